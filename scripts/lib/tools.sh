@@ -1,0 +1,112 @@
+# shellcheck shell=bash
+# Finds or installs the tools that the scripts need. Source it, then call the need_* functions.
+# Progress goes to standard error. It keeps to bash 3.2, which macOS ships.
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+TOOLS=${XDG_CACHE_HOME:-$HOME/.cache}/a2a-edge
+
+MIN_NODE=22.19
+MIN_RUST=1.95
+MIN_PYTHON=3.11
+# What is installed where the machine's own is missing or too old.
+NODE_VERSION=24
+RUST_VERSION=1.96.0
+PYTHON_VERSION=3.12
+WASM_TARGET=wasm32-unknown-unknown
+
+say() { printf '==> %s\n' "$*" >&2; }
+
+fail() {
+  printf 'error: %s\n' "$*" >&2
+  exit 1
+}
+
+has() { command -v "$1" >/dev/null; }
+
+# checksum < DATA
+checksum() { cksum | tr ' ' -; }
+
+# is_at_least MINIMUM COMMAND: whether the command exists and reports that version or a later one.
+is_at_least() {
+  local found
+  found=$("$2" --version 2>/dev/null) || return 1
+  [[ $found =~ ([0-9]+)\.([0-9]+) ]] || return 1
+  ((BASH_REMATCH[1] * 1000 + BASH_REMATCH[2] >= ${1%.*} * 1000 + ${1#*.}))
+}
+
+# install_once DIRECTORY PROOF COMMAND...: runs the command unless DIRECTORY/PROOF exists.
+# Test files run side by side, so a second caller waits for the first.
+install_once() {
+  local directory=$1 proof=$1/$2 lock=$1.lock status=0
+  shift 2
+  [[ -e $proof && ! -L $lock ]] && return
+  mkdir -p "$TOOLS"
+  # A link is made atomically and names its holder, so one left by a killed process can be told apart.
+  until ln -s $$ "$lock" 2>/dev/null; do
+    [[ -w $TOOLS ]] || fail "Cannot write to $TOOLS. Set XDG_CACHE_HOME to a folder of yours."
+    if [[ -L $lock ]] && ! kill -0 "$(readlink "$lock")" 2>/dev/null; then
+      rm -rf "$directory" "$lock"
+    fi
+    sleep 1
+  done
+  if [[ ! -e $proof ]]; then
+    say "Installing ${directory##*/} into $TOOLS (once)"
+    rm -rf "$directory"
+    "$@" >&2 || status=$?
+  fi
+  ((status == 0)) || rm -rf "$directory"
+  rm -f "$lock"
+  ((status == 0)) || fail "Could not install ${directory##*/}."
+}
+
+# from_conda PACKAGE VERSION PROGRAM ADVICE [MORE PACKAGES...]: puts conda-forge's build first on PATH.
+from_conda() {
+  local directory=$TOOLS/$1-$2
+  [[ -e $directory/bin/$3 ]] || has micromamba || fail "$4 Or install micromamba, and this script will fetch it."
+  install_once "$directory" "bin/$3" \
+    micromamba create --yes --prefix "$directory" --override-channels --channel conda-forge "$1=$2" "${@:5}"
+  export PATH=$directory/bin:$PATH
+}
+
+# from_cargo CRATE VERSION PROGRAM: puts the crate's program first on PATH.
+from_cargo() {
+  local directory=$TOOLS/$1-$2
+  # A debug build takes a fraction of the time, and these tools only run for a moment.
+  install_once "$directory" "bin/$3" cargo install "$1" --version "$2" --bin "$3" --debug --locked --root "$directory"
+  export PATH=$directory/bin:$PATH
+}
+
+need_node() {
+  is_at_least "$MIN_NODE" node ||
+    from_conda nodejs "$NODE_VERSION" node "Install Node.js $MIN_NODE or later (https://nodejs.org)."
+}
+
+# need_packages DIRECTORY: installs its npm packages, unless they are newer than its lock file.
+need_packages() {
+  need_node
+  local installed=$1/node_modules/.package-lock.json
+  [[ -e $installed && ! $1/package-lock.json -nt $installed ]] && return
+  say "Installing the npm packages of $1/package.json"
+  (cd "$1" && npm ci --include=dev --no-audit --no-fund >&2)
+}
+
+has_wasm_target() { [[ -d $(rustc --print sysroot)/lib/rustlib/$WASM_TARGET ]]; }
+
+need_rust() {
+  if is_at_least "$MIN_RUST" rustc; then
+    has_wasm_target && return
+    # Once conda-forge's Rust is here, rustup has already failed: do not wait for it again.
+    if has rustup && [[ ! -d $TOOLS/rust-$RUST_VERSION ]]; then
+      say "Adding Rust's $WASM_TARGET target"
+      rustup target add "$WASM_TARGET" >&2 && has_wasm_target && return
+    fi
+  fi
+  from_conda rust "$RUST_VERSION" cargo \
+    "Install Rust $MIN_RUST or later with the $WASM_TARGET target (https://rustup.rs)." \
+    "rust-std-$WASM_TARGET=$RUST_VERSION"
+}
+
+need_python() {
+  is_at_least "$MIN_PYTHON" python3 && python3 -c 'import ensurepip' 2>/dev/null && return
+  from_conda python "$PYTHON_VERSION" python3 "Install Python $MIN_PYTHON or later, with its venv module."
+}

@@ -1,0 +1,121 @@
+// An HTTP client for one caller. It leaves bodies and statuses as they are, for the test to judge.
+
+import assert from "node:assert/strict";
+import { request as httpRequest } from "node:http";
+import { text as readText } from "node:stream/consumers";
+import { jsonOrUndefined } from "./json.mjs";
+import { readEvents } from "./sse.mjs";
+import { until } from "./until.mjs";
+
+const ENDINGS = ["completed", "failed", "cancelled"];
+
+/**
+ * Replies are `{status, headers, text, json}`, where `headers` is a `Headers`.
+ * Options are `{headers, signal}`; a header set to undefined is left out.
+ */
+export class Client {
+  #nextId = 1;
+
+  /** With no `token`, requests carry no Authorization header. */
+  constructor(url, token) {
+    this.url = url;
+    this.token = token;
+  }
+
+  get(path, options) {
+    return this.request("GET", path, undefined, options);
+  }
+
+  post(path, body, options) {
+    return this.request("POST", path, body, options);
+  }
+
+  delete(path, options) {
+    return this.request("DELETE", path, undefined, options);
+  }
+
+  /** A string or bytes body is sent as it is, and any other as JSON. */
+  async request(method, path, body, options) {
+    const response = await this.#open(method, path, body, options);
+    return { ...head(response), ...(await content(response)) };
+  }
+
+  /** A JSON-RPC call to an agent. The envelope is the reply's `json`. */
+  rpc(agent, method, params, options) {
+    return this.post(`/a2a/agents/${agent}`, { jsonrpc: "2.0", id: this.#nextId++, method, params }, options);
+  }
+
+  /** Starts a task through the REST dialect, and gives its id. Other options join the body. */
+  async submit(text, fields = {}) {
+    const messages = [{ role: "user", parts: [{ type: "text", text }] }];
+    const reply = await this.post("/a2a/tasks", { messages, ...fields });
+    assert.equal(reply.status, 202, reply.text);
+    return reply.json.id;
+  }
+
+  /** Polls until the REST task satisfies `accept`, and gives it. */
+  reaches(id, accept, options) {
+    return until(async () => {
+      const reply = await this.get(`/a2a/tasks/${id}`);
+      assert.ok(reply.status === 200 && accept(reply.json), `${reply.status} ${reply.text.slice(0, 2000)}`);
+      return reply.json;
+    }, options);
+  }
+
+  finished(id, options) {
+    return this.reaches(id, (task) => ENDINGS.includes(task.status), options);
+  }
+
+  waiting(id, options) {
+    return this.reaches(id, (task) => task.waiting_for, options);
+  }
+
+  /**
+   * Opens a stream: by POST with a body, else by GET, unless `options.method` says otherwise.
+   * Nothing is read until `events` is, and leaving a loop over it keeps the stream open.
+   * A reply that is not a stream has `text` and `json`, and no events.
+   */
+  async stream(path, body, options = {}) {
+    const method = options.method ?? (body === undefined ? "GET" : "POST");
+    const headers = { accept: "text/event-stream", ...options.headers };
+    const response = await this.#open(method, path, body, { ...options, headers });
+    const streaming = response.headers["content-type"]?.startsWith("text/event-stream");
+    const source = readEvents(streaming ? response.setEncoding("utf8") : []);
+    let closed = false;
+    const events = {
+      next: () => source.next().catch((error) => (closed ? { done: true } : Promise.reject(error))),
+      [Symbol.asyncIterator]: () => events,
+    };
+    const close = () => {
+      closed = true;
+      response.destroy();
+    };
+    return { ...head(response), ...(streaming ? {} : await content(response)), events, close };
+  }
+
+  #open(method, path, body, { headers = {}, signal } = {}) {
+    const verbatim = body === undefined || typeof body === "string" || body instanceof Uint8Array;
+    const payload = verbatim ? body : JSON.stringify(body);
+    return new Promise((resolve, reject) => {
+      // A connection for each request: a pooled one could belong to a server that has been killed.
+      const request = httpRequest(new URL(path, this.url), { method, signal, agent: false }, resolve);
+      request.on("error", reject);
+      if (this.token) request.setHeader("authorization", `Bearer ${this.token}`);
+      if (payload !== undefined) request.setHeader("content-type", "application/json");
+      for (const [name, value] of Object.entries(headers)) {
+        if (value === undefined) request.removeHeader(name);
+        else request.setHeader(name, value);
+      }
+      request.end(payload);
+    });
+  }
+}
+
+function head(response) {
+  return { status: response.statusCode, headers: new Headers(response.headers) };
+}
+
+async function content(response) {
+  const text = await readText(response);
+  return { text, json: jsonOrUndefined(text) };
+}

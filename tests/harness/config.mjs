@@ -1,0 +1,91 @@
+// Writes workerd's configuration: the Worker, its objects, and the test-only services around it.
+
+import { cpSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+
+const COMPATIBILITY = `compatibilityDate = "2026-12-01", compatibilityFlags = ["global_fetch_strictly_public"]`;
+const OBJECTS = { TASKS: "TaskObject", INDEX: "IndexObject" };
+
+/** Copies the code into `dir`, so that a rebuild during the test changes nothing. */
+export function copyModules(build, dir) {
+  for (const file of ["index.js", "index_bg.wasm"]) cpSync(join(build, file), join(dir, file));
+  cpSync(join(import.meta.dirname, "workers"), dir, { recursive: true });
+}
+
+/** Writes the configuration into `dir`, with one edge isolate for each port, and gives its path. */
+export function writeConfig(dir, { ports, vars, services, instrument, cache }) {
+  const embed = (file, content) => {
+    writeFileSync(join(dir, file), content);
+    return `embed "${file}"`;
+  };
+  const modules = [
+    ...(instrument ? [esModule("instrumented.mjs"), esModule("wasm-memory.mjs")] : []),
+    esModule("index.js"),
+    `(name = "index_bg.wasm", wasm = embed "index_bg.wasm")`,
+  ];
+  const bindings = [
+    ...Object.entries(vars)
+      .filter(([, value]) => value !== undefined)
+      .map(([name, value]) =>
+        typeof value === "string"
+          ? `(name = "${name}", text = ${embed(`${name}.var`, value)})`
+          : `(name = "${name}", json = ${embed(`${name}.var`, JSON.stringify(value))})`,
+      ),
+    ...Object.keys(services).map((name) => `(name = "${name}", service = "service-${name}")`),
+    ...Object.entries(OBJECTS).map(
+      ([name, className]) =>
+        `(name = "${name}", durableObjectNamespace = (className = "${className}", serviceName = "edge0"))`,
+    ),
+  ];
+  const namespaces = Object.values(OBJECTS).map(
+    (name) => `(className = "${name}", uniqueKey = "${name}", enableSql = true)`,
+  );
+  // The first isolate hosts the objects, and the others only call them.
+  const hosting = [`durableObjectNamespaces = [${namespaces}]`, `durableObjectStorage = (localDisk = "storage")`];
+  const edges = ports.map((_, edge) =>
+    worker(`edge${edge}`, modules, [
+      `bindings = [${bindings}]`,
+      ...(edge === 0 ? hosting : []),
+      ...(cache ? [`cacheApiOutbound = "cache"`] : []),
+    ]),
+  );
+  const workers = [
+    ...edges,
+    ...Object.entries(services).map(([name, source]) =>
+      worker(`service-${name}`, [`(name = "main.mjs", esModule = ${embed(`${name}.service`, source)})`]),
+    ),
+    ...(cache ? [worker("cache", [esModule("cache.mjs")])] : []),
+  ];
+  const sockets = [
+    ...ports.map((port, edge) => socket(`edge${edge}`, port, `"edge${edge}"`)),
+    ...(instrument ? [socket("control", 0, `(name = "edge0", entrypoint = "control")`)] : []),
+    ...(cache ? [socket("cache", 0, `(name = "cache", entrypoint = "contents")`)] : []),
+  ];
+  const path = join(dir, "config.capnp");
+  writeFileSync(
+    path,
+    `using Workerd = import "/workerd/workerd.capnp";
+const config :Workerd.Config = (
+  services = [
+    (name = "internet", network = (allow = ["local"])),
+    (name = "storage", disk = (path = "storage", writable = true)),
+    ${workers.join(",\n    ")}
+  ],
+  sockets = [${sockets}]
+);
+`,
+  );
+  return { path, socketCount: sockets.length };
+}
+
+function esModule(file) {
+  return `(name = "${file}", esModule = embed "${file}")`;
+}
+
+function worker(name, modules, fields = []) {
+  return `(name = "${name}", worker = (${[`modules = [${modules}]`, COMPATIBILITY, ...fields]}))`;
+}
+
+function socket(name, port, service) {
+  return `(name = "${name}", address = "127.0.0.1:${port}", http = (), service = ${service})`;
+}

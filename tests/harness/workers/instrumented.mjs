@@ -1,0 +1,91 @@
+// Runs in workerd: wraps the built Worker's objects to count what they do and to reset them.
+// Its `control` entry point has a socket of its own, so the Worker's routes are untouched.
+
+import { wasmBytes } from "./wasm-memory.mjs";
+import * as built from "./index.js";
+
+const RESET_URL = "http://harness.invalid/reset";
+
+const stats = {
+  /** Requests to task objects, and to index objects. */
+  taskCalls: 0,
+  indexCalls: 0,
+  alarms: 0,
+  /** As billed: SQL rows, and one for each alarm set or deleted. */
+  rowsWritten: 0,
+  rowsRead: 0,
+  /** The most bytes, and the most values, bound to one statement. */
+  largestRow: 0,
+  mostParameters: 0,
+};
+const liveTasks = new Set();
+
+function byteLength(value) {
+  return typeof value === "string" ? new TextEncoder().encode(value).length : (value?.byteLength ?? 8);
+}
+
+function meter(storage) {
+  const cursors = [];
+  // A cursor's counts grow as it is read, which the Worker does before it next awaits.
+  const collect = () => {
+    for (const cursor of cursors.splice(0)) {
+      stats.rowsWritten += cursor.rowsWritten;
+      stats.rowsRead += cursor.rowsRead;
+    }
+  };
+  const exec = storage.sql.exec.bind(storage.sql);
+  storage.sql.exec = (query, ...values) => {
+    const bytes = values.reduce((sum, value) => sum + byteLength(value), 0);
+    stats.largestRow = Math.max(stats.largestRow, bytes);
+    stats.mostParameters = Math.max(stats.mostParameters, values.length);
+    const cursor = exec(query, ...values);
+    if (cursors.push(cursor) === 1) queueMicrotask(collect);
+    return cursor;
+  };
+  for (const name of ["setAlarm", "deleteAlarm"]) {
+    const original = storage[name].bind(storage);
+    storage[name] = (...args) => {
+      stats.rowsWritten += 1;
+      return original(...args);
+    };
+  }
+}
+
+function instrumented(Built, counter, live = new Set()) {
+  return class {
+    constructor(ctx, env) {
+      meter(ctx.storage);
+      live.add(ctx.id.toString());
+      this.ctx = ctx;
+      this.inner = new Built(ctx, env);
+    }
+
+    fetch(request) {
+      if (request.url === RESET_URL) {
+        live.delete(this.ctx.id.toString());
+        this.ctx.abort("reset by the test");
+      }
+      stats[counter] += 1;
+      return this.inner.fetch(request);
+    }
+
+    alarm(info) {
+      stats.alarms += 1;
+      return this.inner.alarm(info);
+    }
+  };
+}
+
+export const TaskObject = instrumented(built.TaskObject, "taskCalls", liveTasks);
+export const IndexObject = instrumented(built.IndexObject, "indexCalls");
+export default built.default;
+
+export const control = {
+  async fetch(request, { TASKS }) {
+    if (request.method === "GET") return Response.json({ ...stats, wasmBytes: wasmBytes() });
+    const ids = [...liveTasks];
+    // Each call rejects, since the object aborts while serving it.
+    await Promise.allSettled(ids.map((id) => TASKS.get(TASKS.idFromString(id)).fetch(RESET_URL)));
+    return Response.json(ids.length);
+  },
+};
