@@ -1,0 +1,136 @@
+// What crosses between a caller and an agent of any kind: the agent's own token and the trace go
+// out, the caller's token does not, and no address or secret comes back.
+
+import assert from "node:assert/strict";
+import { randomBytes } from "node:crypto";
+import { after, describe, test } from "node:test";
+import { startServer, until } from "../harness/index.mjs";
+import { assertCompleted, callersOf, stateOf } from "./caller.mjs";
+import { accept } from "./mocks/handler.mjs";
+import { KINDS, answerWith, startMocks } from "./mocks/index.mjs";
+import { apiError } from "./mocks/model.mjs";
+import { drop, reply } from "./mocks/scripted.mjs";
+import { open } from "./mocks/upstream.mjs";
+
+const AGENT_KEY = `sk-${randomBytes(16).toString("hex")}`;
+const mocks = await startMocks();
+const AGENTS = {
+  ...mocks.agents("", { token_secret: "AGENT_KEY", attempts: 2 }),
+  ...mocks.agents("-open"),
+};
+const server = await startServer({ vars: { AGENTS, AGENT_KEY } });
+const callers = await callersOf(server, AGENTS);
+after(() => Promise.all([server.stop(), mocks.close()]));
+
+function assertHidden(text, mock) {
+  for (const secret of [AGENT_KEY, mock.host]) assert.ok(!text.includes(secret), text);
+}
+
+function cases(kind) {
+  const mock = mocks[kind];
+  const agent = callers[kind];
+
+  for (const [name, authorization] of [
+    [kind, `Bearer ${AGENT_KEY}`],
+    [`${kind}-open`, undefined],
+  ]) {
+    test(`${name} gets its own token, if any, and nothing of the caller's`, async () => {
+      const token = await server.token({ org: "acme", sub: name });
+      const job = mock.script(answerWith("ok"));
+      const headers = { authorization: `Bearer ${token}`, cookie: "session=private" };
+      assertCompleted(await callers[name].send(job.prompt, {}, headers));
+      assert.equal(job.calls[0].headers.authorization, authorization);
+      const everything = JSON.stringify(mock.requests.map(({ headers, text }) => [headers, text]));
+      assert.ok(!everything.includes(token.split(".")[2]));
+      assert.ok(!everything.includes("session=private"));
+    });
+  }
+
+  test("gets the caller's trace on every attempt", async () => {
+    const trace = randomBytes(16).toString("hex");
+    const job = mock.script(reply(503), answerWith("ok"));
+    await agent.send(job.prompt, {}, { traceparent: `00-${trace}-00f067aa0ba902b7-01` });
+    assert.equal(job.calls.length, 2);
+    for (const { headers } of job.calls) {
+      assert.match(headers.traceparent, new RegExp(`^00-${trace}-[0-9a-f]{16}-01$`));
+    }
+  });
+
+  test("does not get a malformed traceparent", async () => {
+    const job = mock.script(answerWith("ok"));
+    assertCompleted(await agent.send(job.prompt, {}, { traceparent: "not a trace" }));
+    assert.notEqual(job.calls[0].headers.traceparent, "not a trace");
+  });
+
+  test("has no address or secret in its card or in the list of agents", async () => {
+    for (const path of [`/a2a/agents/${kind}/.well-known/agent-card.json`, "/a2a/agents"]) {
+      const { status, text } = await agent.api.get(path);
+      assert.equal(status, 200);
+      assertHidden(text, mock);
+      assert.ok(!text.includes("AGENT_KEY"));
+    }
+  });
+
+  const careless = `The key ${AGENT_KEY} is not valid for ${mock.url}/v1 (${mock.host}).`;
+  const ownError = {
+    openai: (call) => call.event(apiError(careless, "server_error")).then(() => call.end()),
+    a2a: (call) => call.error(-32602, careless),
+    http: reply(200, { state: "failed", text: careless }),
+  };
+  for (const [what, step] of [
+    ["a 400 that quotes them", reply(400, apiError(careless))],
+    ["a 401 that quotes them", reply(401, apiError(careless))],
+    ["a 500 that quotes them", reply(500, careless, { "content-type": "text/plain" })],
+    ["an error of its protocol that quotes them", ownError[kind]],
+    ["a bad reply that quotes them", reply(200, { state: careless, result: careless })],
+    ["a redirect", reply(302, "", { location: `${mock.url}/login` })],
+    ["a broken connection", drop],
+  ]) {
+    test(`shows no address or secret after ${what}`, async () => {
+      const task = await agent.send(mock.script(step).prompt);
+      assert.equal(stateOf(task), "FAILED");
+      assertHidden(JSON.stringify(task), mock);
+      assertHidden((await agent.api.get(`/a2a/tasks/${task.id}`)).text, mock);
+    });
+  }
+}
+
+describe("an agent", { concurrency: true }, () => {
+  for (const kind of KINDS) describe(kind, { concurrency: true }, () => cases(kind));
+
+  test("http: the cancel_url gets the agent's token too", async () => {
+    const job = mocks.http.script(accept);
+    const id = await callers.http.submit(job.prompt);
+    await job.call(0);
+    await callers.http.cancel(id);
+    assert.equal((await mocks.http.cancel(id)).headers.authorization, `Bearer ${AGENT_KEY}`);
+  });
+
+  test("a2a: polls and cancels carry the agent's token too", async () => {
+    const job = mocks.a2a.script(open);
+    const id = await callers.a2a.submit(job.prompt);
+    const call = await job.call(0);
+    call.end();
+    const poll = await until(() => call.task.calls.get[0]);
+    await callers.a2a.cancel(id);
+    const cancel = await until(() => call.task.calls.cancel[0]);
+    for (const { headers } of [poll, cancel]) {
+      assert.equal(headers.authorization, `Bearer ${AGENT_KEY}`);
+    }
+  });
+
+  test("a2a: a task that fails upstream shows no address or secret", async () => {
+    const reason = `No route to ${mocks.a2a.url} with ${AGENT_KEY}.`;
+    const job = mocks.a2a.script((call) => call.open().become("FAILED", reason));
+    const task = await callers.a2a.send(job.prompt);
+    assert.equal(stateOf(task), "FAILED");
+    assertHidden(JSON.stringify(task), mocks.a2a);
+  });
+});
+
+test("none of that put a secret or a message in the logs", () => {
+  const logs = server.logs();
+  assert.match(logs, /"attempt_failed"/);
+  assert.ok(!logs.includes(AGENT_KEY));
+  assert.doesNotMatch(logs, /job-[0-9a-f]{32}/);
+});
