@@ -1,0 +1,73 @@
+# Deploys one environment of wrangler.toml with its secrets, then runs the smoke check on it.
+name: Deploy one environment
+
+on:
+  workflow_call:
+    inputs:
+      environment:
+        type: string
+        required: true
+
+permissions:
+  contents: read
+
+jobs:
+  deploy:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    environment:
+      name: ${{ inputs.environment }}
+      url: ${{ steps.deploy.outputs.url }}
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 24
+      - uses: actions/cache@v4
+        with:
+          path: |
+            ~/.cache/a2a-edge
+            ~/.cargo/registry
+            target
+          key: deploy-${{ hashFiles('Cargo.lock', 'scripts/**') }}
+          restore-keys: deploy-
+
+      # Installs and compiles before any secret is in the environment.
+      - run: scripts/build
+
+      - name: Gather the Worker's secrets
+        env:
+          JWT_SECRET: ${{ secrets.JWT_SECRET }}
+          JWT_SECRET_PREVIOUS: ${{ secrets.JWT_SECRET_PREVIOUS }}
+          API_KEYS: ${{ secrets.API_KEYS }}
+          AGENT_SECRETS: ${{ secrets.AGENT_SECRETS || '{}' }}
+        run: |
+          if ((${#JWT_SECRET} < 32)); then
+            echo '::error::This environment needs a JWT_SECRET of at least 32 characters: see docs/deploying.md.'
+            exit 1
+          fi
+          # jq's own message would quote the value.
+          jq -n '(env.AGENT_SECRETS | try fromjson catch error("AGENT_SECRETS is not JSON"))
+            + (env | {JWT_SECRET, JWT_SECRET_PREVIOUS, API_KEYS} | with_entries(select(.value != "")))
+          ' > "$RUNNER_TEMP/secrets.json"
+
+      - id: deploy
+        name: Deploy
+        env:
+          CLOUDFLARE_API_TOKEN: ${{ secrets.CLOUDFLARE_API_TOKEN }}
+          CLOUDFLARE_ACCOUNT_ID: ${{ secrets.CLOUDFLARE_ACCOUNT_ID }}
+          WRANGLER_OUTPUT_FILE_PATH: ${{ runner.temp }}/wrangler.jsonl
+          ENVIRONMENT: ${{ inputs.environment }}
+          URL: ${{ vars.URL }}
+        run: |
+          npx wrangler deploy --env "$ENVIRONMENT" --secrets-file "$RUNNER_TEMP/secrets.json"
+          workers_dev=$(jq -rs '[.[].targets[]? | select(startswith("https://"))][0] // ""' "$WRANGLER_OUTPUT_FILE_PATH")
+          echo "url=${URL:-$workers_dev}" >> "$GITHUB_OUTPUT"
+
+      - name: Smoke check
+        env:
+          JWT_SECRET: ${{ secrets.JWT_SECRET }}
+          URL: ${{ steps.deploy.outputs.url }}
+        run: scripts/smoke "${URL:?This Worker has no workers.dev address, so set the variable URL.}" --wait 90
