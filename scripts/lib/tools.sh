@@ -8,10 +8,13 @@ TOOLS=${XDG_CACHE_HOME:-$HOME/.cache}/a2a-edge
 MIN_NODE=22.19
 MIN_RUST=1.95
 MIN_PYTHON=3.11
-# What is installed where the machine's own is missing or too old.
+# What is installed where the machine has none that will do.
 NODE_VERSION=24
 RUST_VERSION=1.96.0
 PYTHON_VERSION=3.12
+WORKER_BUILD_VERSION=0.8.7
+SHELLCHECK_VERSION=0.11.0
+ACTIONLINT_VERSION=1.7.12
 WASM_TARGET=wasm32-unknown-unknown
 
 say() { printf '==> %s\n' "$*" >&2; }
@@ -64,7 +67,7 @@ from_conda() {
   local directory=$TOOLS/$1-$2
   [[ -e $directory/bin/$3 ]] || has micromamba || fail "$4 Or install micromamba, and this script will fetch it."
   install_once "$directory" "bin/$3" \
-    micromamba create --yes --prefix "$directory" --override-channels --channel conda-forge "$1=$2" "${@:5}"
+    micromamba create --quiet --yes --prefix "$directory" --override-channels --channel conda-forge "$1=$2" "${@:5}"
   export PATH=$directory/bin:$PATH
 }
 
@@ -81,13 +84,16 @@ need_node() {
     from_conda nodejs "$NODE_VERSION" node "Install Node.js $MIN_NODE or later (https://nodejs.org)."
 }
 
-# need_packages DIRECTORY: installs its npm packages, unless they are newer than its lock file.
+# need_packages DIRECTORY: installs the npm packages in its lock file.
 need_packages() {
   need_node
-  local installed=$1/node_modules/.package-lock.json
-  [[ -e $installed && ! $1/package-lock.json -nt $installed ]] && return
+  local stamp=$1/node_modules/.installed wanted
+  wanted=$(checksum <"$1/package-lock.json")
+  [[ -f $stamp && $(<"$stamp") == "$wanted" ]] && return
   say "Installing the npm packages of $1/package.json"
-  (cd "$1" && npm ci --include=dev --no-audit --no-fund >&2)
+  # Not `npm ci`: that empties node_modules first, and wrangler may be running this from there.
+  (cd "$1" && npm install --no-save --include=dev --no-audit --no-fund >&2)
+  echo "$wanted" >"$stamp"
 }
 
 has_wasm_target() { [[ -d $(rustc --print sysroot)/lib/rustlib/$WASM_TARGET ]]; }
@@ -104,6 +110,50 @@ need_rust() {
   from_conda rust "$RUST_VERSION" cargo \
     "Install Rust $MIN_RUST or later with the $WASM_TARGET target (https://rustup.rs)." \
     "rust-std-$WASM_TARGET=$RUST_VERSION"
+}
+
+# Points worker-build at its three helpers, which it would otherwise download at versions of its own.
+need_worker_build() {
+  need_rust
+  need_packages "$ROOT"
+  if [[ ! -d $TOOLS/worker-build-$WORKER_BUILD_VERSION && $(uname) == Linux ]]; then
+    { has cc && pkg-config --exists openssl; } 2>/dev/null ||
+      need_debian "a C compiler, pkg-config and OpenSSL's headers" gcc libc6-dev pkg-config libssl-dev
+  fi
+  from_cargo worker-build "$WORKER_BUILD_VERSION" worker-build
+  # The program must be the very version of the library that the Worker links.
+  local bindgen
+  bindgen=$(awk -F'"' '$0 == "name = \"wasm-bindgen\"" { getline; print $2 }' "$ROOT/Cargo.lock")
+  from_cargo wasm-bindgen-cli "$bindgen" wasm-bindgen
+  export WASM_BINDGEN_BIN=wasm-bindgen
+  export WASM_OPT_BIN=$ROOT/node_modules/.bin/wasm-opt
+  export ESBUILD_BIN=$ROOT/node_modules/.bin/esbuild
+}
+
+need_rust_linters() {
+  need_rust
+  { cargo clippy --version && rustfmt --version; } >/dev/null 2>&1 ||
+    rustup component add clippy rustfmt >&2 || fail "Install Rust's clippy and rustfmt."
+}
+
+need_shellcheck() {
+  is_at_least 0.9 shellcheck || from_conda shellcheck "$SHELLCHECK_VERSION" shellcheck "Install ShellCheck 0.9 or later."
+}
+
+need_actionlint() {
+  is_at_least 1.7 actionlint || from_conda actionlint "$ACTIONLINT_VERSION" actionlint "Install actionlint 1.7 or later."
+}
+
+need_chromium() {
+  has chromium || need_debian "Chromium, on PATH as 'chromium'" chromium
+}
+
+# need_debian WHAT PACKAGES...: installs them where this is root on Debian, and else says what to install.
+need_debian() {
+  { has apt-get && ((EUID == 0)); } || fail "Install $1. On Debian: sudo apt-get install ${*:2}"
+  say "Installing Debian's ${*:2}"
+  apt-get update -qq >&2
+  DEBIAN_FRONTEND=noninteractive apt-get install --yes --quiet --no-install-recommends "${@:2}" >&2
 }
 
 need_python() {

@@ -164,7 +164,13 @@ class Server {
     return (await this.#sockets.cache.get("/")).json;
   }
 
+  /** The objects' tables on disk. workerd is paused meanwhile, so that they are of one moment. */
   storage() {
-    return readStorage(join(this.dir, "storage"));
+    this.#child.kill("SIGSTOP");
+    try {
+      return readStorage(join(this.dir, "storage"));
+    } finally {
+      this.#child.kill("SIGCONT");
+    }
   }
 }

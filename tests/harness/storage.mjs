@@ -7,7 +7,7 @@ import { DatabaseSync } from "node:sqlite";
 
 /**
  * Gives `{className, id, tables: {name: rows}}` for each object that holds a table of the Worker's.
- * It reads a copy, since workerd locks its files, so call it when the objects are quiet or killed.
+ * It reads a copy, since workerd locks its files.
  */
 export function readStorage(directory) {
   const copy = mkdtempSync(join(tmpdir(), "a2a-edge-storage-"));

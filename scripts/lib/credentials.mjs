@@ -1,0 +1,59 @@
+// Makes API keys and tokens, and keeps the local server's secrets in the git-ignored .dev.vars.
+
+import { createHash, createHmac, randomBytes } from "node:crypto";
+import { appendFileSync, existsSync, readFileSync, writeFileSync } from "node:fs";
+import { resolve } from "node:path";
+import { parseEnv } from "node:util";
+
+const SECRETS_FILE = resolve(import.meta.dirname, "../../.dev.vars");
+const TOKEN_SECONDS = 24 * 60 * 60;
+
+/** The local token and the local API key share an org, so that each sees the other's tasks. */
+export const LOCAL_CALLER = { org: "local", sub: "dev", scope: "discovery purchase" };
+
+/**
+ * A new key, and the entry of `API_KEYS` that admits it.
+ * @param {{id: string, org: string, scope: string}} holder
+ */
+export function makeApiKey({ id, org, scope }) {
+  const key = `a2a_${randomBytes(32).toString("hex")}`;
+  const sha256 = createHash("sha256").update(key).digest("hex");
+  return { key, entry: { id, sha256, org, scopes: scope.split(/\s+/).filter(Boolean) } };
+}
+
+/**
+ * The local secrets. Those that are missing are made and added; the rest of the file is left alone.
+ * @returns {{JWT_SECRET: string, LOCAL_API_KEY?: string}}
+ */
+export function localSecrets() {
+  if (!existsSync(SECRETS_FILE)) writeFileSync(SECRETS_FILE, "", { mode: 0o600 });
+  const text = readFileSync(SECRETS_FILE, "utf8");
+  const present = parseEnv(text);
+  /** @type {Record<string, string>} */
+  const added = {};
+  if (!present.JWT_SECRET) added.JWT_SECRET = randomBytes(32).toString("hex");
+  if (!present.API_KEYS) {
+    const { key, entry } = makeApiKey({ id: "local", ...LOCAL_CALLER });
+    added.API_KEYS = JSON.stringify([entry]);
+    added.LOCAL_API_KEY = key;
+  }
+  const lines = Object.entries(added).map(([name, value]) => `${name}='${value}'\n`);
+  if (lines.length > 0) appendFileSync(SECRETS_FILE, (/[^\n]$/.test(text) ? "\n" : "") + lines.join(""));
+  return /** @type {{JWT_SECRET: string}} */ ({ ...present, ...added });
+}
+
+/**
+ * A token for the local server, good for a day. An empty `org` makes the subject its own owner.
+ * @param {{org: string, sub: string, scope: string}} caller
+ * @returns {string}
+ */
+export function localToken({ org, sub, scope }) {
+  const iat = Math.floor(Date.now() / 1000);
+  const signed = [
+    { alg: "HS256", typ: "JWT" },
+    { org: org || undefined, sub, scope, iat, exp: iat + TOKEN_SECONDS },
+  ]
+    .map((part) => Buffer.from(JSON.stringify(part)).toString("base64url"))
+    .join(".");
+  return `${signed}.${createHmac("sha256", localSecrets().JWT_SECRET).update(signed).digest("base64url")}`;
+}
