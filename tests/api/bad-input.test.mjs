@@ -1,0 +1,153 @@
+// Bad input gets its dialect's own error, naming the cause. Nothing panics and nothing is stored.
+
+import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
+import { describe, it } from "node:test";
+import { serve } from "./fixtures.mjs";
+import { agentOsError, restError } from "./replies.mjs";
+import { agentOsMessage, agentOsPath, restSend, taskRequests } from "./requests.mjs";
+
+const BODY_LIMIT = 4 * 1024 * 1024;
+const server = await serve({ instrument: true });
+const api = await server.client();
+
+const nested = (depth) => `${'{"a":'.repeat(depth)}1${"}".repeat(depth)}`;
+const withRaw = (body, raw) => JSON.stringify(body).replace('"RAW"', raw);
+const restPart = (part) => ({ messages: [{ role: "user", parts: [part] }] });
+const envelope = (fields) => ({ id: 1, params: { message: agentOsMessage("Hello", fields) } });
+
+const NOT_AN_OBJECT = {
+  "an empty body": "",
+  "JSON that is cut short": '{"messages": [',
+  "JSON with more after it": "{} {}",
+  "single quotes": "{'messages': []}",
+  "a form": "text=hello",
+  "bytes that are not UTF-8": Buffer.from('{"a": "caf\xe9"}', "latin1"),
+  "an array": "[]",
+  null: "null",
+  "100,000 open brackets": "[".repeat(100_000),
+};
+
+describe("a REST send is 400 for", { concurrency: true }, () => {
+  for (const [name, body, cause] of [
+    ...Object.entries(NOT_AN_OBJECT).map(([name, body]) => [name, body, /\w/]),
+    ["no messages", {}, /messages/],
+    ["an empty list of messages", { messages: [] }, /messages/],
+    ["messages as a string", { messages: "Hello" }, /messages/],
+    ["no user message", { messages: [{ role: "agent", parts: [{ type: "text", text: "Hi" }] }] }, /user/],
+    ["an unknown role", { messages: [{ role: "robot", parts: [{ type: "text", text: "Hi" }] }] }, /role/],
+    ["content in place of parts", { messages: [{ role: "user", content: "Hello" }] }, /parts/],
+    ["an empty list of parts", { messages: [{ role: "user", parts: [] }] }, /parts/],
+    ["an empty part", restPart({}), /parts/],
+    ["an unknown type of part", restPart({ type: "video" }), /type|video/],
+    ["a text part with no text", restPart({ type: "text" }), /text/],
+    ["text as a number", restPart({ type: "text", text: 7 }), /text/],
+    ["half of a surrogate pair", withRaw(restSend("RAW"), '"\\ud83d"'), /text/],
+    ["a data part with no data", restPart({ type: "data" }), /data/],
+    ["metadata as a list", restSend("Hello", { metadata: [1] }), /metadata/],
+    ["skill as a number", restSend("Hello", { skill: 7 }), /skill/],
+    ["metadata at 101 levels", withRaw(restSend("Hello", { metadata: "RAW" }), nested(100)), /100/],
+    ["data at 101 levels", withRaw(restPart({ type: "data", data: "RAW" }), nested(96)), /100/],
+    ["an unknown field at 5,000 levels", withRaw(restSend("Hello", { extra: "RAW" }), nested(5000)), /100/],
+  ]) {
+    it(name, async () => {
+      const { error, message } = restError(await api.post("/a2a/tasks", body), 400);
+      assert.equal(error, "INVALID_REQUEST");
+      assert.match(message, cause);
+    });
+  }
+});
+
+describe("a REST answer is 400 for", { concurrency: true }, () => {
+  for (const body of [{}, { parts: [] }, { parts: "Blue" }]) {
+    it(JSON.stringify(body), async () => {
+      assert.match(restError(await api.post(`/a2a/tasks/${randomUUID()}/messages`, body), 400).message, /parts/);
+    });
+  }
+});
+
+describe("an AgentOS request is 422 for", { concurrency: true }, () => {
+  const SEND = "message:send";
+  const inMessage = (...path) => ["body", "params", "message", ...path];
+  for (const [name, action, body, location] of [
+    ...Object.entries(NOT_AN_OBJECT).map(([name, body]) => [name, "tasks:get", body, ["body"]]),
+    ["no params", "tasks:get", { id: 1 }, ["body", "params"]],
+    ["no task id", "tasks:cancel", { params: {} }, ["body", "params", "id"]],
+    ["a task id as a number", "tasks:get", { params: { id: 7 } }, ["body", "params", "id"]],
+    ["a context as a number", "tasks:get", { params: { id: "a", contextId: 7 } }, ["body", "params", "contextId"]],
+    ["no message", SEND, { id: 1, params: {} }, inMessage()],
+    ["an unknown role", SEND, envelope({ role: "robot" }), inMessage("role")],
+    ["an empty list of parts", SEND, envelope({ parts: [] }), inMessage("parts")],
+    ["an empty part", SEND, envelope({ parts: [{}] }), inMessage("parts", 0)],
+    ["text as a number", SEND, envelope({ parts: [{ kind: "text", text: 7 }] }), inMessage("parts", 0)],
+    ["a file with no content", SEND, envelope({ parts: [{ kind: "file", file: {} }] }), inMessage("parts", 0)],
+    ["bytes that are not base64", SEND, envelope({ parts: [{ file: { bytes: "%%" } }] }), inMessage("parts", 0)],
+    ["metadata at 101 levels", SEND, withRaw(envelope({ metadata: "RAW" }), nested(98)), ["body"]],
+  ]) {
+    it(name, async () => {
+      const [{ loc }] = agentOsError(await api.post(agentOsPath(action), body), 422);
+      assert.deepEqual(loc.slice(0, location.length), location);
+    });
+  }
+});
+
+describe("a body over 4 MiB is 413", () => {
+  const body = JSON.stringify(restSend("Hello")).padEnd(BODY_LIMIT + 1);
+  for (const [name, headers] of Object.entries({
+    "by its length": { "content-length": body.length },
+    "when it comes in chunks": { "transfer-encoding": "chunked" },
+  })) {
+    it(name, async () => {
+      assert.match(restError(await api.post("/a2a/tasks", body, { headers }), 413).message, /4 MiB|4194304/);
+      agentOsError(await api.post(agentOsPath("message:send"), body, { headers }), 413);
+    });
+  }
+});
+
+describe("a route", () => {
+  it("that does not exist is 404", async () => {
+    for (const path of ["/nothing", "/a2a", `/a2a/tasks/${randomUUID()}/nothing`, "/a2a/tasks/%ff%00"]) {
+      restError(await api.get(path), 404);
+    }
+    agentOsError(await api.post(agentOsPath("tasks:nothing"), {}), 404);
+  });
+
+  it("with the wrong method is 405, and says which are allowed", async () => {
+    for (const [method, path, allowed, assertError] of [
+      ["PUT", "/a2a/tasks", /POST/, restError],
+      ["PROPFIND", `/a2a/tasks/${randomUUID()}`, /GET/, restError],
+      ["GET", `/a2a/tasks/${randomUUID()}/cancel`, /POST/, restError],
+      ["GET", "/v1/auth/token", /POST/, restError],
+      ["GET", agentOsPath("tasks:get"), /POST/, agentOsError],
+    ]) {
+      const reply = await api.request(method, path);
+      assertError(reply, 405);
+      assert.match(reply.headers.get("allow"), allowed);
+    }
+  });
+});
+
+describe("in the end", () => {
+  it("none of that, nor an id that is no UUID, has reached an object", async () => {
+    for (const id of ["example", "1", randomUUID().slice(1), `${randomUUID()}0`, "é".repeat(18)]) {
+      for (const [name, request] of Object.entries(taskRequests(api, id))) {
+        assert.equal((await request()).status, 404, `${name} of ${id}`);
+      }
+    }
+    assert.equal((await server.stats()).taskCalls, 0);
+  });
+
+  it("an invented id, a refused send and an empty list store nothing", async () => {
+    for (const [name, request] of Object.entries(taskRequests(api, randomUUID()))) {
+      assert.equal((await request()).status, 404, name);
+    }
+    restError(await (await server.client({ scope: "discovery" })).post("/a2a/tasks", restSend("Hello")), 403);
+    assert.deepEqual((await api.get("/a2a/tasks")).json.tasks, []);
+    assert.equal((await server.stats()).rowsWritten, 0);
+    assert.deepEqual(server.storage(), []);
+  });
+
+  it("nothing has panicked", () => {
+    assert.doesNotMatch(server.logs(), /panic|RuntimeError|Reinitializing|server_error/);
+  });
+});

@@ -1,0 +1,93 @@
+// Input as people and their tools really send it, and input right at the limits.
+
+import assert from "node:assert/strict";
+import { describe, it } from "node:test";
+import { serve } from "./fixtures.mjs";
+import { agentOsTask, restTask, textOf } from "./replies.mjs";
+import { LONG_SLEEP, WAIT, agentOsMessage, agentOsPath, restSend } from "./requests.mjs";
+
+const TEXT = "Grüße 😀";
+const server = await serve();
+const api = await server.client();
+const run = async (body, headers) =>
+  restTask(await api.post("/a2a/tasks", body, { headers: { ...WAIT.headers, ...headers } }));
+const escaped = (json) =>
+  json.replace(/[\u0080-\uffff]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+
+describe("both dialects take a body", { concurrency: true }, () => {
+  for (const [name, write, headers] of [
+    ["with a charset in its type", JSON.stringify, { "content-type": "Application/JSON; charset=UTF-8" }],
+    ["with no type", JSON.stringify, { "content-type": undefined }],
+    ["with the type that curl -d gives it", JSON.stringify, { "content-type": "application/x-www-form-urlencoded" }],
+    ["in chunks", JSON.stringify, { "transfer-encoding": "chunked" }],
+    ["from a Windows file", (body) => `\ufeff${JSON.stringify(body, null, "\t").replaceAll("\n", "\r\n")}\r\n`],
+    ["escaped to ASCII, as Python writes it", (body) => escaped(JSON.stringify(body))],
+    ["with fields that are not ours", (body) => JSON.stringify({ ...body, trace: { id: 1 } })],
+    ["with nulls for absent fields", (body) => JSON.stringify({ ...body, skill: null, metadata: null, method: null })],
+    [
+      "of exactly 4 MiB",
+      (body) =>
+        Buffer.alloc(4 * 1024 * 1024, " ").fill(JSON.stringify(body), 0, Buffer.byteLength(JSON.stringify(body))),
+    ],
+  ]) {
+    it(name, async () => {
+      assert.equal(textOf((await run(write(restSend(TEXT)), headers)).result_message), TEXT);
+      const body = write({ id: 1, params: { message: agentOsMessage(TEXT) } });
+      assert.equal(
+        textOf(agentOsTask(await api.post(agentOsPath("message:send"), body, { headers })).artifacts[0]),
+        TEXT,
+      );
+    });
+  }
+});
+
+describe("a REST request may have", { concurrency: true }, () => {
+  it("exactly 100 levels, and any number of brackets in its strings", async () => {
+    const metadata = JSON.parse(`${'{"a":'.repeat(99)}1${"}".repeat(99)}`);
+    const text = `\\"${"[{".repeat(200)}`;
+    const task = await run(restSend(text, { metadata }));
+    assert.deepEqual([task.metadata, textOf(task.result_message)], [metadata, text]);
+  });
+
+  it("a null for the field that a part does not use", async () => {
+    const parts = [
+      { type: "text", text: TEXT, data: null },
+      { type: "data", text: null, data: { a: 1 } },
+    ];
+    assert.deepEqual((await run({ messages: [{ role: "user", parts }] })).result_message.parts, [
+      { type: "text", text: TEXT },
+      { type: "data", data: { a: 1 } },
+    ]);
+  });
+
+  it("a trailing slash or a cache-busting query", async () => {
+    const task = restTask(await api.post("/a2a/tasks/", restSend(TEXT), WAIT));
+    for (const suffix of ["/", "?_=1700000000"]) {
+      assert.deepEqual(restTask(await api.get(`/a2a/tasks/${task.id}${suffix}`)), task);
+    }
+  });
+
+  it("any body, or none, on a cancel", async () => {
+    for (const body of [undefined, "", {}, { reason: "No longer needed" }]) {
+      assert.equal((await api.post(`/a2a/tasks/${await api.submit(LONG_SLEEP)}/cancel`, body)).status, 200);
+    }
+  });
+});
+
+describe("the echo agent", { concurrency: true }, () => {
+  it("echoes text that only looks like a command", async () => {
+    for (const text of ["/usr/bin/env", "/failure", "Please /fail"]) {
+      assert.equal(textOf((await run(restSend(text))).result_message), text);
+    }
+  });
+
+  it("takes a command with a line ending after it", async () => {
+    assert.equal(textOf((await run(restSend("/count 2\r\n"))).result_message), "1 2 ");
+  });
+
+  for (const text of ["/count 20001", "/count many", "/sleep -1", "/sleep NaN"]) {
+    it(`fails ${text}, naming the command`, async () => {
+      assert.ok((await run(restSend(text))).error?.message.includes(text.split(" ")[0]));
+    });
+  }
+});

@@ -1,0 +1,43 @@
+// Servers and a recording agent that are stopped when their test, or their file, ends.
+
+import { after } from "node:test";
+import { listen, startServer } from "../harness/index.mjs";
+
+/** Without a test context, the server is shared by the whole file. */
+export async function serve(options, context = { after }) {
+  const server = await startServer(options);
+  context.after(() => server.stop());
+  return server;
+}
+
+/**
+ * An `http` agent that shows how often it was run. It answers with the text that it was sent.
+ * It asks a question on "ask", and leaves a call with "hold" open until `release()`.
+ */
+export async function recordingAgent(context = { after }) {
+  let release;
+  const released = new Promise((resolve) => (release = resolve));
+  const { url, requests, close } = await listen(async (request, response) => {
+    const [{ text }] = request.json.message.parts;
+    if (text === "hold") await released;
+    response.setHeader("content-type", "application/json");
+    response.end(JSON.stringify(text === "ask" ? { state: "input-required", text: "Which one?" } : { text }));
+  });
+  context.after(close);
+  return {
+    settings: { kind: "http", url },
+    release,
+    callsFor: (id) => requests.filter((request) => request.json.task.id === id),
+  };
+}
+
+/** Every value that the objects have on disk, as one string to search. */
+export function storedText(server, className) {
+  return server
+    .storage()
+    .filter((object) => !className || object.className === className)
+    .flatMap(({ tables }) => Object.values(tables).flat())
+    .flatMap(Object.values)
+    .map((value) => (value instanceof Uint8Array ? Buffer.from(value).toString() : value))
+    .join("\n");
+}

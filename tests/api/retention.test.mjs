@@ -1,0 +1,55 @@
+// A finished task is purged after RETENTION_SECONDS, from everywhere. An open one stays.
+
+import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
+import { describe, it } from "node:test";
+import { until } from "../harness/index.mjs";
+import { serve, storedText } from "./fixtures.mjs";
+import { agentOsTask, restError, restTask } from "./replies.mjs";
+import { LONG_SLEEP, WAIT, agentOs, agentOsMessage, restSend } from "./requests.mjs";
+
+const vars = { RETENTION_SECONDS: 4 };
+const untilGone = (api, id) => until(async () => (await api.get(`/a2a/tasks/${id}`)).status === 404);
+const taskObjects = (server) => server.storage().filter(({ className }) => className === "TaskObject");
+
+describe("with a short retention", { concurrency: true }, () => {
+  it("a finished task leaves polls, caches, the list and storage, and open ones stay", async (t) => {
+    const server = await serve({ vars, cache: true, edges: 2 }, t);
+    const [api, farApi] = [await server.client(), await server.client({}, { edge: 1 })];
+    const open = [await api.submit(LONG_SLEEP), await api.submit("/ask")];
+    const content = randomUUID();
+    const { id } = restTask(await api.post("/a2a/tasks", restSend(content), WAIT));
+    for (const client of [api, farApi]) restTask(await client.get(`/a2a/tasks/${id}`));
+    assert.ok(storedText(server).includes(content));
+
+    await untilGone(api, id);
+    restError(await farApi.get(`/a2a/tasks/${id}`), 404);
+    await until(async () => (await server.cacheEntries()).length === 0);
+    await until(() => taskObjects(server).length === open.length && !storedText(server).includes(id));
+    assert.ok(!storedText(server).includes(content));
+    const listed = (await api.get("/a2a/tasks")).json.tasks.map((task) => task.id);
+    assert.deepEqual(listed.toSorted(), open.toSorted());
+    for (const openId of open) assert.equal(restTask(await api.get(`/a2a/tasks/${openId}`)).status, "working");
+  });
+
+  it("the purge happens through a restart, with no traffic", async (t) => {
+    const server = await serve({ vars }, t);
+    restTask(await (await server.client()).post("/a2a/tasks", restSend("Hello"), WAIT));
+    assert.equal(taskObjects(server).length, 1);
+    await server.restart();
+    await until(() => taskObjects(server).length === 0, { interval: 250 });
+  });
+
+  it("the same message after the purge is a new task, which the old ETag does not match", async (t) => {
+    const api = await (await serve({ vars }, t)).client();
+    const params = { message: agentOsMessage("Hello") };
+    const { id } = agentOsTask(await agentOs(api, "message:send", params));
+    const old = await api.get(`/a2a/tasks/${id}`);
+    await untilGone(api, id);
+    const again = await agentOs(api, "message:send", params);
+    assert.equal(again.headers.get("idempotent-replayed"), null);
+    const headers = { "if-none-match": old.headers.get("etag") };
+    const task = restTask(await api.get(`/a2a/tasks/${agentOsTask(again).id}`, { headers }));
+    assert.notEqual(task.created_at, restTask(old).created_at);
+  });
+});
