@@ -1,0 +1,111 @@
+// The AgentOS stream, whose client joins every text that it gets and stops at the first Task.
+
+import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
+import { after, describe, test } from "node:test";
+import { listen, startServer, until } from "../harness/index.mjs";
+import { agentOsPath, agentOsSend } from "./support/agentos.mjs";
+import { startPuppet } from "./support/puppet.mjs";
+import { shaped } from "./support/shapes.mjs";
+import { counted, readUntil, textOf } from "./support/tasks.mjs";
+
+/** The model's open replies, by prompt. */
+const completions = new Map();
+const model = await listen(({ json }, response) => {
+  response.writeHead(200, { "content-type": "text/event-stream" });
+  completions.set(json.messages.at(-1).content, response);
+});
+const puppet = await startPuppet();
+const AGENTS = { ...puppet.agents, model: { kind: "openai", url: model.url, model: "test" } };
+const server = await startServer({ vars: { AGENTS } });
+after(() => Promise.all([server.stop(), puppet.close(), model.close()]));
+const api = await server.client();
+
+const open = (agent, text, fields) => api.stream(agentOsPath(agent, "message:stream"), agentOsSend(text, fields));
+
+/** Checks the order that the client relies on, and gives the text, the closing status and the Task. */
+async function read({ events }, earlier = []) {
+  const results = [...earlier, ...(await Array.fromAsync(events))].map(({ json, data }) => {
+    assert.deepEqual([json.id, data.includes("\n")], ["call", false]);
+    return shaped("0.3", "event", json.result);
+  });
+  const [opening, closing, task] = [results[0], ...results.slice(-2)];
+  const chunks = results.slice(1, -2);
+  assert.deepEqual([opening.kind, opening.status.state, opening.final], ["status-update", "working", false]);
+  for (const chunk of chunks) assert.equal(chunk.kind, "artifact-update");
+  assert.deepEqual([closing.kind, closing.final, task.kind], ["status-update", true, "task"]);
+  return { text: chunks.map(({ artifact }) => textOf(artifact)).join(""), status: closing.status, task };
+}
+
+const agentTexts = (task) => task.history.filter(({ role }) => role === "agent").map(textOf);
+
+/** Streams "one two " from the model and breaks off, then answers the retry with `retried`. */
+async function retriedWith(retried) {
+  const prompt = randomUUID();
+  const delta = (content, reason) =>
+    `data: ${JSON.stringify({ choices: [{ index: 0, delta: { content }, finish_reason: reason }] })}\n\n`;
+  const stream = await open("model", prompt);
+  const first = await until(() => completions.get(prompt));
+  completions.delete(prompt);
+  first.write(delta("one two "));
+  const earlier = await readUntil(stream.events, ({ json }) => json.result.artifact);
+  first.destroy();
+  const second = await until(() => completions.get(prompt));
+  second.end(`${retried.map((text) => delta(text)).join("")}${delta("", "stop")}data: [DONE]\n\n`);
+  return read(stream, earlier);
+}
+
+describe("the AgentOS stream", { concurrency: true, timeout: 60_000 }, () => {
+  test("carries the text as chunks, and ends with a Task that has the answer once", async () => {
+    const { text, status, task } = await read(await open("echo", "/count 5"));
+    assert.deepEqual([text, status.state, agentTexts(task)], [counted(5), "completed", [counted(5)]]);
+  });
+
+  test("carries an answer that was only a closing message, and no progress notes", async () => {
+    const prompt = randomUUID();
+    const stream = await open("puppet", prompt);
+    const turn = await puppet.turnFor(prompt);
+    await turn.update({ text: "thinking" });
+    await turn.complete("the answer");
+    const { text, task } = await read(stream);
+    assert.deepEqual([text, agentTexts(task)], ["the answer", ["the answer"]]);
+  });
+
+  test("does not repeat a closing message that repeats the chunks", async () => {
+    const prompt = randomUUID();
+    const stream = await open("puppet", prompt);
+    const turn = await puppet.turnFor(prompt);
+    await turn.append("the ");
+    await turn.append("answer");
+    await turn.complete("the answer");
+    assert.equal((await read(stream)).text, "the answer");
+  });
+
+  test("closes on a failure and on a question, whose answer can be streamed", async () => {
+    assert.equal((await read(await open("echo", "/fail"))).status.state, "failed");
+    const asked = await read(await open("echo", "/ask"));
+    assert.equal(asked.status.state, "input-required");
+    const answered = await read(await open("echo", "blue", { taskId: asked.task.id }));
+    assert.deepEqual([answered.text, answered.status.state], ["blue", "completed"]);
+  });
+
+  test("sends only what is new when a retry repeats the start of the answer", async () => {
+    const { text, status } = await retriedWith(["one ", "two three ", "four"]);
+    assert.deepEqual([text, status.state], ["one two three four", "completed"]);
+  });
+
+  test("fails when a retry contradicts what was sent, and says that the task can be polled", async () => {
+    const { text, status, task } = await retriedWith(["something ", "else"]);
+    assert.deepEqual([text, status.state], ["one two ", "failed"]);
+    assert.match(textOf(status.message), /poll/i);
+    assert.equal(textOf((await api.finished(task.id)).result_message), "something else");
+  });
+
+  test("is refused with an HTTP status, before it opens", async () => {
+    const unknown = await open("echo", "hello", { taskId: randomUUID() });
+    assert.deepEqual([unknown.status, typeof unknown.json.detail], [404, "string"]);
+    const invalid = await open("echo", "hello", { parts: [] });
+    assert.equal(invalid.status, 422);
+    assert.ok(invalid.json.detail[0].loc.includes("parts"));
+  });
+});

@@ -1,0 +1,116 @@
+// Replies, polls, streams and webhooks tell one story: a poll is never behind, and an ending is final.
+
+import assert from "node:assert/strict";
+import { EventEmitter, once } from "node:events";
+import { after, test } from "node:test";
+import { listen, startServer, until } from "../harness/index.mjs";
+import { BINDINGS, Caller, JSONRPC } from "./support/caller.mjs";
+import { startPuppet } from "./support/puppet.mjs";
+import { answerOf, counted, stateOf, textOf } from "./support/tasks.mjs";
+
+const ENDINGS = ["completed", "canceled"];
+
+/** Emits each delivered event under its task's id. */
+const deliveries = new EventEmitter();
+const receiver = await listen(({ json }, response) => {
+  deliveries.emit(json.task?.id ?? (json.statusUpdate ?? json.artifactUpdate).taskId, json);
+  response.end();
+});
+const puppet = await startPuppet();
+const vars = { AGENTS: puppet.agents, WEBHOOK_ALLOW_HOSTS: [receiver.host] };
+const server = await startServer({ vars, edges: 2, cache: true });
+after(() => Promise.all([server.stop(), puppet.close(), receiver.close()]));
+
+const edges = await Promise.all([0, 1].map((edge) => server.client({}, { edge })));
+const pollers = edges.flatMap((api) => BINDINGS.map((binding) => new Caller(api, binding, "puppet")));
+const driven = new Caller(edges[0], JSONRPC, "puppet");
+
+async function startWatched() {
+  const { id } = await driven.start("work");
+  const turn = await puppet.turn(id);
+  await driven.addWebhook(id, { url: receiver.url });
+  return { id, turn, ...(await driven.subscribe(id)) };
+}
+
+test("no poll on any edge is older than an event, a webhook or a reply", { timeout: 120_000 }, async () => {
+  const CHUNKS = 8;
+  const { id, turn, events } = await startWatched();
+  // Progress is the number of chunks, and one more for the ending.
+  const progressOf = (task) => (task.artifacts?.[0].parts.length ?? 0) + (stateOf(task) === "completed" ? 1 : 0);
+  let known = 0;
+  let polls = 0;
+  const stale = [];
+  const checks = [];
+
+  async function poll(poller) {
+    const floor = known;
+    const progress = progressOf(await poller.get(id));
+    if (progress < floor) stale.push({ binding: poller.binding, progress, floor });
+    known = Math.max(known, progress);
+    polls += 1;
+  }
+  function heard(event) {
+    if (event.artifactUpdate) known = Math.max(known, Number(textOf(event.artifactUpdate.artifact)));
+    if (stateOf(event) === "completed") known = CHUNKS + 1;
+    checks.push(...pollers.map(poll));
+  }
+  deliveries.on(id, heard);
+
+  async function write() {
+    for (let number = 1; number <= CHUNKS + 1; number++) {
+      // Enough polls between changes to fill whatever an edge may keep.
+      const warm = polls + 60;
+      await until(() => polls >= warm);
+      await (number <= CHUNKS ? turn.append(`${number} `) : turn.complete());
+      known = Math.max(known, number);
+    }
+  }
+  async function keepPolling(poller) {
+    while (known <= CHUNKS) await poll(poller);
+    await poll(poller);
+  }
+  await Promise.all([write(), Array.fromAsync(events, heard), ...pollers.map(keepPolling)]);
+  await until(() => receiver.requests.some(({ json }) => stateOf(json) === "completed"));
+  await Promise.all(checks);
+  assert.deepEqual(stale, []);
+  assert.equal(answerOf(await driven.get(id)), counted(CHUNKS));
+});
+
+test("in 200 races of cancel against completion, everyone sees one ending", { timeout: 180_000 }, async (t) => {
+  const winners = { completed: 0, canceled: 0 };
+
+  async function race(round) {
+    const { id, turn, events } = await startWatched();
+    const delivered = [];
+    deliveries.on(id, (event) => delivered.push(stateOf(event)));
+    const firstDelivery = once(deliveries, id);
+    const cancel = () => driven.request("CancelTask", { id });
+    const complete = () => turn.post({ state: "completed", text: "done" });
+    // Whichever is sent first tends to win, so they take turns.
+    const [cancelled, completed] =
+      round % 2 ? await Promise.all([cancel(), complete()]) : (await Promise.all([complete(), cancel()])).reverse();
+
+    const ending = cancelled.json.result ? "canceled" : "completed";
+    winners[ending] += 1;
+    assert.deepEqual(
+      [completed.status, cancelled.json.error?.code],
+      ending === "canceled" ? [409, undefined] : [200, -32002],
+    );
+    assert.equal(stateOf(await pollers[round % pollers.length].get(id)), ending);
+    const streamed = (await Array.fromAsync(events)).map(stateOf);
+    await firstDelivery;
+    return async () => {
+      const endings = (states) => states.filter((state) => ENDINGS.includes(state));
+      assert.deepEqual([endings(streamed), delivered], [[ending], [ending]]);
+      assert.equal(stateOf(await driven.get(id)), ending);
+    };
+  }
+
+  const laterChecks = [];
+  while (laterChecks.length < 200) {
+    laterChecks.push(...(await Promise.all(Array.from({ length: 20 }, (_, round) => race(round)))));
+  }
+  for (const check of laterChecks) await check();
+  t.diagnostic(JSON.stringify(winners));
+  assert.ok(winners.completed > 0 && winners.canceled > 0, JSON.stringify(winners));
+});

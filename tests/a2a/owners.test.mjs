@@ -1,0 +1,148 @@
+// Another owner's task does not exist, on any route of any dialect.
+
+import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
+import { after, describe, test } from "node:test";
+import { listen, startServer, until } from "../harness/index.mjs";
+import { agentOsPath, agentOsSend } from "./support/agentos.mjs";
+import { BINDINGS, Caller, HTTP, JSONRPC } from "./support/caller.mjs";
+import { startPuppet } from "./support/puppet.mjs";
+import { message, stateOf } from "./support/tasks.mjs";
+
+const [puppet, receiver] = [await startPuppet(), await listen()];
+const server = await startServer({
+  vars: { AGENTS: puppet.agents, WEBHOOK_ALLOW_HOSTS: [receiver.host] },
+  cache: true,
+});
+after(() => Promise.all([server.stop(), puppet.close(), receiver.close()]));
+
+const owner = await server.client({ org: "acme", sub: "one" });
+const echo = new Caller(owner);
+const STRANGERS = {
+  "another org with the same subject": await server.client({ org: "other", sub: "one" }),
+  "a subject named like the org": await server.client({ sub: "acme" }),
+};
+
+/** Every way to name a task, as `[name, (id, headers) => reply]`. */
+function routes(api) {
+  const answer = (taskId) => ({ message: message("blue", { taskId }) });
+  const operations = {
+    SendMessage: answer,
+    SendStreamingMessage: answer,
+    GetTask: (id) => ({ id }),
+    CancelTask: (id) => ({ id }),
+    SubscribeToTask: (id) => ({ id }),
+    CreateTaskPushNotificationConfig: (taskId) => ({ taskId, url: `${receiver.url}/stranger` }),
+    GetTaskPushNotificationConfig: (taskId) => ({ taskId, id: "hook" }),
+    ListTaskPushNotificationConfigs: (taskId) => ({ taskId }),
+    DeleteTaskPushNotificationConfig: (taskId) => ({ taskId, id: "hook" }),
+  };
+  const agentOs = (action, body) => [
+    action,
+    (id, headers) => api.post(agentOsPath("echo", action), body(id), { headers }),
+  ];
+  const rest = (method, suffix, body) => [
+    `${method} /a2a/tasks/{id}${suffix}`,
+    (id, headers) => api.request(method, `/a2a/tasks/${id}${suffix}`, body, { headers }),
+  ];
+  return [
+    ...BINDINGS.flatMap((binding) =>
+      Object.entries(operations).map(([operation, params]) => [
+        `${binding} ${operation}`,
+        (id, headers) => new Caller(api, binding).request(operation, params(id), headers),
+      ]),
+    ),
+    ...["tasks:get", "tasks:cancel"].map((action) => agentOs(action, (id) => ({ id: 1, params: { id } }))),
+    ...["message:send", "message:stream"].map((action) => agentOs(action, (taskId) => agentOsSend("blue", { taskId }))),
+    rest("GET", ""),
+    rest("DELETE", ""),
+    rest("POST", "/cancel"),
+    rest("POST", "/messages", { parts: [{ type: "text", text: "blue" }] }),
+  ];
+}
+
+/** A reply without what differs between any two requests. */
+function comparable({ status, headers, text }, id) {
+  const body = text.replaceAll(id, "ID").replace(/"request_?id":"[^"]*"/gi, "");
+  return { status, headers: [...headers.keys()], source: headers.get("x-task-source"), body };
+}
+
+describe("owners", { concurrency: true, timeout: 120_000 }, () => {
+  for (const [text, state] of [
+    ["/sleep 600", "working"],
+    ["/ask", "input-required"],
+    ["hello", "completed"],
+  ]) {
+    test(`a task that is ${state} looks like an invented one, cached or not`, async () => {
+      const { id } = await echo.start(text);
+      await echo.reaches(id, state);
+      const webhook = await echo.addWebhook(id, { id: "hook", url: receiver.url });
+      const task = await echo.get(id);
+      const polls = [await owner.get(`/a2a/tasks/${id}`), await new Caller(owner, HTTP).request("GetTask", { id })];
+      const etags = polls.map((reply) => reply.headers.get("etag")).join(", ");
+
+      for (const [who, stranger] of Object.entries(STRANGERS)) {
+        for (const [name, request] of routes(stranger)) {
+          for (const headers of [{}, { "if-none-match": etags, "last-event-id": "1", prefer: "wait=60" }]) {
+            const invented = randomUUID();
+            const [real, fake] = await Promise.all([request(id, headers), request(invented, headers)]);
+            assert.ok(real.status === 404 || real.json?.error?.code === -32001, `${who}, ${name}: ${real.text}`);
+            assert.deepEqual(comparable(real, id), comparable(fake, invented), `${who}, ${name}`);
+          }
+        }
+      }
+      assert.deepEqual(await echo.get(id), task);
+      assert.deepEqual(await echo.webhooks(id), [webhook]);
+      assert.ok(!receiver.requests.some(({ path }) => path === "/stranger"));
+    });
+  }
+
+  test("a task is in no other owner's list or total", async () => {
+    const { contextId } = await echo.send("hello");
+    await until(async () => (await echo.call("ListTasks", { contextId })).totalSize === 1);
+    for (const stranger of Object.values(STRANGERS)) {
+      // A tenant is routing, and never says whose tasks are meant.
+      for (const params of [{}, { contextId }, { tenant: "acme" }]) {
+        const { tasks, totalSize } = await new Caller(stranger).call("ListTasks", params);
+        assert.deepEqual([tasks, totalSize], [[], 0]);
+      }
+      assert.deepEqual((await stranger.get("/a2a/tasks")).json.tasks, []);
+    }
+  });
+
+  test("a shared message id, context id or reference carries nothing between owners", async () => {
+    const driven = async (org) => new Caller(await server.client({ org }), JSONRPC, "puppet");
+    const [first, second] = [await driven("first"), await driven("second")];
+    const shared = { contextId: "shared", messageId: "shared" };
+    const secret = await first.start("the secret question", shared);
+    await (await puppet.turn(secret.id)).complete("the secret answer");
+
+    const { id } = await second.start("tell me", { ...shared, referenceTaskIds: [secret.id] });
+    await (await puppet.turn(id)).complete("nothing");
+    const [call] = puppet.calls(id);
+    assert.doesNotMatch(call.text + JSON.stringify(await second.get(id)), /the secret/);
+    assert.notEqual(call.json.caller.owner, puppet.calls(secret.id)[0].json.caller.owner);
+    const page = await until(async () => {
+      const found = await second.call("ListTasks", { contextId: "shared" });
+      return found.totalSize > 0 && found;
+    });
+    assert.deepEqual([page.totalSize, page.tasks[0].id], [1, id]);
+    assert.notEqual((await second.start("the secret question", shared)).id, secret.id);
+  });
+
+  test("a colleague shares the task, and needs a read scope to act on it", async () => {
+    const { id } = await echo.send("/ask");
+    const colleague = async (scope) => new Caller(await server.client({ org: "acme", sub: "two", scope }));
+    const blind = await colleague("purchase");
+    const attempts = {
+      CancelTask: { id },
+      SendStreamingMessage: { message: message("blue", { taskId: id }) },
+      // A webhook would show the task as well as a reply does.
+      CreateTaskPushNotificationConfig: { taskId: id, url: receiver.url },
+    };
+    for (const [operation, params] of Object.entries(attempts)) {
+      assert.equal((await blind.request(operation, params)).status, 403, operation);
+    }
+    assert.equal(stateOf(await (await colleague("discovery purchase")).cancel(id)), "canceled");
+  });
+});

@@ -1,0 +1,196 @@
+// How a request may be spelt: versions, ProtoJSON, URLs, content types and the JSON-RPC envelope.
+
+import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
+import { after, describe, test } from "node:test";
+import { startServer } from "../harness/index.mjs";
+import { Caller, HTTP, JSONRPC, LEGACY } from "./support/caller.mjs";
+import { answerOf, message, readUntil, stateOf } from "./support/tasks.mjs";
+
+const server = await startServer();
+after(() => server.stop());
+const api = await server.client();
+const BASE = "/a2a/agents/echo";
+const http = new Caller(api, HTTP);
+const { id } = await http.send("hello");
+const envelope = (method, params) => ({ jsonrpc: "2.0", id: 1, method, params });
+const options = { concurrency: true, timeout: 60_000 };
+
+describe("versions", options, () => {
+  for (const binding of [JSONRPC, HTTP]) {
+    const echo = new Caller(api, binding);
+
+    test(`${binding} is served for 1.0, any patch of it, and no version`, async () => {
+      for (const version of ["1.0", "1.0.1", "", undefined]) {
+        assert.equal((await echo.call("GetTask", { id }, { "a2a-version": version })).id, id);
+      }
+    });
+
+    test(`${binding} refuses any other version`, async () => {
+      for (const version of ["0.2", "1.1", "2.0", "10.0", "latest"]) {
+        const text = await echo.refuses("VERSION_NOT_SUPPORTED", "GetTask", { id }, { "a2a-version": version });
+        assert.match(text, /1\.0/);
+      }
+    });
+  }
+
+  test("0.3 is served for 0.3, any patch of it, and no version", async () => {
+    const echo = new Caller(api, LEGACY);
+    for (const version of ["0.3", "0.3.0", "", undefined]) {
+      assert.equal((await echo.call("GetTask", { id }, { "a2a-version": version })).id, id);
+    }
+    await echo.refuses("VERSION_NOT_SUPPORTED", "GetTask", { id }, { "a2a-version": "0.2" });
+  });
+
+  test("the version may be a query parameter", async () => {
+    assert.equal((await api.get(`${BASE}/tasks/${id}?A2A-Version=1.0`)).json.id, id);
+    assert.equal((await api.get(`${BASE}/tasks/${id}?A2A-Version=2.0`)).status, 400);
+    assert.equal((await api.post(`${BASE}?A2A-Version=2.0`, envelope("GetTask", { id }))).json.error.code, -32009);
+  });
+
+  test("a 0.3 method does not exist in 1.0", async () => {
+    const reply = await api.rpc("echo", "tasks/get", { id }, { headers: { "a2a-version": "1.0" } });
+    assert.equal(reply.json.error?.code, -32601);
+  });
+});
+
+for (const binding of [JSONRPC, HTTP]) {
+  const echo = new Caller(api, binding);
+
+  describe(`ProtoJSON on ${binding}`, options, () => {
+    test("snake_case names, numeric enums and quoted integers", async () => {
+      const asked = await echo.send("/ask");
+      const answer = {
+        message_id: "snake",
+        task_id: asked.id,
+        context_id: asked.contextId,
+        reference_task_ids: [id],
+        role: 1,
+        parts: [{ text: "blue", media_type: "text/plain" }],
+      };
+      const { task } = await echo.call("SendMessage", { message: answer, configuration: { history_length: "1" } });
+      assert.deepEqual(task.history, [
+        {
+          messageId: "snake",
+          taskId: asked.id,
+          contextId: asked.contextId,
+          referenceTaskIds: [id],
+          role: "ROLE_USER",
+          parts: [{ text: "blue", mediaType: "text/plain" }],
+        },
+      ]);
+      assert.equal((await echo.call("GetTask", { id: task.id, history_length: "2" })).history.length, 2);
+      assert.notEqual(stateOf(await echo.send("/sleep 600", {}, { return_immediately: true })), "completed");
+    });
+
+    test("null and the empty string mean absent, and unknown fields are ignored", async () => {
+      const part = { text: "hello", raw: null, url: null, metadata: null, filename: null, novel: 1 };
+      const { task } = await echo.call("SendMessage", {
+        message: message([part], { taskId: "", contextId: null, metadata: null, extensions: null, novel: {} }),
+        configuration: { historyLength: null, returnImmediately: null, taskPushNotificationConfig: null, novel: [] },
+        metadata: null,
+        tenant: "",
+        novel: true,
+      });
+      assert.deepEqual(task.artifacts[0].parts, [{ text: "hello" }]);
+    });
+
+    test("URL-safe and unpadded base64 come back in the standard form", async () => {
+      const task = await echo.send(["-_-_AA==", "-_-_AA", "+/+/AA"].map((raw) => ({ raw })));
+      assert.deepEqual(task.artifacts[0].parts, Array(3).fill({ raw: "+/+/AA==" }));
+    });
+
+    test("a part has exactly one content, and a message has a known role", async () => {
+      const invalid = [
+        message([{}]),
+        message([{ text: "one", raw: "AAAA" }]),
+        ...[undefined, 0, "ROLE_UNSPECIFIED", "ROLE_OTHER"].map((role) => message("hello", { role })),
+      ];
+      for (const bad of invalid) await echo.refuses("INVALID_PARAMS", "SendMessage", { message: bad });
+      await echo.refuses("INVALID_PARAMS", "SendMessage", {});
+      await echo.refuses("INVALID_PARAMS", "GetTask", { id, historyLength: "many" });
+    });
+
+    test("the reply is application/json unless the request names application/a2a+json", async () => {
+      const replyType = async (type) =>
+        (await echo.request("SendMessage", { message: message("hello") }, { "content-type": type })).headers
+          .get("content-type")
+          .split(";")[0];
+      assert.equal(await replyType("application/json; charset=utf-8"), "application/json");
+      assert.equal(await replyType("application/a2a+json"), "application/a2a+json");
+    });
+
+    test("a body of another content type is 415", async () => {
+      const reply = await echo.request("SendMessage", { message: message("hello") }, { "content-type": "text/plain" });
+      assert.equal(reply.json.error.code, binding === HTTP ? 415 : -32005);
+      assert.equal(reply.status, 415);
+    });
+
+    test("nesting past the limit is refused", async () => {
+      const data = JSON.parse("[".repeat(101) + "]".repeat(101));
+      await echo.refuses("INVALID_PARAMS", "SendMessage", { message: message([{ data }]) });
+    });
+  });
+}
+
+describe("URLs", options, () => {
+  test("the base is served with and without a trailing slash", async () => {
+    for (const path of [BASE, `${BASE}/`]) {
+      assert.equal((await api.post(path, envelope("GetTask", { id }))).json.result.id, id);
+    }
+  });
+
+  test("a colon may be escaped", async () => {
+    assert.equal(answerOf((await api.post(`${BASE}/message%3Asend`, { message: message("hi") })).json.task), "hi");
+    const waiting = await http.send("/ask");
+    assert.equal(stateOf((await api.post(`${BASE}/tasks/${waiting.id}%3acancel`, {})).json), "canceled");
+  });
+
+  test("subscribe takes GET or POST, and neither it nor cancel needs a body", async () => {
+    const path = `${BASE}/tasks/${(await http.send("/ask")).id}`;
+    for (const method of ["GET", "POST"]) {
+      const { events, close } = await api.stream(`${path}:subscribe`, undefined, { method });
+      const [opening] = await readUntil(events, () => true);
+      assert.equal(stateOf(opening.json), "input-required");
+      close();
+    }
+    assert.equal(stateOf((await api.post(`${path}:cancel`)).json), "canceled");
+  });
+
+  test("an unknown agent or route is 404, and a wrong method 405", async () => {
+    assert.equal((await api.rpc("nobody", "GetTask", { id })).status, 404);
+    assert.equal((await api.get(`/a2a/agents/nobody/tasks/${id}`)).status, 404);
+    assert.equal((await api.post(`${BASE}/tasks/${id}:restart`, {})).status, 404);
+    const reply = await api.get(`${BASE}/message:send`);
+    assert.equal(reply.status, 405);
+    assert.match(reply.headers.get("allow"), /POST/);
+  });
+
+  test("malformed JSON on HTTP+JSON is a google.rpc.Status", async () => {
+    const { status, json } = await api.post(`${BASE}/message:send`, '{"message":');
+    assert.deepEqual([status, json.error.code, json.error.status], [400, 400, "INVALID_ARGUMENT"]);
+  });
+});
+
+describe("the JSON-RPC envelope", options, () => {
+  const faults = [
+    ["malformed JSON", '{"jsonrpc":', -32700, null],
+    ["an empty batch", [], -32600, null],
+    ["a bare value", "7", -32600, null],
+    ["another JSON-RPC version", { ...envelope("GetTask", { id }), jsonrpc: "1.0" }, -32600, 1],
+    ["no method", envelope(undefined, { id }), -32600, 1],
+    ["an object as its id", { ...envelope("GetTask", { id }), id: {} }, -32600, null],
+    ["an unknown method", envelope("FrobnicateTask", { id }), -32601, 1],
+    ["no params", envelope("GetTask"), -32602, 1],
+    ["params of the wrong type", envelope("tasks/get", "words"), -32602, 1],
+    ["an unknown task", envelope("tasks/get", { id: randomUUID() }), -32001, 1],
+  ];
+  for (const [name, body, code, requestId] of faults) {
+    test(`${name} is ${code}`, async () => {
+      const { status, json } = await api.post(BASE, body);
+      const { error, ...rest } = json;
+      assert.deepEqual([status, error?.code, rest], [200, code, { jsonrpc: "2.0", id: requestId }]);
+      assert.ok(error.message);
+    });
+  }
+});
