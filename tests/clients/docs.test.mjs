@@ -1,0 +1,57 @@
+// Runs the code blocks of docs/clients.md, exactly as they are printed there.
+
+import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { after, describe, test } from "node:test";
+import { promisify } from "node:util";
+import { answerOf, counted, fold, stateOf } from "../a2a/support/tasks.mjs";
+import { python, root, startServer } from "../harness/index.mjs";
+
+const server = await startServer();
+const env = {
+  ...process.env,
+  AGENT_URL: `${server.url}/a2a/agents/echo/`,
+  TOKEN: await server.token(),
+  AGNO_TELEMETRY: "false",
+};
+
+// A project that has the SDK under its real name; the tests install it under an alias.
+const cwd = mkdtempSync(join(tmpdir(), "a2a-edge-docs-"));
+mkdirSync(join(cwd, "node_modules/@a2a-js"), { recursive: true });
+symlinkSync(join(root, "tests/node_modules/a2a-sdk-1"), join(cwd, "node_modules/@a2a-js/sdk"));
+after(() => server.stop().then(() => rmSync(cwd, { recursive: true })));
+
+const sections = readFileSync(join(root, "docs/clients.md"), "utf8").split(/^## /m);
+
+/** Gives what each code block under the heading prints. */
+function run(heading, command, ...flags) {
+  const section = sections.find((text) => text.startsWith(`${heading}\n`));
+  const blocks = [...section.matchAll(/^```\w+\n(.*?)^```$/gms)].map(([, code]) => code);
+  return Promise.all(
+    blocks.map(async (code) => (await promisify(execFile)(command, [...flags, code], { cwd, env })).stdout),
+  );
+}
+
+describe("docs/clients.md", { concurrency: true, timeout: 120_000 }, () => {
+  test("Python", async () => {
+    assert.deepEqual(await run("Python", python("sdk-1"), "-c"), [counted(5)]);
+  });
+
+  test("JavaScript", async () => {
+    assert.deepEqual(await run("JavaScript", process.execPath, "--input-type=module", "--eval"), ["Hello\n"]);
+  });
+
+  test("Agno", async () => {
+    assert.deepEqual(await run("Agno", python("agno"), "-c"), ["Hello\n"]);
+  });
+
+  test("curl", async () => {
+    const [sent, streamed] = await run("curl", "sh", "-ec");
+    assert.equal(answerOf(JSON.parse(sent).task), "Hello");
+    const task = fold([...streamed.matchAll(/^data: ?(.*)$/gm)].map(([, data]) => JSON.parse(data)));
+    assert.deepEqual([stateOf(task), answerOf(task)], ["completed", counted(5)]);
+  });
+});
