@@ -1,10 +1,17 @@
 // Writes workerd's configuration: the Worker, its objects, and the test-only services around it.
 
-import { cpSync, writeFileSync } from "node:fs";
+import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { parse } from "smol-toml";
+import { root } from "./paths.mjs";
 
-const COMPATIBILITY = `compatibilityDate = "2026-12-01", compatibilityFlags = ["global_fetch_strictly_public"]`;
-const OBJECTS = { TASKS: "TaskObject", INDEX: "IndexObject" };
+// Read from what is deployed, so that the tests cannot drift from it.
+const wrangler = parse(readFileSync(join(root, "wrangler.toml"), "utf8"));
+const COMPATIBILITY = [
+  `compatibilityDate = "${wrangler.compatibility_date}"`,
+  `compatibilityFlags = ${JSON.stringify(wrangler.compatibility_flags)}`,
+];
+const OBJECTS = Object.fromEntries(wrangler.durable_objects.bindings.map(({ name, class_name }) => [name, class_name]));
 
 /** Copies the code into `dir`, so that a rebuild during the test changes nothing. */
 export function copyModules(build, dir) {
@@ -83,7 +90,7 @@ function esModule(file) {
 }
 
 function worker(name, modules, fields = []) {
-  return `(name = "${name}", worker = (${[`modules = [${modules}]`, COMPATIBILITY, ...fields]}))`;
+  return `(name = "${name}", worker = (${[`modules = [${modules}]`, ...COMPATIBILITY, ...fields]}))`;
 }
 
 function socket(name, port, service) {
