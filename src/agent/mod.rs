@@ -1,0 +1,59 @@
+//! Agents: what does a task's work. Each kind is one file, which runs one attempt and reports.
+
+mod run;
+mod settings;
+
+pub use run::Run;
+pub use settings::Agent;
+
+use crate::error::Result;
+use crate::json::read::Object;
+use crate::model::{Fault, Outcome, Part};
+use crate::platform::Env;
+use crate::task::Task;
+use crate::wire::card::Profile;
+use futures_util::future::LocalBoxFuture;
+
+/// Declares each kind's module, and makes its name a value of `kind`.
+macro_rules! kinds {
+    ($($name:ident,)*) => {
+        $(mod $name;)*
+        const KINDS: &[(&str, (Build, &[&str]))] = &[$((stringify!($name), ($name::build, $name::SETTINGS))),*];
+    };
+}
+
+kinds! {
+    a2a,
+    echo,
+    http,
+    openai,
+}
+
+type Build = fn(&Object<'_>, &Env) -> Result<Box<dyn Kind>>;
+
+pub type Attempt<'a, T = Outcome> = LocalBoxFuture<'a, Result<T, Fault>>;
+
+pub trait Kind {
+    /// Runs one attempt. It may be dropped at any await, and run again for the same turn.
+    fn run<'a>(&'a self, run: Run<'a>) -> Attempt<'a>;
+
+    /// Whether a message may hold this part. Others are refused at send.
+    fn accepts(&self, _part: &Part) -> bool {
+        true
+    }
+
+    /// Whether [`Self::recall`] does anything.
+    fn recalls(&self) -> bool {
+        false
+    }
+
+    /// Tells the agent that a task which it holds has been stopped. A fault is retried.
+    fn recall<'a>(&'a self, _task: &'a Task) -> Attempt<'a, ()> {
+        Box::pin(async { Ok(()) })
+    }
+
+    /// What the card shows where the settings are silent. Empty fields get general defaults.
+    fn profile(&self) -> LocalBoxFuture<'_, Profile> {
+        Box::pin(async { Profile::default() })
+    }
+}

@@ -1,0 +1,150 @@
+//! Who is calling, and what they may do.
+
+mod api_keys;
+mod claims;
+mod jwks;
+mod provider;
+mod scopes;
+
+pub use scopes::Scopes;
+
+use crate::error::{Error, Kind, Result};
+use crate::json::read;
+use crate::model::time::{MINUTE, SECOND};
+use crate::model::{Caller, Digest, Millis};
+use crate::platform::Env;
+use crate::wire::{http, token::Credentials};
+use api_keys::ApiKey;
+use claims::{Claims, Jwt};
+use hashlink::LruCache;
+use jwt_compact::alg::{Hs256, Hs256Key};
+use provider::Provider;
+use std::cell::RefCell;
+use std::rc::Rc;
+
+pub const TOKEN_LIFETIME_SECONDS: u64 = 3600;
+const MAX_TOKEN_BYTES: usize = 8 * 1024;
+const MIN_SECRET_BYTES: usize = 32;
+/// All tokens signed with `JWT_SECRET` share this realm. No provider's name can be empty.
+const LOCAL_REALM: &str = "";
+/// With tokens at their largest, this is 8 MiB.
+const REMEMBERED_TOKENS: usize = 1024;
+/// A provider can withdraw a key at any time, so its tokens are checked again this often.
+const PROVIDER_MEMORY: Millis = MINUTE;
+
+#[derive(Debug)]
+pub struct Principal {
+    pub caller: Caller,
+    /// [`Caller::key`], which every poll would otherwise hash anew.
+    pub key: Digest,
+    pub scopes: Scopes,
+}
+
+pub struct Authority {
+    secret: Hs256Key,
+    previous_secret: Option<Hs256Key>,
+    audience: String,
+    api_keys: Vec<ApiKey>,
+    providers: Vec<Provider>,
+    /// It goes when the settings do, so it never outlives a revoked key or a changed secret.
+    verified: RefCell<LruCache<String, (Rc<Principal>, Millis)>>,
+}
+
+impl Authority {
+    pub fn from_settings(env: &Env) -> Result<Self> {
+        let secret = |name| match env.text(name).filter(|secret| !secret.is_empty()) {
+            Some(secret) if secret.len() < MIN_SECRET_BYTES => {
+                Err(Error::invalid("must be at least 32 bytes").at(name))
+            }
+            secret => Ok(secret.map(Hs256Key::new)),
+        };
+        Ok(Self {
+            secret: secret("JWT_SECRET")?.ok_or_else(|| read::missing("JWT_SECRET"))?,
+            previous_secret: secret("JWT_SECRET_PREVIOUS")?,
+            audience: env.setting("AUDIENCE", |text| Ok(text.to_owned()))?.unwrap_or("a2a-edge".into()),
+            api_keys: env.structured("API_KEYS", |raw| read::list(raw, ApiKey::from_settings))?.unwrap_or_default(),
+            providers: env.structured("ISSUERS", |raw| read::list(raw, Provider::from_settings))?.unwrap_or_default(),
+            verified: RefCell::new(LruCache::new(REMEMBERED_TOKENS)),
+        })
+    }
+
+    pub async fn authenticate(&self, authorization: Option<&str>, now: Millis) -> Result<Rc<Principal>> {
+        let token = bearer(authorization)?;
+        if let Some((principal, _)) = self.verified.borrow_mut().get(token).filter(|(_, until)| now < *until) {
+            return Ok(principal.clone());
+        }
+        let (principal, until) = Box::pin(self.verify(token, now)).await?;
+        let principal = Rc::new(principal);
+        self.verified.borrow_mut().insert(token.to_owned(), (principal.clone(), until));
+        Ok(principal)
+    }
+
+    /// The principal, and until when it need not be verified again.
+    async fn verify(&self, token: &str, now: Millis) -> Result<(Principal, Millis)> {
+        let jwt = Jwt::parse(token)?;
+        let provider = self.providers.iter().find(|provider| jwt.issuer().as_ref() == Some(&provider.issuer));
+        let (claims, realm, until) = match provider {
+            Some(provider) => {
+                let claims = provider.verify(&jwt, now).await?;
+                let realm =
+                    if provider.shares_local_orgs && claims.org.is_some() { LOCAL_REALM } else { &provider.issuer };
+                (claims, realm, now + PROVIDER_MEMORY)
+            }
+            None => (self.verify_local(&jwt, now)?, LOCAL_REALM, Millis::MAX),
+        };
+        let caller = Caller::new(realm, claims.org, claims.sub);
+        Ok((Principal { key: caller.key(), caller, scopes: Scopes(claims.scopes) }, until.min(claims.expires_at)))
+    }
+
+    fn verify_local(&self, jwt: &Jwt<'_>, now: Millis) -> Result<Claims> {
+        if ![&self.secret].into_iter().chain(&self.previous_secret).any(|secret| jwt.is_signed(&Hs256, secret)) {
+            return Err(claims::invalid("it is signed neither with this server's secret nor by a known issuer"));
+        }
+        let mut claims = jwt.claims("org", now)?;
+        if claims.audiences.as_ref().is_some_and(|audiences| !audiences.contains(&self.audience)) {
+            return Err(claims::invalid("it is meant for another audience"));
+        }
+        if let Some(fingerprint) = &claims.api_key {
+            let key = self
+                .api_keys
+                .iter()
+                .find(|key| key.fingerprint() == *fingerprint)
+                .ok_or_else(|| claims::invalid("its API key was revoked"))?;
+            claims.scopes.retain(|scope| key.scopes.contains(scope));
+        }
+        Ok(claims)
+    }
+
+    /// Trades an API key for a token.
+    pub fn issue(&self, credentials: &Credentials, now: Millis) -> Result<String> {
+        let key = api_keys::find(&self.api_keys, credentials)
+            .ok_or_else(|| Kind::TokenInvalid.because("The API key is not valid."))?;
+        if !credentials.scopes.iter().all(|scope| key.scopes.contains(scope)) {
+            return Err(
+                Kind::ScopeRequired.because(format!("This key has only these scopes: {}.", key.scopes.join(", ")))
+            );
+        }
+        let scopes = if credentials.scopes.is_empty() { &key.scopes } else { &credentials.scopes };
+        let issued = claims::Issued {
+            sub: &key.id,
+            org: key.org.as_deref(),
+            scope: scopes.join(" "),
+            aud: &self.audience,
+            a2a_edge_key: key.fingerprint(),
+            iat: now / SECOND,
+            exp: now / SECOND + TOKEN_LIFETIME_SECONDS,
+        };
+        issued.sign(&self.secret)
+    }
+}
+
+pub fn bearer(authorization: Option<&str>) -> Result<&str> {
+    let token = authorization.and_then(|header| http::credentials(header, "Bearer")).filter(|token| !token.is_empty());
+    match token {
+        None => Err(Kind::TokenMissing.because(
+            "Send the header Authorization: Bearer <token>. POST /v1/auth/token gives a token for an API key.",
+        )),
+        Some(token) if token.len() > MAX_TOKEN_BYTES => Err(claims::invalid("it is longer than 8 KiB")),
+        Some(token) => Ok(token),
+    }
+}

@@ -1,0 +1,117 @@
+//! An outside identity provider, and when to fetch its keys.
+
+use super::claims::{self, Claims, Jwt};
+use super::jwks::{self, Key};
+use crate::error::{Error, Kind, Result};
+use crate::json::object;
+use crate::json::read::{self, Raw};
+use crate::model::Millis;
+use crate::model::time::{MINUTE, SECOND};
+use crate::platform::{self, Fetcher, Url};
+use std::cell::{Cell, RefCell};
+
+const KEYS_LIFETIME: Millis = 10 * MINUTE;
+/// Anyone can send a token with an unknown `kid`, so this bounds what they can make us fetch.
+const LEAST_INTERVAL: Millis = 5 * SECOND;
+/// While the provider is down, the one request in this time that checks pays for the timeout.
+const STALE_INTERVAL: Millis = MINUTE;
+const TIMEOUT: Millis = 4 * SECOND;
+const MAX_JWKS_BYTES: usize = 512 * 1024;
+
+pub struct Provider {
+    pub issuer: String,
+    pub shares_local_orgs: bool,
+    jwks_url: String,
+    audience: String,
+    org_claim: String,
+    keys: RefCell<Vec<Key>>,
+    fetched_at: Cell<Millis>,
+    tried_at: Cell<Millis>,
+    /// Whether the latest try has come to an end, and a good one.
+    succeeded: Cell<Option<bool>>,
+}
+
+impl Provider {
+    pub fn from_settings(raw: &Raw) -> Result<Self> {
+        let settings = read::object(raw)?;
+        settings.allow_only(&["issuer", "jwks_url", "audience", "org_claim", "shares_local_orgs"])?;
+        let jwks_url = settings.need_text("jwks_url")?;
+        if !Url::parse(&jwks_url)
+            .is_some_and(|url| url.is_https() || ["localhost", "127.0.0.1", "[::1]"].contains(&url.host.as_str()))
+        {
+            return Err(Error::invalid("must be an https URL").at("jwks_url"));
+        }
+        Ok(Self {
+            issuer: settings.need_text("issuer")?,
+            shares_local_orgs: settings.flag("shares_local_orgs")?,
+            jwks_url,
+            audience: settings.need_text("audience")?,
+            org_claim: settings.text("org_claim")?.unwrap_or("org".into()),
+            keys: RefCell::default(),
+            fetched_at: Cell::new(0),
+            tried_at: Cell::new(0),
+            succeeded: Cell::new(None),
+        })
+    }
+
+    pub async fn verify(&self, jwt: &Jwt<'_>, now: Millis) -> Result<Claims> {
+        // A token with no `kid` may be signed by any of the keys.
+        let named = |key: &&Key| jwt.key_id().is_none_or(|id| key.id.as_deref() == Some(id));
+        let is_known = || self.keys.borrow().iter().any(|key| named(&key));
+        let stale = now > self.fetched_at.get() + KEYS_LIFETIME;
+        if now >= self.tried_at.get() + if is_known() { STALE_INTERVAL } else { LEAST_INTERVAL }
+            && (stale || !is_known())
+        {
+            self.refresh(now).await;
+        }
+        // Another request is fetching. It runs in its own context, so it cannot wake this one.
+        while !is_known() && self.succeeded.get().is_none() && platform::now() < self.tried_at.get() + TIMEOUT {
+            platform::sleep(10).await;
+        }
+        if !is_known() && self.succeeded.get() != Some(true) {
+            return Err(Kind::Unavailable.because(format!("the keys of {} could not be fetched", self.issuer)));
+        }
+        if !self.keys.borrow().iter().filter(named).any(|key| key.has_signed(jwt)) {
+            return Err(claims::invalid("it is not signed by a current, strong key of its issuer"));
+        }
+        let claims = jwt.claims(&self.org_claim, now)?;
+        if !claims.audiences.as_ref().is_some_and(|audiences| audiences.contains(&self.audience)) {
+            return Err(claims::invalid("it is not meant for this audience"));
+        }
+        Ok(claims)
+    }
+
+    /// On a failure the keys that are known stay in use.
+    async fn refresh(&self, now: Millis) {
+        self.tried_at.set(now);
+        self.succeeded.set(None);
+        let fetched = platform::within(TIMEOUT, self.fetch()).await.unwrap_or(Err("no reply in time".into()));
+        self.succeeded.set(Some(fetched.is_ok()));
+        match fetched {
+            Ok(keys) => {
+                self.keys.replace(keys);
+                self.fetched_at.set(now);
+            }
+            Err(cause) => {
+                platform::log(object! { "event": "keys_unavailable", "issuer": &self.issuer, "cause": cause })
+            }
+        }
+    }
+
+    async fn fetch(&self) -> Result<Vec<Key>, String> {
+        let response = Fetcher::internet()
+            .send(&self.jwks_url, &[("accept", "application/json")], None)
+            .await
+            .map_err(|fault| fault.cause)?;
+        if response.status() != 200 {
+            return Err(format!("HTTP {}", response.status()));
+        }
+        let body = response
+            .body()
+            .up_to(MAX_JWKS_BYTES)
+            .await
+            .map_err(|fault| fault.cause)?
+            .ok_or("the key set is too large")?;
+        jwks::decode(&body).map_err(|error| error.to_string())
+    }
+}

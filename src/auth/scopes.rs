@@ -1,0 +1,73 @@
+//! What a token's scopes allow.
+
+use crate::error::{Error, Kind, Result};
+
+const READ: [&str; 3] = ["discovery", "agents:read", "agents:*:read"];
+const RUN: [&str; 3] = ["purchase", "agents:run", "agents:*:run"];
+
+#[derive(Debug)]
+pub struct Scopes(pub Vec<String>);
+
+impl Scopes {
+    pub fn has(&self, wanted: &[&str]) -> bool {
+        self.0.iter().any(|scope| wanted.contains(&scope.as_str()))
+    }
+
+    /// The agents that are named in a scope `agents:<id><suffix>`.
+    fn agents(&self, suffix: &'static str) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(move |scope| scope.strip_prefix("agents:")?.strip_suffix(suffix))
+    }
+
+    /// `None` means all of them.
+    pub fn readable_agents(&self) -> Option<Vec<String>> {
+        (!self.has(&READ)).then(|| self.agents(":read").map(String::from).collect())
+    }
+
+    /// With no agent, whether there is any that the token may read.
+    pub fn to_read(&self, agent: Option<&str>) -> Result<()> {
+        let allowed = self.has(&READ) || self.agents(":read").any(|named| agent.is_none_or(|agent| agent == named));
+        allowed.then_some(()).ok_or_else(|| required(READ[0]))
+    }
+
+    /// To cancel, delete or change webhooks. `own_scope` is the agent's `scope` setting.
+    pub fn to_manage(&self, agent: Option<&str>, own_scope: Option<&str>) -> Result<()> {
+        let named = self.agents(":run").any(|named| agent.is_none_or(|agent| agent == named));
+        (named || self.has(&RUN) || self.has(own_scope.as_slice())).then_some(()).ok_or_else(|| required(RUN[0]))
+    }
+
+    /// An agent with a scope of its own is closed to the general ones.
+    pub fn to_send(&self, agent: &str, own_scope: Option<&str>) -> Result<()> {
+        let Some(scope) = own_scope else { return self.to_manage(Some(agent), None) };
+        (self.has(&[scope]) || self.agents(":run").any(|named| named == agent))
+            .then_some(())
+            .ok_or_else(|| required(scope))
+    }
+}
+
+fn required(scope: &str) -> Error {
+    Kind::ScopeRequired.because(format!("This endpoint requires the {scope} scope."))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Scopes;
+
+    fn scopes(spaced: &str) -> Scopes {
+        Scopes(spaced.split(' ').map(String::from).collect())
+    }
+
+    #[test]
+    fn a_scope_for_one_agent_reaches_no_other() {
+        let token = scopes("agents:a:read agents:a:run");
+        assert!(token.to_read(Some("a")).is_ok() && token.to_send("a", None).is_ok());
+        assert!(token.to_read(Some("b")).is_err() && token.to_send("b", None).is_err());
+        assert_eq!(token.readable_agents().unwrap(), ["a"]);
+    }
+
+    #[test]
+    fn an_agents_own_scope_shuts_out_the_general_ones() {
+        assert!(scopes("purchase agents:run agents:*:run").to_send("a", Some("billing")).is_err());
+        assert!(scopes("billing").to_send("a", Some("billing")).is_ok());
+        assert!(scopes("agents:a:run").to_send("a", Some("billing")).is_ok());
+    }
+}

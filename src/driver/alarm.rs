@@ -1,0 +1,182 @@
+//! The alarm handler: the only place where agents, webhooks and the index are called.
+//!
+//! Handlers never overlap, so while one awaits an agent it must serve deadlines and the outbox too.
+
+use super::{Assignment, Driver, Finally, Host, Reporter};
+use crate::error::Result;
+use crate::json::object;
+use crate::model::time::{MINUTE, SECOND};
+use crate::model::{FailureCode, Fault, Millis, Outcome, Report};
+use crate::protocol::IndexCall;
+use crate::task::{Command, Effect, Phase, Rules, Task};
+use futures_util::FutureExt;
+use futures_util::future::{Either, LocalBoxFuture, select};
+use std::pin::pin;
+use std::rc::Rc;
+use std::task::Poll;
+
+/// The platform retries a handler that was cut off only six times. This alarm needs no retry: it
+/// comes due behind the running handler, and rings if that one never gets to replace it.
+const WATCHDOG: Millis = 5 * SECOND;
+/// The pause after a bad setting or a storage fault.
+const PAUSE: Millis = 10 * SECOND;
+/// The platform ends a handler after 15 minutes.
+const LIFETIME: Millis = 14 * MINUTE;
+/// A run that comes due later than this gets a handler of its own, and so a whole lifetime.
+const LATEST_START: Millis = MINUTE;
+/// The platform allows one invocation 10,000 subrequests.
+const MAX_EFFECTS: usize = 9000;
+/// The least time between two commits of an agent's output.
+const BATCH_INTERVAL: Millis = 50;
+
+type Job<'a> = (Effect, LocalBoxFuture<'a, Result<()>>);
+
+impl<H: Host> Driver<H> {
+    /// Fails only if not even an alarm can be set, which leaves the platform's own retries.
+    pub async fn ring(&self) -> Result<()> {
+        self.ringing.set(true);
+        let _leaving = Finally(|| self.ringing.set(false));
+        let worked = self.work().await.and_then(|()| self.settle());
+        worked.or_else(|error| {
+            let task = self.stored().ok().flatten();
+            let (task_id, request_id) = task.as_ref().map(|task| (task.id, &task.turn.trace.request_id)).unzip();
+            self.host.log(object! { "event": error.log_event(), "task_id": task_id, "request_id": request_id, "cause": error.to_string() });
+            self.arm(Some(self.host.now() + PAUSE))
+        })
+    }
+
+    async fn work(&self) -> Result<()> {
+        let Some(task) = self.stored()? else { return Ok(()) };
+        let born = self.host.now();
+        self.arm(Some(born + WATCHDOG))?;
+        if let Err(error) = self.host.rules(&task.agent) {
+            return self.commit_under(Rules::default(), Command::Postpone(PAUSE)).and(Err(error));
+        }
+        if task.phase == Phase::Running {
+            // Runs live only inside a handler, and this one has started none.
+            self.change(Command::Interrupt).await?;
+        }
+        let (mut jobs, mut started) = (Vec::<Job<'_>>::new(), 0);
+        while let Some(task) = self.current().await? {
+            let now = self.host.now();
+            if now >= born + LIFETIME {
+                drop(jobs);
+                return self.time_up(&task).await;
+            }
+            if task.run_is_due(now) {
+                if now > born + LATEST_START || started >= MAX_EFFECTS {
+                    break;
+                }
+                self.change(Command::Begin).await?;
+                continue;
+            }
+            jobs.retain(|(running, _)| task.effects().any(|(effect, _)| effect == *running));
+            for (effect, due) in task.effects() {
+                if due <= now && started < MAX_EFFECTS && jobs.iter().all(|(running, _)| *running != effect) {
+                    jobs.push((effect, self.perform(effect, task.clone()).boxed_local()));
+                    started += 1;
+                }
+            }
+            if jobs.is_empty() {
+                break;
+            }
+            let taken = |effect| started >= MAX_EFFECTS || jobs.iter().any(|(running, _)| *running == effect);
+            let wake = task.next_deadline_besides(taken).unwrap_or(Millis::MAX).min(born + LIFETIME);
+            self.progress(&mut jobs, wake.saturating_sub(now)).await?;
+        }
+        Ok(())
+    }
+
+    /// Runs the jobs until one finishes, the task changes, or the time is up.
+    async fn progress(&self, jobs: &mut Vec<Job<'_>>, span: Millis) -> Result<()> {
+        let (mut changed, mut timer) = (self.changed.listen(), pin!(self.host.sleep(span)));
+        std::future::poll_fn(|context| {
+            for (place, (_, job)) in jobs.iter_mut().enumerate() {
+                // After a change, the jobs that are left may no longer be wanted.
+                if changed.poll_unpin(context).is_ready() {
+                    return Poll::Ready(Ok(()));
+                }
+                if let Poll::Ready(result) = job.poll_unpin(context) {
+                    drop(jobs.remove(place));
+                    return Poll::Ready(result);
+                }
+            }
+            timer.poll_unpin(context).map(Ok)
+        })
+        .await
+    }
+
+    fn settle(&self) -> Result<()> {
+        let Some(task) = self.stored()? else { return Ok(()) };
+        if task.state.has_ended() {
+            self.store.forget();
+        }
+        if task.is_spent(self.host.now()) {
+            self.armed.set(None);
+            return self.host.wipe();
+        }
+        self.arm(task.next_deadline())
+    }
+
+    async fn time_up(&self, task: &Task) -> Result<()> {
+        let message =
+            "One call to the agent may last 14 minutes at most. Longer work needs an agent that reports back later.";
+        let outcome = match task.checkpoint {
+            Some(_) => Outcome::Sleep(0),
+            None => Outcome::Fault(Fault::lasting(FailureCode::DeadlineExceeded, message)),
+        };
+        let report = Report { updates: Vec::new(), outcome: Some(outcome) };
+        self.change(Command::Report { run: task.runs, report }).await.map(drop)
+    }
+
+    async fn perform(&self, effect: Effect, task: Rc<Task>) -> Result<()> {
+        let succeeded = |target, result: Result<(), String>| {
+            result
+                .map_err(|cause| self.log("delivery_failed", &task, object! { "target": target, "cause": cause }))
+                .is_ok()
+        };
+        let command = match effect {
+            Effect::Run { run } => return self.run(run, task).await,
+            Effect::Recall => Command::Recalled { ok: succeeded("agent_cancel", self.host.recall_agent(&task).await) },
+            Effect::Index => {
+                let result = self.host.index(task.caller.owner, IndexCall::update(&task)).await;
+                Command::Indexed { version: task.index_version(), ok: succeeded("index", result) }
+            }
+            Effect::Deliver { serial, seq } => {
+                let result = self.host.post(self.webhook_post(&task, serial)?).await;
+                Command::Delivered { serial, seq, ok: succeeded("webhook", result) }
+            }
+        };
+        self.commit(command).map(drop)
+    }
+
+    async fn run(&self, run: u32, task: Rc<Task>) -> Result<()> {
+        let attempt = task.turn.failures + 1;
+        self.log("attempt", &task, object! { "attempt": attempt, "run": run });
+        let reporter = Rc::<Reporter>::default();
+        let document = self.store.document(&self.host, task.bytes)?;
+        let store = async |outcome| {
+            self.leases_run_out().await?;
+            self.commit(Command::Report { run, report: Report { updates: reporter.take(), outcome } }).map(drop)
+        };
+        let batches = async {
+            loop {
+                reporter.filled().await;
+                if let Err(error) = store(None).await {
+                    return error;
+                }
+                self.host.sleep(BATCH_INTERVAL).await;
+            }
+        };
+        let agent = self.host.run_agent(Assignment { task: task.clone(), document, reporter: reporter.clone() });
+        let outcome = match select(pin!(agent), pin!(batches)).await {
+            Either::Left((outcome, _)) => outcome,
+            Either::Right((error, _)) => return Err(error),
+        };
+        if let Outcome::Fault(fault) = &outcome {
+            let details = object! { "attempt": attempt, "code": fault.code.name(), "cause": fault.cause() };
+            self.log("attempt_failed", &task, details);
+        }
+        store(Some(outcome)).await
+    }
+}

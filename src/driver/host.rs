@@ -1,0 +1,71 @@
+//! All that the driver needs from the world. A Durable Object provides it, and so does the simulation.
+
+use super::Reporter;
+use crate::error::Result;
+use crate::json::{Out, Rope};
+use crate::model::{Digest, Document, Millis, Outcome, Owner};
+use crate::protocol::IndexCall;
+use crate::task::{Rules, Task};
+use crate::wire::http::Headers;
+use std::rc::Rc;
+
+/// The row that each commit rewrites: the task, and the end of its log.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Head {
+    pub record: String,
+    pub tail: Vec<u8>,
+}
+
+/// One transaction.
+pub struct Write<'a> {
+    /// Nothing is stored yet, not even a table.
+    pub first: bool,
+    pub head: &'a Head,
+    /// More of the log, by the offset at which each page starts.
+    pub pages: Vec<(u64, &'a [u8])>,
+    pub erase_pages: bool,
+    /// Absent: the alarm stays as it is.
+    pub alarm: Option<Millis>,
+}
+
+pub trait Storage {
+    /// Writes nothing, so that an id which never existed is never billed.
+    fn head(&self) -> Result<Option<Head>>;
+    /// The page that holds this offset, and the offset at which it starts.
+    fn page(&self, offset: u64) -> Result<(u64, Vec<u8>)>;
+    fn write(&self, write: &Write<'_>) -> Result<()>;
+    fn set_alarm(&self, at: Option<Millis>) -> Result<()>;
+    /// Removes everything, the alarm too.
+    fn wipe(&self) -> Result<()>;
+}
+
+/// One run of an agent.
+pub struct Assignment {
+    pub task: Rc<Task>,
+    /// The task as the run found it.
+    pub document: Document,
+    pub reporter: Rc<Reporter>,
+}
+
+/// One try at a webhook.
+pub struct Post {
+    pub url: String,
+    pub headers: Headers,
+    pub body: Rope,
+}
+
+/// Dropping one of these futures aborts the work.
+pub trait Host: Storage {
+    fn now(&self) -> Millis;
+    async fn sleep(&self, span: Millis);
+    fn random(&self) -> Result<Digest>;
+    /// Fails when a setting is bad.
+    fn rules(&self, agent: &str) -> Result<Rules>;
+    fn log(&self, line: Out<'_>);
+
+    async fn run_agent(&self, assignment: Assignment) -> Outcome;
+    /// An error is a cause for the log, and means that the work is to be tried again.
+    async fn recall_agent(&self, task: &Task) -> Result<(), String>;
+    async fn post(&self, post: Post) -> Result<(), String>;
+    async fn index(&self, owner: Owner, call: IndexCall) -> Result<(), String>;
+}

@@ -1,0 +1,72 @@
+//! Read leases: promises to edges that the task will not change for a moment.
+
+use super::{Finally, Host};
+use crate::model::Millis;
+use crate::protocol::MAX_LEASE;
+use crate::task::Task;
+use event_listener::Event;
+use std::cell::Cell;
+
+/// Covers clocks that round to milliseconds, and run at slightly different rates.
+const MARGIN: Millis = 5;
+
+pub struct Leases {
+    born: Millis,
+    until: Cell<Millis>,
+    /// Whether the instance before this one has been allowed for.
+    inherited: Cell<bool>,
+    changes_waiting: Cell<u32>,
+    passed: Event,
+}
+
+impl Leases {
+    pub fn new(born: Millis) -> Self {
+        Self {
+            born,
+            until: Cell::new(0),
+            inherited: Cell::new(false),
+            changes_waiting: Cell::new(0),
+            passed: Event::new(),
+        }
+    }
+
+    /// Call this straight after [`Self::changes_pass`], with no await between.
+    pub fn grant(&self, task: &Task, span: Millis, now: Millis) {
+        self.inherit(task);
+        self.extend(now + span);
+    }
+
+    /// The instance before this one may have granted a lease in its last moment.
+    fn inherit(&self, task: &Task) {
+        if !self.inherited.replace(true) && self.born < task.leasing_until {
+            self.extend(self.born + MAX_LEASE);
+        }
+    }
+
+    fn extend(&self, until: Millis) {
+        self.until.set(self.until.get().max(until + MARGIN));
+    }
+
+    /// A grant while a change waits could hold that change back for ever.
+    pub async fn changes_pass(&self) {
+        while self.changes_waiting.get() > 0 {
+            self.passed.listen().await;
+        }
+    }
+
+    /// Returns when no lease is out. Commit straight afterwards, with no await between.
+    pub async fn run_out(&self, host: &impl Host, task: &Task) {
+        if task.state.has_ended() {
+            return;
+        }
+        self.inherit(task);
+        self.changes_waiting.update(|count| count + 1);
+        let _passed = Finally(|| {
+            self.changes_waiting.update(|count| count - 1);
+            self.passed.notify(usize::MAX);
+        });
+        while let Some(left @ 1..) = self.until.get().checked_sub(host.now()) {
+            host.sleep(left).await;
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! Carries a run's updates to its task. They are stored in batches, because rows cost money.
+
+use crate::model::{Artifact, Chunk, Content, Part, Update};
+use event_listener::Event;
+use std::cell::{Cell, RefCell};
+
+/// Past this, [`Reporter::send`] makes the agent wait.
+const MAX_PENDING_BYTES: usize = 1024 * 1024;
+const BYTES_PER_ITEM: usize = 128;
+
+#[derive(Default)]
+pub struct Reporter {
+    pending: RefCell<Vec<Update>>,
+    bytes: Cell<usize>,
+    moved: Event,
+}
+
+impl Reporter {
+    /// Updates that are sent together are stored together.
+    pub async fn send(&self, updates: impl IntoIterator<Item = Update>) {
+        for update in updates {
+            let parts = match &update {
+                Update::Chunk(chunk) => chunk.artifact.parts.as_slice(),
+                Update::Progress(Some(message)) => &message.parts,
+                Update::Progress(None) | Update::Checkpoint(_) => &[],
+            };
+            let bytes: usize = parts.iter().map(|part| part.payload().len() + BYTES_PER_ITEM).sum();
+            self.bytes.update(|pending| pending + bytes + BYTES_PER_ITEM);
+            self.pending.borrow_mut().push(update);
+        }
+        self.moved.notify(usize::MAX);
+        if self.bytes.get() > MAX_PENDING_BYTES {
+            self.stored().await;
+        }
+    }
+
+    /// Sends updates that are stored in one commit with the outcome, which the run must return next.
+    pub fn send_with_outcome(&self, updates: impl IntoIterator<Item = Update>) {
+        self.pending.borrow_mut().extend(updates);
+    }
+
+    /// Sends more text for an artifact, joined to any that is not stored yet.
+    pub async fn send_text(&self, artifact_id: &str, text: &str, append: bool) {
+        let joined = append && self.join(artifact_id, text).is_some();
+        let chunk =
+            || Chunk { append, last: false, ..Chunk::whole(Artifact::new(artifact_id, vec![Part::text(text)])) };
+        self.send((!joined).then(|| Update::Chunk(chunk()))).await;
+    }
+
+    fn join(&self, artifact_id: &str, text: &str) -> Option<()> {
+        let mut pending = self.pending.borrow_mut();
+        let Update::Chunk(Chunk { artifact, .. }) = pending.last_mut()? else { return None };
+        let Content::Text(earlier) = &mut artifact.parts.last_mut().filter(|_| artifact.id == artifact_id)?.content
+        else {
+            return None;
+        };
+        earlier.push_str(text);
+        self.bytes.update(|pending| pending + text.len());
+        Some(())
+    }
+
+    /// Returns once all that was sent is stored.
+    pub async fn stored(&self) {
+        while !self.pending.borrow().is_empty() {
+            self.moved.listen().await;
+        }
+    }
+
+    pub(super) async fn filled(&self) {
+        while self.pending.borrow().is_empty() {
+            self.moved.listen().await;
+        }
+    }
+
+    /// Commit what this gives with no await between.
+    pub(super) fn take(&self) -> Vec<Update> {
+        self.bytes.set(0);
+        self.moved.notify(usize::MAX);
+        self.pending.take()
+    }
+}

@@ -1,0 +1,152 @@
+//! Answers the edge's calls.
+
+use super::{Driver, Host};
+use crate::error::{Error, Kind, Result};
+use crate::model::time::MINUTE;
+use crate::model::{Digest, Millis, Report, TaskId};
+use crate::protocol::{Action, Log, MAX_LEASE, Place, Read, Summary, TaskCall, TaskReply, Until};
+use crate::task::{Command, NewTask, Task, Verdict};
+use std::rc::Rc;
+
+/// How long an edge may keep a task that has ended. It bounds how long a deleted one is seen.
+const COPY_LIFETIME: Millis = 5 * MINUTE;
+/// One row written allows leases for this long, and a restart in that time waits out the last one.
+const LEASING_SPELL: Millis = 2 * MINUTE;
+
+impl<H: Host> Driver<H> {
+    /// The log that the reply announces is read with [`Self::log_piece`] or [`Self::watch`].
+    pub async fn call(&self, call: TaskCall) -> TaskReply {
+        let reply = match call {
+            TaskCall::Create { id, place, task, then } => self.create(id, place, *task, then).await,
+            TaskCall::Read(read) => self.read(read, Verdict::Applied).await,
+            TaskCall::Act { nonce, action, then } => self.act(nonce, action, then).await,
+            TaskCall::Watch { nonce, .. } => self.named(nonce).await.map(|task| TaskReply::Task(Summary::of(&task))),
+            TaskCall::Callback { token, key, report } => self.callback(token, key, report).await,
+        };
+        reply.unwrap_or_else(TaskReply::Refused)
+    }
+
+    async fn visible(&self) -> Result<Rc<Task>> {
+        let task = self.current().await?.ok_or_else(Error::task_not_found)?;
+        self.revive(&task)?;
+        Some(task).filter(|task| task.is_visible()).ok_or_else(Error::task_not_found)
+    }
+
+    async fn named(&self, nonce: Digest) -> Result<Rc<Task>> {
+        Some(self.visible().await?).filter(|task| task.nonce == nonce).ok_or_else(Error::task_not_found)
+    }
+
+    async fn create(&self, id: TaskId, place: Place, new: NewTask, then: Read) -> Result<TaskReply> {
+        let Some(task) = self.current().await? else {
+            let rules = self.host.rules(&new.agent)?;
+            if rules.policy.is_none() {
+                // During a deploy the edge can know an agent before this object does.
+                return Err(Kind::Unavailable.because("The agent is being deployed or removed. Try again shortly."));
+            }
+            self.save(Task::open(id, new, self.host.random()?, rules, self.host.now())?, None)?;
+            return self.read(then, Verdict::Applied).await;
+        };
+        let (key, content) = (new.submission.key, new.submission.content);
+        drop(new);
+        if task.is_visible() && self.store.outline(&self.host)?.has_seen(key, content, self.host.now())? {
+            return self.read(then, Verdict::Replayed).await;
+        }
+        let Place::First { spent } = place else { return Ok(TaskReply::Spent) };
+        // Edges that race here all get the one successor that the first of them caused.
+        let successor = match task.successor {
+            Some(successor) if Some(successor) != spent => successor,
+            _ => TaskId(self.host.random()?),
+        };
+        self.commit(Command::Succeed(successor))?;
+        Ok(TaskReply::Moved(successor))
+    }
+
+    async fn act(&self, nonce: Digest, action: Action, then: Read) -> Result<TaskReply> {
+        self.named(nonce).await?;
+        let verdict = match action {
+            Action::Answer(submission) => self.change(Command::Answer(submission)).await?,
+            Action::Cancel { key } => self.change(Command::Cancel { key }).await?,
+            Action::SetWebhook(webhook) => self.commit(Command::SetWebhook(webhook))?,
+            Action::DeleteWebhook(id) => self.commit(Command::DeleteWebhook(id))?,
+            Action::Delete => {
+                self.commit(Command::Delete)?;
+                return Ok(TaskReply::Task(Summary::of(&*self.existing()?)));
+            }
+        };
+        self.read(then, verdict).await
+    }
+
+    async fn callback(&self, token: String, key: Digest, report: Report) -> Result<TaskReply> {
+        // Checked before any wait, so that a stranger cannot keep leases from being granted.
+        if !self.stored()?.is_some_and(|task| task.accepts_callback_token(&token)) {
+            return Err(Error::callback_token());
+        }
+        if let Some(task) = self.current().await? {
+            self.revive(&task)?;
+        }
+        match self.change(Command::Callback { token, key, report }).await? {
+            Verdict::Overflowed => {
+                Err(Kind::TaskTooLarge.because("The update would take the task past 16 MiB, and the task has failed."))
+            }
+            verdict => Ok(TaskReply::Task(Summary {
+                replayed: verdict == Verdict::Replayed,
+                ..Summary::of(&*self.existing()?)
+            })),
+        }
+    }
+
+    async fn read(&self, read: Read, verdict: Verdict) -> Result<TaskReply> {
+        let arrived = self.host.now();
+        let mut task = self.visible().await?;
+        while let Some(hold) = read.hold {
+            let happened = match hold.until {
+                Until::Rest => task.state.is_at_rest(),
+                Until::Leaves(revision) => task.revision() != revision || task.state.has_ended(),
+            };
+            let left = (arrived + hold.span).saturating_sub(self.host.now());
+            if happened || left == 0 {
+                break;
+            }
+            // Looking again now and then lets this request notice a lost alarm.
+            self.next_change_or(left.min(super::OVERDUE * 5)).await;
+            task = self.named(task.nonce).await?;
+        }
+        if read.lease > 0 {
+            self.leases.changes_pass().await;
+            task = Some(self.existing()?).filter(|task| task.is_visible()).ok_or_else(Error::task_not_found)?;
+        }
+        let waited = self.host.now().saturating_sub(arrived);
+        let with_log = match read.log {
+            Log::Never => false,
+            Log::Always => true,
+            Log::AtRest => task.state.is_at_rest(),
+            Log::Unless(known) => known != task.revision(),
+            Log::UpTo(bytes) => task.bytes <= bytes,
+        };
+        Ok(TaskReply::Task(Summary {
+            log: if with_log { task.bytes } else { 0 },
+            good_for: self.promise(&task, read.lease.min(MAX_LEASE), waited)?,
+            waited,
+            replayed: verdict == Verdict::Replayed,
+            webhooks: task.hooks.iter().filter(|_| read.webhooks).map(|hook| hook.config.without_secrets()).collect(),
+            ..Summary::of(&task)
+        }))
+    }
+
+    /// How long the task will stay as it is, counted from when the call came, `waited` ago.
+    fn promise(&self, task: &Task, lease: Millis, waited: Millis) -> Result<Millis> {
+        let now = self.host.now();
+        if task.state.has_ended() {
+            return Ok(task.purge_at().map_or(COPY_LIFETIME, |at| at.saturating_sub(now).min(COPY_LIFETIME)));
+        }
+        if lease == 0 {
+            return Ok(0);
+        }
+        // Half a spell of slack allows for the next instance's clock being ahead of this one's.
+        if task.leasing_until < now + LEASING_SPELL / 2 {
+            self.commit(Command::AllowLeases { until: now + LEASING_SPELL })?;
+        }
+        self.leases.grant(task, lease, now);
+        Ok(waited + lease)
+    }
+}

@@ -1,0 +1,186 @@
+//! This isolate's copies of tasks, and the rule for when a poll may be answered from one.
+//!
+//! A copy answers only while its object has promised that the task stays as it is: for minutes
+//! once it has ended, and under a short lease while it runs. It is plain data, with time as an argument.
+
+use crate::json::Out;
+use crate::model::time::SECOND;
+use crate::model::{Document, Millis, Owner, TaskId};
+use crate::protocol::{MAX_LEASE, Summary};
+use crate::wire::{Shape, View};
+use hashlink::LinkedHashMap;
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+const BUDGET_BYTES: usize = 16 * 1024 * 1024;
+const MAX_COPY_BYTES: usize = BUDGET_BYTES / 2;
+/// A task up to this size also keeps one rendering of itself.
+const MAX_RENDERED_BYTES: u64 = 256 * 1024;
+/// More polls than this in a second make a task hot.
+const HOT_POLLS: u32 = 10;
+const LEASE: Millis = 250;
+/// A lease is renewed this long, and a round trip, before it runs out.
+const RENEWAL_LEAD: Millis = 30;
+
+pub type Key = (Owner, TaskId);
+
+pub struct Copy {
+    pub summary: Summary,
+    pub document: Document,
+    rendered: OnceCell<(Shape, View, String)>,
+}
+
+impl Copy {
+    pub fn new(summary: Summary, document: Document) -> Self {
+        Self { summary, document, rendered: OnceCell::new() }
+    }
+
+    /// Pollers of one task nearly always use one dialect, so the first rendering is the one kept.
+    pub fn show(&self, shape: Shape, view: View) -> Out<'_> {
+        let render = || shape.task(&self.document, view);
+        if self.summary.log > MAX_RENDERED_BYTES {
+            return render();
+        }
+        match self.rendered.get_or_init(|| (shape, view, render().into_string())) {
+            (kept_shape, kept_view, json) if (*kept_shape, *kept_view) == (shape, view) => Out::Raw(json),
+            _ => render(),
+        }
+    }
+
+    /// An upper estimate. REST shows an answer twice, so a rendering can be twice the log.
+    fn bytes(&self) -> usize {
+        let parts = self
+            .document
+            .history
+            .iter()
+            .map(|message| &message.parts)
+            .chain(self.document.artifacts.iter().map(|artifact| &artifact.parts));
+        let log = self.summary.log as usize;
+        let rendered = if self.summary.log > MAX_RENDERED_BYTES { 0 } else { 2 * log };
+        1024 + log + rendered + parts.map(|parts| parts.capacity() * size_of::<crate::model::Part>()).sum::<usize>()
+    }
+}
+
+struct Slot {
+    copy: Rc<Copy>,
+    bytes: usize,
+    good_until: Millis,
+    round_trip: Millis,
+    /// Polls since `counted_from`, and whether the second before that was hot.
+    polls: u32,
+    counted_from: Millis,
+    was_hot: bool,
+    /// Until then, another request is expected back with a lease.
+    asking_until: Millis,
+}
+
+pub enum Advice {
+    Answer(Rc<Copy>),
+    /// Look again in a moment, rather than join a crowd at the object.
+    Wait,
+    Ask {
+        known: Option<Rc<Copy>>,
+        lease: Millis,
+    },
+}
+
+/// The least recently used go first.
+#[derive(Default)]
+pub struct Copies {
+    slots: LinkedHashMap<Key, Slot>,
+    bytes: usize,
+}
+
+impl Copies {
+    /// `again` is true when the same poll looks again after [`Advice::Wait`].
+    pub fn advise(&mut self, key: &Key, again: bool, now: Millis) -> Advice {
+        let Some(slot) = self.slots.to_back(key) else { return Advice::Ask { known: None, lease: 0 } };
+        let good = now < slot.good_until;
+        if slot.copy.summary.state.has_ended() {
+            return if good {
+                Advice::Answer(slot.copy.clone())
+            } else {
+                Advice::Ask { known: Some(slot.copy.clone()), lease: 0 }
+            };
+        }
+        let hot = slot.count(again, now);
+        let asking = now < slot.asking_until;
+        if good && (asking || !hot || now + slot.round_trip + RENEWAL_LEAD < slot.good_until) {
+            return Advice::Answer(slot.copy.clone());
+        }
+        if asking {
+            return Advice::Wait;
+        }
+        let lease = if hot { (LEASE + slot.round_trip).min(MAX_LEASE) } else { 0 };
+        if hot {
+            slot.asking_until = now + lease + slot.round_trip;
+        }
+        Advice::Ask { known: Some(slot.copy.clone()), lease }
+    }
+
+    /// A copy that may still be answered from, without counting as a poll.
+    pub fn peek(&self, key: &Key, now: Millis) -> Option<Rc<Copy>> {
+        self.slots.get(key).filter(|slot| now < slot.good_until).map(|slot| slot.copy.clone())
+    }
+
+    /// `leased` is the round trip, if the call asked for a lease.
+    pub fn keep(&mut self, key: Key, copy: Rc<Copy>, good_until: Millis, leased: Option<Millis>, now: Millis) {
+        let old = self.take(&key);
+        let fresh = Slot {
+            bytes: copy.bytes(),
+            copy,
+            good_until,
+            round_trip: 0,
+            polls: 1,
+            counted_from: now,
+            was_hot: false,
+            asking_until: 0,
+        };
+        let mut slot = match old {
+            None => fresh,
+            Some(old) => {
+                let (ours, theirs) = (old.copy.summary.revision, fresh.copy.summary.revision);
+                // Replies can overtake each other. A promise holds only for the revision that it came with.
+                if ours == theirs {
+                    Slot { good_until: good_until.max(old.good_until), ..old }
+                } else if ours.nonce == theirs.nonce && ours.seq > theirs.seq {
+                    old
+                } else {
+                    Slot { copy: fresh.copy, bytes: fresh.bytes, good_until, ..old }
+                }
+            }
+        };
+        if let Some(round_trip) = leased {
+            (slot.round_trip, slot.asking_until) = (round_trip.min(MAX_LEASE), 0);
+        }
+        if slot.bytes <= MAX_COPY_BYTES {
+            self.bytes += slot.bytes;
+            self.slots.insert(key, slot);
+        }
+        while self.bytes > BUDGET_BYTES
+            && let Some((_, oldest)) = self.slots.pop_front()
+        {
+            self.bytes -= oldest.bytes;
+        }
+    }
+
+    pub fn forget(&mut self, key: &Key) {
+        self.take(key);
+    }
+
+    fn take(&mut self, key: &Key) -> Option<Slot> {
+        self.slots.remove(key).inspect(|slot| self.bytes -= slot.bytes)
+    }
+}
+
+impl Slot {
+    /// Counts a poll, and returns whether the task is hot.
+    fn count(&mut self, again: bool, now: Millis) -> bool {
+        let age = now.saturating_sub(self.counted_from);
+        if age >= SECOND {
+            (self.was_hot, self.polls, self.counted_from) = (self.polls > HOT_POLLS && age < 2 * SECOND, 0, now);
+        }
+        self.polls = self.polls.saturating_add((!again).into());
+        self.was_hot || self.polls > HOT_POLLS
+    }
+}

@@ -1,0 +1,97 @@
+//! Lists. The index says which tasks and in what order; each task is then read as a poll would
+//! read it, so a list shows no content that is stale or deleted.
+
+use super::Service;
+use crate::edge::copies::Copy;
+use crate::error::{Error, Kind, Result};
+use crate::model::{Filter, ListQuery, Millis};
+use crate::objects::{self, Snapshot, TaskObject};
+use crate::protocol::{IndexCall, Listed, Log, Position};
+use crate::wire::http::Response;
+use crate::wire::{Page, cursor};
+use futures_util::future::join_all;
+use std::rc::Rc;
+
+/// A page ends early, with a cursor, once it holds this much.
+const MAX_PAGE_BYTES: usize = 8 * 1024 * 1024;
+/// Small tasks are read this many at a time, and larger ones one by one.
+const BATCH: usize = 20;
+const SMALL_TASK_BYTES: u64 = 128 * 1024;
+
+enum Fetched {
+    Task(Rc<Copy>),
+    Large,
+    Gone,
+}
+
+impl Service<'_> {
+    pub(super) async fn list(&self, ListQuery { filter, paging }: ListQuery) -> Result<Response> {
+        let (filter, owner) = (self.within_scope(filter)?, self.principal.caller.owner);
+        let after = paging.cursor.as_deref().map(|text| {
+            let (status_at, id) = cursor::decode(owner, text)
+                .ok_or_else(|| Error::invalid("did not come from this list").at(paging.cursor_name))?;
+            Ok::<_, Error>(Position { status_at, id })
+        });
+        let call = IndexCall::List { filter: filter.clone(), after: after.transpose()?, limit: paging.size + 1 };
+        let found = objects::call_index(&self.exchange.env, owner, &call).await?;
+        if found.total == 0 && self.agent.is_some() {
+            self.routed_agent()?;
+        }
+
+        let (mut tasks, mut taken, mut bytes) = (Vec::<(Millis, _)>::new(), 0, 0);
+        'page: for batch in found.tasks.get(..paging.size as usize).unwrap_or(&found.tasks).chunks(BATCH) {
+            let small =
+                join_all(batch.iter().map(|listed| self.fetch_listed(listed, Log::UpTo(SMALL_TASK_BYTES)))).await;
+            for (listed, fetched) in batch.iter().zip(small) {
+                let fetched = match fetched? {
+                    Fetched::Large => self.fetch_listed(listed, Log::Always).await?,
+                    other => other,
+                };
+                // The index may be a moment behind, and the task in another state by now.
+                if let Fetched::Task(copy) = fetched
+                    && filter.states.contains(&copy.summary.state)
+                {
+                    let shown = self.dialect.shape().list_item(&copy.document, &copy.summary.agent, self.view).render();
+                    bytes += shown.len();
+                    tasks.push((copy.document.status.at, shown));
+                }
+                taken += 1;
+                if bytes >= MAX_PAGE_BYTES {
+                    break 'page;
+                }
+            }
+        }
+        tasks.sort_by_key(|(status_at, _)| std::cmp::Reverse(*status_at));
+        let last = found.tasks.get(..taken).and_then(<[_]>::last).filter(|_| taken < found.tasks.len());
+        let next_cursor = last.map(|last| cursor::encode(owner, last.position.status_at, last.position.id));
+        let tasks = tasks.into_iter().map(|(_, shown)| shown).collect();
+        Ok(self.dialect.page(Page { tasks, next_cursor, size: paging.size, total: found.total }))
+    }
+
+    /// Narrows the filter to the route's agent, and to those that the token may read.
+    fn within_scope(&self, filter: Filter) -> Result<Filter> {
+        let named = self.agent.or(filter.agents.as_ref().and_then(|agents| agents.first()).map(String::as_str));
+        self.principal.scopes.to_read(named)?;
+        let agents = named.map(|agent| vec![agent.to_owned()]).or_else(|| self.principal.scopes.readable_agents());
+        Ok(Filter { agents, ..filter })
+    }
+
+    async fn fetch_listed(&self, listed: &Listed, log: Log) -> Result<Fetched> {
+        let (env, owner, id) = (&self.exchange.env, self.principal.caller.owner, listed.position.id);
+        if let Some(copy) = self.copy_in_memory(id).filter(|copy| copy.summary.revision.nonce == listed.nonce) {
+            return Ok(Fetched::Task(copy));
+        }
+        match (TaskObject { env, owner, id }).read(log).await {
+            Ok(Snapshot { summary, document }) if summary.revision.nonce == listed.nonce => {
+                Ok(document.map_or(Fetched::Large, |document| Fetched::Task(Rc::new(Copy::new(summary, document)))))
+            }
+            Err(error) if error.kind != Kind::TaskNotFound => Err(error),
+            _ => {
+                // A write that was delayed can bring back a row after its removal, and no task is left to mend it.
+                let (env, remove) = (env.clone(), IndexCall::Remove { id, nonce: listed.nonce });
+                self.exchange.context.spawn(async move { drop(objects::call_index(&env, owner, &remove).await) });
+                Ok(Fetched::Gone)
+            }
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! The one service: it authorises each operation and executes it, whatever the dialect.
+
+mod list;
+mod poll;
+mod send;
+mod stream;
+mod webhooks;
+
+use super::cards;
+use super::exchange::{Exchange, Reply};
+use crate::agent::Agent;
+use crate::auth::Principal;
+use crate::config::Settings;
+use crate::error::{Error, Kind, Result};
+use crate::json::object;
+use crate::model::{Filter, Millis, Operation, Protocol, TaskId, TaskRef};
+use crate::objects::{Snapshot, TaskObject};
+use crate::platform;
+use crate::protocol::{Action, Log, Read, Summary, TaskCall};
+use crate::wire::card::{self, Edition};
+use crate::wire::http::Response;
+use crate::wire::{Dialect, View};
+
+pub struct Service<'a> {
+    pub exchange: &'a Exchange,
+    pub settings: &'a Settings,
+    pub principal: &'a Principal,
+    /// The agent that the route names. REST routes name none.
+    pub agent: Option<&'a str>,
+    pub dialect: &'a Dialect,
+    pub view: View,
+    /// When the request arrived.
+    pub now: Millis,
+}
+
+impl Service<'_> {
+    pub async fn execute(&self, operation: Operation) -> Result<Reply> {
+        let result = match operation {
+            Operation::Get(task) => self.get(&task).await,
+            // Boxed, so that a poll's future is not as large as the largest of these.
+            other => Box::pin(self.execute_other(other)).await,
+        };
+        // An agent that was removed still has its tasks, so its id is doubted only when there is none.
+        result.map_err(|error| match self.agent {
+            Some(agent) if error.kind == Kind::TaskNotFound && self.settings.agent(agent).is_none() => {
+                cards::unknown_agent(agent)
+            }
+            _ => error,
+        })
+    }
+
+    async fn execute_other(&self, operation: Operation) -> Result<Reply> {
+        let mut reply = match operation {
+            Operation::Get(task) => self.get(&task).await?,
+            Operation::Send(send) => self.send(*send).await?,
+            Operation::Subscribe(task) => return self.subscribe(&task).await,
+            Operation::Cancel(task) => self.cancel(&task).await?.into(),
+            Operation::Delete(task) => self.delete(&task).await?.into(),
+            Operation::List(query) => self.list(query).await?.into(),
+            Operation::SetWebhook(task, webhook) => self.set_webhook(&task, webhook).await?.into(),
+            Operation::GetWebhook(task, id) => self.get_webhook(&task, id).await?.into(),
+            Operation::ListWebhooks(task, paging) => self.list_webhooks(&task, &paging).await?.into(),
+            Operation::DeleteWebhook(task, id) => self.delete_webhook(&task, id).await?.into(),
+            Operation::ExtendedCard => self.extended_card().await?.into(),
+        };
+        if reply.stream.is_none() {
+            reply.response = reply.response.header("cache-control", "private, no-cache");
+        }
+        Ok(reply)
+    }
+
+    fn object(&self, id: TaskId) -> TaskObject<'_> {
+        self.exchange.task.set(Some(id));
+        TaskObject { env: &self.exchange.env, owner: self.principal.caller.owner, id }
+    }
+
+    fn routed_agent(&self) -> Result<Option<&Agent>> {
+        self.agent.map(|id| self.settings.agent(id).ok_or_else(|| cards::unknown_agent(id))).transpose()
+    }
+
+    /// A task under another agent or context is not the one that was asked for.
+    fn check_address(&self, task: &TaskRef, found: &Summary) -> Result<()> {
+        let elsewhere = self.agent.is_some_and(|agent| agent != found.agent)
+            || task.context_id.as_ref().is_some_and(|id| Filter::context_key(id) != found.context);
+        if elsewhere { Err(Error::task_not_found()) } else { Ok(()) }
+    }
+
+    fn check_readable(&self, task: &TaskRef, found: &Summary) -> Result<()> {
+        self.check_address(task, found)?;
+        self.principal.scopes.to_read(Some(&found.agent))
+    }
+
+    async fn read(&self, task: &TaskRef, read: Read) -> Result<Summary> {
+        self.principal.scopes.to_read(self.agent)?;
+        let found = self.object(task.id).call(&TaskCall::Read(read)).await?.summary;
+        self.check_readable(task, &found).map(|()| found)
+    }
+
+    fn check_manages(&self, agent: Option<&str>) -> Result<()> {
+        let scopes = &self.principal.scopes;
+        let candidates = self.settings.agents.iter().filter(|each| agent.is_none_or(|agent| agent == each.id()));
+        let mut own_scopes = candidates.filter_map(|each| each.scope.as_deref());
+        scopes.to_manage(agent, own_scopes.find(|scope| scopes.has(&[scope])))
+    }
+
+    /// Finds a task that the caller may act on. A token with no such scope at all is refused before
+    /// any object is asked.
+    async fn manageable(&self, task: &TaskRef) -> Result<Summary> {
+        self.check_manages(self.agent)?;
+        let found = self.object(task.id).read(Log::Never).await?.summary;
+        self.check_address(task, &found)?;
+        self.check_manages(Some(&found.agent))?;
+        if found.caller != self.principal.key {
+            // The reply shows the task, which is someone else's work.
+            self.principal.scopes.to_read(Some(&found.agent))?;
+        }
+        Ok(found)
+    }
+
+    async fn act(&self, task: &Summary, action: Action, then: Read) -> Result<Snapshot> {
+        self.object(task.id).call(&TaskCall::Act { nonce: task.revision.nonce, action, then }).await
+    }
+
+    async fn cancel(&self, task: &TaskRef) -> Result<Response> {
+        let action = Action::Cancel { key: platform::random()? };
+        let cancelled = self.act(&self.manageable(task).await?, action, Read::with(Log::Always)).await?;
+        Ok(self.dialect.cancelled(&cancelled.into_document()?))
+    }
+
+    async fn delete(&self, task: &TaskRef) -> Result<Response> {
+        let deleted = self.act(&self.manageable(task).await?, Action::Delete, Read::default()).await;
+        self.forget(task.id).await;
+        deleted.map(|_| Response::json(202, object! { "id": task.id, "deleted": true }))
+    }
+
+    /// The same as the public card. It lets a client check its token against an agent.
+    async fn extended_card(&self) -> Result<Response> {
+        let agent = self.routed_agent()?.ok_or_else(|| cards::unknown_agent(""))?;
+        let edition = if self.dialect.protocol() == Protocol::V1 { Edition::V1 } else { Edition::V03 };
+        Ok(self.dialect.reply(card::card(
+            &agent.profile().await,
+            cards::base_url(self.exchange, self.settings),
+            edition,
+        )))
+    }
+}

@@ -1,0 +1,172 @@
+//! Sends: a new task or an answer, recognised when it comes again.
+
+use super::Service;
+use crate::agent::Agent;
+use crate::edge::exchange::Reply;
+use crate::error::{Error, Kind, Result, excerpt};
+use crate::json;
+use crate::model::time::{MINUTE, SECOND};
+use crate::model::{Digest, Filter, Millis, Send, SendMode, TaskId};
+use crate::objects::{self, Snapshot};
+use crate::platform;
+use crate::protocol::{Action, Hold, Log, Place, Read, Summary, TaskCall, TaskReply, Until};
+use crate::task::{NewTask, Submission};
+use crate::wire::http;
+use crate::wire::rest;
+
+/// The send itself waits this long, which spares a quick task a second call. A longer wait goes on
+/// without the message in memory.
+const FIRST_WAIT: Millis = 5 * SECOND;
+/// An object goes on waiting this long for a caller who has hung up.
+const FURTHER_WAIT: Millis = 2 * MINUTE;
+/// The first object, a spent successor, the first again and a new successor, with room for a race.
+const MAX_HOPS: usize = 8;
+
+impl Service<'_> {
+    pub(super) async fn send(&self, send: Send) -> Result<Reply> {
+        let mode = send.mode;
+        let deadline = match mode {
+            SendMode::Blocking => Some(Millis::MAX),
+            SendMode::Acknowledge => self.preferred_wait().map(|span| self.now + span),
+            SendMode::Immediate | SendMode::Stream => None,
+        };
+        let then = match deadline {
+            Some(deadline) => Read {
+                hold: Some(Hold { until: Until::Rest, span: FIRST_WAIT.min(deadline - self.now) }),
+                ..Read::with(Log::AtRest)
+            },
+            None => Read::with(if mode == SendMode::Immediate { Log::Always } else { Log::Never }),
+        };
+        let (mut sent, replayed) = self.submit(send, then).await?;
+        while let Some(deadline) = deadline.filter(|deadline| sent.document.is_none() && platform::now() < *deadline) {
+            sent = self
+                .hold(sent.summary.id, Until::Rest, Log::AtRest, deadline.min(platform::now() + FURTHER_WAIT))
+                .await?;
+        }
+        let Snapshot { summary, document } = sent;
+        let mut reply: Reply = match document {
+            _ if mode == SendMode::Stream => self.stream_send(&summary, replayed).await?,
+            Some(task) => self
+                .dialect
+                .sent(&task, self.view, mode != SendMode::Immediate)
+                .header("etag", http::etag(summary.revision))
+                .into(),
+            None => rest::accepted(summary.id, summary.state, summary.created_at).into(),
+        };
+        reply.response = reply.response.replayed(replayed);
+        Ok(reply)
+    }
+
+    /// Returns the task, and whether the caller had sent this before.
+    async fn submit(&self, mut send: Send, then: Read) -> Result<(Snapshot, bool)> {
+        let asked = self.asked_task(&send).await?;
+        let agent = match &asked {
+            // The task of an agent that was removed has failed, and will say so itself.
+            Some(task) => self.settings.agent(&task.agent),
+            None => Some(self.choose_agent(send.skill.as_deref()).await?),
+        };
+        if let Some(agent) = agent {
+            self.principal.scopes.to_send(agent.id(), agent.scope.as_deref())?;
+            send.history.iter().chain([&send.message]).try_for_each(|message| agent.check_parts(message))?;
+        }
+        send.webhook = send.webhook.map(|webhook| self.admit_webhook(webhook)).transpose()?;
+        if !self.exchange.env.within_limit("SEND_LIMIT", || self.principal.caller.owner.to_string()).await {
+            return Err(Kind::RateLimited.because("Too many messages from this owner."));
+        }
+
+        let agent_id = asked.as_ref().map(|task| task.agent.as_str()).or(agent.map(Agent::id)).unwrap_or_default();
+        let content = content_digest(&send)?;
+        let dedupes = !send.message.id.is_empty() && agent.is_none_or(|agent| agent.dedupe);
+        let retry_key = self.exchange.idempotency_key().or(dedupes.then_some(content));
+        // With no key from the caller, a random one still makes the edge's own retries safe.
+        let key = Digest::of(
+            "retry",
+            &[self.principal.key.bytes(), agent_id.as_bytes(), retry_key.map_or_else(platform::random, Ok)?.bytes()],
+        );
+        let Send { history, message, metadata, webhook, context_id, .. } = send;
+        let submission = Submission { message, metadata, webhook, key, content, trace: self.exchange.trace() };
+        let sent = match &asked {
+            Some(task) => self.act(task, Action::Answer(Box::new(submission)), then).await?,
+            None => {
+                let context_id = context_id.map_or_else(|| platform::random().map(|id| id.to_string()), Ok)?;
+                let task = NewTask {
+                    caller: self.principal.caller.clone(),
+                    agent: agent_id.to_owned(),
+                    context_id,
+                    history,
+                    submission,
+                };
+                self.create(task, then).await?
+            }
+        };
+        let replayed = sent.summary.replayed && retry_key.is_some();
+        Ok((sent, replayed))
+    }
+
+    async fn asked_task(&self, send: &Send) -> Result<Option<Summary>> {
+        let Some(task) = &send.task else { return Ok(None) };
+        let found = self.manageable(task).await?;
+        if send.context_id.as_ref().is_some_and(|id| Filter::context_key(id) != found.context) {
+            return Err(Error::invalid("is not the context of this task").at("contextId").at("message"));
+        }
+        Ok(Some(found))
+    }
+
+    /// By the route, by an agent's id, by one of its skills' ids, or by default.
+    async fn choose_agent(&self, skill: Option<&str>) -> Result<&Agent> {
+        let settings = self.settings;
+        let declares = |agent: &&Agent| agent.declared.skills.iter().any(|each| Some(each.id.as_str()) == skill);
+        let named = skill.map_or_else(
+            || settings.default_agent(),
+            |id| settings.agent(id).or_else(|| settings.agents.iter().find(declares)),
+        );
+        if let Some(agent) = self.routed_agent()?.or(named) {
+            return Ok(agent);
+        }
+        // What follows may call upstream agents, and lists what the server has.
+        self.check_manages(None)?;
+        let mut known = Vec::new();
+        for agent in &settings.agents {
+            let skills = agent.profile().await.skills.into_iter().map(|each| each.id).filter(|id| id != agent.id());
+            known.extend([agent.id().to_owned()].into_iter().chain(skills));
+            if skill.is_some_and(|skill| known.iter().any(|id| id == skill)) {
+                return Ok(agent);
+            }
+        }
+        let problem = skill.map_or("is required, as this server has no default agent".into(), |skill| {
+            format!("\"{}\" is not known", excerpt(skill, 64))
+        });
+        Err(Error::invalid(format!("{problem}. The known ones are: {}", known.join(", "))).at("skill"))
+    }
+
+    /// The task's id is its retry key, so a retry reaches the same object with no second store.
+    async fn create(&self, task: NewTask, then: Read) -> Result<Snapshot> {
+        let first = TaskId(task.submission.key.derive("task", 0));
+        let mut call = TaskCall::Create { id: first, place: Place::First { spent: None }, task: Box::new(task), then };
+        let mut target = first;
+        for _ in 0..MAX_HOPS {
+            let hop = objects::retrying(async || {
+                let mut reply = objects::Reply::new(self.object(target).request(&call).await?);
+                Ok(match reply.head().await? {
+                    TaskReply::Task(summary) => Ok(reply.fold(summary).await?),
+                    TaskReply::Moved(successor) => Err((successor, Place::Successor)),
+                    _ => Err((first, Place::First { spent: Some(target) })),
+                })
+            });
+            match (hop.await?, &mut call) {
+                (Ok(snapshot), _) => return Ok(snapshot),
+                (Err(next), TaskCall::Create { id, place, .. }) => (target, (*id, *place)) = (next.0, next),
+                _ => break,
+            }
+        }
+        Err(Kind::Unavailable.because("the retry key's task kept moving"))
+    }
+}
+
+/// Equal for two sends that differ only in key order, white space or dialect. Task ids derive from
+/// it, so a change here makes retries across that deploy into new tasks.
+fn content_digest(send: &Send) -> Result<Digest> {
+    let content =
+        (&send.message, &send.history, &send.metadata, &send.context_id, send.task.as_ref().map(|task| task.id));
+    Ok(Digest::of("content", &[&json::canonical(&json::save(&content)?.into_vec())]))
+}

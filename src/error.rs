@@ -1,0 +1,176 @@
+//! The one error vocabulary. Each dialect maps it to its own bodies, in `wire`.
+
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    TokenMissing,
+    TokenExpired,
+    TokenInvalid,
+    ScopeRequired,
+    MalformedJson,
+    /// Not a JSON-RPC request at all.
+    InvalidEnvelope,
+    MissingField,
+    Invalid,
+    UnknownRoute,
+    UnknownAgent,
+    UnknownRpcMethod,
+    MethodNotAllowed,
+    UnsupportedVersion,
+    UnsupportedBody,
+    UnsupportedPart,
+    TaskNotFound,
+    WebhookNotFound,
+    NotCancelable,
+    /// The task's state does not allow the operation.
+    WrongState,
+    KeyConflict,
+    BodyTooLarge,
+    TaskTooLarge,
+    TooManyWebhooks,
+    TooManyStreams,
+    RateLimited,
+    Unavailable,
+    BadSetting,
+    #[serde(other)]
+    Internal,
+}
+
+impl Kind {
+    pub fn because(self, message: impl Into<String>) -> Error {
+        Error { kind: self, message: message.into(), path: Vec::new() }
+    }
+
+    pub fn status(self) -> u16 {
+        self.http().0
+    }
+
+    pub fn code(self) -> &'static str {
+        self.http().1
+    }
+
+    fn http(self) -> (u16, &'static str) {
+        match self {
+            Self::TokenMissing => (401, "TOKEN_MISSING"),
+            Self::TokenExpired => (401, "TOKEN_EXPIRED"),
+            Self::TokenInvalid => (401, "TOKEN_INVALID"),
+            Self::ScopeRequired => (403, "SCOPE_REQUIRED"),
+            Self::MalformedJson
+            | Self::InvalidEnvelope
+            | Self::MissingField
+            | Self::Invalid
+            | Self::UnknownRpcMethod => (400, "INVALID_REQUEST"),
+            Self::UnknownRoute => (404, "ROUTE_NOT_FOUND"),
+            Self::UnknownAgent => (404, "AGENT_NOT_FOUND"),
+            Self::MethodNotAllowed => (405, "METHOD_NOT_ALLOWED"),
+            Self::UnsupportedVersion => (400, "VERSION_NOT_SUPPORTED"),
+            Self::UnsupportedBody => (415, "UNSUPPORTED_MEDIA_TYPE"),
+            Self::UnsupportedPart => (400, "CONTENT_TYPE_NOT_SUPPORTED"),
+            Self::TaskNotFound => (404, "TASK_NOT_FOUND"),
+            Self::WebhookNotFound => (404, "WEBHOOK_NOT_FOUND"),
+            Self::NotCancelable | Self::WrongState => (409, "INVALID_STATUS_TRANSITION"),
+            Self::KeyConflict => (409, "IDEMPOTENCY_KEY_CONFLICT"),
+            Self::BodyTooLarge => (413, "BODY_TOO_LARGE"),
+            Self::TaskTooLarge => (413, "TASK_TOO_LARGE"),
+            Self::TooManyWebhooks => (400, "TOO_MANY_WEBHOOKS"),
+            Self::TooManyStreams => (429, "TOO_MANY_STREAMS"),
+            Self::RateLimited => (429, "RATE_LIMITED"),
+            Self::Unavailable => (503, "UNAVAILABLE"),
+            Self::BadSetting => (500, "BAD_SETTING"),
+            Self::Internal => (500, "INTERNAL_ERROR"),
+        }
+    }
+
+    pub fn retry_after_seconds(self) -> Option<u64> {
+        match self {
+            Self::RateLimited | Self::TooManyStreams => Some(10),
+            Self::Unavailable => Some(2),
+            _ => None,
+        }
+    }
+}
+
+/// One step of the way to a field.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Step {
+    Key(String),
+    Index(usize),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Error {
+    pub kind: Kind,
+    pub message: String,
+    /// The field at fault, outermost step first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub path: Vec<Step>,
+}
+
+impl Error {
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Kind::Invalid.because(message)
+    }
+
+    pub fn internal(cause: impl fmt::Display) -> Self {
+        Kind::Internal.because(cause.to_string())
+    }
+
+    /// Names no id, so that another owner's task and an invented one get the same words.
+    pub fn task_not_found() -> Self {
+        Kind::TaskNotFound.because("Task not found")
+    }
+
+    /// Also what a callback to a task that does not exist gets.
+    pub fn callback_token() -> Self {
+        Kind::TokenInvalid.because("The callback token is not the one for this task and turn.")
+    }
+
+    /// What the log calls a fault of the server's own.
+    pub fn log_event(&self) -> &'static str {
+        if self.kind == Kind::BadSetting { "bad_setting" } else { "server_error" }
+    }
+
+    pub fn at(self, key: &str) -> Self {
+        self.below(Step::Key(key.to_owned()))
+    }
+
+    pub fn at_index(self, index: usize) -> Self {
+        self.below(Step::Index(index))
+    }
+
+    fn below(mut self, step: Step) -> Self {
+        // An id that is not a UUID must read like any other unknown id.
+        if self.kind != Kind::TaskNotFound {
+            self.path.insert(0, step);
+        }
+        self
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (depth, step) in self.path.iter().enumerate() {
+            match step {
+                Step::Key(key) if depth == 0 => f.write_str(key)?,
+                Step::Key(key) => write!(f, ".{key}")?,
+                Step::Index(index) => write!(f, "[{index}]")?,
+            }
+        }
+        let separator = if self.path.is_empty() { "" } else { ": " };
+        write!(f, "{separator}{}", self.message)
+    }
+}
+
+/// The start of someone else's text, short enough to quote in a message.
+pub fn excerpt(text: &str, max_chars: usize) -> String {
+    let mut chars = text.chars();
+    let mut start: String = chars.by_ref().take(max_chars).collect();
+    start.extend(chars.next().map(|_| '…'));
+    start
+}

@@ -1,0 +1,117 @@
+//! JSON that keeps users' data as it was sent: no number passes through a float.
+
+mod canonical;
+pub mod read;
+mod rope;
+mod write;
+
+pub use canonical::canonical;
+pub use rope::Rope;
+pub use write::Out;
+pub(crate) use write::object;
+
+use crate::error::{Error, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+/// A user's JSON value, verbatim but for white space, so that it fits on one SSE or log line.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Json(Box<RawValue>);
+
+impl Json {
+    pub fn compact(raw: &RawValue) -> Result<Self> {
+        let kept = scan(raw.get()).filter(|&(byte, quoted)| quoted || !byte.is_ascii_whitespace());
+        Self::from_bytes(kept.map(|(byte, _)| byte).collect())
+    }
+
+    pub fn build(value: Out<'_>) -> Result<Self> {
+        Self::from_bytes(value.render().into_vec())
+    }
+
+    fn from_bytes(bytes: Vec<u8>) -> Result<Self> {
+        let text = String::from_utf8(bytes).map_err(Error::internal)?;
+        RawValue::from_string(text).map(Self).map_err(Error::internal)
+    }
+
+    pub fn text(&self) -> &str {
+        self.0.get()
+    }
+
+    pub fn raw(&self) -> &RawValue {
+        &self.0
+    }
+
+    pub fn is_object(&self) -> bool {
+        self.text().starts_with('{')
+    }
+
+    /// Both objects' members; on a shared key, the newer one's.
+    pub fn merge(&self, newer: &Self) -> Result<Self> {
+        let (older, newer) = (read::object(self.raw())?, read::object(newer.raw())?);
+        let members: hashlink::LinkedHashMap<_, _> = older.members().chain(newer.members()).collect();
+        let members = members.into_iter().map(|(key, value)| (key, Out::Raw(value.get())));
+        Self::build(Out::Object(members.collect()))
+    }
+}
+
+impl PartialEq for Json {
+    fn eq(&self, other: &Self) -> bool {
+        self.text() == other.text()
+    }
+}
+
+/// Each byte of JSON text, and whether it belongs to a string.
+fn scan(text: &str) -> impl Iterator<Item = (u8, bool)> {
+    let (mut quoted, mut escaped) = (false, false);
+    text.bytes().map(move |byte| {
+        let was_quoted = quoted;
+        match byte {
+            _ if escaped => escaped = false,
+            b'\\' => escaped = quoted,
+            b'"' => quoted = !quoted,
+            _ => {}
+        }
+        (byte, was_quoted || quoted)
+    })
+}
+
+/// Reads what this program wrote itself: stored data, and messages between the edge and objects.
+pub fn load<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
+    let text = str::from_utf8(bytes).map_err(Error::internal)?;
+    serde_json::from_str(text).map_err(|error| {
+        // serde's own message may quote a user's text, which must stay out of the logs.
+        Error::internal(format!("unreadable {} at column {}", std::any::type_name::<T>(), error.column()))
+    })
+}
+
+/// The counterpart of [`load`].
+pub fn save(value: &impl Serialize) -> Result<Rope> {
+    let mut rope = Rope::default();
+    serde_json::to_writer(&mut rope, value).map_err(Error::internal)?;
+    Ok(rope)
+}
+
+#[cfg(test)]
+impl Json {
+    pub fn of(text: &str) -> Self {
+        Self::compact(serde_json::from_str(text).unwrap()).unwrap()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn compacting_keeps_numbers_and_the_space_inside_strings() {
+        let json = Json::of("{ \"a b\\\" \\\\\" :\n [1.0, 3, 12345678901234567890, 1e400] }");
+        assert_eq!(json.text(), r#"{"a b\" \\":[1.0,3,12345678901234567890,1e400]}"#);
+    }
+
+    #[test]
+    fn merging_prefers_the_newer_member() {
+        let merged = Json::of(r#"{"a":1.0,"b":2}"#).merge(&Json::of(r#"{"b":null,"c":[]}"#));
+        assert_eq!(merged.unwrap().text(), r#"{"a":1.0,"b":null,"c":[]}"#);
+    }
+}

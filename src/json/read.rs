@@ -1,0 +1,245 @@
+//! Reads JSON as people send it, and names the field when it is wrong.
+//!
+//! `null` counts as absent, and a name matches in camelCase, snake_case or any letter case, which
+//! covers ProtoJSON. A decoder is a function from a raw value to a result.
+
+use super::{Json, scan};
+use crate::error::{Error, Kind, Result, excerpt};
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+pub use serde_json::value::RawValue as Raw;
+use std::borrow::Cow;
+
+pub const MAX_DEPTH: usize = 100;
+
+/// Checks a whole body: its encoding, its syntax and its depth.
+pub fn document(bytes: &[u8], max_depth: usize) -> Result<&Raw> {
+    let malformed = |cause: &dyn std::fmt::Display| Kind::MalformedJson.because(format!("Not valid JSON: {cause}"));
+    let text = str::from_utf8(bytes).map_err(|error| malformed(&error))?.trim_start_matches('\u{feff}');
+    let mut depth = 0_usize;
+    for (byte, quoted) in scan(text) {
+        match byte {
+            b'[' | b'{' if !quoted => depth += 1,
+            b']' | b'}' if !quoted => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        if depth > max_depth {
+            return Err(Error::invalid(format!("JSON nesting is deeper than {max_depth} levels")));
+        }
+    }
+    serde_json::from_str(text).map_err(|error| malformed(&error))
+}
+
+/// A request's body, which must be an object.
+pub fn body(bytes: &[u8]) -> Result<Object<'_>> {
+    object(document(bytes, MAX_DEPTH)?).map_err(|_| Error::invalid("The body must be a JSON object."))
+}
+
+#[derive(Default)]
+pub struct Object<'a>(Vec<(Key<'a>, &'a Raw)>);
+
+#[derive(serde::Deserialize)]
+struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl<'a> Object<'a> {
+    pub fn members(&self) -> impl Iterator<Item = (&str, &'a Raw)> {
+        self.0.iter().map(|(key, value)| (&*key.0, *value))
+    }
+
+    fn named(&self, name: &str) -> impl DoubleEndedIterator<Item = &'a Raw> {
+        self.0.iter().filter(move |(key, _)| same_name(&key.0, name)).map(|(_, value)| *value)
+    }
+
+    /// The member, even if it is `null`.
+    pub fn nullable(&self, name: &str) -> Option<&'a Raw> {
+        self.named(name).next_back()
+    }
+
+    pub fn raw(&self, name: &str) -> Option<&'a Raw> {
+        self.named(name).rfind(|value| value.get() != "null")
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.raw(name).is_some()
+    }
+
+    pub fn get<T>(&self, name: &str, decode: impl FnOnce(&'a Raw) -> Result<T>) -> Result<Option<T>> {
+        self.raw(name).map(|value| decode(value).map_err(|error| error.at(name))).transpose()
+    }
+
+    pub fn need<T>(&self, name: &str, decode: impl FnOnce(&'a Raw) -> Result<T>) -> Result<T> {
+        self.get(name, decode)?.ok_or_else(|| missing(name))
+    }
+
+    /// A string, where the empty one means absent, as it does in ProtoJSON.
+    pub fn text(&self, name: &str) -> Result<Option<String>> {
+        Ok(self.get(name, string)?.filter(|text| !text.is_empty()))
+    }
+
+    pub fn need_text(&self, name: &str) -> Result<String> {
+        self.text(name)?.ok_or_else(|| missing(name))
+    }
+
+    pub fn flag(&self, name: &str) -> Result<bool> {
+        Ok(self.get(name, boolean)?.unwrap_or(false))
+    }
+
+    /// A list that may be absent.
+    pub fn items<T>(&self, name: &str, decode: impl FnMut(&'a Raw) -> Result<T>) -> Result<Vec<T>> {
+        Ok(self.get(name, |raw| list(raw, decode))?.unwrap_or_default())
+    }
+
+    pub fn metadata(&self) -> Result<Option<Json>> {
+        self.get("metadata", json_object)
+    }
+
+    /// For settings, where a misspelt name must not pass in silence.
+    pub fn allow_only(&self, known: &[&str]) -> Result<()> {
+        match self.members().find(|(key, _)| !known.iter().any(|name| same_name(key, name))) {
+            Some((key, _)) => Err(Error::invalid(format!("is not known here; use {}", known.join(", "))).at(key)),
+            None => Ok(()),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Object<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Object<'de> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(member) = map.next_entry()? {
+            self.0.push(member);
+        }
+        Ok(self)
+    }
+}
+
+/// Whether two names differ at most in letter case, `_` and `-`.
+pub fn same_name(one: &str, other: &str) -> bool {
+    fn letters(name: &str) -> impl Iterator<Item = u8> {
+        name.bytes().filter(|byte| !matches!(byte, b'_' | b'-')).map(|byte| byte.to_ascii_lowercase())
+    }
+    letters(one).eq(letters(other))
+}
+
+pub fn missing(name: &str) -> Error {
+    Kind::MissingField.because("is required").at(name)
+}
+
+fn typed<'a, T: Deserialize<'a>>(raw: &'a Raw, expected: &str) -> Result<T> {
+    serde_json::from_str(raw.get()).map_err(|_| Error::invalid(format!("must be {expected}")))
+}
+
+pub fn object(raw: &Raw) -> Result<Object<'_>> {
+    typed(raw, "a JSON object")
+}
+
+pub fn string(raw: &Raw) -> Result<String> {
+    typed(raw, if is_string(raw) { "valid Unicode, with no lone surrogate" } else { "a string" })
+}
+
+pub fn is_string(raw: &Raw) -> bool {
+    raw.get().starts_with('"')
+}
+
+pub fn boolean(raw: &Raw) -> Result<bool> {
+    raw.get().trim_matches('"').to_ascii_lowercase().parse().map_err(|_| Error::invalid("must be true or false"))
+}
+
+/// A whole number of zero or more, which ProtoJSON may quote or write as `2.0`.
+pub fn count(raw: &Raw) -> Result<u64> {
+    let digits = raw.get().trim_matches('"');
+    let digits = digits.strip_suffix(".0").unwrap_or(digits);
+    digits.parse().map_err(|_| Error::invalid("must be a whole number that is not negative"))
+}
+
+pub fn count_within(raw: &Raw, range: std::ops::RangeInclusive<u32>) -> Result<u32> {
+    let number = count(raw).ok().and_then(|number| u32::try_from(number).ok());
+    number
+        .filter(|number| range.contains(number))
+        .ok_or_else(|| Error::invalid(format!("must be a whole number from {} to {}", range.start(), range.end())))
+}
+
+/// A span of seconds, whole or not, in milliseconds.
+pub fn seconds(raw: &Raw) -> Result<u64> {
+    const TEN_YEARS: f64 = 10.0 * 366.0 * 86_400.0;
+    let seconds = serde_json::from_str::<f64>(raw.get().trim_matches('"'))
+        .ok()
+        .filter(|seconds| (0.001..=TEN_YEARS).contains(seconds));
+    seconds
+        .map(|seconds| (seconds * 1000.0) as u64)
+        .ok_or_else(|| Error::invalid("must be a number of seconds above 0, and at most ten years"))
+}
+
+pub fn list<'a, T>(raw: &'a Raw, mut decode: impl FnMut(&'a Raw) -> Result<T>) -> Result<Vec<T>> {
+    let items: Vec<&Raw> = typed(raw, "an array")?;
+    let mut decoded = Vec::with_capacity(items.len().min(1024));
+    for (index, item) in items.into_iter().enumerate() {
+        decoded.push(decode(item).map_err(|error| error.at_index(index))?);
+    }
+    Ok(decoded)
+}
+
+pub fn filled_list<'a, T>(raw: &'a Raw, decode: impl FnMut(&'a Raw) -> Result<T>) -> Result<Vec<T>> {
+    Some(list(raw, decode)?).filter(|items| !items.is_empty()).ok_or_else(|| Error::invalid("must not be empty"))
+}
+
+/// A list of strings, or one string of words.
+pub fn words(raw: &Raw) -> Result<Vec<String>> {
+    if !is_string(raw) {
+        return list(raw, string);
+    }
+    Ok(split_words(&string(raw)?))
+}
+
+pub fn split_words(text: &str) -> Vec<String> {
+    text.split([' ', ',']).filter(|word| !word.is_empty()).map(String::from).collect()
+}
+
+pub fn json_object(raw: &Raw) -> Result<Json> {
+    Some(Json::compact(raw)?).filter(Json::is_object).ok_or_else(|| Error::invalid("must be a JSON object"))
+}
+
+/// One of several named values.
+pub fn choice<T: Copy>(raw: &Raw, choices: &[(&str, T)]) -> Result<T> {
+    let given = string(raw)?;
+    choices.iter().find(|(name, _)| same_name(name, &given)).map(|(_, value)| *value).ok_or_else(|| {
+        let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
+        Error::invalid(format!("\"{}\" is not one of {}", excerpt(&given, 60), names.join(", ")))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_error_names_the_whole_path() {
+        let body = object(document(br#"{"parts":[{"text":"a"},{"text":5}]}"#, MAX_DEPTH).unwrap()).unwrap();
+        let error = body.items("parts", |part| object(part)?.need("text", string)).unwrap_err();
+        assert_eq!(error.to_string(), "parts[1].text: must be a string");
+    }
+
+    #[test]
+    fn a_byte_order_mark_nulls_and_other_spellings_read_like_clean_input() {
+        let body = "\u{feff}{\"Message_ID\":\"m\",\"messageId\":null,\"taskId\":null}";
+        let body = object(document(body.as_bytes(), MAX_DEPTH).unwrap()).unwrap();
+        assert_eq!(body.need_text("messageId").unwrap(), "m");
+        assert_eq!(body.text("taskId").unwrap(), None);
+    }
+
+    #[test]
+    fn depth_is_counted_outside_strings_only() {
+        let nested = |depth| format!("{}\"[[[\"{}", "[".repeat(depth), "]".repeat(depth));
+        assert!(document(nested(100).as_bytes(), MAX_DEPTH).is_ok());
+        assert_eq!(document(nested(101).as_bytes(), MAX_DEPTH).unwrap_err().kind, Kind::Invalid);
+    }
+}

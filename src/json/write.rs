@@ -1,0 +1,129 @@
+//! JSON output that borrows its content. Unlike `serde_json::Value` it copies nothing, keeps raw
+//! numbers, leaves out absent members and builds list items only as they are written.
+
+use super::{Json, Rope};
+use std::borrow::Cow;
+
+pub enum Out<'a> {
+    /// Left out of an object.
+    Absent,
+    Bool(bool),
+    Number(u64),
+    Text(Cow<'a, str>),
+    /// Several texts, written as one string.
+    Joined(Vec<&'a str>),
+    /// JSON text.
+    Raw(&'a str),
+    Rendered(Rope),
+    Object(Vec<(&'a str, Out<'a>)>),
+    List(Box<dyn Iterator<Item = Out<'a>> + 'a>),
+}
+
+/// `object! { "id": id, "name": optional_name }`
+macro_rules! object {
+    ($($key:tt: $value:expr),* $(,)?) => {
+        $crate::json::Out::Object(vec![$(($key, $crate::json::Out::from($value))),*])
+    };
+}
+pub(crate) use object;
+
+impl<'a> Out<'a> {
+    pub const NULL: Self = Self::Raw("null");
+
+    pub fn list<T: Into<Self> + 'a>(items: impl IntoIterator<Item = T, IntoIter: 'a>) -> Self {
+        Self::List(Box::new(items.into_iter().map(Into::into)))
+    }
+
+    /// A list of strings that is left out when empty.
+    pub fn strings(items: &'a [String]) -> Self {
+        Self::list(items).when(!items.is_empty())
+    }
+
+    pub fn when(self, present: bool) -> Self {
+        if present { self } else { Self::Absent }
+    }
+
+    /// This object with the members of another after its own.
+    pub fn and(mut self, more: Self) -> Self {
+        if let (Self::Object(members), Self::Object(more)) = (&mut self, more) {
+            members.extend(more);
+        }
+        self
+    }
+
+    pub fn render(self) -> Rope {
+        let mut rope = Rope::default();
+        self.write(&mut rope);
+        rope
+    }
+
+    pub fn into_string(self) -> String {
+        String::from_utf8(self.render().into_vec()).unwrap_or_default()
+    }
+
+    pub fn write(self, to: &mut Rope) {
+        match self {
+            Self::Absent => to.push(b"null"),
+            Self::Bool(value) => to.push(if value { b"true" } else { b"false" }),
+            Self::Number(value) => to.push(value.to_string().as_bytes()),
+            Self::Text(text) => write_string(&[&text], to),
+            Self::Joined(texts) => write_string(&texts, to),
+            Self::Raw(json) => to.push(json.as_bytes()),
+            Self::Rendered(json) => to.append(json),
+            Self::Object(members) => {
+                to.push(b"{");
+                let present = members.into_iter().filter(|(_, value)| !matches!(value, Self::Absent));
+                for (index, (key, value)) in present.enumerate() {
+                    to.push(if index == 0 { b"" } else { b"," });
+                    write_string(&[key], to);
+                    to.push(b":");
+                    value.write(to);
+                }
+                to.push(b"}");
+            }
+            Self::List(items) => {
+                to.push(b"[");
+                for (index, item) in items.enumerate() {
+                    to.push(if index == 0 { b"" } else { b"," });
+                    item.write(to);
+                }
+                to.push(b"]");
+            }
+        }
+    }
+}
+
+fn write_string(texts: &[&str], to: &mut Rope) {
+    // A rope takes every write, so there is no error to pass on.
+    let _ = serde::Serializer::collect_str(
+        &mut serde_json::Serializer::new(to),
+        &std::fmt::from_fn(|f| texts.iter().try_for_each(|text| f.write_str(text))),
+    );
+}
+
+macro_rules! conversions {
+    ($($from:ty => $convert:expr;)*) => {$(
+        impl<'a> From<$from> for Out<'a> {
+            fn from(value: $from) -> Self {
+                $convert(value)
+            }
+        }
+    )*};
+}
+
+conversions! {
+    bool => Self::Bool;
+    u64 => Self::Number;
+    u32 => |number: u32| Self::Number(number.into());
+    u16 => |number: u16| Self::Number(number.into());
+    &'a str => |text| Self::Text(Cow::Borrowed(text));
+    &'a String => |text: &'a String| Self::Text(Cow::Borrowed(text));
+    String => |text| Self::Text(Cow::Owned(text));
+    &'a Json => |json: &'a Json| Self::Raw(json.text());
+}
+
+impl<'a, T: Into<Out<'a>>> From<Option<T>> for Out<'a> {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Absent, Into::into)
+    }
+}

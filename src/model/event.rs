@@ -1,0 +1,132 @@
+//! A task's log: one line of JSON for each change, never rewritten.
+//!
+//! The same bytes are stored, sent to the edge and cached. Polls fold them, and streams and
+//! webhooks are cursors into them, so all of these agree by construction.
+
+use super::{Artifact, Digest, Message, Millis, State, Status, TaskId, is_default};
+use crate::error::Result;
+use crate::json::{Json, Rope};
+use serde::{Deserialize, Serialize};
+
+/// A change's place in the log, from 1. It is the SSE id.
+pub type Seq = u32;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub seq: Seq,
+    pub event: Event,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub receipt: Option<Receipt>,
+}
+
+/// Recognises a request when it comes again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Receipt {
+    pub key: Digest,
+    /// Differs when the key is reused for other content.
+    pub content: Digest,
+    pub at: Millis,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    Opened(Opening),
+    /// The caller answered a question, and the task is working again.
+    Answered {
+        at: Millis,
+        message: Message,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        metadata: Option<Json>,
+    },
+    Status(Status),
+    Chunk(Chunk),
+}
+
+impl Event {
+    /// The task's status after this event, if the event sets one.
+    pub fn status(&self) -> Option<Status> {
+        match self {
+            Self::Opened(opening) => Some(Status::new(State::Submitted, opening.at)),
+            Self::Answered { at, .. } => Some(Status::new(State::Working, *at)),
+            Self::Status(status) => Some(status.clone()),
+            Self::Chunk(_) => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Opening {
+    pub id: TaskId,
+    pub context_id: String,
+    pub at: Millis,
+    /// Earlier conversation, then the message to act on.
+    pub messages: Vec<Message>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub metadata: Option<Json>,
+}
+
+/// An artifact, or with `append` more of one. Without it, an artifact of the same id is replaced.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Chunk {
+    pub artifact: Artifact,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub append: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub metadata: Option<Json>,
+}
+
+impl Chunk {
+    pub fn whole(artifact: Artifact) -> Self {
+        Self { artifact, append: false, last: true, metadata: None }
+    }
+}
+
+/// Cuts bytes that arrive in arbitrary pieces into lines.
+#[derive(Default)]
+pub struct Lines {
+    begun: Rope,
+    piece: Vec<u8>,
+    taken: usize,
+}
+
+impl Lines {
+    /// Call this once `next` has nothing more to give.
+    pub fn feed(&mut self, piece: Vec<u8>) {
+        self.begun.push(self.piece.get(self.taken..).unwrap_or_default());
+        (self.piece, self.taken) = (piece, 0);
+    }
+
+    /// Reads the next whole line, which `read` gets without its line feed.
+    pub fn next<T>(&mut self, read: impl FnOnce(&[u8]) -> Result<T>) -> Result<Option<T>> {
+        let rest = self.piece.get(self.taken..).unwrap_or_default();
+        let Some(end) = memchr::memchr(b'\n', rest).and_then(|length| rest.get(..length)) else {
+            return Ok(None);
+        };
+        self.taken += end.len() + 1;
+        if self.begun.len() == 0 {
+            return read(end).map(Some);
+        }
+        self.begun.push(end);
+        read(&std::mem::take(&mut self.begun).into_vec()).map(Some)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Lines;
+
+    #[test]
+    fn lines_are_the_same_however_the_bytes_are_cut() {
+        for size in 1..12 {
+            let (mut lines, mut seen) = (Lines::default(), Vec::new());
+            for piece in b"one\n\nthree\nunended".chunks(size) {
+                lines.feed(piece.to_vec());
+                seen.extend(std::iter::from_fn(|| lines.next(|line| Ok(line.to_vec())).unwrap()));
+            }
+            assert_eq!(seen, [&b"one"[..], b"", b"three"]);
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Identifiers, and how they are derived from one another.
+
+use super::Seq;
+use crate::json::Out;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest as _, Sha256};
+use std::fmt;
+use uuid::Uuid;
+
+/// 122 opaque bits, hashed or random, written as a UUID.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Digest(Uuid);
+
+impl Digest {
+    /// Stored ids depend on this function: it must never change.
+    pub fn of(purpose: &str, parts: &[&[u8]]) -> Self {
+        let mut hash = Sha256::new();
+        for part in [purpose.as_bytes()].iter().chain(parts) {
+            hash.update((part.len() as u64).to_be_bytes());
+            hash.update(part);
+        }
+        Self::from_bytes(hash.finalize().first_chunk().copied().unwrap_or_default())
+    }
+
+    pub fn from_bytes(bytes: [u8; 16]) -> Self {
+        Self(uuid::Builder::from_random_bytes(bytes).into_uuid())
+    }
+
+    pub fn derive(self, purpose: &str, number: u64) -> Self {
+        Self::of(purpose, &[self.bytes(), &number.to_be_bytes()])
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        self.0.as_bytes()
+    }
+
+    /// Reads the hyphenated form, in any letter case.
+    pub fn parse(text: &str) -> Option<Self> {
+        text.parse::<uuid::fmt::Hyphenated>().ok().map(|id| Self(id.into_uuid()))
+    }
+}
+
+macro_rules! digest_types {
+    ($($(#[$doc:meta])* $name:ident;)*) => {
+        $(
+            $(#[$doc])*
+            #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+            #[serde(transparent)]
+            pub struct $name(pub Digest);
+        )*
+        digest_types!(@text Digest $($name)*);
+    };
+    (@text $($name:ident)*) => {$(
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+
+        impl From<$name> for Out<'_> {
+            fn from(id: $name) -> Self {
+                id.to_string().into()
+            }
+        }
+    )*};
+}
+
+digest_types! {
+    TaskId;
+    /// Whose task it is: an issuer's org, or its subject where there is no org.
+    Owner;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Caller {
+    pub owner: Owner,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub org: Option<String>,
+    pub sub: String,
+}
+
+impl Caller {
+    /// `realm` is the issuer whose namespace the org or subject lives in.
+    pub fn new(realm: &str, org: Option<String>, sub: String) -> Self {
+        let (kind, name) = org.as_ref().map_or(("subject", &sub), |org| ("org", org));
+        Self { owner: Owner(Digest::of(kind, &[realm.as_bytes(), name.as_bytes()])), org, sub }
+    }
+
+    pub fn key(&self) -> Digest {
+        Digest::of("caller", &[self.owner.0.bytes(), self.sub.as_bytes()])
+    }
+}
+
+/// One state of one task. The nonce tells apart two tasks that had the same id, one after the other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Revision {
+    pub nonce: Digest,
+    pub seq: Seq,
+}
+
+impl fmt::Display for Revision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.nonce, self.seq)
+    }
+}
+
+/// What a turn's logs and agent calls need to know of the request that began it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Trace {
+    pub request_id: String,
+    /// Where the request came to, and so where an agent can call back.
+    pub origin: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub traceparent: Option<String>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_org_a_subject_and_another_issuers_org_of_one_name_are_three_owners() {
+        let org = Caller::new("", Some("acme".into()), "ci".into()).owner;
+        assert_eq!(org, Caller::new("", Some("acme".into()), "other".into()).owner);
+        assert_ne!(org, Caller::new("", None, "acme".into()).owner);
+        assert_ne!(org, Caller::new("https://idp.example", Some("acme".into()), "ci".into()).owner);
+    }
+
+    #[test]
+    fn moving_a_boundary_between_parts_changes_the_digest() {
+        assert_ne!(Digest::of("x", &[b"ab", b"c"]), Digest::of("x", &[b"a", b"bc"]));
+    }
+}

@@ -1,0 +1,97 @@
+//! Where a task stands.
+
+use super::{Message, Millis};
+use serde::{Deserialize, Serialize};
+use std::rc::Rc;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum State {
+    #[default]
+    Submitted,
+    Working,
+    InputRequired,
+    AuthRequired,
+    Completed,
+    Failed,
+    Canceled,
+    Rejected,
+}
+
+impl State {
+    pub const ALL: [Self; 8] = [
+        Self::Submitted,
+        Self::Working,
+        Self::InputRequired,
+        Self::AuthRequired,
+        Self::Completed,
+        Self::Failed,
+        Self::Canceled,
+        Self::Rejected,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Submitted => "submitted",
+            Self::Working => "working",
+            Self::InputRequired => "input-required",
+            Self::AuthRequired => "auth-required",
+            Self::Completed => "completed",
+            Self::Failed => "failed",
+            Self::Canceled => "canceled",
+            Self::Rejected => "rejected",
+        }
+    }
+
+    pub fn has_ended(self) -> bool {
+        matches!(self, Self::Completed | Self::Failed | Self::Canceled | Self::Rejected)
+    }
+
+    /// Ended, or waiting for the caller: the turn is over.
+    pub fn is_at_rest(self) -> bool {
+        !matches!(self, Self::Submitted | Self::Working)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum FailureCode {
+    AgentError,
+    AgentUnavailable,
+    InvalidAgentResponse,
+    DeadlineExceeded,
+    InputTimeout,
+    TaskTooLarge,
+    Rejected,
+}
+
+impl FailureCode {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::AgentError => "AGENT_ERROR",
+            Self::AgentUnavailable => "AGENT_UNAVAILABLE",
+            Self::InvalidAgentResponse => "INVALID_AGENT_RESPONSE",
+            Self::DeadlineExceeded => "DEADLINE_EXCEEDED",
+            Self::InputTimeout => "INPUT_TIMEOUT",
+            Self::TaskTooLarge => "TASK_TOO_LARGE",
+            Self::Rejected => "REJECTED",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Status {
+    pub state: State,
+    pub at: Millis,
+    /// A progress note, a question, a closing message, or why the task failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<Rc<Message>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<FailureCode>,
+}
+
+impl Status {
+    pub fn new(state: State, at: Millis) -> Self {
+        Self { state, at, message: None, failure: None }
+    }
+}

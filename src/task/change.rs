@@ -1,0 +1,123 @@
+//! The result of a command, and the one way by which events enter the log.
+
+use super::{Mark, Outline, Phase, Policy, Rules, Task};
+use crate::error::{Kind, Result};
+use crate::json::{self, Rope};
+use crate::model::{Entry, Event, MAX_TASK_BYTES, Message, Millis, Receipt};
+use std::collections::HashSet;
+use std::rc::Rc;
+
+/// To be committed in one transaction, before anyone hears of it.
+#[derive(Debug)]
+pub struct Change {
+    pub task: Task,
+    /// New lines of the log.
+    pub log: Rope,
+    /// One for each new line.
+    pub marks: Vec<Mark>,
+    pub verdict: Verdict,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Applied,
+    /// The request had been applied before.
+    Replayed,
+    /// The agent's output did not fit, and the task has failed.
+    Overflowed,
+}
+
+/// A change in the making. The files beside this one add the rules.
+pub(super) struct Draft<'a> {
+    pub task: Task,
+    pub outline: &'a Outline,
+    pub rules: Rules,
+    pub now: Millis,
+    pub verdict: Verdict,
+    /// Goes into the next entry.
+    pub receipt: Option<Receipt>,
+    log: Rope,
+    marks: Vec<Mark>,
+    new_artifacts: HashSet<String>,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(task: Task, outline: &'a Outline, rules: Rules, now: Millis) -> Self {
+        let (log, marks, new_artifacts) = Default::default();
+        Self { task, outline, rules, now, verdict: Verdict::Applied, receipt: None, log, marks, new_artifacts }
+    }
+
+    pub fn policy(&self) -> Policy {
+        self.rules.policy.unwrap_or_default()
+    }
+
+    /// The time for a new status. Objects move between machines, whose clocks may disagree.
+    pub fn stamp(&self) -> Millis {
+        self.now.max(self.task.status_at)
+    }
+
+    pub fn finish(mut self) -> Change {
+        if self.task.phase == Phase::Expired && self.task.hooks.iter().all(|hook| hook.next.is_none()) {
+            self.erase();
+        }
+        Change { task: self.task, log: self.log, marks: self.marks, verdict: self.verdict }
+    }
+
+    /// Records what a user or an agent said, if the task has room for it.
+    pub fn record(&mut self, event: Event) -> Result<()> {
+        self.append(event, MAX_TASK_BYTES)
+    }
+
+    /// Records one of this server's own short statuses, for which there is always room.
+    pub fn record_own(&mut self, event: Event) -> Result<()> {
+        self.append(event, u64::MAX)
+    }
+
+    fn append(&mut self, mut event: Event, limit: u64) -> Result<()> {
+        self.complete(&mut event);
+        let entry = Entry { seq: self.task.seq + 1, event, receipt: self.receipt };
+        let mut line = json::save(&entry)?;
+        line.push(b"\n");
+        let end = self.task.bytes + line.len() as u64;
+        if end > limit {
+            return Err(Kind::TaskTooLarge.because("The message would take the task past its limit of 16 MiB."));
+        }
+        let mark = Mark::of(&entry, end);
+        (self.task.seq, self.task.bytes, self.receipt) = (entry.seq, end, None);
+        if let Some(status) = entry.event.status() {
+            (self.task.state, self.task.status_at, self.task.status_seq) = (status.state, status.at, entry.seq);
+            self.index_soon();
+        }
+        self.wake_webhooks(&mark);
+        self.new_artifacts.extend(mark.artifact.clone());
+        self.marks.push(mark);
+        self.log.append(line);
+        Ok(())
+    }
+
+    /// Fills in what senders may leave out.
+    fn complete(&self, event: &mut Event) {
+        let fresh_id = |purpose, place: usize| {
+            self.task.nonce.derive(purpose, u64::from(self.task.seq) << 32 | place as u64).to_string()
+        };
+        let name = |(place, message): (usize, &mut Message)| {
+            if message.id.is_empty() {
+                message.id = fresh_id("message", place);
+            }
+        };
+        match event {
+            Event::Opened(opening) => opening.messages.iter_mut().enumerate().for_each(name),
+            Event::Answered { message, .. } => name((0, message)),
+            Event::Status(status) => status.message.iter_mut().map(Rc::make_mut).enumerate().for_each(name),
+            Event::Chunk(chunk) => {
+                let id = &mut chunk.artifact.id;
+                if id.is_empty() {
+                    // Appends that name no artifact all belong to one; anything else is its own.
+                    *id = if chunk.append { self.task.turn_key().to_string() } else { fresh_id("artifact", 0) };
+                }
+                // Clients drop an append to an artifact that they have not seen.
+                chunk.append &= self.outline.has_artifact(id) || self.new_artifacts.contains(id);
+            }
+        }
+    }
+}

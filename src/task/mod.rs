@@ -1,0 +1,287 @@
+//! The lifecycle, as a pure state machine: [`Task::apply`] turns a command into a [`Change`].
+//!
+//! Effects are not queued but derived from the stored state ([`Task::effects`]), and so is the one
+//! alarm ([`Task::next_deadline`]). A crash therefore cannot lose either.
+
+mod change;
+mod outbox;
+mod outline;
+mod retention;
+mod retry;
+mod schedule;
+mod turn;
+mod webhooks;
+
+#[cfg(test)]
+pub mod tests;
+
+pub use change::{Change, Verdict};
+pub use outline::{Mark, Outline};
+pub use schedule::Effect;
+pub use webhooks::Hook;
+
+use crate::error::Result;
+use crate::json::Json;
+use crate::model::time::DAY;
+use crate::model::{
+    Caller, Digest, Event, Filter, Message, Millis, Opening, Receipt, Report, Revision, Seq, State, TaskId, Trace,
+    Webhook, is_default,
+};
+use change::Draft;
+use retry::Retry;
+use serde::{Deserialize, Serialize};
+
+/// How long a repeated message is recognised.
+pub const RETRY_WINDOW: Millis = DAY;
+
+/// All that the lifecycle decides on. It stays small: content is in the log.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Task {
+    pub id: TaskId,
+    pub caller: Caller,
+    pub agent: String,
+    pub context: Digest,
+    /// An id can come back after a purge; this cannot. It is public.
+    pub nonce: Digest,
+    /// Callback tokens derive from this, so they outlive any change of `JWT_SECRET`.
+    secret: Digest,
+    pub created_at: Millis,
+    pub state: State,
+    pub status_at: Millis,
+    status_seq: Seq,
+    pub seq: Seq,
+    /// The length of the log.
+    pub bytes: u64,
+    pub phase: Phase,
+    pub turn: Turn,
+    /// Counts the agent's runs over all turns. It fences off reports from any but the latest.
+    pub runs: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checkpoint: Option<Json>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hooks: Vec<Hook>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    hooks_made: u32,
+    /// Set while the owner's index is behind.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    index: Option<Retry>,
+    /// Set until the agent has been told to stop.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    recall: Option<Retry>,
+    /// The task that took over this one's retry key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub successor: Option<TaskId>,
+    /// Until then the id stays taken, even with the content erased.
+    #[serde(default, skip_serializing_if = "is_default")]
+    reserved_until: Millis,
+    /// Until then, read leases may be out that a restarted object knows nothing of.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub leasing_until: Millis,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    /// The agent is to be run: for the first time, after a sleep, or after a failure.
+    Queued {
+        until: Millis,
+    },
+    Running,
+    /// The agent works on by itself, and will call back.
+    Detached,
+    /// For the caller's answer.
+    Waiting,
+    Ended {
+        purge_at: Option<Millis>,
+    },
+    /// Past its retention, so no caller can see it. Its webhooks still need the log.
+    Expired,
+    Erased,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Turn {
+    pub number: u32,
+    /// For the agent while it works, and for the caller while the task waits.
+    pub deadline: Millis,
+    pub trace: Trace,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub failures: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub interruptions: u32,
+}
+
+/// An agent's limits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Policy {
+    pub deadline: Millis,
+    pub input_timeout: Millis,
+    pub attempts: u32,
+    /// Whether the agent wants to hear that a task it holds has been stopped.
+    pub recalls: bool,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self { deadline: DAY, input_timeout: 7 * DAY, attempts: 5, recalls: false }
+    }
+}
+
+/// The settings as they stand when a command is applied.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Rules {
+    /// Absent when the agent has been removed.
+    pub policy: Option<Policy>,
+    pub retention: Option<Millis>,
+}
+
+/// A user's message, with what came along.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Submission {
+    pub message: Message,
+    pub metadata: Option<Json>,
+    pub webhook: Option<Webhook>,
+    /// The [`Receipt`]'s key and content.
+    pub key: Digest,
+    pub content: Digest,
+    pub trace: Trace,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NewTask {
+    pub caller: Caller,
+    pub agent: String,
+    pub context_id: String,
+    pub history: Vec<Message>,
+    pub submission: Submission,
+}
+
+#[derive(Clone, Debug)]
+pub enum Command {
+    Answer(Box<Submission>),
+    /// `key` lets the edge repeat a cancel whose reply it lost.
+    Cancel {
+        key: Digest,
+    },
+    Delete,
+    SetWebhook(Webhook),
+    DeleteWebhook(String),
+    /// Fires the timers that have run out.
+    Tick,
+    /// Starts the run that is due.
+    Begin,
+    /// The run that the task thinks is under way is not.
+    Interrupt,
+    /// Nothing can be done for this long, through no fault of the agent or the caller.
+    Postpone(Millis),
+    Report {
+        run: u32,
+        report: Report,
+    },
+    Callback {
+        token: String,
+        key: Digest,
+        report: Report,
+    },
+    Delivered {
+        serial: u32,
+        seq: Seq,
+        ok: bool,
+    },
+    Indexed {
+        version: Seq,
+        ok: bool,
+    },
+    Recalled {
+        ok: bool,
+    },
+    /// Passes the retry key on to this task, or keeps it there for another day.
+    Succeed(TaskId),
+    AllowLeases {
+        until: Millis,
+    },
+}
+
+impl Task {
+    /// `random` is fresh for each task.
+    pub fn open(id: TaskId, new: NewTask, random: Digest, rules: Rules, now: Millis) -> Result<Change> {
+        let NewTask { caller, agent, context_id, history: mut messages, submission } = new;
+        let task = Self {
+            id,
+            caller,
+            agent,
+            context: Filter::context_key(&context_id),
+            nonce: random.derive("nonce", 0),
+            secret: random,
+            created_at: now,
+            state: State::Submitted,
+            status_at: now,
+            status_seq: 0,
+            seq: 0,
+            bytes: 0,
+            phase: Phase::Queued { until: now },
+            turn: Turn::default(),
+            runs: 0,
+            checkpoint: None,
+            hooks: Vec::new(),
+            hooks_made: 0,
+            index: None,
+            recall: None,
+            successor: None,
+            reserved_until: 0,
+            leasing_until: 0,
+        };
+        let outline = Outline::default();
+        let mut draft = Draft::new(task, &outline, rules, now);
+        draft.start_turn(submission, |message, metadata| {
+            messages.push(message);
+            Event::Opened(Opening { id, context_id, at: now, messages, metadata })
+        })?;
+        Ok(draft.finish())
+    }
+
+    /// A refusal is an `Err`, and since the task is only borrowed, changes nothing.
+    pub fn apply(&self, command: Command, outline: &Outline, rules: Rules, now: Millis) -> Result<Change> {
+        let mut draft = Draft::new(self.clone(), outline, rules, now);
+        match command {
+            Command::Answer(submission) => draft.answer(*submission)?,
+            Command::Cancel { key } => draft.cancel(Receipt { key, content: key, at: now })?,
+            Command::Delete => draft.delete()?,
+            Command::SetWebhook(webhook) => draft.set_webhook(webhook)?,
+            Command::DeleteWebhook(id) => draft.task.hooks.retain(|hook| hook.config.id != id),
+            Command::Tick => draft.tick()?,
+            Command::Begin => draft.begin()?,
+            Command::Interrupt => draft.interrupt()?,
+            Command::Postpone(delay) => draft.postpone(delay),
+            Command::Report { run, report } => draft.report(run, report)?,
+            Command::Callback { token, key, report } => draft.callback(&token, key, report)?,
+            Command::Delivered { serial, seq, ok } => draft.delivered(serial, seq, ok),
+            Command::Indexed { version, ok } => draft.indexed(version, ok),
+            Command::Recalled { ok } => draft.recalled(ok),
+            Command::Succeed(successor) => draft.succeed(successor),
+            Command::AllowLeases { until } => draft.task.leasing_until = until,
+        }
+        Ok(draft.finish())
+    }
+
+    pub fn revision(&self) -> Revision {
+        Revision { nonce: self.nonce, seq: self.seq }
+    }
+
+    pub fn is_visible(&self) -> bool {
+        !matches!(self.phase, Phase::Expired | Phase::Erased)
+    }
+
+    /// The same for every attempt of this turn, and for no other turn.
+    pub fn turn_key(&self) -> Digest {
+        self.nonce.derive("turn", self.turn.number.into())
+    }
+
+    pub fn callback_token(&self) -> String {
+        self.secret.derive("callback", self.turn.number.into()).to_string()
+    }
+
+    pub fn accepts_callback_token(&self, token: &str) -> bool {
+        subtle::ConstantTimeEq::ct_eq(token.as_bytes(), self.callback_token().as_bytes()).into()
+    }
+}

@@ -1,0 +1,68 @@
+//! What a task wants done, and when: all of it read off the stored state.
+
+use super::{Phase, Rules, Task};
+use crate::model::{Millis, Seq};
+
+/// Work outside the object. It runs for as long as the task lists it, and is aborted when it no
+/// longer does, which is how a cancel stops the call to the agent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Run { run: u32 },
+    Recall,
+    Index,
+    Deliver { serial: u32, seq: Seq },
+}
+
+impl Task {
+    /// Every effect that is owed, with the time from which it is due.
+    pub fn effects(&self) -> impl Iterator<Item = (Effect, Millis)> {
+        let run = (self.phase == Phase::Running).then_some((Effect::Run { run: self.runs }, 0));
+        let recall = self.recall.map(|retry| (Effect::Recall, retry.due));
+        let index = self.index.map(|retry| (Effect::Index, retry.due));
+        let deliveries = self.hooks.iter().filter_map(|hook| {
+            hook.next.map(|next| (Effect::Deliver { serial: hook.serial, seq: next.seq }, next.retry.due))
+        });
+        [run, recall, index].into_iter().flatten().chain(deliveries)
+    }
+
+    /// When the alarm should ring. With none, the task has nothing left to do.
+    pub fn next_deadline(&self) -> Option<Millis> {
+        self.next_deadline_besides(|_| false)
+    }
+
+    /// The same, leaving out effects that are under way.
+    pub fn next_deadline_besides(&self, under_way: impl Fn(Effect) -> bool) -> Option<Millis> {
+        let own = match self.phase {
+            Phase::Queued { until } => Some(until.min(self.turn.deadline)),
+            Phase::Running | Phase::Detached | Phase::Waiting => Some(self.turn.deadline),
+            Phase::Ended { purge_at } => purge_at,
+            Phase::Expired => None,
+            Phase::Erased => self.effects().next().is_none().then_some(self.reserved_until),
+        };
+        self.effects().filter(|(effect, _)| !under_way(*effect)).map(|(_, due)| due).chain(own).min()
+    }
+
+    /// Whether a `Tick` would change anything.
+    pub fn timer_is_due(&self, rules: Rules, now: Millis) -> bool {
+        if self.state.has_ended() {
+            return self.purge_at().is_some_and(|at| at <= now);
+        }
+        rules.policy.is_none() || self.turn.deadline <= now
+    }
+
+    pub fn run_is_due(&self, now: Millis) -> bool {
+        matches!(self.phase, Phase::Queued { until } if until <= now)
+    }
+
+    pub fn purge_at(&self) -> Option<Millis> {
+        match self.phase {
+            Phase::Ended { purge_at } => purge_at,
+            _ => None,
+        }
+    }
+
+    /// Nothing is left that is worth its storage.
+    pub fn is_spent(&self, now: Millis) -> bool {
+        self.phase == Phase::Erased && self.effects().next().is_none() && self.reserved_until <= now
+    }
+}

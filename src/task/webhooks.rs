@@ -1,0 +1,95 @@
+//! Each webhook is a cursor into the log, so a backlog takes no storage.
+
+use super::Mark;
+use super::change::Draft;
+use super::retry::Retry;
+use crate::error::{Kind, Result};
+use crate::model::time::{DAY, HOUR};
+use crate::model::{Millis, Protocol, Seq, Webhook, is_default};
+use serde::{Deserialize, Serialize};
+
+const MAX_WEBHOOKS: usize = 10;
+/// A receiver that is down and further behind than this gets the whole task in place of its backlog.
+const MAX_BACKLOG: Seq = 1000;
+const FAILURES_WHEN_DOWN: u32 = 5;
+const GIVE_UP_AFTER: Millis = DAY;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hook {
+    pub config: Webhook,
+    /// Unlike the config's id, never reused.
+    pub serial: u32,
+    /// Stored before it is sent, so that every try has the same id and body.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next: Option<Delivery>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Delivery {
+    pub seq: Seq,
+    /// Stands in for skipped events, so it carries the whole task.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub catches_up: bool,
+    pub retry: Retry,
+    since: Millis,
+}
+
+impl Delivery {
+    fn new(seq: Seq, now: Millis) -> Self {
+        Self { seq, catches_up: false, retry: Retry::at(now), since: now }
+    }
+}
+
+impl Draft<'_> {
+    pub fn set_webhook(&mut self, mut config: Webhook) -> Result<()> {
+        let task = &mut self.task;
+        config.default_id(task.id);
+        if task.hooks.iter().any(|hook| hook.config == config) {
+            return Ok(());
+        }
+        let replaced = task.hooks.extract_if(.., |hook| hook.config.id == config.id).next();
+        if task.hooks.len() >= MAX_WEBHOOKS {
+            return Err(Kind::TooManyWebhooks.because(format!("A task can have at most {MAX_WEBHOOKS} webhooks.")));
+        }
+        let owed = replaced.and_then(|hook| hook.next).map(|owed| Delivery {
+            retry: Retry::at(self.now),
+            since: self.now,
+            ..owed
+        });
+        // A quick task can end between a send and the registration that follows it.
+        let ending = task.state.has_ended().then(|| Delivery::new(task.seq, self.now));
+        task.hooks_made += 1;
+        task.hooks.push(Hook { config, serial: task.hooks_made, next: owed.or(ending) });
+        Ok(())
+    }
+
+    pub fn wake_webhooks(&mut self, mark: &Mark) {
+        for hook in self.task.hooks.iter_mut().filter(|hook| hook.next.is_none()) {
+            // 0.3 sends the whole task each time: doing so for every chunk would be quadratic.
+            let wanted = mark.milestone || hook.config.protocol == Protocol::V1;
+            hook.next = wanted.then(|| Delivery::new(mark.seq, self.now));
+        }
+    }
+
+    pub fn delivered(&mut self, serial: u32, seq: Seq, ok: bool) {
+        let (latest, nonce, now) = (self.task.seq, self.task.nonce, self.now);
+        let Some(hook) = self.task.hooks.iter_mut().find(|hook| hook.serial == serial) else { return };
+        let Some(sent) = hook.next.filter(|delivery| delivery.seq == seq) else { return };
+        let catch_up = Delivery { catches_up: true, ..Delivery::new(latest, now) };
+        let retry = sent.retry.failed(nonce, HOUR, now);
+        hook.next = if ok {
+            let following = match hook.config.protocol {
+                Protocol::V1 => (seq < latest).then_some(seq + 1),
+                Protocol::V03 => self.outline.milestone_after(seq),
+            };
+            following.map(|seq| Delivery::new(seq, now))
+        } else if now >= sent.since + GIVE_UP_AFTER {
+            // The newest state gets a day of its own, so it is never what is skipped.
+            (seq < latest).then_some(catch_up)
+        } else if retry.failures >= FAILURES_WHEN_DOWN && latest - seq > MAX_BACKLOG {
+            Some(Delivery { retry, ..catch_up })
+        } else {
+            Some(Delivery { retry, ..sent })
+        };
+    }
+}

@@ -1,0 +1,98 @@
+//! The driver's world, as the Workers runtime provides it.
+
+use crate::agent::Run;
+use crate::config::Settings;
+use crate::driver::{Assignment, Host, Post};
+use crate::error::Result;
+use crate::json::Out;
+use crate::model::time::SECOND;
+use crate::model::{Digest, Fault, Millis, Outcome, Owner};
+use crate::objects;
+use crate::outbound::guard;
+use crate::platform::{self, Database, Env, Fetcher};
+use crate::protocol::IndexCall;
+use crate::task::{Rules, Task};
+use wasm_bindgen::JsValue;
+
+/// For a webhook, the index, and telling an agent to stop.
+const DELIVERY_TIMEOUT: Millis = 10 * SECOND;
+
+pub struct Workerd {
+    pub database: Database,
+    env: Env,
+}
+
+impl Workerd {
+    pub fn new(state: &JsValue, env: Env) -> Self {
+        Self { database: Database::of(state), env }
+    }
+
+    fn settings(&self) -> Result<std::rc::Rc<Settings>, String> {
+        Settings::of(&self.env).map_err(|error| error.to_string())
+    }
+}
+
+async fn in_time<T>(work: impl Future<Output = Result<T, String>>) -> Result<T, String> {
+    platform::within(DELIVERY_TIMEOUT, work).await.ok_or("no reply in time")?
+}
+
+impl Host for Workerd {
+    fn now(&self) -> Millis {
+        platform::now()
+    }
+
+    async fn sleep(&self, span: Millis) {
+        platform::sleep(span).await;
+    }
+
+    fn random(&self) -> Result<Digest> {
+        platform::random()
+    }
+
+    fn rules(&self, agent: &str) -> Result<Rules> {
+        let settings = Settings::of(&self.env)?;
+        Ok(Rules { policy: settings.agent(agent).map(|agent| agent.policy), retention: settings.retention })
+    }
+
+    fn log(&self, line: Out<'_>) {
+        platform::log(line);
+    }
+
+    async fn run_agent(&self, Assignment { task, document, reporter }: Assignment) -> Outcome {
+        let run = async {
+            let gone = || Fault::passing("The agent is not set up.");
+            let settings = self.settings().map_err(|_| gone())?;
+            let base_url = settings.public_url.as_deref().unwrap_or(&task.turn.trace.origin);
+            let run = Run { task: &task, document, reporter: &reporter, env: &self.env, base_url };
+            settings.agent(&task.agent).ok_or_else(gone)?.kind.run(run).await
+        };
+        run.await.unwrap_or_else(Outcome::Fault)
+    }
+
+    async fn recall_agent(&self, task: &Task) -> Result<(), String> {
+        let settings = self.settings()?;
+        let Some(agent) = settings.agent(&task.agent) else { return Ok(()) };
+        in_time(async { agent.kind.recall(task).await.map_err(|fault| fault.cause().to_owned()) }).await
+    }
+
+    async fn post(&self, Post { url, headers, body }: Post) -> Result<(), String> {
+        // The list of exempt hosts may have changed since the webhook was registered.
+        guard::check(&url, &self.settings()?.webhook_hosts).map_err(|error| error.to_string())?;
+        let headers: Vec<_> = headers.iter().map(|(name, value)| (*name, &**value)).collect();
+        // The runtime's own words could quote the URL, which may hold a secret.
+        let sent = async {
+            Fetcher::internet().send(&url, &headers, Some(body)).await.map_err(|_| "no connection".to_owned())
+        };
+        match in_time(sent).await?.status() {
+            200..300 => Ok(()),
+            status => Err(format!("HTTP {status}")),
+        }
+    }
+
+    async fn index(&self, owner: Owner, call: IndexCall) -> Result<(), String> {
+        in_time(async {
+            objects::call_index(&self.env, owner, &call).await.map(drop).map_err(|error| error.to_string())
+        })
+        .await
+    }
+}

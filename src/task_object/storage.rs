@@ -1,0 +1,50 @@
+//! A task's one table. The head is row -1, and each page of the log is the row of its offset.
+
+use super::host::Workerd;
+use crate::driver::{Head, Storage, Write};
+use crate::error::{Error, Result};
+use crate::model::Millis;
+use crate::platform::Value::{Blob, Number, Text};
+
+impl Storage for Workerd {
+    fn head(&self) -> Result<Option<Head>> {
+        if !self.database.has_table("task")? {
+            return Ok(None);
+        }
+        let rows = self.database.rows("SELECT record, log FROM task WHERE start = -1", &[])?;
+        Ok(rows.first().map(|[record, tail]| Head { record: record.text(), tail: tail.blob() }))
+    }
+
+    fn page(&self, offset: u64) -> Result<(u64, Vec<u8>)> {
+        let query = "SELECT start, log FROM task WHERE start BETWEEN 0 AND ? ORDER BY start DESC LIMIT 1";
+        let rows = self.database.rows(query, &[Number(offset)])?;
+        rows.first()
+            .map(|[start, page]| (start.number(), page.blob()))
+            .ok_or_else(|| Error::internal("a page of the log is missing"))
+    }
+
+    fn write(&self, write: &Write<'_>) -> Result<()> {
+        let database = &self.database;
+        database.transaction(|| {
+            if write.first {
+                database.run("CREATE TABLE task (start INTEGER PRIMARY KEY, record TEXT, log BLOB)", &[])?;
+            }
+            if write.erase_pages {
+                database.run("DELETE FROM task WHERE start >= 0", &[])?;
+            }
+            for (start, page) in &write.pages {
+                database.run("INSERT INTO task (start, log) VALUES (?, ?)", &[Number(*start), Blob(page)])?;
+            }
+            database.run("REPLACE INTO task VALUES (-1, ?, ?)", &[Text(&write.head.record), Blob(&write.head.tail)])?;
+            write.alarm.map_or(Ok(()), |at| database.set_alarm(Some(at)))
+        })
+    }
+
+    fn set_alarm(&self, at: Option<Millis>) -> Result<()> {
+        self.database.set_alarm(at)
+    }
+
+    fn wipe(&self) -> Result<()> {
+        self.database.delete_all()
+    }
+}

@@ -1,0 +1,65 @@
+//! The AgentOS dialect: A2A 0.3 objects, a loose JSON-RPC envelope, and HTTP statuses for errors.
+
+use super::a2a::params::{self, Method, PathIds};
+use super::a2a::{Encoder, encode};
+use super::{Call, Dialect, View, jsonrpc};
+use crate::error::{Error, Kind, Result, Step};
+use crate::json::{Out, object, read};
+use crate::model::{AnswerPart, Digest, Document, Operation, Protocol, State};
+
+/// Fills in `dialect` with the request's id.
+pub fn decode(method: Method, body: &[u8], dialect: &mut Dialect) -> Result<Call> {
+    let request = read::body(body)?;
+    *dialect = Dialect::AgentOs { id: request.get("id", jsonrpc::request_id)? };
+    request.need("params", |raw| {
+        let params = read::object(raw)?;
+        let context_id = params.text("contextId")?;
+        let mut call = params::decode(method, Protocol::V03, &params, PathIds::default())?;
+        if let Operation::Get(task) | Operation::Cancel(task) = &mut call.operation {
+            task.context_id = context_id;
+        }
+        Ok(call)
+    })
+}
+
+/// This dialect's client reads the answer from `history` alone, and fails on a missing list.
+pub fn task(task: &Document, view: View) -> Out<'_> {
+    let encoder = Encoder::new(Protocol::V03, task);
+    let answer =
+        (task.status.state == State::Completed && view.history_length != Some(0)).then(|| answer(task, encoder));
+    let length = view.history_length.map(|length| length.saturating_sub(answer.is_some().into()));
+    let history = encode::newest(task.conversation(), length).iter().map(move |message| encoder.message(message));
+    encoder.task_with(task, encoder.artifacts(task), Out::list(history.chain(answer)))
+}
+
+fn answer<'a>(task: &'a Document, encoder: Encoder<'a>) -> Out<'a> {
+    let closing = task.status.message.as_deref();
+    let parts = task.answer().into_iter().map(|part| match part {
+        AnswerPart::Text(chunks) => encode::text_part(Protocol::V03, Out::Joined(chunks)),
+        AnswerPart::Other(part) => encode::part(Protocol::V03, part),
+    });
+    let message = object! {
+        "kind": "message",
+        "messageId": closing.map_or_else(|| Digest::of("answer", &[task.id.0.bytes()]).into(), |closing| Out::from(&closing.id)),
+        "role": "agent",
+        "parts": Out::list(parts),
+        "metadata": closing.and_then(|closing| closing.metadata.as_ref()),
+    };
+    message.and(encoder.address())
+}
+
+/// The client reads a JSON-RPC error with HTTP 200 as an empty success, so there are none.
+pub fn error(error: &Error) -> (u16, Out<'_>) {
+    let problem = match error.kind {
+        Kind::MalformedJson => "json_invalid",
+        Kind::MissingField => "missing",
+        Kind::Invalid => "value_error",
+        kind => return (kind.status(), object! { "detail": error.to_string() }),
+    };
+    let steps = error.path.iter().map(|step| match step {
+        Step::Key(key) => Out::from(key),
+        Step::Index(index) => Out::Number(*index as u64),
+    });
+    let location = Out::list([Out::from("body")].into_iter().chain(steps));
+    (422, object! { "detail": Out::list([object! { "loc": location, "msg": error.to_string(), "type": problem }]) })
+}

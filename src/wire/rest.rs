@@ -1,0 +1,160 @@
+//! The REST dialect under `/a2a/tasks`: five statuses, and parts that are text or data.
+
+use super::a2a::{decode, encode, params};
+use super::http::{self, Response};
+use crate::error::{Error, Kind, Result};
+use crate::json::read::{self, Object};
+use crate::json::{Out, object};
+use crate::model::{
+    AnswerPart, Content, Document, Filter, ListQuery, Message, Millis, Operation, Part, Protocol, Role, Send, SendMode,
+    State, TaskId, TaskRef, time,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Endpoint<'a> {
+    Submit,
+    List,
+    Get(&'a str),
+    Cancel(&'a str),
+    Answer(&'a str),
+    Delete(&'a str),
+}
+
+pub fn decode(endpoint: Endpoint<'_>, query: &str, body: &[u8]) -> Result<Operation> {
+    Ok(match endpoint {
+        Endpoint::Submit => Operation::Send(Box::new(submission(&read::body(body)?)?)),
+        Endpoint::List => Operation::List(list_query(&read::object(http::query(query)?.raw())?)?),
+        Endpoint::Get(id) => Operation::Get(TaskRef::parse(id)?),
+        Endpoint::Cancel(id) => Operation::Cancel(TaskRef::parse(id)?),
+        Endpoint::Delete(id) => Operation::Delete(TaskRef::parse(id)?),
+        Endpoint::Answer(id) => {
+            let task = Some(TaskRef::parse(id)?);
+            let message = decode::message_content(&read::body(body)?, Role::User, Protocol::V03)?;
+            Operation::Send(Box::new(Send { task, ..Send::new(message, SendMode::Acknowledge) }))
+        }
+    })
+}
+
+fn submission(body: &Object<'_>) -> Result<Send> {
+    let mut history = body.need("messages", |raw| {
+        read::filled_list(raw, |raw| {
+            let message = read::object(raw)?;
+            decode::message_content(&message, message.need("role", decode::role)?, Protocol::V03)
+        })
+    })?;
+    let last = history.iter().rposition(|message| message.role == Role::User);
+    // Agent messages after it count as history too, so that the message acted on stands last.
+    let message =
+        history.remove(last.ok_or_else(|| Error::invalid("needs a message whose role is user").at("messages"))?);
+    let skill = match body.text("skill")? {
+        None => body.get("metadata", |raw| Ok(read::object(raw)?.text("skill").ok().flatten()))?.flatten(),
+        named => named,
+    };
+    Ok(Send {
+        history,
+        skill,
+        metadata: body.metadata()?,
+        context_id: body.text("context_id")?,
+        ..Send::new(message, SendMode::Acknowledge)
+    })
+}
+
+fn list_query(query: &Object<'_>) -> Result<ListQuery> {
+    let names = ["submitted", "working", "completed", "failed", "cancelled"].map(|name| (name, name));
+    let wanted = query.get("status", |raw| {
+        read::choice(raw, &names).or_else(|error| read::choice(raw, &[("canceled", "cancelled")]).or(Err(error)))
+    })?;
+    let filter = Filter {
+        agents: query.text("agent")?.map(|agent| vec![agent]),
+        states: State::ALL.into_iter().filter(|state| wanted.is_none_or(|wanted| status(*state) == wanted)).collect(),
+        context: query.text("context_id")?.map(|id| Filter::context_key(&id)),
+        changed_since: 0,
+    };
+    Ok(ListQuery { filter, paging: params::paging(query, "limit", "cursor")? })
+}
+
+pub fn status(state: State) -> &'static str {
+    match state {
+        State::Submitted => "submitted",
+        State::Working | State::InputRequired | State::AuthRequired => "working",
+        State::Completed => "completed",
+        State::Failed | State::Rejected => "failed",
+        State::Canceled => "cancelled",
+    }
+}
+
+pub fn location(id: TaskId) -> String {
+    format!("/a2a/tasks/{id}")
+}
+
+pub fn accepted(id: TaskId, state: State, created_at: Millis) -> Response {
+    Response::json(202, object! { "id": id, "status": status(state), "created_at": time::format(created_at) })
+        .header("location", location(id))
+}
+
+pub fn task(task: &Document) -> Out<'_> {
+    let state = task.status.state;
+    let result = || (state == State::Completed).then(|| answer(task));
+    let waiting_for = match state {
+        State::InputRequired => Some("input"),
+        State::AuthRequired => Some("auth"),
+        _ => None,
+    };
+    let error = task.status.failure.map(|code| {
+        let reason = task.status.message.as_ref().map(|message| message.text()).filter(|text| !text.is_empty());
+        object! { "code": code.name(), "message": reason.unwrap_or("The agent's last message has the reason.".into()) }
+    });
+    object! {
+        "id": task.id,
+        "status": status(state),
+        "waiting_for": waiting_for,
+        "messages": Out::list(task.conversation().iter().map(|said| message(said)).chain(result())),
+        "result_message": result(),
+        "error": error,
+        "metadata": task.metadata.as_ref(),
+        "created_at": time::format(task.created_at),
+        "updated_at": time::format(task.status.at),
+    }
+}
+
+fn message(message: &Message) -> Out<'_> {
+    let role = if message.role == Role::User { "user" } else { "agent" };
+    object! { "role": role, "parts": Out::list(message.parts.iter().map(part)) }
+}
+
+fn answer(task: &Document) -> Out<'_> {
+    let parts = task.answer().into_iter().map(|each| match each {
+        AnswerPart::Text(chunks) => object! { "type": "text", "text": Out::Joined(chunks) },
+        AnswerPart::Other(other) => part(other),
+    });
+    object! { "role": "agent", "parts": Out::list(parts) }
+}
+
+fn part(part: &Part) -> Out<'_> {
+    match &part.content {
+        Content::Text(text) => object! { "type": "text", "text": text },
+        Content::Data(data) => object! { "type": "data", "data": encode::data_object(data) },
+        Content::Bytes(_) | Content::Url(_) => {
+            object! { "type": "data", "data": object! { "file": encode::file(part) } }
+        }
+    }
+}
+
+pub fn error<'a>(error: &'a Error, request_id: &'a str) -> (u16, Out<'a>) {
+    let code = error.kind.code();
+    // For these, the API that this dialect follows puts words where the others have the code.
+    let title = match error.kind {
+        Kind::TokenMissing => "Unauthorized: Missing or invalid Authorization header",
+        Kind::TokenExpired | Kind::TokenInvalid => "Unauthorized",
+        Kind::TaskNotFound => "Task not found",
+        _ => code,
+    };
+    let body = object! {
+        "error": title,
+        "code": Out::from(code).when(error.kind != Kind::TokenMissing),
+        "message": error.to_string(),
+        "retry_after_seconds": error.kind.retry_after_seconds(),
+        "request_id": request_id,
+    };
+    (error.kind.status(), body)
+}
