@@ -1,0 +1,209 @@
+// Every release opens what any earlier one stored, and leaves alone what a later one did.
+
+import assert from "node:assert/strict";
+import { readdirSync } from "node:fs";
+import { after, before, describe, test } from "node:test";
+import { until } from "../harness/index.mjs";
+import { FIXTURES, INDEX_FORMAT, RECEIVER, TASK_FORMAT, ask, dump, formatName, readFixtures } from "./fixture.mjs";
+import { reply, startStage, upstreamReply } from "./stage.mjs";
+
+const HOUR = 3_600_000;
+const formats = readdirSync(FIXTURES).sort(new Intl.Collator("en", { numeric: true }).compare);
+
+function answer(request, response) {
+  if (request.path !== "/upstream") return reply(response, { text: "Carried on" });
+  reply(response, upstreamReply(request.json, "TASK_STATE_COMPLETED", ["one ", "two"]));
+}
+
+/** A fresh Worker that holds the fixtures, this many hours after they were recorded. */
+async function load(fixtures, { hours, held }) {
+  const { index, ...tasks } = fixtures;
+  const stage = await startStage(answer, { now: Date.parse(index.recorded) + hours * HOUR, held });
+  stage.here = (text) => text?.replaceAll(RECEIVER, stage.peer.host);
+  stage.ask = (exchange) => ask(stage.api, { ...exchange, body: stage.here(exchange.body) });
+  await stage.sql(index.object, index.sql);
+  // SQL cannot hold an alarm. One that rings early only sets the next, so each task gets one now.
+  for (const task of Object.values(tasks)) await stage.sql(task.object, stage.here(task.sql), { ring: true });
+  return stage;
+}
+
+/** Numbers are compared by their digits. */
+function exact(text) {
+  return JSON.parse(text, (_key, value, { source }) => (typeof value === "number" ? { digits: source } : value));
+}
+
+test("the formats that this release writes have fixtures", async (t) => {
+  const stage = await startStage(answer);
+  t.after(stage.stop);
+  const id = await stage.api.submit("hello", { skill: "http" });
+  await until(async () => (await stage.api.get("/a2a/tasks")).json.tasks.length > 0);
+  const { owner } = await until(() => stage.peer.requests[0]?.json.caller);
+  const written = formatName(await dump(stage, `TASKS ${owner}/${id}`), await dump(stage, `INDEX ${owner}`));
+  assert.equal(written, formats.at(-1), "Record the new format: node tests/formats/record.mjs");
+});
+
+for (const format of formats) {
+  const fixtures = readFixtures(format);
+
+  describe(`${format}, opened 23 hours later with no alarm run`, () => {
+    let stage;
+    before(async () => (stage = await load(fixtures, { hours: 23, held: true })));
+    after(() => stage.stop());
+
+    for (const [name, { exchanges }] of Object.entries(fixtures)) {
+      test(`${name} gives the recorded replies`, async () => {
+        assert.ok(exchanges.length > 0);
+        for (const exchange of exchanges) {
+          const { status, headers, text } = await stage.ask(exchange);
+          assert.deepEqual(
+            [exchange.request, status, headers.has("idempotent-replayed"), exact(text)],
+            [exchange.request, Number(exchange.status), "retry" in exchange, exact(stage.here(exchange.reply))],
+          );
+        }
+      });
+    }
+  });
+
+  describe(`${format}, carried on two days later`, () => {
+    let stage;
+    before(async () => (stage = await load(fixtures, { hours: 48 })));
+    after(() => stage.stop());
+
+    const completes = async (name, texts) => {
+      const task = await stage.api.finished(fixtures[name].id);
+      assert.deepEqual([task.status, task.result_message?.parts.map(({ text }) => text)], ["completed", texts]);
+    };
+    const received = (path, name) =>
+      stage.peer.requests.filter((request) => request.path === path && request.text.includes(fixtures[name].id));
+
+    test("a submitted task runs", () => completes("submitted", ["submitted"]));
+    test("a sleeping task wakes", () => completes("sleeping", ["/sleep 86400"]));
+
+    test("a running task is run again under the same idempotency key", async () => {
+      await completes("running", ["Carried on"]);
+      const calls = received("/agent", "running").map(({ headers, json }) => [
+        headers["idempotency-key"],
+        json.attempt,
+      ]);
+      assert.deepEqual(calls, [[JSON.parse(fixtures.running.turn).key, 1]]);
+    });
+
+    test("a retrying task makes its second attempt", async () => {
+      await completes("retrying", ["Carried on"]);
+      assert.equal(received("/agent", "retrying")[0].json.attempt, 2);
+    });
+
+    test("a detached task takes the callback token that its agent holds", async () => {
+      const artifacts = [{ artifactId: "draft", append: true, parts: [{ text: "two" }] }];
+      const called = await stage.callBack(JSON.parse(fixtures.detached.turn), { state: "completed", artifacts });
+      assert.equal(called.status, 200, called.text);
+      await completes("detached", ["one two"]);
+      assert.deepEqual(received("/agent", "detached"), []);
+    });
+
+    test("a forwarded task finds its upstream task, and repeats nothing", async () => {
+      await completes("forwarded", ["one two"]);
+      const calls = stage.peer.requests.filter(({ path }) => path === "/upstream");
+      assert.deepEqual(
+        calls.map(({ json }) => [json.method, json.params.id]),
+        [["GetTask", "upstream-task"]],
+      );
+    });
+
+    for (const [name, result] of Object.entries({ "input-required": "Here", "auth-required": "Carried on" })) {
+      test(`an ${name} task takes its answer`, async () => {
+        const parts = [{ type: "text", text: "Here" }];
+        assert.equal((await stage.api.post(`/a2a/tasks/${fixtures[name].id}/messages`, { parts })).status, 202);
+        await completes(name, [result]);
+      });
+    }
+
+    test("a canceled task tells its agent", async () => {
+      const { json } = await until(() => received("/cancel", "canceled")[0]);
+      assert.deepEqual(json, { taskId: fixtures.canceled.id });
+    });
+
+    test("pending webhooks are delivered in order, each in its version and with its credentials", async () => {
+      const posts = () => received("/hook", "webhooks");
+      const current = () => posts().filter(({ json }) => !json.kind);
+      await until(() => current().some(({ text }) => text.includes("TASK_STATE_COMPLETED")));
+      assert.deepEqual(
+        current().map(({ json }) => json.artifactUpdate?.artifact.parts[0].text ?? Object.values(json)[0].status.state),
+        ["TASK_STATE_SUBMITTED", "TASK_STATE_WORKING", "1 ", "2 ", "TASK_STATE_COMPLETED"],
+      );
+      for (const { headers } of current()) {
+        assert.equal(headers.authorization, "Bearer hook-credentials");
+        assert.equal(headers["x-a2a-notification-token"], "hook-token");
+      }
+      const legacy = await until(() => posts().find(({ json }) => json.kind === "task"));
+      assert.equal(legacy.json.status.state, "completed");
+    });
+
+    test("expired and deleted tasks leave storage, once their webhooks are served", async () => {
+      for (const name of ["expired", "deleted"]) {
+        await until(async () => (await dump(stage, fixtures[name].object)) === "");
+      }
+      assert.match(received("/hook", "expired").at(-1).text, /TASK_STATE_COMPLETED/);
+    });
+
+    test("the index takes the changes, and keeps its totals", () =>
+      until(async () => {
+        const { json } = await stage.api.get("/a2a/agents/echo/tasks?status=TASK_STATE_COMPLETED");
+        const listed = json.tasks.map(({ id }) => id);
+        assert.ok(["submitted", "sleeping", "completed"].every((name) => listed.includes(fixtures[name].id)));
+        return json.totalSize === listed.length;
+      }));
+
+    test("a retry key that has lapsed starts a new task", async () => {
+      const { json, headers } = await stage.ask(fixtures.keyed.exchanges.find(({ retry }) => retry));
+      assert.equal(headers.has("idempotent-replayed"), false);
+      assert.notEqual(json.id, fixtures.keyed.id);
+      assert.equal((await stage.api.finished(json.id)).status, "completed");
+    });
+  });
+}
+
+describe("storage in a newer format", () => {
+  const fixtures = readFixtures(formats.at(-1));
+  const { index, ...tasks } = fixtures;
+  for (const fixture of Object.values(fixtures)) {
+    const marker = fixture === index ? INDEX_FORMAT : TASK_FORMAT;
+    fixture.sql = fixture.sql.replace(marker, (_match, lead, number) => lead + (Number(number) + 1));
+  }
+  let stage;
+  before(async () => (stage = await load(fixtures, { hours: 48 })));
+  after(() => stage.stop());
+
+  const logged = (event) => stage.server.logEntries().filter((entry) => entry.event === event);
+  const untouched = async ({ object, sql }) => assert.equal(await dump(stage, object), stage.here(sql));
+
+  // First, while only alarms can have logged an error.
+  test("is left untouched by alarms, which call no one", async () => {
+    await until(() => logged("server_error").length >= Object.keys(tasks).length);
+    for (const { cause } of logged("server_error")) assert.match(cause, /newer than this release/);
+    for (const task of Object.values(tasks)) await untouched(task);
+    assert.deepEqual(stage.peer.requests, []);
+  });
+
+  test("is refused and left untouched by every request to a task", async () => {
+    const { api } = stage;
+    const path = (name) => `/a2a/tasks/${tasks[name].id}`;
+    const replies = await Promise.all([
+      ...Object.values(tasks).flatMap(({ exchanges }) => exchanges.map(stage.ask)),
+      api.post(`${path("sleeping")}/cancel`),
+      api.post(`${path("input-required")}/messages`, { parts: [{ type: "text", text: "Here" }] }),
+      api.delete(path("completed")),
+      stage.callBack(JSON.parse(tasks.detached.turn), { state: "completed" }),
+    ]);
+    for (const { status, text } of replies) assert.equal(status, 503, text);
+    for (const task of Object.values(tasks)) await untouched(task);
+  });
+
+  test("is refused and left untouched in the index, while new tasks still run", async () => {
+    for (const exchange of index.exchanges) assert.equal((await stage.ask(exchange)).status, 503);
+    const id = await stage.api.submit("hello", { skill: "echo" });
+    assert.equal((await stage.api.finished(id)).status, "completed");
+    await until(() => logged("delivery_failed").some(({ task_id, target }) => task_id === id && target === "index"));
+    await untouched(index);
+  });
+});
