@@ -1,0 +1,56 @@
+// Judges a recorded history. It is pure: it reads the plan and the records, and nothing else.
+
+import { indexRecords } from "../history.mjs";
+import { viewOf, viewsAlong } from "../view.mjs";
+import { missedList, missedWebhook, strangers } from "./outbox.mjs";
+import { brokenStream, falseSighting, stalePoll } from "./reads.mjs";
+import { doubled, lost, needlessCall, refused, stuck, wrongEnding } from "./tasks.mjs";
+
+/** Each takes one job's case, and yields a sentence for each violation. */
+const CHECKS = {
+  lost,
+  stuck,
+  doubled,
+  "needless call": needlessCall,
+  "wrong ending": wrongEnding,
+  refused,
+  "stale poll": stalePoll,
+  "false sighting": falseSighting,
+  "broken stream": brokenStream,
+  "missed webhook": missedWebhook,
+  "missed list": missedList,
+};
+
+/** Gives, for each kind of violation, a sentence about each one found. */
+export function check({ plan, records }) {
+  const all = indexRecords(records);
+  const listed = Map.groupBy(all("listed"), ({ id }) => id);
+  const cases = plan.jobs.map((job) => caseOf(job, all, listed));
+  const found = (rule) =>
+    cases.flatMap((each) => {
+      const { number, plot, kind, dialect } = each.job;
+      return Array.from(rule(each), (text) => `job ${number} (${plot}, ${kind}, ${dialect}): ${text}`);
+    });
+  const violations = Object.fromEntries(Object.entries(CHECKS).map(([name, rule]) => [name, found(rule)]));
+  violations.doubled.push(...strangers(all));
+  return violations;
+}
+
+/** All that is known of one job. `log` maps a sequence number to the task as of that event. */
+function caseOf(job, all, listed) {
+  const of = (type) => all(type, job.number);
+  const id = of("accepted")[0]?.id;
+  const [{ task, events = [] } = {}] = of("stored");
+  return {
+    job,
+    id,
+    of,
+    task,
+    events,
+    final: task && viewOf(task),
+    log: new Map(viewsAlong(events).map((view, place) => [events[place].seq, view])),
+    sightings: of("sighting").filter((sighting) => sighting.id === id),
+    faults: all("fault"),
+    listed: listed.get(id) ?? [],
+  };
+}

@@ -1,0 +1,53 @@
+// The record of a run. Callers, agents and the receiver share this process, and so one clock.
+//
+// Every record has `type` and `at`, and all but `fault` and `listed` have `job`, the job's number.
+//
+//   fault      {kind, began}                          a kill or a reset, recorded once it is over
+//   accepted   {turn, id, replayed}                   a send was acknowledged
+//   cancelled  {}                                     a cancel was acknowledged
+//   retried    {status?}                              a request got no reply, or a server error
+//   refused    {action, status, body}                 a request got an error that it had not earned
+//   sighting   {via, id, state, seq?, text?, sent?}   someone was shown the task
+//   stream     {id, segments, whole}                  a standard stream, over all its connections
+//   transcript {id, state, text}                      an AgentOS stream that reached its end
+//   call       {turn, key, fails}                     an agent was called
+//   late       {}                                     an agent answered a turn that was over
+//   delivery   {id, key, seq, state, body, taken}     a webhook arrived
+//   abandoned  {}                                     the caller ran out of patience
+//   unheard    {}                                     so did the receiver
+//   listed     {id, state}                            afterwards: an entry of a list
+//   stored     {id, task, events}                     afterwards: the task, and its events from the first
+
+import { hasEnded } from "./view.mjs";
+
+export class History {
+  records = [];
+  #start = performance.now();
+  #endings = new Map();
+
+  now() {
+    return performance.now() - this.#start;
+  }
+
+  add(type, fields) {
+    this.records.push({ type, at: this.now(), ...fields });
+    if (type === "sighting" && hasEnded(fields.state)) this.#ending(fields.job).resolve();
+  }
+
+  /** Resolves once anyone has been shown that the job's task has ended. */
+  ended(job) {
+    return this.#ending(job).promise;
+  }
+
+  #ending(job) {
+    if (!this.#endings.has(job)) this.#endings.set(job, Promise.withResolvers());
+    return this.#endings.get(job);
+  }
+}
+
+/** Gives a function from a type, and optionally a job's number, to those records in order of time. */
+export function indexRecords(records) {
+  const byType = Map.groupBy(records, ({ type }) => type);
+  const byJob = Map.groupBy(records, ({ type, job }) => `${type} ${job}`);
+  return (type, job) => (job === undefined ? byType.get(type) : byJob.get(`${type} ${job}`)) ?? [];
+}

@@ -1,0 +1,156 @@
+// The seeded plan: every task with its caller's and its agent's behaviour, and every fault.
+//
+// A run is a series of rounds. Each starts its share of the jobs, over `span` at least, and ends with a fault.
+
+import { createHash } from "node:crypto";
+import { counted } from "../a2a/support/tasks.mjs";
+
+export const STANDARD = ["1.0 JSON-RPC", "1.0 HTTP+JSON", "0.3 JSON-RPC"];
+export const DIALECTS = ["REST", "AgentOS", ...STANDARD];
+export const OWNERS = ["north", "south", "east", "west"];
+export const KINDS = ["echo", "openai", "a2a", "http"];
+/** The platform retries an alarm this many times, and then drops it. */
+export const PLATFORM_RETRIES = 6;
+
+const OUTBOUND = KINDS.slice(1);
+
+/** Each plot is a way for a task to go: how often, with which kinds, and what it changes in a job. */
+const PLOTS = {
+  plain: { weight: 4, kinds: KINDS, shape: () => ({}) },
+  questions: {
+    weight: 3,
+    kinds: ["echo", "a2a", "http"],
+    // With a second question, a repeated first answer that was not recognised would be taken for the second.
+    shape: (random, kind) => ({ questions: kind === "echo" ? 1 : random.between(1, 2) }),
+  },
+  flaky: { weight: 2, kinds: OUTBOUND, shape: (random) => ({ failures: random.between(1, 2) }) },
+  failing: { weight: 1, kinds: KINDS, shape: () => ({}) },
+  // The agent's callbacks end the turn, and then its call returns with something else.
+  overtaken: {
+    weight: 1,
+    kinds: ["http"],
+    shape: (random) => ({ callsBack: true, questions: random.between(0, 1) }),
+  },
+  // The cancel and the agent's last words race, and under a lease both wait for the same moment.
+  racing: {
+    weight: 2,
+    kinds: KINDS,
+    shape: (random) => ({ mode: "immediate", cancelAfter: random.between(0, 900), hot: random.chance(0.25) }),
+  },
+  // In these two, the agent answers only once the task has ended.
+  cancelled: {
+    weight: 1,
+    kinds: KINDS,
+    shape: (random) => ({ mode: "immediate", cancelAfter: random.between(300, 900), hot: random.chance(0.25) }),
+  },
+  overdue: { weight: 1, kinds: KINDS, shape: () => ({}) },
+  // Slow enough for the edges to get leases, with a stream that hears of each change at once.
+  hot: {
+    weight: 1,
+    kinds: KINDS,
+    shape: () => ({ mode: "immediate", hot: true, subscribes: true, words: 8, pause: 300 }),
+  },
+  quiet: { weight: 3, kinds: KINDS, shape: () => quiet(1) },
+};
+
+/**
+ * A request re-arms an overdue alarm, which would hide a lost one. So a quiet task gets none after
+ * its send, not even a callback, and its agent holds each call open until `cuts` have been cut off.
+ */
+function quiet(cuts) {
+  const silent = { callsBack: false, subscribes: false, twin: false, repeats: false };
+  return { ...silent, quiet: true, cuts, mode: "immediate", webhook: true, words: 12, pause: 250 };
+}
+
+export function makePlan({ seed, tasks, kills, resets }) {
+  const random = seeded(seed);
+  const rounds = Array.from({ length: kills + resets }, (_, round) => ({
+    fault: round < kills ? "kill" : "reset",
+    span: random.between(1500, 4000),
+  }));
+  const deck = Object.entries(PLOTS).flatMap(([plot, { weight }]) => Array(weight).fill(plot));
+  // Stubborn runs are cut off more often than the platform retries. Local workerd counts retries in
+  // memory, so only resets with no kill between them use those up.
+  const stubborn = [
+    ...OUTBOUND.map((kind) => ({ kind, round: 0, cuts: PLATFORM_RETRIES + 2 })),
+    ...(resets > 0 ? OUTBOUND.map((kind) => ({ kind, round: kills, cuts: resets })) : []),
+  ];
+  const jobs = Array.from({ length: tasks }, (_, number) => {
+    if (number < stubborn.length) {
+      const { kind, round, cuts } = stubborn[number];
+      return { ...ordinary(random, number, kind), ...quiet(cuts), plot: "stubborn", round };
+    }
+    // Dealt in turn, so that even a short run has every plot.
+    const plot = deck[number % deck.length];
+    const kind = random.pick(PLOTS[plot].kinds);
+    const round = random.between(0, rounds.length - 1);
+    return { ...ordinary(random, number, kind), ...PLOTS[plot].shape(random, kind), plot, round };
+  });
+  return { seed, rounds, jobs };
+}
+
+function ordinary(random, number, kind) {
+  return {
+    number,
+    kind,
+    upstream: random.pick(["1.0", "0.3"]),
+    owner: random.pick(OWNERS),
+    dialect: random.pick(DIALECTS),
+    mode: random.pick(["immediate", "blocking", "stream"]),
+    // Retries that no fault caused: at the same moment on the other edge, and after the ending.
+    twin: random.chance(0.25),
+    repeats: random.chance(0.25),
+    subscribes: random.chance(0.25),
+    hangsUpAfter: random.between(2, 8),
+    webhook: random.chance(0.4),
+    refusesDelivery: random.between(1, 12),
+    callsBack: kind === "http" && random.chance(0.5),
+    words: random.between(1, 6),
+    pause: random.between(0, 200),
+    questions: 0,
+    failures: 0,
+    cuts: 0,
+  };
+}
+
+/** The id of the job's agent in AGENTS. */
+export function agentOf({ kind, upstream, plot }) {
+  const name = kind === "a2a" ? `a2a-${upstream.replace(".", "")}` : kind;
+  return plot === "overdue" ? `${name}-hasty` : name;
+}
+
+/** The caller's message for a turn. It names both, which is how a mock agent knows its part. */
+export function promptOf(job, turn) {
+  const label = `job ${job.number} turn ${turn}`;
+  return job.kind === "echo" && turn === 1 ? `${echoCommand(job)} ${label}` : label;
+}
+
+export function readPrompt(text) {
+  const [, number, turn] = /job (\d+) turn (\d+)/.exec(text);
+  return { number: Number(number), turn: Number(turn) };
+}
+
+function echoCommand({ plot, number, words, pause }) {
+  if (plot === "questions") return "/ask";
+  if (plot === "failing") return "/fail";
+  if (plot === "cancelled" || plot === "overdue") return "/sleep 3600";
+  return plot === "quiet" && number % 2 === 0 ? "/sleep 4" : `/count ${words} ${pause}`;
+}
+
+/** The pieces in which a mock agent answers. */
+export const wordsOf = ({ number, words }) => Array.from({ length: words }, (_, word) => `${number}.${word} `);
+
+/** The whole text of the job's answer, if it completes. */
+export function answerFor(job) {
+  if (job.kind !== "echo") return wordsOf(job).join("");
+  const prompt = promptOf(job, job.questions + 1);
+  return prompt.startsWith("/count") ? counted(job.words) : prompt;
+}
+
+/** Numbers that depend on the seed alone. */
+export function seeded(seed) {
+  let drawn = 0;
+  const next = () => createHash("sha256").update(`${seed} ${drawn++}`).digest().readUInt32BE() / 2 ** 32;
+  const between = (least, most) => least + Math.floor(next() * (most - least + 1));
+  return { between, chance: (odds) => next() < odds, pick: (items) => items[between(0, items.length - 1)] };
+}

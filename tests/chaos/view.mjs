@@ -1,0 +1,26 @@
+// What all dialects agree on about a task, so that sightings of it can be compared.
+
+import { answerOf, stateOf, textOf } from "../a2a/support/tasks.mjs";
+import { foldArtifact } from "../agents/fold.mjs";
+
+export const hasEnded = (state) => ["completed", "failed", "canceled", "rejected"].includes(state);
+
+export const isAtRest = (state) => hasEnded(state) || state === "input-required";
+
+/** The state, the artifacts' text and the status message's text of an A2A 1.0 Task. */
+export function viewOf(task) {
+  const { message } = task.status;
+  return { state: stateOf(task), text: answerOf(task), said: message ? textOf(message) : "" };
+}
+
+/** The view that a client has after each event of a stream that opens with the Task. */
+export function viewsAlong(events) {
+  let status;
+  let artifacts = [];
+  return events.map(({ task, statusUpdate, artifactUpdate }) => {
+    if (task) artifacts = [...(task.artifacts ?? [])];
+    if (artifactUpdate) foldArtifact(artifacts, artifactUpdate);
+    status = (task ?? statusUpdate)?.status ?? status;
+    return status && viewOf({ status, artifacts });
+  });
+}

@@ -1,0 +1,111 @@
+// Runs a plan against real workerd, and gives the history. It judges nothing, and every wait has a limit.
+
+import { setMaxListeners } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import { startServer } from "../../harness/index.mjs";
+import { History } from "../history.mjs";
+import { makePlan, OWNERS } from "../plan.mjs";
+import { startAgents } from "./agents.mjs";
+import { auditLists, auditTasks } from "./audit.mjs";
+import { play } from "./caller.mjs";
+import { finishes, Line } from "./line.mjs";
+import { startReceiver } from "./receiver.mjs";
+
+/** The platform's last retry of an alarm comes after 64 s, plus up to a quarter. */
+const LONGEST_RETRY = 90_000;
+const PROMPT_REPLY = 40;
+const LONGEST_HOLD_BACK = 500;
+const AUDIT_LIMIT = 300_000;
+
+/** Gives `{plan, records, serverErrors}`. `say` gets a line of progress after each fault. */
+export async function run(settings, say = () => {}) {
+  const plan = makePlan(settings);
+  const history = new History();
+  const stop = new AbortController();
+  setMaxListeners(0, stop.signal);
+  const shared = { ...plan, history, signal: stop.signal };
+  const [agents, receiver] = await Promise.all([startAgents(shared), startReceiver(shared)]);
+  let server;
+  try {
+    server = await startServer({
+      vars: { AGENTS: agents.settings, DEFAULT_AGENT: "echo", WEBHOOK_ALLOW_HOSTS: [receiver.host] },
+      build: settings.build,
+      edges: 2,
+      cache: true,
+      instrument: settings.resets > 0,
+    });
+    const context = { ...shared, server, agents, receiver, clients: await connect(server) };
+    const lines = plan.jobs.map((job) => new Line(job, context));
+    const playing = await shake(lines, context, say);
+    agents.release();
+    const impatience = setTimeout(() => stop.abort(), settings.patience);
+    await Promise.all(playing);
+    clearTimeout(impatience);
+    await audit(lines, context, settings.patience);
+    const serverErrors = server.logEntries().filter(({ event }) => event === "server_error");
+    return { plan, records: history.records, serverErrors };
+  } finally {
+    stop.abort();
+    await Promise.all([server?.stop(), agents.close(), receiver.close()]);
+  }
+}
+
+/** For each owner, a client on each edge. */
+async function connect(server) {
+  const onEachEdge = (org) => Promise.all(server.urls.map((_, edge) => server.client({ org }, { edge })));
+  return Object.fromEntries(await Promise.all(OWNERS.map(async (org) => [org, await onEachEdge(org)])));
+}
+
+/** Plays the rounds, and gives a promise for each job. */
+async function shake(lines, context, say) {
+  const { rounds, jobs, server, agents, history } = context;
+  const playing = [];
+  let stubborn = jobs.filter((job) => job.plot === "stubborn" && rounds[job.round].fault === "reset");
+  for (const [round, { fault, span }] of rounds.entries()) {
+    const starting = lines.filter(({ job }) => job.round === round);
+    for (const line of starting) {
+      await Promise.all([sleep(span / starting.length), slack(context)]);
+      playing.push(attend(line, context));
+    }
+    await sleep(span / 20);
+    if (fault === "reset") {
+      // A reset must find these running, or it would not use up a retry. One that is not back is left behind.
+      const isBack = (job) => agents.holds(job) && agents.callCount(job) > round - job.round;
+      const deadline = Date.now() + LONGEST_RETRY;
+      while (!stubborn.every(isBack) && Date.now() < deadline) await sleep(50);
+      stubborn = stubborn.filter(isBack);
+    }
+    const began = history.now();
+    await (fault === "kill" ? server.restart() : server.resetObjects());
+    history.add("fault", { kind: fault, began });
+    say(`${fault} ${round + 1} of ${rounds.length} faults, at ${Math.round(began / 1000)} s`);
+  }
+  return playing;
+}
+
+/** Holds the next job back while the server lags: a swamped one is never polled fast enough to lease. */
+async function slack({ clients }) {
+  const [client] = clients[OWNERS[0]];
+  const signal = AbortSignal.timeout(LONGEST_HOLD_BACK);
+  while (!signal.aborted) {
+    const sent = performance.now();
+    await client.get("/healthz", { signal }).catch(() => sleep(PROMPT_REPLY));
+    if (performance.now() - sent < PROMPT_REPLY) return;
+  }
+}
+
+async function attend(line, { receiver, signal }) {
+  const finished = await finishes(play(line, receiver), signal);
+  if (!finished && signal.aborted) line.record("abandoned");
+  if (finished && line.job.webhook && !(await finishes(receiver.ending(line.job), signal))) line.record("unheard");
+}
+
+async function audit(lines, context, patience) {
+  const signal = AbortSignal.timeout(patience + AUDIT_LIMIT);
+  setMaxListeners(0, signal);
+  const accepted = lines.filter(({ id }) => id);
+  const ids = accepted.map(({ id }) => id);
+  // Patience that has run out once is not spent again.
+  await auditLists(ids, { ...context, signal }, context.signal.aborted ? 0 : patience);
+  await auditTasks(accepted, { ...context, signal });
+}
