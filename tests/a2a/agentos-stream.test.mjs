@@ -29,12 +29,17 @@ async function read({ events }, earlier = []) {
     assert.deepEqual([json.id, data.includes("\n")], ["call", false]);
     return shaped("0.3", "event", json.result);
   });
-  const [opening, closing, task] = [results[0], ...results.slice(-2)];
-  const chunks = results.slice(1, -2);
+  const task = results.at(-1).kind === "task" ? results.pop() : undefined;
+  const [opening, closing, chunks] = [results[0], results.at(-1), results.slice(1, -1)];
   assert.deepEqual([opening.kind, opening.status.state, opening.final], ["status-update", "working", false]);
   for (const chunk of chunks) assert.equal(chunk.kind, "artifact-update");
-  assert.deepEqual([closing.kind, closing.final, task.kind], ["status-update", true, "task"]);
-  return { text: chunks.map(({ artifact }) => textOf(artifact)).join(""), status: closing.status, task };
+  assert.deepEqual([closing.kind, closing.final], ["status-update", true]);
+  return {
+    text: chunks.map(({ artifact }) => textOf(artifact)).join(""),
+    status: closing.status,
+    taskId: closing.taskId,
+    task,
+  };
 }
 
 const agentTexts = (task) => task.history.filter(({ role }) => role === "agent").map(textOf);
@@ -95,10 +100,10 @@ describe("the AgentOS stream", { concurrency: true, timeout: 60_000 }, () => {
   });
 
   test("fails when a retry contradicts what was sent, and says that the task can be polled", async () => {
-    const { text, status, task } = await retriedWith(["something ", "else"]);
+    const { text, status, taskId } = await retriedWith(["something ", "else"]);
     assert.deepEqual([text, status.state], ["one two ", "failed"]);
     assert.match(textOf(status.message), /poll/i);
-    assert.equal(textOf((await api.finished(task.id)).result_message), "something else");
+    assert.equal(textOf((await api.finished(taskId)).result_message), "something else");
   });
 
   test("is refused with an HTTP status, before it opens", async () => {

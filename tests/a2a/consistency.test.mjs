@@ -1,7 +1,7 @@
 // Replies, polls, streams and webhooks tell one story: a poll is never behind, and an ending is final.
 
 import assert from "node:assert/strict";
-import { EventEmitter, once } from "node:events";
+import { EventEmitter } from "node:events";
 import { after, test } from "node:test";
 import { listen, startServer, until } from "../harness/index.mjs";
 import { BINDINGS, Caller, JSONRPC } from "./support/caller.mjs";
@@ -83,12 +83,12 @@ test("in 200 races of cancel against completion, everyone sees one ending", { ti
     const { id, turn, events } = await startWatched();
     const delivered = [];
     deliveries.on(id, (event) => delivered.push(stateOf(event)));
-    const firstDelivery = once(deliveries, id);
-    const cancel = () => driven.request("CancelTask", { id });
-    const complete = () => turn.post({ state: "completed", text: "done" });
-    // Whichever is sent first tends to win, so they take turns.
-    const [cancelled, completed] =
-      round % 2 ? await Promise.all([cancel(), complete()]) : (await Promise.all([complete(), cancel()])).reverse();
+    // The cancel's head start varies from none to four round trips, so that each side wins some.
+    async function complete() {
+      for (let trip = 0; trip < round % 5; trip++) await edges[0].get("/healthz");
+      return turn.post({ state: "completed", text: "done" });
+    }
+    const [cancelled, completed] = await Promise.all([driven.request("CancelTask", { id }), complete()]);
 
     const ending = cancelled.json.result ? "canceled" : "completed";
     winners[ending] += 1;
@@ -98,7 +98,7 @@ test("in 200 races of cancel against completion, everyone sees one ending", { ti
     );
     assert.equal(stateOf(await pollers[round % pollers.length].get(id)), ending);
     const streamed = (await Array.fromAsync(events)).map(stateOf);
-    await firstDelivery;
+    await until(() => delivered.length > 0);
     return async () => {
       const endings = (states) => states.filter((state) => ENDINGS.includes(state));
       assert.deepEqual([endings(streamed), delivered], [[ending], [ending]]);

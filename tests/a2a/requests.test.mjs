@@ -160,7 +160,7 @@ describe("URLs", options, () => {
   test("an unknown agent or route is 404, and a wrong method 405", async () => {
     assert.equal((await api.rpc("nobody", "GetTask", { id })).status, 404);
     assert.equal((await api.get(`/a2a/agents/nobody/tasks/${id}`)).status, 404);
-    assert.equal((await api.post(`${BASE}/tasks/${id}:restart`, {})).status, 404);
+    assert.equal((await api.post(`${BASE}/tasks/${id}/restart`, {})).status, 404);
     const reply = await api.get(`${BASE}/message:send`);
     assert.equal(reply.status, 405);
     assert.match(reply.headers.get("allow"), /POST/);

@@ -173,13 +173,12 @@ describe("streams", { concurrency: true, timeout: 90_000 }, () => {
     for (const events of streams) assert.deepEqual(digest(events), digest(streams[0]));
   });
 
-  test("a Last-Event-ID that the task never issued loses nothing", async () => {
+  test("a Last-Event-ID that the task never issued is refused", async () => {
     const echo = new Caller(api);
+    const { id } = await echo.send("/ask");
     for (const lastEventId of ["junk", "-1", "999999"]) {
-      const { id } = await echo.send("/ask");
-      const subscription = await echo.subscribe(id, lastEventId);
-      const task = await echo.send("blue", { taskId: id });
-      assert.deepEqual(fold(await all(subscription)), outcome(task));
+      const text = await echo.refuses("INVALID_PARAMS", "SubscribeToTask", { id }, { "last-event-id": lastEventId });
+      assert.match(text, /Last-Event-ID/);
     }
   });
 

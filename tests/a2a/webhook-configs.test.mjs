@@ -43,7 +43,7 @@ for (const binding of BINDINGS) {
       assert.deepEqual(await echo.call(GET, { taskId, id: config.id }), config);
     });
 
-    test("no reply shows a token or credentials", async () => {
+    test("reading a webhook back shows neither its token nor its credentials", async () => {
       const taskId = await waitingTask();
       const authentication = { scheme: "Bearer", credentials: "private-credentials" };
       await echo.addWebhook(taskId, { id: "one", url, token: "private-token", authentication });

@@ -20,7 +20,7 @@ function connect(agent, protocol) {
   const bridge = startBridge("agno", "agno_clients.py", { url, token: api.token, protocol });
   after(bridge.close);
   const all = (operation, params) => Array.fromAsync(bridge.perform(operation, params));
-  return { all, call: async (operation, params) => (await all(operation, params))[0] };
+  return { all, warnings: bridge.warnings, call: async (operation, params) => (await all(operation, params))[0] };
 }
 
 const joined = (events, accept) =>
@@ -32,7 +32,7 @@ const streamedText = (events) => joined(events, (event) => event.event_type === 
 
 describe("Agno", { concurrency: true, timeout: 120_000 }, () => {
   describe("on its default protocol, the AgentOS dialect", () => {
-    const { all, call } = connect("echo", "rest");
+    const { all, call, warnings } = connect("echo", "rest");
     const driven = connect("puppet", "rest");
 
     test("both clients read the card, with no token", async () => {
@@ -91,8 +91,9 @@ describe("Agno", { concurrency: true, timeout: 120_000 }, () => {
       });
     }
 
-    test("A2AClient streams across a heartbeat", async () => {
+    test("A2AClient streams across a heartbeat, and finds no line to warn about", async () => {
       assert.equal((await all("stream", { message: "/sleep 6" })).at(-2).event_type, "completed");
+      assert.deepEqual(warnings, []);
     });
   });
 

@@ -64,7 +64,7 @@ function version1() {
     states: STATES.map(stateName),
     tag: () => ({}),
   });
-  const config = object({ id, taskId: id, url: id }, { authentication: object({ scheme: id }) });
+  const config = object({ id, taskId: id, url: id }, { token: string, authentication: object({ scheme: id }) });
   const modes = { inputModes: list(string), outputModes: list(string) };
   const securityRequirements = list(object({ schemes: struct }));
   const skill = object(
@@ -116,7 +116,7 @@ function version03() {
   });
   const config = object({
     taskId: id,
-    pushNotificationConfig: object({ id, url: id }, { authentication: object({ schemes: list(id) }) }),
+    pushNotificationConfig: object({ id, url: id }, { token: string, authentication: object({ schemes: list(id) }) }),
   });
   const cardFields = ["name", "description", "version", "url", "protocolVersion", "capabilities", "skills"];
   return {

@@ -6,15 +6,16 @@ import { createInterface } from "node:readline";
 import { PassThrough } from "node:stream";
 import { python } from "../../harness/index.mjs";
 
-/** Starts `script` in the named environment. Gives `{perform, close}`, as every driver does. */
+/** Starts `script` in the named environment. `warnings` holds the lines that the client itself printed. */
 export function startBridge(environment, script, options) {
   const child = spawn(python(environment), ["-B", join(import.meta.dirname, script), JSON.stringify(options)], {
     env: { ...process.env, AGNO_TELEMETRY: "false" },
     stdio: ["pipe", "pipe", "inherit"],
   });
   const calls = [];
-  // Anything else on standard output is a client's warning, and fails to parse here.
+  const warnings = [];
   createInterface({ input: child.stdout }).on("line", (line) => {
+    if (!line.startsWith('{"id"')) return void warnings.push(line);
     const reply = JSON.parse(line);
     calls[reply.id].write(reply);
   });
@@ -30,6 +31,7 @@ export function startBridge(environment, script, options) {
       }
       throw new Error(`${script} exited`);
     },
+    warnings,
     close: () => child.kill(),
   };
 }
