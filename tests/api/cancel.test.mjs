@@ -47,7 +47,7 @@ it("a cancel ends the blocking send that waits for the task", async () => {
   assert.equal(agentOsTask(await blocked).status.state, "canceled");
 });
 
-it("200 races of a cancel with a completion each have one ending, which a restart keeps", async () => {
+it("200 races of a cancel with a completion each have one ending, which a restart keeps", async (t) => {
   const endings = new Map();
   await atOnce(10, async (lane) => {
     for (let round = 0; round < 20; round++) {
@@ -59,6 +59,7 @@ it("200 races of a cancel with a completion each have one ending, which a restar
       endings.set(id, task);
     }
   });
+  t.diagnostic(`${[...endings.values()].filter((task) => task.status === "cancelled").length} cancels won`);
   await server.restart();
   for (const [id, task] of endings) assert.deepEqual(restTask(await api.get(`/a2a/tasks/${id}`)), task);
 });

@@ -66,11 +66,13 @@ describe("a delete", { concurrency: true }, () => {
   it("outlasts a kill straight after it", async (t) => {
     const own = await serve({}, t);
     const client = await own.client();
-    const { id } = await client.finished(await client.submit("Hello"));
+    const { id } = await client.finished(await client.submit("Forget me"));
+    await until(() => storedText(own, "IndexObject").includes(id));
     await remove(client, id);
     await own.restart();
+    await until(() => !storedText(own, "IndexObject").includes(id), { interval: 250 });
+    assert.ok(!storedText(own).includes("Forget me"));
     restError(await client.get(`/a2a/tasks/${id}`), 404);
-    await until(() => !storedText(own).includes(id), { interval: 250 });
   });
 
   it("takes the turn out of its context", async (t) => {

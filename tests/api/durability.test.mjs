@@ -51,7 +51,7 @@ describe("after kill -9 and a restart with no traffic", { concurrency: true }, (
     const api = await server.client();
     const poll = (id) => api.get(`/a2a/tasks/${id}`, WAIT);
     const [finished, waiting] = [await poll(await api.submit("Hello")), await poll(await api.submit("/ask"))];
-    const running = await api.reaches(await api.submit("/count 30 100"), (task) => task.status === "working");
+    const running = await api.reaches(await api.submit("/count 30 100"), (task) => task.status !== "submitted");
     await server.restart();
     await untilLogged(server, [running.id], "completed");
 

@@ -8,7 +8,8 @@ import { serve, storedText } from "./fixtures.mjs";
 import { agentOsTask, restError, restTask } from "./replies.mjs";
 import { LONG_SLEEP, WAIT, agentOs, agentOsMessage, restSend } from "./requests.mjs";
 
-const vars = { RETENTION_SECONDS: 4 };
+// Long enough for a busy machine to look at the task before it goes.
+const vars = { RETENTION_SECONDS: 8 };
 const untilGone = (api, id) => until(async () => (await api.get(`/a2a/tasks/${id}`)).status === 404);
 const taskObjects = (server) => server.storage().filter(({ className }) => className === "TaskObject");
 

@@ -41,6 +41,8 @@ export async function startServer({ vars, edges = 1, build = join(root, "build")
   const ports = await Promise.all(Array.from({ length: edges }, freePort));
   const server = new Server(dir, { services: {}, ...options, ports });
   const defaults = { JWT_SECRET: randomBytes(32).toString("hex"), AGENTS: { echo: { kind: "echo" } } };
+  // Deployed isolates share one origin, and the Cache API's keys start with it.
+  if (edges > 1) defaults.PUBLIC_URL = server.url;
   await server.start({ vars: { ...defaults, ...vars } });
   return server;
 }
