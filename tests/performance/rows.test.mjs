@@ -1,0 +1,58 @@
+// Rows are most of the bill: how many a send writes, and how many a page of the list reads.
+
+import assert from "node:assert/strict";
+import { describe, test } from "node:test";
+import { serve } from "./serve.mjs";
+import { echo, growth, listPage, repeat, settled } from "./workloads.mjs";
+
+const MAX_ROWS_FOR_A_SEND = 25;
+
+describe("rows", { concurrency: true }, () => {
+  for (const [manner, count] of [
+    ["alone", 1],
+    ["in a crowd", 32],
+  ]) {
+    test(`a blocking echo send ${manner} writes at most 25 rows, with the index and alarms`, async (t) => {
+      const { server, api } = await serve(t);
+      // An owner's first task also makes the index's tables.
+      await echo(api);
+      const before = await settled(server, api, 1);
+      await repeat(count, () => echo(api));
+      const { rowsWritten } = growth(before, await settled(server, api, 1 + count));
+      const each = rowsWritten / count;
+      t.diagnostic(`${each} rows`);
+      assert.ok(each >= 1 && each <= MAX_ROWS_FOR_A_SEND, `${each} rows`);
+    });
+  }
+
+  test("a list page reads about the same rows among 300 tasks as among 30", async (t) => {
+    const { server, api } = await serve(t);
+    async function rowsRead(options) {
+      // The first reading wakes the page's objects, whose own rows are not the list's cost.
+      await listPage(api, 10, options);
+      const before = await server.stats();
+      await listPage(api, 10, options);
+      return growth(before, await server.stats()).rowsRead;
+    }
+    async function pages(total) {
+      await settled(server, api, total);
+      let cursor;
+      for (let skipped = 0; skipped < total / 2; skipped += 15) cursor = await listPage(api, 15, { cursor });
+      return {
+        first: await rowsRead(),
+        filtered: await rowsRead({ status: "completed" }),
+        middle: await rowsRead({ cursor }),
+      };
+    }
+
+    await repeat(30, () => echo(api));
+    const few = await pages(30);
+    await repeat(270, () => echo(api));
+    const many = await pages(300);
+
+    t.diagnostic(JSON.stringify({ few, many }));
+    for (const page of Object.keys(few)) {
+      assert.ok(few[page] >= 10 && many[page] <= 1.5 * few[page], `${page}: ${few[page]}, then ${many[page]}`);
+    }
+  });
+});
