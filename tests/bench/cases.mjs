@@ -1,0 +1,89 @@
+// The cases of the throughput part: which server to start, and what load to put on it.
+
+import { ECHO, echo, message, repeat, startSleeper, VERSION_1 } from "../performance/workloads.mjs";
+import {
+  startD1Sdk,
+  startDurableFloor,
+  startEdge,
+  startFloor,
+  startJavaScriptSdk,
+  startPythonSdk,
+} from "./servers.mjs";
+import { UNIQUE } from "./wrk.mjs";
+
+const COMPLETED = "TASK_STATE_COMPLETED";
+const rpc = (method, params) => ({ jsonrpc: "2.0", id: 1, method, params });
+
+/** For each way to poll, the load for one finished task. */
+const POLLS = {
+  rest: (id) => ({ paths: [`/a2a/tasks/${id}`], expected: '"status":"completed"' }),
+  httpJson: (id) => ({ paths: [`${ECHO}/tasks/${id}`], headers: VERSION_1, expected: COMPLETED }),
+  rpc1: (id) => ({ paths: [ECHO], body: rpc("GetTask", { id }), headers: VERSION_1, expected: COMPLETED }),
+  rpc03: (id) => ({ paths: [ECHO], body: rpc("tasks/get", { id }), expected: '"state":"completed"' }),
+  agentos: (id) => ({
+    paths: [`${ECHO}/v1/tasks:get`],
+    body: rpc("tasks/get", { id }),
+    expected: '"state":"completed"',
+  }),
+};
+
+const SEND = {
+  paths: [ECHO],
+  body: rpc("SendMessage", { message: message("hello", UNIQUE) }),
+  headers: VERSION_1,
+  expected: COMPLETED,
+};
+
+export async function runningTasks({ api }, count) {
+  const ids = await repeat(count, () => startSleeper(api));
+  return { paths: ids.map((id) => `/a2a/tasks/${id}`), expected: '"status":"working"' };
+}
+
+/** The floor returns the very bytes of a2a-edge's REST reply. */
+async function startFloorLikeEdge(options) {
+  const edge = await startEdge(options);
+  const { text } = await edge.api.get(`/a2a/tasks/${await echo(edge.api)}`);
+  await edge.stop();
+  return startFloor(text);
+}
+
+function poll(title, start, load, sdk = "js") {
+  return { table: "polls", floor: "floor", sdk, title, start, load };
+}
+
+function finished(title, start, way) {
+  const isPost = "body" in way("");
+  return poll(title, start, async ({ api }) => way(await echo(api)), isPost ? "js-rpc" : "js");
+}
+
+function send(title, start, load = SEND) {
+  return { table: "sends", floor: "floor-send", sdk: "js-send", title, start, load: () => load, fresh: true };
+}
+
+/**
+ * `floor` and `sdk` name the cases that the ratios are taken against. A `fresh` case gets a new
+ * server for each round, since the objects that it leaves would be evicted while others are measured.
+ */
+export const CASES = {
+  floor: poll("Floor: fixed bytes from JavaScript", startFloorLikeEdge, () => POLLS.rest(crypto.randomUUID())),
+  rest: finished("a2a-edge, finished: REST GET", startEdge, POLLS.rest),
+  "http-json": finished("a2a-edge, finished: 1.0 HTTP+JSON GET", startEdge, POLLS.httpJson),
+  rpc: finished("a2a-edge, finished: JSON-RPC 1.0", startEdge, POLLS.rpc1),
+  "rpc-0.3": finished("a2a-edge, finished: JSON-RPC 0.3", startEdge, POLLS.rpc03),
+  agentos: finished("a2a-edge, finished: AgentOS POST", startEdge, POLLS.agentos),
+  hot: poll("a2a-edge, one running task: REST GET", startEdge, (server) => runningTasks(server, 1)),
+  spread: {
+    ...poll("a2a-edge, 1,000 running tasks: REST GET", startEdge, (server) => runningTasks(server, 1000)),
+    fresh: true,
+  },
+  js: finished("JavaScript SDK, Node, SQLite: HTTP+JSON GET", () => startJavaScriptSdk(), POLLS.httpJson),
+  "js-rpc": finished("JavaScript SDK, Node, SQLite: JSON-RPC", () => startJavaScriptSdk(), POLLS.rpc1),
+  d1: finished("JavaScript SDK, workerd, D1: JSON-RPC", startD1Sdk, POLLS.rpc1),
+  python: finished("Python SDK, SQLite: HTTP+JSON GET", startPythonSdk, POLLS.httpJson),
+  "floor-send": send("Floor: a new object and one row", startDurableFloor, { ...SEND, expected: "stored" }),
+  send: send("a2a-edge", startEdge),
+  "js-send": send("JavaScript SDK, Node, SQLite", () => startJavaScriptSdk()),
+  "js-wal-send": send("JavaScript SDK, Node, SQLite in WAL mode", () => startJavaScriptSdk("wal")),
+  "d1-send": send("JavaScript SDK, workerd, D1", startD1Sdk),
+  "python-send": send("Python SDK, SQLite", startPythonSdk),
+};

@@ -1,0 +1,60 @@
+// The servers' processes and folders. None outlives the benchmark.
+
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { closeSync, mkdtempSync, openSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { Client, until } from "../harness/index.mjs";
+
+const scratch = mkdtempSync(join(tmpdir(), "a2a-edge-bench-"));
+const running = new Set();
+process.on("exit", () => {
+  running.forEach((child) => child.kill("SIGKILL"));
+  rmSync(scratch, { recursive: true, force: true, maxRetries: 5 });
+});
+
+export function scratchFolder() {
+  return mkdtempSync(join(scratch, "run-"));
+}
+
+/** A command that serves HTTP on a loopback `port`, and keeps its data in `dir`. */
+export class Program {
+  #child;
+
+  constructor({ command, args, dir, port }) {
+    Object.assign(this, { command, args, dir, url: `http://127.0.0.1:${port}` });
+  }
+
+  /** Resolves at the first reply, and notes in `startMs` how long that took. */
+  async start() {
+    // A file, since a process that read a pipe would take CPU from the server.
+    const logPath = join(this.dir, "log");
+    const log = openSync(logPath, "a");
+    const began = performance.now();
+    const child = spawn(this.command, this.args, { cwd: this.dir, stdio: ["ignore", log, log] });
+    closeSync(log);
+    this.#child = child;
+    running.add(child);
+    child.once("exit", () => running.delete(child));
+    const answers = () => {
+      if (!running.has(child)) throw new Error(`${this.command} did not start:\n${readFileSync(logPath, "utf8")}`);
+      return new Client(this.url).get("/healthz").catch(() => false);
+    };
+    await until(answers, { timeout: 60_000, interval: 2 });
+    this.startMs = performance.now() - began;
+    return this;
+  }
+
+  /** `kill -9`. The data stays, for the next `start`. */
+  async kill() {
+    if (!running.has(this.#child)) return;
+    this.#child.kill("SIGKILL");
+    await once(this.#child, "exit");
+  }
+
+  async stop() {
+    await this.kill();
+    rmSync(this.dir, { recursive: true });
+  }
+}

@@ -1,0 +1,23 @@
+// Medians and Markdown. Results go to standard output, and progress to standard error.
+
+export function median(values) {
+  const sorted = values.toSorted((a, b) => a - b);
+  return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
+}
+
+/** Blank where there is none, as for a ratio to a case that was not run. */
+export function figure(value, digits = 0) {
+  if (!Number.isFinite(value)) return "";
+  return value.toLocaleString("en-US", { minimumFractionDigits: digits, maximumFractionDigits: digits });
+}
+
+export function progress(text) {
+  console.error(`==> ${text}`);
+}
+
+/** The first column names the row, and the others hold figures. */
+export function printTable(title, note, header, rows) {
+  const rule = header.map((_, column) => (column === 0 ? "---" : "--:"));
+  const lines = [header, rule, ...rows].map((cells) => `| ${cells.join(" | ")} |`);
+  console.log(`\n## ${title}\n\n${note}\n\n${lines.join("\n")}`);
+}

@@ -1,0 +1,79 @@
+// Starts each server that is measured, on empty storage. Those that speak A2A have an `api` client,
+// and serve an echo agent at the same path.
+
+import { execFileSync } from "node:child_process";
+import { randomBytes } from "node:crypto";
+import { join } from "node:path";
+import { SignJWT } from "jose";
+import { Client, freePort, python, root } from "../harness/index.mjs";
+import { Program, scratchFolder } from "./program.mjs";
+import { startWorkerd, wrangler } from "./workerd.mjs";
+
+const source = (file) => join(import.meta.dirname, "servers", file);
+
+export function startFloor(body) {
+  return startWorkerd({ modules: [source("floor.mjs")], vars: { BODY: body } });
+}
+
+export function startDurableFloor() {
+  return startWorkerd({ modules: [source("durable-floor.mjs")], objects: { ROWS: "Row" } });
+}
+
+/** With `metered`, it has `stats()` and an inspector, and is too slow for a measure of speed. */
+export async function startEdge({ build, metered = false, agents = wrangler.vars.AGENTS }) {
+  const secret = randomBytes(32).toString("hex");
+  const counters = ["instrumented.mjs", "wasm-memory.mjs"].map((file) => join(root, "tests/harness/workers", file));
+  const server = await startWorkerd({
+    modules: [
+      ...(metered ? [source("metered.mjs"), ...counters] : []),
+      join(build, "index.js"),
+      join(build, "index_bg.wasm"),
+    ],
+    vars: { JWT_SECRET: secret, AGENTS: agents },
+    objects: Object.fromEntries(wrangler.durable_objects.bindings.map(({ name, class_name }) => [name, class_name])),
+    observed: metered,
+  });
+  const token = await new SignJWT({ org: "bench", sub: "bench", scope: "discovery purchase" })
+    .setProtectedHeader({ alg: "HS256", typ: "JWT" })
+    .setExpirationTime("1d")
+    .sign(Buffer.from(secret));
+  const stats = async () => (await new Client(server.controlUrl).get("/stats")).json;
+  return Object.assign(server, { api: new Client(server.url, token) }, metered && { stats });
+}
+
+/** `journal` is SQLite's journal mode. Its default is "delete". */
+export function startJavaScriptSdk(journal = "delete") {
+  return startSdk(process.execPath, [source("sdk-node.mjs"), sdkSchema(), journal]);
+}
+
+export function startPythonSdk() {
+  return startSdk(python("sdk-1"), [source("sdk_python.py")]);
+}
+
+export async function startD1Sdk() {
+  const bundle = join(scratchFolder(), "worker.mjs");
+  execFileSync(join(root, "node_modules/.bin/esbuild"), [
+    source("sdk-d1.mjs"),
+    `--outfile=${bundle}`,
+    ...["--bundle", "--format=esm", "--conditions=workerd", "--external:cloudflare:*", "--log-level=error"],
+  ]);
+  const server = await startWorkerd({
+    modules: [bundle],
+    vars: { SCHEMA: sdkSchema() },
+    objects: { DATABASES: "Database" },
+    d1: { DB: "queries" },
+  });
+  return Object.assign(server, { api: new Client(server.url) });
+}
+
+async function startSdk(command, args) {
+  const port = await freePort();
+  const server = await new Program({ command, args: [...args, String(port)], dir: scratchFolder(), port }).start();
+  return Object.assign(server, { api: new Client(server.url) });
+}
+
+/** The JavaScript SDK's tables, from its own migration tool. */
+function sdkSchema() {
+  const tool = join(import.meta.dirname, "node_modules/.bin/a2a-db");
+  return execFileSync(tool, ["upgrade", "--sql", "--dialect", "sqlite", "--store", "tasks"], { encoding: "utf8" });
+}
