@@ -1,0 +1,26 @@
+// The settings in docs/agents.md can be pasted as they are.
+
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { parse } from "smol-toml";
+import { root, startServer } from "../harness/index.mjs";
+
+test("the Worker accepts every agent in docs/agents.md", async (t) => {
+  const page = readFileSync(join(root, "docs/agents.md"), "utf8");
+  const blocks = [...page.matchAll(/^```toml\n(.*?)^```$/gms)].map(([, block]) => block);
+  const { vars, services } = parse(blocks.join("\n"));
+  const agents = Object.values(vars.AGENTS);
+  assert.deepEqual(new Set(agents.map(({ kind }) => kind)), new Set(["openai", "a2a", "http"]));
+
+  const secrets = agents.filter((agent) => agent.token_secret).map((agent) => [agent.token_secret, "secret"]);
+  const worker = "export default { fetch: () => new Response() };";
+  const server = await startServer({
+    vars: { ...vars, ...Object.fromEntries(secrets) },
+    services: Object.fromEntries(services.map(({ binding }) => [binding, worker])),
+  });
+  t.after(() => server.stop());
+  // The health check reads every setting, and calls no agent.
+  assert.equal((await fetch(`${server.url}/healthz`)).status, 200, server.logs());
+});
