@@ -1,21 +1,23 @@
-// The `a2a` kind in front of real servers on the official Python SDK, 1.x and 0.3.x, each with and
-// without streaming.
+// The `a2a` kind in front of real servers on the official Python SDK, 1.x and 0.3.x, on each binding
+// that the kind speaks, with and without streaming.
 
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { after, describe, test } from "node:test";
-import { startServer } from "../harness/index.mjs";
+import { startServer, until } from "../harness/index.mjs";
 import { assertCompleted, assertFailed, callersOf, stateOf, textOf } from "./caller.mjs";
 import { foldStream } from "./fold.mjs";
 import { startSdkAgent } from "./sdk/server.mjs";
 
 const [sdk1, sdk03] = await Promise.all([startSdkAgent("1"), startSdkAgent("03")]);
-const upstreams = Object.entries({ sdk1, sdk03 }).flatMap(([name, sdk]) =>
-  ["streaming", "polling"].map((mode) => ({ name: `${name}-${mode}`, sdk, mode })),
+const upstreams = [
+  ["v1", sdk1, "jsonrpc"],
+  ["v1", sdk1, "rest"],
+  ["v03", sdk03, "jsonrpc"],
+].flatMap(([version, sdk, binding]) =>
+  ["streaming", "polling"].map((mode) => ({ name: `${version}-${binding}-${mode}`, sdk, path: `/${binding}-${mode}` })),
 );
-const AGENTS = Object.fromEntries(
-  upstreams.map(({ name, sdk, mode }) => [name, { kind: "a2a", url: `${sdk.url}/${mode}` }]),
-);
+const AGENTS = Object.fromEntries(upstreams.map(({ name, sdk, path }) => [name, { kind: "a2a", url: sdk.url + path }]));
 const server = await startServer({ vars: { AGENTS } });
 const callers = await callersOf(server, AGENTS);
 after(() => Promise.all([server.stop(), sdk1.stop(), sdk03.stop()]));
@@ -38,8 +40,11 @@ describe("an agent on the Python SDK", { concurrency: true }, () => {
 
     describe(name, { concurrency: true }, () => {
       test("lends its skills to our card, and not its address", async () => {
-        const card = await agent.api.get(`/a2a/agents/${name}/.well-known/agent-card.json`);
-        assert.ok(card.json.skills.some((skill) => skill.name === "Tide tables"));
+        // Our card is served without the skills while the upstream is too busy to give them quickly.
+        const card = await until(async () => {
+          const reply = await agent.api.get(`/a2a/agents/${name}/.well-known/agent-card.json`);
+          return reply.json.skills.some((skill) => skill.name === "Tide tables") && reply;
+        });
         assert.ok(!card.text.includes(new URL(sdk.url).host));
       });
 

@@ -64,6 +64,12 @@ describe("behind a service binding", { concurrency: true }, () => {
     assert.equal(json.skills[0].id, "maps");
   });
 
+  test("a REST send may name a skill that our card took from the upstream", async () => {
+    const { api } = callers.a2a;
+    const id = await api.submit(mocks.a2a.script(answerWith("A map")).prompt, { skill: "maps" });
+    assert.equal(await callers.a2a.answer(id), "A map");
+  });
+
   test("the cancel_url is reached through the binding", async () => {
     const job = mocks.http.script(accept);
     const id = await callers.http.submit(job.prompt);

@@ -82,7 +82,7 @@ describe("agent settings", { concurrency: true }, () => {
     const typo = { agent: { ...AGENTS.agent, token_secret: "AGENT_KYE" } };
     await server.start({ vars: { AGENTS: typo, AGENT_KEY: "key" } });
     // No request is sent, so only the task's alarm can write this line.
-    await until(() => /"bad_setting".*AGENT_KYE/.test(server.logs()), { timeout: 45_000 });
+    await until(() => /"bad_setting".*token_secret/.test(server.logs()), { timeout: 45_000 });
     assert.equal(job.calls.length, 1);
 
     await server.restart({ vars: { AGENTS, AGENT_KEY: "key" } });

@@ -64,7 +64,7 @@ def routes(url, streaming):
         skills=[AgentSkill(**behaviour.SKILL)],
     )
     handler = DefaultRequestHandler(Executor(), InMemoryTaskStore())
-    return A2AStarletteApplication(card, handler).routes(rpc_url="/rpc")
+    return A2AStarletteApplication(card, handler).routes(rpc_url="/api")
 
 
-behaviour.serve(routes)
+behaviour.serve({"jsonrpc": routes})

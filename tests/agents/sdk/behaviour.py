@@ -80,16 +80,17 @@ async def release(request):
     return JSONResponse({})
 
 
-def serve(agent_routes):
-    """Serves one agent under /streaming and one under /polling, on the port in argv."""
+def serve(bindings):
+    """Serves each binding under /<name>-streaming and /<name>-polling, on the port in argv."""
     listener = socket.create_server(("127.0.0.1", int(sys.argv[1])))
     origin = f"http://127.0.0.1:{listener.getsockname()[1]}"
     routes = [
         Route("/journal", show_journal),
         Route("/release/{label}", release, methods=["POST"]),
-        Mount("/streaming", routes=agent_routes(f"{origin}/streaming/rpc", streaming=True)),
-        Mount("/polling", routes=agent_routes(f"{origin}/polling/rpc", streaming=False)),
     ]
+    for name, agent_routes in bindings.items():
+        for path, streaming in ((f"/{name}-streaming", True), (f"/{name}-polling", False)):
+            routes.append(Mount(path, routes=agent_routes(f"{origin}{path}/api", streaming)))
     print(f"listening on {origin}", flush=True)
     config = uvicorn.Config(Starlette(routes=routes), log_level="warning")
     uvicorn.Server(config).run(sockets=[listener])
