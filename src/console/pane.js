@@ -160,7 +160,7 @@ export class Pane {
   /** @param {Task} task */
   #drawStatus(task) {
     const state = stateOf(task);
-    const updated = new Date(task.status.timestamp).toLocaleString();
+    const updated = new Date(task.status.timestamp).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
     byId("title").textContent = titleOf(task.history?.[0]?.parts);
     byId("subtitle").textContent = `${this.#agent} · ${updated}`;
     byId("state").replaceChildren(element("span", `state ${toneOf(state)}`, state.label));
