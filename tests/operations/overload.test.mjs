@@ -1,0 +1,58 @@
+// An overloaded object is 503 with Retry-After in every dialect, and is not asked again.
+
+import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
+import { cpSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { after, before, test } from "node:test";
+import { build } from "esbuild";
+import { root, startServer, until } from "../harness/index.mjs";
+
+const id = randomUUID();
+const v1 = { message: { messageId: "m", role: "ROLE_USER", parts: [{ text: "Hello" }] } };
+const v03 = { message: { messageId: "m", role: "user", parts: [{ kind: "text", text: "Hello" }] } };
+const messages = [{ role: "user", parts: [{ type: "text", text: "Hello" }] }];
+
+const REQUESTS = {
+  "REST poll": (api) => api.get(`/a2a/tasks/${id}`),
+  "REST send": (api) => api.post("/a2a/tasks", { messages }),
+  "REST list": (api) => api.get("/a2a/tasks"),
+  "AgentOS send": (api) => api.post("/a2a/agents/echo/v1/message:send", { params: v03 }),
+  "JSON-RPC poll": (api) => api.rpc("echo", "GetTask", { id }),
+  "JSON-RPC 0.3 cancel": (api) => api.rpc("echo", "tasks/cancel", { id }),
+  "HTTP+JSON stream": (api) => api.post("/a2a/agents/echo/message:stream", v1),
+};
+
+let server, api;
+
+before(async () => {
+  const dir = mkdtempSync(join(tmpdir(), "a2a-edge-overload-"));
+  await build({
+    entryPoints: [join(import.meta.dirname, "overloaded.mjs")],
+    outfile: join(dir, "index.js"),
+    bundle: true,
+    format: "esm",
+    external: ["cloudflare:*", "*.wasm"],
+  });
+  cpSync(join(root, "build/index_bg.wasm"), join(dir, "index_bg.wasm"));
+  server = await startServer({ build: dir });
+  rmSync(dir, { recursive: true });
+  api = await server.client();
+});
+after(() => server.stop());
+
+for (const [name, request] of Object.entries(REQUESTS)) {
+  test(name, async () => {
+    const before = (await api.get("/calls")).json;
+    const reply = await request(api);
+    assert.equal(reply.status, 503, reply.text);
+    assert.match(reply.headers.get("retry-after"), /^[1-9]\d*$/);
+    assert.equal((await api.get("/calls")).json, before + 1);
+
+    const requestId = reply.headers.get("x-request-id");
+    const line = await until(() => server.logEntries().find((entry) => entry.request_id === requestId));
+    assert.equal(line.event, "server_error");
+    assert.match(line.cause, /overloaded/);
+  });
+}

@@ -1,0 +1,68 @@
+// Runs the real wrangler on a copy of wrangler.toml and the built Worker, away from the checkout's own secrets.
+
+import { execFile, fork } from "node:child_process";
+import { once } from "node:events";
+import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { parse, stringify } from "smol-toml";
+import { freePort, root } from "../harness/index.mjs";
+
+const WRANGLER = join(root, "node_modules/wrangler/bin/wrangler.js");
+
+export const shippedConfig = () => parse(readFileSync(join(root, "wrangler.toml"), "utf8"));
+
+export class Project {
+  /** `edit` may change the configuration. `files` are written beside it. */
+  constructor({ edit = () => {}, files = {} } = {}) {
+    this.dir = mkdtempSync(join(tmpdir(), "a2a-edge-wrangler-"));
+    const config = shippedConfig();
+    // Building again would rewrite the files that other tests are reading.
+    delete config.build;
+    edit(config);
+    mkdirSync(join(this.dir, "build"));
+    for (const file of ["build/index.js", "build/index_bg.wasm"]) cpSync(join(root, file), join(this.dir, file));
+    for (const [name, text] of Object.entries({ ...files, "wrangler.toml": stringify(config) })) {
+      writeFileSync(join(this.dir, name), text);
+    }
+  }
+
+  // The environment holds no account, so that a mistake in a test cannot deploy anything.
+  get #options() {
+    const offline = {
+      CLOUDFLARE_CF_FETCH_ENABLED: "false",
+      WRANGLER_SEND_METRICS: "false",
+      WRANGLER_HIDE_BANNER: "true",
+    };
+    return { cwd: this.dir, env: { PATH: process.env.PATH, HOME: this.dir, ...offline } };
+  }
+
+  /** What a deploy would upload: the whole form as `text`, and its `metadata`. */
+  async dryRun(environment, ...flags) {
+    const file = join(mkdtempSync(join(this.dir, "upload-")), "form");
+    const args = [WRANGLER, "deploy", "--dry-run", "--env", environment, "--outfile", file, ...flags];
+    const { stderr } = await promisify(execFile)(process.execPath, args, this.#options);
+    const text = readFileSync(file, "latin1");
+    return { stderr, text, metadata: JSON.parse(/name="metadata"\r\n\r\n(.*)\r\n/.exec(text)[1]) };
+  }
+
+  /** Starts `wrangler dev`, and gives its URL. */
+  async serve() {
+    const [port, inspector] = [await freePort(), await freePort()];
+    const args = ["dev", "--ip", "127.0.0.1", "--port", port, "--inspector-port", inspector].map(String);
+    const child = (this.child = fork(WRANGLER, args, { ...this.#options, silent: true, execArgv: [] }));
+    let output = "";
+    for (const stream of [child.stdout, child.stderr]) stream.on("data", (text) => (output += text));
+    await new Promise((resolve, reject) => {
+      child.on("message", (message) => JSON.parse(message).event === "DEV_SERVER_READY" && resolve());
+      child.on("exit", () => reject(new Error(`wrangler dev did not start:\n${output}`)));
+    });
+    return `http://127.0.0.1:${port}`;
+  }
+
+  async remove() {
+    if (this.child?.kill()) await once(this.child, "close");
+    rmSync(this.dir, { recursive: true, force: true });
+  }
+}
