@@ -5,7 +5,7 @@ import { writeFileSync } from "node:fs";
 import { readOptions } from "../../scripts/lib/options.mjs";
 import { check } from "./checks/index.mjs";
 import { report } from "./report.mjs";
-import { run } from "./workload/index.mjs";
+import { run, timeLimit } from "./workload/index.mjs";
 
 const options = readOptions("scripts/chaos", {
   tasks: "1000",
@@ -34,6 +34,10 @@ const settings = {
   build: options.build || undefined,
 };
 console.log(`Seed ${settings.seed}: ${settings.tasks} tasks, ${settings.kills} kills, ${settings.resets} resets`);
+setTimeout(() => {
+  console.error("Failed: the run passed its time limit.");
+  process.exit(1);
+}, timeLimit(settings)).unref();
 const recorded = await run(settings, (line) => console.error(line));
 if (options.history) writeFileSync(options.history, JSON.stringify(recorded));
 const violations = check(recorded);

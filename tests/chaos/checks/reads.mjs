@@ -16,7 +16,7 @@ export function* stalePoll({ sightings, log, of }) {
     const newer = known.find(({ at, seq }) => at < poll.sent && seq > poll.seq);
     if (!newer) continue;
     const age = Math.round(poll.sent - newer.at);
-    yield `a poll from ${poll.source} showed event ${poll.seq}, ${age} ms after a ${newer.via} showed ${newer.seq}`;
+    yield `a poll from ${poll.source} showed event ${poll.seq}, ${age} ms after ${newer.seq} came by ${newer.via}`;
   }
 }
 

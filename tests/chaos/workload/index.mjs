@@ -1,4 +1,4 @@
-// Runs a plan against real workerd, and gives the history. It judges nothing, and every wait has a limit.
+// Runs a plan against real workerd, and gives the history. It judges nothing.
 
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -15,7 +15,15 @@ import { startReceiver } from "./receiver.mjs";
 const LONGEST_RETRY = 90_000;
 const PROMPT_REPLY = 40;
 const LONGEST_HOLD_BACK = 500;
+/** With its fault. */
+const LONGEST_ROUND = 20_000;
 const AUDIT_LIMIT = 300_000;
+
+/** No run that is making progress takes longer than this. */
+export function timeLimit({ tasks, kills, resets, patience }) {
+  const rounds = tasks * LONGEST_HOLD_BACK + (kills + resets) * LONGEST_ROUND + resets * LONGEST_RETRY;
+  return rounds + 2 * patience + AUDIT_LIMIT;
+}
 
 /** Gives `{plan, records, serverErrors}`. `say` gets a line of progress after each fault. */
 export async function run(settings, say = () => {}) {
@@ -84,12 +92,15 @@ async function shake(lines, context, say) {
 }
 
 /** Holds the next job back while the server lags: a swamped one is never polled fast enough to lease. */
-async function slack({ clients }) {
+async function slack({ clients, server }) {
   const [client] = clients[OWNERS[0]];
   const signal = AbortSignal.timeout(LONGEST_HOLD_BACK);
   while (!signal.aborted) {
     const sent = performance.now();
-    await client.get("/healthz", { signal }).catch(() => sleep(PROMPT_REPLY));
+    await client.get("/healthz", { signal }).catch((cause) => {
+      // The next restart would hide this.
+      if (!signal.aborted) throw new Error(`workerd died unprovoked:\n${server.logs().slice(-2000)}`, { cause });
+    });
     if (performance.now() - sent < PROMPT_REPLY) return;
   }
 }
