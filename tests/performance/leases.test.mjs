@@ -35,7 +35,8 @@ describe("read leases", { concurrency: true }, () => {
     const polls = 16;
     const { server, api } = await serve(t);
     const id = await api.submit("/sleep 3600", { skill: "echo" });
-    const before = await settled(server, api, 1, "TASK_STATE_WORKING");
+    await settled(server, api, 1, "TASK_STATE_WORKING");
+    const before = await server.stats();
 
     // In pairs, so that a lease taken by the first poll would answer the second.
     for (let made = 0; made < polls; made += 2) {
