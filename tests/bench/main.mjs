@@ -14,8 +14,10 @@ import { throughput } from "./parts/throughput.mjs";
 import { scratchFolder } from "./program.mjs";
 
 const PARTS = { throughput, counts, startup, scale, restart };
+// Scale alone takes minutes.
+const USUAL_PARTS = "throughput,counts,startup,restart";
 const USAGE = `Usage: scripts/bench [options]
-  --parts A,B     Default: all, or only throughput when --cases is given.
+  --parts A,B     Default: all but scale, or only throughput when --cases is given.
                   ${Object.keys(PARTS).join(", ")}
   --cases A,B     The cases of the throughput part. Default: all.
 ${Object.entries(CASES)
@@ -56,7 +58,7 @@ function readOptions() {
       process.exit(0);
     }
     return {
-      parts: names(values.parts ?? (values.cases && "throughput"), PARTS),
+      parts: names(values.parts ?? (values.cases ? "throughput" : USUAL_PARTS), PARTS),
       cases: names(values.cases, CASES),
       rounds: count(values.rounds ?? "3"),
       seconds: count(values.seconds ?? "3"),
