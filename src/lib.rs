@@ -36,6 +36,8 @@ mod objects;
 mod outbound;
 mod platform;
 mod protocol;
+#[cfg(test)]
+mod simulation;
 mod task;
 mod task_object;
 mod wire;

@@ -7,7 +7,7 @@ use crate::json::{Json, object};
 use crate::model::time::SECOND;
 use crate::model::{Artifact, Chunk, FailureCode, Fault, Message, Millis, Outcome, Part, State, Update};
 use crate::platform::{self, Env};
-use crate::wire::card::Profile;
+use crate::wire::card::{Profile, Skill};
 use futures_util::future::LocalBoxFuture;
 
 pub const SETTINGS: &[&str] = &[];
@@ -59,9 +59,10 @@ impl Kind for Echo {
     }
 
     fn profile(&self) -> LocalBoxFuture<'_, Profile> {
-        Box::pin(async {
-            Profile { description: format!("Answers with what it was sent. {USAGE}"), ..Profile::default() }
-        })
+        let description = format!("Answers with what it was sent. {USAGE}");
+        let examples = ["Hello", "/count 40 50", "/ask", "/sleep 30", "/fail"].map(String::from).into();
+        let skills = vec![Skill { description: description.clone(), examples, ..Skill::named("echo".into()) }];
+        Box::pin(async { Profile { description, skills, ..Profile::default() } })
     }
 }
 

@@ -26,8 +26,9 @@ struct Http {
 }
 
 impl Kind for Http {
-    fn run<'a>(&'a self, run: Run<'a>) -> Attempt<'a> {
+    fn run<'a>(&'a self, mut run: Run<'a>) -> Attempt<'a> {
         Box::pin(async move {
+            run.confine().await?;
             let (mut reply, reporter) = (self.post(&run).await?, run.reporter);
             drop(run);
             if reply.status == 202 {
@@ -50,6 +51,10 @@ impl Kind for Http {
             reporter.send_with_outcome(report.updates);
             Ok(report.outcome.unwrap_or(Outcome::Detach))
         })
+    }
+
+    fn endpoint(&self) -> Option<&Endpoint> {
+        Some(&self.endpoint)
     }
 
     fn recalls(&self) -> bool {

@@ -9,6 +9,7 @@ pub use settings::Agent;
 use crate::error::Result;
 use crate::json::read::Object;
 use crate::model::{Fault, Outcome, Part};
+use crate::outbound::Endpoint;
 use crate::platform::Env;
 use crate::task::Task;
 use crate::wire::card::Profile;
@@ -40,6 +41,11 @@ pub trait Kind {
     /// Whether a message may hold this part. Others are refused at send.
     fn accepts(&self, _part: &Part) -> bool {
         true
+    }
+
+    /// Where the agent is, if it calls out. Its address and token are kept out of failure messages.
+    fn endpoint(&self) -> Option<&Endpoint> {
+        None
     }
 
     /// Whether [`Self::recall`] does anything.

@@ -69,6 +69,10 @@ impl Kind for OpenAi {
         })
     }
 
+    fn endpoint(&self) -> Option<&Endpoint> {
+        Some(&self.endpoint)
+    }
+
     fn accepts(&self, part: &Part) -> bool {
         matches!(part.content, Content::Text(_) | Content::Data(_)) || part.mode().starts_with("image/")
     }

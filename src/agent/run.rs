@@ -3,14 +3,16 @@
 use crate::driver::Reporter;
 use crate::error::{Error, Kind};
 use crate::json::read::{self, Object};
-use crate::model::{Document, Fault, Message};
+use crate::model::{Digest, Document, Fault, Message, TaskId};
 use crate::objects::{self, TaskObject};
 use crate::platform::Env;
 use crate::protocol::{IndexCall, Log, Row};
 use crate::task::Task;
+use std::rc::Rc;
 
-/// Each earlier task is one call to its object.
+/// Each of these is one call to an object.
 const MAX_EARLIER_TASKS: u32 = 50;
+const MAX_REFERENCES: u32 = 50;
 
 pub struct Run<'a> {
     pub task: &'a Task,
@@ -31,6 +33,25 @@ impl Run<'_> {
     /// The last checkpoint that any run of this task stored.
     pub fn checkpoint(&self) -> Object<'_> {
         checkpoint(self.task)
+    }
+
+    /// Leaves nothing in the document by which a caller could name someone else's work at the agent:
+    /// the context id is scoped, and only references to the owner's own tasks stay.
+    pub async fn confine(&mut self) -> Result<(), Fault> {
+        self.document.context_id = self.task.agent_context().to_string();
+        let mut lookups = 0..MAX_REFERENCES;
+        for message in self.document.history.iter_mut().rev().filter(|message| !message.reference_task_ids.is_empty()) {
+            let references = &mut Rc::make_mut(message).reference_task_ids;
+            for (id, _) in std::mem::take(references).iter().filter_map(|id| Digest::parse(id)).zip(&mut lookups) {
+                let object = TaskObject { env: self.env, owner: self.task.caller.owner, id: TaskId(id) };
+                match object.read(Log::Never).await {
+                    Ok(_) => references.push(id.to_string()),
+                    Err(error) if error.kind == Kind::TaskNotFound => {}
+                    Err(_) => return Err(Fault::passing("A task that the message refers to could not be read.")),
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Visits the tasks that this caller sent this agent before in this context, newest first,

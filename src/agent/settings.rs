@@ -3,7 +3,7 @@
 use super::{KINDS, Kind};
 use crate::error::{self, Error, Result, excerpt};
 use crate::json::read::{self, Raw};
-use crate::model::{Message, Part};
+use crate::model::{Content, Message, Outcome, Part, State};
 use crate::platform::Env;
 use crate::task::Policy;
 use crate::wire::card::{Profile, Skill};
@@ -90,6 +90,19 @@ impl Agent {
             });
         }
         profile
+    }
+
+    /// An agent's framework may put an exception's text in a failure, and an address with it.
+    pub fn conceal(&self, outcome: &mut Outcome) {
+        if let (Some(endpoint), Outcome::Rest(State::Failed | State::Rejected, Some(message))) =
+            (self.kind.endpoint(), outcome)
+        {
+            for part in &mut message.parts {
+                if let Content::Text(text) = &mut part.content {
+                    *text = endpoint.conceal(text);
+                }
+            }
+        }
     }
 
     pub fn check_parts(&self, message: &Message) -> Result<()> {

@@ -3,9 +3,12 @@
 use super::claims::Jwt;
 use crate::error::Result;
 use crate::json::read::{self, Raw};
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use jwt_compact::Algorithm;
 use jwt_compact::alg::{Ed25519, Es256, Rsa, RsaPublicKey, StrongKey};
 use jwt_compact::jwk::JsonWebKey;
+use std::borrow::Cow;
 
 pub struct Key {
     pub id: Option<String>,
@@ -41,14 +44,22 @@ fn key(raw: &Raw) -> Option<Key> {
     if text("use").is_some_and(|purpose| purpose != "sig") {
         return None;
     }
-    let jwk: JsonWebKey<'_> = serde_json::from_str(raw.get()).ok()?;
+    // `JsonWebKey` can deserialize itself, but that adds 26 KB of code.
+    let bytes = |name| URL_SAFE_NO_PAD.decode(text(name)?.trim_end_matches('=')).ok().map(Cow::Owned);
+    let curve = || text("crv").map(Cow::Owned);
     let material = match (text("kty")?.as_str(), text("alg").as_deref()) {
-        // `StrongKey` insists on 2,048 bits.
         ("RSA", None | Some("RS256")) => {
+            let jwk = JsonWebKey::Rsa { modulus: bytes("n")?, public_exponent: bytes("e")?, private_parts: None };
+            // `StrongKey` insists on 2,048 bits.
             Material::Rsa(StrongKey::try_from(RsaPublicKey::try_from(&jwk).ok()?).ok()?.into_inner())
         }
-        ("EC", None | Some("ES256")) => Material::P256((&jwk).try_into().ok()?),
-        ("OKP", None | Some("EdDSA" | "Ed25519")) => Material::Ed25519((&jwk).try_into().ok()?),
+        ("EC", None | Some("ES256")) => {
+            let jwk = JsonWebKey::EllipticCurve { curve: curve()?, x: bytes("x")?, y: bytes("y")?, secret: None };
+            Material::P256((&jwk).try_into().ok()?)
+        }
+        ("OKP", None | Some("EdDSA" | "Ed25519")) => {
+            Material::Ed25519((&JsonWebKey::KeyPair { curve: curve()?, x: bytes("x")?, secret: None }).try_into().ok()?)
+        }
         _ => return None,
     };
     Some(Key { id: text("kid"), material })

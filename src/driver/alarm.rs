@@ -2,7 +2,7 @@
 //!
 //! Handlers never overlap, so while one awaits an agent it must serve deadlines and the outbox too.
 
-use super::{Assignment, Driver, Finally, Host, Reporter};
+use super::{Assignment, Driver, Host, Reporter};
 use crate::error::Result;
 use crate::json::object;
 use crate::model::time::{MINUTE, SECOND};
@@ -35,7 +35,7 @@ impl<H: Host> Driver<H> {
     /// Fails only if not even an alarm can be set, which leaves the platform's own retries.
     pub async fn ring(&self) -> Result<()> {
         self.ringing.set(true);
-        let _leaving = Finally(|| self.ringing.set(false));
+        let _leaving = scopeguard::guard((), |()| self.ringing.set(false));
         let worked = self.work().await.and_then(|()| self.settle());
         worked.or_else(|error| {
             let task = self.stored().ok().flatten();
@@ -169,10 +169,11 @@ impl<H: Host> Driver<H> {
             }
         };
         let agent = self.host.run_agent(Assignment { task: task.clone(), document, reporter: reporter.clone() });
-        let outcome = match select(pin!(agent), pin!(batches)).await {
+        let mut outcome = match select(pin!(agent), pin!(batches)).await {
             Either::Left((outcome, _)) => outcome,
             Either::Right((error, _)) => return Err(error),
         };
+        self.host.conceal(&task.agent, &mut outcome);
         if let Outcome::Fault(fault) = &outcome {
             let details = object! { "attempt": attempt, "code": fault.code.name(), "cause": fault.cause() };
             self.log("attempt_failed", &task, details);

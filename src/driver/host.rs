@@ -61,6 +61,8 @@ pub trait Host: Storage {
     fn random(&self) -> Result<Digest>;
     /// Fails when a setting is bad.
     fn rules(&self, agent: &str) -> Result<Rules>;
+    /// Takes the agent's address and token out of what it says when it fails.
+    fn conceal(&self, agent: &str, outcome: &mut Outcome);
     fn log(&self, line: Out<'_>);
 
     async fn run_agent(&self, assignment: Assignment) -> Outcome;

@@ -1,6 +1,6 @@
 //! Read leases: promises to edges that the task will not change for a moment.
 
-use super::{Finally, Host};
+use super::Host;
 use crate::model::Millis;
 use crate::protocol::MAX_LEASE;
 use crate::task::Task;
@@ -61,7 +61,7 @@ impl Leases {
         }
         self.inherit(task);
         self.changes_waiting.update(|count| count + 1);
-        let _passed = Finally(|| {
+        let _passed = scopeguard::guard((), |()| {
             self.changes_waiting.update(|count| count - 1);
             self.passed.notify(usize::MAX);
         });

@@ -136,12 +136,3 @@ impl<H: Host> Driver<H> {
         self.host.log(line.and(details));
     }
 }
-
-/// Runs when its scope is left, also when the future that holds it is dropped.
-struct Finally<F: FnMut()>(F);
-
-impl<F: FnMut()> Drop for Finally<F> {
-    fn drop(&mut self) {
-        self.0();
-    }
-}

@@ -76,13 +76,14 @@ impl<H: Host> Driver<H> {
         self.read(then, verdict).await
     }
 
-    async fn callback(&self, token: String, key: Digest, report: Report) -> Result<TaskReply> {
+    async fn callback(&self, token: String, key: Digest, mut report: Report) -> Result<TaskReply> {
         // Checked before any wait, so that a stranger cannot keep leases from being granted.
         if !self.stored()?.is_some_and(|task| task.accepts_callback_token(&token)) {
             return Err(Error::callback_token());
         }
         if let Some(task) = self.current().await? {
             self.revive(&task)?;
+            report.outcome.iter_mut().for_each(|outcome| self.host.conceal(&task.agent, outcome));
         }
         match self.change(Command::Callback { token, key, report }).await? {
             Verdict::Overflowed => {

@@ -184,3 +184,56 @@ impl Slot {
         self.was_hot || self.polls > HOT_POLLS
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::State;
+    use crate::task::tests::{START, digest, new_task};
+    use crate::task::{Rules, Task};
+
+    fn key(number: usize) -> Key {
+        (Owner::default(), TaskId(digest(&number.to_string())))
+    }
+
+    fn copy(state: State, log: u64) -> Rc<Copy> {
+        let task = Task::open(key(0).1, new_task("hello"), digest("random"), Rules::default(), START).unwrap().task;
+        Rc::new(Copy::new(Summary { state, log, ..Summary::of(&task) }, Document::default()))
+    }
+
+    /// The lease that each of 30 polls, `gap` apart, asks for.
+    fn leases(gap: Millis) -> Vec<Millis> {
+        let mut copies = Copies::default();
+        let poll = |now| {
+            let Advice::Ask { lease, .. } = copies.advise(&key(0), false, now) else { panic!("no promise was made") };
+            copies.keep(key(0), copy(State::Working, 100), now, (lease > 0).then_some(40), now);
+            lease
+        };
+        (0..30).map(|count| START + count * gap).map(poll).collect()
+    }
+
+    #[test]
+    fn only_a_hot_task_asks_for_a_lease_and_the_round_trip_lengthens_it() {
+        assert_eq!(leases(100), [0; 30]);
+        assert_eq!(leases(10)[9..12], [0, 250, 290]);
+    }
+
+    #[test]
+    fn an_ended_task_is_answered_until_its_promise_runs_out() {
+        let mut copies = Copies::default();
+        copies.keep(key(0), copy(State::Completed, 100), START + 1000, None, START);
+        assert!(matches!(copies.advise(&key(0), false, START + 999), Advice::Answer(_)));
+        assert!(matches!(copies.advise(&key(0), false, START + 1000), Advice::Ask { .. }));
+    }
+
+    #[test]
+    fn memory_is_bounded_in_bytes_and_the_least_recently_polled_go_first() {
+        let mut copies = Copies::default();
+        for number in 0..100 {
+            copies.keep(key(number), copy(State::Completed, 1 << 20), Millis::MAX, None, START);
+            copies.advise(&key(0), false, START);
+            assert!(copies.bytes <= BUDGET_BYTES);
+        }
+        assert_eq!([0, 1, 99].map(|number| copies.peek(&key(number), START).is_some()), [true, false, true]);
+    }
+}

@@ -4,7 +4,7 @@ mod api;
 mod assets;
 mod callback;
 mod cards;
-mod copies;
+pub mod copies;
 mod exchange;
 mod route;
 mod service;

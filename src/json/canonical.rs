@@ -16,13 +16,15 @@ fn value<'a>(json: &'a [u8], out: &mut Vec<u8>) -> &'a [u8] {
             let rest = sequence(rest, b'}', |json| {
                 let mut member = Vec::new();
                 let after_key = value(json, &mut member);
+                let key_length = member.len();
                 let rest = value(after_key.get(1..).unwrap_or_default(), &mut member);
-                members.push(member);
+                members.push((key_length, member));
                 rest
             });
-            members.sort_unstable();
+            // A stable sort by key alone: where a key is repeated, its order decides the meaning.
+            members.sort_by(|(one_key, one), (other_key, other)| one.get(..*one_key).cmp(&other.get(..*other_key)));
             out.push(b'{');
-            members.into_iter().for_each(|member| out.extend(member));
+            members.into_iter().for_each(|(_, member)| out.extend(member));
             out.push(b'}');
             rest
         }
@@ -99,6 +101,8 @@ mod tests {
             "[]",
             "{}",
             "null",
+            r#"{"a":1,"a":2}"#,
+            r#"{"a":2,"a":1}"#,
             r#""""#,
             r#"{"a":"b"}"#,
             r#"{"b":"a"}"#,

@@ -16,7 +16,8 @@ pub enum Out<'a> {
     Raw(&'a str),
     Rendered(Rope),
     Object(Vec<(&'a str, Out<'a>)>),
-    List(Box<dyn Iterator<Item = Out<'a>> + 'a>),
+    /// Gives the next item. A boxed iterator would bring every iterator method into the wasm.
+    List(Box<dyn FnMut() -> Option<Out<'a>> + 'a>),
 }
 
 /// `object! { "id": id, "name": optional_name }`
@@ -31,7 +32,8 @@ impl<'a> Out<'a> {
     pub const NULL: Self = Self::Raw("null");
 
     pub fn list<T: Into<Self> + 'a>(items: impl IntoIterator<Item = T, IntoIter: 'a>) -> Self {
-        Self::List(Box::new(items.into_iter().map(Into::into)))
+        let mut items = items.into_iter();
+        Self::List(Box::new(move || items.next().map(Into::into)))
     }
 
     /// A list of strings that is left out when empty.
@@ -83,7 +85,7 @@ impl<'a> Out<'a> {
             }
             Self::List(items) => {
                 to.push(b"[");
-                for (index, item) in items.enumerate() {
+                for (index, item) in std::iter::from_fn(items).enumerate() {
                     to.push(if index == 0 { b"" } else { b"," });
                     item.write(to);
                 }

@@ -14,6 +14,11 @@ extern "C" {
     #[wasm_bindgen(js_namespace = console, js_name = log)]
     pub fn console_log(line: &str);
 
+    #[wasm_bindgen(catch, js_name = setTimeout)]
+    pub fn set_timeout(callback: &Function, milliseconds: f64) -> Thrown<f64>;
+    #[wasm_bindgen(catch, js_name = clearTimeout)]
+    pub fn clear_timeout(timer: f64) -> Thrown<()>;
+
     pub type Headers;
     #[wasm_bindgen(constructor)]
     pub fn new() -> Headers;

@@ -7,7 +7,6 @@ use crate::wire::http;
 use hashlink::LruCache;
 use std::cell::RefCell;
 use wasm_bindgen::{JsCast, JsValue};
-use worker::js_sys::Promise;
 use worker::wasm_bindgen_futures::future_to_promise;
 
 /// Up to this length, a body whose length is declared is read in one step.
@@ -42,21 +41,7 @@ impl Request {
 
     /// Returns when the caller hangs up, in a runtime that says so.
     pub async fn hung_up(&self) {
-        let mut settle = None;
-        let aborted = Promise::new(&mut |resolve, _| {
-            self.raw.signal().set_onabort(&resolve);
-            settle = Some(Settle(resolve));
-        });
-        let _ = js::settled(Ok(aborted)).await;
-    }
-}
-
-/// Settles a promise when dropped: one that is awaited and never settles is never freed.
-struct Settle(worker::js_sys::Function);
-
-impl Drop for Settle {
-    fn drop(&mut self) {
-        let _ = self.0.call0(&JsValue::NULL);
+        super::wait::called(|listener| self.raw.signal().set_onabort(listener)).await;
     }
 }
 

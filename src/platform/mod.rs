@@ -9,6 +9,7 @@ mod js;
 mod message;
 mod pipe;
 mod sql;
+mod wait;
 
 pub use bindings::{Fetcher, Unreachable};
 pub use body::Body;
@@ -16,13 +17,12 @@ pub use env::Env;
 pub use message::{Context, Request, Response, Url, respond, respond_again, respond_with};
 pub use pipe::Pipe;
 pub use sql::{Cell, Database, Value};
+pub use wait::{sleep, within};
 
 use crate::error::{Error, Result};
 use crate::json::Out;
 use crate::model::{Digest, Millis};
 use futures_util::FutureExt;
-use futures_util::future::{Either, select};
-use std::pin::pin;
 use wasm_bindgen::JsValue;
 use worker::js_sys::{Date, Promise};
 
@@ -49,19 +49,6 @@ pub fn http_date(at: Millis) -> String {
 
 pub fn parse_http_date(text: &str) -> Option<Millis> {
     Some(Date::parse(text)).filter(|at| at.is_finite()).map(|at| at as Millis)
-}
-
-/// Dropping this clears the timer, which would otherwise keep an object awake.
-pub async fn sleep(span: Millis) {
-    worker::Delay::from(std::time::Duration::from_millis(span.min(i32::MAX as u64))).await;
-}
-
-/// `None` if `work` takes longer than `span`.
-pub async fn within<T>(span: Millis, work: impl Future<Output = T>) -> Option<T> {
-    match select(pin!(work), pin!(sleep(span))).await {
-        Either::Left((result, _)) => Some(result),
-        Either::Right(_) => None,
-    }
 }
 
 pub fn decode_text(bytes: &[u8], charset: &str) -> Result<String> {

@@ -277,6 +277,11 @@ impl Task {
         self.nonce.derive("turn", self.turn.number.into())
     }
 
+    /// The context as agents see it. Two callers may well choose the same id, and must not meet.
+    pub fn agent_context(&self) -> Digest {
+        Digest::of("agent context", &[self.caller.key().bytes(), self.agent.as_bytes(), self.context.bytes()])
+    }
+
     pub fn callback_token(&self) -> String {
         self.secret.derive("callback", self.turn.number.into()).to_string()
     }

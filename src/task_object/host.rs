@@ -54,6 +54,10 @@ impl Host for Workerd {
         Ok(Rules { policy: settings.agent(agent).map(|agent| agent.policy), retention: settings.retention })
     }
 
+    fn conceal(&self, agent: &str, outcome: &mut Outcome) {
+        self.settings().iter().filter_map(|settings| settings.agent(agent)).for_each(|agent| agent.conceal(outcome));
+    }
+
     fn log(&self, line: Out<'_>) {
         platform::log(line);
     }

@@ -47,7 +47,9 @@ fn submission(body: &Object<'_>) -> Result<Send> {
     let message =
         history.remove(last.ok_or_else(|| Error::invalid("needs a message whose role is user").at("messages"))?);
     let skill = match body.text("skill")? {
-        None => body.get("metadata", |raw| Ok(read::object(raw)?.text("skill").ok().flatten()))?.flatten(),
+        None => body
+            .get("metadata", |raw| Ok(read::object(raw).unwrap_or_default().text("skill").ok().flatten()))?
+            .flatten(),
         named => named,
     };
     Ok(Send {

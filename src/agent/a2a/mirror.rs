@@ -5,9 +5,7 @@ use crate::error::Result;
 use crate::json::read::{self, Object};
 use crate::json::{Json, object};
 use crate::model::time::SECOND;
-use crate::model::{
-    Artifact, Chunk, Content, Digest, FailureCode, Fault, Message, Millis, Outcome, Part, State, Update,
-};
+use crate::model::{Artifact, Chunk, Content, Digest, FailureCode, Fault, Millis, Outcome, Part, State, Update};
 use crate::outbound::Endpoint;
 use crate::platform;
 use crate::wire::a2a::errors;
@@ -120,25 +118,13 @@ impl<'a> Mirror<'a> {
     /// `announced` is true for a stream's status update, which is news whatever it says. A Task
     /// may still show the question that has just been answered.
     fn follow(&mut self, status: Status, announced: bool, updates: &mut Vec<Update>) -> Option<Outcome> {
-        let Status { state, mut message, identity } = status;
+        let Status { state, message, identity } = status;
         let repeated = self.link.seen.replace(identity) == Some(identity);
         if !state.is_at_rest() {
             updates.extend((!repeated && message.is_some()).then_some(Update::Progress(message)));
             return None;
         }
-        if matches!(state, State::Failed | State::Rejected) {
-            message.iter_mut().for_each(|message| self.conceal(message));
-        }
         (announced || !repeated || state.has_ended()).then_some(Outcome::Rest(state, message))
-    }
-
-    /// A framework may put an exception's text in a failure, and an address with it.
-    fn conceal(&self, message: &mut Message) {
-        for part in &mut message.parts {
-            if let Content::Text(text) = &mut part.content {
-                *text = self.endpoint.conceal(text);
-            }
-        }
     }
 
     fn pass_on(&mut self, mut chunk: Chunk) -> Update {

@@ -10,7 +10,7 @@ use super::{Attempt, Kind, Run, run};
 use crate::error::Result;
 use crate::json::object;
 use crate::json::read::Object;
-use crate::model::{Digest, FailureCode, Fault, Message, Outcome};
+use crate::model::{FailureCode, Fault, Message, Outcome};
 use crate::outbound::Endpoint;
 use crate::platform::Env;
 use crate::task::Task;
@@ -43,6 +43,10 @@ impl Kind for A2a {
             }
             self.send(&mut mirror).await
         })
+    }
+
+    fn endpoint(&self) -> Option<&Endpoint> {
+        Some(&self.0.endpoint)
     }
 
     fn recalls(&self) -> bool {
@@ -116,9 +120,7 @@ impl A2a {
             reference_task_ids: Vec::new(),
             ..mirror.run.message()?.clone()
         };
-        let context_id =
-            Digest::of("upstream context", &[task.caller.key().bytes(), task.agent.as_bytes(), task.context.bytes()]);
-        let address = object! { "taskId": link.task_id.as_ref(), "contextId": link.context_id.clone().unwrap_or(context_id.to_string()) };
+        let address = object! { "taskId": link.task_id.as_ref(), "contextId": link.context_id.clone().unwrap_or(task.agent_context().to_string()) };
         let metadata = if task.turn.number == 1 { &document.metadata } else { &document.answer_metadata };
         let params = upstream::send(card.binding.protocol(), &message, address, metadata.as_ref());
         self.0.call(if card.streams { Method::Stream } else { Method::Send }, None, params, task).await

@@ -1,6 +1,7 @@
 //! Polls: from this isolate's memory, from the Cache API, or from the object, and never stale.
 
 use super::Service;
+use crate::edge::cards;
 use crate::edge::copies::{Advice, Copies, Copy, Key};
 use crate::edge::exchange::Reply;
 use crate::error::{Error, Result};
@@ -94,8 +95,9 @@ impl Service<'_> {
     }
 
     /// The owner is in both keys, and both are looked up only after the token has been checked.
+    /// The base URL keeps two deployments in one zone apart.
     fn cache_key(&self, id: TaskId) -> String {
-        format!("{}/.copies/1/{}/{id}", self.exchange.origin(), self.principal.caller.owner)
+        format!("{}/.copies/1/{}/{id}", cards::base_url(self.exchange, self.settings), self.principal.caller.owner)
     }
 
     pub(super) fn copy_in_memory(&self, id: TaskId) -> Option<Rc<Copy>> {

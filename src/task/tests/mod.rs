@@ -1,1 +1,144 @@
+//! The lifecycle's tests, and the bench on which they run it with a virtual clock.
 
+mod deliveries;
+mod properties;
+mod turns;
+
+use super::*;
+use crate::json;
+use crate::model::time::{HOUR, MINUTE};
+use crate::model::{Artifact, Chunk, Document, Entry, FailureCode, Outcome, Part, Protocol, Role, Update};
+
+pub const START: Millis = 1_800_000_000_000;
+const RULES: Rules = Rules {
+    policy: Some(Policy { deadline: HOUR, input_timeout: 10 * MINUTE, attempts: 3, recalls: true }),
+    retention: Some(2 * DAY),
+};
+
+pub fn digest(name: &str) -> Digest {
+    Digest::of("test", &[name.as_bytes()])
+}
+
+/// A message whose retry key is its text.
+pub fn submission(text: &str) -> Submission {
+    let message = Message::new(Role::User, vec![Part::text(text)]);
+    Submission {
+        message,
+        metadata: None,
+        webhook: None,
+        key: digest(text),
+        content: digest(text),
+        trace: Trace::default(),
+    }
+}
+
+pub fn new_task(text: &str) -> NewTask {
+    let caller = Caller::new("", None, "tester".into());
+    NewTask {
+        caller,
+        agent: "agent".into(),
+        context_id: "context".into(),
+        history: Vec::new(),
+        submission: submission(text),
+    }
+}
+
+pub fn webhook(id: &str, protocol: Protocol) -> Webhook {
+    Webhook {
+        id: id.into(),
+        url: format!("https://{id}.example/"),
+        protocol,
+        token: None,
+        schemes: Vec::new(),
+        credentials: None,
+    }
+}
+
+pub fn chunk(artifact: &str, text: &str, append: bool) -> Update {
+    Update::Chunk(Chunk { append, last: false, ..Chunk::whole(Artifact::new(artifact, vec![Part::text(text)])) })
+}
+
+pub fn entries(log: &[u8]) -> Vec<Entry> {
+    log.split_inclusive(|byte| *byte == b'\n').map(|line| json::load(line).unwrap()).collect()
+}
+
+pub fn fold(log: &[u8]) -> Document {
+    let mut document = Document::default();
+    entries(log).into_iter().for_each(|entry| document.fold(entry));
+    document
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct Bench {
+    task: Task,
+    outline: Outline,
+    log: Vec<u8>,
+    now: Millis,
+}
+
+impl Bench {
+    fn submitted() -> Self {
+        let change = Task::open(TaskId(digest("id")), new_task("hello"), digest("random"), RULES, START).unwrap();
+        let mut bench = Self { task: change.task.clone(), outline: Outline::default(), log: Vec::new(), now: START };
+        bench.commit(change);
+        bench
+    }
+
+    fn running() -> Self {
+        let mut bench = Self::submitted();
+        bench.apply(Command::Begin).unwrap();
+        bench
+    }
+
+    fn waiting() -> Self {
+        let mut bench = Self::running();
+        bench.conclude(Outcome::Rest(State::InputRequired, Some(Message::from_agent("Which?"))));
+        bench
+    }
+
+    fn commit(&mut self, change: Change) {
+        self.task = change.task;
+        self.log.extend(change.log.into_vec());
+        change.marks.into_iter().for_each(|mark| self.outline.add(mark));
+    }
+
+    fn apply(&mut self, command: Command) -> Result<Verdict> {
+        let change = self.task.apply(command, &self.outline, RULES, self.now)?;
+        let verdict = change.verdict;
+        self.commit(change);
+        Ok(verdict)
+    }
+
+    fn report(&mut self, updates: Vec<Update>, outcome: Option<Outcome>) -> Verdict {
+        self.apply(Command::Report { run: self.task.runs, report: Report { updates, outcome } }).unwrap()
+    }
+
+    fn conclude(&mut self, outcome: Outcome) {
+        self.report(Vec::new(), Some(outcome));
+    }
+
+    /// Lets time pass, and does what the alarm would.
+    fn wait(&mut self, span: Millis) {
+        self.now += span;
+        self.apply(Command::Tick).unwrap();
+        self.apply(Command::Begin).unwrap();
+    }
+
+    fn failure(&self) -> Option<FailureCode> {
+        fold(&self.log).status.failure
+    }
+
+    fn owes(&self, wanted: Effect) -> bool {
+        self.task.effects().any(|(effect, _)| effect == wanted)
+    }
+
+    /// What a restarted object would have.
+    fn reloaded(&self) -> Self {
+        let (mut outline, mut end) = (Outline::default(), 0);
+        for line in self.log.split_inclusive(|byte| *byte == b'\n') {
+            end += line.len() as u64;
+            outline.add(Mark::of(&json::load(line).unwrap(), end));
+        }
+        Self { task: json::load(&json::save(&self.task).unwrap().into_vec()).unwrap(), outline, ..self.clone() }
+    }
+}

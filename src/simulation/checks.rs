@@ -1,0 +1,120 @@
+//! What the outside world saw, and the promises that must hold of it.
+
+use super::host::OUTPUT;
+use super::world::World;
+use crate::driver::Post;
+use crate::json;
+use crate::model::{Digest, Part, Role, Seq, State};
+use crate::task::Task;
+use crate::task::tests::{entries, fold};
+use std::collections::{BTreeMap, HashSet};
+
+#[derive(Default)]
+pub struct History {
+    /// The nonce of the task that a send was given.
+    pub accepted: Option<Digest>,
+    /// The latest event that any reply, stream or webhook has shown anyone.
+    pub known: Seq,
+    /// The answers that were confirmed.
+    pub answers: Vec<String>,
+    pub streamed: Vec<u8>,
+    pub stream_ended: bool,
+    pub listed: Option<State>,
+    pub recalled: bool,
+    pub running: bool,
+    /// The keys of the turns that the agent works on by itself.
+    pub detached: Vec<Digest>,
+    /// Crashes and faults since the last run began. With none, a turn must not be run again.
+    pub excuses: u32,
+    /// Heads and logs that were written and are not checked yet.
+    pub commits: Vec<(String, Vec<u8>)>,
+    last_run: Option<(u32, Digest)>,
+    deliveries: BTreeMap<Seq, Vec<u8>>,
+    stored: Option<Task>,
+    /// The last log before any purge.
+    log: Vec<u8>,
+}
+
+impl History {
+    pub fn someone_learns(&mut self, seq: Seq) {
+        self.known = self.known.max(seq);
+    }
+
+    pub fn run_begins(&mut self, task: &Task) {
+        assert!(!std::mem::replace(&mut self.running, true), "two runs overlap");
+        let excuses = std::mem::take(&mut self.excuses);
+        if let Some((turn, key)) = self.last_run.replace((task.turn.number, task.turn_key())) {
+            assert_eq!(
+                turn == task.turn.number,
+                key == task.turn_key(),
+                "the idempotency key does not follow the turn"
+            );
+            assert!(turn != task.turn.number || excuses > 0, "a turn was run again though nothing had failed");
+        }
+    }
+
+    pub fn webhook_arrives(&mut self, post: Post) {
+        let (_, id) = post.headers.iter().find(|(name, _)| *name == "webhook-id").unwrap();
+        let (seq, body): (Seq, _) = (id.rsplit('-').next().unwrap().parse().unwrap(), post.body.into_vec());
+        assert!(self.deliveries.keys().all(|earlier| *earlier <= seq), "webhooks came out of order");
+        assert_eq!(*self.deliveries.entry(seq).or_insert(body.clone()), body, "one webhook id had two bodies");
+        self.someone_learns(seq);
+    }
+}
+
+pub fn after_a_step(world: &World) {
+    #[derive(serde::Deserialize)]
+    struct Record {
+        task: Task,
+    }
+    let history = &mut *world.history.borrow_mut();
+    for (record, log) in std::mem::take(&mut history.commits) {
+        let Record { task } = json::load(record.as_bytes()).unwrap();
+        if let Some(before) = history.stored.replace(task.clone()) {
+            assert_eq!(before.nonce, task.nonce, "the task was replaced");
+            assert!(!before.state.has_ended() || before.seq == task.seq, "an ending changed");
+        }
+        if task.bytes > 0 {
+            assert!(log.starts_with(&history.log) && log.len() as u64 == task.bytes, "the log was rewritten");
+            history.log = log;
+        }
+    }
+    let disk = world.disk.borrow();
+    assert!(
+        history.known <= history.stored.as_ref().map_or(0, |task| task.seq),
+        "an event was shown before it was stored"
+    );
+    if let Some(task) = &history.stored {
+        assert!(disk.head.is_some() || !task.is_visible(), "an accepted task was lost");
+        let has_work = disk.head.is_some() && task.next_deadline().is_some();
+        assert!(!has_work || disk.alarm.is_some() || world.alarm_lost.get(), "work is pending with no alarm set");
+    }
+}
+
+pub fn at_the_end(world: &World) {
+    let history = world.history.borrow();
+    let Some(task) = &history.stored else { return assert_eq!(history.accepted, None) };
+    let document = fold(&history.log);
+    assert!(task.state.has_ended(), "the task is stuck");
+    assert!(entries(&history.log).iter().zip(1..).all(|(entry, seq)| entry.seq == seq));
+
+    let said: Vec<_> =
+        document.history.iter().filter(|message| message.role == Role::User).map(|message| message.text()).collect();
+    assert_eq!(said.len(), said.iter().collect::<HashSet<_>>().len(), "a message was recorded twice");
+    assert!(history.answers.iter().all(|answer| said.contains(answer)), "a confirmed answer was lost");
+    if task.state == State::Completed {
+        let output = document.artifact(&super::host::artifact(task)).unwrap().parts.iter().map(Part::payload);
+        assert!(output.eq(OUTPUT), "the answer is not there exactly once");
+    }
+
+    assert!(history.log.starts_with(&history.streamed) && (!history.stream_ended || history.streamed == history.log));
+    assert_eq!(history.deliveries.keys().next_back(), Some(&task.seq), "the ending did not reach the webhook");
+    assert!(
+        task.state != State::Canceled || task.runs == 0 || history.recalled,
+        "the agent was not told of the cancel"
+    );
+    let purges = world.rules.get().retention.is_some();
+    assert_eq!(history.listed, (!purges).then_some(task.state), "the list is wrong");
+    assert_eq!(world.disk.borrow().head.is_none(), purges);
+    assert_eq!(world.disk.borrow().alarm, None);
+}

@@ -1,0 +1,86 @@
+//! A single-threaded executor whose clock jumps, and whose order of work comes from the seed.
+
+use crate::model::Millis;
+use futures_util::future::LocalBoxFuture;
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, Wake, Waker};
+
+/// Who a piece of work belongs to. A crash drops all of the object's.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Side {
+    Object,
+    Outside,
+}
+
+type Ready = Arc<Mutex<BTreeSet<u64>>>;
+
+struct Bell(u64, Ready);
+
+impl Wake for Bell {
+    fn wake(self: Arc<Self>) {
+        self.1.lock().unwrap().insert(self.0);
+    }
+}
+
+#[derive(Default)]
+pub struct Executor {
+    pub now: Cell<Millis>,
+    serial: Cell<u64>,
+    work: RefCell<BTreeMap<u64, (Side, LocalBoxFuture<'static, ()>)>>,
+    timers: RefCell<BTreeMap<(Millis, u64), Waker>>,
+    ready: Ready,
+}
+
+impl Executor {
+    fn next_serial(&self) -> u64 {
+        self.serial.replace(self.serial.get() + 1)
+    }
+
+    pub fn spawn(&self, side: Side, work: impl Future<Output = ()> + 'static) {
+        let id = self.next_serial();
+        self.work.borrow_mut().insert(id, (side, Box::pin(work)));
+        self.ready.lock().unwrap().insert(id);
+    }
+
+    pub fn drop_all(&self, side: Side) {
+        let dropped: Vec<_> = self.work.borrow_mut().extract_if(.., |_, (owner, _)| *owner == side).collect();
+        drop(dropped);
+    }
+
+    pub async fn sleep(&self, span: Millis) {
+        let key = (self.now.get() + span, self.next_serial());
+        let _clear = scopeguard::guard((), |()| drop(self.timers.borrow_mut().remove(&key)));
+        let mut polled = false;
+        std::future::poll_fn(|context| {
+            if std::mem::replace(&mut polled, true) && self.now.get() >= key.0 {
+                return Poll::Ready(());
+            }
+            self.timers.borrow_mut().insert(key, context.waker().clone());
+            Poll::Pending
+        })
+        .await;
+    }
+
+    /// Polls one piece of work, or moves the clock. Returns false when nothing is left before `until`.
+    pub fn step(&self, pick: impl FnOnce(usize) -> usize, until: Millis) -> bool {
+        let mut ready = self.ready.lock().unwrap();
+        let picked = (!ready.is_empty()).then(|| *ready.iter().nth(pick(ready.len())).unwrap());
+        picked.inspect(|id| assert!(ready.remove(id)));
+        drop(ready);
+        let Some(id) = picked else {
+            let next = self.timers.borrow().keys().next().map(|(at, _)| *at).filter(|at| *at <= until);
+            self.now.set(next.unwrap_or(until).max(self.now.get()));
+            let due: Vec<_> = self.timers.borrow_mut().extract_if(..(self.now.get() + 1, 0), |_, _| true).collect();
+            due.into_iter().for_each(|(_, waker)| waker.wake());
+            return next.is_some();
+        };
+        let Some((side, mut work)) = self.work.borrow_mut().remove(&id) else { return true };
+        let waker = Waker::from(Arc::new(Bell(id, self.ready.clone())));
+        if work.as_mut().poll(&mut Context::from_waker(&waker)).is_pending() {
+            self.work.borrow_mut().insert(id, (side, work));
+        }
+        true
+    }
+}
