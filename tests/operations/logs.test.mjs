@@ -8,6 +8,12 @@ import { Client, listen, startServer, until } from "../harness/index.mjs";
 // Every secret and all content in this file holds this, so that one search finds any leak.
 const PRIVATE = `private${randomUUID().replaceAll("-", "")}`;
 const TRACEPARENT = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01";
+/** Failures that quote what the agent was sent. */
+const QUOTING = {
+  "/gives-up": [200, { state: "failed", text: PRIVATE }],
+  "/garbles": [200, { state: PRIVATE }],
+  "/model/chat/completions": [400, { error: { message: `Cannot process ${PRIVATE}` } }],
+};
 let server, peer, api;
 
 const logged = (event, id) => server.logEntries().filter((entry) => entry.event === event && entry.task_id === id);
@@ -21,6 +27,10 @@ const send = (skill, text, headers) =>
 
 before(async () => {
   peer = await listen(({ path, json }, response) => {
+    if (path in QUOTING) {
+      const [status, body] = QUOTING[path];
+      return response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(body));
+    }
     const status = { "/flaky": json.attempt === 1 ? 503 : 200, "/refuses": 400, "/hook": 500 }[path] ?? 200;
     response.writeHead(status, { "content-type": "text/plain" }).end(`Reply ${PRIVATE}`);
   });
@@ -31,7 +41,15 @@ before(async () => {
       JWT_SECRET: `secret-${PRIVATE}`,
       AGENT_TOKEN: `agent-${PRIVATE}`,
       API_KEYS: [{ id: "ci", sha256, org: "acme", scopes: ["discovery"] }],
-      AGENTS: { echo: { kind: "echo" }, flaky: agent("/flaky"), refuses: agent("/refuses"), plain: agent("/plain") },
+      AGENTS: {
+        echo: { kind: "echo" },
+        flaky: agent("/flaky"),
+        refuses: agent("/refuses"),
+        plain: agent("/plain"),
+        givesUp: agent("/gives-up"),
+        garbles: agent("/garbles"),
+        model: { kind: "openai", url: `${peer.url}/model`, model: "any" },
+      },
       WEBHOOK_ALLOW_HOSTS: [peer.host],
     },
   });
@@ -68,6 +86,14 @@ test("an attempt that fails its task is logged with the code", async () => {
   const { id } = (await send("refuses", PRIVATE)).json;
   assert.equal((await ended(id)).state, "failed");
   assert.equal(logged("attempt_failed", id)[0].code, "AGENT_ERROR");
+});
+
+test("an agent's own words about a failure stay out of the log", async () => {
+  for (const skill of ["givesUp", "garbles", "model"]) {
+    const { id } = (await send(skill, PRIVATE)).json;
+    assert.equal((await ended(id)).state, "failed");
+    assert.doesNotMatch(JSON.stringify(logged("attempt_failed", id)), new RegExp(PRIVATE.slice(0, 16)));
+  }
 });
 
 test("a failed delivery is a line", async () => {
