@@ -9,6 +9,8 @@ use crate::protocol::{Found, IndexCall, IndexReply, Log, Read, Summary, TaskCall
 
 /// A read travels in this header, which spares the object reading a body.
 pub const CALL_HEADER: &str = "x-call";
+/// Likewise a reply that is one short line.
+pub const REPLY_HEADER: &str = "x-reply";
 /// The length of a reply that is not a stream.
 pub const LENGTH_HEADER: &str = "x-length";
 /// On a reply that holds the whole of an ended task: for how long it may be cached.
@@ -119,8 +121,13 @@ pub enum Line {
 
 impl Reply {
     pub fn new(response: Response) -> Self {
+        let mut lines = Lines::default();
+        if let Some(line) = response.header(REPLY_HEADER) {
+            lines.feed((line + "\n").into_bytes());
+            return Self { body: Body::empty(), lines };
+        }
         let length = response.header(LENGTH_HEADER).and_then(|length| length.parse().ok());
-        Self { body: response.own_body(length), lines: Lines::default() }
+        Self { body: response.own_body(length), lines }
     }
 
     /// Takes in more of the body. Call it when [`Self::line`] has nothing more.

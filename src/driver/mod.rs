@@ -16,8 +16,8 @@ pub use reporter::Reporter;
 
 use crate::error::{Error, Result};
 use crate::json::{Out, object};
-use crate::model::Millis;
 use crate::model::time::SECOND;
+use crate::model::{FailureCode, Millis};
 use crate::task::{Change, Command, Rules, Task, Verdict};
 use event_listener::Event;
 use futures_util::future::select;
@@ -93,14 +93,14 @@ impl<H: Host> Driver<H> {
     }
 
     fn save(&self, change: Change, before: Option<&Task>) -> Result<()> {
-        let deadline = change.task.next_deadline();
+        let (deadline, failure) = (change.task.next_deadline(), change.failure);
         let moved = !self.ringing.get() && deadline != before.and_then(Task::next_deadline);
         // An alarm that is no longer needed is left to ring: that is harmless.
         let alarm = deadline.filter(|_| moved).map(|due| self.not_in_the_past(due));
         let task = self.store.commit(&self.host, change, alarm)?;
         self.armed.set(alarm.or(self.armed.get()));
         if before.is_none_or(|before| before.state != task.state) {
-            self.log("task_state", &task, object! { "state": task.state.name(), "turn": task.turn.number });
+            self.log("task_state", &task, object! { "state": task.state.name(), "code": failure.map(FailureCode::name), "turn": task.turn.number });
         }
         self.changed.notify(usize::MAX);
         Ok(())

@@ -25,7 +25,7 @@ const CORS: [(&str, &str); 2] = [
     ("access-control-allow-origin", "*"),
     (
         "access-control-expose-headers",
-        "ETag, Location, Retry-After, WWW-Authenticate, X-Task-Source, X-Request-Id, Idempotent-Replayed, Preference-Applied",
+        "ETag, Location, Retry-After, WWW-Authenticate, X-Task-Source, X-Request-Id, Idempotent-Replayed",
     ),
 ];
 

@@ -28,6 +28,10 @@ impl Body {
         Self { source, _abort: abort }
     }
 
+    pub fn empty() -> Self {
+        Self { source: Source::Ended, _abort: None }
+    }
+
     pub async fn next(&mut self) -> Result<Option<Vec<u8>>, Unreachable> {
         let (piece, more) = match &self.source {
             Source::Whole(message) => (Some(js::settled(message.bytes()).await?.unchecked_into::<Uint8Array>()), false),

@@ -120,7 +120,7 @@ pub fn respond(response: http::Response, context: &Context) -> Result<JsValue> {
 
 /// The same for a response whose headers are likely to recur, as a poll's do. They are built once.
 pub fn respond_again(response: http::Response, context: &Context) -> Result<JsValue> {
-    thread_local!(static BUILT: RefCell<LruCache<String, js::Options>> = RefCell::new(LruCache::new(2048)));
+    thread_local!(static BUILT: RefCell<LruCache<String, js::Options>> = RefCell::new(LruCache::new(4096)));
     let mut key = String::with_capacity(256);
     key.push(char::from_u32(response.status.into()).unwrap_or_default());
     key.push_str(response.content_type);

@@ -3,7 +3,7 @@
 use super::{Mark, Outline, Phase, Policy, Rules, Task};
 use crate::error::{Kind, Result};
 use crate::json::{self, Rope};
-use crate::model::{Entry, Event, MAX_TASK_BYTES, Message, Millis, Receipt};
+use crate::model::{Entry, Event, FailureCode, MAX_TASK_BYTES, Message, Millis, Receipt};
 use std::collections::HashSet;
 use std::rc::Rc;
 
@@ -16,6 +16,8 @@ pub struct Change {
     /// One for each new line.
     pub marks: Vec<Mark>,
     pub verdict: Verdict,
+    /// Why the task failed, if this change is what failed it.
+    pub failure: Option<FailureCode>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +38,7 @@ pub(super) struct Draft<'a> {
     pub verdict: Verdict,
     /// Goes into the next entry.
     pub receipt: Option<Receipt>,
+    failure: Option<FailureCode>,
     log: Rope,
     marks: Vec<Mark>,
     new_artifacts: HashSet<String>,
@@ -44,7 +47,18 @@ pub(super) struct Draft<'a> {
 impl<'a> Draft<'a> {
     pub fn new(task: Task, outline: &'a Outline, rules: Rules, now: Millis) -> Self {
         let (log, marks, new_artifacts) = Default::default();
-        Self { task, outline, rules, now, verdict: Verdict::Applied, receipt: None, log, marks, new_artifacts }
+        Self {
+            task,
+            outline,
+            rules,
+            now,
+            verdict: Verdict::Applied,
+            receipt: None,
+            failure: None,
+            log,
+            marks,
+            new_artifacts,
+        }
     }
 
     pub fn policy(&self) -> Policy {
@@ -60,7 +74,7 @@ impl<'a> Draft<'a> {
         if self.task.phase == Phase::Expired && self.task.hooks.iter().all(|hook| hook.next.is_none()) {
             self.erase();
         }
-        Change { task: self.task, log: self.log, marks: self.marks, verdict: self.verdict }
+        Change { task: self.task, log: self.log, marks: self.marks, verdict: self.verdict, failure: self.failure }
     }
 
     /// Records what a user or an agent said, if the task has room for it.
@@ -86,6 +100,7 @@ impl<'a> Draft<'a> {
         (self.task.seq, self.task.bytes, self.receipt) = (entry.seq, end, None);
         if let Some(status) = entry.event.status() {
             (self.task.state, self.task.status_at, self.task.status_seq) = (status.state, status.at, entry.seq);
+            self.failure = status.failure;
             self.index_soon();
         }
         self.wake_webhooks(&mark);

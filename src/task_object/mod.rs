@@ -6,7 +6,7 @@ mod storage;
 use crate::driver::Driver;
 use crate::error::Result;
 use crate::json;
-use crate::objects::{self, FINAL_HEADER, LENGTH_HEADER};
+use crate::objects::{self, FINAL_HEADER, LENGTH_HEADER, REPLY_HEADER};
 use crate::platform::{self, Context, Env, Pipe, Request};
 use crate::protocol::{Summary, TaskCall, TaskReply};
 use crate::wire::http::Response;
@@ -55,6 +55,11 @@ impl Inner {
         let head = begin(&reply)?;
         match (&reply, watch_from) {
             (TaskReply::Task(summary), Some(from)) => self.watch(head, summary, from),
+            (TaskReply::Task(summary), None) if summary.log == 0 && summary.webhooks.is_empty() => {
+                // Such a summary is all ASCII: ids, numbers and an agent's id.
+                let line = String::from_utf8_lossy(&head.body.into_vec()).trim_end().to_owned();
+                platform::respond_again(Response::empty(200).header(REPLY_HEADER, line), &self.context)
+            }
             (TaskReply::Task(summary), None) => self.with_log(head, summary),
             _ => self.reply(head),
         }

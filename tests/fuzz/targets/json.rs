@@ -16,12 +16,12 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     check::survives_storage(&json);
     assert_eq!(Json::compact(json.raw()).unwrap(), json);
     assert_eq!(meaning(raw), meaning(json.raw()));
-    assert_eq!(canonical(json.text().as_bytes()), canonical(respell(raw).as_bytes()));
+    // Where a key is repeated, its order decides the meaning.
+    assert!(repeats_a_key(raw) || canonical(json.text().as_bytes()) == canonical(respell(raw).as_bytes()));
 
     let items = read::list(json.raw(), Ok).unwrap_or_default();
     for (one, other) in items.iter().zip(items.iter().skip(1)) {
-        // With a repeated key, order decides the meaning, and the canonical form drops order.
-        if canonical(one.get().as_bytes()) == canonical(other.get().as_bytes()) && !repeats_a_key(one) {
+        if canonical(one.get().as_bytes()) == canonical(other.get().as_bytes()) {
             assert_eq!(meaning(one), meaning(other));
         }
         if let (Some(Value::Object(mut older)), Some(Value::Object(newer))) = (meaning(one), meaning(other)) {

@@ -1,0 +1,90 @@
+//! Calls to an owner's index, and its replies.
+
+use crate::error::Error;
+use crate::model::{Digest, Filter, Millis, Seq, State, TaskId};
+use crate::task::Task;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum IndexCall {
+    Put(Row),
+    Remove {
+        id: TaskId,
+        nonce: Digest,
+    },
+    /// Puts the row, and lists what the same caller and agent had in its context before it, newest first.
+    Join {
+        row: Row,
+        limit: u32,
+    },
+    List {
+        filter: Filter,
+        after: Option<Position>,
+        limit: u32,
+    },
+}
+
+impl IndexCall {
+    /// What brings the index up to date with this task.
+    pub fn update(task: &Task) -> Self {
+        if task.is_visible() { Self::Put(Row::of(task)) } else { Self::Remove { id: task.id, nonce: task.nonce } }
+    }
+}
+
+/// All that the index knows of a task. It holds no content.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Row {
+    pub id: TaskId,
+    pub nonce: Digest,
+    pub created_at: Millis,
+    pub version: Seq,
+    pub agent: String,
+    pub caller: Digest,
+    pub context: Digest,
+    pub state: State,
+    pub status_at: Millis,
+}
+
+impl Row {
+    pub fn of(task: &Task) -> Self {
+        Self {
+            id: task.id,
+            nonce: task.nonce,
+            created_at: task.created_at,
+            version: task.index_version(),
+            agent: task.agent.clone(),
+            caller: task.caller.key(),
+            context: task.context,
+            state: task.state,
+            status_at: task.status_at,
+        }
+    }
+}
+
+/// A place in a list. The id orders tasks with equal times.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Position {
+    pub status_at: Millis,
+    pub id: TaskId,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum IndexReply {
+    Found(Found),
+    Refused(Error),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Found {
+    pub tasks: Vec<Listed>,
+    pub total: u64,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Listed {
+    pub position: Position,
+    pub nonce: Digest,
+}

@@ -1,0 +1,59 @@
+//! What the edge and the objects say to each other.
+//!
+//! Old and new code meet for minutes during a deploy, so unknown fields are ignored, new fields
+//! need defaults, and a call that is not understood is refused as a passing fault. Every call is
+//! safe to repeat.
+
+mod index;
+mod task;
+
+pub use index::{Found, IndexCall, IndexReply, Listed, Position, Row};
+pub use task::{Action, Hold, Log, MAX_LEASE, Place, Read, Summary, TaskCall, TaskReply, Until};
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::error::Kind;
+    use crate::json;
+    use serde::Serialize;
+    use serde::de::DeserializeOwned;
+
+    /// One of each message as released, after its type's name. Add lines here, and never edit one.
+    const PINNED: &str = include_str!("pinned.txt");
+
+    fn rewritten<T: Serialize + DeserializeOwned>(message: &str) -> String {
+        String::from_utf8(json::save(&json::load::<T>(message.as_bytes()).unwrap()).unwrap().into_vec()).unwrap()
+    }
+
+    fn pinned(mut check: impl FnMut(&str, fn(&str) -> String)) {
+        for (name, message) in PINNED.lines().map(|line| line.split_once(' ').unwrap()) {
+            let rewrite = match name {
+                "TaskCall" => rewritten::<TaskCall>,
+                "TaskReply" => rewritten::<TaskReply>,
+                "IndexCall" => rewritten::<IndexCall>,
+                "IndexReply" => rewritten::<IndexReply>,
+                other => panic!("{other}"),
+            };
+            check(message, rewrite);
+        }
+    }
+
+    #[test]
+    fn released_messages_are_read_whole_and_written_the_same() {
+        pinned(|message, rewrite| assert_eq!(rewrite(message), message));
+    }
+
+    #[test]
+    fn a_field_from_a_newer_release_is_ignored() {
+        pinned(|message, rewrite| {
+            let newer = message.replacen(r#"":{""#, r#"":{"newer":[{"a":1}],""#, 1);
+            assert_eq!(rewrite(&newer), message);
+        });
+    }
+
+    #[test]
+    fn an_error_from_a_newer_release_is_an_internal_one() {
+        let reply = json::load(br#"{"refused":{"kind":"newer","message":"why"}}"#).unwrap();
+        assert!(matches!(reply, TaskReply::Refused(error) if error.kind == Kind::Internal));
+    }
+}
