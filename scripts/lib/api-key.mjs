@@ -4,7 +4,8 @@ import { randomBytes } from "node:crypto";
 import { LOCAL_CALLER, makeApiKey } from "./credentials.mjs";
 import { readOptions } from "./options.mjs";
 
-const defaults = { id: `key-${randomBytes(4).toString("hex")}`, org: LOCAL_CALLER.org, scope: LOCAL_CALLER.scope };
+// With no org a key is its own owner, so two keys share tasks only when told to.
+const defaults = { id: `key-${randomBytes(4).toString("hex")}`, org: "", scope: LOCAL_CALLER.scope };
 const { key, entry } = makeApiKey(readOptions("scripts/api-key", defaults));
 
 // The key stays off standard output, so that piping the entry somewhere never takes the key along.

@@ -29,8 +29,8 @@ impl Kind for Http {
     fn run<'a>(&'a self, mut run: Run<'a>) -> Attempt<'a> {
         Box::pin(async move {
             run.confine().await?;
-            let (mut reply, reporter) = (self.post(&run).await?, run.reporter);
-            drop(run);
+            let reporter = run.reporter;
+            let mut reply = self.post(run).await?;
             if reply.status == 202 {
                 return Ok(Outcome::Detach);
             }
@@ -74,17 +74,22 @@ impl Kind for Http {
 }
 
 impl Http {
-    async fn post(&self, run: &Run<'_>) -> Result<Reply<'_>, Fault> {
+    async fn post(&self, run: Run<'_>) -> Result<Reply<'_>, Fault> {
         let (task, encoder) = (run.task, Encoder::new(Protocol::V1, &run.document));
         let callback_url = format!("{}/a2a/callbacks/{}/{}", run.base_url, task.caller.owner, task.id);
         let body = object! {
             "task": encoder.task(&run.document, View::default()),
             "message": encoder.message(run.message()?),
+            "metadata": run.document.turn_metadata(),
+            "skill": run.document.skill.as_ref(),
             "caller": object! { "owner": task.caller.owner, "org": task.caller.org.as_ref(), "sub": &task.caller.sub },
             "attempt": task.turn.failures + 1,
             "callback": object! { "url": callback_url, "token": task.callback_token() },
         };
+        let body = body.render();
+        // The call may stay open for minutes, and many may be open in one isolate.
+        drop(run);
         let headers = [("idempotency-key", &*task.turn_key().to_string())];
-        self.endpoint.send(&self.endpoint.url, &headers, Some(body.render()), Some(&task.turn.trace)).await
+        self.endpoint.send(&self.endpoint.url, &headers, Some(body), Some(&task.turn.trace)).await
     }
 }

@@ -1,6 +1,7 @@
 //! Streams an answer from any server that speaks OpenAI's chat completions.
 
 use super::{Attempt, Kind, Run};
+use crate::driver::Reporter;
 use crate::error::{Error, Result};
 use crate::json::read::{self, Object, Raw};
 use crate::json::{Json, Out, Rope, object};
@@ -24,7 +25,7 @@ pub fn build(settings: &Object<'_>, env: &Env) -> Result<Box<dyn Kind>> {
         if read::object(parameters.raw())?.has("messages") {
             return Err(Error::invalid("cannot set messages").at("parameters"));
         }
-        request = request.merge(&parameters)?;
+        request = Json::merge([&request, &parameters])?;
     }
     Ok(Box::new(OpenAi {
         endpoint: Endpoint::from_settings(settings, env)?,
@@ -46,11 +47,12 @@ struct OpenAi {
 impl Kind for OpenAi {
     fn run<'a>(&'a self, run: Run<'a>) -> Attempt<'a> {
         Box::pin(async move {
-            let mut reply = self.ask(&run).await?;
+            let reporter = run.reporter;
+            let mut reply = self.ask(run).await?;
             if reply.status != 200 {
                 return Err(self.refusal(reply).await);
             }
-            let mut answer = Answer { run: &run, begun: false, model: None, usage: None, finish_reason: None };
+            let mut answer = Answer { reporter, begun: false, model: None, usage: None, finish_reason: None };
             if http::is_json(&reply.media_type()) {
                 self.take(&reply.bytes().await?, &mut answer).await?;
                 return answer.finish();
@@ -58,8 +60,11 @@ impl Kind for OpenAi {
             let mut events = reply.events();
             loop {
                 match events.next().await {
-                    Ok(Some(data)) if data.trim() == "[DONE]" => return answer.finish(),
-                    Ok(Some(data)) => self.take(data.as_bytes(), &mut answer).await?,
+                    Ok(Some(sent)) if sent.data.trim() == "[DONE]" => return answer.finish(),
+                    Ok(Some(sent)) if sent.event == "error" => {
+                        return Err(self.reported(read::document(sent.data.as_bytes(), read::MAX_DEPTH).ok()));
+                    }
+                    Ok(Some(sent)) => self.take(sent.data.as_bytes(), &mut answer).await?,
                     // Once the model has said why it stopped, only the usage can be missing.
                     Ok(None) | Err(_) if answer.finish_reason.is_some() => return answer.finish(),
                     Ok(None) => return Err(Fault::passing("The model's stream ended before its answer did.")),
@@ -84,10 +89,10 @@ impl Kind for OpenAi {
 }
 
 impl OpenAi {
-    async fn ask(&self, run: &Run<'_>) -> Result<Reply<'_>, Fault> {
+    async fn ask(&self, run: Run<'_>) -> Result<Reply<'_>, Fault> {
         let request = read::object(self.request.raw())?;
         let system = self.system.as_ref().map(|system| object! { "role": "system", "content": system });
-        let earlier = self.earlier_turns(run).await?.into_iter().rev().flatten().map(Out::Rendered);
+        let earlier = self.earlier_turns(&run).await?.into_iter().rev().flatten().map(Out::Rendered);
         let messages = system.into_iter().chain(earlier).chain(run.document.history.iter().map(|said| message(said)));
         // A parameter set to null takes out a default that the server does not know.
         let fields = request
@@ -95,9 +100,12 @@ impl OpenAi {
             .filter(|(_, value)| value.get() != "null")
             .map(|(name, value)| (name, Out::Raw(value.get())));
         let body = Out::Object(fields.collect()).and(object! { "messages": Out::list(messages) }).render();
-        let headers = [("accept", "text/event-stream"), ("idempotency-key", &*run.task.turn_key().to_string())];
+        let task = run.task;
+        // The call may stay open for minutes, and many may be open in one isolate.
+        drop(run);
+        let headers = [("accept", "text/event-stream"), ("idempotency-key", &*task.turn_key().to_string())];
         self.endpoint
-            .send(&self.endpoint.below("/chat/completions"), &headers, Some(body), Some(&run.task.turn.trace))
+            .send(&self.endpoint.below("/chat/completions"), &headers, Some(body), Some(&task.turn.trace))
             .await
     }
 
@@ -106,7 +114,11 @@ impl OpenAi {
         let (mut turns, mut spent) = (Vec::new(), 0);
         if self.history_bytes > 0 {
             run.earlier_tasks(|task| {
-                let turn = exchange(&task);
+                // A caller who sends the conversation along has sent this exchange already.
+                let resent = |question: &Message| {
+                    run.document.history.iter().rev().skip(1).any(|said| said.parts == question.parts)
+                };
+                let turn = if task.last_user_message().is_some_and(resent) { Vec::new() } else { exchange(&task) };
                 spent += turn.iter().map(Rope::len).sum::<usize>();
                 turns.extend((spent <= self.history_bytes).then_some(turn));
                 spent < self.history_bytes
@@ -120,39 +132,38 @@ impl OpenAi {
     async fn refusal(&self, mut reply: Reply<'_>) -> Fault {
         let mut fault = reply.fault();
         if matches!(reply.status, 400 | 404 | 413 | 422)
-            && let Ok(body) = read::body(&reply.error_body().await)
-            && let Some(reason) =
-                ["error", "message", "detail"].into_iter().find_map(|name| body.raw(name).and_then(reason))
+            && let Some(reason) = read::document(&reply.error_body().await, read::MAX_DEPTH).ok().and_then(reason)
         {
-            fault.message = format!("{} {}", fault.message, self.endpoint.quote(&reason));
+            fault.message = format!("{} {}", fault.message, self.endpoint.secrets.quote(&reason));
         }
         fault
+    }
+
+    fn reported(&self, error: Option<&Raw>) -> Fault {
+        let reason = self.endpoint.secrets.quote(&error.and_then(reason).unwrap_or_default());
+        Fault { code: FailureCode::AgentError, ..Fault::passing(format!("The model reported an error. {reason}")) }
     }
 
     /// Takes one chunk of a stream, or a whole completion.
     async fn take(&self, json: &[u8], answer: &mut Answer<'_>) -> Result<(), Fault> {
         let chunk = read::body(json)?;
         if let Some(error) = chunk.raw("error") {
-            let reason = self.endpoint.quote(&reason(error).unwrap_or_default());
-            return Err(Fault {
-                code: FailureCode::AgentError,
-                ..Fault::passing(format!("The model reported an error. {reason}"))
-            });
+            return Err(self.reported(Some(error)));
         }
         answer.model = chunk.text("model")?.or(answer.model.take());
         answer.usage = chunk.get("usage", Json::compact)?.or(answer.usage.take());
         let Some(choice) = chunk.items("choices", read::object)?.into_iter().next() else { return Ok(()) };
         answer.finish_reason = choice.text("finish_reason")?.or(answer.finish_reason.take());
         let said = choice.get("delta", read::object)?.or(choice.get("message", read::object)?).unwrap_or_default();
-        if let Some(text) = said.text("content")?.or(said.text("refusal")?) {
-            answer.run.reporter.send_text(ANSWER, &text, std::mem::replace(&mut answer.begun, true)).await;
+        if let Some(text) = said.get("content", token)?.filter(|text| !text.is_empty()).or(said.text("refusal")?) {
+            answer.reporter.send_text(ANSWER, &text, std::mem::replace(&mut answer.begun, true)).await;
         }
         Ok(())
     }
 }
 
 struct Answer<'a> {
-    run: &'a Run<'a>,
+    reporter: &'a Reporter,
     begun: bool,
     model: Option<String>,
     usage: Option<Json>,
@@ -161,6 +172,9 @@ struct Answer<'a> {
 
 impl Answer<'_> {
     fn finish(self) -> Result<Outcome, Fault> {
+        if matches!(self.finish_reason.as_deref(), Some("abort" | "error")) {
+            return Err(Fault::passing("The model's server cut the answer short."));
+        }
         if !self.begun && self.finish_reason.is_none() {
             return Err(Fault {
                 code: FailureCode::InvalidAgentResponse,
@@ -171,13 +185,22 @@ impl Answer<'_> {
             object! { "model": self.model, "finish_reason": self.finish_reason, "usage": self.usage.as_ref() },
         )?;
         let artifact = Artifact { metadata: Some(metadata), ..Artifact::new(ANSWER, vec![Part::text("")]) };
-        self.run.reporter.send_with_outcome([Update::Chunk(Chunk { append: self.begun, ..Chunk::whole(artifact) })]);
+        self.reporter.send_with_outcome([Update::Chunk(Chunk { append: self.begun, ..Chunk::whole(artifact) })]);
         Ok(Outcome::COMPLETED)
     }
 }
 
+/// Workers AI sends a token such as `6` or `true` as that JSON value, not as a string.
+fn token(raw: &Raw) -> Result<String> {
+    if raw.get().starts_with(['"', '[', '{']) { read::string(raw) } else { Ok(raw.get().to_owned()) }
+}
+
+/// Each server wraps its reason in its own way.
 fn reason(error: &Raw) -> Option<String> {
-    read::string(error).ok().or_else(|| read::object(error).ok()?.text("message").ok()?)
+    if let Ok(fields) = read::object(error) {
+        return ["error", "errors", "message", "detail"].into_iter().find_map(|name| fields.raw(name)).and_then(reason);
+    }
+    read::string(error).ok().or_else(|| reason(read::list(error, Ok).ok()?.first()?))
 }
 
 /// A completed task's question and answer. History that came with its send is left out: a caller

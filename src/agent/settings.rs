@@ -3,7 +3,7 @@
 use super::{KINDS, Kind};
 use crate::error::{self, Error, Result, excerpt};
 use crate::json::read::{self, Raw};
-use crate::model::{Content, Message, Outcome, Part, State};
+use crate::model::{Message, Outcome, Part, State};
 use crate::platform::Env;
 use crate::task::Policy;
 use crate::wire::card::{Profile, Skill};
@@ -97,11 +97,7 @@ impl Agent {
         if let (Some(endpoint), Outcome::Rest(State::Failed | State::Rejected, Some(message))) =
             (self.kind.endpoint(), outcome)
         {
-            for part in &mut message.parts {
-                if let Content::Text(text) = &mut part.content {
-                    *text = endpoint.conceal(text);
-                }
-            }
+            endpoint.secrets.conceal_message(message);
         }
     }
 

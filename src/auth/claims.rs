@@ -7,7 +7,7 @@ use crate::model::time::SECOND;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use jwt_compact::alg::{Hs256, Hs256Key};
-use jwt_compact::{Algorithm, AlgorithmExt, Empty, Header, UntrustedToken};
+use jwt_compact::{Algorithm, AlgorithmExt, AlgorithmSignature, Header, UntrustedToken};
 
 const LEEWAY: Millis = 5 * SECOND;
 /// The subject and the org are stored in each task's head.
@@ -19,6 +19,7 @@ pub fn invalid(reason: &str) -> Error {
 
 pub struct Jwt<'a> {
     token: UntrustedToken<'a>,
+    signed: &'a str,
     payload: Vec<u8>,
 }
 
@@ -41,7 +42,8 @@ impl<'a> Jwt<'a> {
         if read::body(&header).map_err(|_| malformed())?.has("crit") {
             return Err(invalid("it names a critical extension, and none is supported"));
         }
-        Ok(Self { token: UntrustedToken::new(text).map_err(|_| malformed())?, payload })
+        let (signed, _) = text.rsplit_once('.').ok_or_else(malformed)?;
+        Ok(Self { token: UntrustedToken::new(text).map_err(|_| malformed())?, signed, payload })
     }
 
     /// Not yet verified: it only says whose keys to try.
@@ -55,7 +57,10 @@ impl<'a> Jwt<'a> {
 
     /// The key decides the algorithm. A token that names another is not signed by it.
     pub fn is_signed<A: Algorithm>(&self, algorithm: &A, key: &A::VerifyingKey) -> bool {
-        algorithm.validator::<Empty>(key).validate(&self.token).is_ok()
+        // `validate` would also read the time claims, and call a `null` among them a bad signature.
+        let signature = A::Signature::try_from_slice(self.token.signature_bytes());
+        self.token.algorithm() == algorithm.name()
+            && signature.is_ok_and(|signature| algorithm.verify_signature(&signature, key, self.signed.as_bytes()))
     }
 
     /// Call this only once the signature has been checked.
@@ -103,7 +108,7 @@ fn instant(raw: &Raw) -> Result<Millis> {
     Ok((seconds as u64).saturating_mul(SECOND))
 }
 
-fn one_or_many(raw: &Raw) -> Result<Vec<String>> {
+pub fn one_or_many(raw: &Raw) -> Result<Vec<String>> {
     if read::is_string(raw) { Ok(vec![read::string(raw)?]) } else { read::list(raw, read::string) }
 }
 

@@ -63,7 +63,7 @@ impl Authority {
             previous_secret: secret("JWT_SECRET_PREVIOUS")?,
             audience: env.setting("AUDIENCE", |text| Ok(text.to_owned()))?.unwrap_or("a2a-edge".into()),
             api_keys: env.structured("API_KEYS", |raw| read::list(raw, ApiKey::from_settings))?.unwrap_or_default(),
-            providers: env.structured("ISSUERS", |raw| read::list(raw, Provider::from_settings))?.unwrap_or_default(),
+            providers: env.structured("ISSUERS", Provider::list_from_settings)?.unwrap_or_default(),
             verified: RefCell::new(LruCache::new(REMEMBERED_TOKENS)),
         })
     }

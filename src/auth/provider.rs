@@ -13,7 +13,7 @@ use std::cell::{Cell, RefCell};
 const KEYS_LIFETIME: Millis = 10 * MINUTE;
 /// Anyone can send a token with an unknown `kid`, so this bounds what they can make us fetch.
 const LEAST_INTERVAL: Millis = 5 * SECOND;
-/// While the provider is down, the one request in this time that checks pays for the timeout.
+/// While the provider is down, its known keys are held up by a timeout only this often.
 const STALE_INTERVAL: Millis = MINUTE;
 const TIMEOUT: Millis = 4 * SECOND;
 const MAX_JWKS_BYTES: usize = 512 * 1024;
@@ -22,7 +22,7 @@ pub struct Provider {
     pub issuer: String,
     pub shares_local_orgs: bool,
     jwks_url: String,
-    audience: String,
+    audiences: Vec<String>,
     org_claim: String,
     keys: RefCell<Vec<Key>>,
     fetched_at: Cell<Millis>,
@@ -31,8 +31,21 @@ pub struct Provider {
     succeeded: Cell<Option<bool>>,
 }
 
+fn audiences(raw: &Raw) -> Result<Vec<String>> {
+    let usable = |names: &Vec<String>| !names.is_empty() && names.iter().all(|name| !name.is_empty());
+    Some(claims::one_or_many(raw)?).filter(usable).ok_or_else(|| Error::invalid("must not be empty"))
+}
+
 impl Provider {
-    pub fn from_settings(raw: &Raw) -> Result<Self> {
+    pub fn list_from_settings(raw: &Raw) -> Result<Vec<Self>> {
+        let mut issuers = std::collections::HashSet::new();
+        read::list(raw, |raw| {
+            let twice = || Error::invalid("is listed twice; one entry can have a list as its audience").at("issuer");
+            Some(Self::from_settings(raw)?).filter(|provider| issuers.insert(provider.issuer.clone())).ok_or_else(twice)
+        })
+    }
+
+    fn from_settings(raw: &Raw) -> Result<Self> {
         let settings = read::object(raw)?;
         settings.allow_only(&["issuer", "jwks_url", "audience", "org_claim", "shares_local_orgs"])?;
         let jwks_url = settings.need_text("jwks_url")?;
@@ -45,7 +58,7 @@ impl Provider {
             issuer: settings.need_text("issuer")?,
             shares_local_orgs: settings.flag("shares_local_orgs")?,
             jwks_url,
-            audience: settings.need_text("audience")?,
+            audiences: settings.need("audience", audiences)?,
             org_claim: settings.text("org_claim")?.unwrap_or("org".into()),
             keys: RefCell::default(),
             fetched_at: Cell::new(0),
@@ -57,32 +70,35 @@ impl Provider {
     pub async fn verify(&self, jwt: &Jwt<'_>, now: Millis) -> Result<Claims> {
         // A token with no `kid` may be signed by any of the keys.
         let named = |key: &&Key| jwt.key_id().is_none_or(|id| key.id.as_deref() == Some(id));
-        let is_known = || self.keys.borrow().iter().any(|key| named(&key));
-        let stale = now > self.fetched_at.get() + KEYS_LIFETIME;
-        if now >= self.tried_at.get() + if is_known() { STALE_INTERVAL } else { LEAST_INTERVAL }
-            && (stale || !is_known())
-        {
-            self.refresh(now).await;
+        let is_signed = || self.keys.borrow().iter().filter(named).any(|key| key.has_signed(jwt));
+        let (mut signed, stale) = (is_signed(), now > self.fetched_at.get() + KEYS_LIFETIME);
+        // A key may be new, also under an id that is not. One that is old may have been withdrawn.
+        if !signed || stale {
+            self.refresh_at_most_every(if signed { STALE_INTERVAL } else { LEAST_INTERVAL }, now).await;
+            signed = is_signed();
         }
-        // Another request is fetching. It runs in its own context, so it cannot wake this one.
-        while !is_known() && self.succeeded.get().is_none() && platform::now() < self.tried_at.get() + TIMEOUT {
-            platform::sleep(10).await;
-        }
-        if !is_known() && self.succeeded.get() != Some(true) {
+        if !self.keys.borrow().iter().any(|key| named(&key)) && self.succeeded.get() != Some(true) {
             return Err(Kind::Unavailable.because(format!("the keys of {} could not be fetched", self.issuer)));
         }
-        if !self.keys.borrow().iter().filter(named).any(|key| key.has_signed(jwt)) {
+        if !signed {
             return Err(claims::invalid("it is not signed by a current, strong key of its issuer"));
         }
         let claims = jwt.claims(&self.org_claim, now)?;
-        if !claims.audiences.as_ref().is_some_and(|audiences| audiences.contains(&self.audience)) {
+        if !claims.audiences.iter().flatten().any(|audience| self.audiences.contains(audience)) {
             return Err(claims::invalid("it is not meant for this audience"));
         }
         Ok(claims)
     }
 
     /// On a failure the keys that are known stay in use.
-    async fn refresh(&self, now: Millis) {
+    async fn refresh_at_most_every(&self, interval: Millis, now: Millis) {
+        if now < self.tried_at.get() + interval {
+            // Another request may be fetching. It runs in its own context, so it cannot wake this one.
+            while self.succeeded.get().is_none() && platform::now() < self.tried_at.get() + TIMEOUT {
+                platform::sleep(10).await;
+            }
+            return;
+        }
         self.tried_at.set(now);
         self.succeeded.set(None);
         let fetched = platform::within(TIMEOUT, self.fetch()).await.unwrap_or(Err("no reply in time".into()));

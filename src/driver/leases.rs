@@ -7,8 +7,8 @@ use crate::task::Task;
 use event_listener::Event;
 use std::cell::Cell;
 
-/// Covers clocks that round to milliseconds, and run at slightly different rates.
-const MARGIN: Millis = 5;
+/// Covers clocks that run at slightly different rates, and that in production lag while code runs.
+const MARGIN: Millis = 50;
 
 pub struct Leases {
     born: Millis,

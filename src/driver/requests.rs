@@ -17,7 +17,7 @@ impl<H: Host> Driver<H> {
     /// The log that the reply announces is read with [`Self::log_piece`] or [`Self::watch`].
     pub async fn call(&self, call: TaskCall) -> TaskReply {
         let reply = match call {
-            TaskCall::Create { id, place, task, then } => self.create(id, place, *task, then).await,
+            TaskCall::Create { id, place, task, then } => self.create(id, place, Rc::unwrap_or_clone(task), then).await,
             TaskCall::Read(read) => self.read(read, Verdict::Applied).await,
             TaskCall::Act { nonce, action, then } => self.act(nonce, action, then).await,
             TaskCall::Watch { nonce, .. } => self.named(nonce).await.map(|task| TaskReply::Task(Summary::of(&task))),
@@ -46,9 +46,10 @@ impl<H: Host> Driver<H> {
             self.save(Task::open(id, new, self.host.random()?, rules, self.host.now())?, None)?;
             return self.read(then, Verdict::Applied).await;
         };
-        let (key, content) = (new.submission.key, new.submission.content);
+        let (key, content, webhook) = (new.submission.key, new.submission.content, new.submission.webhook.clone());
         drop(new);
         if task.is_visible() && self.store.outline(&self.host)?.has_seen(key, content, self.host.now())? {
+            webhook.map(|webhook| self.commit(Command::SetWebhook(webhook))).transpose()?;
             return self.read(then, Verdict::Replayed).await;
         }
         let Place::First { spent } = place else { return Ok(TaskReply::Spent) };

@@ -13,7 +13,7 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 
 const BUDGET_BYTES: usize = 16 * 1024 * 1024;
-const MAX_COPY_BYTES: usize = BUDGET_BYTES / 2;
+const MAX_COPY_BYTES: usize = BUDGET_BYTES / 4 * 3;
 /// A task up to this size also keeps one rendering of itself.
 const MAX_RENDERED_BYTES: u64 = 256 * 1024;
 /// More polls than this in a second make a task hot.

@@ -46,12 +46,11 @@ impl Json {
         self.text().starts_with('{')
     }
 
-    /// Both objects' members; on a shared key, the newer one's.
-    pub fn merge(&self, newer: &Self) -> Result<Self> {
-        let (older, newer) = (read::object(self.raw())?, read::object(newer.raw())?);
-        let members: hashlink::LinkedHashMap<_, _> = older.members().chain(newer.members()).collect();
-        let members = members.into_iter().map(|(key, value)| (key, Out::Raw(value.get())));
-        Self::build(Out::Object(members.collect()))
+    /// The members of all these objects. On a shared key, the last one's.
+    pub fn merge<'a>(objects: impl IntoIterator<Item = &'a Self>) -> Result<Self> {
+        let objects = objects.into_iter().map(|json| read::object(json.raw())).collect::<Result<Vec<_>>>()?;
+        let members: hashlink::LinkedHashMap<_, _> = objects.iter().flat_map(read::Object::members).collect();
+        Self::build(Out::Object(members.into_iter().map(|(key, value)| (key, Out::Raw(value.get()))).collect()))
     }
 }
 
@@ -111,7 +110,7 @@ mod tests {
 
     #[test]
     fn merging_prefers_the_newer_member() {
-        let merged = Json::of(r#"{"a":1.0,"b":2}"#).merge(&Json::of(r#"{"b":null,"c":[]}"#));
+        let merged = Json::merge(&[Json::of(r#"{"a":1.0,"b":2}"#), Json::of(r#"{"b":null,"c":[]}"#)]);
         assert_eq!(merged.unwrap().text(), r#"{"a":1.0,"b":null,"c":[]}"#);
     }
 }

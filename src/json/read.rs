@@ -122,12 +122,13 @@ impl<'de> Visitor<'de> for Object<'de> {
     }
 }
 
-/// Whether two names differ at most in letter case, `_` and `-`.
+/// Whether two names differ at most in letter case, and in `_` and `-` between words.
 pub fn same_name(one: &str, other: &str) -> bool {
     fn letters(name: &str) -> impl Iterator<Item = u8> {
         name.bytes().filter(|byte| !matches!(byte, b'_' | b'-')).map(|byte| byte.to_ascii_lowercase())
     }
-    letters(one).eq(letters(other))
+    let marked = |name: &str| name.starts_with(['_', '-']) || name.ends_with(['_', '-']);
+    marked(one) == marked(other) && letters(one).eq(letters(other))
 }
 
 pub fn missing(name: &str) -> Error {
@@ -230,7 +231,7 @@ mod tests {
 
     #[test]
     fn a_byte_order_mark_nulls_and_other_spellings_read_like_clean_input() {
-        let body = "\u{feff}{\"Message_ID\":\"m\",\"messageId\":null,\"taskId\":null}";
+        let body = "\u{feff}{\"Message_ID\":\"m\",\"messageId\":null,\"_messageId\":\"x\",\"taskId\":null}";
         let body = object(document(body.as_bytes(), MAX_DEPTH).unwrap()).unwrap();
         assert_eq!(body.need_text("messageId").unwrap(), "m");
         assert_eq!(body.text("taskId").unwrap(), None);

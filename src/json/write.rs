@@ -121,6 +121,7 @@ conversions! {
     &'a str => |text| Self::Text(Cow::Borrowed(text));
     &'a String => |text: &'a String| Self::Text(Cow::Borrowed(text));
     String => |text| Self::Text(Cow::Owned(text));
+    Json => |json: Json| Self::Rendered(json.text().into());
     &'a Json => |json: &'a Json| Self::Raw(json.text());
 }
 

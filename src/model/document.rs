@@ -18,8 +18,10 @@ pub struct Document {
     pub artifacts: Vec<Artifact>,
     /// What came with the first send.
     pub metadata: Option<Json>,
-    /// What came with the latest answer to a question.
-    pub answer_metadata: Option<Json>,
+    /// The skill that a REST send named.
+    pub skill: Option<String>,
+    /// What came with the latest answer to a question, once there has been one.
+    answer_metadata: Option<Option<Json>>,
     places: HashMap<String, usize>,
 }
 
@@ -40,11 +42,11 @@ impl Document {
             Event::Opened(opening) => {
                 (self.id, self.context_id, self.created_at) = (opening.id, opening.context_id, opening.at);
                 self.history = opening.messages.into_iter().map(Rc::new).collect();
-                self.metadata = opening.metadata;
+                (self.metadata, self.skill) = (opening.metadata, opening.skill);
             }
             Event::Answered { message, metadata, .. } => {
                 self.history.push(Rc::new(message));
-                self.answer_metadata = metadata;
+                self.answer_metadata = Some(metadata);
             }
             Event::Chunk(chunk) => self.add_chunk(chunk),
             Event::Status(_) => {}
@@ -71,6 +73,11 @@ impl Document {
         self.history.iter().rfind(|message| message.role == Role::User).map(Rc::as_ref)
     }
 
+    /// The request metadata that came with that message.
+    pub fn turn_metadata(&self) -> Option<&Json> {
+        self.answer_metadata.as_ref().unwrap_or(&self.metadata).as_ref()
+    }
+
     /// The history less a completed task's closing message, which [`Self::answer`] covers.
     pub fn conversation(&self) -> &[Rc<Message>] {
         let closed = self.status.state == State::Completed && self.status.message.is_some();
@@ -95,10 +102,15 @@ impl Document {
     pub fn unrepeated_message_parts(&self) -> impl Iterator<Item = &Part> {
         let parts = self.status.message.as_ref().map_or(&[][..], |message| &message.parts);
         let produced = || self.artifacts.iter().flat_map(|artifact| &artifact.parts);
-        let repeats =
-            |output: &mut dyn Iterator<Item = &Part>| !parts.is_empty() && words(output).eq(words(parts.iter()));
-        let text_repeats =
-            repeats(&mut produced()) || self.artifacts.iter().any(|artifact| repeats(&mut artifact.parts.iter()));
+        let said = Some(parts).filter(|parts| !parts.is_empty()).map(|parts| text(parts.iter()));
+        // Chunks and their summary often differ in the white space around words.
+        let text_repeats = said.is_some_and(|said| {
+            let texts: Vec<_> = self.artifacts.iter().map(|artifact| text(artifact.parts.iter())).collect();
+            let words = || said.split_whitespace();
+            texts.iter().flat_map(|text| text.split_whitespace()).eq(words())
+                || texts.iter().any(|text| text.split_whitespace().eq(words()))
+                || texts.iter().flat_map(|text| text.bytes()).eq(said.bytes())
+        });
         let others: std::collections::HashSet<_> =
             produced().filter(|part| !parts.is_empty() && part.as_text().is_none()).map(Part::payload).collect();
         parts
@@ -107,9 +119,8 @@ impl Document {
     }
 }
 
-/// The parts' text without its white space, in which chunks and their summary often differ.
-fn words<'a>(parts: impl Iterator<Item = &'a Part>) -> impl Iterator<Item = u8> {
-    parts.filter_map(Part::as_text).flat_map(str::bytes).filter(|byte| !byte.is_ascii_whitespace())
+fn text<'a>(parts: impl Iterator<Item = &'a Part>) -> String {
+    parts.filter_map(Part::as_text).collect()
 }
 
 fn join<'a>(parts: impl Iterator<Item = &'a Part>, answer: &mut Vec<AnswerPart<'a>>) {
@@ -149,6 +160,7 @@ mod tests {
     #[test]
     fn a_closing_message_that_repeats_the_artifacts_is_left_out() {
         assert_eq!(answer(&[("a", "1 ", false), ("a", "2 ", true)], Some("1 2")), ["1 2 "]);
+        assert_eq!(answer(&[("a", "1 2", false)], Some("12")), ["1 2", "12"]);
     }
 
     #[test]

@@ -60,8 +60,10 @@ pub struct Opening {
     pub id: TaskId,
     pub context_id: String,
     pub at: Millis,
-    /// Earlier conversation, then the message to act on.
+    /// The last of the user's is the one to act on.
     pub messages: Vec<Message>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub skill: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub metadata: Option<Json>,
 }

@@ -112,6 +112,9 @@ pub struct Artifact {
     pub metadata: Option<Json>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub extensions: Vec<String>,
+    /// From later chunks. Merging each as it came would take quadratic time.
+    #[serde(skip)]
+    pub later_metadata: Vec<Json>,
 }
 
 impl Artifact {
@@ -124,14 +127,17 @@ impl Artifact {
         self.parts.extend(chunk.parts.into_iter().map(|part| Part { continues: true, ..part }));
         self.name = chunk.name.or(self.name.take());
         self.description = chunk.description.or(self.description.take());
-        self.metadata = match (self.metadata.take(), chunk.metadata) {
-            (Some(older), Some(newer)) => Some(older.merge(&newer).unwrap_or(newer)),
-            (older, newer) => newer.or(older),
-        };
-        for extension in chunk.extensions {
-            if !self.extensions.contains(&extension) {
-                self.extensions.push(extension);
-            }
-        }
+        self.later_metadata.extend(chunk.metadata);
+        self.extensions.extend(chunk.extensions);
+    }
+
+    pub fn merged_metadata(&self) -> Option<Json> {
+        let Some(last) = self.later_metadata.last() else { return self.metadata.clone() };
+        Some(Json::merge(self.metadata.iter().chain(&self.later_metadata)).unwrap_or_else(|_| last.clone()))
+    }
+
+    pub fn distinct_extensions(&self) -> impl Iterator<Item = &String> {
+        let mut seen = std::collections::HashSet::new();
+        self.extensions.iter().filter(move |extension| seen.insert(*extension))
     }
 }

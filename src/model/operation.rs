@@ -41,6 +41,8 @@ pub struct Send {
     /// Earlier conversation, which only a new task takes.
     pub history: Vec<Message>,
     pub message: Message,
+    /// Agent messages that stood after it, which are history too.
+    pub trailing: Vec<Message>,
     /// The task whose question this answers.
     pub task: Option<TaskRef>,
     pub context_id: Option<String>,
@@ -56,6 +58,7 @@ impl Send {
         Self {
             history: Vec::new(),
             message,
+            trailing: Vec::new(),
             task: None,
             context_id: None,
             metadata: None,

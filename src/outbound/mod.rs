@@ -1,17 +1,19 @@
 //! Calls to agents: their token, a limit on silence, size caps, and faults that give nothing away.
 
+mod events;
 pub mod guard;
+mod secrets;
 
-use crate::error::{Error, Result, excerpt};
+pub use events::Events;
+
+use crate::error::{Error, Result};
 use crate::json::Rope;
 use crate::json::read::{self, Object, Raw};
 use crate::model::time::SECOND;
 use crate::model::{FailureCode, Fault, MAX_TASK_BYTES, Millis, Trace};
 use crate::platform::{self, Body, Env, Fetcher, Url};
 use crate::wire::http;
-use sse_core::{SseDecoder, SseEvent};
-use std::collections::VecDeque;
-use std::num::NonZeroUsize;
+use secrets::Secrets;
 
 const MAX_REPLY_BYTES: usize = MAX_TASK_BYTES as usize;
 const MAX_ERROR_BYTES: usize = 64 * 1024;
@@ -21,6 +23,7 @@ const SERVICE_URL: &str = "https://service.invalid/";
 /// Where an agent is, and how to be let in.
 pub struct Endpoint {
     pub url: String,
+    pub secrets: Secrets,
     via: Fetcher,
     token: Option<String>,
     silence: Millis,
@@ -40,8 +43,12 @@ impl Endpoint {
                 .ok_or_else(|| Error::invalid("must be the name of a secret that is set to printable ASCII"))
         })?;
         let url = settings.get("url", url)?.or(service.is_some().then(|| SERVICE_URL.to_owned()));
+        let (url, secrets) = (url.ok_or_else(|| Error::invalid("needs a url or a service"))?, Secrets::default());
+        secrets.add_url(&url);
+        secrets.add(token.as_deref().unwrap_or_default());
         Ok(Self {
-            url: url.ok_or_else(|| Error::invalid("needs a url or a service"))?,
+            url,
+            secrets,
             via: service.unwrap_or_else(Fetcher::internet),
             token,
             silence: settings.get("timeout_seconds", read::seconds)?.unwrap_or(300 * SECOND),
@@ -85,26 +92,6 @@ impl Endpoint {
     async fn patiently<T, E>(&self, work: impl Future<Output = Result<T, E>>, if_broken: &str) -> Result<T, Fault> {
         let silent = || Fault::passing(format!("The agent was silent for {} s.", self.silence.div_ceil(SECOND)));
         platform::within(self.silence, work).await.ok_or_else(silent)?.map_err(|_| Fault::passing(if_broken))
-    }
-
-    /// The agent's own words, fit to show a caller: short, and without its address or token.
-    pub fn quote(&self, said: &str) -> String {
-        excerpt(&self.conceal(said), 500)
-    }
-
-    pub fn conceal(&self, said: &str) -> String {
-        let Url { host, port, .. } = Url::parse(&self.url).unwrap_or_default();
-        let secrets = [
-            self.token.clone().unwrap_or_default(),
-            self.url.trim_end_matches('/').to_owned(),
-            format!("{host}:{port}"),
-            host,
-        ];
-        // A host such as `agent` is also a word, and gives nothing away.
-        let telling = secrets.iter().enumerate().filter(|(place, secret)| {
-            !secret.is_empty() && (*place == 0 || secret.trim_end_matches(':').contains(['.', ':']))
-        });
-        telling.fold(said.to_owned(), |said, (_, secret)| said.replace(secret.trim_end_matches(':'), "[hidden]"))
     }
 }
 
@@ -173,56 +160,6 @@ impl<'a> Reply<'a> {
     }
 
     pub fn events(self) -> Events<'a> {
-        let limit = NonZeroUsize::new(MAX_REPLY_BYTES).unwrap_or(NonZeroUsize::MAX);
-        Events { reply: self, decoder: SseDecoder::with_limit(limit), ready: VecDeque::new() }
-    }
-}
-
-/// A reply that is a stream of server-sent events.
-pub struct Events<'a> {
-    reply: Reply<'a>,
-    decoder: SseDecoder,
-    ready: VecDeque<String>,
-}
-
-impl Events<'_> {
-    /// The next event's data.
-    pub async fn next(&mut self) -> Result<Option<String>, Fault> {
-        while self.ready.is_empty() {
-            let Some(piece) = self.reply.next().await? else { return Ok(None) };
-            self.ready.extend(decode(&mut self.decoder, &piece)?);
-        }
-        Ok(self.ready.pop_front())
-    }
-}
-
-fn decode(decoder: &mut SseDecoder, mut piece: &[u8]) -> Result<Vec<String>, Fault> {
-    let mut ready = Vec::new();
-    while let Some(event) = decoder.next(&mut piece) {
-        if let SseEvent::Message(message) = event.map_err(|_| Fault::too_large())? {
-            ready.extend(Some(message.data).filter(|data| !data.trim().is_empty()));
-        }
-    }
-    Ok(ready)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn events_are_the_same_however_the_bytes_are_cut() {
-        let stream = "\u{feff}: hello\r\ndata: é€\r\n\r\nevent: x\ndata:a\ndata: b\n\ndata:\n\ndata: cut".as_bytes();
-        for size in 1..stream.len() {
-            let mut decoder = SseDecoder::new();
-            let events: Vec<_> = stream.chunks(size).flat_map(|piece| decode(&mut decoder, piece).unwrap()).collect();
-            assert_eq!(events, ["é€", "a\nb"]);
-        }
-    }
-
-    #[test]
-    fn an_endless_event_is_refused() {
-        let mut decoder = SseDecoder::with_limit(NonZeroUsize::new(8).unwrap());
-        assert_eq!(decode(&mut decoder, b"data: 0123456789"), Err(Fault::too_large()));
+        Events::new(self)
     }
 }

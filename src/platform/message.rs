@@ -163,6 +163,8 @@ pub struct Url {
     pub host: String,
     /// Empty for the scheme's default.
     pub port: String,
+    pub path: String,
+    pub query: String,
     pub has_credentials: bool,
 }
 
@@ -172,8 +174,15 @@ impl Url {
         let url = js::Url::new(text).ok()?;
         let part = |name| js::member(&url, name).as_string().unwrap_or_default();
         let has_credentials = !part("username").is_empty() || !part("password").is_empty();
-        Some(Self { scheme: part("protocol"), host: part("hostname"), port: part("port"), has_credentials })
-            .filter(|url| url.is_https() || url.scheme == "http:")
+        Some(Self {
+            scheme: part("protocol"),
+            host: part("hostname"),
+            port: part("port"),
+            path: part("pathname"),
+            query: part("search"),
+            has_credentials,
+        })
+        .filter(|url| url.is_https() || url.scheme == "http:")
     }
 
     pub fn is_https(&self) -> bool {

@@ -4,6 +4,7 @@ use crate::error::Error;
 use crate::model::{Digest, Millis, Report, Revision, State, TaskId, Webhook, is_default};
 use crate::task::{NewTask, Submission, Task};
 use serde::{Deserialize, Serialize};
+use std::rc::Rc;
 
 /// The longest that an edge may answer from its copy of a task that has not ended.
 pub const MAX_LEASE: Millis = 1000;
@@ -14,7 +15,7 @@ pub enum TaskCall {
     Create {
         id: TaskId,
         place: Place,
-        task: Box<NewTask>,
+        task: Rc<NewTask>,
         then: Read,
     },
     Read(Read),

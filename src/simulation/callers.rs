@@ -66,7 +66,7 @@ async fn send(world: &Rc<World>, protocol: Protocol) {
     let call = TaskCall::Create {
         id: TaskId(digest("id")),
         place: Place::First { spent: None },
-        task: Box::new(task),
+        task: Rc::new(task),
         then: Read::default(),
     };
     if let Some(accepted) = insist(world, call).await {

@@ -27,7 +27,7 @@ fn call(world: &Rc<World>, call: TaskCall) -> TaskReply {
 fn send(world: &Rc<World>, place: Place) -> TaskReply {
     call(
         world,
-        TaskCall::Create { id: TaskId(digest("id")), place, task: Box::new(new_task("hello")), then: Read::default() },
+        TaskCall::Create { id: TaskId(digest("id")), place, task: Rc::new(new_task("hello")), then: Read::default() },
     )
 }
 

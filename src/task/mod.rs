@@ -153,6 +153,10 @@ pub struct NewTask {
     pub agent: String,
     pub context_id: String,
     pub history: Vec<Message>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub trailing: Vec<Message>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub skill: Option<String>,
     pub submission: Submission,
 }
 
@@ -205,7 +209,7 @@ pub enum Command {
 impl Task {
     /// `random` is fresh for each task.
     pub fn open(id: TaskId, new: NewTask, random: Digest, rules: Rules, now: Millis) -> Result<Change> {
-        let NewTask { caller, agent, context_id, history: mut messages, submission } = new;
+        let NewTask { caller, agent, context_id, history: mut messages, trailing, skill, submission } = new;
         let task = Self {
             id,
             caller,
@@ -235,7 +239,8 @@ impl Task {
         let mut draft = Draft::new(task, &outline, rules, now);
         draft.start_turn(submission, |message, metadata| {
             messages.push(message);
-            Event::Opened(Opening { id, context_id, at: now, messages, metadata })
+            messages.extend(trailing);
+            Event::Opened(Opening { id, context_id, at: now, messages, skill, metadata })
         })?;
         Ok(draft.finish())
     }

@@ -56,8 +56,10 @@ impl Outline {
         seq.checked_sub(1).and_then(|place| self.ends.get(place as usize)).copied().unwrap_or(0)
     }
 
-    pub fn milestone_after(&self, seq: Seq) -> Option<Seq> {
-        self.milestones.get(self.milestones.partition_point(|milestone| *milestone <= seq)).copied()
+    /// The next milestone, or the newest if more than `backlog` have piled up.
+    pub fn milestone_after(&self, seq: Seq, backlog: usize) -> Option<Seq> {
+        let later = self.milestones.get(self.milestones.partition_point(|milestone| *milestone <= seq)..)?;
+        if later.len() > backlog { later.last() } else { later.first() }.copied()
     }
 
     pub fn has_artifact(&self, id: &str) -> bool {

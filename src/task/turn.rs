@@ -34,7 +34,7 @@ impl Draft<'_> {
 
     pub fn answer(&mut self, submission: Submission) -> Result<()> {
         if self.replays(submission.key, submission.content)? {
-            return Ok(());
+            return submission.webhook.map_or(Ok(()), |webhook| self.set_webhook(webhook));
         }
         if self.task.phase != Phase::Waiting {
             let advice =
@@ -120,7 +120,13 @@ impl Draft<'_> {
         if self.replays(key, key)? {
             return Ok(());
         }
-        if self.task.state.is_at_rest() {
+        // Credentials may reach the agent by another way, and then it goes on with no message
+        // from the caller (specification, section 7.6.1).
+        let resumes = self.task.state == State::AuthRequired && report != Report::default();
+        if resumes {
+            (self.task.phase, self.task.turn.deadline) = (Phase::Detached, self.now + self.policy().deadline);
+            self.record_own(Event::Status(Status::new(State::Working, self.stamp())))?;
+        } else if self.task.state.is_at_rest() {
             return Err(self.refuse(Kind::WrongState, "takes no more updates for this turn"));
         }
         // An agent may repeat itself for as long as the turn lasts, which can be more than a day.
@@ -206,8 +212,13 @@ impl Draft<'_> {
     }
 
     fn fail(&mut self, fault: Fault) -> Result<()> {
-        let cut_short =
-            matches!(fault.code, FailureCode::DeadlineExceeded | FailureCode::InputTimeout | FailureCode::TaskTooLarge);
+        let cut_short = matches!(
+            fault.code,
+            FailureCode::DeadlineExceeded
+                | FailureCode::InputTimeout
+                | FailureCode::TaskTooLarge
+                | FailureCode::AgentUnavailable
+        );
         let message = Some(Rc::new(Message::from_agent(excerpt(&fault.message, 1000))));
         let status = Status { state: State::Failed, at: self.stamp(), message, failure: Some(fault.code) };
         self.stop(status, cut_short || self.task.checkpoint.is_some())

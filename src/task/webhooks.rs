@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 const MAX_WEBHOOKS: usize = 10;
 /// A receiver that is down and further behind than this gets the whole task in place of its backlog.
 const MAX_BACKLOG: Seq = 1000;
+/// Each 0.3 delivery costs as much as the whole task, and says all that the ones before it would.
+const MAX_TASKS_BACKLOG: usize = 16;
 const FAILURES_WHEN_DOWN: u32 = 5;
 const GIVE_UP_AFTER: Millis = DAY;
 
@@ -80,7 +82,7 @@ impl Draft<'_> {
         hook.next = if ok {
             let following = match hook.config.protocol {
                 Protocol::V1 => (seq < latest).then_some(seq + 1),
-                Protocol::V03 => self.outline.milestone_after(seq),
+                Protocol::V03 => self.outline.milestone_after(seq, MAX_TASKS_BACKLOG),
             };
             following.map(|seq| Delivery::new(seq, now))
         } else if now >= sent.since + GIVE_UP_AFTER {

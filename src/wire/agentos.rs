@@ -1,7 +1,7 @@
 //! The AgentOS dialect: A2A 0.3 objects, a loose JSON-RPC envelope, and HTTP statuses for errors.
 
 use super::a2a::params::{self, Method, PathIds};
-use super::a2a::{Encoder, encode};
+use super::a2a::{Encoder, decode, encode};
 use super::{Call, Dialect, View, jsonrpc};
 use crate::error::{Error, Kind, Result, Step};
 use crate::json::{Out, object, read};
@@ -13,10 +13,12 @@ pub fn decode(method: Method, body: &[u8], dialect: &mut Dialect) -> Result<Call
     *dialect = Dialect::AgentOs { id: request.get("id", jsonrpc::request_id)? };
     request.need("params", |raw| {
         let params = read::object(raw)?;
-        let context_id = params.text("contextId")?;
+        let context_id = decode::context_id(&params)?;
         let mut call = params::decode(method, Protocol::V03, &params, PathIds::default())?;
-        if let Operation::Get(task) | Operation::Cancel(task) = &mut call.operation {
-            task.context_id = context_id;
+        match &mut call.operation {
+            Operation::Get(task) | Operation::Cancel(task) => task.context_id = context_id,
+            Operation::Send(send) => send.context_id = send.context_id.take().or(context_id),
+            _ => {}
         }
         Ok(call)
     })
@@ -45,7 +47,7 @@ fn answer<'a>(task: &'a Document, encoder: Encoder<'a>) -> Out<'a> {
         "parts": Out::list(parts),
         "metadata": closing.and_then(|closing| closing.metadata.as_ref()),
     };
-    message.and(encoder.address())
+    message.and(encoder.message_address())
 }
 
 /// The client reads a JSON-RPC error with HTTP 200 as an empty success, so there are none.

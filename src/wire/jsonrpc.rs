@@ -37,8 +37,9 @@ pub fn decode(body: &[u8], version: Option<&str>, dialect: &mut Dialect) -> Resu
 }
 
 pub fn request_id(raw: &Raw) -> Result<Json> {
-    if raw.get().starts_with(['{', '[', 't', 'f']) {
-        return Err(Error::invalid("must be a string or a number"));
+    // Every event of a stream repeats it.
+    if raw.get().starts_with(['{', '[', 't', 'f']) || raw.get().len() > 4096 {
+        return Err(Error::invalid("must be a string or a number, of at most 4 KiB"));
     }
     Json::compact(raw)
 }
@@ -47,12 +48,8 @@ pub fn with_params<T>(request: &Object<'_>, decode: impl FnOnce(&Object<'_>) -> 
     decode(&request.get("params", read::object)?.unwrap_or_default()).map_err(|error| error.at("params"))
 }
 
-pub fn echo<'a>(id: &Json) -> Out<'a> {
-    Out::Rendered(id.text().into())
-}
-
 pub fn envelope<'a>(id: Option<&Json>, outcome: Out<'a>) -> Out<'a> {
-    object! { "jsonrpc": "2.0", "id": id.map_or(Out::NULL, echo) }.and(outcome)
+    object! { "jsonrpc": "2.0", "id": id.cloned().map_or(Out::NULL, Out::from) }.and(outcome)
 }
 
 /// A2A's own errors travel with HTTP 200. What HTTP clients and proxies must act on keeps its status.

@@ -109,7 +109,7 @@ impl Dialect {
             Self::JsonRpc { id, .. } => jsonrpc::envelope(id.as_ref(), object! { "result": result }),
             // The reference types `id` as a string, so an absent one is left out rather than null.
             Self::AgentOs { id } => {
-                object! { "jsonrpc": "2.0", "id": id.as_ref().map(jsonrpc::echo), "result": result }
+                object! { "jsonrpc": "2.0", "id": id.clone(), "result": result }
             }
         }
     }

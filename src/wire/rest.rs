@@ -43,9 +43,9 @@ fn submission(body: &Object<'_>) -> Result<Send> {
         })
     })?;
     let last = history.iter().rposition(|message| message.role == Role::User);
-    // Agent messages after it count as history too, so that the message acted on stands last.
-    let message =
-        history.remove(last.ok_or_else(|| Error::invalid("needs a message whose role is user").at("messages"))?);
+    let mut trailing =
+        history.split_off(last.ok_or_else(|| Error::invalid("needs a message whose role is user").at("messages"))?);
+    let message = trailing.remove(0);
     let skill = match body.text("skill")? {
         None => body
             .get("metadata", |raw| Ok(read::object(raw).unwrap_or_default().text("skill").ok().flatten()))?
@@ -54,9 +54,10 @@ fn submission(body: &Object<'_>) -> Result<Send> {
     };
     Ok(Send {
         history,
+        trailing,
         skill,
         metadata: body.metadata()?,
-        context_id: body.text("context_id")?,
+        context_id: decode::context_id(body)?,
         ..Send::new(message, SendMode::Acknowledge)
     })
 }

@@ -42,6 +42,7 @@ impl Client {
             let message = "The agent's card gives a URL that is not valid, or is http where the card itself is https.";
             return Err(Fault::lasting(FailureCode::InvalidAgentResponse, message));
         }
+        self.endpoint.secrets.add_url(&card.url);
         self.fresh_until.set(platform::now() + CARD_LIFETIME);
         Ok(self.card.borrow_mut().insert(card).clone())
     }
@@ -85,6 +86,11 @@ impl Client {
             Ok(error @ Event::Error { .. }) if matches!(reply.status, 400 | 404 | 409) => {
                 Ok(Replies::One(Some(Box::new(error))))
             }
+            // An agent that has taken the task is worth another poll, whatever a gateway said this once.
+            _ if method == Method::Get => {
+                Err(Fault { retry_after: reply.fault().retry_after.or(Some(0)), ..reply.fault() })
+                    .inspect_err(forget_card)
+            }
             _ => Err(reply.fault()).inspect_err(forget_card),
         }
     }
@@ -99,7 +105,7 @@ impl Replies<'_> {
     pub async fn next(&mut self) -> Result<Option<Event>, Fault> {
         match self {
             Self::One(only) => Ok(only.take().map(|event| *event)),
-            Self::Stream(events) => events.next().await?.map(|data| event(data.as_bytes())).transpose(),
+            Self::Stream(events) => events.next().await?.map(|sent| event(sent.data.as_bytes())).transpose(),
         }
     }
 

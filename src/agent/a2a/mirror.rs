@@ -12,6 +12,7 @@ use crate::wire::a2a::errors;
 use crate::wire::a2a::upstream::{Event, Status};
 
 const MAX_LOSSES: u64 = 3;
+const QUESTION_PATIENCE: Millis = 30 * SECOND;
 
 /// What is stored about the upstream's task, as the checkpoint.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -65,8 +66,10 @@ impl<'a> Mirror<'a> {
     /// Whether the upstream has this turn's answer, or has moved on without it.
     pub fn shows_answer(&self, event: &Event) -> bool {
         let Event::Task { status, message_ids, .. } = event else { return false };
-        let still_waits = status.state.is_at_rest() && !status.state.has_ended();
-        !still_waits || message_ids.contains(&self.run.task.turn_key().to_string())
+        let turn = &self.run.task.turn;
+        // On a turn's first run, `working` can only be a stale reading from before the question.
+        let took_it = turn.failures + turn.interruptions > 0 && !status.state.is_at_rest();
+        took_it || status.state.has_ended() || message_ids.contains(&self.run.task.turn_key().to_string())
     }
 
     /// Waits a tenth of the time so far, so that a quick task is seen quickly and a long one costs little.
@@ -85,6 +88,14 @@ impl<'a> Mirror<'a> {
             Event::Message(message) => {
                 updates.push(Update::Progress(message));
                 (Default::default(), None)
+            }
+            // An upstream that resends a growing artifact whole would soon fill the task.
+            Event::Chunk { address, chunk }
+                if !chunk.append && self.run.document.artifact(&chunk.artifact.id).is_some() =>
+            {
+                let news = self.news(chunk.artifact, 0, chunk.last);
+                updates.extend(news.map(|news| self.pass_on(Chunk { metadata: chunk.metadata, ..news })));
+                (address, None)
             }
             Event::Chunk { address, chunk } => {
                 updates.push(self.pass_on(chunk));
@@ -124,7 +135,9 @@ impl<'a> Mirror<'a> {
             updates.extend((!repeated && message.is_some()).then_some(Update::Progress(message)));
             return None;
         }
-        (announced || !repeated || state.has_ended()).then_some(Outcome::Rest(state, message))
+        // A question that stays up this long after its answer is being asked again.
+        let stays = self.is_sent() && platform::now() > self.link.since + QUESTION_PATIENCE;
+        (announced || !repeated || stays || state.has_ended()).then_some(Outcome::Rest(state, message))
     }
 
     fn pass_on(&mut self, mut chunk: Chunk) -> Update {
@@ -148,7 +161,7 @@ impl<'a> Mirror<'a> {
         };
         // Some servers write a map's keys in a new order each time.
         let form =
-            |artifact: &Artifact| artifact.metadata.as_ref().map(|json| crate::json::canonical(json.text().as_bytes()));
+            |artifact: &Artifact| artifact.merged_metadata().map(|json| crate::json::canonical(json.text().as_bytes()));
         let described_anew = theirs.metadata.is_some() && form(&theirs) != form(ours);
         (!rest.is_empty() || described_anew).then(|| Chunk {
             append: true,
@@ -158,18 +171,11 @@ impl<'a> Mirror<'a> {
     }
 
     fn refused(&self, code: i64, said: &str, polled: bool) -> Result<Fault> {
-        let said = self.endpoint.quote(said);
-        if code == errors::INTERNAL {
-            return Ok(Fault {
-                code: FailureCode::AgentError,
-                ..Fault::passing(format!("The agent had an internal error. {said}"))
-            });
-        }
+        let said = self.endpoint.secrets.quote(said);
         if code != errors::TASK_NOT_FOUND || !polled {
-            return Ok(Fault::lasting(
-                FailureCode::AgentError,
-                format!("The agent refused the request with error {code}. {said}"),
-            ));
+            let fault =
+                Fault::lasting(FailureCode::AgentError, format!("The agent answered with error {code}. {said}"));
+            return Ok(Fault { retry_after: (polled || code == errors::INTERNAL).then_some(0), ..fault });
         }
         let (lost, losses) = ("The agent has lost the task: it was not found there.", self.link.losses + 1);
         // Starting again is safe only while nothing of the lost task has reached the caller.

@@ -10,7 +10,7 @@ use super::{Attempt, Kind, Run, run};
 use crate::error::Result;
 use crate::json::object;
 use crate::json::read::Object;
-use crate::model::{FailureCode, Fault, Message, Outcome};
+use crate::model::{FailureCode, Fault, Message, Outcome, State};
 use crate::outbound::Endpoint;
 use crate::platform::Env;
 use crate::task::Task;
@@ -69,7 +69,7 @@ impl Kind for A2a {
     fn profile(&self) -> LocalBoxFuture<'_, Profile> {
         Box::pin(async {
             let Some(card) = self.0.card_for_display().await else { return Profile::default() };
-            let conceal = |text: &mut String| *text = self.0.endpoint.conceal(text);
+            let conceal = |text: &mut String| *text = self.0.endpoint.secrets.conceal(text);
             let mut profile = Profile {
                 description: card.description.clone().unwrap_or_default(),
                 skills: card.skills.clone(),
@@ -91,13 +91,18 @@ impl Kind for A2a {
 impl A2a {
     async fn send(&self, mirror: &mut Mirror<'_>) -> Result<Outcome, Fault> {
         let mut replies = self.post(mirror).await?;
+        mirror.run.document.history = Vec::new();
+        let mut last_word = None;
         loop {
             match replies.next().await {
                 Ok(Some(event)) => {
+                    last_word = if let Event::Message(message) = &event { message.clone() } else { None };
                     if let Some(outcome) = mirror.take(event, false).await? {
                         return Ok(outcome);
                     }
                 }
+                // Some agents answer within a task by a message, and close the stream on it.
+                Ok(None) if last_word.is_some() => return Ok(Outcome::Rest(State::Completed, last_word)),
                 Err(fault) if fault.retry_after.is_none() || !mirror.is_sent() => return Err(fault),
                 // A stream that ends early or falls silent has lost nothing: the task can be polled.
                 _ if mirror.is_sent() => return Ok(mirror.poll_later()),
@@ -121,8 +126,7 @@ impl A2a {
             ..mirror.run.message()?.clone()
         };
         let address = object! { "taskId": link.task_id.as_ref(), "contextId": link.context_id.clone().unwrap_or(task.agent_context().to_string()) };
-        let metadata = if task.turn.number == 1 { &document.metadata } else { &document.answer_metadata };
-        let params = upstream::send(card.binding.protocol(), &message, address, metadata.as_ref());
+        let params = upstream::send(card.binding.protocol(), &message, address, document.turn_metadata());
         self.0.call(if card.streams { Method::Stream } else { Method::Send }, None, params, task).await
     }
 }

@@ -1,5 +1,5 @@
-//! Lists. The index says which tasks and in what order; each task is then read as a poll would
-//! read it, so a list shows no content that is stale or deleted.
+//! Lists. The index says which tasks and in what order; each task then comes from memory or
+//! from its object, so a list is no more stale than a poll.
 
 use super::Service;
 use crate::edge::copies::Copy;
@@ -12,8 +12,9 @@ use crate::wire::{Page, cursor};
 use futures_util::future::join_all;
 use std::rc::Rc;
 
-/// A page ends early, with a cursor, once it holds this much.
+/// A page ends early, with a cursor, once it holds this much or has had to read this much.
 const MAX_PAGE_BYTES: usize = 8 * 1024 * 1024;
+const MAX_READ_BYTES: u64 = 64 * 1024 * 1024;
 /// Small tasks are read this many at a time, and larger ones one by one.
 const BATCH: usize = 20;
 const SMALL_TASK_BYTES: u64 = 128 * 1024;
@@ -38,7 +39,7 @@ impl Service<'_> {
             self.routed_agent()?;
         }
 
-        let (mut tasks, mut taken, mut bytes) = (Vec::<(Millis, _)>::new(), 0, 0);
+        let (mut tasks, mut taken, mut bytes, mut read) = (Vec::<(Millis, _)>::new(), 0, 0, 0);
         'page: for batch in found.tasks.get(..paging.size as usize).unwrap_or(&found.tasks).chunks(BATCH) {
             let small =
                 join_all(batch.iter().map(|listed| self.fetch_listed(listed, Log::UpTo(SMALL_TASK_BYTES)))).await;
@@ -52,11 +53,11 @@ impl Service<'_> {
                     && filter.states.contains(&copy.summary.state)
                 {
                     let shown = self.dialect.shape().list_item(&copy.document, &copy.summary.agent, self.view).render();
-                    bytes += shown.len();
+                    (bytes, read) = (bytes + shown.len(), read + copy.summary.log);
                     tasks.push((copy.document.status.at, shown));
                 }
                 taken += 1;
-                if bytes >= MAX_PAGE_BYTES {
+                if bytes >= MAX_PAGE_BYTES || read >= MAX_READ_BYTES {
                     break 'page;
                 }
             }
@@ -83,7 +84,11 @@ impl Service<'_> {
         }
         match (TaskObject { env, owner, id }).read(log).await {
             Ok(Snapshot { summary, document }) if summary.revision.nonce == listed.nonce => {
-                Ok(document.map_or(Fetched::Large, |document| Fetched::Task(Rc::new(Copy::new(summary, document)))))
+                let copy = document.map(|document| Rc::new(Copy::new(summary, document)));
+                copy.iter()
+                    .filter(|copy| copy.summary.state.has_ended())
+                    .for_each(|copy| self.remember(copy, self.now));
+                Ok(copy.map_or(Fetched::Large, Fetched::Task))
             }
             Err(error) if error.kind != Kind::TaskNotFound => Err(error),
             _ => {

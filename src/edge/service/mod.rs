@@ -3,6 +3,7 @@
 mod list;
 mod poll;
 mod send;
+mod sources;
 mod stream;
 mod webhooks;
 
@@ -35,10 +36,20 @@ pub struct Service<'a> {
 
 impl Service<'_> {
     pub async fn execute(&self, operation: Operation) -> Result<Reply> {
+        // All but the poll are boxed, so that its future is not as large as the largest of them.
+        let plain = |response: Result<Response>| Ok(response?.header("cache-control", "private, no-cache").into());
         let result = match operation {
             Operation::Get(task) => self.get(&task).await,
-            // Boxed, so that a poll's future is not as large as the largest of these.
-            other => Box::pin(self.execute_other(other)).await,
+            Operation::Send(send) => Box::pin(self.send(*send)).await,
+            Operation::Subscribe(task) => Box::pin(self.subscribe(&task)).await,
+            Operation::Cancel(task) => plain(Box::pin(self.cancel(&task)).await),
+            Operation::Delete(task) => plain(Box::pin(self.delete(&task)).await),
+            Operation::List(query) => plain(Box::pin(self.list(query)).await),
+            Operation::SetWebhook(task, webhook) => plain(Box::pin(self.set_webhook(&task, webhook)).await),
+            Operation::GetWebhook(task, id) => plain(Box::pin(self.get_webhook(&task, id)).await),
+            Operation::ListWebhooks(task, paging) => plain(Box::pin(self.list_webhooks(&task, &paging)).await),
+            Operation::DeleteWebhook(task, id) => plain(Box::pin(self.delete_webhook(&task, id)).await),
+            Operation::ExtendedCard => plain(Box::pin(self.extended_card()).await),
         };
         // An agent that was removed still has its tasks, so its id is doubted only when there is none.
         result.map_err(|error| match self.agent {
@@ -47,26 +58,6 @@ impl Service<'_> {
             }
             _ => error,
         })
-    }
-
-    async fn execute_other(&self, operation: Operation) -> Result<Reply> {
-        let mut reply = match operation {
-            Operation::Get(task) => self.get(&task).await?,
-            Operation::Send(send) => self.send(*send).await?,
-            Operation::Subscribe(task) => return self.subscribe(&task).await,
-            Operation::Cancel(task) => self.cancel(&task).await?.into(),
-            Operation::Delete(task) => self.delete(&task).await?.into(),
-            Operation::List(query) => self.list(query).await?.into(),
-            Operation::SetWebhook(task, webhook) => self.set_webhook(&task, webhook).await?.into(),
-            Operation::GetWebhook(task, id) => self.get_webhook(&task, id).await?.into(),
-            Operation::ListWebhooks(task, paging) => self.list_webhooks(&task, &paging).await?.into(),
-            Operation::DeleteWebhook(task, id) => self.delete_webhook(&task, id).await?.into(),
-            Operation::ExtendedCard => self.extended_card().await?.into(),
-        };
-        if reply.stream.is_none() {
-            reply.response = reply.response.header("cache-control", "private, no-cache");
-        }
-        Ok(reply)
     }
 
     fn object(&self, id: TaskId) -> TaskObject<'_> {

@@ -6,13 +6,15 @@ use crate::edge::exchange::Reply;
 use crate::error::{Error, Kind, Result, excerpt};
 use crate::json;
 use crate::model::time::{MINUTE, SECOND};
-use crate::model::{Digest, Filter, Millis, Send, SendMode, TaskId};
+use crate::model::{Digest, Filter, Millis, Send, SendMode, TaskId, Webhook};
 use crate::objects::{self, Snapshot};
 use crate::platform;
 use crate::protocol::{Action, Hold, Log, Place, Read, Summary, TaskCall, TaskReply, Until};
 use crate::task::{NewTask, Submission};
 use crate::wire::http;
 use crate::wire::rest;
+use std::ops::ControlFlow::{Break, Continue};
+use std::rc::Rc;
 
 /// The send itself waits this long, which spares a quick task a second call. A longer wait goes on
 /// without the message in memory.
@@ -67,9 +69,15 @@ impl Service<'_> {
         };
         if let Some(agent) = agent {
             self.principal.scopes.to_send(agent.id(), agent.scope.as_deref())?;
-            send.history.iter().chain([&send.message]).try_for_each(|message| agent.check_parts(message))?;
+            send.history
+                .iter()
+                .chain([&send.message])
+                .chain(&send.trailing)
+                .try_for_each(|message| agent.check_parts(message))?;
         }
-        send.webhook = send.webhook.map(|webhook| self.admit_webhook(webhook)).transpose()?;
+        // Some clients attach their webhook to every message, so the same one must get the same id.
+        let by_url = |webhook: &Webhook| Ok(Digest::of("webhook", &[webhook.url.as_bytes()]));
+        send.webhook = send.webhook.map(|webhook| self.admit_webhook(webhook, by_url)).transpose()?;
         if !self.exchange.env.within_limit("SEND_LIMIT", || self.principal.caller.owner.to_string()).await {
             return Err(Kind::RateLimited.because("Too many messages from this owner."));
         }
@@ -83,7 +91,7 @@ impl Service<'_> {
             "retry",
             &[self.principal.key.bytes(), agent_id.as_bytes(), retry_key.map_or_else(platform::random, Ok)?.bytes()],
         );
-        let Send { history, message, metadata, webhook, context_id, .. } = send;
+        let Send { history, message, trailing, skill, metadata, webhook, context_id, .. } = send;
         let submission = Submission { message, metadata, webhook, key, content, trace: self.exchange.trace() };
         let sent = match &asked {
             Some(task) => self.act(task, Action::Answer(Box::new(submission)), then).await?,
@@ -94,6 +102,8 @@ impl Service<'_> {
                     agent: agent_id.to_owned(),
                     context_id,
                     history,
+                    trailing,
+                    skill,
                     submission,
                 };
                 self.create(task, then).await?
@@ -142,21 +152,21 @@ impl Service<'_> {
     /// The task's id is its retry key, so a retry reaches the same object with no second store.
     async fn create(&self, task: NewTask, then: Read) -> Result<Snapshot> {
         let first = TaskId(task.submission.key.derive("task", 0));
-        let mut call = TaskCall::Create { id: first, place: Place::First { spent: None }, task: Box::new(task), then };
-        let mut target = first;
+        let (task, mut target) = (Rc::new(task), (first, Place::First { spent: None }));
         for _ in 0..MAX_HOPS {
+            let (id, place) = target;
+            let call = TaskCall::Create { id, place, task: task.clone(), then };
             let hop = objects::retrying(async || {
-                let mut reply = objects::Reply::new(self.object(target).request(&call).await?);
+                let mut reply = objects::Reply::new(self.object(id).request(&call).await?);
                 Ok(match reply.head().await? {
-                    TaskReply::Task(summary) => Ok(reply.fold(summary).await?),
-                    TaskReply::Moved(successor) => Err((successor, Place::Successor)),
-                    _ => Err((first, Place::First { spent: Some(target) })),
+                    TaskReply::Task(summary) => Break(reply.fold(summary).await?),
+                    TaskReply::Moved(successor) => Continue((successor, Place::Successor)),
+                    _ => Continue((first, Place::First { spent: Some(id) })),
                 })
             });
-            match (hop.await?, &mut call) {
-                (Ok(snapshot), _) => return Ok(snapshot),
-                (Err(next), TaskCall::Create { id, place, .. }) => (target, (*id, *place)) = (next.0, next),
-                _ => break,
+            match hop.await? {
+                Break(snapshot) => return Ok(snapshot),
+                Continue(next) => target = next,
             }
         }
         Err(Kind::Unavailable.because("the retry key's task kept moving"))
@@ -166,7 +176,12 @@ impl Service<'_> {
 /// Equal for two sends that differ only in key order, white space or dialect. Task ids derive from
 /// it, so a change here makes retries across that deploy into new tasks.
 fn content_digest(send: &Send) -> Result<Digest> {
-    let content =
-        (&send.message, &send.history, &send.metadata, &send.context_id, send.task.as_ref().map(|task| task.id));
+    let content = (
+        &send.message,
+        [&send.history, &send.trailing],
+        &send.metadata,
+        [&send.context_id, &send.skill],
+        send.task.as_ref().map(|task| task.id),
+    );
     Ok(Digest::of("content", &[&json::canonical(&json::save(&content)?.into_vec())]))
 }

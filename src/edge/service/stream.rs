@@ -12,6 +12,9 @@ use crate::protocol::{Read, Summary, TaskCall};
 use crate::wire::http::Response;
 use crate::wire::stream::{Start, Stream};
 
+/// Events can be far longer than their lines of the log, so they are not left to pile up.
+const FLUSH_BYTES: usize = 256 * 1024;
+
 impl Service<'_> {
     pub(super) async fn subscribe(&self, task: &TaskRef) -> Result<Reply> {
         let found = self.read(task, Read::default()).await?;
@@ -95,6 +98,7 @@ impl Relay {
         loop {
             let mut out = Rope::default();
             while !self.stream.closed
+                && out.len() < FLUSH_BYTES
                 && let Some((line, length)) = source.line()?
             {
                 self.offset += length;
@@ -103,10 +107,13 @@ impl Relay {
                     Line::Heartbeat => out.push(self.stream.heartbeat()),
                 }
             }
+            let has_more = out.len() >= FLUSH_BYTES;
             if self.pipe.write_all(out).await.is_none() || self.stream.closed {
                 return Ok(());
             }
-            source.receive().await?;
+            if !has_more {
+                source.receive().await?;
+            }
         }
     }
 }

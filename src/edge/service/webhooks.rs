@@ -2,7 +2,7 @@
 
 use super::Service;
 use crate::error::{Error, Kind, Result};
-use crate::model::{Paging, Protocol, TaskRef, Webhook};
+use crate::model::{Digest, Paging, Protocol, TaskRef, Webhook};
 use crate::outbound::guard;
 use crate::platform;
 use crate::protocol::{Action, Read};
@@ -11,17 +11,21 @@ use crate::wire::http::Response;
 
 impl Service<'_> {
     /// In 0.3 a config with no id is the task's default one, which takes the task's id.
-    pub(super) fn admit_webhook(&self, mut webhook: Webhook) -> Result<Webhook> {
+    pub(super) fn admit_webhook(
+        &self,
+        mut webhook: Webhook,
+        new_id: impl FnOnce(&Webhook) -> Result<Digest>,
+    ) -> Result<Webhook> {
         guard::check(&webhook.url, &self.settings.webhook_hosts)?;
         if webhook.id.is_empty() && webhook.protocol == Protocol::V1 {
-            webhook.id = platform::random()?.to_string();
+            webhook.id = new_id(&webhook)?.to_string();
         }
         Ok(webhook)
     }
 
     pub(super) async fn set_webhook(&self, task: &TaskRef, webhook: Webhook) -> Result<Response> {
         let found = self.manageable(task).await?;
-        let mut webhook = self.admit_webhook(webhook)?;
+        let mut webhook = self.admit_webhook(webhook, |_| platform::random())?;
         self.act(&found, Action::SetWebhook(webhook.clone()), Read::default()).await?;
         webhook.default_id(task.id);
         Ok(self.dialect.reply(encode::webhook(self.dialect.protocol(), task.id, &webhook)))

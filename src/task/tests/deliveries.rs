@@ -103,3 +103,11 @@ fn deleting_erases_at_once_drops_webhooks_and_keeps_the_id_taken() {
     assert_eq!((bench.task.bytes, bench.task.effects().count()), (0, 0));
     assert!(!bench.task.is_spent(START + DAY) && bench.task.is_spent(START + 2 * DAY));
 }
+
+#[test]
+fn a_v03_receiver_that_is_far_behind_skips_to_the_newest_task() {
+    let mut bench = Bench::running();
+    bench.apply(Command::SetWebhook(webhook("hook", Protocol::V03))).unwrap();
+    bench.report(vec![Update::Progress(None); 100], Some(Outcome::COMPLETED));
+    assert_eq!(std::iter::from_fn(|| bench.deliver(true)).collect::<Vec<_>>(), [(3, false), (103, false)]);
+}

@@ -39,6 +39,8 @@ pub fn new_task(text: &str) -> NewTask {
         agent: "agent".into(),
         context_id: "context".into(),
         history: Vec::new(),
+        trailing: Vec::new(),
+        skill: None,
         submission: submission(text),
     }
 }

@@ -154,3 +154,14 @@ fn past_the_size_limit_a_message_is_refused_and_output_fails_the_task_but_is_kep
     assert_eq!(bench.report(vec![chunk("a", &six_mib, true)], Some(Outcome::COMPLETED)), Verdict::Overflowed);
     assert_eq!((bench.failure(), fold(&bench.log).artifacts[0].parts.len()), (Some(FailureCode::TaskTooLarge), 2));
 }
+
+#[test]
+fn an_agent_that_waits_for_credentials_may_go_on_by_itself_but_not_one_that_waits_for_input() {
+    let mut bench = Bench::running();
+    bench.conclude(Outcome::Rest(State::AuthRequired, None));
+    bench.apply(callback(&bench, "resumed", vec![chunk("a", "x", false)], None)).unwrap();
+    assert_eq!((bench.task.state, bench.task.turn.deadline), (State::Working, START + HOUR));
+    let mut asking = Bench::waiting();
+    let refusal = asking.apply(callback(&asking, "resumed", Vec::new(), Some(Outcome::COMPLETED)));
+    assert_eq!(refusal.unwrap_err().kind, Kind::WrongState);
+}

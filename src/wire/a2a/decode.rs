@@ -84,6 +84,14 @@ fn base64(raw: &Raw) -> Result<String> {
     Ok(STANDARD.encode(bytes))
 }
 
+/// Every event of a stream repeats it.
+pub fn context_id(holder: &Object<'_>) -> Result<Option<String>> {
+    match holder.text("contextId")? {
+        Some(id) if id.len() > 64 * 1024 => Err(Error::invalid("must be at most 64 KiB").at("contextId")),
+        id => Ok(id),
+    }
+}
+
 pub fn role(raw: &Raw) -> Result<Role> {
     match raw.get() {
         "1" => Ok(Role::User),
@@ -99,7 +107,7 @@ pub fn role(raw: &Raw) -> Result<Role> {
 pub fn state(raw: &Raw) -> Result<Option<State>> {
     let given = if read::is_string(raw) { read::string(raw)? } else { raw.get().to_owned() };
     let is = |name: &str| read::same_name(name, &given);
-    if ["0", "", "TASK_STATE_UNSPECIFIED", "unknown"].into_iter().any(is) && !given.starts_with('-') {
+    if ["0", "", "TASK_STATE_UNSPECIFIED", "unknown"].into_iter().any(is) {
         return Ok(None);
     }
     if is("cancelled") || is("TASK_STATE_CANCELLED") {
@@ -144,6 +152,7 @@ pub fn artifact(artifact: &Object<'_>) -> Result<Artifact> {
         description: artifact.text("description")?,
         metadata: artifact.metadata()?,
         extensions: artifact.items("extensions", read::string)?,
+        later_metadata: Vec::new(),
     })
 }
 

@@ -48,10 +48,15 @@ impl<'a> Encoder<'a> {
     }
 
     pub fn message(self, said: &'a Message) -> Out<'a> {
-        message(self.protocol, said, said.metadata.as_ref().into()).and(self.address())
+        message(self.protocol, said, said.metadata.as_ref().into()).and(self.message_address())
     }
 
-    pub fn address(self) -> Out<'a> {
+    /// A message may leave out its context. A long one, repeated in each, could dwarf the task.
+    pub fn message_address(self) -> Out<'a> {
+        object! { "taskId": self.task_id, "contextId": Out::from(self.context_id).when(self.context_id.len() <= 256) }
+    }
+
+    fn address(self) -> Out<'a> {
         object! { "taskId": self.task_id, "contextId": self.context_id }
     }
 
@@ -59,7 +64,7 @@ impl<'a> Encoder<'a> {
         let said = status.message.as_deref().map(|said| match status.failure {
             // A status has no field for an error code, so it rides in the message's metadata.
             Some(code) => {
-                message(self.protocol, said, with_code(said.metadata.as_ref(), code.name())).and(self.address())
+                message(self.protocol, said, with_code(said.metadata.as_ref(), code.name())).and(self.message_address())
             }
             None => self.message(said),
         });
@@ -74,8 +79,8 @@ impl<'a> Encoder<'a> {
             "name": artifact.name.as_ref(),
             "description": artifact.description.as_ref(),
             "parts": Out::list(artifact.parts.iter().map(move |each| part(self.protocol, each)).chain(blank)),
-            "metadata": artifact.metadata.as_ref(),
-            "extensions": Out::strings(&artifact.extensions),
+            "metadata": artifact.merged_metadata(),
+            "extensions": Out::list(artifact.distinct_extensions()).when(!artifact.extensions.is_empty()),
         }
     }
 
@@ -141,8 +146,9 @@ fn state(protocol: Protocol, state: State) -> &'static str {
 }
 
 fn with_code<'a>(metadata: Option<&Json>, code: &'a str) -> Out<'a> {
-    let merged = metadata.and_then(|metadata| metadata.merge(&Json::build(object! { "code": code }).ok()?).ok());
-    merged.map_or_else(|| object! { "code": code }, |json| Out::Rendered(json.text().into()))
+    let merged =
+        metadata.and_then(|metadata| Json::merge([metadata, &Json::build(object! { "code": code }).ok()?]).ok());
+    merged.map_or_else(|| object! { "code": code }, Out::from)
 }
 
 /// A message with no task or context.

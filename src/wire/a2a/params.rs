@@ -146,7 +146,7 @@ fn user_message(raw: &Raw, protocol: Protocol) -> Result<Send> {
     let said =
         Message { id: message.need_text("messageId")?, ..decode::message_content(&message, Role::User, protocol)? };
     Ok(Send {
-        context_id: message.text("contextId")?,
+        context_id: decode::context_id(&message)?,
         task: message.text("taskId")?.map(|id| TaskRef::parse(&id)).transpose()?,
         ..Send::new(said, SendMode::Blocking)
     })

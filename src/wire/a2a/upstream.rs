@@ -182,7 +182,7 @@ fn status(raw: &Raw) -> Result<Status> {
 fn error(raw: &Raw) -> Result<Event> {
     let error = read::object(raw)?;
     let code = match error.raw("code").and_then(|code| code.get().parse().ok()) {
-        Some(404) => errors::TASK_NOT_FOUND,
+        Some(404) if raw.get().contains("TASK_NOT_FOUND") => errors::TASK_NOT_FOUND,
         Some(400) if raw.get().contains("TASK_NOT_CANCELABLE") => errors::NOT_CANCELABLE,
         None | Some(500..) => errors::INTERNAL,
         Some(code) => code,

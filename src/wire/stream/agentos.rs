@@ -7,14 +7,18 @@ use crate::json::{Out, Rope};
 use crate::model::{Artifact, Chunk, Document, Entry, Event, Message, Part, Protocol, State, Status};
 use crate::wire::a2a::Encoder;
 use crate::wire::{Dialect, View, agentos};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 const REWRITTEN: &str = "The agent replaced output that this stream had already sent.";
 
-/// The text sent so far, for each artifact.
 #[derive(Default)]
-pub struct Transcript(HashMap<String, Sent>);
+pub struct Transcript {
+    /// The text sent so far, for each artifact.
+    sent: HashMap<String, Sent>,
+    /// The artifacts that the turn had written to before the stream opened.
+    written: HashSet<String>,
+}
 
 #[derive(Default)]
 struct Sent {
@@ -25,10 +29,22 @@ struct Sent {
 }
 
 impl Transcript {
+    /// Takes an event from before the opening. Earlier turns' output is not this stream's to send.
+    pub fn note(&mut self, event: &Event) {
+        match event {
+            Event::Answered { .. } => self.written.clear(),
+            Event::Chunk(chunk) if !self.written.contains(&chunk.artifact.id) => {
+                self.written.extend([chunk.artifact.id.clone()])
+            }
+            _ => {}
+        }
+    }
+
     pub fn open(&mut self, dialect: &Dialect, task: &Document, last: bool, out: &mut Rope) {
         let working = Status::new(State::Working, task.status.at);
         send(dialect, encoder(task).status_event(&working, false), out);
-        for artifact in &task.artifacts {
+        let written = std::mem::take(&mut self.written);
+        for artifact in task.artifacts.iter().filter(|artifact| written.contains(&artifact.id)) {
             self.relay(dialect, task, &Chunk { last: false, ..Chunk::whole(artifact.clone()) }, out);
         }
         if last {
@@ -53,7 +69,7 @@ impl Transcript {
 
     /// Sends what is new in a chunk. Returns false if it contradicts what was sent.
     fn relay(&mut self, dialect: &Dialect, task: &Document, chunk: &Chunk, out: &mut Rope) -> bool {
-        let sent = self.0.entry(chunk.artifact.id.clone()).or_default();
+        let sent = self.sent.entry(chunk.artifact.id.clone()).or_default();
         if !chunk.append {
             sent.reached = 0;
         }
@@ -75,7 +91,7 @@ impl Transcript {
 
     fn close(&mut self, dialect: &Dialect, task: &Document, out: &mut Rope) {
         let state = task.status.state;
-        if state == State::Completed && self.0.values().any(|sent| sent.reached < sent.text.len()) {
+        if state == State::Completed && self.sent.values().any(|sent| sent.reached < sent.text.len()) {
             return give_up(dialect, task, REWRITTEN, out);
         }
         if let Some(message) = task.status.message.as_ref().filter(|_| task.status.failure.is_none()) {

@@ -38,6 +38,7 @@ impl Stream {
     pub fn push(&mut self, entry: Entry, out: &mut Rope) {
         let seq = entry.seq;
         if seq <= self.start.at {
+            self.transcript.note(&entry.event);
             self.task.fold(entry);
             if seq == self.start.at {
                 self.open(out);

@@ -26,7 +26,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         }
         if let (Some(Value::Object(mut older)), Some(Value::Object(newer))) = (meaning(one), meaning(other)) {
             older.extend(newer);
-            let merged = Json::compact(one).unwrap().merge(&Json::compact(other).unwrap()).unwrap();
+            let merged = Json::merge(&[one, other].map(|raw| Json::compact(raw).unwrap())).unwrap();
             assert_eq!(meaning(merged.raw()), Some(Value::Object(older)));
         }
     }

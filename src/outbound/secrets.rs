@@ -1,0 +1,64 @@
+//! Keeps an agent's token and address out of its own words, before a caller reads them.
+
+use crate::error::excerpt;
+use crate::json::Json;
+use crate::model::{Content, Message};
+use crate::platform::Url;
+use std::cell::RefCell;
+
+/// Longest first, so that a whole URL goes before its host does.
+#[derive(Default)]
+pub struct Secrets(RefCell<Vec<String>>);
+
+impl Secrets {
+    pub fn add(&self, secret: &str) {
+        let mut secrets = self.0.borrow_mut();
+        if !secret.is_empty() && !secrets.iter().any(|known| known == secret) {
+            let place = secrets.partition_point(|known| known.len() > secret.len());
+            secrets.insert(place, secret.to_owned());
+        }
+    }
+
+    /// A path can hold an account's id, and a query a key.
+    pub fn add_url(&self, text: &str) {
+        let Some(Url { host, port, path, query, .. }) = Url::parse(text) else { return };
+        self.add(text.trim_end_matches('/'));
+        if !port.is_empty() {
+            self.add(&format!("{host}:{port}"));
+        }
+        // A host such as `agent` is also a word, and `/v1` or `2` gives nothing away.
+        if host.contains(['.', ':']) {
+            self.add(&host);
+        }
+        let values = query.split('&').filter_map(|pair| pair.split_once('=')).map(|(_, value)| value);
+        values.chain([path.trim_end_matches('/')]).filter(|part| part.len() > 4).for_each(|part| self.add(part));
+    }
+
+    pub fn conceal(&self, said: &str) -> String {
+        self.0.borrow().iter().fold(said.to_owned(), |said, secret| said.replace(secret, "[hidden]"))
+    }
+
+    /// The same, cut short enough to stand in a message of ours.
+    pub fn quote(&self, said: &str) -> String {
+        excerpt(&self.conceal(said), 500)
+    }
+
+    pub fn conceal_message(&self, message: &mut Message) {
+        message.metadata = message.metadata.as_ref().and_then(|json| self.conceal_json(json));
+        for part in &mut message.parts {
+            part.metadata = part.metadata.as_ref().and_then(|json| self.conceal_json(json));
+            match &mut part.content {
+                Content::Text(text) | Content::Url(text) => *text = self.conceal(text),
+                Content::Data(json) => {
+                    part.content = self.conceal_json(json).map_or(Content::Text("[hidden]".into()), Content::Data)
+                }
+                Content::Bytes(_) => {}
+            }
+        }
+    }
+
+    /// `None` if a secret stood outside any string, so that what is left is not JSON.
+    fn conceal_json(&self, json: &Json) -> Option<Json> {
+        crate::json::load(self.conceal(json.text()).as_bytes()).ok()
+    }
+}
