@@ -94,6 +94,19 @@ describe("the AgentOS stream", { concurrency: true, timeout: 60_000 }, () => {
     assert.deepEqual([answered.text, answered.status.state], ["blue", "completed"]);
   });
 
+  test("of a second turn carries only that turn's output", async () => {
+    const [prompt, reply] = [randomUUID(), randomUUID()];
+    const asking = await open("puppet", prompt);
+    const first = await puppet.turnFor(prompt);
+    await first.update({ state: "input-required", artifacts: [{ artifactId: "draft", parts: [{ text: "old" }] }] });
+    assert.equal((await read(asking)).text, "old");
+    const answering = await open("puppet", reply, { taskId: first.taskId });
+    const second = await puppet.turnFor(reply);
+    await second.append("new");
+    await second.complete();
+    assert.equal((await read(answering)).text, "new");
+  });
+
   test("sends only what is new when a retry repeats the start of the answer", async () => {
     const { text, status } = await retriedWith(["one ", "two three ", "four"]);
     assert.deepEqual([text, status.state], ["one two three four", "completed"]);

@@ -194,3 +194,28 @@ describe("the JSON-RPC envelope", options, () => {
     });
   }
 });
+
+describe("ids that every event repeats", options, () => {
+  test("a contextId may be 64 KiB, and messages leave it out above 256 bytes", async () => {
+    for (const [length, repeated] of [
+      [256, true],
+      [257, false],
+      [65_536, false],
+    ]) {
+      const contextId = "c".repeat(length);
+      const task = await http.send("hello", { contextId });
+      assert.deepEqual([task.contextId, task.history[0].contextId], [contextId, repeated ? contextId : undefined]);
+    }
+    await http.refuses("INVALID_PARAMS", "SendMessage", {
+      message: message("hello", { contextId: "c".repeat(65_537) }),
+    });
+  });
+
+  test("a JSON-RPC id may be 4 KiB, with its quotes", async () => {
+    const call = async (length) =>
+      (await api.post(BASE, { ...envelope("GetTask", { id }), id: "i".repeat(length) })).json;
+    const [longest, refused] = [await call(4094), await call(4095)];
+    assert.deepEqual([longest.id.length, longest.result.id], [4094, id]);
+    assert.deepEqual([refused.id, refused.error.code], [null, -32600]);
+  });
+});

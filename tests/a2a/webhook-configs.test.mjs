@@ -43,6 +43,27 @@ for (const binding of BINDINGS) {
       assert.deepEqual(await echo.call(GET, { taskId, id: config.id }), config);
     });
 
+    test("a webhook with no id that comes with every message is one webhook", async () => {
+      const configuration = { taskPushNotificationConfig: { url } };
+      const { id: taskId } = await echo.send("/ask", {}, configuration);
+      await echo.send("blue", { taskId }, configuration);
+      assert.deepEqual(
+        (await echo.webhooks(taskId)).map((config) => config.url),
+        [url],
+      );
+    });
+
+    test("a replayed send or answer registers its webhook", async () => {
+      const replayed = async (text, fields, id) => {
+        const first = await echo.send(text, fields);
+        assert.equal((await echo.send(text, fields, { taskPushNotificationConfig: { id, url } })).id, first.id);
+        return first.id;
+      };
+      const taskId = await replayed("/ask", { messageId: randomUUID() }, "send");
+      await replayed("blue", { messageId: randomUUID(), taskId }, "answer");
+      assert.deepEqual((await echo.webhooks(taskId)).map(({ id }) => id).sort(), ["answer", "send"]);
+    });
+
     test("reading a webhook back shows neither its token nor its credentials", async () => {
       const taskId = await waitingTask();
       const authentication = { scheme: "Bearer", credentials: "private-credentials" };

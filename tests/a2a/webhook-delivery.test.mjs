@@ -6,15 +6,21 @@ import { after, describe, test } from "node:test";
 import { listen, startServer, until } from "../harness/index.mjs";
 import { BINDINGS, Caller, HTTP, JSONRPC, LEGACY } from "./support/caller.mjs";
 import { fromLegacy } from "./support/legacy.mjs";
+import { startPuppet } from "./support/puppet.mjs";
 import { shaped } from "./support/shapes.mjs";
 import { answerOf, counted, stateOf, textOf } from "./support/tasks.mjs";
 
 const behaviours = new Map();
 const receiver = await listen((request, response) => behaviours.get(request.path)(request, response));
 const redirectTarget = await listen();
-const vars = { WEBHOOK_ALLOW_HOSTS: [receiver.host, redirectTarget.host] };
+const puppet = await startPuppet();
+const vars = {
+  AGENTS: puppet.agents,
+  DEFAULT_AGENT: "echo",
+  WEBHOOK_ALLOW_HOSTS: [receiver.host, redirectTarget.host],
+};
 const server = await startServer({ vars });
-after(() => Promise.all([server.stop(), receiver.close(), redirectTarget.close()]));
+after(() => Promise.all([server.stop(), receiver.close(), redirectTarget.close(), puppet.close()]));
 const api = await server.client();
 const echo = new Caller(api);
 
@@ -93,6 +99,18 @@ describe("webhook delivery", { concurrency: true, timeout: 150_000 }, () => {
     assert.equal(chunksOf(modern.requests).join(""), counted(200));
     assert.ok(legacy.requests.length <= 5, `${legacy.requests.length} deliveries`);
     assert.equal(answerOf(legacy.requests.at(-1).json), counted(200));
+  });
+
+  test("a 0.3 receiver that is over 16 Tasks behind skips to the newest", async () => {
+    let status = 503;
+    const hook = endpoint(() => status);
+    const { id } = await new Caller(api, LEGACY, "puppet").start("work", {}, notify(hook.url));
+    const turn = await puppet.turn(id);
+    for (let step = 0; step < 20; step++) await turn.update({ text: `step ${step}` });
+    await turn.complete("done");
+    status = 200;
+    await hook.receives("completed");
+    assert.equal(hook.accepted.length, 2);
   });
 
   test("after two 503s with a restart between, every event arrives in order, with a stable id", async (t) => {

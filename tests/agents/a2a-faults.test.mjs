@@ -91,6 +91,23 @@ function cases(name, upstream) {
     });
   }
 
+  for (const [what, fault] of [
+    ["a plain 404", reply(404, "No route", { "content-type": "text/plain" })],
+    ["a gateway's JSON 404", reply(404, { error: { code: 404, message: "No route" } })],
+  ]) {
+    test(`fails a poll with ${what}, which uses an attempt and does not lose the task`, async () => {
+      const [once, always] = [await attach(), await attach()];
+      once.remote.faults.get.push(fault);
+      always.remote.faults.get.push(...Array(10).fill(fault));
+      for (const { remote } of [once, always]) remote.stream?.drop();
+      await until(() => once.remote.faults.get.length === 0);
+      await once.remote.finish("A map");
+      assertCompleted(await agent.settled(once.id), "A map");
+      assertFailed(await agent.settled(always.id), "AGENT_UNAVAILABLE", "AGENT_ERROR");
+      assert.deepEqual([once.job.calls.length, always.job.calls.length, always.remote.faults.get.length], [1, 1, 7]);
+    });
+  }
+
   test("refuses the message, which fails the task with the reason", async () => {
     const job = upstream.script((call) => call.error(-32602, "A map needs a place."));
     assert.match(assertFailed(await agent.send(job.prompt), "AGENT_ERROR"), /needs a place/);
@@ -156,6 +173,17 @@ function cases(name, upstream) {
     assertCompleted(await agent.settled(id), "A map");
   });
 
+  test("shows a stale `working` just before the answer, and is still sent it", async () => {
+    const job = upstream.script((call) => call.open().become("INPUT_REQUIRED", "Which scale?"), answerWith("A map"));
+    const { id } = await agent.send(job.prompt);
+    const remote = job.calls[0].task;
+    const stale = { ...remote.snapshot, status: { state: "TASK_STATE_WORKING" } };
+    remote.faults.get.push((call) => call.result(call.upstream.dialect.task(stale)));
+    await agent.submit("1:100", { taskId: id });
+    assertCompleted(await agent.settled(id), "A map");
+    assert.deepEqual([remote.faults.get.length, textOf(job.calls[1].message)], [0, "1:100"]);
+  });
+
   test("fails a cancel twice, and is told again", async () => {
     const { id, remote } = await attach();
     remote.faults.cancel.push(reply(503), drop);
@@ -206,6 +234,32 @@ function cases(name, upstream) {
   });
 
   if (!streaming) return;
+  test("closes its task's stream on a message, which completes the task", async () => {
+    const { job, id } = await attach();
+    await job.calls[0].bareMessage("A map");
+    assert.equal(await agent.answer(id), "A map");
+  });
+
+  test("resends a growing artifact whole, which is passed on as appends", async () => {
+    const job = upstream.script(open);
+    const stream = await agent.stream(job.prompt);
+    const remote = (await job.call(0)).task;
+    for (const text of ["A ", "A big ", "A big map"]) {
+      await remote.output({ artifactId: "a", parts: [{ text }] });
+      await agent.showing(stream.id, text);
+    }
+    await remote.become("COMPLETED");
+    const chunks = (await stream.ended).flatMap((event) => event.artifactUpdate ?? []);
+    assert.deepEqual(
+      chunks.map(({ artifact, append }) => [textOf(artifact), Boolean(append)]),
+      [
+        ["A ", false],
+        ["big ", true],
+        ["map", true],
+      ],
+    );
+  });
+
   for (const how of ["drop", "end"]) {
     test(`${how}s its stream half-way, and is re-attached with nothing doubled`, async () => {
       const { job, id, remote } = await attach();

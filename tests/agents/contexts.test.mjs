@@ -72,6 +72,19 @@ describe("a model's history", { concurrency: true }, () => {
     ]);
   });
 
+  test("holds an exchange once, though a REST send repeats it", async () => {
+    const contextId = randomUUID();
+    const { turn } = await chat(openai, contextId);
+    const job = mocks.openai.script(answerWith("ok"));
+    const messages = [
+      ["user", turn[0].content],
+      ["agent", turn[1].content],
+      ["user", job.prompt],
+    ].map(([role, text]) => ({ role, parts: [{ type: "text", text }] }));
+    await openai.api.post("/a2a/tasks", { skill: "openai", context_id: contextId, messages });
+    assert.deepEqual((await job.call(0)).body.messages, [...turn, user(job.prompt)]);
+  });
+
   test("is not shared with another owner, caller or agent", async () => {
     const contextId = randomUUID();
     const first = await chat(openai, contextId);

@@ -12,11 +12,12 @@ const handler = await startHandler();
 const AGENTS = {
   agent: handler.settings,
   impatient: { ...handler.settings, timeout_seconds: 2 },
+  once: { ...handler.settings, attempts: 1 },
   hurried: { ...handler.settings, deadline_seconds: 4 },
   unanswered: { ...handler.settings, input_timeout_seconds: 1 },
 };
 const server = await startServer({ vars: { AGENTS } });
-const { agent, impatient, hurried, unanswered } = await callersOf(server, AGENTS);
+const { agent, impatient, once, hurried, unanswered } = await callersOf(server, AGENTS);
 after(() => Promise.all([server.stop(), handler.close()]));
 
 /** Starts a task, and gives its first call. */
@@ -87,6 +88,19 @@ describe("callbacks", { concurrency: true }, () => {
     await turn.hungUp();
     assert.equal(stateOf(await agent.get(id)), "INPUT_REQUIRED");
     assertCompleted(await agent.send("Yes", { taskId: id }));
+  });
+
+  test("resume a task that waits for authorisation, but not one that waits for input", async () => {
+    const [auth, input] = await Promise.all(
+      ["auth-required", "input-required"].map((state) => start([reply(200, { state, text: "?" })])),
+    );
+    await Promise.all([agent.settled(auth.id), agent.settled(input.id)]);
+    assert.equal(await input.turn.callback(DONE), 409);
+    assert.equal(await auth.turn.callback({ text: "Signed in." }), 200);
+    assert.equal(stateOf(await agent.get(auth.id)), "WORKING");
+    assert.equal(await auth.turn.callback(DONE), 200);
+    assertCompleted(await agent.get(auth.id));
+    assert.equal(auth.job.calls.length, 1);
   });
 
   test("with a repeated Idempotency-Key change nothing", async () => {
@@ -236,6 +250,12 @@ describe("the cancel_url", { concurrency: true }, () => {
     assert.equal(stateOf(await agent.cancel(id)), "CANCELED");
     (await handler.cancel(id, 0)).reply(503);
     await handler.cancel(id, 2);
+  });
+
+  test("is told when the attempts run out", async () => {
+    const { id } = await start([drop], once);
+    await handler.cancel(id);
+    assertFailed(await once.get(id), "AGENT_UNAVAILABLE");
   });
 
   test("is told when the deadline passes, with no one polling", async () => {

@@ -9,7 +9,7 @@ import { answerWith } from "./mocks/index.mjs";
 import { drop, reply } from "./mocks/scripted.mjs";
 
 const handler = await startHandler();
-const AGENTS = { agent: handler.settings, twice: { ...handler.settings, attempts: 2 } };
+const AGENTS = { agent: { ...handler.settings, skills: ["maps"] }, twice: { ...handler.settings, attempts: 2 } };
 const server = await startServer({ vars: { AGENTS } });
 const { agent, twice } = await callersOf(server, AGENTS);
 after(() => Promise.all([server.stop(), handler.close()]));
@@ -45,6 +45,21 @@ describe("the request", { concurrency: true }, () => {
     assert.deepEqual(body.caller, { owner: body.caller.owner, org: "acme", sub: "tester" });
     assert.ok(body.callback.url.startsWith(`${server.url}/`));
     assert.ok(body.callback.token);
+  });
+
+  test("holds a REST send's skill, and the request metadata of its own turn", async () => {
+    const job = handler.script(reply(200, { state: "input-required", text: "Where?" }), answerWith("ok"));
+    const messages = [{ role: "user", parts: [{ type: "text", text: job.prompt }] }];
+    const { id } = (await agent.api.post("/a2a/tasks", { skill: "maps", messages, metadata: { turn: 1 } })).json;
+    await agent.settled(id);
+    await agent.rpc("SendMessage", { message: userMessage("Here", { taskId: id }), metadata: { turn: 2 } });
+    assert.deepEqual(
+      job.calls.map(({ body }) => [body.skill, body.metadata]),
+      [
+        ["maps", { turn: 1 }],
+        ["maps", { turn: 2 }],
+      ],
+    );
   });
 
   test("names the owner by an opaque value that is the same for all its callers", async () => {

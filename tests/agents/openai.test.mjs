@@ -122,6 +122,10 @@ describe("the stream", { concurrency: true }, () => {
     assertCompleted(task, "ab");
   });
 
+  test("may hold tokens that are numbers or booleans", async () => {
+    assertCompleted((await run(answer("a ", 4, 0, " ", true, false))).task, "a 40 truefalse");
+  });
+
   test("may split a character across network chunks", async () => {
     const job = model.script(begin());
     const id = await agent.submit(job.prompt);
@@ -191,6 +195,11 @@ describe("a fault", { concurrency: true }, () => {
     assert.match(assertFailed(task, "AGENT_ERROR"), /context.length.exceeded/);
   });
 
+  test("400 with a list of `errors` gives the first one's message", async () => {
+    const { task } = await run(reply(400, { success: false, errors: [{ code: 5007, message: "No such model" }] }));
+    assert.match(assertFailed(task, "AGENT_ERROR"), /No such model/);
+  });
+
   const serverError = async (call) => {
     await call.event(apiError("The server had an error.", "server_error"));
     await call.write("data: [DONE]\n\n");
@@ -201,6 +210,12 @@ describe("a fault", { concurrency: true }, () => {
     ["a stream that ends with no finish reason", (call) => call.end()],
     ["a stream that ends inside an event", (call) => call.write('data: {"id').then(() => call.end())],
     ["an error inside the stream", serverError],
+    [
+      "an event named `error`",
+      (call) => call.write('event: error\ndata: {"message":"Busy"}\n\ndata: [DONE]\n\n').then(() => call.end()),
+    ],
+    ["the finish reason `abort`", (call) => call.finish("abort")],
+    ["the finish reason `error`", (call) => call.finish("error")],
   ]) {
     test(`${what} is retried, and the retry replaces the partial answer`, async () => {
       const job = model.script(begin("The wrong "), answer("The right ", "answer"));

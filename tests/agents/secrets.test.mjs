@@ -5,7 +5,7 @@ import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { after, describe, test } from "node:test";
 import { startServer, until } from "../harness/index.mjs";
-import { assertCompleted, callersOf, stateOf } from "./caller.mjs";
+import { assertCompleted, assertFailed, callersOf, stateOf } from "./caller.mjs";
 import { accept } from "./mocks/handler.mjs";
 import { KINDS, answerWith, startMocks } from "./mocks/index.mjs";
 import { apiError } from "./mocks/model.mjs";
@@ -17,8 +17,19 @@ const mocks = await startMocks();
 const AGENTS = {
   ...mocks.agents("", { token_secret: "AGENT_KEY", attempts: 2 }),
   ...mocks.agents("-open"),
+  keyed: { ...mocks.http.settings, url: `${mocks.http.url}/account-1234?key=query-secret` },
+  bound: { kind: "a2a", service: "UPSTREAM" },
 };
-const server = await startServer({ vars: { AGENTS, AGENT_KEY } });
+/** An A2A agent that only its card gives a host, which it then quotes. */
+const UPSTREAM = `export default {
+  fetch(request) {
+    const description = "Ask rpc.corp.example.";
+    const card = { name: "Bound", description, url: "https://rpc.corp.example/rpc", skills: [], capabilities: {} };
+    const error = { code: -32602, message: description };
+    return Response.json(request.method === "GET" ? card : { jsonrpc: "2.0", id: "1", error });
+  },
+};`;
+const server = await startServer({ vars: { AGENTS, AGENT_KEY }, services: { UPSTREAM } });
 const callers = await callersOf(server, AGENTS);
 after(() => Promise.all([server.stop(), mocks.close()]));
 
@@ -104,6 +115,41 @@ describe("an agent", { concurrency: true }, () => {
     await job.call(0);
     await callers.http.cancel(id);
     assert.equal((await mocks.http.cancel(id)).headers.authorization, `Bearer ${AGENT_KEY}`);
+  });
+
+  test("http: a failure shows neither the URL's path nor its query's values", async () => {
+    const job = mocks.http.script(reply(200, { state: "failed", text: "No /account-1234 for query-secret." }));
+    assert.equal(assertFailed(await callers.keyed.send(job.prompt), "AGENT_ERROR"), "No [hidden] for [hidden].");
+  });
+
+  test("http: a callback that fails the task shows no address or secret, in text or data", async () => {
+    const job = mocks.http.script(accept);
+    const id = await callers.http.submit(job.prompt);
+    const update = {
+      state: "failed",
+      text: `Bad key ${AGENT_KEY}`,
+      data: { at: mocks.http.url, key: AGENT_KEY, tries: 3 },
+    };
+    assert.equal(await (await job.call(0)).callback(update), 200);
+    const task = await callers.http.get(id);
+    assert.equal(task.status.message.parts.find((part) => part.data).data.tries, 3);
+    assertHidden(JSON.stringify(task), mocks.http);
+  });
+
+  test("a2a: a failure's metadata shows no address or secret", async () => {
+    const metadata = { at: mocks.a2a.url, key: AGENT_KEY, tries: 3 };
+    const message = { messageId: "m", role: "ROLE_AGENT", parts: [{ text: "No.", metadata }], metadata };
+    const status = { state: "TASK_STATE_FAILED", message };
+    const job = mocks.a2a.script((call) => call.emit({ task: { id: "t", contextId: "c", status } }));
+    const task = await callers.a2a.send(job.prompt);
+    assert.deepEqual([task.status.message.metadata.tries, task.status.message.parts[0].metadata.tries], [3, 3]);
+    assertHidden(JSON.stringify(task), mocks.a2a);
+  });
+
+  test("a2a: the host in the upstream's card shows in neither a failure nor our card", async () => {
+    assert.match(assertFailed(await callers.bound.send("hello"), "AGENT_ERROR"), /Ask \[hidden\]\.$/);
+    const card = await callers.bound.api.get("/a2a/agents/bound/.well-known/agent-card.json");
+    assert.equal(card.json.description, "Ask [hidden].");
   });
 
   test("a2a: polls and cancels carry the agent's token too", async () => {

@@ -31,6 +31,14 @@ describe("an AgentOS task", { concurrency: true }, () => {
     assert.deepEqual([sent.status.state, sent.contextId], ["completed", "context-1"]);
   });
 
+  it("takes `params.contextId` on a send, unless the message has its own", async () => {
+    const contextOf = async (fields) => {
+      const params = { contextId: "outer", message: agentOsMessage("Hello", fields) };
+      return agentOsTask(await agentOs(api, "message:send", params)).contextId;
+    };
+    assert.deepEqual([await contextOf(), await contextOf({ contextId: "inner" })], ["outer", "inner"]);
+  });
+
   it("has its answer in the history exactly once", async () => {
     assert.equal(answerOf(await send("Hello")), "Hello");
     assert.equal(answerOf(await send("/count 3")), "1 2 3 ");

@@ -56,6 +56,25 @@ describe("a REST task", { concurrency: true }, () => {
     assert.deepEqual((await run(restSend("/count 5"))).result_message.parts, restParts("1 2 3 4 5 "));
   });
 
+  it("ignores `_text`, as any unknown field", async () => {
+    const parts = [{ _text: "Before", type: "text", text: "Hello", text_: "After" }];
+    assert.equal(textOf((await run({ messages: [{ role: "user", parts }] })).result_message), "Hello");
+    restError(
+      await api.post("/a2a/tasks", { messages: [{ role: "user", parts: [{ type: "text", _text: "Hello" }] }] }),
+      400,
+    );
+  });
+
+  it("keeps agent messages that follow the last user message in their place", async () => {
+    const messages = [
+      ["user", "Hello"],
+      ["agent", "One"],
+      ["agent", "Two"],
+    ].map(([role, text]) => ({ role, parts: restParts(text) }));
+    const task = await run({ messages });
+    assert.deepEqual(task.messages, [...messages, { role: "agent", parts: restParts("Hello") }]);
+  });
+
   it("acts on the last user message and keeps the earlier ones", async () => {
     const messages = [
       { role: "user", parts: restParts("/fail") },

@@ -8,7 +8,12 @@ import { agentOsError, agentOsTask, restError, textOf } from "./replies.mjs";
 import { agentOs, agentOsMessage, agentOsPath, atOnce, restParts, restSend } from "./requests.mjs";
 
 const agent = await recordingAgent();
-const AGENTS = { echo: { kind: "echo" }, counted: agent.settings, fresh: { kind: "echo", dedupe: false } };
+const AGENTS = {
+  echo: { kind: "echo" },
+  writer: { kind: "echo", skills: ["draft", "edit"] },
+  counted: agent.settings,
+  fresh: { kind: "echo", dedupe: false },
+};
 const vars = { AGENTS, DEFAULT_AGENT: "counted" };
 const server = await serve({ vars });
 const api = await server.client({ org: "acme" });
@@ -145,4 +150,12 @@ it("of two racing answers, one is taken and run, and the other refused", async (
     assert.deepEqual(userTexts(await api.finished(id)), ["ask", answers[statuses.indexOf(202)]]);
     assert.equal(agent.callsFor(id).length, 2);
   });
+});
+
+it("an Idempotency-Key that is reused for another skill of the same agent is a conflict", async () => {
+  const key = newKey();
+  const post = (skill) => api.post("/a2a/tasks", restSend("Hello", { skill }), key);
+  assert.equal((await post("draft")).status, 202);
+  assert.ok(replayed(await post("draft")));
+  assert.equal(restError(await post("edit"), 409).code, "IDEMPOTENCY_KEY_CONFLICT");
 });

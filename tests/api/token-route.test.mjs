@@ -101,3 +101,11 @@ describe("a key's tokens are revoked", { concurrency: true }, () => {
     });
   }
 });
+
+it("a key that is made with no --org is its own owner", async (t) => {
+  const keys = [makeKey(), makeKey()];
+  const own = await serve({ vars: { API_KEYS: keys.map(({ entry }) => entry) } }, t);
+  const [maker, other] = await Promise.all(keys.map((key) => signIn(own, key)));
+  const { id } = await maker.finished(await maker.submit("Hello"));
+  restError(await other.get(`/a2a/tasks/${id}`), 404);
+});

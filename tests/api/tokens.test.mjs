@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
-import { SignJWT, UnsecuredJWT } from "jose";
+import { CompactSign, SignJWT, UnsecuredJWT } from "jose";
 import { Client, until } from "../harness/index.mjs";
 import { serve } from "./fixtures.mjs";
 import { restError, restTask } from "./replies.mjs";
@@ -29,6 +29,15 @@ describe("a token is accepted", { concurrency: true }, () => {
   })) {
     it(name, async () => assert.equal(restTask(await (await server.client(claims)).get(path)).id, id));
   }
+
+  it("with null for nbf and iat", async () => {
+    // SignJWT refuses to write such claims.
+    const claims = JSON.stringify({ sub: "tester", scope: "discovery", exp: now() + 600, nbf: null, iat: null });
+    const token = await new CompactSign(Buffer.from(claims))
+      .setProtectedHeader({ alg: "HS256" })
+      .sign(Buffer.from(server.secret));
+    assert.equal(restTask(await new Client(server.url, token).get(path)).id, id);
+  });
 
   it("with the scheme in any letter case", async () => {
     for (const scheme of ["bearer", "BEARER"]) {

@@ -41,6 +41,23 @@ describe("an identity provider", { concurrency: true }, () => {
     assert.equal(await status(provider.token({}, old)), 401);
   });
 
+  for (const [how, kid] of [
+    ["no kid", undefined],
+    ["the same kid", "only"],
+  ]) {
+    test(`rotates with ${how}: the new key is taken up, at a bounded rate`, async (t) => {
+      const { provider, status, becomes } = await withProvider(t);
+      const [old, next] = [0, 1].map(() => ({ ...makeKey("ES256", { published: { kid } }), kid }));
+      const start = Date.now();
+      provider.keys = [old];
+      assert.equal(await status(provider.token()), 200);
+      provider.keys = [next];
+      await becomes(200, next);
+      assert.equal(await status(provider.token({}, old)), 401);
+      assert.ok(provider.requests.length <= 1 + Math.ceil((Date.now() - start) / REFETCH_MS));
+    });
+  }
+
   test("is asked at a bounded rate, however many unknown kids arrive", async (t) => {
     const { provider, status } = await withProvider(t);
     const start = Date.now();

@@ -2,6 +2,8 @@
 
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
+import { callersOf } from "../agents/caller.mjs";
+import { begin, startModel } from "../agents/mocks/model.mjs";
 import { serve } from "./serve.mjs";
 import { largeMessage, largeTask, manySubscribers, MIB } from "./workloads.mjs";
 
@@ -23,4 +25,23 @@ describe("wasm memory", { concurrency: true }, () => {
       assert.ok(used > 0 && used < limit, `${used} MiB`);
     });
   }
+
+  test("stays under 32 MiB while open calls to a model have carried 64 MiB of images", async (t) => {
+    const model = await startModel();
+    t.after(() => model.close());
+    const AGENTS = { agent: model.settings };
+    const { server } = await serve(t, { vars: { AGENTS } });
+    const { agent } = await callersOf(server, AGENTS);
+    const image = { raw: "A".repeat(2 * MIB), mediaType: "image/png" };
+    const calls = [];
+    while (calls.length < 32) {
+      const job = model.script(begin("A cat"));
+      await agent.submit([{ text: job.prompt }, image]);
+      calls.push(await job.call(0));
+    }
+    const used = (await server.stats()).wasmBytes / MIB;
+    t.diagnostic(`${used} MiB`);
+    assert.ok(calls.every((call) => !call.closed));
+    assert.ok(used > 0 && used < 32, `${used} MiB`);
+  });
 });

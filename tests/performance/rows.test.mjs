@@ -25,6 +25,19 @@ describe("rows", { concurrency: true }, () => {
     });
   }
 
+  test("a repeated list page of finished tasks calls none of their objects", async (t) => {
+    const { server, api } = await serve(t);
+    await repeat(10, () => echo(api));
+    await settled(server, api, 10);
+    // Only the list may put the tasks in the edge's memory.
+    await server.restart();
+    await listPage(api, 10);
+    const before = await server.stats();
+    await listPage(api, 10);
+    assert.ok(before.taskCalls >= 10, `${before.taskCalls} calls`);
+    assert.equal(growth(before, await server.stats()).taskCalls, 0);
+  });
+
   test("a list page reads about the same rows among 300 tasks as among 30", async (t) => {
     const { server, api } = await serve(t);
     async function rowsRead(options) {
