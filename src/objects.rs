@@ -114,9 +114,11 @@ pub struct Reply {
     lines: Lines,
 }
 
-pub enum Line {
-    Entry(Entry),
-    Heartbeat,
+pub struct Line {
+    /// Absent for a heartbeat.
+    pub entry: Option<Entry>,
+    /// How much of the log it is.
+    pub bytes: u64,
 }
 
 impl Reply {
@@ -146,14 +148,11 @@ impl Reply {
         }
     }
 
-    /// The next line that has arrived, and how many bytes of the log it is.
-    pub fn line(&mut self) -> Result<Option<(Line, u64)>> {
-        self.lines.next(|line| {
-            Ok(if line.is_empty() {
-                (Line::Heartbeat, 0)
-            } else {
-                (Line::Entry(json::load(line)?), line.len() as u64 + 1)
-            })
+    /// The next line that has arrived.
+    pub fn line(&mut self) -> Result<Option<Line>> {
+        self.lines.next(|line| match line {
+            [] => Ok(Line { entry: None, bytes: 0 }),
+            _ => Ok(Line { entry: Some(json::load(line)?), bytes: line.len() as u64 + 1 }),
         })
     }
 
@@ -168,8 +167,7 @@ impl Reply {
         let mut document = (summary.log > 0).then(Document::default);
         while let Some(document) = document.as_mut().filter(|document| document.seq < summary.revision.seq) {
             match self.line()? {
-                Some((Line::Entry(entry), _)) => document.fold(entry),
-                Some((Line::Heartbeat, _)) => {}
+                Some(line) => line.entry.into_iter().for_each(|entry| document.fold(entry)),
                 None => self.receive().await?,
             }
         }

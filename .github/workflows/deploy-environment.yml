@@ -25,6 +25,8 @@ jobs:
       - uses: actions/setup-node@v5
         with:
           node-version: 24
+      # Pinned, so that a new lint in a later Rust cannot block a deploy.
+      - run: rustup default 1.95.0 && rustup component add clippy rustfmt
       - uses: actions/cache@v4
         with:
           path: |

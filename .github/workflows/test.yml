@@ -19,6 +19,8 @@ jobs:
       - uses: actions/setup-node@v5
         with:
           node-version: 24
+      # Pinned, so that a new lint in a later Rust cannot block a deploy.
+      - run: rustup default 1.95.0 && rustup component add clippy rustfmt
       # The scripts fetch whatever else the runner lacks with micromamba.
       - uses: mamba-org/setup-micromamba@v2
         with:

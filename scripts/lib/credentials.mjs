@@ -18,7 +18,7 @@ export const LOCAL_CALLER = { org: "local", sub: "dev", scope: "discovery purcha
 export function makeApiKey({ id, org, scope }) {
   const key = `a2a_${randomBytes(32).toString("hex")}`;
   const sha256 = createHash("sha256").update(key).digest("hex");
-  return { key, entry: { id, sha256, org, scopes: scope.split(/\s+/).filter(Boolean) } };
+  return { key, entry: { id, sha256, org: org || undefined, scopes: scope.split(/\s+/).filter(Boolean) } };
 }
 
 /**
@@ -49,11 +49,16 @@ export function localSecrets() {
  */
 export function localToken({ org, sub, scope }) {
   const iat = Math.floor(Date.now() / 1000);
-  const signed = [
-    { alg: "HS256", typ: "JWT" },
-    { org: org || undefined, sub, scope, iat, exp: iat + TOKEN_SECONDS },
-  ]
+  return sign({ org: org || undefined, sub, scope, iat, exp: iat + TOKEN_SECONDS }, localSecrets().JWT_SECRET);
+}
+
+/**
+ * @param {object} claims
+ * @param {string} secret
+ */
+export function sign(claims, secret) {
+  const signed = [{ alg: "HS256", typ: "JWT" }, claims]
     .map((part) => Buffer.from(JSON.stringify(part)).toString("base64url"))
     .join(".");
-  return `${signed}.${createHmac("sha256", localSecrets().JWT_SECRET).update(signed).digest("base64url")}`;
+  return `${signed}.${createHmac("sha256", secret).update(signed).digest("base64url")}`;
 }

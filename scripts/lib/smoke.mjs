@@ -1,10 +1,10 @@
 // The body of scripts/smoke. It needs no packages, so that it runs wherever Node does.
 
 import assert from "node:assert/strict";
-import { createHmac, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
-import { localSecrets } from "./credentials.mjs";
+import { localSecrets, sign } from "./credentials.mjs";
 
 const USAGE = "Usage: scripts/smoke URL [--agent ID] [--wait SECONDS]";
 const TIMEOUT_MS = 120_000;
@@ -34,8 +34,7 @@ function explain(error) {
 /** A short-lived token with no org, so that it sees nobody's tasks but its own. @param {string} secret */
 function smokeToken(secret) {
   const claims = { sub: "smoke-check", scope: "agents:read agents:run", exp: Math.floor(Date.now() / 1000) + 1800 };
-  const signed = [{ alg: "HS256" }, claims].map((part) => Buffer.from(JSON.stringify(part)).toString("base64url"));
-  return [...signed, createHmac("sha256", secret).update(signed.join(".")).digest("base64url")].join(".");
+  return sign(claims, secret);
 }
 
 const options = readArguments();

@@ -58,9 +58,11 @@ impl<'a> Jwt<'a> {
     /// The key decides the algorithm. A token that names another is not signed by it.
     pub fn is_signed<A: Algorithm>(&self, algorithm: &A, key: &A::VerifyingKey) -> bool {
         // `validate` would also read the time claims, and call a `null` among them a bad signature.
-        let signature = A::Signature::try_from_slice(self.token.signature_bytes());
+        let bytes = self.token.signature_bytes();
         self.token.algorithm() == algorithm.name()
-            && signature.is_ok_and(|signature| algorithm.verify_signature(&signature, key, self.signed.as_bytes()))
+            // `try_from_slice` panics on any other length.
+            && A::Signature::LENGTH.is_none_or(|length| length.get() == bytes.len())
+            && A::Signature::try_from_slice(bytes).is_ok_and(|signature| algorithm.verify_signature(&signature, key, self.signed.as_bytes()))
     }
 
     /// Call this only once the signature has been checked.
@@ -159,6 +161,19 @@ mod tests {
         let (claims, _) = decode(payload, "org").unwrap();
         assert_eq!(claims.scopes, ["a", "b", "c", "d"]);
         assert_eq!((claims.org, claims.expires_at), (None, SECOND + LEEWAY));
+    }
+
+    #[test]
+    fn a_signature_of_the_wrong_length_is_refused() {
+        use jwt_compact::alg::{Ed25519, VerifyingKey};
+        let edwards = VerifyingKey::<Ed25519>::from_slice(&[9; 32]).unwrap();
+        for length in 0..100 {
+            let token = |header: &str| {
+                [header.as_bytes(), b"{}", &vec![0; length]].map(|part| URL_SAFE_NO_PAD.encode(part)).join(".")
+            };
+            assert!(!Jwt::parse(&token(r#"{"alg":"HS256"}"#)).unwrap().is_signed(&Hs256, &Hs256Key::new([1; 32])));
+            assert!(!Jwt::parse(&token(r#"{"alg":"EdDSA"}"#)).unwrap().is_signed(&Ed25519, &edwards));
+        }
     }
 
     #[test]

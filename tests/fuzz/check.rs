@@ -110,7 +110,7 @@ pub fn report(report: Report) {
 }
 
 fn opening(context_id: String, messages: Vec<Message>, metadata: Option<Json>) -> Event {
-    Event::Opened(Opening { id: TaskId::default(), context_id, at: 0, messages, metadata })
+    Event::Opened(Opening { id: TaskId::default(), context_id, at: 0, messages, skill: None, metadata })
 }
 
 fn status(state: State, said: Option<Message>) -> Event {

@@ -6,7 +6,7 @@ use crate::edge::exchange::{self, Reply};
 use crate::error::{Error, Kind, Result};
 use crate::json::Rope;
 use crate::model::{Digest, Owner, Seq, TaskId, TaskRef};
-use crate::objects::{self, Failure, Line, TaskObject};
+use crate::objects::{self, Failure, TaskObject};
 use crate::platform::{Env, Pipe};
 use crate::protocol::{Read, Summary, TaskCall};
 use crate::wire::http::Response;
@@ -99,12 +99,12 @@ impl Relay {
             let mut out = Rope::default();
             while !self.stream.closed
                 && out.len() < FLUSH_BYTES
-                && let Some((line, length)) = source.line()?
+                && let Some(line) = source.line()?
             {
-                self.offset += length;
-                match line {
-                    Line::Entry(entry) => self.stream.push(entry, &mut out),
-                    Line::Heartbeat => out.push(self.stream.heartbeat()),
+                self.offset += line.bytes;
+                match line.entry {
+                    Some(entry) => self.stream.push(entry, &mut out),
+                    None => out.push(self.stream.heartbeat()),
                 }
             }
             let has_more = out.len() >= FLUSH_BYTES;
