@@ -28,6 +28,8 @@ const LATEST_START: Millis = MINUTE;
 const MAX_EFFECTS: usize = 9000;
 /// The least time between two commits of an agent's output.
 const BATCH_INTERVAL: Millis = 50;
+/// With no stream open, output may wait for this many intervals, which saves that many rows.
+const UNWATCHED_INTERVALS: u32 = 10;
 
 type Job<'a> = (Effect, LocalBoxFuture<'a, Result<()>>);
 
@@ -165,7 +167,12 @@ impl<H: Host> Driver<H> {
                 if let Err(error) = store(None).await {
                     return error;
                 }
-                self.host.sleep(BATCH_INTERVAL).await;
+                for _ in 0..UNWATCHED_INTERVALS {
+                    self.host.sleep(BATCH_INTERVAL).await;
+                    if self.watchers.get() > 0 || reporter.is_urgent() {
+                        break;
+                    }
+                }
             }
         };
         let agent = self.host.run_agent(Assignment { task: task.clone(), document, reporter: reporter.clone() });

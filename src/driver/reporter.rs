@@ -59,11 +59,16 @@ impl Reporter {
         Some(())
     }
 
-    /// Returns once all that was sent is stored.
-    pub async fn stored(&self) {
+    async fn stored(&self) {
         while !self.pending.borrow().is_empty() {
             self.moved.listen().await;
         }
+    }
+
+    /// The agent is held up, or a crash now would cost it its place.
+    pub(super) fn is_urgent(&self) -> bool {
+        self.bytes.get() > MAX_PENDING_BYTES
+            || self.pending.borrow().iter().any(|update| matches!(update, Update::Checkpoint(_)))
     }
 
     pub(super) async fn filled(&self) {

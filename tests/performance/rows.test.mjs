@@ -25,6 +25,16 @@ describe("rows", { concurrency: true }, () => {
     });
   }
 
+  test("output that no stream is open for is committed twice a second at most", async (t) => {
+    const { server, api } = await serve(t);
+    await echo(api);
+    const before = await settled(server, api, 1);
+    const task = await api.finished(await api.submit("/count 200 10"));
+    const { rowsWritten } = growth(before, await settled(server, api, 2));
+    const batches = (Date.parse(task.updated_at) - Date.parse(task.created_at)) / 500;
+    assert.ok(rowsWritten <= 30 + batches, `${rowsWritten} rows for ${batches} batches`);
+  });
+
   test("a repeated list page of finished tasks calls none of their objects", async (t) => {
     const { server, api } = await serve(t);
     await repeat(10, () => echo(api));
