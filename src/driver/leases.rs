@@ -7,7 +7,7 @@ use crate::task::Task;
 use event_listener::Event;
 use std::cell::Cell;
 
-/// Covers clocks that run at slightly different rates, and that in production lag while code runs.
+/// Covers clocks that run at slightly different rates, or disagree while the object's also lags.
 const MARGIN: Millis = 50;
 
 pub struct Leases {

@@ -2,7 +2,7 @@
 
 use super::{Driver, Host};
 use crate::error::{Error, Kind, Result};
-use crate::model::time::MINUTE;
+use crate::model::time::{MINUTE, SECOND};
 use crate::model::{Digest, Millis, Report, TaskId};
 use crate::protocol::{Action, Log, MAX_LEASE, Place, Read, Summary, TaskCall, TaskReply, Until};
 use crate::task::{Command, NewTask, Task, Verdict};
@@ -12,6 +12,8 @@ use std::rc::Rc;
 const COPY_LIFETIME: Millis = 5 * MINUTE;
 /// One row written allows leases for this long, and a restart in that time waits out the last one.
 const LEASING_SPELL: Millis = 2 * MINUTE;
+/// Bounds how long an edge whose clock is ahead can hold a change back.
+const MAX_CLOCK_LAG: Millis = 5 * SECOND;
 
 impl<H: Host> Driver<H> {
     /// The log that the reply announces is read with [`Self::log_piece`] or [`Self::watch`].
@@ -117,6 +119,8 @@ impl<H: Host> Driver<H> {
             self.leases.changes_pass().await;
             task = Some(self.existing()?).filter(|task| task.is_visible()).ok_or_else(Error::task_not_found)?;
         }
+        // A lease counted from a clock that lags would end here before it does at the edge.
+        let arrived = read.sent.clamp(arrived, arrived + MAX_CLOCK_LAG);
         let waited = self.host.now().saturating_sub(arrived);
         let with_log = match read.log {
             Log::Never => false,
@@ -127,7 +131,7 @@ impl<H: Host> Driver<H> {
         };
         Ok(TaskReply::Task(Summary {
             log: if with_log { task.bytes } else { 0 },
-            good_for: self.promise(&task, read.lease.min(MAX_LEASE), waited)?,
+            good_for: self.promise(&task, read.lease.min(MAX_LEASE), arrived)?,
             waited,
             replayed: verdict == Verdict::Replayed,
             webhooks: task.hooks.iter().filter(|_| read.webhooks).map(|hook| hook.config.without_secrets()).collect(),
@@ -135,9 +139,9 @@ impl<H: Host> Driver<H> {
         }))
     }
 
-    /// How long the task will stay as it is, counted from when the call came, `waited` ago.
-    fn promise(&self, task: &Task, lease: Millis, waited: Millis) -> Result<Millis> {
-        let now = self.host.now();
+    /// How long the task will stay as it is, counted from when the call `arrived`.
+    fn promise(&self, task: &Task, lease: Millis, arrived: Millis) -> Result<Millis> {
+        let now = self.host.now().max(arrived);
         if task.state.has_ended() {
             return Ok(task.purge_at().map_or(COPY_LIFETIME, |at| at.saturating_sub(now).min(COPY_LIFETIME)));
         }
@@ -149,6 +153,6 @@ impl<H: Host> Driver<H> {
             self.commit(Command::AllowLeases { until: now + LEASING_SPELL })?;
         }
         self.leases.grant(task, lease, now);
-        Ok(waited + lease)
+        Ok(now - arrived + lease)
     }
 }

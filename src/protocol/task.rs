@@ -69,11 +69,18 @@ pub struct Read {
     /// Asks that the task not change for this long.
     #[serde(skip_serializing_if = "is_default")]
     pub lease: Millis,
+    /// With a lease, the edge's clock. The object's own stands still while it has a timer overdue.
+    #[serde(skip_serializing_if = "is_default")]
+    pub sent: Millis,
     #[serde(skip_serializing_if = "is_default")]
     pub webhooks: bool,
 }
 
 impl Read {
+    pub fn leasing(lease: Millis, now: Millis, log: Log) -> Self {
+        Self { lease, sent: if lease > 0 { now } else { 0 }, ..Self::with(log) }
+    }
+
     pub fn with(log: Log) -> Self {
         Self { log, ..Self::default() }
     }

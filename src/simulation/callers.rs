@@ -4,7 +4,7 @@ use super::world::World;
 use crate::edge::copies::{Advice, Copies, Copy};
 use crate::model::time::SECOND;
 use crate::model::{Document, Owner, Protocol, State, TaskId};
-use crate::protocol::{Action, Hold, Place, Read, Summary, TaskCall, TaskReply, Until};
+use crate::protocol::{Action, Hold, Log, Place, Read, Summary, TaskCall, TaskReply, Until};
 use crate::task::tests::{digest, entries, new_task, submission, webhook};
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -145,7 +145,7 @@ async fn poll(world: &Rc<World>, edge: &RefCell<Copies>) {
                 Advice::Ask { lease, .. } => {
                     let sent = world.now();
                     let Some(TaskReply::Task(summary)) =
-                        world.call(TaskCall::Read(Read { lease, ..Read::default() })).await
+                        world.call(TaskCall::Read(Read::leasing(lease, sent, Log::Never))).await
                     else {
                         break None;
                     };

@@ -29,7 +29,7 @@ describe("rows", { concurrency: true }, () => {
     const { server, api } = await serve(t);
     await echo(api);
     const before = await settled(server, api, 1);
-    const task = await api.finished(await api.submit("/count 200 10"));
+    const task = await api.finished(await api.submit("/count 200 10", { skill: "echo" }));
     const { rowsWritten } = growth(before, await settled(server, api, 2));
     const batches = (Date.parse(task.updated_at) - Date.parse(task.created_at)) / 500;
     assert.ok(rowsWritten <= 30 + batches, `${rowsWritten} rows for ${batches} batches`);

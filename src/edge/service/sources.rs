@@ -92,7 +92,7 @@ impl Service<'_> {
         let log = known.map_or(Log::Always, |known| Log::Unless(known.summary.revision));
         // A promise is counted from here, before the object can have made it, so clocks need not agree.
         let sent = platform::now();
-        let response = self.object(id).request(&TaskCall::Read(Read { lease, ..Read::with(log) })).await?;
+        let response = self.object(id).request(&TaskCall::Read(Read::leasing(lease, sent, log))).await?;
         if let Some(good_for) = response.header(objects::FINAL_HEADER).and_then(|span| span.parse::<Millis>().ok()) {
             let mut headers = Response::empty(200)
                 .header("cache-control", format!("max-age={}", good_for.div_ceil(SECOND)))
