@@ -19,7 +19,11 @@ pub const SETTINGS: &[&str] = &["url", "service", "token_secret", "model", "syst
 const ANSWER: &str = "answer";
 
 pub fn build(settings: &Object<'_>, env: &Env) -> Result<Box<dyn Kind>> {
-    let request = object! { "model": settings.need_text("model")?, "stream": true, "stream_options": object! { "include_usage": true } };
+    let request = object! {
+        "model": settings.need_text("model")?,
+        "stream": true,
+        "stream_options": object! { "include_usage": true },
+    };
     let mut request = Json::build(request)?;
     if let Some(parameters) = settings.get("parameters", read::json_object)? {
         if read::object(parameters.raw())?.has("messages") {

@@ -59,10 +59,10 @@ impl<'a> Jwt<'a> {
     pub fn is_signed<A: Algorithm>(&self, algorithm: &A, key: &A::VerifyingKey) -> bool {
         // `validate` would also read the time claims, and call a `null` among them a bad signature.
         let bytes = self.token.signature_bytes();
-        self.token.algorithm() == algorithm.name()
-            // `try_from_slice` panics on any other length.
-            && A::Signature::LENGTH.is_none_or(|length| length.get() == bytes.len())
-            && A::Signature::try_from_slice(bytes).is_ok_and(|signature| algorithm.verify_signature(&signature, key, self.signed.as_bytes()))
+        // `try_from_slice` panics on any other length.
+        let fits = A::Signature::LENGTH.is_none_or(|length| length.get() == bytes.len());
+        let verifies = |signature| algorithm.verify_signature(&signature, key, self.signed.as_bytes());
+        self.token.algorithm() == algorithm.name() && fits && A::Signature::try_from_slice(bytes).is_ok_and(verifies)
     }
 
     /// Call this only once the signature has been checked.

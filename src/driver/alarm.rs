@@ -42,7 +42,12 @@ impl<H: Host> Driver<H> {
         worked.or_else(|error| {
             let task = self.stored().ok().flatten();
             let (task_id, request_id) = task.as_ref().map(|task| (task.id, &task.turn.trace.request_id)).unzip();
-            self.host.log(object! { "event": error.log_event(), "task_id": task_id, "request_id": request_id, "cause": error.to_string() });
+            self.host.log(object! {
+                "event": error.log_event(),
+                "task_id": task_id,
+                "request_id": request_id,
+                "cause": error.to_string(),
+            });
             self.arm(Some(self.host.now() + PAUSE))
         })
     }

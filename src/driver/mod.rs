@@ -100,7 +100,15 @@ impl<H: Host> Driver<H> {
         let task = self.store.commit(&self.host, change, alarm)?;
         self.armed.set(alarm.or(self.armed.get()));
         if before.is_none_or(|before| before.state != task.state) {
-            self.log("task_state", &task, object! { "state": task.state.name(), "code": failure.map(FailureCode::name), "turn": task.turn.number });
+            self.log(
+                "task_state",
+                &task,
+                object! {
+                    "state": task.state.name(),
+                    "code": failure.map(FailureCode::name),
+                    "turn": task.turn.number,
+                },
+            );
         }
         self.changed.notify(usize::MAX);
         Ok(())
@@ -132,7 +140,12 @@ impl<H: Host> Driver<H> {
     }
 
     fn log<'a>(&self, event: &'a str, task: &'a Task, details: Out<'a>) {
-        let line = object! { "event": event, "task_id": task.id, "request_id": &task.turn.trace.request_id, "agent": &task.agent };
+        let line = object! {
+            "event": event,
+            "task_id": task.id,
+            "request_id": &task.turn.trace.request_id,
+            "agent": &task.agent,
+        };
         self.host.log(line.and(details));
     }
 }

@@ -32,7 +32,12 @@ pub fn home(exchange: &Exchange) -> Response {
     } else {
         Response::json(
             200,
-            object! { "name": "a2a-edge", "card": "/.well-known/agent-card.json", "openapi": "/openapi.json", "console": "/console" },
+            object! {
+                "name": "a2a-edge",
+                "card": "/.well-known/agent-card.json",
+                "openapi": "/openapi.json",
+                "console": "/console",
+            },
         )
     };
     response.header("vary", "Accept")

@@ -40,9 +40,10 @@ fn answer<'a>(task: &'a Document, encoder: Encoder<'a>) -> Out<'a> {
         AnswerPart::Text(chunks) => encode::text_part(Protocol::V03, Out::Joined(chunks)),
         AnswerPart::Other(part) => encode::part(Protocol::V03, part),
     });
+    let id = closing.map_or_else(|| Digest::of("answer", &[task.id.0.bytes()]).to_string(), |said| said.id.clone());
     let message = object! {
         "kind": "message",
-        "messageId": closing.map_or_else(|| Digest::of("answer", &[task.id.0.bytes()]).into(), |closing| Out::from(&closing.id)),
+        "messageId": id,
         "role": "agent",
         "parts": Out::list(parts),
         "metadata": closing.and_then(|closing| closing.metadata.as_ref()),

@@ -94,9 +94,15 @@ pub fn card<'a>(profile: &'a Profile, base: &'a str, edition: Edition) -> Out<'a
         "description": &profile.description,
         "version": env!("CARGO_PKG_VERSION"),
         "supportedInterfaces": Out::list(interfaces).when(v1),
-        "capabilities": object! { "streaming": true, "pushNotifications": true, "extendedAgentCard": Out::from(true).when(v1) },
+        "capabilities": object! {
+            "streaming": true,
+            "pushNotifications": true,
+            "extendedAgentCard": Out::from(true).when(v1),
+        },
         "securitySchemes": object! { "bearer": scheme },
-        "securityRequirements": Out::list([object! { "schemes": object! { "bearer": object! { "list": none() } } }]).when(v1),
+        "securityRequirements": Out::list([object! {
+            "schemes": object! { "bearer": object! { "list": none() } },
+        }]).when(v1),
         "defaultInputModes": if profile.input_modes.is_empty() { any() } else { Out::list(&profile.input_modes) },
         "defaultOutputModes": any(),
         "skills": Out::list(profile.skills.iter().map(Skill::encode)),

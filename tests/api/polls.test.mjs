@@ -25,6 +25,12 @@ describe("the source of a poll", () => {
     assert.equal(await taskCalls(), before);
   });
 
+  it("is memory after a held poll has seen the task end", async () => {
+    const path = `/a2a/tasks/${await api.submit("/sleep 0.5")}`;
+    assert.equal((await api.get(path, { headers: { prefer: "wait=30" } })).json.status, "completed");
+    assert.equal(source(await api.get(path)), "memory");
+  });
+
   it("is the Cache API in another isolate, and then its memory", async () => {
     const { id } = await api.finished(await api.submit("Hello, wörld"));
     const first = await api.get(`/a2a/tasks/${id}`);

@@ -42,7 +42,14 @@ impl Link {
     }
 
     fn update(&self) -> Result<Update> {
-        let note = object! { "task_id": self.task_id.as_ref(), "context_id": self.context_id.as_ref(), "turn": self.turn, "since": self.since, "seen": self.seen, "losses": self.losses };
+        let note = object! {
+            "task_id": self.task_id.as_ref(),
+            "context_id": self.context_id.as_ref(),
+            "turn": self.turn,
+            "since": self.since,
+            "seen": self.seen,
+            "losses": self.losses,
+        };
         Json::build(note).map(Update::Checkpoint)
     }
 }

@@ -125,7 +125,10 @@ impl A2a {
             reference_task_ids: Vec::new(),
             ..mirror.run.message()?.clone()
         };
-        let address = object! { "taskId": link.task_id.as_ref(), "contextId": link.context_id.clone().unwrap_or(task.agent_context().to_string()) };
+        let address = object! {
+            "taskId": link.task_id.as_ref(),
+            "contextId": link.context_id.clone().unwrap_or(task.agent_context().to_string()),
+        };
         let params = upstream::send(card.binding.protocol(), &message, address, document.turn_metadata());
         self.0.call(if card.streams { Method::Stream } else { Method::Send }, None, params, task).await
     }

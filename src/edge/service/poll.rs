@@ -36,6 +36,7 @@ impl Service<'_> {
             let held = Box::pin(self.hold(task.id, until, Log::Always, self.now + span)).await?;
             self.check_readable(task, &held.summary)?;
             (copy, source) = (Rc::new(Copy::new(held.summary.clone(), held.into_document()?)), Source::Object);
+            self.remember(&copy, self.now);
         }
         let is_get = matches!(self.dialect, Dialect::Rest | Dialect::HttpJson);
         let response = if is_get && is_known(&copy) {

@@ -209,7 +209,12 @@ pub fn webhook(protocol: Protocol, task: TaskId, webhook: &Webhook) -> Out<'_> {
         Protocol::V1 => object! { "scheme": scheme },
         Protocol::V03 => object! { "schemes": Out::list(&webhook.schemes) },
     });
-    let config = object! { "id": &webhook.id, "url": &webhook.url, "token": webhook.token.as_ref(), "authentication": authentication };
+    let config = object! {
+        "id": &webhook.id,
+        "url": &webhook.url,
+        "token": webhook.token.as_ref(),
+        "authentication": authentication,
+    };
     match protocol {
         Protocol::V1 => object! { "taskId": task }.and(config),
         Protocol::V03 => object! { "taskId": task, "pushNotificationConfig": config },

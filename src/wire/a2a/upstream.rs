@@ -79,7 +79,9 @@ pub fn card(raw: &Raw) -> Result<Card> {
 pub fn send<'a>(protocol: Protocol, message: &'a Message, address: Out<'a>, metadata: Option<&'a Json>) -> Out<'a> {
     object! {
         "message": encode::message(protocol, message, message.metadata.as_ref().into()).and(address),
-        "configuration": if protocol == Protocol::V1 { object! { "returnImmediately": true } } else { object! { "blocking": false } },
+        "configuration": if protocol == Protocol::V1 { object! {
+            "returnImmediately": true,
+        } } else { object! { "blocking": false } },
         "metadata": metadata,
     }
 }
@@ -94,7 +96,12 @@ impl Card {
     pub fn request(&self, method: Method, task: Option<&str>, params: Out<'_>) -> Request {
         if self.binding != Binding::HttpJson {
             let params = params.and(object! { "id": task.map(String::from), "tenant": self.tenant.clone() });
-            let body = object! { "jsonrpc": "2.0", "id": "1", "method": method.name(self.binding.protocol()), "params": params };
+            let body = object! {
+                "jsonrpc": "2.0",
+                "id": "1",
+                "method": method.name(self.binding.protocol()),
+                "params": params,
+            };
             return Request { url: self.url.clone(), body: Some(body.render()) };
         }
         const UNSAFE: &percent_encoding::AsciiSet = &percent_encoding::NON_ALPHANUMERIC.remove(b'-').remove(b'_');
