@@ -145,7 +145,7 @@ impl OpenAi {
 
     fn reported(&self, error: Option<&Raw>) -> Fault {
         let reason = self.endpoint.secrets.quote(&error.and_then(reason).unwrap_or_default());
-        Fault { code: FailureCode::AgentError, ..Fault::passing(format!("The model reported an error. {reason}")) }
+        Fault::lasting(FailureCode::AgentError, format!("The model reported an error. {reason}")).retried()
     }
 
     /// Takes one chunk of a stream, or a whole completion.
@@ -180,10 +180,7 @@ impl Answer<'_> {
             return Err(Fault::passing("The model's server cut the answer short."));
         }
         if !self.begun && self.finish_reason.is_none() {
-            return Err(Fault {
-                code: FailureCode::InvalidAgentResponse,
-                ..Fault::passing("The model gave no answer.")
-            });
+            return Err(Fault::lasting(FailureCode::InvalidAgentResponse, "The model gave no answer.").retried());
         }
         let metadata = Json::build(
             object! { "model": self.model, "finish_reason": self.finish_reason, "usage": self.usage.as_ref() },

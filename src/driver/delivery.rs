@@ -2,7 +2,7 @@
 
 use super::{Driver, Host, Post};
 use crate::error::{Error, Result};
-use crate::model::{Digest, Protocol};
+use crate::model::Protocol;
 use crate::task::Task;
 use crate::wire::View;
 use crate::wire::a2a::Encoder;
@@ -24,7 +24,7 @@ impl<H: Host> Driver<H> {
             let line = outline.end_of(delivery.seq - 1)..end;
             self.store.entries(&self.host, line, |entry, _| body = encoder.event(&entry.event, false).render())?;
         }
-        let id = format!("{}-{}", Digest::derive(task.nonce, "webhook", serial.into()), delivery.seq);
+        let id = format!("{}-{}", task.nonce.derive("webhook", serial.into()), delivery.seq);
         let content_type = if config.protocol == Protocol::V1 { A2A_JSON } else { JSON };
         let mut headers: Headers = vec![("content-type", content_type.into()), ("webhook-id", id.into())];
         if let Some((scheme, credentials)) = config.schemes.first().zip(config.credentials.as_ref()) {

@@ -109,3 +109,9 @@ pub struct Paging {
     /// What the dialect calls the cursor, for errors.
     pub cursor_name: &'static str,
 }
+
+impl Paging {
+    pub fn foreign_cursor(&self) -> Error {
+        Error::invalid("did not come from this list").at(self.cursor_name)
+    }
+}

@@ -51,7 +51,12 @@ impl Fault {
     }
 
     pub fn passing(message: impl Into<String>) -> Self {
-        Self { code: FailureCode::AgentUnavailable, message: message.into(), retry_after: Some(0) }
+        Self::lasting(FailureCode::AgentUnavailable, message).retried()
+    }
+
+    /// The same fault, as one that another attempt may get past.
+    pub fn retried(self) -> Self {
+        Self { retry_after: self.retry_after.or(Some(0)), ..self }
     }
 
     /// The message's first sentence, for the log. Whatever quotes the agent comes after it.

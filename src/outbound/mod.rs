@@ -36,8 +36,7 @@ impl Endpoint {
         })?;
         let token = settings.get("token_secret", |raw| {
             let token = env.text(&read::string(raw)?).map(|token| token.trim().to_owned());
-            let usable =
-                |token: &String| !token.is_empty() && token.bytes().all(|byte| byte == b' ' || byte.is_ascii_graphic());
+            let usable = |token: &String| !token.is_empty() && http::is_printable(token);
             token
                 .filter(usable)
                 .ok_or_else(|| Error::invalid("must be the name of a secret that is set to printable ASCII"))

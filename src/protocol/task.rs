@@ -1,7 +1,7 @@
 //! Calls to a task's object, and its replies: one line of JSON, then the part of the log asked for.
 
 use crate::error::Error;
-use crate::model::{Digest, Millis, Report, Revision, State, TaskId, Webhook, is_default};
+use crate::model::{Digest, Filter, Millis, Report, Revision, State, TaskId, Webhook, is_default};
 use crate::task::{NewTask, Submission, Task};
 use serde::{Deserialize, Serialize};
 use std::rc::Rc;
@@ -149,6 +149,11 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// Whether a caller has named a context, and it is not this task's.
+    pub fn contradicts(&self, context_id: Option<&str>) -> bool {
+        context_id.is_some_and(|id| Filter::context_key(id) != self.context)
+    }
+
     pub fn of(task: &Task) -> Self {
         Self {
             id: task.id,

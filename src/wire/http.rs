@@ -93,6 +93,11 @@ pub fn require_json(content_type: Option<&str>) -> Result<()> {
     }
 }
 
+/// Whether someone's text can stand in a header as it is.
+pub fn is_printable(text: &str) -> bool {
+    text.bytes().all(|byte| byte == b' ' || byte.is_ascii_graphic())
+}
+
 /// What follows `scheme` in an `Authorization` header.
 pub fn credentials<'a>(header: &'a str, scheme: &str) -> Option<&'a str> {
     let (given, credentials) = header.split_once(' ')?;

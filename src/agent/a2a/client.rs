@@ -87,10 +87,7 @@ impl Client {
                 Ok(Replies::One(Some(Box::new(error))))
             }
             // An agent that has taken the task is worth another poll, whatever a gateway said this once.
-            _ if method == Method::Get => {
-                Err(Fault { retry_after: reply.fault().retry_after.or(Some(0)), ..reply.fault() })
-                    .inspect_err(forget_card)
-            }
+            _ if method == Method::Get => Err(reply.fault().retried()).inspect_err(forget_card),
             _ => Err(reply.fault()).inspect_err(forget_card),
         }
     }

@@ -182,7 +182,7 @@ impl<'a> Mirror<'a> {
         if code != errors::TASK_NOT_FOUND || !polled {
             let fault =
                 Fault::lasting(FailureCode::AgentError, format!("The agent answered with error {code}. {said}"));
-            return Ok(Fault { retry_after: (polled || code == errors::INTERNAL).then_some(0), ..fault });
+            return Ok(if polled || code == errors::INTERNAL { fault.retried() } else { fault });
         }
         let (lost, losses) = ("The agent has lost the task: it was not found there.", self.link.losses + 1);
         // Starting again is safe only while nothing of the lost task has reached the caller.

@@ -107,10 +107,9 @@ impl A2a {
                 // A stream that ends early or falls silent has lost nothing: the task can be polled.
                 _ if mirror.is_sent() => return Ok(mirror.poll_later()),
                 _ => {
-                    return Err(Fault {
-                        code: FailureCode::InvalidAgentResponse,
-                        ..Fault::passing("The agent's reply named no task.")
-                    });
+                    return Err(
+                        Fault::lasting(FailureCode::InvalidAgentResponse, "The agent's reply named no task.").retried()
+                    );
                 }
             }
         }

@@ -29,8 +29,7 @@ impl Service<'_> {
     pub(super) async fn list(&self, ListQuery { filter, paging }: ListQuery) -> Result<Response> {
         let (filter, owner) = (self.within_scope(filter)?, self.principal.caller.owner);
         let after = paging.cursor.as_deref().map(|text| {
-            let (status_at, id) = cursor::decode(owner, text)
-                .ok_or_else(|| Error::invalid("did not come from this list").at(paging.cursor_name))?;
+            let (status_at, id) = cursor::decode(owner, text).ok_or_else(|| paging.foreign_cursor())?;
             Ok::<_, Error>(Position { status_at, id })
         });
         let call = IndexCall::List { filter: filter.clone(), after: after.transpose()?, limit: paging.size + 1 };

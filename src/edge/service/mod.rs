@@ -14,7 +14,7 @@ use crate::auth::Principal;
 use crate::config::Settings;
 use crate::error::{Error, Kind, Result};
 use crate::json::object;
-use crate::model::{Filter, Millis, Operation, Protocol, TaskId, TaskRef};
+use crate::model::{Millis, Operation, Protocol, TaskId, TaskRef};
 use crate::objects::{Snapshot, TaskObject};
 use crate::platform;
 use crate::protocol::{Action, Log, Read, Summary, TaskCall};
@@ -71,8 +71,8 @@ impl Service<'_> {
 
     /// A task under another agent or context is not the one that was asked for.
     fn check_address(&self, task: &TaskRef, found: &Summary) -> Result<()> {
-        let elsewhere = self.agent.is_some_and(|agent| agent != found.agent)
-            || task.context_id.as_ref().is_some_and(|id| Filter::context_key(id) != found.context);
+        let elsewhere =
+            self.agent.is_some_and(|agent| agent != found.agent) || found.contradicts(task.context_id.as_deref());
         if elsewhere { Err(Error::task_not_found()) } else { Ok(()) }
     }
 

@@ -6,7 +6,7 @@ use crate::edge::exchange::Reply;
 use crate::error::{Error, Kind, Result, excerpt};
 use crate::json;
 use crate::model::time::{MINUTE, SECOND};
-use crate::model::{Digest, Filter, Millis, Send, SendMode, TaskId, Webhook};
+use crate::model::{Digest, Millis, Send, SendMode, TaskId, Webhook};
 use crate::objects::{self, Snapshot};
 use crate::platform;
 use crate::protocol::{Action, Hold, Log, Place, Read, Summary, TaskCall, TaskReply, Until};
@@ -116,7 +116,7 @@ impl Service<'_> {
     async fn asked_task(&self, send: &Send) -> Result<Option<Summary>> {
         let Some(task) = &send.task else { return Ok(None) };
         let found = self.manageable(task).await?;
-        if send.context_id.as_ref().is_some_and(|id| Filter::context_key(id) != found.context) {
+        if found.contradicts(send.context_id.as_deref()) {
             return Err(Error::invalid("is not the context of this task").at("contextId").at("message"));
         }
         Ok(Some(found))

@@ -1,7 +1,7 @@
 //! A task's webhook configs. The task's object does the delivering.
 
 use super::Service;
-use crate::error::{Error, Kind, Result};
+use crate::error::{Kind, Result};
 use crate::model::{Digest, Paging, Protocol, TaskRef, Webhook};
 use crate::outbound::guard;
 use crate::platform;
@@ -46,7 +46,7 @@ impl Service<'_> {
     pub(super) async fn list_webhooks(&self, task: &TaskRef, paging: &Paging) -> Result<Response> {
         let webhooks = self.webhooks(task).await?;
         let start = paging.cursor.as_deref().map_or(Ok(0), str::parse::<usize>);
-        let start = start.map_err(|_| Error::invalid("did not come from this list").at(paging.cursor_name))?;
+        let start = start.map_err(|_| paging.foreign_cursor())?;
         let end = start.saturating_add(paging.size as usize).min(webhooks.len());
         let next_cursor = (end < webhooks.len()).then(|| end.to_string());
         Ok(self.dialect.webhooks(task.id, webhooks.get(start..end).unwrap_or_default(), next_cursor))

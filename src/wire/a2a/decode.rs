@@ -6,6 +6,7 @@ use crate::error::{Error, Result, excerpt};
 use crate::json::Json;
 use crate::json::read::{self, Object, Raw};
 use crate::model::{Artifact, Content, Message, Part, Protocol, Role, State, Webhook};
+use crate::wire::http;
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig, general_purpose::STANDARD};
 
@@ -191,9 +192,8 @@ fn bounded(raw: &Raw) -> Result<String> {
 }
 
 fn header_value(raw: &Raw) -> Result<String> {
-    let printable = |text: &String| text.bytes().all(|byte| byte == b' ' || byte.is_ascii_graphic());
     Some(bounded(raw)?)
-        .filter(printable)
+        .filter(|text| http::is_printable(text))
         .ok_or_else(|| Error::invalid("goes into a header, so must be printable ASCII with no line break"))
 }
 
