@@ -3,11 +3,17 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { after, describe, test } from "node:test";
-import { listen, startServer, until } from "../harness/index.mjs";
-import { agentOsPath, agentOsSend } from "./support/agentos.mjs";
-import { startPuppet } from "./support/puppet.mjs";
-import { shaped } from "./support/shapes.mjs";
-import { counted, readUntil, textOf } from "./support/tasks.mjs";
+import {
+  agnoMessage,
+  counted,
+  listen,
+  readUntil,
+  shaped,
+  startPuppet,
+  startServer,
+  textOf,
+  until,
+} from "../harness/index.mjs";
 
 /** The model's open replies, by prompt. */
 const completions = new Map();
@@ -21,7 +27,7 @@ const server = await startServer({ vars: { AGENTS } });
 after(() => Promise.all([server.stop(), puppet.close(), model.close()]));
 const api = await server.client();
 
-const open = (agent, text, fields) => api.stream(agentOsPath(agent, "message:stream"), agentOsSend(text, fields));
+const open = (agent, text, fields) => api.agentOsStream(agnoMessage(text, fields), { agent });
 
 /** Checks the order that the client relies on, and gives the text, the closing status and the Task. */
 async function read({ events }, earlier = []) {

@@ -2,9 +2,7 @@
 
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
-import { Client, startServer } from "../harness/index.mjs";
-import { BINDINGS, Caller, LEGACY } from "./support/caller.mjs";
-import { shaped } from "./support/shapes.mjs";
+import { BINDINGS, Client, LEGACY, shaped, startServer } from "../harness/index.mjs";
 
 const skill = { id: "summarise", name: "Summarise", description: "Shortens text.", tags: ["text"] };
 const writer = { kind: "echo", name: "Writer", description: "Writes.", skills: [skill], input_modes: ["text/plain"] };
@@ -70,13 +68,13 @@ test("an unknown agent has no card, and a dropped path segment is explained", as
 
 for (const binding of BINDINGS) {
   test(`${binding}: the extended card needs a token`, async () => {
-    const card = await new Caller(await server.client(), binding, "writer").call("GetExtendedAgentCard");
+    const card = await (await server.client()).a2a("writer", binding).call("GetExtendedAgentCard");
     assert.equal(card.name, "Writer");
     assert.equal(
       binding === LEGACY ? card.supportsAuthenticatedExtendedCard : card.capabilities.extendedAgentCard,
       true,
     );
-    assert.equal((await new Caller(anyone, binding, "writer").request("GetExtendedAgentCard")).status, 401);
+    assert.equal((await anyone.a2a("writer", binding).request("GetExtendedAgentCard")).status, 401);
   });
 }
 

@@ -3,10 +3,17 @@
 import assert from "node:assert/strict";
 import { EventEmitter } from "node:events";
 import { after, test } from "node:test";
-import { listen, startServer, until } from "../harness/index.mjs";
-import { BINDINGS, Caller, JSONRPC } from "./support/caller.mjs";
-import { startPuppet } from "./support/puppet.mjs";
-import { answerOf, counted, stateOf, textOf } from "./support/tasks.mjs";
+import {
+  answerOf,
+  BINDINGS,
+  counted,
+  listen,
+  startPuppet,
+  startServer,
+  stateOf,
+  textOf,
+  until,
+} from "../harness/index.mjs";
 
 const ENDINGS = ["completed", "canceled"];
 
@@ -22,8 +29,8 @@ const server = await startServer({ vars, edges: 2, cache: true });
 after(() => Promise.all([server.stop(), puppet.close(), receiver.close()]));
 
 const edges = await Promise.all([0, 1].map((edge) => server.client({}, { edge })));
-const pollers = edges.flatMap((api) => BINDINGS.map((binding) => new Caller(api, binding, "puppet")));
-const driven = new Caller(edges[0], JSONRPC, "puppet");
+const pollers = edges.flatMap((api) => BINDINGS.map((binding) => api.a2a("puppet", binding)));
+const driven = edges[0].a2a("puppet");
 
 async function startWatched() {
   const { id } = await driven.start("work");

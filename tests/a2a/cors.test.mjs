@@ -3,10 +3,7 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { after, test } from "node:test";
-import { Client, startServer } from "../harness/index.mjs";
-import { Caller } from "./support/caller.mjs";
-import { OPERATIONS } from "./support/operations.mjs";
-import { message } from "./support/tasks.mjs";
+import { Client, OPERATIONS, startServer, userMessage } from "../harness/index.mjs";
 
 const server = await startServer();
 after(() => server.stop());
@@ -72,9 +69,9 @@ test("a page can read the headers that the API defines", async () => {
 
 test("cards, streams, errors and 304s are shared too", async () => {
   const headers = { origin };
-  const path = `${BASE}/tasks/${(await new Caller(api).send("hello")).id}`;
+  const path = `${BASE}/tasks/${(await api.a2a().send("hello")).id}`;
   const etag = (await api.get(path)).headers.get("etag");
-  const stream = await api.stream(`${BASE}/message:stream`, { message: message("hello") }, { headers });
+  const stream = await api.stream(`${BASE}/message:stream`, { message: userMessage("hello") }, { headers });
   stream.close();
   const replies = [
     stream,

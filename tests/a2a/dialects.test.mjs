@@ -2,12 +2,19 @@
 
 import assert from "node:assert/strict";
 import { after, describe, test } from "node:test";
-import { startServer } from "../harness/index.mjs";
-import { agentOsPath, agentOsSend } from "./support/agentos.mjs";
-import { BINDINGS, Caller } from "./support/caller.mjs";
-import { fromLegacy } from "./support/legacy.mjs";
-import { shaped } from "./support/shapes.mjs";
-import { answerOf, counted, message, stateOf, textOf } from "./support/tasks.mjs";
+import {
+  agnoMessage,
+  answerOf,
+  BINDINGS,
+  counted,
+  fromLegacy,
+  restState,
+  shaped,
+  startServer,
+  stateOf,
+  textOf,
+  userMessage,
+} from "../harness/index.mjs";
 
 const server = await startServer();
 after(() => server.stop());
@@ -19,7 +26,7 @@ const api = await server.client();
 const summary = (task) => ({ state: stateOf(task), asked: textOf(task.history[0]), answer: answerOf(task) });
 
 function standard(binding) {
-  const echo = new Caller(api, binding);
+  const echo = api.a2a("echo", binding);
   return {
     start: async (text) => (await echo.start(text)).id,
     answer: (taskId, text) => echo.start(text, { taskId }),
@@ -35,13 +42,14 @@ async function accepted(request) {
   return json;
 }
 
-const agentOsPost = (action, body) => api.post(agentOsPath("echo", action), body);
 const agentOs = {
-  start: async (text, fields) =>
-    (await accepted(agentOsPost("message:send", agentOsSend(text, fields, { blocking: false })))).result.id,
+  start: async (text, fields) => {
+    const params = { message: agnoMessage(text, fields), configuration: { blocking: false } };
+    return (await accepted(api.agentOs("message:send", params))).result.id;
+  },
   answer: (taskId, text) => agentOs.start(text, { taskId }),
-  cancel: (id) => accepted(agentOsPost("tasks:cancel", { params: { id } })),
-  poll: (id) => agentOsPost("tasks:get", { params: { id } }),
+  cancel: (id) => accepted(api.agentOs("tasks:cancel", { id })),
+  poll: (id) => api.agentOs("tasks:get", { id }),
   read: async (id) => summary(fromLegacy.task(shaped("0.3", "task", (await accepted(agentOs.poll(id))).result))),
 };
 
@@ -53,7 +61,7 @@ const rest = {
   async read(id) {
     const task = await accepted(rest.poll(id));
     return {
-      state: task.waiting_for ? `${task.waiting_for}-required` : task.status.replace("cancelled", "canceled"),
+      state: restState(task),
       asked: textOf(task.messages[0]),
       answer: task.result_message ? textOf(task.result_message) : "",
     };
@@ -97,7 +105,7 @@ for (const [makerName, maker] of DIALECTS) {
 test("numbers keep their text in every dialect's poll, and in a stream of one line for each event", async () => {
   const data = '{"a":3,"b":1.0,"c":12345678901234567890,"d":null,"e":{},"f":[]}';
   const spread = data.replaceAll(",", ",\r\n\n  ");
-  const body = JSON.stringify({ message: message([{ data: "DATA" }]) }).replace('"DATA"', spread);
+  const body = JSON.stringify({ message: userMessage([{ data: "DATA" }]) }).replace('"DATA"', spread);
   const events = await Array.fromAsync((await api.stream("/a2a/agents/echo/message:stream", body)).events);
   const chunk = events.find(({ json }) => json.artifactUpdate);
   assert.ok(chunk.data.replaceAll(" ", "").includes(data), chunk.data);
@@ -107,7 +115,7 @@ test("numbers keep their text in every dialect's poll, and in a stream of one li
 });
 
 test("REST shows a file as a data part", async () => {
-  const { id } = await new Caller(api).send([{ raw: "AAEC", filename: "three.bin" }]);
+  const { id } = await api.a2a().send([{ raw: "AAEC", filename: "three.bin" }]);
   const [part] = (await api.finished(id)).result_message.parts;
   assert.equal(part.type, "data");
   for (const value of ["AAEC", "three.bin"]) assert.ok(JSON.stringify(part.data).includes(value), value);

@@ -6,9 +6,7 @@ import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:f
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, describe, test } from "node:test";
-import { root, startServer, until } from "../harness/index.mjs";
-import { Caller, HTTP, JSONRPC } from "./support/caller.mjs";
-import { answerOf, stateOf, textOf } from "./support/tasks.mjs";
+import { answerOf, atOnce, HTTP, JSONRPC, root, startServer, stateOf, textOf, until } from "../harness/index.mjs";
 
 const AGENTS = { echo: { kind: "echo" }, other: { kind: "echo" } };
 const server = await startServer({ vars: { AGENTS, DEFAULT_AGENT: "echo" } });
@@ -16,7 +14,6 @@ after(() => server.stop());
 
 const newOwner = (on = server) => on.client({ org: randomUUID() });
 const ids = (tasks) => tasks.map(({ id }) => id);
-const times = (count, make) => Promise.all(Array.from({ length: count }, (_, index) => make(index)));
 const list = (caller, params = {}) => caller.call("ListTasks", params);
 
 /** Waits until the index, which is fed in the background, holds `count` tasks in `state`. */
@@ -62,18 +59,18 @@ describe("lists", { concurrency: true, timeout: 120_000 }, () => {
   for (const binding of [JSONRPC, HTTP]) {
     describe(binding, () => {
       test("an empty list has every field", async () => {
-        const page = await list(new Caller(await newOwner(), binding));
+        const page = await list((await newOwner()).a2a("echo", binding));
         assert.deepEqual(page, { tasks: [], nextPageToken: "", pageSize: 50, totalSize: 0 });
       });
 
       test("filters by agent, context, state and time, with the newest status first", async () => {
         const api = await newOwner();
-        const echo = new Caller(api, binding);
+        const echo = api.a2a("echo", binding);
         const contextId = "it's 100% one & the same";
         const answered = await echo.send("/ask", { contextId });
         const failed = await echo.send("/fail", { contextId });
         const waiting = await echo.send("/ask");
-        await new Caller(api, binding, "other").send("hello", { contextId });
+        await api.a2a("other", binding).send("hello", { contextId });
         await echo.send("blue", { taskId: answered.id });
         await Promise.all(["COMPLETED", "FAILED", "INPUT_REQUIRED"].map((state) => indexed(echo, 1, state)));
 
@@ -96,7 +93,7 @@ describe("lists", { concurrency: true, timeout: 120_000 }, () => {
       });
 
       test("has artifacts only when asked, and honours historyLength", async () => {
-        const echo = new Caller(await newOwner(), binding);
+        const echo = (await newOwner()).a2a("echo", binding);
         const task = await echo.send("blue", { taskId: (await echo.send("/ask")).id });
         await indexed(echo, 1);
         const only = async (params) => (await list(echo, params)).tasks[0];
@@ -108,7 +105,7 @@ describe("lists", { concurrency: true, timeout: 120_000 }, () => {
       });
 
       test("refuses a bad parameter by name", async () => {
-        const echo = new Caller(await newOwner(), binding);
+        const echo = (await newOwner()).a2a("echo", binding);
         const invalid = [
           ...[0, -1, 101, "many"].map((pageSize) => ({ pageSize })),
           { historyLength: -1 },
@@ -125,8 +122,8 @@ describe("lists", { concurrency: true, timeout: 120_000 }, () => {
   }
 
   test("a page holds 50 tasks by default and 100 at most, and newer tasks do not shift it", async () => {
-    const echo = new Caller(await newOwner());
-    const made = await times(101, () => echo.send("hello"));
+    const echo = (await newOwner()).a2a();
+    const made = await atOnce(101, () => echo.send("hello"));
     await indexed(echo, 101);
     assert.equal((await list(echo)).tasks.length, 50);
     const first = await list(echo, { pageSize: 100 });
@@ -141,8 +138,8 @@ describe("lists", { concurrency: true, timeout: 120_000 }, () => {
     const coarse = await startWithCoarseClock();
     t.after(() => coarse.stop());
     const api = await newOwner(coarse);
-    const echo = new Caller(api);
-    const made = await times(25, () => echo.send("hello"));
+    const echo = api.a2a();
+    const made = await atOnce(25, () => echo.send("hello"));
     await indexed(echo, 25);
     const found = await pages(echo, { pageSize: 7 });
     assert.deepEqual(
@@ -158,11 +155,11 @@ describe("lists", { concurrency: true, timeout: 120_000 }, () => {
 
   test("another owner's cursor is refused", async () => {
     const [mine, theirs] = [await newOwner(), await newOwner()];
-    const echo = new Caller(mine);
-    await times(2, () => echo.send("hello"));
+    const echo = mine.a2a();
+    await atOnce(2, () => echo.send("hello"));
     await indexed(echo, 2);
     const pageToken = (await list(echo, { pageSize: 1 })).nextPageToken;
-    await new Caller(theirs).refuses("INVALID_PARAMS", "ListTasks", { pageToken });
+    await theirs.a2a().refuses("INVALID_PARAMS", "ListTasks", { pageToken });
     const cursor = (await mine.get("/a2a/tasks?limit=1")).json.next_cursor;
     assert.equal((await theirs.get(`/a2a/tasks?${new URLSearchParams({ cursor })}`)).status, 400);
   });
@@ -170,7 +167,7 @@ describe("lists", { concurrency: true, timeout: 120_000 }, () => {
   test("REST lists every agent that the token may read, by its own five statuses", async () => {
     const org = randomUUID();
     const api = await server.client({ org });
-    const [echo, other] = [new Caller(api), new Caller(api, JSONRPC, "other")];
+    const [echo, other] = [api.a2a(), api.a2a("other")];
     const done = await other.send("hello");
     const waiting = await echo.send("/ask");
     const cancelled = await echo.cancel((await echo.start("/sleep 600")).id);
@@ -185,7 +182,7 @@ describe("lists", { concurrency: true, timeout: 120_000 }, () => {
 
     const narrow = await server.client({ org, scope: "agents:other:read" });
     assert.deepEqual(ids(await restList(narrow, {})), [done.id]);
-    assert.equal((await new Caller(narrow).request("ListTasks", {})).status, 403);
+    assert.equal((await narrow.a2a().request("ListTasks", {})).status, 403);
     assert.equal((await (await server.client({ org, scope: "purchase" })).get("/a2a/tasks")).status, 403);
     for (const query of ["status=asleep", "limit=0", "limit=101", "limit=many", "cursor=junk"]) {
       const { status, json } = await api.get(`/a2a/tasks?${query}`);
@@ -197,7 +194,7 @@ describe("lists", { concurrency: true, timeout: 120_000 }, () => {
   test("pages of large tasks end early, and stay within an isolate's memory", async (t) => {
     const metered = await startServer({ instrument: true });
     t.after(() => metered.stop());
-    const echo = new Caller(await newOwner(metered), HTTP);
+    const echo = (await newOwner(metered)).a2a("echo", HTTP);
     const text = "x".repeat(2_000_000);
     const made = [];
     while (made.length < 20) made.push((await echo.send(text)).id);
@@ -215,7 +212,7 @@ describe("lists", { concurrency: true, timeout: 120_000 }, () => {
     const brief = await startServer({ vars: { RETENTION_SECONDS: "1" } });
     t.after(() => brief.stop());
     const api = await newOwner(brief);
-    const echo = new Caller(api);
+    const echo = api.a2a();
     const [purged, running] = [await echo.send("/ask"), await echo.start("/sleep 600")];
     await until(async () => (await list(echo)).totalSize === 2);
     await echo.cancel(purged.id);
@@ -228,8 +225,8 @@ describe("lists", { concurrency: true, timeout: 120_000 }, () => {
   test("a change that was acknowledged just before a crash reaches the list", async (t) => {
     const crashing = await startServer();
     t.after(() => crashing.stop());
-    const echo = new Caller(await newOwner(crashing));
-    const made = await times(10, () => echo.send("/ask"));
+    const echo = (await newOwner(crashing)).a2a();
+    const made = await atOnce(10, () => echo.send("/ask"));
     await Promise.all(made.map(({ id }) => echo.cancel(id)));
     await crashing.restart();
     await indexed(echo, 10, "CANCELED");

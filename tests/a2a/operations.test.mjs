@@ -3,10 +3,19 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { after, describe, test } from "node:test";
-import { Client, listen, startServer } from "../harness/index.mjs";
-import { BINDINGS, Caller, HTTP, LEGACY } from "./support/caller.mjs";
-import { startPuppet } from "./support/puppet.mjs";
-import { answerOf, message, stateOf, textOf } from "./support/tasks.mjs";
+import {
+  answerOf,
+  BINDINGS,
+  Client,
+  HTTP,
+  LEGACY,
+  listen,
+  startPuppet,
+  startServer,
+  stateOf,
+  textOf,
+  userMessage,
+} from "../harness/index.mjs";
 
 const puppet = await startPuppet();
 const files = await listen();
@@ -16,8 +25,8 @@ after(() => Promise.all([server.stop(), puppet.close(), files.close()]));
 const api = await server.client();
 
 for (const binding of BINDINGS) {
-  const echo = new Caller(api, binding);
-  const driven = new Caller(api, binding, "puppet");
+  const echo = api.a2a("echo", binding);
+  const driven = api.a2a("puppet", binding);
 
   describe(binding, { concurrency: true, timeout: 90_000 }, () => {
     test("a send blocks until the task ends, and a poll gives the same task", async () => {
@@ -34,7 +43,7 @@ for (const binding of BINDINGS) {
         { raw: "+/+/AA==", filename: "a b.bin", mediaType: "application/octet-stream" },
         { url: `${files.url}/report.pdf`, filename: "report.pdf", mediaType: "application/pdf" },
       ];
-      const sent = message(parts, {
+      const sent = userMessage(parts, {
         contextId: "any string / at all?",
         metadata: { on: "message" },
         extensions: ["urn:example:extension"],
@@ -83,7 +92,7 @@ for (const binding of BINDINGS) {
     });
 
     test("the same message again is the same task", async () => {
-      const params = { message: message("once") };
+      const params = { message: userMessage("once") };
       const { task } = await echo.call("SendMessage", params);
       assert.equal((await echo.request("SendMessage", params)).headers.get("idempotent-replayed"), "true");
       assert.deepEqual(await echo.call("SendMessage", params), { task });
@@ -102,7 +111,7 @@ for (const binding of BINDINGS) {
       assert.equal((await echo.send("hello", {}, { historyLength: 0 })).history, undefined);
       await echo.refuses("INVALID_PARAMS", "GetTask", { id, historyLength: -1 });
       const configuration = { historyLength: -1 };
-      await echo.refuses("INVALID_PARAMS", "SendMessage", { message: message("hello"), configuration });
+      await echo.refuses("INVALID_PARAMS", "SendMessage", { message: userMessage("hello"), configuration });
     });
 
     test("a running task and a waiting task can be cancelled", async () => {
@@ -115,7 +124,7 @@ for (const binding of BINDINGS) {
 
     test("a finished task refuses messages, subscriptions and cancellation", async () => {
       const task = await echo.send("hello");
-      const more = { message: message("more", { taskId: task.id }) };
+      const more = { message: userMessage("more", { taskId: task.id }) };
       await echo.refuses("UNSUPPORTED_OPERATION", "SendMessage", more);
       await echo.refuses("UNSUPPORTED_OPERATION", "SendStreamingMessage", more);
       await echo.refuses("UNSUPPORTED_OPERATION", "SubscribeToTask", { id: task.id });
@@ -125,12 +134,12 @@ for (const binding of BINDINGS) {
 
     test("a running task refuses a message", async () => {
       const { id } = await echo.start("/sleep 600");
-      await echo.refuses("UNSUPPORTED_OPERATION", "SendMessage", { message: message("more", { taskId: id }) });
+      await echo.refuses("UNSUPPORTED_OPERATION", "SendMessage", { message: userMessage("more", { taskId: id }) });
     });
 
     test("an answer in another context is refused, and the task still waits", async () => {
       const task = await echo.send("/ask");
-      const answer = message("blue", { taskId: task.id, contextId: "another" });
+      const answer = userMessage("blue", { taskId: task.id, contextId: "another" });
       await echo.refuses("INVALID_PARAMS", "SendMessage", { message: answer });
       assert.deepEqual(await echo.get(task.id), task);
     });
@@ -138,7 +147,7 @@ for (const binding of BINDINGS) {
     test("an unknown id, a malformed id and another agent's task are not found", async () => {
       for (const id of [randomUUID(), "not-a-uuid", (await driven.start("work")).id]) {
         for (const operation of ["SendMessage", "SendStreamingMessage"]) {
-          await echo.refuses("TASK_NOT_FOUND", operation, { message: message("hello", { taskId: id }) });
+          await echo.refuses("TASK_NOT_FOUND", operation, { message: userMessage("hello", { taskId: id }) });
         }
         for (const operation of ["GetTask", "CancelTask", "SubscribeToTask"]) {
           await echo.refuses("TASK_NOT_FOUND", operation, { id });
@@ -147,8 +156,8 @@ for (const binding of BINDINGS) {
     });
 
     test("a part of a type that the agent does not take is refused", async () => {
-      const prose = new Caller(api, binding, "prose");
-      const picture = message([{ raw: "AAAA", mediaType: "image/png" }]);
+      const prose = api.a2a("prose", binding);
+      const picture = userMessage([{ raw: "AAAA", mediaType: "image/png" }]);
       assert.match(
         await prose.refuses("CONTENT_TYPE_NOT_SUPPORTED", "SendMessage", { message: picture }),
         /image\/png/,
@@ -158,10 +167,10 @@ for (const binding of BINDINGS) {
 
     test("an invalid message is refused by the name of its field", async () => {
       const invalid = [
-        [message([]), /parts/],
-        [message("hello", { messageId: undefined }), /messageId/],
-        [message("hello", { contextId: 7 }), /contextId/],
-        [message([{ raw: "not base64!" }]), /raw|bytes/],
+        [userMessage([]), /parts/],
+        [userMessage("hello", { messageId: undefined }), /messageId/],
+        [userMessage("hello", { contextId: 7 }), /contextId/],
+        [userMessage([{ raw: "not base64!" }]), /raw|bytes/],
       ];
       for (const [bad, field] of invalid) {
         assert.match(await echo.refuses("INVALID_PARAMS", "SendMessage", { message: bad }), field);
@@ -177,7 +186,7 @@ for (const binding of BINDINGS) {
       ];
       for (const [client, status] of callers) {
         for (const operation of ["SendMessage", "SendStreamingMessage"]) {
-          const reply = await new Caller(client, binding).request(operation, { message: message("hello") });
+          const reply = await client.a2a("echo", binding).request(operation, { message: userMessage("hello") });
           assert.equal(reply.status, status);
           assert.match(reply.headers.get("www-authenticate"), /^Bearer/);
           if (binding === HTTP) assert.equal(reply.json.error.code, status);
@@ -198,7 +207,7 @@ for (const binding of BINDINGS) {
 }
 
 test("a cached poll answers with each request's own id", async () => {
-  const { id } = await new Caller(api).send("hello");
+  const { id } = await api.a2a().send("hello");
   for (const requestId of ['"text"', "0", "9007199254740993"]) {
     const body = `{"jsonrpc":"2.0","id":${requestId},"method":"GetTask","params":{"id":"${id}"}}`;
     assert.ok((await api.post("/a2a/agents/echo", body)).text.includes(`"id":${requestId}`));
@@ -206,7 +215,7 @@ test("a cached poll answers with each request's own id", async () => {
 });
 
 test("an HTTP+JSON poll gives 304 for its ETag", async () => {
-  const echo = new Caller(api, HTTP);
+  const echo = api.a2a("echo", HTTP);
   const { id } = await echo.send("/ask");
   const known = { "if-none-match": (await echo.request("GetTask", { id })).headers.get("etag") };
   assert.equal((await echo.request("GetTask", { id }, known)).status, 304);
@@ -216,9 +225,9 @@ test("an HTTP+JSON poll gives 304 for its ETag", async () => {
 
 test("1.0 data that is not an object is still a valid part in 0.3", async () => {
   const parts = [[1, 2], "words", 3, null].map((data) => ({ data }));
-  const task = await new Caller(api).send(parts);
+  const task = await api.a2a().send(parts);
   assert.deepEqual(task.artifacts[0].parts, parts);
-  const legacy = await new Caller(api, LEGACY).get(task.id);
+  const legacy = await api.a2a("echo", LEGACY).get(task.id);
   assert.deepEqual(
     legacy.artifacts[0].parts.map(({ data }) => Object.values(data)),
     parts.map(({ data }) => [data]),

@@ -3,11 +3,17 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { after, describe, test } from "node:test";
-import { listen, startServer, until } from "../harness/index.mjs";
-import { agentOsPath, agentOsSend } from "./support/agentos.mjs";
-import { BINDINGS, Caller, HTTP, JSONRPC } from "./support/caller.mjs";
-import { startPuppet } from "./support/puppet.mjs";
-import { message, stateOf } from "./support/tasks.mjs";
+import {
+  agnoMessage,
+  BINDINGS,
+  HTTP,
+  listen,
+  startPuppet,
+  startServer,
+  stateOf,
+  until,
+  userMessage,
+} from "../harness/index.mjs";
 
 const [puppet, receiver] = [await startPuppet(), await listen()];
 const server = await startServer({
@@ -17,7 +23,7 @@ const server = await startServer({
 after(() => Promise.all([server.stop(), puppet.close(), receiver.close()]));
 
 const owner = await server.client({ org: "acme", sub: "one" });
-const echo = new Caller(owner);
+const echo = owner.a2a();
 const STRANGERS = {
   "another org with the same subject": await server.client({ org: "other", sub: "one" }),
   "a subject named like the org": await server.client({ sub: "acme" }),
@@ -25,7 +31,7 @@ const STRANGERS = {
 
 /** Every way to name a task, as `[name, (id, headers) => reply]`. */
 function routes(api) {
-  const answer = (taskId) => ({ message: message("blue", { taskId }) });
+  const answer = (taskId) => ({ message: userMessage("blue", { taskId }) });
   const operations = {
     SendMessage: answer,
     SendStreamingMessage: answer,
@@ -37,10 +43,7 @@ function routes(api) {
     ListTaskPushNotificationConfigs: (taskId) => ({ taskId }),
     DeleteTaskPushNotificationConfig: (taskId) => ({ taskId, id: "hook" }),
   };
-  const agentOs = (action, body) => [
-    action,
-    (id, headers) => api.post(agentOsPath("echo", action), body(id), { headers }),
-  ];
+  const agentOs = (action, params) => [action, (id, headers) => api.agentOs(action, params(id), { headers })];
   const rest = (method, suffix, body) => [
     `${method} /a2a/tasks/{id}${suffix}`,
     (id, headers) => api.request(method, `/a2a/tasks/${id}${suffix}`, body, { headers }),
@@ -49,11 +52,13 @@ function routes(api) {
     ...BINDINGS.flatMap((binding) =>
       Object.entries(operations).map(([operation, params]) => [
         `${binding} ${operation}`,
-        (id, headers) => new Caller(api, binding).request(operation, params(id), headers),
+        (id, headers) => api.a2a("echo", binding).request(operation, params(id), headers),
       ]),
     ),
-    ...["tasks:get", "tasks:cancel"].map((action) => agentOs(action, (id) => ({ id: 1, params: { id } }))),
-    ...["message:send", "message:stream"].map((action) => agentOs(action, (taskId) => agentOsSend("blue", { taskId }))),
+    ...["tasks:get", "tasks:cancel"].map((action) => agentOs(action, (id) => ({ id }))),
+    ...["message:send", "message:stream"].map((action) =>
+      agentOs(action, (taskId) => ({ message: agnoMessage("blue", { taskId }) })),
+    ),
     rest("GET", ""),
     rest("DELETE", ""),
     rest("POST", "/cancel"),
@@ -78,7 +83,7 @@ describe("owners", { concurrency: true, timeout: 120_000 }, () => {
       await echo.reaches(id, state);
       const webhook = await echo.addWebhook(id, { id: "hook", url: receiver.url });
       const task = await echo.get(id);
-      const polls = [await owner.get(`/a2a/tasks/${id}`), await new Caller(owner, HTTP).request("GetTask", { id })];
+      const polls = [await owner.get(`/a2a/tasks/${id}`), await owner.a2a("echo", HTTP).request("GetTask", { id })];
       const etags = polls.map((reply) => reply.headers.get("etag")).join(", ");
 
       for (const [who, stranger] of Object.entries(STRANGERS)) {
@@ -103,7 +108,7 @@ describe("owners", { concurrency: true, timeout: 120_000 }, () => {
     for (const stranger of Object.values(STRANGERS)) {
       // A tenant is routing, and never says whose tasks are meant.
       for (const params of [{}, { contextId }, { tenant: "acme" }]) {
-        const { tasks, totalSize } = await new Caller(stranger).call("ListTasks", params);
+        const { tasks, totalSize } = await stranger.a2a().call("ListTasks", params);
         assert.deepEqual([tasks, totalSize], [[], 0]);
       }
       assert.deepEqual((await stranger.get("/a2a/tasks")).json.tasks, []);
@@ -111,7 +116,7 @@ describe("owners", { concurrency: true, timeout: 120_000 }, () => {
   });
 
   test("a shared message id, context id or reference carries nothing between owners", async () => {
-    const driven = async (org) => new Caller(await server.client({ org }), JSONRPC, "puppet");
+    const driven = async (org) => (await server.client({ org })).a2a("puppet");
     const [first, second] = [await driven("first"), await driven("second")];
     const shared = { contextId: "shared", messageId: "shared" };
     const secret = await first.start("the secret question", shared);
@@ -132,11 +137,11 @@ describe("owners", { concurrency: true, timeout: 120_000 }, () => {
 
   test("a colleague shares the task, and needs a read scope to act on it", async () => {
     const { id } = await echo.send("/ask");
-    const colleague = async (scope) => new Caller(await server.client({ org: "acme", sub: "two", scope }));
+    const colleague = async (scope) => (await server.client({ org: "acme", sub: "two", scope })).a2a();
     const blind = await colleague("purchase");
     const attempts = {
       CancelTask: { id },
-      SendStreamingMessage: { message: message("blue", { taskId: id }) },
+      SendStreamingMessage: { message: userMessage("blue", { taskId: id }) },
       // A webhook would show the task as well as a reply does.
       CreateTaskPushNotificationConfig: { taskId: id, url: receiver.url },
     };

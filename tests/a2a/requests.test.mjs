@@ -3,22 +3,20 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { after, describe, test } from "node:test";
-import { startServer } from "../harness/index.mjs";
-import { Caller, HTTP, JSONRPC, LEGACY } from "./support/caller.mjs";
-import { answerOf, message, readUntil, stateOf } from "./support/tasks.mjs";
+import { answerOf, HTTP, JSONRPC, LEGACY, readUntil, startServer, stateOf, userMessage } from "../harness/index.mjs";
 
 const server = await startServer();
 after(() => server.stop());
 const api = await server.client();
 const BASE = "/a2a/agents/echo";
-const http = new Caller(api, HTTP);
+const http = api.a2a("echo", HTTP);
 const { id } = await http.send("hello");
 const envelope = (method, params) => ({ jsonrpc: "2.0", id: 1, method, params });
 const options = { concurrency: true, timeout: 60_000 };
 
 describe("versions", options, () => {
   for (const binding of [JSONRPC, HTTP]) {
-    const echo = new Caller(api, binding);
+    const echo = api.a2a("echo", binding);
 
     test(`${binding} is served for 1.0, any patch of it, and no version`, async () => {
       for (const version of ["1.0", "1.0.1", "", undefined]) {
@@ -35,7 +33,7 @@ describe("versions", options, () => {
   }
 
   test("0.3 is served for 0.3, any patch of it, and no version", async () => {
-    const echo = new Caller(api, LEGACY);
+    const echo = api.a2a("echo", LEGACY);
     for (const version of ["0.3", "0.3.0", "", undefined]) {
       assert.equal((await echo.call("GetTask", { id }, { "a2a-version": version })).id, id);
     }
@@ -55,7 +53,7 @@ describe("versions", options, () => {
 });
 
 for (const binding of [JSONRPC, HTTP]) {
-  const echo = new Caller(api, binding);
+  const echo = api.a2a("echo", binding);
 
   describe(`ProtoJSON on ${binding}`, options, () => {
     test("snake_case names, numeric enums and quoted integers", async () => {
@@ -86,7 +84,7 @@ for (const binding of [JSONRPC, HTTP]) {
     test("null and the empty string mean absent, and unknown fields are ignored", async () => {
       const part = { text: "hello", raw: null, url: null, metadata: null, filename: null, novel: 1 };
       const { task } = await echo.call("SendMessage", {
-        message: message([part], { taskId: "", contextId: null, metadata: null, extensions: null, novel: {} }),
+        message: userMessage([part], { taskId: "", contextId: null, metadata: null, extensions: null, novel: {} }),
         configuration: { historyLength: null, returnImmediately: null, taskPushNotificationConfig: null, novel: [] },
         metadata: null,
         tenant: "",
@@ -102,9 +100,9 @@ for (const binding of [JSONRPC, HTTP]) {
 
     test("a part has exactly one content, and a message has a known role", async () => {
       const invalid = [
-        message([{}]),
-        message([{ text: "one", raw: "AAAA" }]),
-        ...[undefined, 0, "ROLE_UNSPECIFIED", "ROLE_OTHER"].map((role) => message("hello", { role })),
+        userMessage([{}]),
+        userMessage([{ text: "one", raw: "AAAA" }]),
+        ...[undefined, 0, "ROLE_UNSPECIFIED", "ROLE_OTHER"].map((role) => userMessage("hello", { role })),
       ];
       for (const bad of invalid) await echo.refuses("INVALID_PARAMS", "SendMessage", { message: bad });
       await echo.refuses("INVALID_PARAMS", "SendMessage", {});
@@ -113,7 +111,7 @@ for (const binding of [JSONRPC, HTTP]) {
 
     test("the reply is application/json unless the request names application/a2a+json", async () => {
       const replyType = async (type) =>
-        (await echo.request("SendMessage", { message: message("hello") }, { "content-type": type })).headers
+        (await echo.request("SendMessage", { message: userMessage("hello") }, { "content-type": type })).headers
           .get("content-type")
           .split(";")[0];
       assert.equal(await replyType("application/json; charset=utf-8"), "application/json");
@@ -121,14 +119,18 @@ for (const binding of [JSONRPC, HTTP]) {
     });
 
     test("a body of another content type is 415", async () => {
-      const reply = await echo.request("SendMessage", { message: message("hello") }, { "content-type": "text/plain" });
+      const reply = await echo.request(
+        "SendMessage",
+        { message: userMessage("hello") },
+        { "content-type": "text/plain" },
+      );
       assert.equal(reply.json.error.code, binding === HTTP ? 415 : -32005);
       assert.equal(reply.status, 415);
     });
 
     test("nesting past the limit is refused", async () => {
       const data = JSON.parse("[".repeat(101) + "]".repeat(101));
-      await echo.refuses("INVALID_PARAMS", "SendMessage", { message: message([{ data }]) });
+      await echo.refuses("INVALID_PARAMS", "SendMessage", { message: userMessage([{ data }]) });
     });
   });
 }
@@ -141,7 +143,7 @@ describe("URLs", options, () => {
   });
 
   test("a colon may be escaped", async () => {
-    assert.equal(answerOf((await api.post(`${BASE}/message%3Asend`, { message: message("hi") })).json.task), "hi");
+    assert.equal(answerOf((await api.post(`${BASE}/message%3Asend`, { message: userMessage("hi") })).json.task), "hi");
     const waiting = await http.send("/ask");
     assert.equal(stateOf((await api.post(`${BASE}/tasks/${waiting.id}%3acancel`, {})).json), "canceled");
   });
@@ -207,7 +209,7 @@ describe("ids that every event repeats", options, () => {
       assert.deepEqual([task.contextId, task.history[0].contextId], [contextId, repeated ? contextId : undefined]);
     }
     await http.refuses("INVALID_PARAMS", "SendMessage", {
-      message: message("hello", { contextId: "c".repeat(65_537) }),
+      message: userMessage("hello", { contextId: "c".repeat(65_537) }),
     });
   });
 

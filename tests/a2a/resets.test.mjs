@@ -2,21 +2,19 @@
 
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
-import { after, describe, test } from "node:test";
-import { startServer, until } from "../harness/index.mjs";
-import { agentOsPath, agentOsSend } from "./support/agentos.mjs";
-import { BINDINGS, Caller, JSONRPC } from "./support/caller.mjs";
-import { startPuppet } from "./support/puppet.mjs";
-import { answerOf, counted, fold, readUntil, stateOf, textOf } from "./support/tasks.mjs";
-
-const puppet = await startPuppet();
-after(() => puppet.close());
-
-async function serve(t) {
-  const server = await startServer({ vars: { AGENTS: puppet.agents }, instrument: true });
-  t.after(() => server.stop());
-  return { server, api: await server.client() };
-}
+import { describe, test } from "node:test";
+import {
+  agnoMessage,
+  answerOf,
+  BINDINGS,
+  counted,
+  fold,
+  readUntil,
+  serveCounted,
+  stateOf,
+  textOf,
+  until,
+} from "../harness/index.mjs";
 
 /** Writes 1 to 4 and completes the task, with a reset before each chunk but the first. */
 async function countThroughResets(server, turn) {
@@ -31,8 +29,8 @@ async function countThroughResets(server, turn) {
 describe("a reset of the object", { concurrency: 3, timeout: 120_000 }, () => {
   for (const binding of BINDINGS) {
     test(`${binding}: leaves no gap or repeat in open streams, and does not end a blocking send`, async (t) => {
-      const { server, api } = await serve(t);
-      const driven = new Caller(api, binding, "puppet");
+      const { server, api, puppet } = await serveCounted(t);
+      const driven = api.a2a("puppet", binding);
       // One message, so that the blocking send and the streaming send wait on one task.
       const messageId = randomUUID();
       const sending = driven.send(messageId, { messageId });
@@ -49,9 +47,9 @@ describe("a reset of the object", { concurrency: 3, timeout: 120_000 }, () => {
   }
 
   test("leaves no gap or repeat in an AgentOS stream", async (t) => {
-    const { server, api } = await serve(t);
+    const { server, api, puppet } = await serveCounted(t);
     const text = randomUUID();
-    const { events } = await api.stream(agentOsPath("puppet", "message:stream"), agentOsSend(text));
+    const { events } = await api.agentOsStream(agnoMessage(text), { agent: "puppet" });
     await countThroughResets(server, await puppet.turnFor(text));
     const results = (await Array.fromAsync(events)).map(({ json }) => json.result);
     assert.equal(answerOf({ artifacts: results.flatMap(({ artifact }) => artifact ?? []) }), counted(4));
@@ -59,7 +57,7 @@ describe("a reset of the object", { concurrency: 3, timeout: 120_000 }, () => {
   });
 
   test("does not end a held poll", async (t) => {
-    const { server, api } = await serve(t);
+    const { server, api, puppet } = await serveCounted(t);
     const turn = await puppet.turn(await api.submit("work", { skill: "puppet" }));
     const { taskCalls } = await server.stats();
     const holding = api.get(`/a2a/tasks/${turn.taskId}`, { headers: { prefer: "wait=60" } });
@@ -70,8 +68,8 @@ describe("a reset of the object", { concurrency: 3, timeout: 120_000 }, () => {
   });
 
   test("in the middle of an agent's run still gives the answer once", async (t) => {
-    const { server, api } = await serve(t);
-    const { events } = await new Caller(api, JSONRPC).sendStream("/count 40 50");
+    const { server, api } = await serveCounted(t);
+    const { events } = await api.a2a().sendStream("/count 40 50");
     const early = await readUntil(events, (event) => event.artifactUpdate);
     assert.equal(await server.resetObjects(), 1);
     const task = fold([...early, ...(await Array.fromAsync(events))]);
@@ -80,8 +78,8 @@ describe("a reset of the object", { concurrency: 3, timeout: 120_000 }, () => {
 });
 
 test("a stream that a crash cut off resumes after the restart", { timeout: 60_000 }, async (t) => {
-  const { server, api } = await serve(t);
-  const driven = new Caller(api, JSONRPC, "puppet");
+  const { server, api, puppet } = await serveCounted(t);
+  const driven = api.a2a("puppet");
   const turn = await puppet.turn((await driven.start("work")).id);
   const first = await driven.subscribe(turn.taskId);
   for (const text of ["1 ", "2 "]) await turn.append(text);

@@ -1,28 +1,15 @@
 // What streams cost: rows for a long answer, the number that may be open, and a reader that stalls.
 
 import assert from "node:assert/strict";
-import { after, describe, test } from "node:test";
-import { startServer, until } from "../harness/index.mjs";
-import { Caller, HTTP, JSONRPC } from "./support/caller.mjs";
-import { startPuppet } from "./support/puppet.mjs";
-import { answerOf, counted, fold, stateOf } from "./support/tasks.mjs";
+import { describe, test } from "node:test";
+import { answerOf, counted, fold, HTTP, serveCounted, stateOf, until } from "../harness/index.mjs";
 
 const ISOLATE_BYTES = 128 * 2 ** 20;
 
-const puppet = await startPuppet();
-after(() => puppet.close());
-
-// Each test has a server of its own, since the counts are the whole server's.
-async function serve(t) {
-  const server = await startServer({ vars: { AGENTS: puppet.agents }, instrument: true });
-  t.after(() => server.stop());
-  return { server, api: await server.client() };
-}
-
 describe("stream limits", { concurrency: true, timeout: 180_000 }, () => {
   test("a long answer costs rows and bytes in proportion, and far fewer rows than chunks", async (t) => {
-    const { server, api } = await serve(t);
-    const echo = new Caller(api, HTTP);
+    const { server, api } = await serveCounted(t);
+    const echo = api.a2a("echo", HTTP);
     async function cost(count) {
       const before = await server.stats();
       const events = await Array.fromAsync((await echo.sendStream(`/count ${count}`)).events);
@@ -46,8 +33,8 @@ describe("stream limits", { concurrency: true, timeout: 180_000 }, () => {
   });
 
   test("a task takes 256 streams, refuses the next, and frees the place of one that hangs up", async (t) => {
-    const { api } = await serve(t);
-    const driven = new Caller(api, JSONRPC, "puppet");
+    const { api, puppet } = await serveCounted(t);
+    const driven = api.a2a("puppet");
     const { id } = await driven.start("work");
     const turn = await puppet.turn(id);
     const streams = await Promise.all(Array.from({ length: 256 }, () => driven.subscribe(id)));
@@ -65,8 +52,8 @@ describe("stream limits", { concurrency: true, timeout: 180_000 }, () => {
   });
 
   test("a reader that stalls is dropped and can resume, and the other gets all 5,000 chunks", async (t) => {
-    const { server, api } = await serve(t);
-    const driven = new Caller(api, HTTP, "puppet");
+    const { server, api, puppet } = await serveCounted(t);
+    const driven = api.a2a("puppet", HTTP);
     const { id } = await driven.start("work");
     const turn = await puppet.turn(id);
     const stalled = await driven.subscribe(id);
@@ -83,7 +70,7 @@ describe("stream limits", { concurrency: true, timeout: 180_000 }, () => {
 
     // Reading is the only way to see the drop, and would prevent it. So the server's own clock
     // is asked to outlast the 30 s that a reader is given.
-    await new Caller(api).send("/sleep 35");
+    await api.a2a().send("/sleep 35");
     const received = [];
     try {
       for await (const event of stalled.events) received.push(event);

@@ -3,11 +3,20 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { after, describe, test } from "node:test";
-import { startServer } from "../harness/index.mjs";
-import { BINDINGS, Caller, HTTP, LEGACY } from "./support/caller.mjs";
-import { legacyParams } from "./support/legacy.mjs";
-import { startPuppet } from "./support/puppet.mjs";
-import { answerOf, counted, fold, message, readUntil, stateOf } from "./support/tasks.mjs";
+import {
+  answerOf,
+  BINDINGS,
+  counted,
+  fold,
+  HTTP,
+  LEGACY,
+  legacyParams,
+  readUntil,
+  startPuppet,
+  startServer,
+  stateOf,
+  userMessage,
+} from "../harness/index.mjs";
 
 const puppet = await startPuppet();
 const AGENTS = { ...puppet.agents, hasty: { ...puppet.agents.puppet, deadline_seconds: 1 } };
@@ -28,8 +37,8 @@ function assertClosesWith(events, state, binding) {
 
 describe("streams", { concurrency: true, timeout: 90_000 }, () => {
   for (const binding of BINDINGS) {
-    const echo = new Caller(api, binding);
-    const driven = new Caller(api, binding, "puppet");
+    const echo = api.a2a("echo", binding);
+    const driven = api.a2a("puppet", binding);
 
     describe(binding, () => {
       test("a send streams the Task, each chunk and the ending, with rising ids", async () => {
@@ -68,7 +77,7 @@ describe("streams", { concurrency: true, timeout: 90_000 }, () => {
 
       test("failure, a deadline and cancellation each close the stream", async () => {
         assertClosesWith(await all(echo.sendStream("/fail")), "failed", binding);
-        assertClosesWith(await all(new Caller(api, binding, "hasty").sendStream("work")), "failed", binding);
+        assertClosesWith(await all(api.a2a("hasty", binding).sendStream("work")), "failed", binding);
         const { id } = await echo.start("/sleep 600");
         const subscription = await echo.subscribe(id);
         await echo.cancel(id);
@@ -76,7 +85,7 @@ describe("streams", { concurrency: true, timeout: 90_000 }, () => {
       });
 
       test("a repeated streaming send of a finished task gives its answer and closes", async () => {
-        const params = { message: message("/count 3") };
+        const params = { message: userMessage("/count 3") };
         const first = await all(echo.stream("SendStreamingMessage", params));
         const again = await all(echo.stream("SendStreamingMessage", params));
         assert.equal(again[0].task.id, first[0].task.id);
@@ -154,27 +163,27 @@ describe("streams", { concurrency: true, timeout: 90_000 }, () => {
   test("a task outlives a blocking send that is hung up", async () => {
     const text = randomUUID();
     const hangUp = new AbortController();
-    const sending = api.rpc("puppet", "SendMessage", { message: message(text) }, { signal: hangUp.signal });
+    const sending = api.rpc("puppet", "SendMessage", { message: userMessage(text) }, { signal: hangUp.signal });
     const turn = await puppet.turnFor(text);
     hangUp.abort();
     await assert.rejects(sending, { name: "AbortError" });
     await turn.append("all of it");
     await turn.complete();
-    const task = await new Caller(api, HTTP, "puppet").get(turn.taskId);
+    const task = await api.a2a("puppet", HTTP).get(turn.taskId);
     assert.deepEqual([stateOf(task), answerOf(task)], ["completed", "all of it"]);
   });
 
   test("subscribers on every binding get the same events", async () => {
-    const { id } = await new Caller(api).send("/ask");
-    const subscriptions = await Promise.all(BINDINGS.map((binding) => new Caller(api, binding).subscribe(id)));
-    await new Caller(api).send("blue", { taskId: id });
+    const { id } = await api.a2a().send("/ask");
+    const subscriptions = await Promise.all(BINDINGS.map((binding) => api.a2a("echo", binding).subscribe(id)));
+    await api.a2a().send("blue", { taskId: id });
     const streams = await Promise.all(subscriptions.map(all));
     const digest = (events) => [events.map((event) => event.id), fold(events)];
     for (const events of streams) assert.deepEqual(digest(events), digest(streams[0]));
   });
 
   test("a Last-Event-ID that the task never issued is refused", async () => {
-    const echo = new Caller(api);
+    const echo = api.a2a();
     const { id } = await echo.send("/ask");
     for (const lastEventId of ["junk", "-1", "999999"]) {
       const text = await echo.refuses("INVALID_PARAMS", "SubscribeToTask", { id }, { "last-event-id": lastEventId });
@@ -183,7 +192,7 @@ describe("streams", { concurrency: true, timeout: 90_000 }, () => {
   });
 
   test("an idle stream has heartbeats, with no blank line for a client to read as an event", async () => {
-    const params = legacyParams("SendStreamingMessage", { message: message("/sleep 600") });
+    const params = legacyParams("SendStreamingMessage", { message: userMessage("/sleep 600") });
     const response = await fetch(`${server.url}/a2a/agents/echo`, {
       method: "POST",
       headers: { authorization: `Bearer ${api.token}`, "content-type": "application/json" },

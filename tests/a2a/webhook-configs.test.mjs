@@ -3,9 +3,7 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { after, describe, test } from "node:test";
-import { listen, startServer } from "../harness/index.mjs";
-import { BINDINGS, Caller, LEGACY } from "./support/caller.mjs";
-import { message } from "./support/tasks.mjs";
+import { BINDINGS, LEGACY, listen, startServer, userMessage } from "../harness/index.mjs";
 
 const CREATE = "CreateTaskPushNotificationConfig";
 const GET = "GetTaskPushNotificationConfig";
@@ -19,7 +17,7 @@ const api = await server.client();
 const { url } = allowed;
 
 for (const binding of BINDINGS) {
-  const echo = new Caller(api, binding);
+  const echo = api.a2a("echo", binding);
   const waitingTask = async () => (await echo.send("/ask")).id;
 
   describe(binding, { concurrency: true, timeout: 60_000 }, () => {
@@ -108,7 +106,7 @@ for (const binding of BINDINGS) {
     test("a read scope reads webhooks and cannot change them", async () => {
       const taskId = await waitingTask();
       const config = await echo.addWebhook(taskId, { id: "one", url });
-      const reader = new Caller(await server.client({ scope: "discovery" }), binding);
+      const reader = (await server.client({ scope: "discovery" })).a2a("echo", binding);
       assert.equal((await reader.request(CREATE, { taskId, url })).status, 403);
       assert.equal((await reader.request(DELETE, { taskId, id: "one" })).status, 403);
       assert.deepEqual(await reader.webhooks(taskId), [config]);
@@ -128,7 +126,7 @@ for (const binding of BINDINGS) {
       ];
       for (const url of refused) await echo.refuses("INVALID_PARAMS", CREATE, { taskId, url });
       const configuration = { taskPushNotificationConfig: { url: unlisted.url } };
-      await echo.refuses("INVALID_PARAMS", "SendMessage", { message: message("blue", { taskId }), configuration });
+      await echo.refuses("INVALID_PARAMS", "SendMessage", { message: userMessage("blue", { taskId }), configuration });
       assert.deepEqual(await echo.webhooks(taskId), []);
       assert.equal((await echo.get(taskId)).history.length, 2);
       assert.deepEqual(unlisted.requests, []);
@@ -137,7 +135,7 @@ for (const binding of BINDINGS) {
 }
 
 test("a 0.3 webhook with no id is the task's default one", async () => {
-  const echo = new Caller(api, LEGACY);
+  const echo = api.a2a("echo", LEGACY);
   const { id: taskId } = await echo.send("/ask");
   await echo.addWebhook(taskId, { url });
   const config = await echo.addWebhook(taskId, { url: `${url}/second` });
@@ -148,6 +146,6 @@ test("a 0.3 webhook with no id is the task's default one", async () => {
 test("the guard is on by default", async (t) => {
   const plain = await startServer();
   t.after(() => plain.stop());
-  const echo = new Caller(await plain.client());
+  const echo = (await plain.client()).a2a();
   await echo.refuses("INVALID_PARAMS", CREATE, { taskId: (await echo.send("/ask")).id, url });
 });

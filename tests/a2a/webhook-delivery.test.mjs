@@ -3,12 +3,21 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { after, describe, test } from "node:test";
-import { listen, startServer, until } from "../harness/index.mjs";
-import { BINDINGS, Caller, HTTP, JSONRPC, LEGACY } from "./support/caller.mjs";
-import { fromLegacy } from "./support/legacy.mjs";
-import { startPuppet } from "./support/puppet.mjs";
-import { shaped } from "./support/shapes.mjs";
-import { answerOf, counted, stateOf, textOf } from "./support/tasks.mjs";
+import {
+  answerOf,
+  BINDINGS,
+  counted,
+  fromLegacy,
+  HTTP,
+  LEGACY,
+  listen,
+  shaped,
+  startPuppet,
+  startServer,
+  stateOf,
+  textOf,
+  until,
+} from "../harness/index.mjs";
 
 const behaviours = new Map();
 const receiver = await listen((request, response) => behaviours.get(request.path)(request, response));
@@ -22,7 +31,7 @@ const vars = {
 const server = await startServer({ vars });
 after(() => Promise.all([server.stop(), receiver.close(), redirectTarget.close(), puppet.close()]));
 const api = await server.client();
-const echo = new Caller(api);
+const echo = api.a2a();
 
 const idOf = (request) => request.headers["webhook-id"];
 const payloadOf = ({ json }) =>
@@ -49,7 +58,7 @@ const notify = (url, fields) => ({ taskPushNotificationConfig: { url, ...fields 
 
 describe("webhook delivery", { concurrency: true, timeout: 150_000 }, () => {
   for (const binding of BINDINGS) {
-    const caller = new Caller(api, binding);
+    const caller = api.a2a("echo", binding);
 
     test(`${binding}: a delivery has the credentials, the token, a length and an id of its own`, async () => {
       const hook = endpoint();
@@ -78,9 +87,9 @@ describe("webhook delivery", { concurrency: true, timeout: 150_000 }, () => {
   test("1.0 gets the events of a stream, and 0.3 whole Tasks, on one task", async () => {
     const [modern, legacy] = [endpoint(), endpoint()];
     const { id } = await echo.send("/ask");
-    await new Caller(api, HTTP).addWebhook(id, { url: modern.url });
-    await new Caller(api, LEGACY).addWebhook(id, { url: legacy.url });
-    const { events } = await new Caller(api, JSONRPC).subscribe(id);
+    await api.a2a("echo", HTTP).addWebhook(id, { url: modern.url });
+    await api.a2a("echo", LEGACY).addWebhook(id, { url: legacy.url });
+    const { events } = await api.a2a().subscribe(id);
     const task = await echo.send("blue", { taskId: id });
     await Promise.all([modern.receives("completed"), legacy.receives("completed")]);
     const [, ...streamed] = await Array.fromAsync(events);
@@ -94,7 +103,7 @@ describe("webhook delivery", { concurrency: true, timeout: 150_000 }, () => {
   test("a long answer reaches 1.0 chunk by chunk, and 0.3 as a few Tasks", async () => {
     const [modern, legacy] = [endpoint(), endpoint()];
     await echo.start("/count 200", {}, notify(modern.url));
-    await new Caller(api, LEGACY).start("/count 200", {}, notify(legacy.url));
+    await api.a2a("echo", LEGACY).start("/count 200", {}, notify(legacy.url));
     await Promise.all([modern.receives("completed"), legacy.receives("completed")]);
     assert.equal(chunksOf(modern.requests).join(""), counted(200));
     assert.ok(legacy.requests.length <= 5, `${legacy.requests.length} deliveries`);
@@ -104,7 +113,7 @@ describe("webhook delivery", { concurrency: true, timeout: 150_000 }, () => {
   test("a 0.3 receiver that is over 16 Tasks behind skips to the newest", async () => {
     let status = 503;
     const hook = endpoint(() => status);
-    const { id } = await new Caller(api, LEGACY, "puppet").start("work", {}, notify(hook.url));
+    const { id } = await api.a2a("puppet", LEGACY).start("work", {}, notify(hook.url));
     const turn = await puppet.turn(id);
     for (let step = 0; step < 20; step++) await turn.update({ text: `step ${step}` });
     await turn.complete("done");
@@ -118,7 +127,7 @@ describe("webhook delivery", { concurrency: true, timeout: 150_000 }, () => {
     t.after(() => crashing.stop());
     let refusals = Infinity;
     const hook = endpoint(() => (refusals-- > 0 ? 503 : 200));
-    await new Caller(await crashing.client()).send("/count 5", {}, notify(hook.url));
+    await (await crashing.client()).a2a().send("/count 5", {}, notify(hook.url));
     await until(() => hook.requests.length > 0);
     await crashing.kill();
     refusals = 1;
@@ -176,7 +185,7 @@ describe("webhook delivery", { concurrency: true, timeout: 150_000 }, () => {
     const brief = await startServer({ vars: { ...vars, RETENTION_SECONDS: "1" } });
     t.after(() => brief.stop());
     const hook = endpoint((nth) => (nth <= 2 ? 503 : 200));
-    await new Caller(await brief.client()).start("/count 3", {}, notify(hook.url));
+    await (await brief.client()).a2a().start("/count 3", {}, notify(hook.url));
     await hook.receives("completed");
     assert.equal(chunksOf(hook.accepted).join(""), counted(3));
   });

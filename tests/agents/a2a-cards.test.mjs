@@ -2,8 +2,7 @@
 
 import assert from "node:assert/strict";
 import { after, describe, test } from "node:test";
-import { startServer } from "../harness/index.mjs";
-import { assertCompleted, assertFailed, callersOf } from "./caller.mjs";
+import { assertCompleted, assertFailed, startServer } from "../harness/index.mjs";
 import { answerWith } from "./mocks/index.mjs";
 import { reply } from "./mocks/scripted.mjs";
 import { SKILL, startUpstream } from "./mocks/upstream.mjs";
@@ -25,7 +24,7 @@ const AGENTS = Object.fromEntries(
 );
 Object.assign(AGENTS.named, { name: "Atlas", description: "Ours.", skills: [OWN_SKILL] });
 const server = await startServer({ vars: { AGENTS, DEFAULT_AGENT: "plain" } });
-const callers = await callersOf(server, AGENTS);
+const callers = await server.callers();
 after(() => Promise.all([server.stop(), ...Object.values(upstreams).map((each) => each.close())]));
 
 async function card(path, headers) {

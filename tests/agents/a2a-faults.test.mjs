@@ -3,9 +3,7 @@
 
 import assert from "node:assert/strict";
 import { after, describe, test } from "node:test";
-import { startServer, until } from "../harness/index.mjs";
-import { assertCompleted, assertFailed, callersOf, stateOf, textOf } from "./caller.mjs";
-import { foldStream } from "./fold.mjs";
+import { assertCompleted, assertFailed, fold, startServer, stateOf, textOf, until } from "../harness/index.mjs";
 import { answerWith } from "./mocks/index.mjs";
 import { drop, reply } from "./mocks/scripted.mjs";
 import { open, startUpstream } from "./mocks/upstream.mjs";
@@ -20,7 +18,7 @@ const AGENTS = Object.fromEntries(
   Object.entries(upstreams).map(([name, { settings }]) => [name, { ...settings, attempts: 3 }]),
 );
 const server = await startServer({ vars: { AGENTS } });
-const callers = await callersOf(server, AGENTS);
+const callers = await server.callers();
 after(() => Promise.all([server.stop(), ...Object.values(upstreams).map((each) => each.close())]));
 
 function cases(name, upstream) {
@@ -127,7 +125,7 @@ function cases(name, upstream) {
 
   test("appends, interleaves and replaces artifacts, and a poll equals our stream", async () => {
     const job = upstream.script(open);
-    const stream = await agent.stream(job.prompt);
+    const stream = await agent.watch(job.prompt);
     const remote = (await job.call(0)).task;
     const put = (artifactId, text, flags, fields) => remote.output({ artifactId, parts: [{ text }], ...fields }, flags);
     await put("a", "a1 ", { append: true }, { name: "First" });
@@ -138,7 +136,7 @@ function cases(name, upstream) {
     await put("a", "a3 ", { append: true, lastChunk: true }, { metadata: { tokens: 3 } });
     await remote.become("COMPLETED");
 
-    assert.deepEqual(foldStream(await stream.ended), remote.artifacts);
+    assert.deepEqual(fold(await stream.ended).artifacts, remote.artifacts);
     assert.deepEqual((await agent.get(stream.id)).artifacts, remote.artifacts);
   });
 
@@ -151,7 +149,7 @@ function cases(name, upstream) {
     );
     const { id, status } = await agent.send(job.prompt);
     assert.equal(status.state, "TASK_STATE_AUTH_REQUIRED");
-    assert.equal(stateOf(await agent.send("Signed in", { taskId: id })), "INPUT_REQUIRED");
+    assert.equal(stateOf(await agent.send("Signed in", { taskId: id })), "input-required");
     const task = await agent.send("1:100", { taskId: id });
     assertCompleted(task, "A map");
     const history = [job.prompt, "Sign in.", "Signed in", "Which scale?", "1:100"];
@@ -187,7 +185,7 @@ function cases(name, upstream) {
   test("fails a cancel twice, and is told again", async () => {
     const { id, remote } = await attach();
     remote.faults.cancel.push(reply(503), drop);
-    assert.equal(stateOf(await agent.cancel(id)), "CANCELED");
+    assert.equal(stateOf(await agent.cancel(id)), "canceled");
     await until(() => remote.status.state === "TASK_STATE_CANCELED", { timeout: 45_000 });
     assert.equal(remote.calls.cancel.length, 3);
   });
@@ -203,7 +201,7 @@ function cases(name, upstream) {
   test("cancels the task itself, which ends ours", async () => {
     const { id, remote } = await attach();
     await remote.become("CANCELED");
-    assert.match(stateOf(await agent.settled(id)), /^(CANCELED|FAILED)$/);
+    assert.match(stateOf(await agent.settled(id)), /^(canceled|failed)$/);
   });
 
   test("loses a task that gave no output, which is sent again", async () => {
@@ -242,7 +240,7 @@ function cases(name, upstream) {
 
   test("resends a growing artifact whole, which is passed on as appends", async () => {
     const job = upstream.script(open);
-    const stream = await agent.stream(job.prompt);
+    const stream = await agent.watch(job.prompt);
     const remote = (await job.call(0)).task;
     for (const text of ["A ", "A big ", "A big map"]) {
       await remote.output({ artifactId: "a", parts: [{ text }] });

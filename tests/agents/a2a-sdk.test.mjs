@@ -4,9 +4,7 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { after, describe, test } from "node:test";
-import { startServer, until } from "../harness/index.mjs";
-import { assertCompleted, assertFailed, callersOf, stateOf, textOf } from "./caller.mjs";
-import { foldStream } from "./fold.mjs";
+import { assertCompleted, assertFailed, fold, startServer, stateOf, textOf, until } from "../harness/index.mjs";
 import { startSdkAgent } from "./sdk/server.mjs";
 
 const [sdk1, sdk03] = await Promise.all([startSdkAgent("1"), startSdkAgent("03")]);
@@ -19,7 +17,7 @@ const upstreams = [
 );
 const AGENTS = Object.fromEntries(upstreams.map(({ name, sdk, path }) => [name, { kind: "a2a", url: sdk.url + path }]));
 const server = await startServer({ vars: { AGENTS } });
-const callers = await callersOf(server, AGENTS);
+const callers = await server.callers();
 after(() => Promise.all([server.stop(), sdk1.stop(), sdk03.stop()]));
 
 /** Starts `hold` or `pause`, and waits until the upstream's progress shows in our task. */
@@ -49,11 +47,11 @@ describe("an agent on the Python SDK", { concurrency: true }, () => {
       });
 
       test("answers, and our stream adds up to our task", async () => {
-        const stream = await agent.stream("tide noon");
+        const stream = await agent.watch("tide noon");
         const events = await stream.ended;
         const task = await agent.get(stream.id);
         assertCompleted(task, "High water at noon");
-        assert.deepEqual(foldStream(events), task.artifacts);
+        assert.deepEqual(fold(events).artifacts, task.artifacts);
         assert.deepEqual(task.history.map(textOf), ["tide noon", "Done."]);
       });
 
@@ -72,7 +70,7 @@ describe("an agent on the Python SDK", { concurrency: true }, () => {
       test("asks a question, and gets the answer in the same task", async () => {
         const [question, answer] = [`ask ${randomUUID()}`, `tide ${randomUUID()}`];
         const asked = await agent.send(question);
-        assert.equal(stateOf(asked), "INPUT_REQUIRED");
+        assert.equal(stateOf(asked), "input-required");
         const task = await agent.send(answer, { taskId: asked.id });
         assertCompleted(task, answer.replace("tide", "High water at"));
         assert.deepEqual(task.history.map(textOf), [question, "Which harbour?", answer, "Done."]);
@@ -82,13 +80,13 @@ describe("an agent on the Python SDK", { concurrency: true }, () => {
       test("fails and rejects with its own words", async () => {
         assert.match(assertFailed(await agent.send("fail"), "AGENT_ERROR"), /gauge is broken/);
         const rejected = await agent.send("reject");
-        assert.equal(stateOf(rejected), "REJECTED");
+        assert.equal(stateOf(rejected), "rejected");
         assert.match(textOf(rejected.status.message), /Lakes have no tides/);
       });
 
       test("is told of a cancel", async () => {
         const { id, text } = await startHeld("hold", upstream);
-        assert.equal(stateOf(await agent.cancel(id)), "CANCELED");
+        assert.equal(stateOf(await agent.cancel(id)), "canceled");
         await sdk.cancelled((await sdk.run(text)).taskId);
       });
     });

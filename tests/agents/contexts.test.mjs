@@ -5,8 +5,7 @@ import { randomUUID } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, describe, test } from "node:test";
-import { startServer, until } from "../harness/index.mjs";
-import { assertCompleted, callersOf, userMessage } from "./caller.mjs";
+import { assertCompleted, startServer, until, userMessage } from "../harness/index.mjs";
 import { answerWith, startMocks } from "./mocks/index.mjs";
 import { begin } from "./mocks/model.mjs";
 import { reply } from "./mocks/scripted.mjs";
@@ -18,9 +17,9 @@ const AGENTS = {
   brief: { ...mocks.openai.settings, system: "Be brief.", history_bytes: 2500 },
 };
 const server = await startServer({ vars: { AGENTS } });
-const callers = await callersOf(server, AGENTS);
-const colleague = await callersOf(server, AGENTS, { sub: "colleague" });
-const stranger = await callersOf(server, AGENTS, { org: "other" });
+const callers = await server.callers({ org: "acme" });
+const colleague = await server.callers({ org: "acme", sub: "colleague" });
+const stranger = await server.callers({ org: "other" });
 after(() => Promise.all([server.stop(), mocks.close()]));
 
 const user = (content) => ({ role: "user", content });
@@ -159,7 +158,7 @@ describe("naming another owner's task in referenceTaskIds", { concurrency: true 
 
       const job = mocks[kind].script(answerWith("ok"));
       const message = userMessage(job.prompt, { contextId, referenceTaskIds });
-      const reply = await stranger[kind].rpc("SendMessage", { message });
+      const reply = (await stranger[kind].request("SendMessage", { message })).json;
       const { text } = await until(() => job.calls[0]);
       for (const content of [secret.prompt, "the private answer"]) {
         assert.ok(!text.includes(content) && !JSON.stringify(reply).includes(content));

@@ -3,10 +3,9 @@
 
 import assert from "node:assert/strict";
 import { after, before, describe, test } from "node:test";
-import { startServer, until } from "../harness/index.mjs";
-import { assertCompleted, assertFailed, callersOf, outputOf, textOf } from "./caller.mjs";
+import { answerOf, assertCompleted, assertFailed, startServer, textOf, until } from "../harness/index.mjs";
 import { accept } from "./mocks/handler.mjs";
-import { KINDS, answerWith, startMocks } from "./mocks/index.mjs";
+import { answerWith, KINDS, startMocks } from "./mocks/index.mjs";
 import { begin } from "./mocks/model.mjs";
 import { hold, reply } from "./mocks/scripted.mjs";
 import { open, startUpstream } from "./mocks/upstream.mjs";
@@ -20,7 +19,7 @@ const AGENTS = {
   thrice: { ...mocks.http.settings, attempts: 3 },
 };
 const server = await startServer({ vars: { AGENTS } });
-const callers = await callersOf(server, AGENTS);
+const callers = await server.callers();
 after(() => Promise.all([server.stop(), mocks.close(), polled.close()]));
 
 async function start(name, mock, ...steps) {
@@ -48,7 +47,7 @@ const cases = {
     await agent.when(id, (task) => textOf(task.status.message) === "Begun");
     assert.equal(await call.callback(chunk("1 "), { key: "one" }), 200);
     return async () => {
-      assert.equal(outputOf(await agent.get(id)), "1 ");
+      assert.equal(answerOf(await agent.get(id)), "1 ");
       assert.equal(await call.callback(chunk("1 "), { key: "one" }), 200);
       assert.equal(await call.callback({ state: "completed", ...chunk("2") }), 200);
       assertCompleted(await agent.get(id), "1 2");

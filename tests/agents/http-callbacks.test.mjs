@@ -2,9 +2,7 @@
 
 import assert from "node:assert/strict";
 import { after, describe, test } from "node:test";
-import { startServer } from "../harness/index.mjs";
-import { assertCompleted, assertFailed, callersOf, outputOf, stateOf, textOf } from "./caller.mjs";
-import { foldStream } from "./fold.mjs";
+import { answerOf, assertCompleted, assertFailed, fold, startServer, stateOf, textOf } from "../harness/index.mjs";
 import { accept, startHandler } from "./mocks/handler.mjs";
 import { drop, hold, reply } from "./mocks/scripted.mjs";
 
@@ -17,7 +15,7 @@ const AGENTS = {
   unanswered: { ...handler.settings, input_timeout_seconds: 1 },
 };
 const server = await startServer({ vars: { AGENTS } });
-const { agent, impatient, once, hurried, unanswered } = await callersOf(server, AGENTS);
+const { agent, impatient, once, hurried, unanswered } = await server.callers({ org: "acme" });
 after(() => Promise.all([server.stop(), handler.close()]));
 
 /** Starts a task, and gives its first call. */
@@ -36,7 +34,7 @@ describe("callbacks", { concurrency: true }, () => {
     for (const note of ["10%", "60%"]) {
       assert.equal(await turn.callback({ text: note }), 200);
       const task = await agent.get(id);
-      assert.deepEqual([stateOf(task), textOf(task.status.message)], ["WORKING", note]);
+      assert.deepEqual([stateOf(task), textOf(task.status.message)], ["working", note]);
     }
     assert.equal(await turn.callback(DONE), 200);
     const task = await agent.get(id);
@@ -47,7 +45,7 @@ describe("callbacks", { concurrency: true }, () => {
 
   test("also follow a 200 whose state is `working`", async () => {
     const { id, turn } = await start([reply(200, { state: "working", ...chunk("one ") })]);
-    assert.equal(stateOf(await agent.showing(id, "one ")), "WORKING");
+    assert.equal(stateOf(await agent.showing(id, "one ")), "working");
     assert.equal(await turn.callback({ state: "completed", ...chunk("two") }), 200);
     assertCompleted(await agent.get(id), "one two");
   });
@@ -65,7 +63,7 @@ describe("callbacks", { concurrency: true }, () => {
   test("may arrive before the 202", async () => {
     const { id, turn } = await start([hold]);
     assert.equal(await turn.callback(chunk("early ")), 200);
-    assert.equal(outputOf(await agent.get(id)), "early ");
+    assert.equal(answerOf(await agent.get(id)), "early ");
     turn.reply(202);
     assert.equal(await turn.callback({ state: "completed", ...chunk("late") }), 200);
     assertCompleted(await agent.get(id), "early late");
@@ -86,7 +84,7 @@ describe("callbacks", { concurrency: true }, () => {
     assert.equal(await turn.callback({ state: "input-required", text: "Sure?" }), 200);
     turn.reply(202);
     await turn.hungUp();
-    assert.equal(stateOf(await agent.get(id)), "INPUT_REQUIRED");
+    assert.equal(stateOf(await agent.get(id)), "input-required");
     assertCompleted(await agent.send("Yes", { taskId: id }));
   });
 
@@ -97,7 +95,7 @@ describe("callbacks", { concurrency: true }, () => {
     await Promise.all([agent.settled(auth.id), agent.settled(input.id)]);
     assert.equal(await input.turn.callback(DONE), 409);
     assert.equal(await auth.turn.callback({ text: "Signed in." }), 200);
-    assert.equal(stateOf(await agent.get(auth.id)), "WORKING");
+    assert.equal(stateOf(await agent.get(auth.id)), "working");
     assert.equal(await auth.turn.callback(DONE), 200);
     assertCompleted(await agent.get(auth.id));
     assert.equal(auth.job.calls.length, 1);
@@ -111,7 +109,7 @@ describe("callbacks", { concurrency: true }, () => {
     assert.equal(await turn.callback(chunk("1 "), { key: "one" }), 200);
     await turn.callback(chunk("3 "));
     await turn.callback(chunk("3 "));
-    assert.equal(outputOf(await agent.get(id)), "1 2 3 3 ");
+    assert.equal(answerOf(await agent.get(id)), "1 2 3 3 ");
   });
 
   test("may use a key again in the next turn", async () => {
@@ -132,7 +130,7 @@ describe("callbacks", { concurrency: true }, () => {
       const run = await start();
       await end(run);
       const ended = await agent.get(run.id);
-      assert.equal(stateOf(ended), ending.toUpperCase());
+      assert.equal(stateOf(ended), ending);
       assert.equal(await run.turn.callback({ state: "completed", ...chunk("late") }), 409);
       assert.deepEqual(await agent.get(run.id), ended);
     });
@@ -161,12 +159,12 @@ describe("callbacks", { concurrency: true }, () => {
     assert.notEqual(await turn.callback(chunk(piece)), 200, "a 2xx says that it is stored");
     const task = await agent.get(id);
     assertFailed(task, "TASK_TOO_LARGE");
-    assert.equal(outputOf(task).length, 5 * piece.length);
+    assert.equal(answerOf(task).length, 5 * piece.length);
   });
 
   test("add up to the same artifacts on a stream as in a poll", async () => {
     const job = handler.script(accept);
-    const stream = await agent.stream(job.prompt);
+    const stream = await agent.watch(job.prompt);
     const turn = await job.call(0);
     for (const [artifactId, text, fields] of [
       ["a", "a1", { append: true, name: "First" }],
@@ -186,7 +184,7 @@ describe("callbacks", { concurrency: true }, () => {
       { artifactId: "b", parts: [{ text: "new b" }] },
     ];
     assert.deepEqual((await agent.get(stream.id)).artifacts, expected);
-    assert.deepEqual(foldStream(await stream.ended), expected);
+    assert.deepEqual(fold(await stream.ended).artifacts, expected);
   });
 });
 
@@ -198,7 +196,7 @@ describe("the callback token", { concurrency: true }, () => {
     for (const token of [null, "junk", own.slice(0, -2), other.turn.body.callback.token, callers]) {
       assert.equal(await turn.callback(DONE, { token }), 401, token);
     }
-    assert.equal(stateOf(await agent.get(id)), "WORKING");
+    assert.equal(stateOf(await agent.get(id)), "working");
   });
 
   test("is good for nothing else", async () => {
@@ -231,14 +229,14 @@ describe("the callback token", { concurrency: true }, () => {
 
 describe("the cancel_url", { concurrency: true }, () => {
   for (const [when, step, state] of [
-    ["after a 202", accept, "WORKING"],
-    ["during the call", hold, "WORKING"],
-    ["while the task waits", reply(200, { state: "input-required", text: "?" }), "INPUT_REQUIRED"],
+    ["after a 202", accept, "working"],
+    ["during the call", hold, "working"],
+    ["while the task waits", reply(200, { state: "input-required", text: "?" }), "input-required"],
   ]) {
     test(`is told of a cancel ${when}`, async () => {
       const { id } = await start([step]);
-      await agent.when(id, (task) => stateOf(task) === state);
-      assert.equal(stateOf(await agent.cancel(id)), "CANCELED");
+      await agent.reaches(id, state);
+      assert.equal(stateOf(await agent.cancel(id)), "canceled");
       const cancel = await handler.cancel(id);
       assert.deepEqual([cancel.method, cancel.body], ["POST", { taskId: id }]);
     });
@@ -247,7 +245,7 @@ describe("the cancel_url", { concurrency: true }, () => {
   test("is retried, and does not hold up the cancel", async () => {
     const { id } = await start();
     handler.scriptCancel(id, hold, drop);
-    assert.equal(stateOf(await agent.cancel(id)), "CANCELED");
+    assert.equal(stateOf(await agent.cancel(id)), "canceled");
     (await handler.cancel(id, 0)).reply(503);
     await handler.cancel(id, 2);
   });
@@ -278,7 +276,7 @@ describe("the cancel_url", { concurrency: true }, () => {
 test("PUBLIC_URL is the base of the callback's address", async (t) => {
   const proxied = await startServer({ vars: { AGENTS, PUBLIC_URL: "https://tasks.example" } });
   t.after(() => proxied.stop());
-  const { turn } = await start([accept], (await callersOf(proxied, AGENTS)).agent);
+  const { turn } = await start([accept], (await proxied.callers({ org: "acme" })).agent);
   const { origin, pathname } = new URL(turn.body.callback.url);
   assert.equal(origin, "https://tasks.example");
   assert.equal(await turn.callback(DONE, { url: proxied.url + pathname }), 200);

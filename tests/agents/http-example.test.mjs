@@ -4,8 +4,16 @@ import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { after, describe, test } from "node:test";
 import { fileURLToPath } from "node:url";
-import { listen, startServer, until } from "../harness/index.mjs";
-import { assertCompleted, assertFailed, callersOf, outputOf, stateOf, textOf } from "./caller.mjs";
+import {
+  answerOf,
+  assertCompleted,
+  assertFailed,
+  listen,
+  startServer,
+  stateOf,
+  textOf,
+  until,
+} from "../harness/index.mjs";
 import { startProgram } from "./program.mjs";
 
 const AGENT_TOKEN = randomUUID();
@@ -18,7 +26,7 @@ const AGENTS = {
   tokenless: { kind: "http", url: example.url },
 };
 const server = await startServer({ vars: { AGENTS, AGENT_TOKEN } });
-const { agent, untold, tokenless } = await callersOf(server, AGENTS);
+const { agent, untold, tokenless } = await server.callers();
 after(() => Promise.all([server.stop(), example.stop()]));
 
 const printed = (line) => until(() => example.output().includes(line));
@@ -38,14 +46,14 @@ describe("the example agent", { concurrency: true }, () => {
 
   test("stops a job when its cancel_url is called", async () => {
     const id = await agent.submit("countdown 600");
-    await agent.when(id, outputOf);
-    assert.equal(stateOf(await agent.cancel(id)), "CANCELED");
+    await agent.when(id, answerOf);
+    assert.equal(stateOf(await agent.cancel(id)), "canceled");
     await printed(`stopped ${id}`);
   });
 
   test("stops a job when a callback gets 409", async () => {
     const id = await untold.submit("countdown 600");
-    await untold.when(id, outputOf);
+    await untold.when(id, answerOf);
     await untold.cancel(id);
     await printed(`stopped ${id}: the callback answered 409`);
   });
@@ -75,7 +83,7 @@ describe("the example agent", { concurrency: true }, () => {
 
 test("the example agent's job goes on through a crash of the Worker", async () => {
   const id = await agent.submit("countdown 4");
-  await agent.when(id, outputOf);
+  await agent.when(id, answerOf);
   await server.kill();
   await server.start();
   assertCompleted(await agent.settled(id), "4 3 2 1 ");

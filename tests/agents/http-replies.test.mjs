@@ -2,8 +2,16 @@
 
 import assert from "node:assert/strict";
 import { after, describe, test } from "node:test";
-import { listen, startServer } from "../harness/index.mjs";
-import { assertCompleted, assertFailed, callersOf, outputOf, stateOf, textOf, userMessage } from "./caller.mjs";
+import {
+  answerOf,
+  assertCompleted,
+  assertFailed,
+  listen,
+  startServer,
+  stateOf,
+  textOf,
+  userMessage,
+} from "../harness/index.mjs";
 import { startHandler } from "./mocks/handler.mjs";
 import { answerWith } from "./mocks/index.mjs";
 import { drop, reply } from "./mocks/scripted.mjs";
@@ -11,7 +19,7 @@ import { drop, reply } from "./mocks/scripted.mjs";
 const handler = await startHandler();
 const AGENTS = { agent: { ...handler.settings, skills: ["maps"] }, twice: { ...handler.settings, attempts: 2 } };
 const server = await startServer({ vars: { AGENTS } });
-const { agent, twice } = await callersOf(server, AGENTS);
+const { agent, twice } = await server.callers({ org: "acme" });
 after(() => Promise.all([server.stop(), handler.close()]));
 
 /** Runs one task through these steps. */
@@ -52,7 +60,7 @@ describe("the request", { concurrency: true }, () => {
     const messages = [{ role: "user", parts: [{ type: "text", text: job.prompt }] }];
     const { id } = (await agent.api.post("/a2a/tasks", { skill: "maps", messages, metadata: { turn: 1 } })).json;
     await agent.settled(id);
-    await agent.rpc("SendMessage", { message: userMessage("Here", { taskId: id }), metadata: { turn: 2 } });
+    await agent.call("SendMessage", { message: userMessage("Here", { taskId: id }), metadata: { turn: 2 } });
     assert.deepEqual(
       job.calls.map(({ body }) => [body.skill, body.metadata]),
       [
@@ -65,7 +73,7 @@ describe("the request", { concurrency: true }, () => {
   test("names the owner by an opaque value that is the same for all its callers", async () => {
     const seenAs = async (claims) => {
       const job = handler.script(answerWith("ok"));
-      await (await callersOf(server, AGENTS, claims)).agent.send(job.prompt);
+      await (await server.callers(claims)).agent.send(job.prompt);
       return job.calls[0].body.caller;
     };
     const first = await seenAs({ org: "north", sub: "first" });
@@ -133,7 +141,7 @@ describe("a 200 reply", { concurrency: true }, () => {
     const text = "añ🌊 ".repeat(400_000);
     const { task } = await run(reply(200, { artifacts: [{ artifactId: "a", parts: [{ text }] }] }));
     assertCompleted(task);
-    assert.ok(outputOf(await agent.get(task.id)) === text);
+    assert.ok(answerOf(await agent.get(task.id)) === text);
   });
 
   test("with `failed` is final, and gives the agent's reason", async () => {
@@ -144,20 +152,17 @@ describe("a 200 reply", { concurrency: true }, () => {
 
   test("with `rejected` is a failure with the code REJECTED in the REST dialect", async () => {
     const { task } = await run(reply(200, { state: "rejected", text: "Not my job." }));
-    assert.equal(stateOf(task), "REJECTED");
+    assert.equal(stateOf(task), "rejected");
     const { json } = await agent.api.get(`/a2a/tasks/${task.id}`);
     assert.deepEqual([json.status, json.error.code], ["failed", "REJECTED"]);
     assert.match(json.error.message, /Not my job/);
   });
 
-  for (const [state, shown] of [
-    ["input-required", "INPUT_REQUIRED"],
-    ["auth-required", "AUTH_REQUIRED"],
-  ]) {
+  for (const state of ["input-required", "auth-required"]) {
     test(`with \`${state}\` waits, and the answer is a new turn with a new key`, async () => {
       const job = handler.script(reply(200, { state, text: "Which one?" }), answerWith("Blue it is"));
       const asked = await agent.send(job.prompt);
-      assert.deepEqual([stateOf(asked), textOf(asked.status.message)], [shown, "Which one?"]);
+      assert.deepEqual([stateOf(asked), textOf(asked.status.message)], [state, "Which one?"]);
 
       await agent.send("Blue", { taskId: asked.id });
       assert.equal(await agent.answer(asked.id), "Blue it is");

@@ -2,9 +2,8 @@
 
 import assert from "node:assert/strict";
 import { after, describe, test } from "node:test";
-import { listen, startServer, until } from "../harness/index.mjs";
-import { assertCompleted, assertFailed, callersOf, stateOf } from "./caller.mjs";
-import { KINDS, answerWith, startMocks } from "./mocks/index.mjs";
+import { assertCompleted, assertFailed, listen, startServer, stateOf, until } from "../harness/index.mjs";
+import { answerWith, KINDS, startMocks } from "./mocks/index.mjs";
 import { begin } from "./mocks/model.mjs";
 import { hold, reply } from "./mocks/scripted.mjs";
 import { open, startUpstream } from "./mocks/upstream.mjs";
@@ -19,7 +18,7 @@ const AGENTS = {
   polled: { ...polled.settings, deadline_seconds: 5 },
 };
 const server = await startServer({ vars: { AGENTS, WEBHOOK_ALLOW_HOSTS: [receiver.host] } });
-const callers = await callersOf(server, AGENTS);
+const callers = await server.callers();
 after(() => Promise.all([server.stop(), mocks.close(), polled.close(), receiver.close()]));
 
 /** Writes to a stream five times a second, until `done()` or a hang-up. */
@@ -49,7 +48,7 @@ function cases(kind) {
   });
 
   test("closes the caller's stream at the deadline", async () => {
-    const stream = await deadline.stream(mock.script(hold).prompt);
+    const stream = await deadline.watch(mock.script(hold).prompt);
     assertFailed((await stream.ended).at(-1).statusUpdate, "DEADLINE_EXCEEDED");
   });
 
@@ -75,9 +74,9 @@ function cases(kind) {
     const job = mock.script(hold);
     const id = await agent.submit(job.prompt);
     const call = await job.call(0);
-    assert.equal(stateOf(await agent.cancel(id)), "CANCELED");
+    assert.equal(stateOf(await agent.cancel(id)), "canceled");
     await call.hungUp();
-    assert.equal(stateOf(await agent.get(id)), "CANCELED");
+    assert.equal(stateOf(await agent.get(id)), "canceled");
   });
 
   test("is not called again after a cancel between attempts", async () => {
@@ -139,12 +138,12 @@ describe("an agent that hangs", { concurrency: true }, () => {
     const job = mocks.openai.script(hold);
     const taskId = await openai.submit(job.prompt, { contextId: job.prompt });
     const call = await job.call(0);
-    await openai.rpc("CreateTaskPushNotificationConfig", { taskId, url: receiver.url });
+    await openai.addWebhook(taskId, { url: receiver.url });
     await call.say("Still here");
     await until(() => receiver.requests.some(({ text }) => text.includes("Still here")));
     await until(async () => {
-      const { result } = await openai.rpc("ListTasks", { contextId: job.prompt });
-      return result.tasks.map(stateOf).join() === "WORKING";
+      const { tasks } = await openai.call("ListTasks", { contextId: job.prompt });
+      return tasks.map(stateOf).join() === "working";
     });
     assert.equal(call.closed, false);
   });

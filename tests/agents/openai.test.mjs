@@ -2,10 +2,20 @@
 
 import assert from "node:assert/strict";
 import { after, describe, test } from "node:test";
-import { startServer, until } from "../harness/index.mjs";
-import { assertCompleted, assertFailed, callersOf, outputOf, stateOf, textOf, userMessage } from "./caller.mjs";
-import { foldStream } from "./fold.mjs";
-import { USAGE, answer, apiError, begin, startModel } from "./mocks/model.mjs";
+import {
+  agnoMessage,
+  answerOf,
+  assertCompleted,
+  assertFailed,
+  collect,
+  fold,
+  startServer,
+  stateOf,
+  textOf,
+  until,
+  userMessage,
+} from "../harness/index.mjs";
+import { answer, apiError, begin, startModel, USAGE } from "./mocks/model.mjs";
 import { reply } from "./mocks/scripted.mjs";
 
 const model = await startModel();
@@ -15,7 +25,7 @@ const AGENTS = {
   twice: { ...model.settings, attempts: 2 },
 };
 const server = await startServer({ vars: { AGENTS } });
-const { agent, tuned, twice } = await callersOf(server, AGENTS);
+const { agent, tuned, twice } = await server.callers();
 after(() => Promise.all([server.stop(), model.close()]));
 
 /** Runs one task through these steps. */
@@ -66,7 +76,7 @@ describe("the request", { concurrency: true }, () => {
     test(`is never made for a file of type ${file.mediaType}, as the send is refused`, async () => {
       const job = model.script(answer("ok"));
       const message = userMessage([{ text: job.prompt }, file]);
-      const { error } = await agent.rpc("SendMessage", { message });
+      const { error } = (await agent.request("SendMessage", { message })).json;
       assert.equal(error?.code, -32005);
       assert.deepEqual(job.calls, []);
     });
@@ -85,20 +95,20 @@ describe("the stream", { concurrency: true }, () => {
 
   test("reaches the caller while the model is still writing", async () => {
     const job = model.script(begin("First"));
-    const stream = await agent.stream(job.prompt);
-    await until(() => textOf(foldStream(stream.events)[0]) === "First");
-    assert.equal(stateOf(await agent.showing(stream.id, "First")), "WORKING");
+    const stream = await agent.watch(job.prompt);
+    await until(() => textOf(fold(stream.events).artifacts[0]) === "First");
+    assert.equal(stateOf(await agent.showing(stream.id, "First")), "working");
     await job.calls[0].answer(" words");
     const events = await stream.ended;
     assert.equal(events.findLast((event) => event.artifactUpdate).artifactUpdate.lastChunk, true);
-    assert.deepEqual(foldStream(events), (await agent.get(stream.id)).artifacts);
+    assert.deepEqual(fold(events).artifacts, (await agent.get(stream.id)).artifacts);
   });
 
   test("is batched: 2,000 tokens make far fewer events", async () => {
     const tokens = Array.from({ length: 2000 }, (_, index) => `${index} `);
-    const stream = await agent.stream(model.script(answer(...tokens)).prompt);
+    const stream = await agent.watch(model.script(answer(...tokens)).prompt);
     const events = await stream.ended;
-    assert.equal(textOf(foldStream(events)[0]), tokens.join(""));
+    assert.equal(textOf(fold(events).artifacts[0]), tokens.join(""));
     assert.ok(events.length < 400, `${events.length} events`);
   });
 
@@ -157,7 +167,7 @@ describe("the stream", { concurrency: true }, () => {
       await call.event(call.delta({ role: "assistant", refusal: "I cannot help with that." }));
       await call.finish();
     });
-    assert.match(outputOf(task) + textOf(task.status.message), /I cannot help with that/);
+    assert.match(answerOf(task) + textOf(task.status.message), /I cannot help with that/);
   });
 
   for (const [what, piece] of [
@@ -219,13 +229,13 @@ describe("a fault", { concurrency: true }, () => {
   ]) {
     test(`${what} is retried, and the retry replaces the partial answer`, async () => {
       const job = model.script(begin("The wrong "), answer("The right ", "answer"));
-      const stream = await agent.stream(job.prompt);
+      const stream = await agent.watch(job.prompt);
       await agent.showing(stream.id, "The wrong ");
       await breakOff(job.calls[0]);
 
       assert.equal(
-        foldStream(await stream.ended)
-          .map(textOf)
+        fold(await stream.ended)
+          .artifacts.map(textOf)
           .join(""),
         "The right answer",
       );
@@ -237,7 +247,7 @@ describe("a fault", { concurrency: true }, () => {
       const job = model.script((call) => call.say("Half").then(() => breakOff(call)));
       const task = await twice.send(job.prompt);
       assertFailed(task, "AGENT_UNAVAILABLE", "AGENT_ERROR");
-      assert.doesNotMatch(outputOf(task), /HalfHalf/);
+      assert.doesNotMatch(answerOf(task), /HalfHalf/);
       assert.equal(job.calls.length, 2);
     });
   }
@@ -270,7 +280,9 @@ describe("the AgentOS stream, when a retry replaces output", { concurrency: true
 
   async function breakAfter(partial, retry) {
     const job = model.script(begin(partial), retry);
-    const stream = await agent.streamAgentOs(job.prompt);
+    const opened = await agent.api.agentOsStream(agnoMessage(job.prompt), { agent: "agent" });
+    assert.equal(opened.status, 200);
+    const stream = collect(opened, ({ json }) => json.result);
     await until(() => joined(stream.events) === partial);
     job.calls[0].drop();
     return { job, stream, id: stream.events[0].taskId };

@@ -3,9 +3,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { startServer } from "../harness/index.mjs";
-import { assertCompleted, callersOf, outputOf, stateOf, textOf } from "./caller.mjs";
-import { foldStream } from "./fold.mjs";
+import { answerOf, assertCompleted, fold, startServer, stateOf, textOf } from "../harness/index.mjs";
 
 const { MODEL_URL, MODEL_NAME, MODEL_KEY } = process.env;
 const skip = !(MODEL_URL && MODEL_NAME) && "set MODEL_URL and MODEL_NAME to run it";
@@ -24,16 +22,16 @@ test("a real model server", { skip }, async (t) => {
   };
   const server = await startServer({ vars: { AGENTS, ...(MODEL_KEY && { MODEL_KEY }) } });
   t.after(() => server.stop());
-  const { agent, curt, wordy } = await callersOf(server, AGENTS);
-  const describeAnswer = (task) => JSON.stringify([outputOf(task), task.artifacts[0].metadata]);
+  const { agent, curt, wordy } = await server.callers();
+  const describeAnswer = (task) => JSON.stringify([answerOf(task), task.artifacts[0].metadata]);
 
   await t.test("streams an answer that equals the stored one", async (t) => {
-    const stream = await agent.stream("What is the capital of France?");
+    const stream = await agent.watch("What is the capital of France?");
     const events = await stream.ended;
     const task = await agent.get(stream.id);
-    assertCompleted(task, textOf(foldStream(events)[0]));
+    assertCompleted(task, textOf(fold(events).artifacts[0]));
     t.diagnostic(describeAnswer(task));
-    assert.match(outputOf(task), /Paris/);
+    assert.match(answerOf(task), /Paris/);
     assert.ok(task.artifacts[0].metadata.usage.completion_tokens > 0);
   });
 
@@ -56,7 +54,7 @@ test("a real model server", { skip }, async (t) => {
 
   await t.test("can be cancelled while it writes", async () => {
     const id = await wordy.submit("Tell a long story about the sea.");
-    await wordy.when(id, outputOf);
-    assert.equal(stateOf(await wordy.cancel(id)), "CANCELED");
+    await wordy.when(id, answerOf);
+    assert.equal(stateOf(await wordy.cancel(id)), "canceled");
   });
 });

@@ -4,10 +4,9 @@
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { after, describe, test } from "node:test";
-import { startServer, until } from "../harness/index.mjs";
-import { assertCompleted, assertFailed, callersOf, stateOf } from "./caller.mjs";
+import { assertCompleted, assertFailed, startServer, stateOf, until } from "../harness/index.mjs";
 import { accept } from "./mocks/handler.mjs";
-import { KINDS, answerWith, startMocks } from "./mocks/index.mjs";
+import { answerWith, KINDS, startMocks } from "./mocks/index.mjs";
 import { apiError } from "./mocks/model.mjs";
 import { drop, reply } from "./mocks/scripted.mjs";
 import { open } from "./mocks/upstream.mjs";
@@ -30,7 +29,7 @@ const UPSTREAM = `export default {
   },
 };`;
 const server = await startServer({ vars: { AGENTS, AGENT_KEY }, services: { UPSTREAM } });
-const callers = await callersOf(server, AGENTS);
+const callers = await server.callers({ org: "acme" });
 after(() => Promise.all([server.stop(), mocks.close()]));
 
 function assertHidden(text, mock) {
@@ -49,7 +48,7 @@ function cases(kind) {
       const token = await server.token({ org: "acme", sub: name });
       const job = mock.script(answerWith("ok"));
       const headers = { authorization: `Bearer ${token}`, cookie: "session=private" };
-      assertCompleted(await callers[name].send(job.prompt, {}, headers));
+      assertCompleted(await callers[name].send(job.prompt, {}, {}, headers));
       assert.equal(job.calls[0].headers.authorization, authorization);
       const everything = JSON.stringify(mock.requests.map(({ headers, text }) => [headers, text]));
       assert.ok(!everything.includes(token.split(".")[2]));
@@ -60,7 +59,7 @@ function cases(kind) {
   test("gets the caller's trace on every attempt", async () => {
     const trace = randomBytes(16).toString("hex");
     const job = mock.script(reply(503), answerWith("ok"));
-    await agent.send(job.prompt, {}, { traceparent: `00-${trace}-00f067aa0ba902b7-01` });
+    await agent.send(job.prompt, {}, {}, { traceparent: `00-${trace}-00f067aa0ba902b7-01` });
     assert.equal(job.calls.length, 2);
     for (const { headers } of job.calls) {
       assert.match(headers.traceparent, new RegExp(`^00-${trace}-[0-9a-f]{16}-01$`));
@@ -69,7 +68,7 @@ function cases(kind) {
 
   test("does not get a malformed traceparent", async () => {
     const job = mock.script(answerWith("ok"));
-    assertCompleted(await agent.send(job.prompt, {}, { traceparent: "not a trace" }));
+    assertCompleted(await agent.send(job.prompt, {}, {}, { traceparent: "not a trace" }));
     assert.notEqual(job.calls[0].headers.traceparent, "not a trace");
   });
 
@@ -99,7 +98,7 @@ function cases(kind) {
   ]) {
     test(`shows no address or secret after ${what}`, async () => {
       const task = await agent.send(mock.script(step).prompt);
-      assert.equal(stateOf(task), "FAILED");
+      assert.equal(stateOf(task), "failed");
       assertHidden(JSON.stringify(task), mock);
       assertHidden((await agent.api.get(`/a2a/tasks/${task.id}`)).text, mock);
     });
@@ -169,7 +168,7 @@ describe("an agent", { concurrency: true }, () => {
     const reason = `No route to ${mocks.a2a.url} with ${AGENT_KEY}.`;
     const job = mocks.a2a.script((call) => call.open().become("FAILED", reason));
     const task = await callers.a2a.send(job.prompt);
-    assert.equal(stateOf(task), "FAILED");
+    assert.equal(stateOf(task), "failed");
     assertHidden(JSON.stringify(task), mocks.a2a);
   });
 });

@@ -2,10 +2,9 @@
 
 import assert from "node:assert/strict";
 import { after, describe, test } from "node:test";
-import { startServer, until } from "../harness/index.mjs";
-import { callersOf, stateOf } from "./caller.mjs";
+import { startServer, stateOf, until } from "../harness/index.mjs";
 import { accept } from "./mocks/handler.mjs";
-import { KINDS, answerWith, startMocks } from "./mocks/index.mjs";
+import { answerWith, KINDS, startMocks } from "./mocks/index.mjs";
 import { hold, reply } from "./mocks/scripted.mjs";
 
 const mocks = await startMocks();
@@ -35,7 +34,7 @@ const AGENTS = {
   broken: { kind: "http", service: "BROKEN", attempts: 2 },
 };
 const server = await startServer({ vars: { AGENTS, AGENT_KEY: "key" }, services });
-const callers = await callersOf(server, AGENTS);
+const callers = await server.callers();
 after(() => Promise.all([server.stop(), mocks.close()]));
 
 describe("behind a service binding", { concurrency: true }, () => {
@@ -54,7 +53,7 @@ describe("behind a service binding", { concurrency: true }, () => {
       const job = mocks[kind].script(hold);
       const id = await agent.submit(job.prompt);
       const call = await job.call(0);
-      assert.equal(stateOf(await agent.cancel(id)), "CANCELED");
+      assert.equal(stateOf(await agent.cancel(id)), "canceled");
       await call.hungUp();
     });
   }

@@ -2,9 +2,8 @@
 
 import assert from "node:assert/strict";
 import { after, before, describe, test } from "node:test";
-import { startServer, until } from "../harness/index.mjs";
-import { assertCompleted, callersOf, textOf } from "./caller.mjs";
-import { KINDS, answerWith, startMocks } from "./mocks/index.mjs";
+import { assertCompleted, startServer, textOf, until } from "../harness/index.mjs";
+import { answerWith, KINDS, startMocks } from "./mocks/index.mjs";
 import { hold, reply } from "./mocks/scripted.mjs";
 
 const mocks = await startMocks();
@@ -19,7 +18,7 @@ describe("agent settings", { concurrency: true }, () => {
     before(async () => {
       const AGENTS = mocks.agents();
       server = await startServer({ vars: { AGENTS } });
-      callers = await callersOf(server, AGENTS);
+      callers = await server.callers();
       api = callers.http.api;
       for (const kind of KINDS) {
         const task = await callers[kind].send(mocks[kind].script(answerWith("Kept")).prompt);
@@ -73,7 +72,7 @@ describe("agent settings", { concurrency: true }, () => {
     const AGENTS = { agent: { ...mocks.http.settings, attempts: 1, token_secret: "AGENT_KEY" } };
     const server = await startServer({ vars: { AGENTS, AGENT_KEY: "key" } });
     t.after(() => server.stop());
-    const { agent } = await callersOf(server, AGENTS);
+    const { agent } = await server.callers();
     const job = mocks.http.script(hold, answerWith("Back again"));
     const id = await agent.submit(job.prompt);
     await job.call(0);

@@ -2,25 +2,33 @@
 
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
-import { describe, it } from "node:test";
-import { Client, listen } from "../harness/index.mjs";
-import { serve } from "./fixtures.mjs";
-import { agentOsError, agentOsTask, restTask, textOf } from "./replies.mjs";
-import { LONG_SLEEP, agentOs, agentOsMessage, agentOsPath } from "./requests.mjs";
+import { describe, test } from "node:test";
+import {
+  agentOsError,
+  agentOsMessage,
+  agentOsPath,
+  agentOsTask,
+  Client,
+  listen,
+  LONG_SLEEP,
+  restTask,
+  serve,
+  textOf,
+} from "../harness/index.mjs";
 
 const server = await serve({ vars: { AGENTS: { echo: { kind: "echo" }, other: { kind: "echo" } } } });
 const api = await server.client();
 const send = async (text, fields) =>
-  agentOsTask(await agentOs(api, "message:send", { message: agentOsMessage(text, fields) }));
-const get = async (params) => agentOsTask(await agentOs(api, "tasks:get", params));
-const answerOf = (task) =>
+  agentOsTask(await api.agentOs("message:send", { message: agentOsMessage(text, fields) }));
+const get = async (params) => agentOsTask(await api.agentOs("tasks:get", params));
+const agentText = (task) =>
   task.history
     .filter(({ role }) => role === "agent")
     .map(textOf)
     .join("");
 
 describe("an AgentOS task", { concurrency: true }, () => {
-  it("is read by the documented request", async () => {
+  test("is read by the documented request", async () => {
     const sent = await send("Hello", { contextId: "context-1" });
     const reply = await api.post(
       "/a2a/agents/echo/v1/tasks:get",
@@ -31,47 +39,47 @@ describe("an AgentOS task", { concurrency: true }, () => {
     assert.deepEqual([sent.status.state, sent.contextId], ["completed", "context-1"]);
   });
 
-  it("takes `params.contextId` on a send, unless the message has its own", async () => {
+  test("takes `params.contextId` on a send, unless the message has its own", async () => {
     const contextOf = async (fields) => {
       const params = { contextId: "outer", message: agentOsMessage("Hello", fields) };
-      return agentOsTask(await agentOs(api, "message:send", params)).contextId;
+      return agentOsTask(await api.agentOs("message:send", params)).contextId;
     };
     assert.deepEqual([await contextOf(), await contextOf({ contextId: "inner" })], ["outer", "inner"]);
   });
 
-  it("has its answer in the history exactly once", async () => {
-    assert.equal(answerOf(await send("Hello")), "Hello");
-    assert.equal(answerOf(await send("/count 3")), "1 2 3 ");
+  test("has its answer in the history exactly once", async () => {
+    assert.equal(agentText(await send("Hello")), "Hello");
+    assert.equal(agentText(await send("/count 3")), "1 2 3 ");
   });
 
-  it("is 202 when not blocking, then working, then canceled", async () => {
+  test("is 202 when not blocking, then working, then canceled", async () => {
     const params = { message: agentOsMessage(LONG_SLEEP), configuration: { blocking: false } };
-    const { id, status } = agentOsTask(await agentOs(api, "message:send", params), 202);
+    const { id, status } = agentOsTask(await api.agentOs("message:send", params), 202);
     assert.equal(status.state, "submitted");
     await api.reaches(id, (task) => task.status === "working");
     const working = await get({ id });
-    assert.deepEqual([working.status.state, answerOf(working)], ["working", ""]);
-    assert.equal(agentOsTask(await agentOs(api, "tasks:cancel", { id })).status.state, "canceled");
+    assert.deepEqual([working.status.state, agentText(working)], ["working", ""]);
+    assert.equal(agentOsTask(await api.agentOs("tasks:cancel", { id })).status.state, "canceled");
     assert.equal((await get({ id })).status.state, "canceled");
-    agentOsError(await agentOs(api, "tasks:cancel", { id }), 409);
+    agentOsError(await api.agentOs("tasks:cancel", { id }), 409);
   });
 
-  it("fails with a code", async () => {
+  test("fails with a code", async () => {
     const { status } = await get({ id: (await send("/fail")).id });
     assert.deepEqual([status.state, status.message.metadata.code], ["failed", "AGENT_ERROR"]);
   });
 
-  it("asks for input, takes the answer, and then refuses another", async () => {
+  test("asks for input, takes the answer, and then refuses another", async () => {
     const { id, status } = await send("/ask");
     assert.equal(status.state, "input-required");
     assert.notEqual(textOf(status.message), "");
     const answered = await send("Blue", { taskId: id });
     assert.deepEqual([answered.id, answered.status.state], [id, "completed"]);
     assert.equal(textOf(answered.history.at(-1)), "Blue");
-    agentOsError(await agentOs(api, "message:send", { message: agentOsMessage("Red", { taskId: id }) }), 409);
+    agentOsError(await api.agentOs("message:send", { message: agentOsMessage("Red", { taskId: id }) }), 409);
   });
 
-  it("can be rejected or need authorisation, which REST shows with its five statuses", async (t) => {
+  test("can be rejected or need authorisation, which REST shows with its five statuses", async (t) => {
     const agent = await listen((request, response) => {
       response.setHeader("content-type", "application/json");
       response.end(JSON.stringify({ state: textOf(request.json.message), text: "Because." }));
@@ -82,27 +90,27 @@ describe("an AgentOS task", { concurrency: true }, () => {
       ["rejected", ["failed", "REJECTED"]],
       ["auth-required", ["working", "auth"]],
     ]) {
-      const reply = await agentOs(own, "message:send", { message: agentOsMessage(state) }, { agent: "strict" });
+      const reply = await own.agentOs("message:send", { message: agentOsMessage(state) }, { agent: "strict" });
       assert.equal(agentOsTask(reply).status.state, state);
       const task = restTask(await own.get(`/a2a/tasks/${reply.json.result.id}`));
       assert.deepEqual([task.status, task.error?.code ?? task.waiting_for], expected);
     }
   });
 
-  it("may have been made through REST, and be cancelled here", async () => {
+  test("may have been made through REST, and be cancelled here", async () => {
     const id = await api.submit(LONG_SLEEP, { skill: "echo" });
     assert.equal(textOf((await get({ id })).history[0]), LONG_SLEEP);
-    agentOsTask(await agentOs(api, "tasks:cancel", { id }));
+    agentOsTask(await api.agentOs("tasks:cancel", { id }));
     assert.equal(restTask(await api.get(`/a2a/tasks/${id}`)).status, "cancelled");
   });
 
-  it("is not found under another context or another agent, cached or not", async () => {
+  test("is not found under another context or another agent, cached or not", async () => {
     for (const text of ["Hello", "/ask"]) {
       const task = await send(text, { contextId: "mine" });
       const { id } = await get({ id: task.id });
       for (const action of ["tasks:get", "tasks:cancel"]) {
-        agentOsError(await agentOs(api, action, { id, contextId: "theirs" }), 404);
-        agentOsError(await agentOs(api, action, { id }, { agent: "other" }), 404);
+        agentOsError(await api.agentOs(action, { id, contextId: "theirs" }), 404);
+        agentOsError(await api.agentOs(action, { id }, { agent: "other" }), 404);
       }
       assert.deepEqual(await get({ id }), task);
     }
@@ -110,7 +118,7 @@ describe("an AgentOS task", { concurrency: true }, () => {
 });
 
 describe("the AgentOS envelope", { concurrency: true }, () => {
-  it("gives its id back with the same type, cached or not", async () => {
+  test("gives its id back with the same type, cached or not", async () => {
     const params = { id: (await send("Hello")).id };
     for (const id of ["7", 7, 0, 'a "quoted" id\n']) {
       const reply = await api.post(agentOsPath("tasks:get"), { jsonrpc: "2.0", method: "tasks/get", id, params });
@@ -119,11 +127,11 @@ describe("the AgentOS envelope", { concurrency: true }, () => {
     assert.equal(agentOsTask(await api.post(agentOsPath("tasks:get"), { params })).id, params.id);
   });
 
-  it("takes a message with no kinds, nulls for absent fields, and a null media type", async () => {
+  test("takes a message with no kinds, nulls for absent fields, and a null media type", async () => {
     const file = { uri: "https://example.com/a.png", mimeType: null };
     const parts = [{ text: "Look", metadata: null }, { data: { a: 1 } }, { file }];
     const message = { messageId: randomUUID(), role: "user", parts, contextId: null, taskId: null, metadata: null };
-    const task = agentOsTask(await agentOs(api, "message:send", { message, configuration: null }));
+    const task = agentOsTask(await api.agentOs("message:send", { message, configuration: null }));
     assert.deepEqual(task.history[0].parts, [
       { kind: "text", text: "Look" },
       { kind: "data", data: { a: 1 } },
@@ -131,23 +139,23 @@ describe("the AgentOS envelope", { concurrency: true }, () => {
     ]);
   });
 
-  it("is found with the colon percent-encoded", async () => {
+  test("is found with the colon percent-encoded", async () => {
     const { id } = await send("Hello");
-    assert.equal(agentOsTask(await agentOs(api, "tasks%3Aget", { id })).id, id);
+    assert.equal(agentOsTask(await api.agentOs("tasks%3Aget", { id })).id, id);
   });
 });
 
 describe("an AgentOS error is an HTTP status with a detail", { concurrency: true }, () => {
   const params = { id: randomUUID() };
   for (const [name, status, request] of [
-    ["no token", 401, () => agentOs(new Client(server.url), "tasks:get", params)],
-    ["an old token", 401, async () => agentOs(await server.client({ exp: 1 }), "tasks:get", params)],
-    ["a missing scope", 403, async () => agentOs(await server.client({ scope: "account" }), "tasks:get", params)],
-    ["an unknown task", 404, () => agentOs(api, "tasks:get", params)],
-    ["an id that is no UUID", 404, () => agentOs(api, "tasks:get", { id: "task-1", contextId: "context-1" })],
-    ["an unknown agent", 404, () => agentOs(api, "message:send", { message: agentOsMessage("Hi") }, { agent: "no" })],
-    ["a missing field", 422, () => agentOs(api, "tasks:get", {})],
+    ["no token", 401, () => new Client(server.url).agentOs("tasks:get", params)],
+    ["an old token", 401, async () => (await server.client({ exp: 1 })).agentOs("tasks:get", params)],
+    ["a missing scope", 403, async () => (await server.client({ scope: "account" })).agentOs("tasks:get", params)],
+    ["an unknown task", 404, () => api.agentOs("tasks:get", params)],
+    ["an id that is no UUID", 404, () => api.agentOs("tasks:get", { id: "task-1", contextId: "context-1" })],
+    ["an unknown agent", 404, () => api.agentOs("message:send", { message: agentOsMessage("Hi") }, { agent: "no" })],
+    ["a missing field", 422, () => api.agentOs("tasks:get", {})],
   ]) {
-    it(`${status} for ${name}`, async () => assert.ok(agentOsError(await request(), status).length > 0));
+    test(`${status} for ${name}`, async () => assert.ok(agentOsError(await request(), status).length > 0));
   }
 });

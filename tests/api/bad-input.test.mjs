@@ -2,10 +2,16 @@
 
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
-import { describe, it } from "node:test";
-import { serve } from "./fixtures.mjs";
-import { agentOsError, restError } from "./replies.mjs";
-import { agentOsMessage, agentOsPath, restSend, taskRequests } from "./requests.mjs";
+import { describe, test } from "node:test";
+import {
+  agentOsError,
+  agentOsMessage,
+  agentOsPath,
+  restError,
+  restSend,
+  serve,
+  taskRequests,
+} from "../harness/index.mjs";
 
 const BODY_LIMIT = 4 * 1024 * 1024;
 const server = await serve({ instrument: true });
@@ -50,7 +56,7 @@ describe("a REST send is 400 for", { concurrency: true }, () => {
     ["data at 101 levels", withRaw(restPart({ type: "data", data: "RAW" }), nested(96)), /100/],
     ["an unknown field at 5,000 levels", withRaw(restSend("Hello", { extra: "RAW" }), nested(5000)), /100/],
   ]) {
-    it(name, async () => {
+    test(name, async () => {
       const { error, message } = restError(await api.post("/a2a/tasks", body), 400);
       assert.equal(error, "INVALID_REQUEST");
       assert.match(message, cause);
@@ -60,7 +66,7 @@ describe("a REST send is 400 for", { concurrency: true }, () => {
 
 describe("a REST answer is 400 for", { concurrency: true }, () => {
   for (const body of [{}, { parts: [] }, { parts: "Blue" }]) {
-    it(JSON.stringify(body), async () => {
+    test(JSON.stringify(body), async () => {
       assert.match(restError(await api.post(`/a2a/tasks/${randomUUID()}/messages`, body), 400).message, /parts/);
     });
   }
@@ -84,7 +90,7 @@ describe("an AgentOS request is 422 for", { concurrency: true }, () => {
     ["bytes that are not base64", SEND, envelope({ parts: [{ file: { bytes: "%%" } }] }), inMessage("parts", 0)],
     ["metadata at 101 levels", SEND, withRaw(envelope({ metadata: "RAW" }), nested(98)), ["body"]],
   ]) {
-    it(name, async () => {
+    test(name, async () => {
       const [{ loc }] = agentOsError(await api.post(agentOsPath(action), body), 422);
       assert.deepEqual(loc.slice(0, location.length), location);
     });
@@ -97,7 +103,7 @@ describe("a body over 4 MiB is 413", () => {
     "by its length": { "content-length": body.length },
     "when it comes in chunks": { "transfer-encoding": "chunked" },
   })) {
-    it(name, async () => {
+    test(name, async () => {
       assert.match(restError(await api.post("/a2a/tasks", body, { headers }), 413).message, /4 MiB|4194304/);
       agentOsError(await api.post(agentOsPath("message:send"), body, { headers }), 413);
     });
@@ -105,14 +111,14 @@ describe("a body over 4 MiB is 413", () => {
 });
 
 describe("a route", () => {
-  it("that does not exist is 404", async () => {
+  test("that does not exist is 404", async () => {
     for (const path of ["/nothing", "/a2a", `/a2a/tasks/${randomUUID()}/nothing`, "/a2a/tasks/%ff%00"]) {
       restError(await api.get(path), 404);
     }
     agentOsError(await api.post(agentOsPath("tasks:nothing"), {}), 404);
   });
 
-  it("with the wrong method is 405, and says which are allowed", async () => {
+  test("with the wrong method is 405, and says which are allowed", async () => {
     for (const [method, path, allowed, assertError] of [
       ["PUT", "/a2a/tasks", /POST/, restError],
       ["PROPFIND", `/a2a/tasks/${randomUUID()}`, /GET/, restError],
@@ -128,7 +134,7 @@ describe("a route", () => {
 });
 
 describe("in the end", () => {
-  it("none of that, nor an id that is no UUID, has reached an object", async () => {
+  test("none of that, nor an id that is no UUID, has reached an object", async () => {
     for (const id of ["example", "1", randomUUID().slice(1), `${randomUUID()}0`, "é".repeat(18)]) {
       for (const [name, request] of Object.entries(taskRequests(api, id))) {
         assert.equal((await request()).status, 404, `${name} of ${id}`);
@@ -137,7 +143,7 @@ describe("in the end", () => {
     assert.equal((await server.stats()).taskCalls, 0);
   });
 
-  it("an invented id, a refused send and an empty list store nothing", async () => {
+  test("an invented id, a refused send and an empty list store nothing", async () => {
     for (const [name, request] of Object.entries(taskRequests(api, randomUUID()))) {
       assert.equal((await request()).status, 404, name);
     }
@@ -147,7 +153,7 @@ describe("in the end", () => {
     assert.deepEqual(server.storage(), []);
   });
 
-  it("nothing has panicked", () => {
+  test("nothing has panicked", () => {
     assert.doesNotMatch(server.logs(), /panic|RuntimeError|Reinitializing|server_error/);
   });
 });

@@ -1,11 +1,8 @@
 // Cancelling: it takes effect at once, stops the agent, and never disagrees with a completion.
 
 import assert from "node:assert/strict";
-import { it } from "node:test";
-import { until } from "../harness/index.mjs";
-import { recordingAgent, serve } from "./fixtures.mjs";
-import { agentOsTask, restTask } from "./replies.mjs";
-import { agentOs, agentOsMessage, atOnce } from "./requests.mjs";
+import { test } from "node:test";
+import { agentOsMessage, agentOsTask, atOnce, recordingAgent, restTask, serve, until } from "../harness/index.mjs";
 
 const agent = await recordingAgent();
 const server = await serve({ vars: { AGENTS: { echo: { kind: "echo" }, held: agent.settings } } });
@@ -16,38 +13,37 @@ async function assertCancels(id) {
   assert.equal(restTask(await api.get(`/a2a/tasks/${id}`)).status, "cancelled");
 }
 
-it("a task is cancelled straight after its send", async () => {
+test("a task is cancelled straight after its send", async () => {
   await assertCancels(await api.submit("hold"));
 });
 
-it("a running task is cancelled, and the call to its agent is hung up", async () => {
+test("a running task is cancelled, and the call to its agent is hung up", async () => {
   const id = await api.submit("hold");
   const call = await until(() => agent.callsFor(id)[0]);
   await assertCancels(id);
   await until(() => call.closed);
 });
 
-it("a waiting task is cancelled, and takes no answer afterwards", async () => {
+test("a waiting task is cancelled, and takes no answer afterwards", async () => {
   const { id } = await api.waiting(await api.submit("ask"));
   await assertCancels(id);
   const message = agentOsMessage("Blue", { taskId: id });
-  assert.equal((await agentOs(api, "message:send", { message }, { agent: "held" })).status, 409);
+  assert.equal((await api.agentOs("message:send", { message }, { agent: "held" })).status, 409);
 });
 
-it("a cancel ends the blocking send that waits for the task", async () => {
+test("a cancel ends the blocking send that waits for the task", async () => {
   const params = { message: agentOsMessage("hold") };
-  const started = await agentOs(
-    api,
+  const started = await api.agentOs(
     "message:send",
     { ...params, configuration: { blocking: false } },
     { agent: "held" },
   );
-  const blocked = agentOs(api, "message:send", params, { agent: "held" });
+  const blocked = api.agentOs("message:send", params, { agent: "held" });
   await assertCancels(started.json.result.id);
   assert.equal(agentOsTask(await blocked).status.state, "canceled");
 });
 
-it("200 races of a cancel with a completion each have one ending, which a restart keeps", async (t) => {
+test("200 races of a cancel with a completion each have one ending, which a restart keeps", async (t) => {
   const endings = new Map();
   await atOnce(10, async (lane) => {
     for (let round = 0; round < 20; round++) {

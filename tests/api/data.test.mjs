@@ -1,10 +1,19 @@
 // Data comes back as sent, however awkward or large, and fits the platform's rows.
 
 import assert from "node:assert/strict";
-import { it } from "node:test";
-import { serve } from "./fixtures.mjs";
-import { agentOsTask, restError, restTask, textOf } from "./replies.mjs";
-import { WAIT, agentOs, agentOsMessage, agentOsPath, restParts, restSend } from "./requests.mjs";
+import { test } from "node:test";
+import {
+  agentOsMessage,
+  agentOsPath,
+  agentOsTask,
+  restError,
+  restParts,
+  restSend,
+  restTask,
+  serve,
+  textOf,
+  WAIT,
+} from "../harness/index.mjs";
 
 const MIB = 1024 * 1024;
 const VALUES = `{"three":3,"one":1.0,"long":12345678901234567890,"odd":9007199254740993,"tiny":1e-400,"huge":1E400,"zero":-0,"none":null,"object":{},"array":[]}`;
@@ -33,7 +42,7 @@ async function assertRowsFit() {
   assert.ok(mostParameters <= 100, `${mostParameters} bound parameters`);
 }
 
-it("numbers and empty values keep their text on every route, and after a restart", async () => {
+test("numbers and empty values keep their text on every route, and after a restart", async () => {
   const [expected] = copiesIn(VALUES);
   const withValues = (body) => JSON.stringify(body).replaceAll('"VALUES"', VALUES.replaceAll(",", " ,\n"));
   const rest = { messages: [{ role: "user", parts: [{ type: "data", data: "VALUES" }] }], metadata: "VALUES" };
@@ -43,7 +52,7 @@ it("numbers and empty values keep their text on every route, and after a restart
     await api.post(agentOsPath("message:send"), withValues({ id: 1, params: { message, metadata: "VALUES" } })),
   ];
   const ids = [restTask(sent[0]).id, agentOsTask(sent[1]).id];
-  const read = () => Promise.all(ids.flatMap((id) => [api.get(`/a2a/tasks/${id}`), agentOs(api, "tasks:get", { id })]));
+  const read = () => Promise.all(ids.flatMap((id) => [api.get(`/a2a/tasks/${id}`), api.agentOs("tasks:get", { id })]));
   const before = await read();
   await server.restart();
   for (const reply of [...sent, ...before, ...(await read())]) {
@@ -52,7 +61,7 @@ it("numbers and empty values keep their text on every route, and after a restart
   }
 });
 
-it("text keeps every character", async () => {
+test("text keeps every character", async () => {
   const text = "nul \0, CRLF \r\n, quotes \"' \\, separators \u2028\u2029, 👩‍👩‍👧 日本語 é e\u0301 </script> '); -- ";
   const { id } = restTask(await api.post("/a2a/tasks", restSend(text, { metadata: { [text]: text } }), WAIT));
   await server.restart();
@@ -61,17 +70,17 @@ it("text keeps every character", async () => {
   assert.deepEqual(task.metadata, { [text]: text });
 });
 
-it("a 3 MB answer comes back whole, with no row over 2 MB", async () => {
+test("a 3 MB answer comes back whole, with no row over 2 MB", async () => {
   // Characters of every width, so that some split falls inside one.
   const text = "aé日😀\n".repeat(280_000);
   const { id } = restTask(await api.post("/a2a/tasks", restSend(text), WAIT));
   await assertRowsFit();
   await server.restart();
   assertSameText(textOf(restTask(await api.get(`/a2a/tasks/${id}`)).result_message), text);
-  assertSameText(textOf(agentOsTask(await agentOs(api, "tasks:get", { id })).artifacts[0]), text);
+  assertSameText(textOf(agentOsTask(await api.agentOs("tasks:get", { id })).artifacts[0]), text);
 });
 
-it("a history past 2 MB and metadata past 2 MB come back whole, with no row over 2 MB", async () => {
+test("a history past 2 MB and metadata past 2 MB come back whole, with no row over 2 MB", async () => {
   const earlier = ["a", "b", "c"].map((letter) => ({ role: "user", parts: restParts(letter.repeat(MIB)) }));
   const metadata = { notes: "n".repeat(3 * MIB) };
   const long = await api.submit("", { messages: [...earlier, ...restSend("/ask").messages] });
@@ -86,7 +95,7 @@ it("a history past 2 MB and metadata past 2 MB come back whole, with no row over
   assertSameText((await api.finished(annotated)).metadata.notes, metadata.notes);
 });
 
-it("a message that would take a task past 16 MiB is refused, and the task goes on", async (t) => {
+test("a message that would take a task past 16 MiB is refused, and the task goes on", async (t) => {
   const ASKER = `export default { fetch: async (request) =>
     Response.json({ state: (await request.text()).includes("enough") ? "completed" : "input-required", text: "More?" }) }`;
   const own = await serve({ vars: { AGENTS: { asker: { kind: "http", service: "ASKER" } } }, services: { ASKER } }, t);

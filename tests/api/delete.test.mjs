@@ -2,11 +2,21 @@
 
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
-import { describe, it } from "node:test";
-import { listen, until } from "../harness/index.mjs";
-import { serve, storedText } from "./fixtures.mjs";
-import { agentOsTask, restError, restTask } from "./replies.mjs";
-import { LONG_SLEEP, WAIT, agentOs, agentOsMessage, restSend, taskRequests } from "./requests.mjs";
+import { describe, test } from "node:test";
+import {
+  agentOsMessage,
+  agentOsTask,
+  listen,
+  LONG_SLEEP,
+  restError,
+  restSend,
+  restTask,
+  serve,
+  storedText,
+  taskRequests,
+  until,
+  WAIT,
+} from "../harness/index.mjs";
 
 const server = await serve({ edges: 2 });
 const api = await server.client();
@@ -22,7 +32,7 @@ function untilUnlisted(client, id) {
 }
 
 describe("a delete", { concurrency: true }, () => {
-  it("erases the content at once, and the task is then unknown on every route", async () => {
+  test("erases the content at once, and the task is then unknown on every route", async () => {
     const content = randomUUID();
     const { id } = await api.finished(await api.submit(content, { metadata: { content }, context_id: content }));
     await until(async () => (await api.get("/a2a/tasks")).json.tasks.some((task) => task.id === id));
@@ -36,7 +46,7 @@ describe("a delete", { concurrency: true }, () => {
     await until(() => !storedText(server).includes(content));
   });
 
-  it("is 409 for a running or a waiting task, and works once that is cancelled", async () => {
+  test("is 409 for a running or a waiting task, and works once that is cancelled", async () => {
     for (const id of [await api.submit(LONG_SLEEP), (await api.waiting(await api.submit("/ask"))).id]) {
       restError(await api.delete(`/a2a/tasks/${id}`), 409);
       assert.equal((await api.post(`/a2a/tasks/${id}/cancel`)).status, 200);
@@ -44,15 +54,15 @@ describe("a delete", { concurrency: true }, () => {
     }
   });
 
-  it("needs a send scope", async () => {
+  test("needs a send scope", async () => {
     const task = await api.finished(await api.submit("Hello"));
     restError(await (await server.client({ scope: "discovery" })).delete(`/a2a/tasks/${task.id}`), 403);
     assert.deepEqual(restTask(await farApi.get(`/a2a/tasks/${task.id}`)), task);
   });
 
-  it("lets the same message make a new task, which is replayed in its turn", async () => {
+  test("lets the same message make a new task, which is replayed in its turn", async () => {
     const params = { message: agentOsMessage("Hello") };
-    const send = async () => agentOsTask(await agentOs(api, "message:send", params)).id;
+    const send = async () => agentOsTask(await api.agentOs("message:send", params)).id;
     const ids = [];
     for (let round = 0; round < 3; round++) {
       const id = await send();
@@ -63,7 +73,7 @@ describe("a delete", { concurrency: true }, () => {
     }
   });
 
-  it("outlasts a kill straight after it", async (t) => {
+  test("outlasts a kill straight after it", async (t) => {
     const own = await serve({}, t);
     const client = await own.client();
     const { id } = await client.finished(await client.submit("Forget me"));
@@ -75,7 +85,7 @@ describe("a delete", { concurrency: true }, () => {
     restError(await client.get(`/a2a/tasks/${id}`), 404);
   });
 
-  it("takes the turn out of its context", async (t) => {
+  test("takes the turn out of its context", async (t) => {
     const model = await listen((_request, response) => {
       const chunk = { choices: [{ index: 0, delta: { content: "Noted" }, finish_reason: "stop" }] };
       response.setHeader("content-type", "text/event-stream");
@@ -94,7 +104,7 @@ describe("a delete", { concurrency: true }, () => {
     assert.doesNotMatch(model.requests.at(-1).text, /First/);
   });
 
-  it("stops the task's pending webhooks", async (t) => {
+  test("stops the task's pending webhooks", async (t) => {
     const receiver = await listen((_request, response) => response.writeHead(503).end());
     t.after(receiver.close);
     const client = await (await serve({ vars: { WEBHOOK_ALLOW_HOSTS: [receiver.host] } }, t)).client();

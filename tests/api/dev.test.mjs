@@ -6,10 +6,9 @@ import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { it } from "node:test";
+import { test } from "node:test";
 import { promisify } from "node:util";
-import { Client, freePort, root, until } from "../harness/index.mjs";
-import { restError, restTask, textOf } from "./replies.mjs";
+import { Client, freePort, restError, restTask, root, textOf, until } from "../harness/index.mjs";
 
 async function clientFromScript(url, ...flags) {
   const { stdout } = await promisify(execFile)(join(root, "scripts/token"), flags);
@@ -17,7 +16,7 @@ async function clientFromScript(url, ...flags) {
   return new Client(url, stdout.trim());
 }
 
-it("scripts/dev prints a curl, a key and a console that work, and scripts/token fits it", async (t) => {
+test("scripts/dev prints a curl, a key and a console that work, and scripts/token fits it", async (t) => {
   const state = mkdtempSync(join(tmpdir(), "a2a-edge-dev-"));
   const port = await freePort();
   const flags = ["--ip", "127.0.0.1", "--port", port, "--inspector-port", await freePort(), "--persist-to", state];

@@ -1,11 +1,19 @@
 // An accepted task is never lost and always ends, through kill -9 and with nobody polling.
 
 import assert from "node:assert/strict";
-import { describe, it } from "node:test";
-import { until } from "../harness/index.mjs";
-import { recordingAgent, serve } from "./fixtures.mjs";
-import { restTask, textOf } from "./replies.mjs";
-import { LONG_SLEEP, WAIT, atOnce, restParts } from "./requests.mjs";
+import { describe, test } from "node:test";
+import {
+  atOnce,
+  counted,
+  LONG_SLEEP,
+  recordingAgent,
+  restParts,
+  restTask,
+  serve,
+  textOf,
+  until,
+  WAIT,
+} from "../harness/index.mjs";
 
 /** Watches the log, since a poll could be what wakes the task. */
 function untilLogged(server, ids, state) {
@@ -22,7 +30,7 @@ async function serveWithAgent(t, settings) {
 }
 
 describe("after kill -9 and a restart with no traffic", { concurrency: true }, () => {
-  it("20 tasks that were calling their agent complete, using no attempt", async (t) => {
+  test("20 tasks that were calling their agent complete, using no attempt", async (t) => {
     const { agent, server, api } = await serveWithAgent(t, { attempts: 1 });
     const ids = await atOnce(20, () => api.submit("hold"));
     await until(() => ids.every((id) => agent.callsFor(id).length === 1));
@@ -37,7 +45,7 @@ describe("after kill -9 and a restart with no traffic", { concurrency: true }, (
     }
   });
 
-  it("20 tasks that had only just been accepted complete", async (t) => {
+  test("20 tasks that had only just been accepted complete", async (t) => {
     const server = await serve({}, t);
     const api = await server.client();
     const ids = await atOnce(20, () => api.submit("/sleep 5"));
@@ -46,7 +54,7 @@ describe("after kill -9 and a restart with no traffic", { concurrency: true }, (
     for (const id of ids) assert.equal(restTask(await api.get(`/a2a/tasks/${id}`)).status, "completed");
   });
 
-  it("a finished task is unchanged, a waiting one takes its answer, and a running one ends", async (t) => {
+  test("a finished task is unchanged, a waiting one takes its answer, and a running one ends", async (t) => {
     const server = await serve({}, t);
     const api = await server.client();
     const poll = (id) => api.get(`/a2a/tasks/${id}`, WAIT);
@@ -55,8 +63,7 @@ describe("after kill -9 and a restart with no traffic", { concurrency: true }, (
     await server.restart();
     await untilLogged(server, [running.id], "completed");
 
-    const counted = Array.from({ length: 30 }, (_, index) => `${index + 1} `).join("");
-    assert.equal(textOf(restTask(await poll(running.id)).result_message), counted);
+    assert.equal(textOf(restTask(await poll(running.id)).result_message), counted(30));
     for (const before of [finished, waiting]) {
       const now = await poll(before.json.id);
       assert.deepEqual([now.text, now.headers.get("etag")], [before.text, before.headers.get("etag")]);
@@ -65,7 +72,7 @@ describe("after kill -9 and a restart with no traffic", { concurrency: true }, (
     assert.equal(textOf(restTask(answered).result_message), "Blue");
   });
 
-  it("a deadline still fires", async (t) => {
+  test("a deadline still fires", async (t) => {
     const server = await serve({ vars: { AGENTS: { echo: { kind: "echo", deadline_seconds: 3 } } } }, t);
     const api = await server.client();
     const id = await api.submit(LONG_SLEEP);
@@ -74,7 +81,7 @@ describe("after kill -9 and a restart with no traffic", { concurrency: true }, (
     assert.equal(restTask(await api.get(`/a2a/tasks/${id}`)).error.code, "DEADLINE_EXCEEDED");
   });
 
-  it("or after only the objects are reset, a running task completes", async (t) => {
+  test("or after only the objects are reset, a running task completes", async (t) => {
     const { agent, server, api } = await serveWithAgent(t);
     const id = await api.submit("hold");
     await until(() => agent.callsFor(id).length === 1);

@@ -1,10 +1,18 @@
 // Input as people and their tools really send it, and input right at the limits.
 
 import assert from "node:assert/strict";
-import { describe, it } from "node:test";
-import { serve } from "./fixtures.mjs";
-import { agentOsTask, restTask, textOf } from "./replies.mjs";
-import { LONG_SLEEP, WAIT, agentOsMessage, agentOsPath, restSend } from "./requests.mjs";
+import { describe, test } from "node:test";
+import {
+  agentOsMessage,
+  agentOsPath,
+  agentOsTask,
+  LONG_SLEEP,
+  restSend,
+  restTask,
+  serve,
+  textOf,
+  WAIT,
+} from "../harness/index.mjs";
 
 const TEXT = "Grüße 😀";
 const server = await serve();
@@ -30,7 +38,7 @@ describe("both dialects take a body", { concurrency: true }, () => {
         Buffer.alloc(4 * 1024 * 1024, " ").fill(JSON.stringify(body), 0, Buffer.byteLength(JSON.stringify(body))),
     ],
   ]) {
-    it(name, async () => {
+    test(name, async () => {
       assert.equal(textOf((await run(write(restSend(TEXT)), headers)).result_message), TEXT);
       const body = write({ id: 1, params: { message: agentOsMessage(TEXT) } });
       assert.equal(
@@ -42,14 +50,14 @@ describe("both dialects take a body", { concurrency: true }, () => {
 });
 
 describe("a REST request may have", { concurrency: true }, () => {
-  it("exactly 100 levels, and any number of brackets in its strings", async () => {
+  test("exactly 100 levels, and any number of brackets in its strings", async () => {
     const metadata = JSON.parse(`${'{"a":'.repeat(99)}1${"}".repeat(99)}`);
     const text = `\\"${"[{".repeat(200)}`;
     const task = await run(restSend(text, { metadata }));
     assert.deepEqual([task.metadata, textOf(task.result_message)], [metadata, text]);
   });
 
-  it("a null for the field that a part does not use", async () => {
+  test("a null for the field that a part does not use", async () => {
     const parts = [
       { type: "text", text: TEXT, data: null },
       { type: "data", text: null, data: { a: 1 } },
@@ -60,14 +68,14 @@ describe("a REST request may have", { concurrency: true }, () => {
     ]);
   });
 
-  it("a trailing slash or a cache-busting query", async () => {
+  test("a trailing slash or a cache-busting query", async () => {
     const task = restTask(await api.post("/a2a/tasks/", restSend(TEXT), WAIT));
     for (const suffix of ["/", "?_=1700000000"]) {
       assert.deepEqual(restTask(await api.get(`/a2a/tasks/${task.id}${suffix}`)), task);
     }
   });
 
-  it("any body, or none, on a cancel", async () => {
+  test("any body, or none, on a cancel", async () => {
     for (const body of [undefined, "", {}, { reason: "No longer needed" }]) {
       assert.equal((await api.post(`/a2a/tasks/${await api.submit(LONG_SLEEP)}/cancel`, body)).status, 200);
     }
@@ -75,18 +83,18 @@ describe("a REST request may have", { concurrency: true }, () => {
 });
 
 describe("the echo agent", { concurrency: true }, () => {
-  it("echoes text that only looks like a command", async () => {
+  test("echoes text that only looks like a command", async () => {
     for (const text of ["/usr/bin/env", "/failure", "Please /fail"]) {
       assert.equal(textOf((await run(restSend(text))).result_message), text);
     }
   });
 
-  it("takes a command with a line ending after it", async () => {
+  test("takes a command with a line ending after it", async () => {
     assert.equal(textOf((await run(restSend("/count 2\r\n"))).result_message), "1 2 ");
   });
 
   for (const text of ["/count 20001", "/count many", "/sleep -1", "/sleep NaN"]) {
-    it(`fails ${text}, naming the command`, async () => {
+    test(`fails ${text}, naming the command`, async () => {
       assert.ok((await run(restSend(text))).error?.message.includes(text.split(" ")[0]));
     });
   }

@@ -2,11 +2,8 @@
 
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
-import { describe, it } from "node:test";
-import { until } from "../harness/index.mjs";
-import { serve } from "./fixtures.mjs";
-import { restTask } from "./replies.mjs";
-import { LONG_SLEEP, taskRequests } from "./requests.mjs";
+import { describe, test } from "node:test";
+import { LONG_SLEEP, restTask, serve, taskRequests, until } from "../harness/index.mjs";
 
 const server = await serve({ cache: true, edges: 2 });
 const owner = await server.client({ org: "acme", sub: "first" });
@@ -32,7 +29,7 @@ describe("a stranger gets what an invented id gets", { concurrency: true }, () =
     "the org in other letter case": { org: "ACME", sub: "first" },
     "an org whose name goes on like a path": { org: "acme/..", sub: "first" },
   })) {
-    it(who, async () => {
+    test(who, async () => {
       for (const task of Object.values(tasks)) {
         const path = `/a2a/tasks/${task.id}`;
         const options = { headers: { "if-none-match": (await owner.get(path)).headers.get("etag") } };
@@ -54,14 +51,14 @@ describe("a stranger gets what an invented id gets", { concurrency: true }, () =
   }
 });
 
-it("everyone in an org shares its tasks", async () => {
+test("everyone in an org shares its tasks", async () => {
   const colleague = await server.client({ org: "acme", sub: "second" });
   for (const task of Object.values(tasks)) {
     assert.deepEqual(restTask(await colleague.get(`/a2a/tasks/${task.id}`)), task);
   }
 });
 
-it("subjects with no org, or an empty one, share nothing", async () => {
+test("subjects with no org, or an empty one, share nothing", async () => {
   for (const org of [undefined, "", null]) {
     const [first, second] = [await server.client({ org, sub: "one" }), await server.client({ org, sub: "two" })];
     assert.equal((await second.get(`/a2a/tasks/${await first.submit("Hello")}`)).status, 404, `org ${org}`);

@@ -1,11 +1,19 @@
 // Polls: where the answer comes from, ETags, and holding a poll with Prefer: wait.
 
 import assert from "node:assert/strict";
-import { describe, it } from "node:test";
-import { until } from "../harness/index.mjs";
-import { recordingAgent, serve } from "./fixtures.mjs";
-import { agentOsTask, restTask, textOf } from "./replies.mjs";
-import { LONG_SLEEP, WAIT, agentOs, restParts, restSend } from "./requests.mjs";
+import { describe, test } from "node:test";
+import {
+  agentOsTask,
+  LONG_SLEEP,
+  recordingAgent,
+  restParts,
+  restSend,
+  restTask,
+  serve,
+  textOf,
+  until,
+  WAIT,
+} from "../harness/index.mjs";
 
 const server = await serve({ instrument: true, cache: true, edges: 2 });
 const api = await server.client();
@@ -16,22 +24,22 @@ const working = (id) => api.reaches(id, (task) => task.status === "working");
 
 // These count calls to objects, so they run one at a time.
 describe("the source of a poll", () => {
-  it("is memory for a finished task's second poll, with no call to its object", async () => {
+  test("is memory for a finished task's second poll, with no call to its object", async () => {
     const { id } = await api.finished(await api.submit("Hello"));
     const before = await taskCalls();
-    const [rest, other] = [await api.get(`/a2a/tasks/${id}`), await agentOs(api, "tasks:get", { id })];
+    const [rest, other] = [await api.get(`/a2a/tasks/${id}`), await api.agentOs("tasks:get", { id })];
     assert.deepEqual([restTask(rest).status, source(rest)], ["completed", "memory"]);
     assert.deepEqual([agentOsTask(other).status.state, source(other)], ["completed", "memory"]);
     assert.equal(await taskCalls(), before);
   });
 
-  it("is memory after a held poll has seen the task end", async () => {
+  test("is memory after a held poll has seen the task end", async () => {
     const path = `/a2a/tasks/${await api.submit("/sleep 0.5")}`;
     assert.equal((await api.get(path, { headers: { prefer: "wait=30" } })).json.status, "completed");
     assert.equal(source(await api.get(path)), "memory");
   });
 
-  it("is the Cache API in another isolate, and then its memory", async () => {
+  test("is the Cache API in another isolate, and then its memory", async () => {
     const { id } = await api.finished(await api.submit("Hello, wörld"));
     const first = await api.get(`/a2a/tasks/${id}`);
     const entry = await until(async () => (await server.cacheEntries()).find(({ text }) => text.includes(id)));
@@ -46,7 +54,7 @@ describe("the source of a poll", () => {
     assert.equal(await taskCalls(), before);
   });
 
-  it("is the object for an open task, which never enters the Cache API", async () => {
+  test("is the object for an open task, which never enters the Cache API", async () => {
     const { id } = await api.waiting(await api.submit("/ask"));
     assert.equal(source(await farApi.get(`/a2a/tasks/${id}`)), "object");
     assert.ok(!(await server.cacheEntries()).some(({ text }) => text.includes(id)));
@@ -54,7 +62,7 @@ describe("the source of a poll", () => {
     assert.equal(restTask(await farApi.get(`/a2a/tasks/${id}`)).status, "cancelled");
   });
 
-  it("is the object and then memory where there is no Cache API", async (t) => {
+  test("is the object and then memory where there is no Cache API", async (t) => {
     const own = await serve({}, t);
     const client = await own.client();
     const task = await client.finished(await client.submit("Hello"));
@@ -67,7 +75,7 @@ describe("the source of a poll", () => {
 });
 
 describe("an ETag", { concurrency: true }, () => {
-  it("gives 304 until the task changes", async () => {
+  test("gives 304 until the task changes", async () => {
     const path = `/a2a/tasks/${(await api.waiting(await api.submit("/ask"))).id}`;
     const first = await api.get(path);
     assert.equal(first.headers.get("cache-control"), "private, no-cache");
@@ -80,7 +88,7 @@ describe("an ETag", { concurrency: true }, () => {
     assert.notEqual(changed.headers.get("etag"), headers["if-none-match"]);
   });
 
-  it("is matched weakly, in a list, and by a star", async () => {
+  test("is matched weakly, in a list, and by a star", async () => {
     const path = `/a2a/tasks/${(await api.finished(await api.submit("Hello"))).id}`;
     // A proxy that compresses the reply marks its ETag as weak.
     const strong = (await api.get(path)).headers.get("etag").replace(/^W\//, "");
@@ -96,29 +104,29 @@ describe("an ETag", { concurrency: true }, () => {
     }
   });
 
-  it("gives no 304 to a POST", async () => {
+  test("gives no 304 to a POST", async () => {
     const { id } = await api.finished(await api.submit("Hello"));
-    const headers = { "if-none-match": (await agentOs(api, "tasks:get", { id })).headers.get("etag") };
-    assert.equal(agentOsTask(await agentOs(api, "tasks:get", { id }, { headers })).id, id);
+    const headers = { "if-none-match": (await api.agentOs("tasks:get", { id })).headers.get("etag") };
+    assert.equal(agentOsTask(await api.agentOs("tasks:get", { id }, { headers })).id, id);
   });
 });
 
 describe("Prefer: wait", { concurrency: true }, () => {
-  it("holds a poll until the task ends, in both dialects", async () => {
+  test("holds a poll until the task ends, in both dialects", async () => {
     const id = await api.submit("/count 10 100");
     const [rest, other] = await Promise.all([
       api.get(`/a2a/tasks/${id}`, WAIT),
-      agentOs(api, "tasks:get", { id }, WAIT),
+      api.agentOs("tasks:get", { id }, WAIT),
     ]);
     assert.equal(textOf(restTask(rest).result_message), "1 2 3 4 5 6 7 8 9 10 ");
     assert.equal(agentOsTask(other).status.state, "completed");
   });
 
-  it("holds a poll until the task needs input", async () => {
+  test("holds a poll until the task needs input", async () => {
     assert.equal(restTask(await api.get(`/a2a/tasks/${await api.submit("/ask")}`, WAIT)).waiting_for, "input");
   });
 
-  it("holds a poll until the task differs from its ETag", async (t) => {
+  test("holds a poll until the task differs from its ETag", async (t) => {
     const own = await serve({ instrument: true }, t);
     const client = await own.client();
     const path = `/a2a/tasks/${(await client.waiting(await client.submit("/ask"))).id}`;
@@ -130,7 +138,7 @@ describe("Prefer: wait", { concurrency: true }, () => {
     assert.equal(restTask(await held).status, "cancelled");
   });
 
-  it("gives the task as it is, or 304, when the time runs out", async () => {
+  test("gives the task as it is, or 304, when the time runs out", async () => {
     const path = `/a2a/tasks/${(await working(await api.submit(LONG_SLEEP))).id}`;
     const reply = await api.get(path, { headers: { prefer: "wait=1" } });
     assert.equal(restTask(reply).status, "working");
@@ -138,33 +146,33 @@ describe("Prefer: wait", { concurrency: true }, () => {
     assert.equal((await api.get(path, { headers })).status, 304);
   });
 
-  it("gives a send its finished task, or 202 when the time runs out", async () => {
+  test("gives a send its finished task, or 202 when the time runs out", async () => {
     assert.equal(restTask(await api.post("/a2a/tasks", restSend("/sleep 1"), WAIT)).status, "completed");
     const slow = await api.post("/a2a/tasks", restSend(LONG_SLEEP), { headers: { prefer: "wait=1" } });
     assert.equal(slow.status, 202);
     assert.ok(slow.headers.get("location").endsWith(slow.json.id));
   });
 
-  it("gives an answer its finished task", async () => {
+  test("gives an answer its finished task", async () => {
     const { id } = await api.waiting(await api.submit("/ask"));
     const task = restTask(await api.post(`/a2a/tasks/${id}/messages`, { parts: restParts("Blue") }, WAIT));
     assert.equal(textOf(task.result_message), "Blue");
   });
 
   for (const prefer of ["respond-async, wait=30", "Wait=30", 'wait="30"', "wait=99999"]) {
-    it(`is understood as ${prefer}`, async () => {
+    test(`is understood as ${prefer}`, async () => {
       const reply = await api.post("/a2a/tasks", restSend("/count 3 100"), { headers: { prefer } });
       assert.equal(restTask(reply).status, "completed");
     });
   }
 
-  it("is ignored when it makes no sense", async () => {
+  test("is ignored when it makes no sense", async () => {
     for (const prefer of ["wait", "wait=soon", "wait=-1", "return=minimal"]) {
       assert.equal((await api.post("/a2a/tasks", restSend(LONG_SLEEP), { headers: { prefer } })).status, 202);
     }
   });
 
-  it("leaves the task running when the caller hangs up", async (t) => {
+  test("leaves the task running when the caller hangs up", async (t) => {
     const agent = await recordingAgent(t);
     const client = await (await serve({ vars: { AGENTS: { agent: agent.settings } } }, t)).client();
     const hangUp = new AbortController();

@@ -2,11 +2,19 @@
 
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
-import { describe, it } from "node:test";
-import { Client } from "../harness/index.mjs";
-import { serve } from "./fixtures.mjs";
-import { restError, restTask, textOf } from "./replies.mjs";
-import { LONG_SLEEP, WAIT, agentOs, agentOsMessage, restParts, restSend } from "./requests.mjs";
+import { describe, test } from "node:test";
+import {
+  agentOsMessage,
+  Client,
+  LONG_SLEEP,
+  restError,
+  restParts,
+  restSend,
+  restTask,
+  serve,
+  textOf,
+  WAIT,
+} from "../harness/index.mjs";
 
 const QUESTION = "How many homeowners aged 25-34 are there in California?";
 const skills = [{ id: "summarise", name: "Summarise", description: "Shortens a text", tags: [] }];
@@ -22,7 +30,7 @@ const poll = async (id) => restTask(await api.get(`/a2a/tasks/${id}`));
 const run = async (body) => restTask(await api.post("/a2a/tasks", body, WAIT));
 
 describe("a REST task", { concurrency: true }, () => {
-  it("is accepted with 202 and a Location, and is valid at every poll", async () => {
+  test("is accepted with 202 and a Location, and is valid at every poll", async () => {
     const reply = await api.post("/a2a/tasks", restSend(QUESTION));
     assert.equal(reply.status, 202);
     const { id, created_at } = reply.json;
@@ -36,7 +44,7 @@ describe("a REST task", { concurrency: true }, () => {
     assert.ok(Date.parse(task.updated_at) >= Date.parse(created_at));
   });
 
-  it("shows the question and no result while it is working", async () => {
+  test("shows the question and no result while it is working", async () => {
     const id = await api.submit(LONG_SLEEP);
     await api.reaches(id, (task) => task.status === "working");
     const task = await poll(id);
@@ -44,7 +52,7 @@ describe("a REST task", { concurrency: true }, () => {
     assert.equal(task.waiting_for, undefined);
   });
 
-  it("ends with the answer as result_message and as the last message", async () => {
+  test("ends with the answer as result_message and as the last message", async () => {
     const parts = [...restParts(QUESTION), { type: "data", data: { state: "CA" } }];
     const task = await run({ messages: [{ role: "user", parts }], metadata: { ticket: "T-1" } });
     assert.deepEqual(task.result_message, { role: "agent", parts });
@@ -52,11 +60,11 @@ describe("a REST task", { concurrency: true }, () => {
     assert.deepEqual(task.metadata, { ticket: "T-1" });
   });
 
-  it("joins the chunks of a streamed answer", async () => {
+  test("joins the chunks of a streamed answer", async () => {
     assert.deepEqual((await run(restSend("/count 5"))).result_message.parts, restParts("1 2 3 4 5 "));
   });
 
-  it("ignores `_text`, as any unknown field", async () => {
+  test("ignores `_text`, as any unknown field", async () => {
     const parts = [{ _text: "Before", type: "text", text: "Hello", text_: "After" }];
     assert.equal(textOf((await run({ messages: [{ role: "user", parts }] })).result_message), "Hello");
     restError(
@@ -65,7 +73,7 @@ describe("a REST task", { concurrency: true }, () => {
     );
   });
 
-  it("keeps agent messages that follow the last user message in their place", async () => {
+  test("keeps agent messages that follow the last user message in their place", async () => {
     const messages = [
       ["user", "Hello"],
       ["agent", "One"],
@@ -75,7 +83,7 @@ describe("a REST task", { concurrency: true }, () => {
     assert.deepEqual(task.messages, [...messages, { role: "agent", parts: restParts("Hello") }]);
   });
 
-  it("acts on the last user message and keeps the earlier ones", async () => {
+  test("acts on the last user message and keeps the earlier ones", async () => {
     const messages = [
       { role: "user", parts: restParts("/fail") },
       { role: "agent", parts: restParts("That went wrong.") },
@@ -84,10 +92,10 @@ describe("a REST task", { concurrency: true }, () => {
     assert.deepEqual((await run({ messages })).messages, [...messages, { role: "agent", parts: restParts("Again") }]);
   });
 
-  it("shows a file as a data part", async () => {
+  test("shows a file as a data part", async () => {
     const file = { name: "a.txt", mimeType: "text/plain", bytes: "aGVsbG8=" };
     const message = agentOsMessage("", { parts: [{ kind: "file", file }] });
-    const { id } = (await agentOs(api, "message:send", { message })).json.result;
+    const { id } = (await api.agentOs("message:send", { message })).json.result;
     const [part] = (await poll(id)).result_message.parts;
     assert.equal(part.type, "data");
     for (const value of Object.values(file)) assert.ok(JSON.stringify(part.data).includes(value), value);
@@ -98,7 +106,7 @@ describe("a REST task", { concurrency: true }, () => {
     ["DEADLINE_EXCEEDED", LONG_SLEEP, "hasty"],
     ["INPUT_TIMEOUT", "/ask", "impatient"],
   ]) {
-    it(`fails with ${code} and a message`, async () => {
+    test(`fails with ${code} and a message`, async () => {
       const { id } = await api.finished(await api.submit(text, { skill }));
       const task = await poll(id);
       assert.equal(task.error.code, code);
@@ -106,7 +114,7 @@ describe("a REST task", { concurrency: true }, () => {
     });
   }
 
-  it("can be cancelled once", async () => {
+  test("can be cancelled once", async () => {
     const id = await api.submit(LONG_SLEEP);
     const reply = await api.post(`/a2a/tasks/${id}/cancel`);
     assert.deepEqual([reply.status, reply.json], [200, { id, status: "cancelled" }]);
@@ -114,7 +122,7 @@ describe("a REST task", { concurrency: true }, () => {
     assert.equal(restError(await api.post(`/a2a/tasks/${id}/cancel`), 409).error, "INVALID_STATUS_TRANSITION");
   });
 
-  it("waits for input as working, and takes an answer", async () => {
+  test("waits for input as working, and takes an answer", async () => {
     const { id, status, waiting_for } = await run(restSend("/ask"));
     assert.deepEqual([status, waiting_for], ["working", "input"]);
     assert.equal((await api.post(`/a2a/tasks/${id}/messages`, { parts: restParts("Blue") })).status, 202);
@@ -127,7 +135,7 @@ describe("a REST task", { concurrency: true }, () => {
     assert.equal(textOf(task.result_message), "Blue");
   });
 
-  it("refuses an answer while it runs and after it has ended", async () => {
+  test("refuses an answer while it runs and after it has ended", async () => {
     const running = await api.reaches(await api.submit(LONG_SLEEP), (task) => task.status === "working");
     for (const task of [running, await run(restSend("Done"))]) {
       restError(await api.post(`/a2a/tasks/${task.id}/messages`, { parts: restParts("More") }), 409);
@@ -135,7 +143,7 @@ describe("a REST task", { concurrency: true }, () => {
     }
   });
 
-  it("is found by its id in capitals", async () => {
+  test("is found by its id in capitals", async () => {
     const task = await run(restSend("Hello"));
     assert.deepEqual(await poll(task.id.toUpperCase()), task);
   });
@@ -149,13 +157,13 @@ describe("the skill of a REST send", { concurrency: true }, () => {
     ["in both places, where the field wins", { skill: "echo", metadata: { skill: "writer" } }, "echo"],
     ["absent, for the default agent", {}, "echo"],
   ]) {
-    it(`may be ${name}`, async () => {
+    test(`may be ${name}`, async () => {
       const id = await api.submit("Hello", fields);
-      assert.equal((await agentOs(api, "tasks:get", { id }, { agent })).status, 200);
+      assert.equal((await api.agentOs("tasks:get", { id }, { agent })).status, 200);
     });
   }
 
-  it("is refused when unknown, with the known ones listed", async () => {
+  test("is refused when unknown, with the known ones listed", async () => {
     const { message } = restError(await api.post("/a2a/tasks", restSend("Hello", { skill: "juggle" })), 400);
     for (const known of ["echo", "writer", "summarise"]) assert.ok(message.includes(known), message);
   });
@@ -164,13 +172,13 @@ describe("the skill of a REST send", { concurrency: true }, () => {
 describe("a REST error", { concurrency: true }, () => {
   const path = `/a2a/tasks/${randomUUID()}`;
 
-  it("is 401 without a token", async () => {
+  test("is 401 without a token", async () => {
     const reply = await new Client(server.url).get(path);
     assert.equal(restError(reply, 401).error, "Unauthorized: Missing or invalid Authorization header");
     assert.match(reply.headers.get("www-authenticate"), /^Bearer/);
   });
 
-  it("is 401 TOKEN_EXPIRED for an old token", async () => {
+  test("is 401 TOKEN_EXPIRED for an old token", async () => {
     const { error, code, message } = restError(await (await server.client({ exp: 1_700_000_000 })).get(path), 401);
     assert.deepEqual(
       { error, code, message },
@@ -178,12 +186,12 @@ describe("a REST error", { concurrency: true }, () => {
     );
   });
 
-  it("is 401 TOKEN_INVALID for a malformed token", async () => {
+  test("is 401 TOKEN_INVALID for a malformed token", async () => {
     const { error, code } = restError(await new Client(server.url, "not-a-token").get(path), 401);
     assert.deepEqual({ error, code }, { error: "Unauthorized", code: "TOKEN_INVALID" });
   });
 
-  it("is 403 SCOPE_REQUIRED, naming the scope", async () => {
+  test("is 403 SCOPE_REQUIRED, naming the scope", async () => {
     const stranger = await server.client({ scope: "account" });
     for (const [scope, reply] of [
       ["discovery", await stranger.get(path)],
@@ -194,7 +202,7 @@ describe("a REST error", { concurrency: true }, () => {
     }
   });
 
-  it("is 404 for an unknown task, with a request id", async () => {
+  test("is 404 for an unknown task, with a request id", async () => {
     for (const unknown of [path, "/a2a/tasks/example"]) {
       const { error, request_id } = restError(await api.get(unknown), 404);
       assert.equal(error, "Task not found");
@@ -206,12 +214,12 @@ describe("a REST error", { concurrency: true }, () => {
 describe("without a token", () => {
   const anyone = new Client(server.url);
 
-  it("/healthz answers", async () => {
+  test("/healthz answers", async () => {
     const reply = await anyone.get("/healthz");
     assert.deepEqual([reply.status, reply.json], [200, { status: "ok" }]);
   });
 
-  it("the card says where to get one", async () => {
+  test("the card says where to get one", async () => {
     const { authentication } = (await anyone.get("/.well-known/agent.json")).json;
     assert.equal(authentication.credentials_url, `${server.url}/v1/auth/token`);
     assert.match(authentication.schemes.join(), /bearer/i);

@@ -2,11 +2,19 @@
 
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
-import { describe, it } from "node:test";
-import { until } from "../harness/index.mjs";
-import { serve, storedText } from "./fixtures.mjs";
-import { agentOsTask, restError, restTask } from "./replies.mjs";
-import { LONG_SLEEP, WAIT, agentOs, agentOsMessage, restSend } from "./requests.mjs";
+import { describe, test } from "node:test";
+import {
+  agentOsMessage,
+  agentOsTask,
+  LONG_SLEEP,
+  restError,
+  restSend,
+  restTask,
+  serve,
+  storedText,
+  until,
+  WAIT,
+} from "../harness/index.mjs";
 
 // Long enough for a busy machine to look at the task before it goes.
 const vars = { RETENTION_SECONDS: 8 };
@@ -14,7 +22,7 @@ const untilGone = (api, id) => until(async () => (await api.get(`/a2a/tasks/${id
 const taskObjects = (server) => server.storage().filter(({ className }) => className === "TaskObject");
 
 describe("with a short retention", { concurrency: true }, () => {
-  it("a finished task leaves polls, caches, the list and storage, and open ones stay", async (t) => {
+  test("a finished task leaves polls, caches, the list and storage, and open ones stay", async (t) => {
     const server = await serve({ vars, cache: true, edges: 2 }, t);
     const [api, farApi] = [await server.client(), await server.client({}, { edge: 1 })];
     const open = [await api.submit(LONG_SLEEP), await api.submit("/ask")];
@@ -33,7 +41,7 @@ describe("with a short retention", { concurrency: true }, () => {
     for (const openId of open) assert.equal(restTask(await api.get(`/a2a/tasks/${openId}`)).status, "working");
   });
 
-  it("the purge happens through a restart, with no traffic", async (t) => {
+  test("the purge happens through a restart, with no traffic", async (t) => {
     const server = await serve({ vars }, t);
     restTask(await (await server.client()).post("/a2a/tasks", restSend("Hello"), WAIT));
     assert.equal(taskObjects(server).length, 1);
@@ -41,13 +49,13 @@ describe("with a short retention", { concurrency: true }, () => {
     await until(() => taskObjects(server).length === 0, { interval: 250 });
   });
 
-  it("the same message after the purge is a new task, which the old ETag does not match", async (t) => {
+  test("the same message after the purge is a new task, which the old ETag does not match", async (t) => {
     const api = await (await serve({ vars }, t)).client();
     const params = { message: agentOsMessage("Hello") };
-    const { id } = agentOsTask(await agentOs(api, "message:send", params));
+    const { id } = agentOsTask(await api.agentOs("message:send", params));
     const old = await api.get(`/a2a/tasks/${id}`);
     await untilGone(api, id);
-    const again = await agentOs(api, "message:send", params);
+    const again = await api.agentOs("message:send", params);
     assert.equal(again.headers.get("idempotent-replayed"), null);
     const headers = { "if-none-match": old.headers.get("etag") };
     const task = restTask(await api.get(`/a2a/tasks/${agentOsTask(again).id}`, { headers }));

@@ -2,10 +2,20 @@
 
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
-import { describe, it } from "node:test";
-import { recordingAgent, serve } from "./fixtures.mjs";
-import { agentOsError, agentOsTask, restError, textOf } from "./replies.mjs";
-import { agentOs, agentOsMessage, agentOsPath, atOnce, restParts, restSend } from "./requests.mjs";
+import { describe, test } from "node:test";
+import {
+  agentOsError,
+  agentOsMessage,
+  agentOsPath,
+  agentOsTask,
+  atOnce,
+  recordingAgent,
+  restError,
+  restParts,
+  restSend,
+  serve,
+  textOf,
+} from "../harness/index.mjs";
 
 const agent = await recordingAgent();
 const AGENTS = {
@@ -20,12 +30,12 @@ const api = await server.client({ org: "acme" });
 const replayed = (reply) => reply.headers.get("idempotent-replayed") === "true";
 const newKey = () => ({ headers: { "idempotency-key": randomUUID() } });
 const send = (client, message, options) =>
-  agentOs(client, "message:send", { message }, { agent: "counted", ...options });
+  client.agentOs("message:send", { message }, { agent: "counted", ...options });
 const idOf = async (reply) => agentOsTask(await reply).id;
 const userTexts = (task) => task.messages.filter(({ role }) => role === "user").map(textOf);
 
 describe("the same message", { concurrency: true }, () => {
-  it("ten times at once, and after a restart, is one task with one run", async (t) => {
+  test("ten times at once, and after a restart, is one task with one run", async (t) => {
     const own = await serve({ vars }, t);
     const client = await own.client();
     const message = agentOsMessage("Hello");
@@ -39,7 +49,7 @@ describe("the same message", { concurrency: true }, () => {
     assert.deepEqual(userTexts(await client.finished(task.id)), ["Hello"]);
   });
 
-  it("is the same whatever its key order, white space and envelope id", async () => {
+  test("is the same whatever its key order, white space and envelope id", async () => {
     const messageId = randomUUID();
     const message = { messageId, role: "user", parts: [{ kind: "data", data: { a: 1, b: { c: [2], d: 3 } } }] };
     const first = await send(api, message, { agent: "echo" });
@@ -51,7 +61,7 @@ describe("the same message", { concurrency: true }, () => {
     assert.deepEqual([await idOf(again), replayed(again)], [await idOf(first), true]);
   });
 
-  it("is a new task from another owner, from a colleague, and to another agent", async () => {
+  test("is a new task from another owner, from a colleague, and to another agent", async () => {
     const message = agentOsMessage("Hello");
     const ids = [
       await idOf(send(api, message)),
@@ -62,13 +72,13 @@ describe("the same message", { concurrency: true }, () => {
     assert.equal(new Set(ids).size, ids.length);
   });
 
-  it("is a new task each time where the agent has dedupe off", async () => {
+  test("is a new task each time where the agent has dedupe off", async () => {
     const message = agentOsMessage("Hello");
     const [first, second] = await atOnce(2, () => idOf(send(api, message, { agent: "fresh" })));
     assert.notEqual(first, second);
   });
 
-  it("as a follow-up is replayed, even though it finished the task", async () => {
+  test("as a follow-up is replayed, even though it finished the task", async () => {
     const taskId = await idOf(send(api, agentOsMessage("ask")));
     const answer = agentOsMessage("Blue", { taskId });
     const replies = [...(await atOnce(5, () => send(api, answer))), await send(api, answer)];
@@ -80,26 +90,26 @@ describe("the same message", { concurrency: true }, () => {
 });
 
 describe("a new task comes of", { concurrency: true }, () => {
-  it("other content under a reused messageId", async () => {
+  test("other content under a reused messageId", async () => {
     const message = agentOsMessage("Hello");
     const changes = [{}, { parts: [{ text: "Hello " }] }, { contextId: "c" }, { metadata: { n: 1 } }];
     const ids = await Promise.all(changes.map((change) => idOf(send(api, { ...message, ...change }))));
     assert.equal(new Set(ids).size, changes.length);
   });
 
-  it("a number that differs only past a double's precision", async () => {
+  test("a number that differs only past a double's precision", async () => {
     const body = JSON.stringify({ id: 1, params: { message: agentOsMessage("Hello", { metadata: { n: "N" } }) } });
     const post = (number) => idOf(api.post(agentOsPath("message:send"), body.replace('"N"', number)));
     assert.notEqual(await post("123456789012345678901"), await post("123456789012345678902"));
   });
 
-  it("each REST send with no key", async () => {
+  test("each REST send with no key", async () => {
     assert.notEqual(await api.submit("Hello"), await api.submit("Hello"));
   });
 });
 
 describe("an Idempotency-Key", { concurrency: true }, () => {
-  it("makes ten REST sends one task, and a replay gives its current status", async () => {
+  test("makes ten REST sends one task, and a replay gives its current status", async () => {
     const key = newKey();
     const replies = await atOnce(10, () => api.post("/a2a/tasks", restSend("Hello"), key));
     const { id, created_at } = await api.finished(replies[0].json.id);
@@ -110,7 +120,7 @@ describe("an Idempotency-Key", { concurrency: true }, () => {
     assert.equal(agent.callsFor(id).length, 1);
   });
 
-  it("is a conflict with other content, in both dialects", async () => {
+  test("is a conflict with other content, in both dialects", async () => {
     const [restKey, otherKey] = [newKey(), newKey()];
     await api.post("/a2a/tasks", restSend("Hello"), restKey);
     for (const body of [restSend("Goodbye"), restSend("Hello", { metadata: { n: 1 } })]) {
@@ -120,14 +130,14 @@ describe("an Idempotency-Key", { concurrency: true }, () => {
     agentOsError(await send(api, agentOsMessage("Goodbye"), otherKey), 409);
   });
 
-  it("belongs to its caller", async () => {
+  test("belongs to its caller", async () => {
     const key = newKey();
     await api.post("/a2a/tasks", restSend("Hello"), key);
     const reply = await (await server.client({ org: "other" })).post("/a2a/tasks", restSend("Goodbye"), key);
     assert.deepEqual([reply.status, replayed(reply)], [202, false]);
   });
 
-  it("replays a REST answer", async () => {
+  test("replays a REST answer", async () => {
     const { id } = await api.waiting(await api.submit("ask"));
     const key = newKey();
     const answer = (text) => api.post(`/a2a/tasks/${id}/messages`, { parts: restParts(text) }, key);
@@ -140,7 +150,7 @@ describe("an Idempotency-Key", { concurrency: true }, () => {
   });
 });
 
-it("of two racing answers, one is taken and run, and the other refused", async () => {
+test("of two racing answers, one is taken and run, and the other refused", async () => {
   await atOnce(10, async () => {
     const { id } = await api.waiting(await api.submit("ask"));
     const answers = ["Blue", "Red"];
@@ -152,7 +162,7 @@ it("of two racing answers, one is taken and run, and the other refused", async (
   });
 });
 
-it("an Idempotency-Key that is reused for another skill of the same agent is a conflict", async () => {
+test("an Idempotency-Key that is reused for another skill of the same agent is a conflict", async () => {
   const key = newKey();
   const post = (skill) => api.post("/a2a/tasks", restSend("Hello", { skill }), key);
   assert.equal((await post("draft")).status, 202);

@@ -2,11 +2,19 @@
 
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
-import { describe, it } from "node:test";
-import { Client, until } from "../harness/index.mjs";
-import { recordingAgent, serve } from "./fixtures.mjs";
-import { agentOsError, restError, restTask, textOf } from "./replies.mjs";
-import { WAIT, agentOs, restSend } from "./requests.mjs";
+import { describe, test } from "node:test";
+import {
+  agentOsError,
+  Client,
+  recordingAgent,
+  restError,
+  restSend,
+  restTask,
+  serve,
+  textOf,
+  until,
+  WAIT,
+} from "../harness/index.mjs";
 
 const echo = { kind: "echo" };
 const SHORT_SECRET = "thirty-one-bytes-is-one-too-few";
@@ -18,7 +26,7 @@ function untilNamed(server, name) {
 }
 
 describe("a bad setting", { concurrency: 4 }, () => {
-  it("in an alarm only postpones the task", async (t) => {
+  test("in an alarm only postpones the task", async (t) => {
     const agent = await recordingAgent(t);
     const AGENTS = { agent: { ...agent.settings, attempts: 1 } };
     const server = await serve({ vars: { AGENTS } }, t);
@@ -52,12 +60,12 @@ describe("a bad setting", { concurrency: 4 }, () => {
     ["RETENTION_SECONDS", "negative", -1],
     ["PUBLIC_URL", "not a URL", "tasks.example.com"],
   ]) {
-    it(`${name} that is ${fault}`, async (t) => {
+    test(`${name} that is ${fault}`, async (t) => {
       const server = await serve({ vars: { [name]: value } }, t);
       const api = server.secret ? await server.client() : new Client(server.url, "a.b.c");
       const replies = [await api.post("/a2a/tasks", restSend("Hello")), await api.get("/healthz")];
       for (const reply of replies) restError(reply, 500);
-      agentOsError(await agentOs(api, "tasks:get", { id: randomUUID() }), 500);
+      agentOsError(await api.agentOs("tasks:get", { id: randomUUID() }), 500);
       await untilNamed(server, name);
       const shown = server.logs() + replies.map((reply) => reply.text);
       for (const secret of [SHORT_SECRET, "a2a_pasted_key"]) assert.ok(!shown.includes(secret), shown);
@@ -73,14 +81,14 @@ describe("good settings", { concurrency: true }, () => {
     "with a secret of 32 bytes in 16 characters": { AGENTS: { mine: echo }, JWT_SECRET: "é".repeat(16) },
     "where the one agent besides echo is the default": { AGENTS: { echo, mine: echo } },
   })) {
-    it(name, async (t) => {
+    test(name, async (t) => {
       const api = await (await serve({ vars }, t)).client();
       const { id } = restTask(await api.post("/a2a/tasks", restSend("Hello"), WAIT));
-      assert.equal((await agentOs(api, "tasks:get", { id }, { agent: "mine" })).status, 200);
+      assert.equal((await api.agentOs("tasks:get", { id }, { agent: "mine" })).status, 200);
     });
   }
 
-  it("with two agents and no default ask a send for its skill", async (t) => {
+  test("with two agents and no default ask a send for its skill", async (t) => {
     const api = await (await serve({ vars: { AGENTS: { one: echo, two: echo } } }, t)).client();
     assert.match(restError(await api.post("/a2a/tasks", restSend("Hello")), 400).message, /one.*two/);
   });

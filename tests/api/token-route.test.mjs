@@ -3,11 +3,8 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { join } from "node:path";
-import { describe, it } from "node:test";
-import { Client, root } from "../harness/index.mjs";
-import { serve } from "./fixtures.mjs";
-import { restError, restTask } from "./replies.mjs";
-import { restSend } from "./requests.mjs";
+import { describe, test } from "node:test";
+import { Client, restError, restSend, restTask, root, serve } from "../harness/index.mjs";
 
 const ROUTE = "/v1/auth/token";
 
@@ -44,7 +41,7 @@ describe("the token route", { concurrency: true }, () => {
     "client credentials in a form": () => postForm({ client_id: "full", client_secret: full.key }),
     "client credentials as Basic": () => postForm({}, basic("full", full.key)),
   })) {
-    it(`gives a token of the key's org for ${name}`, async () => {
+    test(`gives a token of the key's org for ${name}`, async () => {
       const reply = await request();
       const { access_token, token_type, expires_in } = reply.json;
       assert.deepEqual([reply.status, token_type, expires_in], [200, "bearer", 3600]);
@@ -53,7 +50,7 @@ describe("the token route", { concurrency: true }, () => {
     });
   }
 
-  it("gives no more than the key's scopes", async () => {
+  test("gives no more than the key's scopes", async () => {
     const reply = await postForm({ scope: "discovery purchase" }, basic("reader", reader.key));
     for (const api of [await signIn(server, reader), new Client(server.url, reply.json.access_token)]) {
       assert.notEqual((await api.post("/a2a/tasks", restSend("Hello"))).status, 202);
@@ -61,15 +58,15 @@ describe("the token route", { concurrency: true }, () => {
     restTask(await (await signIn(server, reader)).get(path));
   });
 
-  it("refuses a wrong key, and the hash of the right one", async () => {
+  test("refuses a wrong key, and the hash of the right one", async () => {
     for (const api_key of [`${full.key}x`, full.entry.sha256]) restError(await anyone.post(ROUTE, { api_key }), 401);
   });
 
-  it("refuses a body without a key", async () => {
+  test("refuses a body without a key", async () => {
     for (const body of [{}, { api_key: 7 }, "{"]) restError(await anyone.post(ROUTE, body), 400);
   });
 
-  it("answers a bad form with OAuth's errors", async () => {
+  test("answers a bad form with OAuth's errors", async () => {
     for (const [reply, status, error] of [
       [await postForm({ client_id: "full", client_secret: "wrong" }), 401, "invalid_client"],
       [await postForm({}, basic("full", reader.key)), 401, "invalid_client"],
@@ -80,7 +77,7 @@ describe("the token route", { concurrency: true }, () => {
     }
   });
 
-  it("is the only place where a key works", async () => {
+  test("is the only place where a key works", async () => {
     assert.equal(restError(await new Client(server.url, full.key).get(path), 401).code, "TOKEN_INVALID");
   });
 });
@@ -90,7 +87,7 @@ describe("a key's tokens are revoked", { concurrency: true }, () => {
     "when it is removed": [reader.entry],
     "when its id is given to a new key": [reader.entry, makeKey("--id", "full", "--org", "acme").entry],
   })) {
-    it(name, async (t) => {
+    test(name, async (t) => {
       const own = await serve({ vars: { API_KEYS: [full.entry, reader.entry] } }, t);
       const [revoked, kept] = [await signIn(own, full), await signIn(own, reader)];
       const { id } = await revoked.finished(await revoked.submit("Hello"));
@@ -102,7 +99,7 @@ describe("a key's tokens are revoked", { concurrency: true }, () => {
   }
 });
 
-it("a key that is made with no --org is its own owner", async (t) => {
+test("a key that is made with no --org is its own owner", async (t) => {
   const keys = [makeKey(), makeKey()];
   const own = await serve({ vars: { API_KEYS: keys.map(({ entry }) => entry) } }, t);
   const [maker, other] = await Promise.all(keys.map((key) => signIn(own, key)));

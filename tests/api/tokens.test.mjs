@@ -1,12 +1,9 @@
 // Tokens signed with JWT_SECRET: which are accepted, and what each scope allows.
 
 import assert from "node:assert/strict";
-import { describe, it } from "node:test";
+import { describe, test } from "node:test";
 import { CompactSign, SignJWT, UnsecuredJWT } from "jose";
-import { Client, until } from "../harness/index.mjs";
-import { serve } from "./fixtures.mjs";
-import { restError, restTask } from "./replies.mjs";
-import { LONG_SLEEP, agentOs, restParts, restSend } from "./requests.mjs";
+import { Client, LONG_SLEEP, restError, restParts, restSend, restTask, serve, until } from "../harness/index.mjs";
 
 const AGENTS = { echo: { kind: "echo" }, other: { kind: "echo" }, costly: { kind: "echo", scope: "billing" } };
 const server = await serve({ vars: { AGENTS, DEFAULT_AGENT: "echo" } });
@@ -27,10 +24,10 @@ describe("a token is accepted", { concurrency: true }, () => {
     "with scp": { scope: undefined, scp: "openid discovery" },
     "with scopes": { scope: undefined, scopes: ["discovery"] },
   })) {
-    it(name, async () => assert.equal(restTask(await (await server.client(claims)).get(path)).id, id));
+    test(name, async () => assert.equal(restTask(await (await server.client(claims)).get(path)).id, id));
   }
 
-  it("with null for nbf and iat", async () => {
+  test("with null for nbf and iat", async () => {
     // SignJWT refuses to write such claims.
     const claims = JSON.stringify({ sub: "tester", scope: "discovery", exp: now() + 600, nbf: null, iat: null });
     const token = await new CompactSign(Buffer.from(claims))
@@ -39,7 +36,7 @@ describe("a token is accepted", { concurrency: true }, () => {
     assert.equal(restTask(await new Client(server.url, token).get(path)).id, id);
   });
 
-  it("with the scheme in any letter case", async () => {
+  test("with the scheme in any letter case", async () => {
     for (const scheme of ["bearer", "BEARER"]) {
       assert.equal(restTask(await api.get(path, { headers: { authorization: `${scheme} ${api.token}` } })).id, id);
     }
@@ -66,30 +63,30 @@ describe("a token is TOKEN_INVALID", { concurrency: true }, () => {
     "cut short": () => api.token.slice(0, -4),
     "in quotes": () => `"${api.token}"`,
   })) {
-    it(name, async () => {
+    test(name, async () => {
       assert.equal(restError(await new Client(server.url, await make()).get(path), 401).code, "TOKEN_INVALID");
     });
   }
 });
 
 describe("a token", { concurrency: true }, () => {
-  it("has at most 10 s of leeway", async () => {
+  test("has at most 10 s of leeway", async () => {
     const late = await server.client({ exp: now() - 11 });
     assert.equal(restError(await late.get(path), 401).code, "TOKEN_EXPIRED");
   });
 
-  it("expires even though it has just been used", async () => {
+  test("expires even though it has just been used", async () => {
     const brief = await server.client({ exp: now() + 3 });
     await until(async () => restError(await brief.get(path), 401).code === "TOKEN_EXPIRED", { interval: 200 });
   });
 
-  it("is missing under another scheme, or with none", async () => {
+  test("is missing under another scheme, or with none", async () => {
     for (const authorization of [`Basic ${api.token}`, api.token, "Bearer"]) {
       assert.match(restError(await api.get(path, { headers: { authorization } }), 401).error, /^Unauthorized/);
     }
   });
 
-  it("must name AUDIENCE where that is set", async (t) => {
+  test("must name AUDIENCE where that is set", async (t) => {
     const own = await serve({ vars: { AUDIENCE: "tasks" } }, t);
     restError(await (await own.client({ aud: "a2a-edge" })).get(path), 401);
     restError(await (await own.client({ aud: "tasks" })).get(path), 404);
@@ -101,7 +98,7 @@ describe("a scope", { concurrency: true }, () => {
     (await (await server.client({ scope })).post("/a2a/tasks", restSend("Hello", { skill }))).status;
 
   for (const scope of ["discovery", "agents:read", "agents:*:read", "agents:echo:read"]) {
-    it(`${scope} reads and changes nothing`, async () => {
+    test(`${scope} reads and changes nothing`, async () => {
       const reader = await server.client({ scope });
       restTask(await reader.get(path));
       assert.equal(await sendStatus(scope, "echo"), 403);
@@ -113,7 +110,7 @@ describe("a scope", { concurrency: true }, () => {
   }
 
   for (const scope of ["purchase", "agents:run", "agents:*:run", "agents:echo:run"]) {
-    it(`${scope} sends and cancels, and does not read`, async () => {
+    test(`${scope} sends and cancels, and does not read`, async () => {
       const sender = await server.client({ scope });
       const own = await sender.submit(LONG_SLEEP);
       restError(await sender.get(`/a2a/tasks/${own}`), 403);
@@ -121,30 +118,30 @@ describe("a scope", { concurrency: true }, () => {
     });
   }
 
-  it("for one agent does not reach another", async () => {
+  test("for one agent does not reach another", async () => {
     const narrow = await server.client({ scope: "agents:other:read agents:other:run" });
     assert.equal(await sendStatus("agents:other:run", "echo"), 403);
-    assert.equal((await agentOs(narrow, "tasks:get", { id })).status, 403);
+    assert.equal((await narrow.agentOs("tasks:get", { id })).status, 403);
     assert.ok([403, 404].includes((await narrow.get(path)).status));
     const running = await api.submit(LONG_SLEEP);
     assert.ok([403, 404].includes((await narrow.post(`/a2a/tasks/${running}/cancel`)).status));
     assert.equal((await api.post(`/a2a/tasks/${running}/cancel`)).status, 200);
   });
 
-  it("is matched whole", async () => {
+  test("is matched whole", async () => {
     for (const scope of ["purchases", "Purchase", "agents:ech:run", "agents:echo", "*", ""]) {
       assert.equal(await sendStatus(scope, "echo"), 403, scope);
     }
   });
 
-  it("that an agent names shuts out the general ones", async () => {
+  test("that an agent names shuts out the general ones", async () => {
     for (const scope of ["purchase", "agents:run", "agents:*:run"]) {
       assert.equal(await sendStatus(scope, "costly"), 403, scope);
     }
     for (const scope of ["billing", "agents:costly:run"]) assert.equal(await sendStatus(scope, "costly"), 202, scope);
   });
 
-  it("to read is needed to act on a colleague's task", async () => {
+  test("to read is needed to act on a colleague's task", async () => {
     const as = (sub, scope) => server.client({ org: "acme", sub, scope });
     const cancel = `/a2a/tasks/${await (await as("first", "purchase")).submit(LONG_SLEEP)}/cancel`;
     restError(await (await as("second", "purchase")).post(cancel), 403);

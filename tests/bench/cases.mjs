@@ -1,6 +1,7 @@
 // The cases of the throughput part: which server to start, and what load to put on it.
 
-import { ECHO, echo, message, repeat, startSleeper, VERSION_1 } from "../performance/workloads.mjs";
+import { repeat, userMessage } from "../harness/index.mjs";
+import { echo, ECHO, startSleeper, VERSION_1 } from "../performance/workloads.mjs";
 import {
   startD1Sdk,
   startDurableFloor,
@@ -29,7 +30,7 @@ const POLLS = {
 
 const SEND = {
   paths: [ECHO],
-  body: rpc("SendMessage", { message: message("hello", UNIQUE) }),
+  body: rpc("SendMessage", { message: userMessage("hello", { messageId: UNIQUE }) }),
   headers: VERSION_1,
   expected: COMPLETED,
 };

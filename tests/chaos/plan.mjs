@@ -3,7 +3,7 @@
 // A run is a series of rounds. Each starts its share of the jobs, over `span` at least, and ends with a fault.
 
 import { createHash } from "node:crypto";
-import { counted } from "../a2a/support/tasks.mjs";
+import { counted } from "../harness/index.mjs";
 
 export const STANDARD = ["1.0 JSON-RPC", "1.0 HTTP+JSON", "0.3 JSON-RPC"];
 export const DIALECTS = ["REST", "AgentOS", ...STANDARD];

@@ -1,7 +1,6 @@
 // What all dialects agree on about a task, so that sightings of it can be compared.
 
-import { answerOf, stateOf, textOf } from "../a2a/support/tasks.mjs";
-import { foldArtifact } from "../agents/fold.mjs";
+import { answerOf, foldArtifact, stateOf, textOf } from "../harness/index.mjs";
 
 export const hasEnded = (state) => ["completed", "failed", "canceled", "rejected"].includes(state);
 

@@ -3,10 +3,7 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { after, describe, test } from "node:test";
-import { Caller } from "../a2a/support/caller.mjs";
-import { startPuppet } from "../a2a/support/puppet.mjs";
-import { counted } from "../a2a/support/tasks.mjs";
-import { startServer } from "../harness/index.mjs";
+import { counted, startPuppet, startServer } from "../harness/index.mjs";
 import { startBridge } from "./drivers/bridge.mjs";
 
 const puppet = await startPuppet();
@@ -48,7 +45,7 @@ describe("Agno", { concurrency: true, timeout: 120_000 }, () => {
     test("A2AClient sends a file that has no media type", async () => {
       const url = `${server.url}/healthz`;
       const { task_id: id } = await call("send", { message: "read this", files: [url] });
-      assert.deepEqual((await new Caller(api).get(id)).artifacts[0].parts, [{ text: "read this" }, { url }]);
+      assert.deepEqual((await api.a2a().get(id)).artifacts[0].parts, [{ text: "read this" }, { url }]);
     });
 
     test("A2AClient streams the answer once, and the Task comes last", async () => {

@@ -3,10 +3,21 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { after, before, describe, test } from "node:test";
-import { fromLegacy, legacyParams } from "../a2a/support/legacy.mjs";
-import { OPERATIONS } from "../a2a/support/operations.mjs";
-import { answerOf, counted, fold, message, readUntil, stateOf, textOf } from "../a2a/support/tasks.mjs";
-import { listen, startServer, until } from "../harness/index.mjs";
+import {
+  answerOf,
+  counted,
+  fold,
+  fromLegacy,
+  legacyParams,
+  listen,
+  OPERATIONS,
+  readUntil,
+  startServer,
+  stateOf,
+  textOf,
+  until,
+  userMessage,
+} from "../harness/index.mjs";
 import { startBridge } from "./drivers/bridge.mjs";
 import { connect03, connect1 } from "./drivers/javascript.mjs";
 
@@ -65,7 +76,7 @@ describe("official clients", { concurrency: true, timeout: 180_000 }, () => {
       const all = (operation, params) => Array.fromAsync(driver.perform(operation, params));
       const call = async (operation, params) => (await all(operation, params))[0];
       const send = async (content, fields, configuration) =>
-        (await call("SendMessage", { message: message(content, fields), configuration })).task;
+        (await call("SendMessage", { message: userMessage(content, fields), configuration })).task;
 
       test("reads the card", async () => {
         assert.equal((await call("GetExtendedAgentCard")).name, "Parrot");
@@ -83,12 +94,15 @@ describe("official clients", { concurrency: true, timeout: 180_000 }, () => {
       });
 
       test("streams", async () => {
-        const task = fold(await all("SendStreamingMessage", { message: message("/count 50") }));
+        const task = fold(await all("SendStreamingMessage", { message: userMessage("/count 50") }));
         assert.deepEqual([stateOf(task), answerOf(task)], ["completed", counted(50)]);
       });
 
       test("streams across a heartbeat", async () => {
-        assert.equal(stateOf(fold(await all("SendStreamingMessage", { message: message("/sleep 6") }))), "completed");
+        assert.equal(
+          stateOf(fold(await all("SendStreamingMessage", { message: userMessage("/sleep 6") }))),
+          "completed",
+        );
       });
 
       test("polls", async () => {

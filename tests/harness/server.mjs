@@ -10,7 +10,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { SignJWT } from "jose";
-import { Client } from "./client.mjs";
+import { Client } from "./client/index.mjs";
 import { copyModules, writeConfig } from "./config.mjs";
 import { jsonOrUndefined } from "./json.mjs";
 import { root } from "./paths.mjs";
@@ -149,6 +149,12 @@ class Server {
 
   async client(claims, { edge = 0 } = {}) {
     return new Client(this.urls[edge], await this.token(claims));
+  }
+
+  /** An A2A caller for each agent in the settings, by its id, all with one token. */
+  async callers(claims) {
+    const api = await this.client(claims);
+    return Object.fromEntries(Object.keys(this.#vars.AGENTS).map((agent) => [agent, api.a2a(agent)]));
   }
 
   /** Counts since the last start; `workers/instrumented.mjs` lists them. Needs `instrument`. */

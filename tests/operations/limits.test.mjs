@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { randomBytes, randomUUID } from "node:crypto";
 import { after, before, test } from "node:test";
 import { SignJWT } from "jose";
-import { Client, until } from "../harness/index.mjs";
+import { agnoMessage, Client, restSend, until, userMessage } from "../harness/index.mjs";
 import { Project } from "./wrangler.mjs";
 
 const LIMIT = 3;
@@ -26,9 +26,8 @@ async function limited(call) {
   return reply;
 }
 
-const rest = () => ({ messages: [{ role: "user", parts: [{ type: "text", text: "Hello" }] }] });
-const v1 = () => ({ message: { messageId: randomUUID(), role: "ROLE_USER", parts: [{ text: "Hello" }] } });
-const v03 = () => ({ message: { messageId: randomUUID(), role: "user", parts: [{ kind: "text", text: "Hello" }] } });
+const v1 = () => ({ message: userMessage("Hello") });
+const v03 = () => ({ message: agnoMessage("Hello") });
 
 before(async () => {
   project = new Project({
@@ -42,13 +41,13 @@ after(() => project.remove());
 test("sends are limited for each owner, whoever its callers are, and a refused one makes no task", async () => {
   const accepted = [];
   const reply = await limited(async () => {
-    const reply = await (await caller("busy", randomUUID())).post("/a2a/tasks", rest());
+    const reply = await (await caller("busy", randomUUID())).post("/a2a/tasks", restSend("Hello"));
     if (reply.status === 202) accepted.push(reply.json.id);
     return reply;
   });
   assert.ok(accepted.length >= LIMIT);
   assert.equal(reply.json.retry_after_seconds, Number(reply.headers.get("retry-after")));
-  assert.equal((await (await caller("quiet")).post("/a2a/tasks", rest())).status, 202);
+  assert.equal((await (await caller("quiet")).post("/a2a/tasks", restSend("Hello"))).status, 202);
 
   const api = await caller("busy");
   for (const id of accepted) await api.finished(id);
@@ -66,8 +65,8 @@ test("every way to send is limited, while polls and cancels are not", async () =
   await limited(() => api.post("/a2a/agents/echo/message:stream", v1()));
   await limited(() => api.rpc("echo", "SendMessage", v1()));
   await limited(() => api.rpc("echo", "message/stream", v03()));
-  await limited(() => api.post("/a2a/agents/echo/v1/message:send", { params: v03() }));
-  await limited(() => api.post(`/a2a/tasks/${id}/messages`, rest().messages[0]));
+  await limited(() => api.agentOs("message:send", v03()));
+  await limited(() => api.post(`/a2a/tasks/${id}/messages`, restSend("Hello").messages[0]));
   for (let poll = 0; poll <= 2 * LIMIT; poll++) assert.equal((await api.get(`/a2a/tasks/${id}`)).status, 200);
   assert.equal((await api.post(`/a2a/tasks/${id}/cancel`)).status, 200);
 });

@@ -7,21 +7,18 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, before, test } from "node:test";
 import { build } from "esbuild";
-import { root, startServer, until } from "../harness/index.mjs";
+import { agnoMessage, restSend, root, startServer, until, userMessage } from "../harness/index.mjs";
 
 const id = randomUUID();
-const v1 = { message: { messageId: "m", role: "ROLE_USER", parts: [{ text: "Hello" }] } };
-const v03 = { message: { messageId: "m", role: "user", parts: [{ kind: "text", text: "Hello" }] } };
-const messages = [{ role: "user", parts: [{ type: "text", text: "Hello" }] }];
 
 const REQUESTS = {
   "REST poll": (api) => api.get(`/a2a/tasks/${id}`),
-  "REST send": (api) => api.post("/a2a/tasks", { messages }),
+  "REST send": (api) => api.post("/a2a/tasks", restSend("Hello")),
   "REST list": (api) => api.get("/a2a/tasks"),
-  "AgentOS send": (api) => api.post("/a2a/agents/echo/v1/message:send", { params: v03 }),
+  "AgentOS send": (api) => api.agentOs("message:send", { message: agnoMessage("Hello") }),
   "JSON-RPC poll": (api) => api.rpc("echo", "GetTask", { id }),
   "JSON-RPC 0.3 cancel": (api) => api.rpc("echo", "tasks/cancel", { id }),
-  "HTTP+JSON stream": (api) => api.post("/a2a/agents/echo/message:stream", v1),
+  "HTTP+JSON stream": (api) => api.post("/a2a/agents/echo/message:stream", { message: userMessage("Hello") }),
 };
 
 let server, api;

@@ -3,9 +3,8 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { until } from "../harness/index.mjs";
-import { serve } from "./serve.mjs";
-import { growth, repeat, settled, startSleeper } from "./workloads.mjs";
+import { repeat, serveCounted, until } from "../harness/index.mjs";
+import { growth, settled, startSleeper } from "./workloads.mjs";
 
 async function sourceOfPoll(api, id) {
   const reply = await api.get(`/a2a/tasks/${id}`);
@@ -16,7 +15,7 @@ async function sourceOfPoll(api, id) {
 describe("read leases", { concurrency: true }, () => {
   test("a hot running task is answered from memory, with few calls to its object", async (t) => {
     const polls = 2000;
-    const { server, api } = await serve(t);
+    const { server, api } = await serveCounted(t);
     const id = await startSleeper(api);
     await until(async () => (await sourceOfPoll(api, id)) === "memory", { interval: 0 });
 
@@ -33,7 +32,7 @@ describe("read leases", { concurrency: true }, () => {
 
   test("a task polled four times a second takes no lease", async (t) => {
     const polls = 16;
-    const { server, api } = await serve(t);
+    const { server, api } = await serveCounted(t);
     const id = await api.submit("/sleep 3600", { skill: "echo" });
     await settled(server, api, 1, "TASK_STATE_WORKING");
     const before = await server.stats();

@@ -2,9 +2,8 @@
 
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { callersOf } from "../agents/caller.mjs";
 import { begin, startModel } from "../agents/mocks/model.mjs";
-import { serve } from "./serve.mjs";
+import { serveCounted } from "../harness/index.mjs";
 import { largeMessage, largeTask, manySubscribers, MIB } from "./workloads.mjs";
 
 // The isolate should stay under 96 MB, and JavaScript's heap and buffers need their share of that.
@@ -17,7 +16,7 @@ const CASES = [
 describe("wasm memory", { concurrency: true }, () => {
   for (const [name, limit, work] of CASES) {
     test(`stays under ${limit} MiB for ${name}, twice over`, async (t) => {
-      const { server, api, puppet } = await serve(t);
+      const { server, api, puppet } = await serveCounted(t);
       await work(api, puppet);
       await work(api, puppet);
       const used = (await server.stats()).wasmBytes / MIB;
@@ -30,8 +29,8 @@ describe("wasm memory", { concurrency: true }, () => {
     const model = await startModel();
     t.after(() => model.close());
     const AGENTS = { agent: model.settings };
-    const { server } = await serve(t, { vars: { AGENTS } });
-    const { agent } = await callersOf(server, AGENTS);
+    const { server } = await serveCounted(t, { vars: { AGENTS } });
+    const { agent } = await server.callers();
     const image = { raw: "A".repeat(2 * MIB), mediaType: "image/png" };
     const calls = [];
     while (calls.length < 32) {

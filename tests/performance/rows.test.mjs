@@ -2,8 +2,8 @@
 
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { serve } from "./serve.mjs";
-import { echo, growth, listPage, repeat, settled } from "./workloads.mjs";
+import { repeat, serveCounted } from "../harness/index.mjs";
+import { echo, growth, listPage, settled } from "./workloads.mjs";
 
 const MAX_ROWS_FOR_A_SEND = 25;
 
@@ -13,7 +13,7 @@ describe("rows", { concurrency: true }, () => {
     ["in a crowd", 32],
   ]) {
     test(`a blocking echo send ${manner} writes at most 25 rows, with the index and alarms`, async (t) => {
-      const { server, api } = await serve(t);
+      const { server, api } = await serveCounted(t);
       // An owner's first task also makes the index's tables.
       await echo(api);
       const before = await settled(server, api, 1);
@@ -26,7 +26,7 @@ describe("rows", { concurrency: true }, () => {
   }
 
   test("output that no stream is open for is committed twice a second at most", async (t) => {
-    const { server, api } = await serve(t);
+    const { server, api } = await serveCounted(t);
     await echo(api);
     const before = await settled(server, api, 1);
     const task = await api.finished(await api.submit("/count 200 10", { skill: "echo" }));
@@ -36,7 +36,7 @@ describe("rows", { concurrency: true }, () => {
   });
 
   test("a repeated list page of finished tasks calls none of their objects", async (t) => {
-    const { server, api } = await serve(t);
+    const { server, api } = await serveCounted(t);
     await repeat(10, () => echo(api));
     await settled(server, api, 10);
     // Only the list may put the tasks in the edge's memory.
@@ -49,7 +49,7 @@ describe("rows", { concurrency: true }, () => {
   });
 
   test("a list page reads about the same rows among 300 tasks as among 30", async (t) => {
-    const { server, api } = await serve(t);
+    const { server, api } = await serveCounted(t);
     async function rowsRead(options) {
       // The first reading wakes the page's objects, whose own rows are not the list's cost.
       await listPage(api, 10, options);

@@ -5,9 +5,7 @@
 
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { until } from "../harness/index.mjs";
-import { serve } from "./serve.mjs";
-import { repeat } from "./workloads.mjs";
+import { repeat, serveCounted, until } from "../harness/index.mjs";
 
 const POLLERS_ON_AN_EDGE = 2;
 const CANCELLED = Infinity;
@@ -78,7 +76,7 @@ class HotTask {
 
 /** The first isolate hosts the objects and takes the changes, so the other two learn of none but by asking. */
 async function serveHotTasks(t) {
-  const { server, api, puppet } = await serve(t, { edges: 3, cache: true });
+  const { server, api, puppet } = await serveCounted(t, { edges: 3, cache: true });
   const clients = await Promise.all([1, 2].map((edge) => server.client({}, { edge })));
   async function withHotTask(drive) {
     const id = await api.submit("work", { skill: "puppet" });

@@ -1,32 +1,17 @@
 // The work that the performance tests count and the benchmark times. Each piece checks its replies.
 
 import assert from "node:assert/strict";
-import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import { until } from "../harness/index.mjs";
+import { answerOf, counted, repeat, until, userMessage } from "../harness/index.mjs";
 
 export const MIB = 2 ** 20;
 export const ECHO = "/a2a/agents/echo";
 export const VERSION_1 = { "a2a-version": "1.0" };
 const CHUNKS_FOR_SUBSCRIBERS = 30;
 
-export function message(text, messageId = randomUUID()) {
-  return { messageId, role: "ROLE_USER", parts: [{ text }] };
-}
-
-/** Calls `work(index)` `count` times, `width` at a time, and gives the results. */
-export async function repeat(count, work, width = 16) {
-  const results = [];
-  let next = 0;
-  const worker = async () => {
-    for (let index; (index = next++) < count;) results[index] = await work(index);
-  };
-  await Promise.all(Array.from({ length: width }, worker));
-  return results;
-}
-
-async function call(api, agent, method, params) {
-  const reply = await api.rpc(agent, method, params, { headers: VERSION_1 });
+/** Checks no shapes, since the benchmark would time that, and also runs this against other servers. */
+async function call(api, agent, operation, params) {
+  const reply = await api.a2a(agent).request(operation, params);
   assert.ok(reply.json?.result, `${reply.status} ${reply.text.slice(0, 500)}`);
   return reply.json.result;
 }
@@ -35,13 +20,9 @@ export function getTask(api, id, agent = "echo") {
   return call(api, agent, "GetTask", { id });
 }
 
-function answerOf(task) {
-  return (task.artifacts ?? []).flatMap(({ parts }) => parts.map(({ text }) => text)).join("");
-}
-
 /** A blocking send. Gives the finished task's id. */
 export async function echo(api, text = "hello") {
-  const { task } = await call(api, "echo", "SendMessage", { message: message(text) });
+  const { task } = await call(api, "echo", "SendMessage", { message: userMessage(text) });
   assert.equal(task.status.state, "TASK_STATE_COMPLETED");
   assert.ok(answerOf(task) === text, "the answer is not what was sent");
   return task.id;
@@ -50,7 +31,7 @@ export async function echo(api, text = "hello") {
 /** Gives the id of a task that is working, and will be for `seconds`. */
 export async function startSleeper(api, seconds = 3600) {
   const configuration = { returnImmediately: true };
-  const { task } = await call(api, "echo", "SendMessage", { message: message(`/sleep ${seconds}`), configuration });
+  const { task } = await call(api, "echo", "SendMessage", { message: userMessage(`/sleep ${seconds}`), configuration });
   await until(async () => (await getTask(api, task.id)).status.state === "TASK_STATE_WORKING");
   return task.id;
 }
@@ -83,10 +64,10 @@ export async function listPage(api, size, { cursor, status } = {}) {
 
 /** Streams an answer of `count` chunks, then polls it. */
 export async function manyChunks(api, count) {
-  const body = { message: message(`/count ${count}`) };
+  const body = { message: userMessage(`/count ${count}`) };
   const { events } = await api.stream(`${ECHO}/message:stream`, body, { headers: VERSION_1 });
   const received = await Array.fromAsync(events, ({ json }) => json);
-  const expected = Array.from({ length: count }, (_, index) => `${index + 1} `).join("");
+  const expected = counted(count);
   assert.ok(streamedAnswer(received) === expected, "the stream is not the whole answer");
   assert.ok(answerOf(await getTask(api, received[0].task.id)) === expected, "the poll is not the whole answer");
 }

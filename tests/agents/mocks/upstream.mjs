@@ -2,7 +2,7 @@
 // sends. Polls and cancels are served from the tasks that the steps open.
 
 import { randomUUID } from "node:crypto";
-import { foldArtifact } from "../fold.mjs";
+import { foldArtifact } from "../../harness/index.mjs";
 import { DIALECTS, endsTurn } from "./dialects.mjs";
 import { Call, Jobs, serveCalls } from "./scripted.mjs";
 

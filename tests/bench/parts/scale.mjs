@@ -1,6 +1,6 @@
 // Time and memory at a usual size and at ten times that size, each on a new instrumented Worker.
 
-import { startPuppet } from "../../a2a/support/puppet.mjs";
+import { repeat, startPuppet } from "../../harness/index.mjs";
 import * as work from "../../performance/workloads.mjs";
 import { watchMemory } from "../memory.mjs";
 import { figure, median, printTable, progress } from "../report.mjs";
@@ -18,7 +18,7 @@ const SIZES = [
   {
     title: "10,000 tasks for one owner",
     size: 10_000,
-    run: (api, _puppet, count) => work.repeat(count, () => work.echo(api)),
+    run: (api, _puppet, count) => repeat(count, () => work.echo(api)),
     lists: true,
   },
 ];
@@ -72,7 +72,7 @@ async function pageCost(server, total) {
     const { rowsRead, taskCalls, indexCalls } = work.growth(before, await server.stats());
     return [ms, rowsRead, taskCalls + indexCalls];
   };
-  const reads = await work.repeat(PAGE_READS, read, 1);
+  const reads = await repeat(PAGE_READS, read, 1);
   return [figure(total), ...reads[0].map((_, column) => figure(median(reads.map((costs) => costs[column]))))];
 }
 

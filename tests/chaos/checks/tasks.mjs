@@ -1,7 +1,7 @@
 // Promises 1 and 2: an accepted task is never lost and always ends, and a retry starts nothing new.
 
 import { isDeepStrictEqual } from "node:util";
-import { textOf } from "../../a2a/support/tasks.mjs";
+import { textOf } from "../../harness/index.mjs";
 import { answerFor, promptOf } from "../plan.mjs";
 import { hasEnded } from "../view.mjs";
 

@@ -1,8 +1,9 @@
 // Reads back the lists and the tasks once the run is over, for the checks to compare with.
 
 import { setTimeout as sleep } from "node:timers/promises";
+import { restState } from "../../harness/index.mjs";
 import { hasEnded, viewOf } from "../view.mjs";
-import { restState, WIRE } from "./dialects.mjs";
+import { WIRE } from "./dialects.mjs";
 import { finishes, Line } from "./line.mjs";
 import { resuming } from "./streams.mjs";
 

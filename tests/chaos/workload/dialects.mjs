@@ -1,91 +1,75 @@
-// How each dialect spells a request and shows a task. A request is `{method?, path, body?, headers?}`.
+// The client's requests as values, so that a line can repeat them, and what each reply shows of a task.
 
-import { fromLegacy, legacyParams } from "../../a2a/support/legacy.mjs";
+import {
+  a2aRequest,
+  a2aResult,
+  agentOsRequest,
+  BINDINGS,
+  fromLegacy,
+  legacyParams,
+  restParts,
+  restSend,
+  restState,
+  userMessage,
+} from "../../harness/index.mjs";
 import { viewOf } from "../view.mjs";
 
-const V1 = { "a2a-version": "1.0" };
-const base = (agent) => `/a2a/agents/${agent}`;
 const shown = (task) => ({ id: task.id, ...viewOf(task) });
 
 /** The 1.0 parameters of a send. The key is the same for each try of one turn. */
 function sendParams({ id, key, text, mode, webhook }) {
   return {
-    message: { messageId: key, taskId: id, role: "ROLE_USER", parts: [{ text }] },
+    message: userMessage(text, { messageId: key, taskId: id }),
     configuration: { returnImmediately: mode === "immediate", taskPushNotificationConfig: webhook },
   };
 }
 
-const legacySend = (send) => legacyParams("SendMessage", sendParams(send));
-
-/** A REST status under its A2A name. */
-export const restState = ({ status, waiting_for }) =>
-  waiting_for ? "input-required" : status.replace("cancelled", "canceled");
-
 const rest = {
   send({ agent, id, key, text, mode }) {
-    const parts = [{ type: "text", text }];
     const headers = { "idempotency-key": key, prefer: mode === "immediate" ? undefined : "wait=10" };
-    if (id) return { path: `/a2a/tasks/${id}/messages`, body: { parts }, headers };
-    return { path: "/a2a/tasks", body: { skill: agent, messages: [{ role: "user", parts }] }, headers };
+    if (id) return { path: `/a2a/tasks/${id}/messages`, body: { parts: restParts(text) }, headers };
+    return { path: "/a2a/tasks", body: restSend(text, { skill: agent }), headers };
   },
   get: (_agent, id) => ({ method: "GET", path: `/a2a/tasks/${id}` }),
   cancel: (_agent, id) => ({ path: `/a2a/tasks/${id}/cancel` }),
   task: (json) => ({ id: json.id, state: restState(json) }),
 };
 
-const agentOsCall = (agent, action, params) => ({ path: `${base(agent)}/v1/${action}`, body: { id: 1, params } });
 const agentOs = {
-  send: (send) => agentOsCall(send.agent, send.mode === "stream" ? "message:stream" : "message:send", legacySend(send)),
-  get: (agent, id) => agentOsCall(agent, "tasks:get", { id }),
-  cancel: (agent, id) => agentOsCall(agent, "tasks:cancel", { id }),
+  send(send) {
+    const action = send.mode === "stream" ? "message:stream" : "message:send";
+    return agentOsRequest(action, legacyParams("SendMessage", sendParams(send)), send.agent);
+  },
+  get: (agent, id) => agentOsRequest("tasks:get", { id }, agent),
+  cancel: (agent, id) => agentOsRequest("tasks:cancel", { id }, agent),
   task: ({ result }) => shown(fromLegacy.task(result)),
   event: ({ result }) => fromLegacy.event(result),
 };
 
-const rpc = (agent, method, params, headers) => ({
-  path: base(agent),
-  body: { jsonrpc: "2.0", id: 1, method, params },
-  headers,
-});
-
-const jsonRpc = {
-  send: (send) =>
-    rpc(send.agent, send.mode === "stream" ? "SendStreamingMessage" : "SendMessage", sendParams(send), V1),
-  get: (agent, id) => rpc(agent, "GetTask", { id }, V1),
-  cancel: (agent, id) => rpc(agent, "CancelTask", { id }, V1),
-  subscribe: (agent, id) => rpc(agent, "SubscribeToTask", { id }, V1),
-  addWebhook: (agent, taskId, webhook) => rpc(agent, "CreateTaskPushNotificationConfig", { taskId, ...webhook }, V1),
-  task: ({ result }) => shown(result.task ?? result),
-  event: ({ result }) => result,
-};
-
-const httpJson = {
-  send: (send) => ({
-    path: `${base(send.agent)}/message:${send.mode === "stream" ? "stream" : "send"}`,
-    body: sendParams(send),
-    headers: V1,
-  }),
-  get: (agent, id) => ({ method: "GET", path: `${base(agent)}/tasks/${id}`, headers: V1 }),
-  cancel: (agent, id) => ({ path: `${base(agent)}/tasks/${id}:cancel`, headers: V1 }),
-  subscribe: (agent, id) => ({ method: "GET", path: `${base(agent)}/tasks/${id}:subscribe`, headers: V1 }),
-  task: (json) => shown(json.task ?? json),
-  event: (json) => json,
-};
-
-const legacy = {
-  ...agentOs,
-  send: (send) => rpc(send.agent, send.mode === "stream" ? "message/stream" : "message/send", legacySend(send)),
-  get: (agent, id) => rpc(agent, "tasks/get", { id }),
-  cancel: (agent, id) => rpc(agent, "tasks/cancel", { id }),
-  subscribe: (agent, id) => rpc(agent, "tasks/resubscribe", { id }),
-};
+function standard(binding) {
+  return {
+    send(send) {
+      const operation = send.mode === "stream" ? "SendStreamingMessage" : "SendMessage";
+      return a2aRequest(binding, send.agent, operation, sendParams(send));
+    },
+    get: (agent, id) => a2aRequest(binding, agent, "GetTask", { id }),
+    cancel: (agent, id) => a2aRequest(binding, agent, "CancelTask", { id }),
+    subscribe: (agent, id) => a2aRequest(binding, agent, "SubscribeToTask", { id }),
+    addWebhook: (agent, taskId, webhook) =>
+      a2aRequest(binding, agent, "CreateTaskPushNotificationConfig", { taskId, ...webhook }),
+    task(json) {
+      // Only the reply to a 1.0 send wraps its Task.
+      if ((json.result ?? json).task) return shown(a2aResult(binding, "SendMessage", json).task);
+      return shown(a2aResult(binding, "GetTask", json));
+    },
+    event: (json) => a2aResult(binding, "SubscribeToTask", json),
+  };
+}
 
 export const WIRE = {
   REST: rest,
   AgentOS: agentOs,
-  "1.0 JSON-RPC": jsonRpc,
-  "1.0 HTTP+JSON": httpJson,
-  "0.3 JSON-RPC": legacy,
+  ...Object.fromEntries(BINDINGS.map((binding) => [binding, standard(binding)])),
 };
 
 /** Whether a reply says that the task has ended, which is a fair answer to a cancel or a subscription. */

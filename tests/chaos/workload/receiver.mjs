@@ -1,8 +1,6 @@
 // The webhook receiver. It turns away at most one delivery of each job, so that retries are tried too.
 
-import { fromLegacy } from "../../a2a/support/legacy.mjs";
-import { stateOf } from "../../a2a/support/tasks.mjs";
-import { listen } from "../../harness/index.mjs";
+import { fromLegacy, listen, stateOf } from "../../harness/index.mjs";
 import { hasEnded } from "../view.mjs";
 
 export async function startReceiver({ jobs, history, signal }) {

@@ -1,6 +1,6 @@
 // Callers that read streams, and pick them up again when they break.
 
-import { stateOf, textOf } from "../../a2a/support/tasks.mjs";
+import { stateOf, textOf } from "../../harness/index.mjs";
 import { STANDARD } from "../plan.mjs";
 import { hasEnded, isAtRest } from "../view.mjs";
 import { saysEnded, WIRE } from "./dialects.mjs";

@@ -1,7 +1,9 @@
 // An `http` agent that does only what the test tells it to, so that no test races the agent.
 
 import assert from "node:assert/strict";
-import { Client, listen, until } from "../../harness/index.mjs";
+import { Client } from "./client/index.mjs";
+import { listen } from "./listen.mjs";
+import { until } from "./until.mjs";
 
 /** Accepts every turn with a 202. `agents` is an AGENTS setting that holds it and `echo`. */
 export async function startPuppet() {

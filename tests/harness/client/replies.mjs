@@ -33,8 +33,3 @@ export function agentOsTask(reply, status = 200) {
 export function agentOsError(reply, status) {
   return conforming(reply, status, status === 422 ? "agentos-invalid" : "agentos-error").detail;
 }
-
-/** The text of a message or an artifact, in either dialect. */
-export function textOf({ parts }) {
-  return parts.map((part) => part.text ?? "").join("");
-}

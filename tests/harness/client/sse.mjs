@@ -1,6 +1,6 @@
 // Reads a server-sent event stream.
 
-import { jsonOrUndefined } from "./json.mjs";
+import { jsonOrUndefined } from "../json.mjs";
 
 /** Yields `{id, event, data, json}` for each event in a stream of text. `id` is the event's own. */
 export async function* readEvents(chunks) {

@@ -1,21 +1,15 @@
-// An HTTP client for one caller. It leaves bodies and statuses as they are, for the test to judge.
+// One caller's HTTP requests. Bodies and statuses are left as they are, for the test to judge.
 
-import assert from "node:assert/strict";
 import { request as httpRequest } from "node:http";
 import { text as readText } from "node:stream/consumers";
-import { jsonOrUndefined } from "./json.mjs";
+import { jsonOrUndefined } from "../json.mjs";
 import { readEvents } from "./sse.mjs";
-import { until } from "./until.mjs";
-
-const ENDINGS = ["completed", "failed", "cancelled"];
 
 /**
  * Replies are `{status, headers, text, json}`, where `headers` is a `Headers`.
  * Options are `{headers, signal}`; a header set to undefined is left out.
  */
-export class Client {
-  #nextId = 1;
-
+export class Http {
   /** With no `token`, requests carry no Authorization header. */
   constructor(url, token) {
     this.url = url;
@@ -38,36 +32,6 @@ export class Client {
   async request(method, path, body, options) {
     const response = await this.#open(method, path, body, options);
     return { ...head(response), ...(await content(response)) };
-  }
-
-  /** A JSON-RPC call to an agent. The envelope is the reply's `json`. */
-  rpc(agent, method, params, options) {
-    return this.post(`/a2a/agents/${agent}`, { jsonrpc: "2.0", id: this.#nextId++, method, params }, options);
-  }
-
-  /** Starts a task through the REST dialect, and gives its id. Other options join the body. */
-  async submit(text, fields = {}) {
-    const messages = [{ role: "user", parts: [{ type: "text", text }] }];
-    const reply = await this.post("/a2a/tasks", { messages, ...fields });
-    assert.equal(reply.status, 202, reply.text);
-    return reply.json.id;
-  }
-
-  /** Polls until the REST task satisfies `accept`, and gives it. */
-  reaches(id, accept, options) {
-    return until(async () => {
-      const reply = await this.get(`/a2a/tasks/${id}`);
-      assert.ok(reply.status === 200 && accept(reply.json), `${reply.status} ${reply.text.slice(0, 2000)}`);
-      return reply.json;
-    }, options);
-  }
-
-  finished(id, options) {
-    return this.reaches(id, (task) => ENDINGS.includes(task.status), options);
-  }
-
-  waiting(id, options) {
-    return this.reaches(id, (task) => task.waiting_for, options);
   }
 
   /**

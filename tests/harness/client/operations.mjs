@@ -1,5 +1,8 @@
 // The protocol's operations and errors, as each binding spells them.
 
+/** The id of every envelope that the client writes for a dialect. */
+export const REQUEST_ID = "call";
+
 const WEBHOOKS = "/tasks/{taskId}/pushNotificationConfigs";
 const operation = (route, legacy, shape) => ({ route, legacy, shape });
 

@@ -1,13 +1,27 @@
 // Servers and a recording agent that are stopped when their test, or their file, ends.
 
 import { after } from "node:test";
-import { listen, startServer } from "../harness/index.mjs";
+import { listen } from "./listen.mjs";
+import { startPuppet } from "./puppet.mjs";
+import { startServer } from "./server.mjs";
 
 /** Without a test context, the server is shared by the whole file. */
 export async function serve(options, context = { after }) {
   const server = await startServer(options);
   context.after(() => server.stop());
   return server;
+}
+
+/**
+ * An instrumented server with a puppet, for one test, since the counts are the whole server's.
+ * A2A_EDGE_BUILD names another build's folder, such as one with a fault put in on purpose.
+ */
+export async function serveCounted(context, options) {
+  const puppet = await startPuppet();
+  context.after(() => puppet.close());
+  const defaults = { vars: { AGENTS: puppet.agents }, instrument: true, build: process.env.A2A_EDGE_BUILD };
+  const server = await serve({ ...defaults, ...options }, context);
+  return { server, puppet, api: await server.client() };
 }
 
 /**
