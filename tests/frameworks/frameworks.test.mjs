@@ -1,0 +1,108 @@
+// Real agent frameworks on both sides of the Worker. Each client must get each agent's exact answer,
+// once, in both turns of a conversation.
+
+import assert from "node:assert/strict";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { after, describe, test } from "node:test";
+import { listen, serve, textOf } from "../harness/index.mjs";
+import { startModel } from "./model.mjs";
+import { startClients, startUpstreams } from "./programs.mjs";
+
+const FIRST = ["The fer", "ry leaves."];
+const SECOND = ["At ni", "ne,", " from", " pier 2."];
+
+const model = await startModel();
+// Holds the wrong port that some default cards name.
+const decoy = await listen((_request, response) => response.writeHead(404).end());
+const folder = mkdtempSync(join(tmpdir(), "a2a-edge-frameworks-"));
+after(async () => {
+  await Promise.all([model.close(), decoy.close()]);
+  rmSync(folder, { recursive: true });
+});
+
+const env = {
+  OPENAI_BASE_URL: `${model.url}/v1`,
+  OPENAI_API_KEY: "unused",
+  DECOY_PORT: new URL(decoy.url).port,
+  DB_FILE: join(folder, "agentos.db"),
+};
+const [upstreams1, upstreams03, clients1, clients03] = await Promise.all([
+  startUpstreams("1", env),
+  startUpstreams("03", env),
+  startClients("1"),
+  startClients("03"),
+]);
+const urls = { ...upstreams1, ...upstreams03 };
+
+const a2a = (url) => ({ kind: "a2a", url });
+
+/** `remembers`: its model is shown a context's earlier turns. `suffix`: what it adds to its model's text. */
+const AGENTS = [
+  { id: "openai", settings: { kind: "openai", url: `${model.url}/v1`, model: "small" }, remembers: true },
+  { id: "adk", settings: a2a(urls.adk), remembers: true },
+  { id: "strands", settings: a2a(urls.strands), remembers: true, suffix: "\n" },
+  { id: "strands-compliant", settings: a2a(urls["strands-compliant"]), remembers: true },
+  { id: "agentos", settings: a2a(`${urls.agentos}/a2a/agents/ferries`), remembers: false },
+  { id: "agentos-db", settings: a2a(`${urls["agentos-db"]}/a2a/agents/ferries`), remembers: true },
+  { id: "fasta2a-pydantic-ai", settings: a2a(urls["fasta2a-pydantic-ai"]), remembers: true },
+  { id: "fasta2a-worker", settings: a2a(urls["fasta2a-worker"]), remembers: true },
+];
+
+/** `keepsContext`: it sends its second question in the context of its first. */
+const CLIENTS = [
+  { name: "adk", converse: clients1, keepsContext: true },
+  { name: "adk-streaming", converse: clients1, keepsContext: true },
+  { name: "adk-tool", converse: clients1, keepsContext: false },
+  { name: "adk-tool-streaming", converse: clients1, keepsContext: false },
+  { name: "microsoft", converse: clients1, keepsContext: true },
+  { name: "microsoft-streaming", converse: clients1, keepsContext: true },
+  { name: "strands", converse: clients03, keepsContext: false },
+];
+
+const server = await serve({ vars: { AGENTS: Object.fromEntries(AGENTS.map(({ id, settings }) => [id, settings])) } });
+const api = await server.client();
+
+/** Scripts the model's answer to a new question. `expected` is that answer as `agent` gives it. */
+function scriptTurn({ suffix = "" }, chunks) {
+  const { prompt, calls } = model.script((call) => call.answer(chunks));
+  const said = chunks.join("");
+  return { question: prompt, calls, said, expected: said + suffix };
+}
+
+function assertModelCalls(first, second, withHistory) {
+  const history = [`user: ${first.question}`, `assistant: ${first.said}`];
+  const shown = (turn) => turn.calls.map((call) => call.conversation);
+  assert.deepEqual(shown(first), [[`user: ${first.question}`]]);
+  assert.deepEqual(shown(second), [[...(withHistory ? history : []), `user: ${second.question}`]]);
+}
+
+for (const agent of AGENTS) {
+  describe(`the agent ${agent.id}`, { concurrency: true, timeout: 120_000 }, () => {
+    for (const { name, converse, keepsContext } of CLIENTS) {
+      test(`answers the client ${name}`, async () => {
+        const first = scriptTurn(agent, FIRST);
+        const second = scriptTurn(agent, SECOND);
+        const answers = await converse(name, {
+          url: `${server.url}/a2a/agents/${agent.id}/`,
+          token: api.token,
+          questions: [first.question, second.question],
+        });
+        assert.deepEqual(answers, [first.expected, second.expected]);
+        assertModelCalls(first, second, agent.remembers && keepsContext);
+      });
+    }
+
+    test("gives the same answer to a REST poll", async () => {
+      const turn = scriptTurn(agent, FIRST);
+      const task = await api.finished(await api.a2a(agent.id).submit(turn.question));
+      assert.equal(task.status, "completed", JSON.stringify(task));
+      assert.equal(textOf(task.result_message), turn.expected);
+    });
+  });
+}
+
+test("nothing is sent to the wrong port that a default card names", () => {
+  assert.deepEqual(decoy.requests, []);
+});
