@@ -7,15 +7,15 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, describe, test } from "node:test";
 import { promisify } from "node:util";
-import { answerOf, counted, fold, stateOf } from "../a2a/support/tasks.mjs";
-import { python, root, startServer } from "../harness/index.mjs";
+import { NO_TELEMETRY } from "../frameworks/programs.mjs";
+import { answerOf, counted, fold, python, root, startServer, stateOf } from "../harness/index.mjs";
 
 const server = await startServer();
 const env = {
   ...process.env,
+  ...NO_TELEMETRY,
   AGENT_URL: `${server.url}/a2a/agents/echo/`,
   TOKEN: await server.token(),
-  AGNO_TELEMETRY: "false",
 };
 
 // A project that has the SDK under its real name; the tests install it under an alias.
@@ -42,6 +42,18 @@ describe("docs/clients.md", { concurrency: true, timeout: 120_000 }, () => {
 
   test("JavaScript", async () => {
     assert.deepEqual(await run("JavaScript", process.execPath, "--input-type=module", "--eval"), ["Hello\n"]);
+  });
+
+  test("Google ADK", async () => {
+    assert.deepEqual(await run("Google ADK", python("frameworks-1"), "-c"), [counted(5)]);
+  });
+
+  test("Strands", async () => {
+    assert.deepEqual(await run("Strands", python("frameworks-03"), "-c"), [`${counted(5)}\n`]);
+  });
+
+  test("Microsoft Agent Framework", async () => {
+    assert.deepEqual(await run("Microsoft Agent Framework", python("frameworks-1"), "-c"), [`${counted(5)}\n`]);
   });
 
   test("Agno", async () => {
