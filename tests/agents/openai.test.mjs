@@ -3,11 +3,9 @@
 import assert from "node:assert/strict";
 import { after, describe, test } from "node:test";
 import {
-  agnoMessage,
   answerOf,
   assertCompleted,
   assertFailed,
-  collect,
   fold,
   startServer,
   stateOf,
@@ -269,46 +267,6 @@ describe("a fault", { concurrency: true }, () => {
     test(`${what} fails the task`, async () => {
       const task = await twice.send(model.script(step).prompt);
       assertFailed(task, "INVALID_AGENT_RESPONSE", "AGENT_UNAVAILABLE");
-    });
-  }
-});
-
-// Its client ignores `append` and joins all the text that it gets.
-describe("the AgentOS stream, when a retry replaces output", { concurrency: true }, () => {
-  const joined = (events) =>
-    events.map((event) => (event.kind === "artifact-update" ? textOf(event.artifact) : "")).join("");
-
-  async function breakAfter(partial, retry) {
-    const job = model.script(begin(partial), retry);
-    const opened = await agent.api.agentOsStream(agnoMessage(job.prompt), { agent: "agent" });
-    assert.equal(opened.status, 200);
-    const stream = collect(opened, ({ json }) => json.result);
-    await until(() => joined(stream.events) === partial);
-    job.calls[0].drop();
-    return { job, stream, id: stream.events[0].taskId };
-  }
-  const ending = (events) => events.find((event) => event.final).status;
-
-  test("sends only what is new, if the new text starts with the old", async () => {
-    const { job, stream, id } = await breakAfter("The tide is ", begin("The "));
-    await agent.showing(id, "The ");
-    await job.calls[1].answer("tide is high");
-    const events = await stream.ended;
-    assert.equal(joined(events), "The tide is high");
-    assert.equal(ending(events).state, "completed");
-  });
-
-  for (const [how, text] of [
-    ["differs", "High water"],
-    ["is shorter", "The tide"],
-  ]) {
-    test(`ends as failed if the new text ${how}, while the task completes`, async () => {
-      const { stream, id } = await breakAfter("The tide is ", answer(text));
-      const events = await stream.ended;
-      assert.equal(joined(events), "The tide is ");
-      assert.equal(ending(events).state, "failed");
-      assert.match(textOf(ending(events).message), /poll/i);
-      assertCompleted(await agent.settled(id), text);
     });
   }
 });

@@ -1,7 +1,7 @@
 // The cases of the throughput part: which server to start, and what load to put on it.
 
+import { echo, ECHO, startSleeper, VERSION_1 } from "../costs/workloads.mjs";
 import { repeat, userMessage } from "../harness/index.mjs";
-import { echo, ECHO, startSleeper, VERSION_1 } from "../performance/workloads.mjs";
 import {
   startD1Sdk,
   startDurableFloor,

@@ -1,7 +1,7 @@
 // What Cloudflare bills for, counted on an instrumented Worker and so apart from any measure of speed.
 
+import { echo, growth, settled } from "../../costs/workloads.mjs";
 import { repeat } from "../../harness/index.mjs";
-import { echo, growth, settled } from "../../performance/workloads.mjs";
 import { runningTasks } from "../cases.mjs";
 import { figure, printTable, progress } from "../report.mjs";
 import { startEdge } from "../servers.mjs";

@@ -1,8 +1,8 @@
 // How many running tasks survive `kill -9`, when no one asks after them.
 
 import { setTimeout as sleep } from "node:timers/promises";
+import { getTask, startSleeper } from "../../costs/workloads.mjs";
 import { repeat } from "../../harness/index.mjs";
-import { getTask, startSleeper } from "../../performance/workloads.mjs";
 import { printTable, progress } from "../report.mjs";
 import { startEdge, startJavaScriptSdk, startPythonSdk } from "../servers.mjs";
 

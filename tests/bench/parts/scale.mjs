@@ -1,7 +1,7 @@
 // Time and memory at a usual size and at ten times that size, each on a new instrumented Worker.
 
+import * as work from "../../costs/workloads.mjs";
 import { repeat, startPuppet } from "../../harness/index.mjs";
-import * as work from "../../performance/workloads.mjs";
 import { watchMemory } from "../memory.mjs";
 import { figure, median, printTable, progress } from "../report.mjs";
 import { startEdge } from "../servers.mjs";

@@ -3,7 +3,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
-import { echo } from "../../performance/workloads.mjs";
+import { echo } from "../../costs/workloads.mjs";
 import { figure, median, printTable, progress } from "../report.mjs";
 import { startEdge, startFloor } from "../servers.mjs";
 

@@ -114,14 +114,6 @@ describe("a REST task", { concurrency: true }, () => {
     });
   }
 
-  test("can be cancelled once", async () => {
-    const id = await api.submit(LONG_SLEEP);
-    const reply = await api.post(`/a2a/tasks/${id}/cancel`);
-    assert.deepEqual([reply.status, reply.json], [200, { id, status: "cancelled" }]);
-    assert.equal((await poll(id)).status, "cancelled");
-    assert.equal(restError(await api.post(`/a2a/tasks/${id}/cancel`), 409).error, "INVALID_STATUS_TRANSITION");
-  });
-
   test("waits for input as working, and takes an answer", async () => {
     const { id, status, waiting_for } = await run(restSend("/ask"));
     assert.deepEqual([status, waiting_for], ["working", "input"]);
@@ -211,17 +203,7 @@ describe("a REST error", { concurrency: true }, () => {
   });
 });
 
-describe("without a token", () => {
-  const anyone = new Client(server.url);
-
-  test("/healthz answers", async () => {
-    const reply = await anyone.get("/healthz");
-    assert.deepEqual([reply.status, reply.json], [200, { status: "ok" }]);
-  });
-
-  test("the card says where to get one", async () => {
-    const { authentication } = (await anyone.get("/.well-known/agent.json")).json;
-    assert.equal(authentication.credentials_url, `${server.url}/v1/auth/token`);
-    assert.match(authentication.schemes.join(), /bearer/i);
-  });
+test("/healthz answers without a token", async () => {
+  const reply = await new Client(server.url).get("/healthz");
+  assert.deepEqual([reply.status, reply.json], [200, { status: "ok" }]);
 });

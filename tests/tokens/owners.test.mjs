@@ -8,17 +8,22 @@ import {
   BINDINGS,
   HTTP,
   listen,
+  LONG_SLEEP,
+  restError,
+  restTask,
   startPuppet,
   startServer,
   stateOf,
+  taskRequests,
   until,
   userMessage,
 } from "../harness/index.mjs";
 
 const [puppet, receiver] = [await startPuppet(), await listen()];
 const server = await startServer({
-  vars: { AGENTS: puppet.agents, WEBHOOK_ALLOW_HOSTS: [receiver.host] },
+  vars: { AGENTS: puppet.agents, DEFAULT_AGENT: "echo", WEBHOOK_ALLOW_HOSTS: [receiver.host] },
   cache: true,
+  edges: 2,
 });
 after(() => Promise.all([server.stop(), puppet.close(), receiver.close()]));
 
@@ -28,6 +33,13 @@ const STRANGERS = {
   "another org with the same subject": await server.client({ org: "other", sub: "one" }),
   "a subject named like the org": await server.client({ sub: "acme" }),
 };
+
+const tasks = {
+  running: await owner.reaches(await owner.submit(LONG_SLEEP), (task) => task.status === "working"),
+  waiting: await owner.waiting(await owner.submit("/ask")),
+  finished: await owner.finished(await owner.submit("Hello")),
+};
+await until(async () => (await server.cacheEntries()).length > 0);
 
 /** Every way to name a task, as `[name, (id, headers) => reply]`. */
 function routes(api) {
@@ -70,6 +82,13 @@ function routes(api) {
 function comparable({ status, headers, text }, id) {
   const body = text.replaceAll(id, "ID").replace(/"request_?id":"[^"]*"/gi, "");
   return { status, headers: [...headers.keys()], source: headers.get("x-task-source"), body };
+}
+
+/** All that a caller can see of a reply, less what differs between any two requests. */
+function observable(reply, id) {
+  const { request_id: _, ...body } = reply.json;
+  const headers = [...reply.headers].filter(([name]) => !["date", "x-request-id"].includes(name));
+  return JSON.stringify({ status: reply.status, headers, body }).replaceAll(id, "ID");
 }
 
 describe("owners", { concurrency: true, timeout: 120_000 }, () => {
@@ -150,4 +169,55 @@ describe("owners", { concurrency: true, timeout: 120_000 }, () => {
     }
     assert.equal(stateOf(await (await colleague("discovery purchase")).cancel(id)), "canceled");
   });
+});
+
+describe("on every edge, a stranger gets what an invented id gets", { concurrency: true }, () => {
+  for (const [who, claims] of Object.entries({
+    "another org with the same subject": { org: "other", sub: "one" },
+    "a subject named like the org": { sub: "acme" },
+    "the same subject with no org": { sub: "one" },
+    "the org in other letter case": { org: "ACME", sub: "one" },
+    "an org whose name goes on like a path": { org: "acme/..", sub: "one" },
+  })) {
+    test(who, async () => {
+      for (const task of Object.values(tasks)) {
+        const path = `/a2a/tasks/${task.id}`;
+        const options = { headers: { "if-none-match": (await owner.get(path)).headers.get("etag") } };
+        // The first edge has the finished task in memory, and the second would find it in the Cache API.
+        for (const edge of [0, 1]) {
+          const stranger = await server.client(claims, { edge });
+          const inventedId = randomUUID();
+          const invented = taskRequests(stranger, inventedId, options);
+          for (const [name, request] of Object.entries(taskRequests(stranger, task.id, options))) {
+            const reply = await request();
+            assert.equal(reply.status, 404, name);
+            assert.equal(observable(reply, task.id), observable(await invented[name](), inventedId), name);
+          }
+          assert.deepEqual((await stranger.get("/a2a/tasks")).json.tasks, []);
+        }
+        assert.deepEqual(restTask(await owner.get(path)), task);
+      }
+    });
+  }
+});
+
+test("everyone in an org shares its tasks", async () => {
+  const colleague = await server.client({ org: "acme", sub: "second" });
+  for (const task of Object.values(tasks)) {
+    assert.deepEqual(restTask(await colleague.get(`/a2a/tasks/${task.id}`)), task);
+  }
+});
+
+test("subjects with no org, or an empty one, share nothing", async () => {
+  for (const org of [undefined, "", null]) {
+    const [first, second] = [await server.client({ org, sub: "one" }), await server.client({ org, sub: "two" })];
+    assert.equal((await second.get(`/a2a/tasks/${await first.submit("Hello")}`)).status, 404, `org ${org}`);
+  }
+});
+
+test("a scope to read is needed to act on a colleague's task", async () => {
+  const as = (sub, scope) => server.client({ org: "acme", sub, scope });
+  const cancel = `/a2a/tasks/${await (await as("first", "purchase")).submit(LONG_SLEEP)}/cancel`;
+  restError(await (await as("second", "purchase")).post(cancel), 403);
+  assert.equal((await (await as("second", "purchase discovery")).post(cancel)).status, 200);
 });

@@ -1,4 +1,4 @@
-// The work that the performance tests count and the benchmark times. Each piece checks its replies.
+// The work that the tests count and the benchmark times. Each piece checks its replies.
 
 import assert from "node:assert/strict";
 import { isDeepStrictEqual } from "node:util";

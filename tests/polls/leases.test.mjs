@@ -3,8 +3,8 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
+import { growth, settled, startSleeper } from "../costs/workloads.mjs";
 import { repeat, serveCounted, until } from "../harness/index.mjs";
-import { growth, settled, startSleeper } from "./workloads.mjs";
 
 async function sourceOfPoll(api, id) {
   const reply = await api.get(`/a2a/tasks/${id}`);

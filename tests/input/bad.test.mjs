@@ -7,15 +7,20 @@ import {
   agentOsError,
   agentOsMessage,
   agentOsPath,
+  BINDINGS,
+  HTTP,
+  JSONRPC,
   restError,
   restSend,
   serve,
   taskRequests,
+  userMessage,
 } from "../harness/index.mjs";
 
 const BODY_LIMIT = 4 * 1024 * 1024;
 const server = await serve({ instrument: true });
 const api = await server.client();
+const id = randomUUID();
 
 const nested = (depth) => `${'{"a":'.repeat(depth)}1${"}".repeat(depth)}`;
 const withRaw = (body, raw) => JSON.stringify(body).replace('"RAW"', raw);
@@ -93,6 +98,73 @@ describe("an AgentOS request is 422 for", { concurrency: true }, () => {
     test(name, async () => {
       const [{ loc }] = agentOsError(await api.post(agentOsPath(action), body), 422);
       assert.deepEqual(loc.slice(0, location.length), location);
+    });
+  }
+});
+
+describe("standard A2A", { concurrency: true }, () => {
+  for (const binding of BINDINGS) {
+    const echo = api.a2a("echo", binding);
+
+    test(`${binding}: an invalid message is refused by the name of its field`, async () => {
+      const invalid = [
+        [userMessage([]), /parts/],
+        [userMessage("hello", { messageId: undefined }), /messageId/],
+        [userMessage("hello", { contextId: 7 }), /contextId/],
+        [userMessage([{ raw: "not base64!" }]), /raw|bytes/],
+      ];
+      for (const [bad, field] of invalid) {
+        assert.match(await echo.refuses("INVALID_PARAMS", "SendMessage", { message: bad }), field);
+        assert.match(await echo.refuses("INVALID_PARAMS", "SendStreamingMessage", { message: bad }), field);
+      }
+    });
+  }
+
+  for (const binding of [JSONRPC, HTTP]) {
+    const echo = api.a2a("echo", binding);
+
+    test(`${binding}: a part has exactly one content, and a message has a known role`, async () => {
+      const invalid = [
+        userMessage([{}]),
+        userMessage([{ text: "one", raw: "AAAA" }]),
+        ...[undefined, 0, "ROLE_UNSPECIFIED", "ROLE_OTHER"].map((role) => userMessage("hello", { role })),
+      ];
+      for (const bad of invalid) await echo.refuses("INVALID_PARAMS", "SendMessage", { message: bad });
+      await echo.refuses("INVALID_PARAMS", "SendMessage", {});
+      await echo.refuses("INVALID_PARAMS", "GetTask", { id, historyLength: "many" });
+    });
+
+    test(`${binding}: nesting past the limit is refused`, async () => {
+      const data = JSON.parse("[".repeat(101) + "]".repeat(101));
+      await echo.refuses("INVALID_PARAMS", "SendMessage", { message: userMessage([{ data }]) });
+    });
+  }
+
+  test("malformed JSON on HTTP+JSON is a google.rpc.Status", async () => {
+    const { status, json } = await api.post("/a2a/agents/echo/message:send", '{"message":');
+    assert.deepEqual([status, json.error.code, json.error.status], [400, 400, "INVALID_ARGUMENT"]);
+  });
+});
+
+describe("the JSON-RPC envelope", { concurrency: true }, () => {
+  const rpc = (method, params) => ({ jsonrpc: "2.0", id: 1, method, params });
+  const faults = [
+    ["malformed JSON", '{"jsonrpc":', -32700, null],
+    ["an empty batch", [], -32600, null],
+    ["a bare value", "7", -32600, null],
+    ["another JSON-RPC version", { ...rpc("GetTask", { id }), jsonrpc: "1.0" }, -32600, 1],
+    ["no method", rpc(undefined, { id }), -32600, 1],
+    ["an object as its id", { ...rpc("GetTask", { id }), id: {} }, -32600, null],
+    ["an unknown method", rpc("FrobnicateTask", { id }), -32601, 1],
+    ["no params", rpc("GetTask"), -32602, 1],
+    ["params of the wrong type", rpc("tasks/get", "words"), -32602, 1],
+  ];
+  for (const [name, body, code, requestId] of faults) {
+    test(`${name} is ${code}`, async () => {
+      const { status, json } = await api.post("/a2a/agents/echo", body);
+      const { error, ...rest } = json;
+      assert.deepEqual([status, error?.code, rest], [200, code, { jsonrpc: "2.0", id: requestId }]);
+      assert.ok(error.message);
     });
   }
 });

@@ -2,9 +2,9 @@
 
 import assert from "node:assert/strict";
 import { after, before, describe, test } from "node:test";
-import { assertCompleted, startServer, textOf, until } from "../harness/index.mjs";
-import { answerWith, KINDS, startMocks } from "./mocks/index.mjs";
-import { hold, reply } from "./mocks/scripted.mjs";
+import { answerWith, KINDS, startMocks } from "../agents/mocks/index.mjs";
+import { hold, reply } from "../agents/mocks/scripted.mjs";
+import { assertCompleted, recordingAgent, restSend, serve, startServer, textOf, until } from "../harness/index.mjs";
 
 const mocks = await startMocks();
 after(() => mocks.close());
@@ -63,9 +63,24 @@ describe("agent settings", { concurrency: true }, () => {
     });
 
     test("a new task for it is refused", async () => {
-      const messages = [{ role: "user", parts: [{ type: "text", text: "hello" }] }];
-      assert.equal((await api.post("/a2a/tasks", { skill: "http", messages })).status, 400);
+      assert.equal((await api.post("/a2a/tasks", restSend("hello", { skill: "http" }))).status, 400);
     });
+  });
+
+  test("a bad setting in an alarm only postpones the task", async (t) => {
+    const agent = await recordingAgent(t);
+    const AGENTS = { agent: { ...agent.settings, attempts: 1 } };
+    const server = await serve({ vars: { AGENTS } }, t);
+    const api = await server.client();
+    const id = await api.submit("hold");
+    await until(() => agent.callsFor(id).length === 1);
+    await server.restart({ vars: { AGENTS: "{" } });
+    agent.release();
+    // No request has been made, so this line is the alarm's.
+    await until(() => /"bad_setting".*AGENTS/.test(server.logs()));
+    await server.restart({ vars: { AGENTS } });
+    assert.equal(textOf((await api.finished(id, { timeout: 90_000 })).result_message), "hold");
+    assert.equal(agent.callsFor(id).length, 2);
   });
 
   test("a bad setting postpones a task, and uses none of its attempts", async (t) => {
@@ -86,22 +101,5 @@ describe("agent settings", { concurrency: true }, () => {
 
     await server.restart({ vars: { AGENTS, AGENT_KEY: "key" } });
     assertCompleted(await agent.settled(id));
-  });
-
-  describe("an invalid agent gives 500 and a log line that names the setting", () => {
-    const { url } = mocks.http;
-    for (const [name, what, agent] of [
-      ["model", "a model without a name", { kind: "openai", url }],
-      ["url", "no url and no service", { kind: "a2a" }],
-      ["service", "a service that is not bound", { kind: "http", service: "UNBOUND" }],
-      ["url", "a url that is none", { kind: "http", url: "my agent" }],
-    ]) {
-      test(what, async (t) => {
-        const server = await startServer({ vars: { AGENTS: { agent } } });
-        t.after(() => server.stop());
-        assert.equal((await fetch(`${server.url}/healthz`)).status, 500);
-        await until(() => new RegExp(`"bad_setting".*${name}`).test(server.logs()));
-      });
-    }
   });
 });

@@ -1,7 +1,6 @@
-// How a request may be spelt: versions, ProtoJSON, URLs, content types and the JSON-RPC envelope.
+// How a request may be spelt: versions, ProtoJSON, URLs, content types and long ids.
 
 import assert from "node:assert/strict";
-import { randomUUID } from "node:crypto";
 import { after, describe, test } from "node:test";
 import { answerOf, HTTP, JSONRPC, LEGACY, readUntil, startServer, stateOf, userMessage } from "../harness/index.mjs";
 
@@ -98,17 +97,6 @@ for (const binding of [JSONRPC, HTTP]) {
       assert.deepEqual(task.artifacts[0].parts, Array(3).fill({ raw: "+/+/AA==" }));
     });
 
-    test("a part has exactly one content, and a message has a known role", async () => {
-      const invalid = [
-        userMessage([{}]),
-        userMessage([{ text: "one", raw: "AAAA" }]),
-        ...[undefined, 0, "ROLE_UNSPECIFIED", "ROLE_OTHER"].map((role) => userMessage("hello", { role })),
-      ];
-      for (const bad of invalid) await echo.refuses("INVALID_PARAMS", "SendMessage", { message: bad });
-      await echo.refuses("INVALID_PARAMS", "SendMessage", {});
-      await echo.refuses("INVALID_PARAMS", "GetTask", { id, historyLength: "many" });
-    });
-
     test("the reply is application/json unless the request names application/a2a+json", async () => {
       const replyType = async (type) =>
         (await echo.request("SendMessage", { message: userMessage("hello") }, { "content-type": type })).headers
@@ -126,11 +114,6 @@ for (const binding of [JSONRPC, HTTP]) {
       );
       assert.equal(reply.json.error.code, binding === HTTP ? 415 : -32005);
       assert.equal(reply.status, 415);
-    });
-
-    test("nesting past the limit is refused", async () => {
-      const data = JSON.parse("[".repeat(101) + "]".repeat(101));
-      await echo.refuses("INVALID_PARAMS", "SendMessage", { message: userMessage([{ data }]) });
     });
   });
 }
@@ -167,34 +150,6 @@ describe("URLs", options, () => {
     assert.equal(reply.status, 405);
     assert.match(reply.headers.get("allow"), /POST/);
   });
-
-  test("malformed JSON on HTTP+JSON is a google.rpc.Status", async () => {
-    const { status, json } = await api.post(`${BASE}/message:send`, '{"message":');
-    assert.deepEqual([status, json.error.code, json.error.status], [400, 400, "INVALID_ARGUMENT"]);
-  });
-});
-
-describe("the JSON-RPC envelope", options, () => {
-  const faults = [
-    ["malformed JSON", '{"jsonrpc":', -32700, null],
-    ["an empty batch", [], -32600, null],
-    ["a bare value", "7", -32600, null],
-    ["another JSON-RPC version", { ...envelope("GetTask", { id }), jsonrpc: "1.0" }, -32600, 1],
-    ["no method", envelope(undefined, { id }), -32600, 1],
-    ["an object as its id", { ...envelope("GetTask", { id }), id: {} }, -32600, null],
-    ["an unknown method", envelope("FrobnicateTask", { id }), -32601, 1],
-    ["no params", envelope("GetTask"), -32602, 1],
-    ["params of the wrong type", envelope("tasks/get", "words"), -32602, 1],
-    ["an unknown task", envelope("tasks/get", { id: randomUUID() }), -32001, 1],
-  ];
-  for (const [name, body, code, requestId] of faults) {
-    test(`${name} is ${code}`, async () => {
-      const { status, json } = await api.post(BASE, body);
-      const { error, ...rest } = json;
-      assert.deepEqual([status, error?.code, rest], [200, code, { jsonrpc: "2.0", id: requestId }]);
-      assert.ok(error.message);
-    });
-  }
 });
 
 describe("ids that every event repeats", options, () => {

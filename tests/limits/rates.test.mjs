@@ -4,8 +4,8 @@ import assert from "node:assert/strict";
 import { randomBytes, randomUUID } from "node:crypto";
 import { after, before, test } from "node:test";
 import { SignJWT } from "jose";
+import { Project } from "../deploying/wrangler.mjs";
 import { agnoMessage, Client, restSend, until, userMessage } from "../harness/index.mjs";
-import { Project } from "./wrangler.mjs";
 
 const LIMIT = 3;
 const secret = randomBytes(32).toString("hex");

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { createHash, randomBytes } from "node:crypto";
 import { describe, test } from "node:test";
-import { Client, listen, startServer, until } from "../harness/index.mjs";
+import { Client, listen, restSend, startServer, until } from "../harness/index.mjs";
 import { makeKey, startProvider } from "./provider.mjs";
 
 const REFETCH_MS = 5000;
@@ -124,8 +124,7 @@ test("JWT_SECRET rotates without cutting off tokens, tasks, retries or callbacks
     const { json } = await new Client(server.url).post("/v1/auth/token", { api_key: key });
     return new Client(server.url, json.access_token);
   };
-  const messages = [{ role: "user", parts: [{ type: "text", text: "A long job" }] }];
-  const send = (api) => api.post("/a2a/tasks", { messages }, { headers: { "idempotency-key": "job-1" } });
+  const send = (api) => api.post("/a2a/tasks", restSend("A long job"), { headers: { "idempotency-key": "job-1" } });
 
   const older = [await server.client({ org: "acme" }), await fromKey()];
   const { id } = (await send(older[0])).json;

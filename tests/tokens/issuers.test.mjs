@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { after, before, test } from "node:test";
-import { Client, startServer, until } from "../harness/index.mjs";
+import { Client, startServer } from "../harness/index.mjs";
 import { AUDIENCE, makeKey, now, startProvider } from "./provider.mjs";
 
 const TENANT = randomUUID();
@@ -99,24 +99,9 @@ test("shares_local_orgs joins orgs, and not subjects", async () => {
   assert.equal(await statusOf(partner.token({ sub: "user" }), ofSubject), 404);
 });
 
-test("a JWKS URL of another scheme is a bad setting", async (t) => {
-  const ISSUERS = JSON.stringify([{ ...auth0.setting, jwks_url: auth0.setting.jwks_url.replace("http:", "ftp:") }]);
-  const misconfigured = await startServer({ vars: { ISSUERS } });
-  t.after(() => misconfigured.stop());
-  assert.equal((await new Client(misconfigured.url).get("/healthz")).status, 500);
-  await until(() => misconfigured.logs().includes("ISSUERS"));
-});
-
 test("an audience may be a list, of which a token must name one", async (t) => {
   const own = await startServer({ vars: { ISSUERS: [{ ...auth0.setting, audience: ["web", "mobile"] }] } });
   t.after(() => own.stop());
   const status = async (aud) => (await new Client(own.url, await auth0.token({ aud })).get("/a2a/agents")).status;
   assert.deepEqual([await status("web"), await status(["other", "mobile"]), await status("other")], [200, 200, 401]);
-});
-
-test("an issuer that is listed twice is a bad setting", async (t) => {
-  const own = await startServer({ vars: { ISSUERS: [auth0.setting, { ...auth0.setting, audience: "mobile" }] } });
-  t.after(() => own.stop());
-  assert.equal((await new Client(own.url).get("/healthz")).status, 500);
-  await until(() => /ISSUERS.*listed twice/.test(own.logs()));
 });

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { createHash, createHmac, randomBytes, sign } from "node:crypto";
 import { after, before, test } from "node:test";
 import { SignJWT, UnsecuredJWT } from "jose";
-import { Client, startServer, until } from "../harness/index.mjs";
+import { Client, restError, startServer, until } from "../harness/index.mjs";
 import { assemble, makeKey, now, startProvider } from "./provider.mjs";
 
 const org = "acme";
@@ -62,6 +62,19 @@ const INVALID = {
     return outside({}, own, { jwk: own.jwk });
   },
   "a critical header that is not understood": () => byRsa(rsa, { alg: "RS256", crit: ["zip"], zip: "DEF" }),
+  "no subject, local": () => local({ sub: undefined }),
+  "an empty subject, local": () => local({ sub: "" }),
+  "no expiry, local": () => local({ exp: undefined }),
+  "an unknown audience, local": () => local({ aud: "elsewhere" }),
+  "over 8 KiB": () => local({ padding: "x".repeat(8192) }),
+  "a critical header that is not understood, local": () =>
+    new SignJWT(localClaims())
+      .setProtectedHeader({ alg: "HS256", crit: ["extra"], extra: 1 })
+      .sign(Buffer.from(server.secret), { crit: { extra: true } }),
+  "another token's claims": async () =>
+    owner.token.replace(/\..*\./, `.${(await local({ sub: "other" })).split(".")[1]}.`),
+  "cut short": () => owner.token.slice(0, -4),
+  "in quotes": () => `"${owner.token}"`,
   "another secret": () => hmac(randomBytes(32), {}, localClaims()),
 };
 
@@ -70,14 +83,14 @@ async function assertRefused(token, code) {
   assert.notEqual(warm.headers.get("x-task-source"), "object");
   const api = new Client(server.url, token);
   const rest = await api.get(`/a2a/tasks/${id}`);
-  assert.equal(rest.json.code, code, rest.text);
+  assert.equal(restError(rest, 401).code, code, rest.text);
   for (const reply of [
     rest,
     await api.get(`/a2a/tasks/${id}`, { headers: { "if-none-match": etag } }),
     await api.get(`/a2a/agents/echo/tasks/${id}`),
     await api.rpc("echo", "GetTask", { id }),
     await api.rpc("echo", "tasks/get", { id }),
-    await api.post("/a2a/agents/echo/v1/tasks:get", { params: { id } }),
+    await api.agentOs("tasks:get", { id }),
     await api.get("/a2a/tasks"),
   ]) {
     assert.equal(reply.status, 401, reply.text);

@@ -9,12 +9,14 @@ import {
   agentOsPath,
   agentOsTask,
   atOnce,
+  BINDINGS,
   recordingAgent,
   restError,
   restParts,
   restSend,
   serve,
   textOf,
+  userMessage,
 } from "../harness/index.mjs";
 
 const agent = await recordingAgent();
@@ -169,3 +171,14 @@ test("an Idempotency-Key that is reused for another skill of the same agent is a
   assert.ok(replayed(await post("draft")));
   assert.equal(restError(await post("edit"), 409).code, "IDEMPOTENCY_KEY_CONFLICT");
 });
+
+for (const binding of BINDINGS) {
+  const echo = api.a2a("echo", binding);
+
+  test(`${binding}: the same message again is the same task`, async () => {
+    const params = { message: userMessage("once") };
+    const { task } = await echo.call("SendMessage", params);
+    assert.equal((await echo.request("SendMessage", params)).headers.get("idempotent-replayed"), "true");
+    assert.deepEqual(await echo.call("SendMessage", params), { task });
+  });
+}

@@ -85,3 +85,9 @@ test("PUBLIC_URL is the base of a card's URLs", async (t) => {
   assert.equal(json.url, `${server.url}/behind/a2a/agents/echo/`);
   for (const { url } of json.supportedInterfaces) assert.ok(json.url.startsWith(url) && url.includes("/echo"), url);
 });
+
+test("the card says where to get a token", async () => {
+  const { authentication } = (await anyone.get("/.well-known/agent.json")).json;
+  assert.equal(authentication.credentials_url, `${server.url}/v1/auth/token`);
+  assert.match(authentication.schemes.join(), /bearer/i);
+});

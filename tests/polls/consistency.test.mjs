@@ -1,4 +1,4 @@
-// Replies, polls, streams and webhooks tell one story: a poll is never behind, and an ending is final.
+// Replies, polls, streams and webhooks tell one story: a poll is never behind any of them.
 
 import assert from "node:assert/strict";
 import { EventEmitter } from "node:events";
@@ -15,8 +15,6 @@ import {
   until,
 } from "../harness/index.mjs";
 
-const ENDINGS = ["completed", "canceled"];
-
 /** Emits each delivered event under its task's id. */
 const deliveries = new EventEmitter();
 const receiver = await listen(({ json }, response) => {
@@ -32,16 +30,12 @@ const edges = await Promise.all([0, 1].map((edge) => server.client({}, { edge })
 const pollers = edges.flatMap((api) => BINDINGS.map((binding) => api.a2a("puppet", binding)));
 const driven = edges[0].a2a("puppet");
 
-async function startWatched() {
+test("no poll on any edge is older than an event, a webhook or a reply", { timeout: 120_000 }, async () => {
+  const CHUNKS = 8;
   const { id } = await driven.start("work");
   const turn = await puppet.turn(id);
   await driven.addWebhook(id, { url: receiver.url });
-  return { id, turn, ...(await driven.subscribe(id)) };
-}
-
-test("no poll on any edge is older than an event, a webhook or a reply", { timeout: 120_000 }, async () => {
-  const CHUNKS = 8;
-  const { id, turn, events } = await startWatched();
+  const { events } = await driven.subscribe(id);
   // Progress is the number of chunks, and one more for the ending.
   const progressOf = (task) => (task.artifacts?.[0].parts.length ?? 0) + (stateOf(task) === "completed" ? 1 : 0);
   let known = 0;
@@ -81,43 +75,4 @@ test("no poll on any edge is older than an event, a webhook or a reply", { timeo
   await Promise.all(checks);
   assert.deepEqual(stale, []);
   assert.equal(answerOf(await driven.get(id)), counted(CHUNKS));
-});
-
-test("in 200 races of cancel against completion, everyone sees one ending", { timeout: 180_000 }, async (t) => {
-  const winners = { completed: 0, canceled: 0 };
-
-  async function race(round) {
-    const { id, turn, events } = await startWatched();
-    const delivered = [];
-    deliveries.on(id, (event) => delivered.push(stateOf(event)));
-    // The cancel's head start varies from none to four round trips, so that each side wins some.
-    async function complete() {
-      for (let trip = 0; trip < round % 5; trip++) await edges[0].get("/healthz");
-      return turn.post({ state: "completed", text: "done" });
-    }
-    const [cancelled, completed] = await Promise.all([driven.request("CancelTask", { id }), complete()]);
-
-    const ending = cancelled.json.result ? "canceled" : "completed";
-    winners[ending] += 1;
-    assert.deepEqual(
-      [completed.status, cancelled.json.error?.code],
-      ending === "canceled" ? [409, undefined] : [200, -32002],
-    );
-    assert.equal(stateOf(await pollers[round % pollers.length].get(id)), ending);
-    const streamed = (await Array.fromAsync(events)).map(stateOf);
-    await until(() => delivered.length > 0);
-    return async () => {
-      const endings = (states) => states.filter((state) => ENDINGS.includes(state));
-      assert.deepEqual([endings(streamed), delivered], [[ending], [ending]]);
-      assert.equal(stateOf(await driven.get(id)), ending);
-    };
-  }
-
-  const laterChecks = [];
-  while (laterChecks.length < 200) {
-    laterChecks.push(...(await Promise.all(Array.from({ length: 20 }, (_, round) => race(round)))));
-  }
-  for (const check of laterChecks) await check();
-  t.diagnostic(JSON.stringify(winners));
-  assert.ok(winners.completed > 0 && winners.canceled > 0, JSON.stringify(winners));
 });

@@ -1,4 +1,4 @@
-// Send, get and cancel, which must behave alike on every binding.
+// Standard A2A: sends, polls and their errors, which must be alike on every binding.
 
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
@@ -20,7 +20,7 @@ import {
 const puppet = await startPuppet();
 const files = await listen();
 const AGENTS = { ...puppet.agents, prose: { kind: "echo", input_modes: ["text/plain"] } };
-const server = await startServer({ vars: { AGENTS }, instrument: true });
+const server = await startServer({ vars: { AGENTS } });
 after(() => Promise.all([server.stop(), puppet.close(), files.close()]));
 const api = await server.client();
 
@@ -91,13 +91,6 @@ for (const binding of BINDINGS) {
       assert.deepEqual([stateOf(task), task.status.message.metadata.code], ["failed", "AGENT_ERROR"]);
     });
 
-    test("the same message again is the same task", async () => {
-      const params = { message: userMessage("once") };
-      const { task } = await echo.call("SendMessage", params);
-      assert.equal((await echo.request("SendMessage", params)).headers.get("idempotent-replayed"), "true");
-      assert.deepEqual(await echo.call("SendMessage", params), { task });
-    });
-
     test("historyLength keeps the newest messages, omits the field at 0 and may not be negative", async () => {
       const { id } = await echo.send("/ask");
       const sent = await echo.send("blue", { taskId: id }, { historyLength: 1 });
@@ -112,14 +105,6 @@ for (const binding of BINDINGS) {
       await echo.refuses("INVALID_PARAMS", "GetTask", { id, historyLength: -1 });
       const configuration = { historyLength: -1 };
       await echo.refuses("INVALID_PARAMS", "SendMessage", { message: userMessage("hello"), configuration });
-    });
-
-    test("a running task and a waiting task can be cancelled", async () => {
-      for (const { id } of [await echo.start("/sleep 600"), await echo.send("/ask")]) {
-        const task = await echo.cancel(id);
-        assert.equal(stateOf(task), "canceled");
-        assert.deepEqual(await echo.get(id), task);
-      }
     });
 
     test("a finished task refuses messages, subscriptions and cancellation", async () => {
@@ -165,19 +150,6 @@ for (const binding of BINDINGS) {
       assert.equal(stateOf(await prose.send("words")), "completed");
     });
 
-    test("an invalid message is refused by the name of its field", async () => {
-      const invalid = [
-        [userMessage([]), /parts/],
-        [userMessage("hello", { messageId: undefined }), /messageId/],
-        [userMessage("hello", { contextId: 7 }), /contextId/],
-        [userMessage([{ raw: "not base64!" }]), /raw|bytes/],
-      ];
-      for (const [bad, field] of invalid) {
-        assert.match(await echo.refuses("INVALID_PARAMS", "SendMessage", { message: bad }), field);
-        assert.match(await echo.refuses("INVALID_PARAMS", "SendStreamingMessage", { message: bad }), field);
-      }
-    });
-
     test("token failures are HTTP 401 and 403, with a challenge", async () => {
       const callers = [
         [new Client(server.url), 401],
@@ -194,34 +166,7 @@ for (const binding of BINDINGS) {
       }
     });
   });
-
-  test(`${binding}: a repeated poll of a finished task does not reach its object`, async () => {
-    const { id } = await echo.send("hello");
-    await echo.get(id);
-    const before = await server.stats();
-    const reply = await echo.request("GetTask", { id });
-    assert.equal(reply.headers.get("x-task-source"), "memory");
-    assert.equal(reply.headers.get("cache-control"), "private, no-cache");
-    assert.equal((await server.stats()).taskCalls, before.taskCalls);
-  });
 }
-
-test("a cached poll answers with each request's own id", async () => {
-  const { id } = await api.a2a().send("hello");
-  for (const requestId of ['"text"', "0", "9007199254740993"]) {
-    const body = `{"jsonrpc":"2.0","id":${requestId},"method":"GetTask","params":{"id":"${id}"}}`;
-    assert.ok((await api.post("/a2a/agents/echo", body)).text.includes(`"id":${requestId}`));
-  }
-});
-
-test("an HTTP+JSON poll gives 304 for its ETag", async () => {
-  const echo = api.a2a("echo", HTTP);
-  const { id } = await echo.send("/ask");
-  const known = { "if-none-match": (await echo.request("GetTask", { id })).headers.get("etag") };
-  assert.equal((await echo.request("GetTask", { id }, known)).status, 304);
-  await echo.cancel(id);
-  assert.equal(stateOf(await echo.call("GetTask", { id }, known)), "canceled");
-});
 
 test("1.0 data that is not an object is still a valid part in 0.3", async () => {
   const parts = [[1, 2], "words", 3, null].map((data) => ({ data }));
@@ -232,4 +177,12 @@ test("1.0 data that is not an object is still a valid part in 0.3", async () => 
     legacy.artifacts[0].parts.map(({ data }) => Object.values(data)),
     parts.map(({ data }) => [data]),
   );
+});
+
+test("an unknown task is -32001, in an envelope with the request's id", async () => {
+  const body = { jsonrpc: "2.0", id: 1, method: "tasks/get", params: { id: randomUUID() } };
+  const { status, json } = await api.post("/a2a/agents/echo", body);
+  const { error, ...rest } = json;
+  assert.deepEqual([status, error?.code, rest], [200, -32001, { jsonrpc: "2.0", id: 1 }]);
+  assert.ok(error.message);
 });

@@ -3,10 +3,12 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { after, describe, test } from "node:test";
+import { answer, begin, startModel } from "../agents/mocks/model.mjs";
 import {
   agnoMessage,
+  assertCompleted,
+  collect,
   counted,
-  listen,
   readUntil,
   shaped,
   startPuppet,
@@ -15,14 +17,9 @@ import {
   until,
 } from "../harness/index.mjs";
 
-/** The model's open replies, by prompt. */
-const completions = new Map();
-const model = await listen(({ json }, response) => {
-  response.writeHead(200, { "content-type": "text/event-stream" });
-  completions.set(json.messages.at(-1).content, response);
-});
+const model = await startModel();
 const puppet = await startPuppet();
-const AGENTS = { ...puppet.agents, model: { kind: "openai", url: model.url, model: "test" } };
+const AGENTS = { ...puppet.agents, model: model.settings };
 const server = await startServer({ vars: { AGENTS } });
 after(() => Promise.all([server.stop(), puppet.close(), model.close()]));
 const api = await server.client();
@@ -52,17 +49,10 @@ const agentTexts = (task) => task.history.filter(({ role }) => role === "agent")
 
 /** Streams "one two " from the model and breaks off, then answers the retry with `retried`. */
 async function retriedWith(retried) {
-  const prompt = randomUUID();
-  const delta = (content, reason) =>
-    `data: ${JSON.stringify({ choices: [{ index: 0, delta: { content }, finish_reason: reason }] })}\n\n`;
-  const stream = await open("model", prompt);
-  const first = await until(() => completions.get(prompt));
-  completions.delete(prompt);
-  first.write(delta("one two "));
+  const job = model.script(begin("one two "), answer(...retried));
+  const stream = await open("model", job.prompt);
   const earlier = await readUntil(stream.events, ({ json }) => json.result.artifact);
-  first.destroy();
-  const second = await until(() => completions.get(prompt));
-  second.end(`${retried.map((text) => delta(text)).join("")}${delta("", "stop")}data: [DONE]\n\n`);
+  job.calls[0].drop();
   return read(stream, earlier);
 }
 
@@ -132,4 +122,44 @@ describe("the AgentOS stream", { concurrency: true, timeout: 60_000 }, () => {
     assert.equal(invalid.status, 422);
     assert.ok(invalid.json.detail[0].loc.includes("parts"));
   });
+});
+
+describe("the AgentOS stream, when a retry replaces output", { concurrency: true }, () => {
+  const agent = api.a2a("model");
+  const joined = (events) =>
+    events.map((event) => (event.kind === "artifact-update" ? textOf(event.artifact) : "")).join("");
+
+  async function breakAfter(partial, retry) {
+    const job = model.script(begin(partial), retry);
+    const opened = await open("model", job.prompt);
+    assert.equal(opened.status, 200);
+    const stream = collect(opened, ({ json }) => json.result);
+    await until(() => joined(stream.events) === partial);
+    job.calls[0].drop();
+    return { job, stream, id: stream.events[0].taskId };
+  }
+  const ending = (events) => events.find((event) => event.final).status;
+
+  test("sends only what is new, if the new text starts with the old", async () => {
+    const { job, stream, id } = await breakAfter("The tide is ", begin("The "));
+    await agent.showing(id, "The ");
+    await job.calls[1].answer("tide is high");
+    const events = await stream.ended;
+    assert.equal(joined(events), "The tide is high");
+    assert.equal(ending(events).state, "completed");
+  });
+
+  for (const [how, text] of [
+    ["differs", "High water"],
+    ["is shorter", "The tide"],
+  ]) {
+    test(`ends as failed if the new text ${how}, while the task completes`, async () => {
+      const { stream, id } = await breakAfter("The tide is ", answer(text));
+      const events = await stream.ended;
+      assert.equal(joined(events), "The tide is ");
+      assert.equal(ending(events).state, "failed");
+      assert.match(textOf(ending(events).message), /poll/i);
+      assertCompleted(await agent.settled(id), text);
+    });
+  }
 });
