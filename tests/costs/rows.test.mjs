@@ -5,14 +5,14 @@ import { describe, test } from "node:test";
 import { repeat, serveCounted } from "../harness/index.mjs";
 import { echo, growth, listPage, settled } from "./workloads.mjs";
 
-const MAX_ROWS_FOR_A_SEND = 25;
+const MAX_ROWS_FOR_A_SEND = 13;
 
 describe("rows", { concurrency: true }, () => {
   for (const [manner, count] of [
     ["alone", 1],
     ["in a crowd", 32],
   ]) {
-    test(`a blocking echo send ${manner} writes at most 25 rows, with the index and alarms`, async (t) => {
+    test(`a blocking echo send ${manner} writes at most ${MAX_ROWS_FOR_A_SEND} rows, with the index and alarms`, async (t) => {
       const { server, api } = await serveCounted(t);
       // An owner's first task also makes the index's tables.
       await echo(api);
@@ -32,6 +32,7 @@ describe("rows", { concurrency: true }, () => {
     const task = await api.finished(await api.submit("/count 200 10", { skill: "echo" }));
     const { rowsWritten } = growth(before, await settled(server, api, 2));
     const batches = (Date.parse(task.updated_at) - Date.parse(task.created_at)) / 500;
+    t.diagnostic(`${rowsWritten} rows for ${batches} batches`);
     assert.ok(rowsWritten <= 30 + batches, `${rowsWritten} rows for ${batches} batches`);
   });
 

@@ -92,7 +92,8 @@ test("an agent's own words about a failure stay out of the log", async () => {
   for (const skill of ["givesUp", "garbles", "model"]) {
     const { id } = (await send(skill, PRIVATE)).json;
     assert.equal((await ended(id)).state, "failed");
-    assert.doesNotMatch(JSON.stringify(logged("attempt_failed", id)), new RegExp(PRIVATE.slice(0, 16)));
+    const lines = server.logEntries().filter((entry) => entry.task_id === id);
+    assert.doesNotMatch(JSON.stringify(lines), new RegExp(PRIVATE.slice(0, 16)));
   }
 });
 

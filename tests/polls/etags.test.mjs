@@ -40,6 +40,7 @@ describe("an ETag", { concurrency: true }, () => {
   test("gives no 304 to a POST", async () => {
     const { id } = await api.finished(await api.submit("Hello"));
     const headers = { "if-none-match": (await api.agentOs("tasks:get", { id })).headers.get("etag") };
+    assert.ok(headers["if-none-match"]);
     assert.equal(agentOsTask(await api.agentOs("tasks:get", { id }, { headers })).id, id);
   });
 });

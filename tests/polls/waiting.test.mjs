@@ -5,7 +5,6 @@ import { describe, test } from "node:test";
 import {
   agentOsTask,
   LONG_SLEEP,
-  recordingAgent,
   restParts,
   restSend,
   restTask,
@@ -78,17 +77,5 @@ describe("Prefer: wait", { concurrency: true }, () => {
     for (const prefer of ["wait", "wait=soon", "wait=-1", "return=minimal"]) {
       assert.equal((await api.post("/a2a/tasks", restSend(LONG_SLEEP), { headers: { prefer } })).status, 202);
     }
-  });
-
-  test("leaves the task running when the caller hangs up", async (t) => {
-    const agent = await recordingAgent(t);
-    const client = await (await serve({ vars: { AGENTS: { agent: agent.settings } } }, t)).client();
-    const hangUp = new AbortController();
-    const held = client.post("/a2a/tasks", restSend("hold"), { ...WAIT, signal: hangUp.signal });
-    const { id } = await until(async () => (await client.get("/a2a/tasks")).json.tasks[0]);
-    hangUp.abort();
-    await assert.rejects(held, { name: "AbortError" });
-    agent.release();
-    assert.equal(textOf((await client.finished(id)).result_message), "hold");
   });
 });

@@ -8,7 +8,6 @@ import {
   BINDINGS,
   counted,
   fold,
-  HTTP,
   LEGACY,
   legacyParams,
   readUntil,
@@ -150,28 +149,8 @@ describe("streams", { concurrency: true, timeout: 90_000 }, () => {
         ]);
         assert.deepEqual(fold(await all(subscription)), outcome(task));
       });
-
-      test("a task outlives a stream that is hung up after its first event", async () => {
-        const { events, close } = await echo.sendStream("/count 20 50");
-        const [{ task }] = await readUntil(events, () => true);
-        close();
-        assert.equal(answerOf(await echo.reaches(task.id, "completed")), counted(20));
-      });
     });
   }
-
-  test("a task outlives a blocking send that is hung up", async () => {
-    const text = randomUUID();
-    const hangUp = new AbortController();
-    const sending = api.rpc("puppet", "SendMessage", { message: userMessage(text) }, { signal: hangUp.signal });
-    const turn = await puppet.turnFor(text);
-    hangUp.abort();
-    await assert.rejects(sending, { name: "AbortError" });
-    await turn.append("all of it");
-    await turn.complete();
-    const task = await api.a2a("puppet", HTTP).get(turn.taskId);
-    assert.deepEqual([stateOf(task), answerOf(task)], ["completed", "all of it"]);
-  });
 
   test("subscribers on every binding get the same events", async () => {
     const { id } = await api.a2a().send("/ask");

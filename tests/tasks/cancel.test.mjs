@@ -135,17 +135,24 @@ test("in 200 races of cancel against completion, everyone sees one ending", { ti
 
 test("200 races of a cancel with a completion each have one ending, which a restart keeps", async (t) => {
   const endings = new Map();
-  await atOnce(10, async (lane) => {
+  await atOnce(10, async () => {
+    // The winner of a round is held back in the next, which keeps the race close on any machine:
+    // the cancel by polls that come before it, and the completion by pauses between its chunks.
+    let lead = 0;
     for (let round = 0; round < 20; round++) {
-      // Tasks of different lengths put the cancel before, at and after the end.
-      const id = await api.submit(`/count ${1 + (round % 5)} ${lane * 5}`, { skill: "echo" });
+      const pause = Math.max(0, -lead) * 50;
+      const id = await api.submit(`/count ${2 + (round % 4)} ${pause}`, { skill: "echo" });
+      for (let poll = 0; poll < lead; poll++) await api.get(`/a2a/tasks/${id}`);
       const { status } = await api.post(`/a2a/tasks/${id}/cancel`);
       const task = restTask(await api.get(`/a2a/tasks/${id}`));
       assert.equal(task.status, { 200: "cancelled", 409: "completed" }[status]);
       endings.set(id, task);
+      lead += task.status === "cancelled" ? 1 : -1;
     }
   });
-  t.diagnostic(`${[...endings.values()].filter((task) => task.status === "cancelled").length} cancels won`);
+  const cancelled = [...endings.values()].filter((task) => task.status === "cancelled").length;
+  t.diagnostic(`${cancelled} cancels won`);
+  assert.ok(cancelled >= 20 && cancelled <= 180, `${cancelled} cancels won`);
   await server.restart();
   for (const [id, task] of endings) assert.deepEqual(restTask(await api.get(`/a2a/tasks/${id}`)), task);
 });

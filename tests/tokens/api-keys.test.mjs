@@ -52,10 +52,10 @@ describe("the token route", { concurrency: true }, () => {
 
   test("gives no more than the key's scopes", async () => {
     const reply = await postForm({ scope: "discovery purchase" }, basic("reader", reader.key));
-    for (const api of [await signIn(server, reader), new Client(server.url, reply.json.access_token)]) {
-      assert.notEqual((await api.post("/a2a/tasks", restSend("Hello"))).status, 202);
-    }
-    restTask(await (await signIn(server, reader)).get(path));
+    assert.deepEqual([reply.status, reply.json.error, reply.json.access_token], [400, "invalid_scope", undefined]);
+    const api = await signIn(server, reader);
+    restError(await api.post("/a2a/tasks", restSend("Hello")), 403);
+    restTask(await api.get(path));
   });
 
   test("refuses a wrong key, and the hash of the right one", async () => {

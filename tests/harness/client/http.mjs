@@ -1,5 +1,6 @@
 // One caller's HTTP requests. Bodies and statuses are left as they are, for the test to judge.
 
+import assert from "node:assert/strict";
 import { request as httpRequest } from "node:http";
 import { text as readText } from "node:stream/consumers";
 import { jsonOrUndefined } from "../json.mjs";
@@ -57,21 +58,39 @@ export class Http {
     return { ...head(response), ...(streaming ? {} : await content(response)), events, close };
   }
 
-  #open(method, path, body, { headers = {}, signal } = {}) {
+  /**
+   * Sends a request that will not be answered, and gives the function that hangs up on it.
+   * That resets the connection, since workerd takes a plain close for a caller who is still listening.
+   */
+  abandon(method, path, body, options) {
+    const request = this.#send(method, path, body, options);
+    let outcome;
+    request.on("response", (response) => (outcome = `status ${response.statusCode}`));
+    request.on("error", (error) => (outcome = error.message));
+    return () => {
+      assert.equal(outcome, undefined, `The request had already ended, with ${outcome}`);
+      request.socket.resetAndDestroy();
+    };
+  }
+
+  #open(method, path, body, options) {
+    return new Promise((resolve, reject) => {
+      this.#send(method, path, body, options).on("response", resolve).on("error", reject);
+    });
+  }
+
+  #send(method, path, body, { headers = {}, signal } = {}) {
     const verbatim = body === undefined || typeof body === "string" || body instanceof Uint8Array;
     const payload = verbatim ? body : JSON.stringify(body);
-    return new Promise((resolve, reject) => {
-      // A connection for each request: a pooled one could belong to a server that has been killed.
-      const request = httpRequest(new URL(path, this.url), { method, signal, agent: false }, resolve);
-      request.on("error", reject);
-      if (this.token) request.setHeader("authorization", `Bearer ${this.token}`);
-      if (payload !== undefined) request.setHeader("content-type", "application/json");
-      for (const [name, value] of Object.entries(headers)) {
-        if (value === undefined) request.removeHeader(name);
-        else request.setHeader(name, value);
-      }
-      request.end(payload);
-    });
+    // A connection for each request: a pooled one could belong to a server that has been killed.
+    const request = httpRequest(new URL(path, this.url), { method, signal, agent: false });
+    if (this.token) request.setHeader("authorization", `Bearer ${this.token}`);
+    if (payload !== undefined) request.setHeader("content-type", "application/json");
+    for (const [name, value] of Object.entries(headers)) {
+      if (value === undefined) request.removeHeader(name);
+      else request.setHeader(name, value);
+    }
+    return request.end(payload);
   }
 }
 

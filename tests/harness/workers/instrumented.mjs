@@ -1,4 +1,4 @@
-// Runs in workerd: wraps the built Worker's objects to count what they do and to reset them.
+// Runs in workerd: wraps the built Worker to count what it does and to reset its objects.
 // Its `control` entry point has a socket of its own, so the Worker's routes are untouched.
 
 import { wasmBytes } from "./wasm-memory.mjs";
@@ -11,6 +11,8 @@ const stats = {
   taskCalls: 0,
   indexCalls: 0,
   alarms: 0,
+  /** Requests that the first edge has taken and not yet answered or given up. */
+  openRequests: 0,
   /** As billed: SQL rows, and one for each alarm set or deleted. */
   rowsWritten: 0,
   rowsRead: 0,
@@ -78,7 +80,17 @@ function instrumented(Built, counter, live = new Set()) {
 
 export const TaskObject = instrumented(built.TaskObject, "taskCalls", liveTasks);
 export const IndexObject = instrumented(built.IndexObject, "indexCalls");
-export default built.default;
+
+export default {
+  async fetch(request, env, context) {
+    stats.openRequests += 1;
+    try {
+      return await new built.default(context, env).fetch(request);
+    } finally {
+      stats.openRequests -= 1;
+    }
+  },
+};
 
 export const control = {
   async fetch(request, { TASKS }) {

@@ -1,1 +1,0 @@
-export { answerOf, counted, fold, stateOf } from "../../harness/index.mjs";
