@@ -1,12 +1,12 @@
 // Real agent frameworks on both sides of the Worker. Each client must get each agent's exact answer,
-// once, in both turns of a conversation.
+// once, in both turns of a conversation, and whatever shape the agent gives it in.
 
 import assert from "node:assert/strict";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, describe, test } from "node:test";
-import { listen, serve, textOf } from "../harness/index.mjs";
+import { counted, listen, serve, textOf } from "../harness/index.mjs";
 import { startModel } from "./model.mjs";
 import { startClients, startUpstreams } from "./programs.mjs";
 
@@ -61,8 +61,35 @@ const CLIENTS = [
   { name: "strands", converse: clients03, keepsContext: false },
 ];
 
-const server = await serve({ vars: { AGENTS: Object.fromEntries(AGENTS.map(({ id, settings }) => [id, settings])) } });
+const artifact = (text, append = false) => ({ artifactId: "times", parts: [{ text }], append });
+
+/** The ways in which an `http` agent can give one answer. A message names the one to use. */
+const UPDATES = {
+  "a message": { text: FIRST.join("") },
+  "an artifact": { artifacts: [artifact(FIRST.join(""))] },
+  "appended pieces": { artifacts: [artifact(FIRST[0]), artifact(FIRST[1], true)] },
+  "an artifact that its closing message repeats": { text: FIRST.join(""), artifacts: [artifact(FIRST.join(""))] },
+};
+const handler = await listen((request, response) => {
+  response.setHeader("content-type", "application/json");
+  response.end(JSON.stringify(UPDATES[textOf(request.json.message)]));
+});
+after(handler.close);
+
+const server = await serve({
+  vars: {
+    AGENTS: {
+      ...Object.fromEntries(AGENTS.map(({ id, settings }) => [id, settings])),
+      echo: { kind: "echo" },
+      http: { kind: "http", url: handler.url },
+    },
+  },
+});
 const api = await server.client();
+
+function ask({ name, converse }, agentId, questions) {
+  return converse(name, { url: `${server.url}/a2a/agents/${agentId}/`, token: api.token, questions });
+}
 
 /** Scripts the model's answer to a new question. `expected` is that answer as `agent` gives it. */
 function scriptTurn({ suffix = "" }, chunks) {
@@ -80,17 +107,13 @@ function assertModelCalls(first, second, withHistory) {
 
 for (const agent of AGENTS) {
   describe(`the agent ${agent.id}`, { concurrency: true, timeout: 120_000 }, () => {
-    for (const { name, converse, keepsContext } of CLIENTS) {
-      test(`answers the client ${name}`, async () => {
+    for (const client of CLIENTS) {
+      test(`answers the client ${client.name}`, async () => {
         const first = scriptTurn(agent, FIRST);
         const second = scriptTurn(agent, SECOND);
-        const answers = await converse(name, {
-          url: `${server.url}/a2a/agents/${agent.id}/`,
-          token: api.token,
-          questions: [first.question, second.question],
-        });
+        const answers = await ask(client, agent.id, [first.question, second.question]);
         assert.deepEqual(answers, [first.expected, second.expected]);
-        assertModelCalls(first, second, agent.remembers && keepsContext);
+        assertModelCalls(first, second, agent.remembers && client.keepsContext);
       });
     }
 
@@ -100,6 +123,21 @@ for (const agent of AGENTS) {
       assert.equal(task.status, "completed", JSON.stringify(task));
       assert.equal(textOf(task.result_message), turn.expected);
     });
+  });
+}
+
+const SHAPES = [
+  { shape: "chunks of which the last has text", agentId: "echo", question: "/count 3 100", expected: counted(3) },
+  ...Object.keys(UPDATES).map((shape) => ({ shape, agentId: "http", question: shape, expected: FIRST.join("") })),
+];
+
+for (const { shape, agentId, question, expected } of SHAPES) {
+  describe(`an answer that comes as ${shape}`, { concurrency: true, timeout: 120_000 }, () => {
+    for (const client of CLIENTS) {
+      test(`reaches the client ${client.name}`, async () => {
+        assert.deepEqual(await ask(client, agentId, [question]), [expected]);
+      });
+    }
   });
 }
 
