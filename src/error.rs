@@ -37,6 +37,8 @@ pub enum Kind {
     RateLimited,
     Unavailable,
     BadSetting,
+    /// An object's storage threw. The object may have been replaced, so the call is made again.
+    Storage,
     #[serde(other)]
     Internal,
 }
@@ -80,7 +82,7 @@ impl Kind {
             Self::TooManyWebhooks => (400, "TOO_MANY_WEBHOOKS"),
             Self::TooManyStreams => (429, "TOO_MANY_STREAMS"),
             Self::RateLimited => (429, "RATE_LIMITED"),
-            Self::Unavailable => (503, "UNAVAILABLE"),
+            Self::Unavailable | Self::Storage => (503, "UNAVAILABLE"),
             Self::BadSetting => (500, "BAD_SETTING"),
             Self::Internal => (500, "INTERNAL_ERROR"),
         }

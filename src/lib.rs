@@ -44,11 +44,12 @@ mod wire;
 
 use wasm_bindgen::prelude::{JsValue, wasm_bindgen};
 
-/// The Worker's `fetch` handler. `#[event(fetch)]` would make every poll wait for a promise.
+/// The Worker's `fetch` handler, which `entry/index.js` calls. `#[event(fetch)]` would make every poll wait for a promise.
 #[wasm_bindgen]
-pub fn fetch(request: JsValue, env: JsValue, context: JsValue) -> JsValue {
-    let context = platform::Context::new(context);
-    let result = platform::run(edge::serve(platform::Request::new(request), platform::Env::new(env), context.clone()));
-    context.keep_alive(&result);
-    result
+pub fn serve(request: JsValue, env: JsValue, context: JsValue) -> JsValue {
+    platform::run(edge::serve(
+        platform::Request::new(request),
+        platform::Env::new(env),
+        platform::Context::new(context),
+    ))
 }

@@ -40,7 +40,7 @@ impl From<Unreachable> for Failure {
 
 impl Failure {
     pub fn broken_off() -> Self {
-        Self::Unreachable(Unreachable { cause: "the object's reply broke off".into(), overloaded: false })
+        Self::Unreachable(Unreachable { cause: "the object's reply broke off".into(), overloaded: false, threw: false })
     }
 }
 
@@ -164,7 +164,7 @@ impl Reply {
     }
 
     pub async fn fold(mut self, summary: Summary) -> Result<Snapshot, Failure> {
-        let mut document = (summary.log > 0).then(Document::default);
+        let mut document = (summary.log > 0).then(|| Document::of_agent(&summary.agent));
         while let Some(document) = document.as_mut().filter(|document| document.seq < summary.revision.seq) {
             match self.line()? {
                 Some(line) => line.entry.into_iter().for_each(|entry| document.fold(entry)),

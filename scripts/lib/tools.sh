@@ -12,7 +12,6 @@ MIN_PYTHON=3.11
 NODE_VERSION=24
 RUST_VERSION=1.96.0
 PYTHON_VERSION=3.12
-WORKER_BUILD_VERSION=0.8.7
 SHELLCHECK_VERSION=0.11.0
 ACTIONLINT_VERSION=1.7.12
 WASM_TARGET=wasm32-unknown-unknown
@@ -112,22 +111,13 @@ need_rust() {
     "rust-std-$WASM_TARGET=$RUST_VERSION"
 }
 
-# Points worker-build at its three helpers, which it would otherwise download at versions of its own.
-need_worker_build() {
+need_wasm_bindgen() {
   need_rust
-  need_packages "$ROOT"
-  if [[ ! -d $TOOLS/worker-build-$WORKER_BUILD_VERSION && $(uname) == Linux ]]; then
-    { has cc && pkg-config --exists openssl; } 2>/dev/null ||
-      need_debian "a C compiler, pkg-config and OpenSSL's headers" gcc libc6-dev pkg-config libssl-dev
-  fi
-  from_cargo worker-build "$WORKER_BUILD_VERSION" worker-build
+  has cc || need_debian "a C compiler" gcc libc6-dev
   # The program must be the very version of the library that the Worker links.
   local bindgen
   bindgen=$(awk -F'"' '$0 == "name = \"wasm-bindgen\"" { getline; print $2 }' "$ROOT/Cargo.lock")
   from_cargo wasm-bindgen-cli "$bindgen" wasm-bindgen
-  export WASM_BINDGEN_BIN=wasm-bindgen
-  export WASM_OPT_BIN=$ROOT/node_modules/.bin/wasm-opt
-  export ESBUILD_BIN=$ROOT/node_modules/.bin/esbuild
 }
 
 need_rust_linters() {

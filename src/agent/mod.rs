@@ -8,7 +8,7 @@ pub use settings::Agent;
 
 use crate::error::Result;
 use crate::json::read::Object;
-use crate::model::{Fault, Outcome, Part};
+use crate::model::{Fault, Message, Outcome, Part};
 use crate::outbound::Endpoint;
 use crate::platform::Env;
 use crate::task::Task;
@@ -41,6 +41,11 @@ pub trait Kind {
     /// Whether a message may hold this part. Others are refused at send.
     fn accepts(&self, _part: &Part) -> bool {
         true
+    }
+
+    /// Refuses at send what this kind must not pass on. `open_hosts` is `WEBHOOK_ALLOW_HOSTS`.
+    fn check(&self, _message: &Message, _open_hosts: &[String]) -> Result<()> {
+        Ok(())
     }
 
     /// Where the agent is, if it calls out. Its address and token are kept out of failure messages.

@@ -20,8 +20,10 @@ pub struct Run<'a> {
     pub document: Document,
     pub reporter: &'a Reporter,
     pub env: &'a Env,
-    /// Where this server can be reached.
-    pub base_url: &'a str,
+    /// Where this server can be reached, if anything vouches for that.
+    pub base_url: Option<&'a str>,
+    /// `WEBHOOK_ALLOW_HOSTS`.
+    pub open_hosts: &'a [String],
 }
 
 impl Run<'_> {
@@ -30,9 +32,16 @@ impl Run<'_> {
         Ok(self.document.last_user_message().ok_or_else(|| Error::internal("The task has no message."))?)
     }
 
+    /// Whether an earlier run has been made for this turn.
+    pub fn is_repeat(&self) -> bool {
+        self.task.turn.attempt() > 1 || self.task.turn.interruptions > 0
+    }
+
     /// The last checkpoint that any run of this task stored.
+    #[allow(dead_code, reason = "It is for agents that users write.")]
     pub fn checkpoint(&self) -> Object<'_> {
-        checkpoint(self.task)
+        let note = self.task.checkpoint.as_ref().and_then(|note| read::object(note.raw()).ok());
+        note.unwrap_or_default()
     }
 
     /// Leaves nothing in the document by which a caller could name someone else's work at the agent:
@@ -71,8 +80,4 @@ impl Run<'_> {
         }
         Ok(())
     }
-}
-
-pub fn checkpoint(task: &Task) -> Object<'_> {
-    task.checkpoint.as_ref().and_then(|note| read::object(note.raw()).ok()).unwrap_or_default()
 }

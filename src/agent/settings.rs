@@ -4,6 +4,7 @@ use super::{KINDS, Kind};
 use crate::error::{self, Error, Result, excerpt};
 use crate::json::read::{self, Raw};
 use crate::model::{Message, Outcome, Part, State};
+use crate::outbound::Endpoint;
 use crate::platform::Env;
 use crate::task::Policy;
 use crate::wire::card::{Profile, Skill};
@@ -94,10 +95,14 @@ impl Agent {
 
     /// An agent's framework may put an exception's text in a failure, and an address with it.
     pub fn conceal(&self, outcome: &mut Outcome) {
-        if let (Some(endpoint), Outcome::Rest(State::Failed | State::Rejected, Some(message))) =
-            (self.kind.endpoint(), outcome)
-        {
-            endpoint.secrets.conceal_message(message);
+        let Some(Endpoint { secrets, .. }) = self.kind.endpoint() else { return };
+        match outcome {
+            Outcome::Rest(State::Failed | State::Rejected, Some(message)) => secrets.conceal_message(message),
+            Outcome::Fault(fault) => {
+                fault.message = secrets.conceal(&fault.message);
+                fault.sample = fault.sample.as_deref().map(|sample| secrets.conceal(sample));
+            }
+            Outcome::Rest(..) | Outcome::Sleep(_) | Outcome::Detach => {}
         }
     }
 

@@ -5,6 +5,7 @@ use crate::json::read::{self, Raw};
 use crate::model::Digest;
 use crate::wire::token::Credentials;
 use sha2::{Digest as _, Sha256};
+use std::collections::HashSet;
 use subtle::ConstantTimeEq;
 
 pub struct ApiKey {
@@ -15,7 +16,18 @@ pub struct ApiKey {
 }
 
 impl ApiKey {
-    pub fn from_settings(raw: &Raw) -> Result<Self> {
+    pub fn list_from_settings(raw: &Raw) -> Result<Vec<Self>> {
+        let mut ids = HashSet::new();
+        read::list(raw, |raw| {
+            let key = Self::from_settings(raw)?;
+            if !ids.insert(key.id.clone()) {
+                return Err(Error::invalid("is the id of another key too; each needs its own").at("id"));
+            }
+            Ok(key)
+        })
+    }
+
+    fn from_settings(raw: &Raw) -> Result<Self> {
         let key = read::object(raw)?;
         key.allow_only(&["id", "sha256", "org", "scopes"])?;
         let hash = |raw| {

@@ -62,7 +62,7 @@ impl Authority {
             secret: secret("JWT_SECRET")?.ok_or_else(|| read::missing("JWT_SECRET"))?,
             previous_secret: secret("JWT_SECRET_PREVIOUS")?,
             audience: env.setting("AUDIENCE", |text| Ok(text.to_owned()))?.unwrap_or("a2a-edge".into()),
-            api_keys: env.structured("API_KEYS", |raw| read::list(raw, ApiKey::from_settings))?.unwrap_or_default(),
+            api_keys: env.structured("API_KEYS", ApiKey::list_from_settings)?.unwrap_or_default(),
             providers: env.structured("ISSUERS", Provider::list_from_settings)?.unwrap_or_default(),
             verified: RefCell::new(LruCache::new(REMEMBERED_TOKENS)),
         })
@@ -111,6 +111,9 @@ impl Authority {
                 .find(|key| key.fingerprint() == *fingerprint)
                 .ok_or_else(|| claims::invalid("its API key was revoked"))?;
             claims.scopes.retain(|scope| key.scopes.contains(scope));
+        } else if claims.org.is_none() && self.api_keys.iter().any(|key| key.org.is_none() && key.id == claims.sub) {
+            // With no org, a key's tasks are stored under its id, as this token's would be under its `sub`.
+            return Err(claims::invalid("it has no org, and its sub is the id of an API key"));
         }
         Ok(claims)
     }

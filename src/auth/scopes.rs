@@ -1,6 +1,6 @@
 //! What a token's scopes allow.
 
-use crate::error::{Error, Kind, Result};
+use crate::error::{Error, Kind, Result, excerpt};
 
 const READ: [&str; 3] = ["discovery", "agents:read", "agents:*:read"];
 const RUN: [&str; 3] = ["purchase", "agents:run", "agents:*:run"];
@@ -26,13 +26,15 @@ impl Scopes {
     /// With no agent, whether there is any that the token may read.
     pub fn to_read(&self, agent: Option<&str>) -> Result<()> {
         let allowed = self.has(&READ) || self.agents(":read").any(|named| agent.is_none_or(|agent| agent == named));
-        allowed.then_some(()).ok_or_else(|| required(READ[0]))
+        allowed.then_some(()).ok_or_else(|| self.lacks(agent, ":read", READ[0]))
     }
 
     /// To cancel, delete or change webhooks. `own_scope` is the agent's `scope` setting.
     pub fn to_manage(&self, agent: Option<&str>, own_scope: Option<&str>) -> Result<()> {
         let named = self.agents(":run").any(|named| agent.is_none_or(|agent| agent == named));
-        (named || self.has(&RUN) || self.has(own_scope.as_slice())).then_some(()).ok_or_else(|| required(RUN[0]))
+        (named || self.has(&RUN) || self.has(own_scope.as_slice()))
+            .then_some(())
+            .ok_or_else(|| self.lacks(agent, ":run", RUN[0]))
     }
 
     /// An agent with a scope of its own is closed to the general ones.
@@ -40,7 +42,17 @@ impl Scopes {
         let Some(scope) = own_scope else { return self.to_manage(Some(agent), None) };
         (self.has(&[scope]) || self.agents(":run").any(|named| named == agent))
             .then_some(())
-            .ok_or_else(|| required(scope))
+            .ok_or_else(|| self.lacks(Some(agent), ":run", scope))
+    }
+
+    /// A token that is kept to some agents is told of the scope for one more, not of one that opens all.
+    fn lacks(&self, agent: Option<&str>, suffix: &'static str, general: &str) -> Error {
+        let is_narrow = self.agents(":run").chain(self.agents(":read")).any(|named| named != "*");
+        match agent {
+            Some(agent) if is_narrow => required(&format!("agents:{}{suffix}", excerpt(agent, 64))),
+            None if is_narrow => required(&format!("agents:<id>{suffix}")),
+            _ => required(general),
+        }
     }
 }
 

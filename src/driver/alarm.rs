@@ -2,13 +2,13 @@
 //!
 //! Handlers never overlap, so while one awaits an agent it must serve deadlines and the outbox too.
 
-use super::{Assignment, Driver, Host, Reporter};
+use super::{Assignment, Driver, Host, PAUSE, Reporter};
 use crate::error::Result;
 use crate::json::object;
 use crate::model::time::{MINUTE, SECOND};
 use crate::model::{FailureCode, Fault, Millis, Outcome, Report};
 use crate::protocol::IndexCall;
-use crate::task::{Command, Effect, Phase, Rules, Task};
+use crate::task::{Command, Effect, Phase, Task};
 use futures_util::FutureExt;
 use futures_util::future::{Either, LocalBoxFuture, select};
 use std::pin::pin;
@@ -18,8 +18,6 @@ use std::task::Poll;
 /// The platform retries a handler that was cut off only six times. This alarm needs no retry: it
 /// comes due behind the running handler, and rings if that one never gets to replace it.
 const WATCHDOG: Millis = 5 * SECOND;
-/// The pause after a bad setting or a storage fault.
-const PAUSE: Millis = 10 * SECOND;
 /// The platform ends a handler after 15 minutes.
 const LIFETIME: Millis = 14 * MINUTE;
 /// A run that comes due later than this gets a handler of its own, and so a whole lifetime.
@@ -57,7 +55,8 @@ impl<H: Host> Driver<H> {
         let born = self.host.now();
         self.arm(Some(born + WATCHDOG))?;
         if let Err(error) = self.host.rules(&task.agent) {
-            return self.commit_under(Rules::default(), Command::Postpone(PAUSE)).and(Err(error));
+            self.on_bad_settings()?;
+            return Err(error);
         }
         if task.phase == Phase::Running {
             // Runs live only inside a handler, and this one has started none.
@@ -158,7 +157,7 @@ impl<H: Host> Driver<H> {
     }
 
     async fn run(&self, run: u32, task: Rc<Task>) -> Result<()> {
-        let attempt = task.turn.failures + 1;
+        let attempt = task.turn.attempt();
         self.log("attempt", &task, object! { "attempt": attempt, "run": run });
         let reporter = Rc::<Reporter>::default();
         let document = self.store.document(&self.host, task.bytes)?;
@@ -187,8 +186,7 @@ impl<H: Host> Driver<H> {
         };
         self.host.conceal(&task.agent, &mut outcome);
         if let Outcome::Fault(fault) = &outcome {
-            let details = object! { "attempt": attempt, "code": fault.code.name(), "cause": fault.cause() };
-            self.log("attempt_failed", &task, details);
+            self.log_fault(&task, fault);
         }
         store(Some(outcome)).await
     }

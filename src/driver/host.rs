@@ -33,6 +33,8 @@ pub trait Storage {
     fn head(&self) -> Result<Option<Head>>;
     /// The page that holds this offset, and the offset at which it starts.
     fn page(&self, offset: u64) -> Result<(u64, Vec<u8>)>;
+    /// Reads as little as can be. It fails if another instance has taken this one's place.
+    fn touch(&self) -> Result<()>;
     fn write(&self, write: &Write<'_>) -> Result<()>;
     fn set_alarm(&self, at: Option<Millis>) -> Result<()>;
     /// Removes everything, the alarm too.

@@ -5,6 +5,7 @@
 mod alarm;
 mod delivery;
 mod host;
+mod journal;
 mod leases;
 mod reporter;
 mod requests;
@@ -15,10 +16,9 @@ pub use host::{Assignment, Head, Host, Post, Storage, Write};
 pub use reporter::Reporter;
 
 use crate::error::{Error, Result};
-use crate::json::{Out, object};
+use crate::model::Millis;
 use crate::model::time::SECOND;
-use crate::model::{FailureCode, Millis};
-use crate::task::{Change, Command, Rules, Task, Verdict};
+use crate::task::{Change, Command, Recap, Rules, Task, Verdict};
 use event_listener::Event;
 use futures_util::future::select;
 use leases::Leases;
@@ -29,6 +29,9 @@ use store::Store;
 
 /// An alarm that is this late is taken to be lost.
 const OVERDUE: Millis = 2 * SECOND;
+
+/// The pause after a bad setting or a storage fault.
+const PAUSE: Millis = 10 * SECOND;
 
 pub struct Driver<H> {
     host: H,
@@ -60,7 +63,9 @@ impl<H: Host> Driver<H> {
     /// The task once every timer that has run out has fired, so that nothing waits for a late alarm.
     async fn current(&self) -> Result<Option<Rc<Task>>> {
         let Some(task) = self.stored()? else { return Ok(None) };
-        if task.timer_is_due(self.host.rules(&task.agent)?, self.host.now()) {
+        // No deadline passes while a setting is bad.
+        self.host.rules(&task.agent)?;
+        if task.timer_is_due(self.host.now()) {
             self.change(Command::Tick).await?;
             return self.stored();
         }
@@ -84,7 +89,8 @@ impl<H: Host> Driver<H> {
 
     fn commit_under(&self, rules: Rules, command: Command) -> Result<Verdict> {
         let task = self.existing()?;
-        let change = task.apply(command, &*self.store.outline(&self.host)?, rules, self.host.now())?;
+        let recap = if command.needs_recap() { Some(self.recap(&task)?) } else { None };
+        let change = task.apply(command, &*self.store.outline(&self.host)?, recap, rules, self.host.now())?;
         let verdict = change.verdict;
         if change.task != *task {
             self.save(change, Some(&task))?;
@@ -92,23 +98,33 @@ impl<H: Host> Driver<H> {
         Ok(verdict)
     }
 
-    fn save(&self, change: Change, before: Option<&Task>) -> Result<()> {
-        let (deadline, failure) = (change.task.next_deadline(), change.failure);
+    fn recap(&self, task: &Task) -> Result<Recap> {
+        let outline = self.store.outline(&self.host)?;
+        let mut recap = Recap::default();
+        self.store.entries(&self.host, outline.end_of(outline.turn_begun_by)..task.bytes, |entry, _| {
+            if let crate::model::Event::Chunk(chunk) = &entry.event {
+                recap.add(chunk);
+            }
+        })?;
+        Ok(recap)
+    }
+
+    /// Moves the deadline, and has the settings looked at again soon.
+    fn on_bad_settings(&self) -> Result<()> {
+        self.commit_under(Rules::default(), Command::Postpone(PAUSE))?;
+        self.arm(Some(self.host.now() + PAUSE))
+    }
+
+    fn save(&self, mut change: Change, before: Option<&Task>) -> Result<()> {
+        let deadline = change.task.next_deadline();
+        let failure = change.failure.take();
         let moved = !self.ringing.get() && deadline != before.and_then(Task::next_deadline);
         // An alarm that is no longer needed is left to ring: that is harmless.
         let alarm = deadline.filter(|_| moved).map(|due| self.not_in_the_past(due));
         let task = self.store.commit(&self.host, change, alarm)?;
         self.armed.set(alarm.or(self.armed.get()));
         if before.is_none_or(|before| before.state != task.state) {
-            self.log(
-                "task_state",
-                &task,
-                object! {
-                    "state": task.state.name(),
-                    "code": failure.map(FailureCode::name),
-                    "turn": task.turn.number,
-                },
-            );
+            self.log_state(&task, failure.as_ref());
         }
         self.changed.notify(usize::MAX);
         Ok(())
@@ -135,17 +151,10 @@ impl<H: Host> Driver<H> {
         Ok(())
     }
 
-    async fn next_change_or(&self, span: Millis) {
+    /// A replaced object may run on, and is told so only when it touches its storage. So whoever
+    /// has waited asks there, before trusting what is in memory.
+    async fn next_change_or(&self, span: Millis) -> Result<()> {
         select(self.changed.listen(), pin!(self.host.sleep(span))).await;
-    }
-
-    fn log<'a>(&self, event: &'a str, task: &'a Task, details: Out<'a>) {
-        let line = object! {
-            "event": event,
-            "task_id": task.id,
-            "request_id": &task.turn.trace.request_id,
-            "agent": &task.agent,
-        };
-        self.host.log(line.and(details));
+        self.host.touch()
     }
 }

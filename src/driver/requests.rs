@@ -1,11 +1,12 @@
 //! Answers the edge's calls.
 
+use super::watch::HEARTBEAT;
 use super::{Driver, Host};
 use crate::error::{Error, Kind, Result};
 use crate::model::time::{MINUTE, SECOND};
 use crate::model::{Digest, Millis, Report, TaskId};
 use crate::protocol::{Action, Log, MAX_LEASE, Place, Read, Summary, TaskCall, TaskReply, Until};
-use crate::task::{Command, NewTask, Task, Verdict};
+use crate::task::{Command, NewTask, Phase, Task, Verdict};
 use std::rc::Rc;
 
 /// How long an edge may keep a task that has ended. It bounds how long a deleted one is seen.
@@ -20,6 +21,9 @@ impl<H: Host> Driver<H> {
     pub async fn call(&self, call: TaskCall) -> TaskReply {
         let reply = match call {
             TaskCall::Create { id, place, task, then } => self.create(id, place, Rc::unwrap_or_clone(task), then).await,
+            TaskCall::Read(read) if read.expired_too => {
+                self.unerased().await.map(|task| TaskReply::Task(Summary::of(&task)))
+            }
             TaskCall::Read(read) => self.read(read, Verdict::Applied).await,
             TaskCall::Act { nonce, action, then } => self.act(nonce, action, then).await,
             TaskCall::Watch { nonce, .. } => self.named(nonce).await.map(|task| TaskReply::Task(Summary::of(&task))),
@@ -48,9 +52,10 @@ impl<H: Host> Driver<H> {
             self.save(Task::open(id, new, self.host.random()?, rules, self.host.now())?, None)?;
             return self.read(then, Verdict::Applied).await;
         };
-        let (key, content, webhook) = (new.submission.key, new.submission.content, new.submission.webhook.clone());
+        let receipt = new.submission.receipt(self.host.now());
+        let webhook = new.submission.webhook.clone();
         drop(new);
-        if task.is_visible() && self.store.outline(&self.host)?.has_seen(key, content, self.host.now())? {
+        if task.is_visible() && self.store.outline(&self.host)?.has_seen(&receipt)? {
             webhook.map(|webhook| self.commit(Command::SetWebhook(webhook))).transpose()?;
             return self.read(then, Verdict::Replayed).await;
         }
@@ -65,24 +70,43 @@ impl<H: Host> Driver<H> {
     }
 
     async fn act(&self, nonce: Digest, action: Action, then: Read) -> Result<TaskReply> {
-        self.named(nonce).await?;
+        if !matches!(action, Action::Delete) {
+            self.named(nonce).await?;
+        }
         let verdict = match action {
             Action::Answer(submission) => self.change(Command::Answer(submission)).await?,
             Action::Cancel { key } => self.change(Command::Cancel { key }).await?,
             Action::SetWebhook(webhook) => self.commit(Command::SetWebhook(webhook))?,
             Action::DeleteWebhook(id) => self.commit(Command::DeleteWebhook(id))?,
-            Action::Delete => {
-                self.commit(Command::Delete)?;
-                return Ok(TaskReply::Task(Summary::of(&*self.existing()?)));
-            }
+            Action::Delete => return self.delete(nonce).await,
         };
         self.read(then, verdict).await
+    }
+
+    /// A task past its retention is hidden, but keeps its content while a webhook is owed it.
+    async fn unerased(&self) -> Result<Rc<Task>> {
+        match self.current().await? {
+            Some(task) if task.phase != Phase::Erased => Ok(task),
+            _ => Err(Error::task_not_found()),
+        }
+    }
+
+    async fn delete(&self, nonce: Digest) -> Result<TaskReply> {
+        if self.unerased().await?.nonce != nonce {
+            return Err(Error::task_not_found());
+        }
+        self.commit(Command::Delete)?;
+        Ok(TaskReply::Task(Summary::of(&*self.existing()?)))
     }
 
     async fn callback(&self, token: String, key: Digest, mut report: Report) -> Result<TaskReply> {
         // Checked before any wait, so that a stranger cannot keep leases from being granted.
         if !self.stored()?.is_some_and(|task| task.accepts_callback_token(&token)) {
             return Err(Error::callback_token());
+        }
+        if let Err(error) = self.host.rules(&self.existing()?.agent) {
+            self.on_bad_settings()?;
+            return Err(error);
         }
         if let Some(task) = self.current().await? {
             self.revive(&task)?;
@@ -111,8 +135,8 @@ impl<H: Host> Driver<H> {
             if happened || left == 0 {
                 break;
             }
-            // Looking again now and then lets this request notice a lost alarm.
-            self.next_change_or(left.min(super::OVERDUE * 5)).await;
+            // Looking again now and then lets this request notice a lost alarm, or a replaced object.
+            self.next_change_or(left.min(HEARTBEAT)).await?;
             task = self.named(task.nonce).await?;
         }
         if read.lease > 0 {
@@ -135,6 +159,7 @@ impl<H: Host> Driver<H> {
             waited,
             replayed: verdict == Verdict::Replayed,
             webhooks: task.hooks.iter().filter(|_| read.webhooks).map(|hook| hook.config.without_secrets()).collect(),
+            context_id: if read.context_id { Some(self.store.outline(&self.host)?.context_id.clone()) } else { None },
             ..Summary::of(&task)
         }))
     }

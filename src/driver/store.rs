@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use std::cell::RefCell;
 use std::rc::Rc;
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 const MAX_TAIL_BYTES: usize = 16 * 1024;
 
 #[derive(Serialize, Deserialize)]
@@ -95,7 +95,8 @@ impl Store {
 
     /// The task as of the entry that ends at this offset.
     pub fn document(&self, storage: &impl Storage, end: u64) -> Result<Document> {
-        let mut document = Document::default();
+        let task = self.task(storage)?.ok_or_else(Error::task_not_found)?;
+        let mut document = Document::of_agent(&task.agent);
         self.entries(storage, 0..end, |entry, _| document.fold(entry))?;
         Ok(document)
     }

@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 const MAX_WATCHERS: u32 = 256;
 /// A reader that has gone is noticed only at the next write.
-const HEARTBEAT: Millis = 5 * SECOND;
+pub(super) const HEARTBEAT: Millis = 5 * SECOND;
 
 pub struct Watcher<H: Host> {
     driver: Rc<Driver<H>>,
@@ -54,7 +54,7 @@ impl<H: Host> Watcher<H> {
                 driver.revive(&task)?;
                 return Ok(Some(b"\n".to_vec()));
             };
-            driver.next_change_or(left).await;
+            driver.next_change_or(left).await?;
         }
     }
 }

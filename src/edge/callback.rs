@@ -2,9 +2,9 @@
 
 use super::exchange::Exchange;
 use crate::auth;
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::json::object;
-use crate::model::{Digest, Outcome, Owner, Report, State, TaskId};
+use crate::model::{Digest, Fault, MAX_TASK_BYTES, Outcome, Owner, Report, State, TaskId};
 use crate::objects::TaskObject;
 use crate::platform;
 use crate::protocol::TaskCall;
@@ -18,13 +18,27 @@ pub async fn serve(exchange: &Exchange, owner: &str, task: &str) -> Result<Respo
     };
     let object = TaskObject { env: &exchange.env, owner: Owner(owner), id: TaskId(id) };
     exchange.task.set(Some(object.id));
-    // A bad body goes on as an empty report, so that a wrong token or an ended task is told first.
-    let (report, refusal) = match update::decode(&exchange.body().await?, State::Working) {
-        Ok(report @ Report { outcome: Some(Outcome::Fault(_)), .. }) => {
-            (report, Some(Error::invalid(update::NO_FIELDS)))
+    if !exchange.request.is_small() {
+        // An empty report changes nothing, and keeps a stranger from having a large body read.
+        let probe = TaskCall::Callback { token: token.clone(), key: platform::random()?, report: Report::default() };
+        if let Err(error) = object.call(&probe).await
+            && error.kind != Kind::WrongState
+        {
+            return Err(error);
         }
-        Ok(report) => (report, None),
-        Err(error) => (Report::default(), Some(error)),
+    }
+    // A bad body goes on as an empty report, so that a wrong token or an ended task is told first.
+    let (report, refusal) = match exchange.body_up_to(MAX_TASK_BYTES as usize).await? {
+        Some(body) => match update::decode(&body, State::Working) {
+            Ok(report) => (report, None),
+            Err(error) => (Report::default(), Some(error)),
+        },
+        // The agent cannot deliver its answer, so the task must not be left to wait for it.
+        None => {
+            let refusal =
+                Kind::TaskTooLarge.because("The update would take the task past 16 MiB, and the task has failed.");
+            (Report::ending_in(Outcome::Fault(Fault::too_large())), Some(refusal))
+        }
     };
     // Without the agent's key, one of our own still makes a repeat of this call harmless.
     let key = exchange.idempotency_key().map_or_else(platform::random, Ok)?;

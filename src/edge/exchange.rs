@@ -2,8 +2,8 @@
 
 use crate::error::{Error, Kind, Result, Step};
 use crate::json::object;
-use crate::model::{Digest, TaskId, Trace};
-use crate::platform::{self, Context, Env, Request};
+use crate::model::{Digest, MAX_WISH_BYTES, TaskId, Trace, Wishes};
+use crate::platform::{self, Context, Env, Request, Url};
 use crate::wire::http::{self, MAX_BODY_BYTES, Response};
 use std::cell::{Cell, OnceCell};
 use wasm_bindgen::JsValue;
@@ -67,9 +67,34 @@ impl Exchange {
         })
     }
 
-    pub fn trace(&self) -> Trace {
-        let traceparent = self.request.header("traceparent").and_then(http::traceparent);
-        Trace { request_id: self.request_id().to_owned(), origin: self.origin().to_owned(), traceparent }
+    pub fn trace(&self, output_modes: Vec<String>) -> Result<Trace> {
+        Ok(Trace {
+            request_id: self.request_id().to_owned(),
+            origin: self.vouched_origin(),
+            traceparent: self.request.header("traceparent").and_then(http::traceparent),
+            wishes: Wishes { extensions: self.extensions()?, output_modes },
+        })
+    }
+
+    /// A caller writes the `Host` header, and an agent posts its output and token to this origin. So
+    /// it is empty unless Cloudflare routed the request by it, or it cannot lead off the machine.
+    fn vouched_origin(&self) -> String {
+        match Url::parse(self.origin()) {
+            Some(url) if url.is_loopback() => url.origin(),
+            // Cloudflare routes by the name alone, whatever port the header gives.
+            Some(url) if url.is_https() && self.request.has_data_centre() => format!("https://{}", url.host),
+            _ => String::new(),
+        }
+    }
+
+    fn extensions(&self) -> Result<Option<String>> {
+        match self.request.header("a2a-extensions").or_else(|| self.request.header("x-a2a-extensions")) {
+            Some(uris) if uris.len() > MAX_WISH_BYTES || !http::is_printable(&uris) => {
+                Err(Error::invalid("A2A-Extensions must be at most 4 KiB of printable ASCII."))
+            }
+            Some(uris) if !uris.is_empty() => Ok(Some(uris)),
+            _ => Ok(None),
+        }
     }
 
     /// `A2A-Version`, from a header or else from the query.
@@ -104,13 +129,13 @@ impl Exchange {
     }
 
     pub async fn body(&self) -> Result<Vec<u8>> {
-        let read = self
-            .request
-            .body()
-            .up_to(MAX_BODY_BYTES)
-            .await
-            .map_err(|_| Error::invalid("The request's body broke off."))?;
+        let read = self.body_up_to(MAX_BODY_BYTES).await?;
         read.ok_or_else(|| Kind::BodyTooLarge.because("The request's body is larger than the limit of 4 MiB."))
+    }
+
+    /// `None` if it is longer.
+    pub async fn body_up_to(&self, limit: usize) -> Result<Option<Vec<u8>>> {
+        self.request.body().up_to(limit).await.map_err(|_| Error::invalid("The request's body broke off."))
     }
 
     pub fn disclose(&self, error: Error) -> Error {
@@ -125,7 +150,7 @@ pub fn disclose(error: Error, request_id: &str, task: Option<TaskId>) -> Error {
             format!("The server's {name} setting is not valid. Its log says why.")
         }
         (Kind::BadSetting | Kind::Internal, _) => "The server had an internal error. Its log says why.".into(),
-        (Kind::Unavailable, _) => "The server cannot do this just now. Try again shortly.".into(),
+        (Kind::Unavailable | Kind::Storage, _) => "The server cannot do this just now. Try again shortly.".into(),
         _ => return error,
     };
     platform::log(

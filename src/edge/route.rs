@@ -47,7 +47,7 @@ pub fn segments(path: &str) -> Vec<Cow<'_, str>> {
 /// The dialect to answer in, also when there is no such route.
 pub fn dialect(segments: &[&str]) -> Dialect {
     match segments {
-        ["a2a", "agents", _] => Dialect::JsonRpc { id: None, protocol: Protocol::V1 },
+        ["a2a", "agents", _] => Dialect::JsonRpc { id: None, protocol: Protocol::V1, streams: false },
         ["a2a", "agents", _, "v1", ..] => Dialect::AgentOs { id: None },
         ["a2a", "agents", _, ..] => Dialect::HttpJson,
         _ => Dialect::Rest,

@@ -54,6 +54,19 @@ impl Json {
     }
 }
 
+impl Json {
+    /// The same for any number of objects. One alone is kept exactly as it is.
+    pub fn merge_all<'a>(objects: impl IntoIterator<Item = &'a Self>) -> Option<Self> {
+        let objects: Vec<&Self> = objects.into_iter().collect();
+        let last = *objects.last()?;
+        if objects.len() == 1 {
+            return Some(last.clone());
+        }
+        // Merging fails only on a key that is not valid Unicode.
+        Some(Self::merge(objects).unwrap_or_else(|_| last.clone()))
+    }
+}
+
 impl PartialEq for Json {
     fn eq(&self, other: &Self) -> bool {
         self.text() == other.text()

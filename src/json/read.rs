@@ -70,6 +70,26 @@ impl<'a> Object<'a> {
         self.get(name, decode)?.ok_or_else(|| missing(name))
     }
 
+    /// For a peer's field that a call can do without: one that cannot be read counts as absent.
+    pub fn loose<T>(&self, name: &str, decode: impl FnOnce(&'a Raw) -> Result<T>) -> Option<T> {
+        decode(self.raw(name)?).ok()
+    }
+
+    /// Likewise a text that is not empty, or a number as its digits.
+    pub fn loose_text(&self, name: &str) -> Option<String> {
+        let raw = self.raw(name)?;
+        if raw.get().starts_with(|first: char| first.is_ascii_digit()) {
+            return Some(raw.get().to_owned());
+        }
+        string(raw).ok().filter(|text| !text.is_empty())
+    }
+
+    /// Likewise the items of a list that can be read.
+    pub fn loose_items<T>(&self, name: &str, mut decode: impl FnMut(&'a Raw) -> Result<T>) -> Vec<T> {
+        let Some(items) = self.loose(name, |raw| list(raw, Ok)) else { return Vec::new() };
+        items.into_iter().filter_map(|item| decode(item).ok()).collect()
+    }
+
     /// A string, where the empty one means absent, as it does in ProtoJSON.
     pub fn text(&self, name: &str) -> Result<Option<String>> {
         Ok(self.get(name, string)?.filter(|text| !text.is_empty()))

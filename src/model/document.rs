@@ -1,13 +1,15 @@
 //! A task as callers see it: its log, folded.
 
-use super::{Artifact, Chunk, Entry, Event, Message, Millis, Part, Role, Seq, State, Status, TaskId};
+use super::{Artifact, Attempts, Chunk, Entry, Event, Message, Millis, Part, Role, Seq, State, Status, TaskId, Whole};
 use crate::json::Json;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Document {
     pub id: TaskId,
+    /// The log does not name the agent. Whoever folds it copies this from the head.
+    pub agent: String,
     pub context_id: String,
     pub created_at: Millis,
     /// The last entry that is folded in.
@@ -20,46 +22,66 @@ pub struct Document {
     pub metadata: Option<Json>,
     /// The skill that a REST send named.
     pub skill: Option<String>,
+    /// Absent until the agent has been called.
+    pub attempts: Option<Attempts>,
+    /// Whether this turn has put text or data in an artifact, and not only files.
+    pub turn_has_words: bool,
     /// What came with the latest answer to a question, once there has been one.
     answer_metadata: Option<Option<Json>>,
     places: HashMap<String, usize>,
 }
 
-pub enum AnswerPart<'a> {
-    /// The chunks of one text.
-    Text(Vec<&'a str>),
-    Other(&'a Part),
-}
-
 impl Document {
+    pub fn of_agent(agent: &str) -> Self {
+        Self { agent: agent.to_owned(), ..Self::default() }
+    }
+
     pub fn fold(&mut self, entry: Entry) {
         self.seq = entry.seq;
-        if let Some(status) = entry.event.status() {
-            self.history.extend(status.message.clone().filter(|_| status.state.is_at_rest()));
-            self.status = status;
-        }
         match entry.event {
             Event::Opened(opening) => {
-                (self.id, self.context_id, self.created_at) = (opening.id, opening.context_id, opening.at);
+                self.id = opening.id;
+                self.context_id = opening.context_id;
+                self.created_at = opening.at;
+                self.status = Status::new(State::Submitted, opening.at);
                 self.history = opening.messages.into_iter().map(Rc::new).collect();
-                (self.metadata, self.skill) = (opening.metadata, opening.skill);
+                self.metadata = opening.metadata;
+                self.skill = opening.skill;
             }
-            Event::Answered { message, metadata, .. } => {
+            Event::Answered { at, message, metadata } => {
+                self.status = Status::new(State::Working, at);
                 self.history.push(Rc::new(message));
                 self.answer_metadata = Some(metadata);
+                self.attempts = Some(Attempts::FIRST);
+                self.turn_has_words = false;
             }
+            Event::Status(status) => self.set_status(status),
             Event::Chunk(chunk) => self.add_chunk(chunk),
-            Event::Status(_) => {}
         }
     }
 
+    fn set_status(&mut self, status: Status) {
+        if let Some(message) = status.spoken() {
+            self.history.push(message.clone());
+        }
+        if status.attempts.is_some() {
+            self.attempts.clone_from(&status.attempts);
+        } else if status.state == State::Working && self.attempts.is_none() {
+            self.attempts = Some(Attempts::FIRST);
+        }
+        self.status = status;
+    }
+
     pub fn add_chunk(&mut self, chunk: Chunk) {
+        if chunk.artifact.parts.iter().any(|part| !part.is_file() && !part.is_blank()) {
+            self.turn_has_words = true;
+        }
         match self.places.get(&chunk.artifact.id).and_then(|place| self.artifacts.get_mut(*place)) {
             Some(artifact) if chunk.append => artifact.extend(chunk.artifact),
-            Some(artifact) => *artifact = chunk.artifact,
+            Some(artifact) => *artifact = chunk.artifact.with_chunks_checked(),
             None => {
                 self.places.insert(chunk.artifact.id.clone(), self.artifacts.len());
-                self.artifacts.push(chunk.artifact);
+                self.artifacts.push(chunk.artifact.with_chunks_checked());
             }
         }
     }
@@ -80,58 +102,55 @@ impl Document {
 
     /// The history less a completed task's closing message, which [`Self::answer`] covers.
     pub fn conversation(&self) -> &[Rc<Message>] {
-        let closed = self.status.state == State::Completed && self.status.message.is_some();
-        self.history.get(..self.history.len().saturating_sub(closed.into())).unwrap_or_default()
+        let closed = self.status.state == State::Completed && self.status.spoken().is_some();
+        match self.history.split_last() {
+            Some((_, earlier)) if closed => earlier,
+            _ => &self.history,
+        }
     }
 
-    /// The whole answer: the artifacts' parts with text chunks joined, then the closing message
-    /// unless that repeats them. Never empty.
-    pub fn answer(&self) -> Vec<AnswerPart<'_>> {
-        let mut answer = Vec::new();
-        for parts in self.artifacts.iter().map(|artifact| artifact.parts.iter()) {
-            join(parts, &mut answer);
-        }
-        join(self.unrepeated_message_parts(), &mut answer);
-        if answer.is_empty() {
-            answer.push(AnswerPart::Text(Vec::new()));
-        }
+    /// The whole answer: the artifacts' parts, then the closing message unless that repeats them.
+    pub fn answer(&self) -> Vec<Whole<'_>> {
+        let mut answer: Vec<_> = self.artifacts.iter().flat_map(Artifact::wholes).collect();
+        answer.extend(self.unrepeated_message_parts().into_iter().map(Whole::of));
         answer
     }
 
-    /// The parts of the status message that say something the artifacts do not.
-    pub fn unrepeated_message_parts(&self) -> impl Iterator<Item = &Part> {
-        let parts = self.status.message.as_ref().map_or(&[][..], |message| &message.parts);
-        let produced = || self.artifacts.iter().flat_map(|artifact| &artifact.parts);
-        let said = Some(parts).filter(|parts| !parts.is_empty()).map(|parts| text(parts.iter()));
-        // Chunks and their summary often differ in the white space around words.
-        let text_repeats = said.is_some_and(|said| {
-            let texts: Vec<_> = self.artifacts.iter().map(|artifact| text(artifact.parts.iter())).collect();
-            let words = || said.split_whitespace();
-            texts.iter().flat_map(|text| text.split_whitespace()).eq(words())
-                || texts.iter().any(|text| text.split_whitespace().eq(words()))
-                || texts.iter().flat_map(|text| text.bytes()).eq(said.bytes())
-        });
-        let others: std::collections::HashSet<_> =
-            produced().filter(|part| !parts.is_empty() && part.as_text().is_none()).map(Part::payload).collect();
-        parts
-            .iter()
-            .filter(move |part| if part.as_text().is_some() { !text_repeats } else { !others.contains(part.payload()) })
+    /// The parts of the closing message or question that say something the artifacts do not.
+    pub fn unrepeated_message_parts(&self) -> Vec<&Part> {
+        let Some(message) = self.status.spoken() else { return Vec::new() };
+        let text_repeats = self.artifacts_say(&text(&message.parts));
+        let produced = self.artifacts.iter().flat_map(|artifact| &artifact.parts);
+        let others: HashSet<_> = produced.filter(|part| part.as_text().is_none()).map(Part::payload).collect();
+        let repeats = |part: &Part| match part.as_text() {
+            Some(_) => text_repeats,
+            None => others.contains(part.payload()),
+        };
+        message.parts.iter().filter(|part| !repeats(part)).collect()
     }
-}
 
-fn text<'a>(parts: impl Iterator<Item = &'a Part>) -> String {
-    parts.filter_map(Part::as_text).collect()
-}
-
-fn join<'a>(parts: impl Iterator<Item = &'a Part>, answer: &mut Vec<AnswerPart<'a>>) {
-    let start = answer.len();
-    for part in parts {
-        match (part.as_text(), answer.get_mut(start..).and_then(<[_]>::last_mut)) {
-            (Some(text), Some(AnswerPart::Text(chunks))) if part.continues => chunks.push(text),
-            (Some(text), _) => answer.push(AnswerPart::Text(vec![text])),
-            (None, _) => answer.push(AnswerPart::Other(part)),
+    /// Whether one artifact has this text, or all of them together do. Chunks and their summary
+    /// often differ in the white space around words.
+    fn artifacts_say(&self, said: &str) -> bool {
+        let texts: Vec<String> = self.artifacts.iter().map(|artifact| text(&artifact.parts)).collect();
+        if texts.iter().flat_map(|text| text.bytes()).eq(said.bytes()) {
+            return true;
         }
+        if texts.iter().flat_map(|text| text.split_whitespace()).eq(said.split_whitespace()) {
+            return true;
+        }
+        // Spaced once, so that each artifact costs only its own length.
+        let said = single_spaced(said);
+        texts.iter().any(|text| single_spaced(text) == said)
     }
+}
+
+fn text(parts: &[Part]) -> String {
+    parts.iter().filter_map(Part::as_text).collect()
+}
+
+fn single_spaced(text: &str) -> String {
+    text.split_whitespace().flat_map(|word| [word, " "]).collect()
 }
 
 #[cfg(test)]
@@ -143,12 +162,9 @@ mod tests {
         for &(id, text, append) in chunks {
             document.add_chunk(Chunk { append, ..Chunk::whole(Artifact::new(id, vec![Part::text(text)])) });
         }
+        document.status.state = State::Completed;
         document.status.message = closing.map(|text| Rc::new(Message::from_agent(text)));
-        let text = |part| match part {
-            AnswerPart::Text(chunks) => chunks.concat(),
-            AnswerPart::Other(part) => part.payload().to_owned(),
-        };
-        document.answer().into_iter().map(text).collect()
+        document.answer().into_iter().map(|whole| whole.payloads().concat()).collect()
     }
 
     #[test]
@@ -164,7 +180,9 @@ mod tests {
     }
 
     #[test]
-    fn no_output_is_one_empty_text() {
-        assert_eq!(answer(&[], None), [""]);
+    fn the_parts_of_one_chunk_stay_apart() {
+        let mut document = Document::default();
+        document.add_chunk(Chunk::whole(Artifact::new("a", vec![Part::text("Total: 12"), Part::text("34 skipped")])));
+        assert_eq!(document.answer().len(), 2);
     }
 }

@@ -25,7 +25,21 @@ pub struct Receipt {
     pub key: Digest,
     /// Differs when the key is reused for other content.
     pub content: Digest,
+    /// The content less its message id, which a retry under an `Idempotency-Key` may draw anew.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wording: Option<Digest>,
     pub at: Millis,
+}
+
+impl Receipt {
+    /// For a request that its key alone identifies.
+    pub fn of_key(key: Digest, at: Millis) -> Self {
+        Self { key, content: key, wording: None, at }
+    }
+
+    pub fn has_content_of(&self, other: &Self) -> bool {
+        self.content == other.content || (self.wording.is_some() && self.wording == other.wording)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -84,6 +98,17 @@ impl Chunk {
     pub fn whole(artifact: Artifact) -> Self {
         Self { artifact, append: false, last: true, metadata: None }
     }
+
+    /// Moves the mark of the last chunk from appended text to an empty chunk after it. Google's ADK
+    /// takes a marked chunk for a whole answer, and would show this one before the real answer.
+    pub fn with_end_apart(self) -> Vec<Self> {
+        let has_text = self.artifact.parts.iter().any(|part| part.as_text().is_some_and(|text| !text.is_empty()));
+        if !self.append || !self.last || !has_text {
+            return vec![self];
+        }
+        let end = Self { append: true, ..Self::whole(Artifact::new(&self.artifact.id, Vec::new())) };
+        vec![Self { last: false, ..self }, end]
+    }
 }
 
 /// Cuts bytes that arrive in arbitrary pieces into lines.
@@ -99,6 +124,11 @@ impl Lines {
     pub fn feed(&mut self, piece: Vec<u8>) {
         self.begun.push(self.piece.get(self.taken..).unwrap_or_default());
         (self.piece, self.taken) = (piece, 0);
+    }
+
+    /// How many bytes are held that no line feed has ended yet.
+    pub fn unended(&self) -> usize {
+        self.begun.len() + self.piece.len() - self.taken
     }
 
     /// Reads the next whole line, which `read` gets without its line feed.

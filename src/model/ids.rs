@@ -1,6 +1,6 @@
 //! Identifiers, and how they are derived from one another.
 
-use super::Seq;
+use super::{Seq, is_default};
 use crate::json::Out;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
@@ -109,10 +109,23 @@ impl fmt::Display for Revision {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Trace {
     pub request_id: String,
-    /// Where the request came to, and so where an agent can call back.
+    /// Where an agent can call back. Empty if nothing vouches for the host that the request named.
     pub origin: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub traceparent: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub wishes: Wishes,
+}
+
+/// What a caller asks of the agent besides the message itself.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Wishes {
+    /// The value of `A2A-Extensions`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub extensions: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub output_modes: Vec<String>,
 }
 
 #[cfg(test)]

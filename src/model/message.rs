@@ -1,67 +1,8 @@
-//! What users and agents say: parts, messages and artifacts, in no dialect.
+//! What users and agents say: messages and artifacts, in no dialect.
 
-use super::is_default;
+use super::{Part, Whole};
 use crate::json::Json;
 use serde::{Deserialize, Serialize};
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Content {
-    Text(String),
-    Data(Json),
-    /// A file's bytes, in standard padded base64.
-    Bytes(String),
-    Url(String),
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Part {
-    pub content: Content,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub media_type: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub filename: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub metadata: Option<Json>,
-    /// A later chunk of the text part before it, not a text of its own.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub continues: bool,
-}
-
-impl Part {
-    pub fn new(content: Content) -> Self {
-        Self { content, media_type: None, filename: None, metadata: None, continues: false }
-    }
-
-    pub fn text(text: impl Into<String>) -> Self {
-        Self::new(Content::Text(text.into()))
-    }
-
-    pub fn as_text(&self) -> Option<&str> {
-        match &self.content {
-            Content::Text(text) => Some(text),
-            _ => None,
-        }
-    }
-
-    pub fn payload(&self) -> &str {
-        match &self.content {
-            Content::Text(text) | Content::Bytes(text) | Content::Url(text) => text,
-            Content::Data(json) => json.text(),
-        }
-    }
-
-    /// The media type in lower case, with no parameters.
-    pub fn mode(&self) -> String {
-        let given = self.media_type.as_deref().and_then(|given| given.split(';').next());
-        let default = match self.content {
-            Content::Text(_) => "text/plain",
-            Content::Data(_) => "application/json",
-            Content::Bytes(_) | Content::Url(_) => "application/octet-stream",
-        };
-        given.unwrap_or(default).trim().to_ascii_lowercase()
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -124,16 +65,39 @@ impl Artifact {
 
     /// Adds a later chunk's parts, and whatever else that chunk says of the artifact.
     pub fn extend(&mut self, chunk: Self) {
-        self.parts.extend(chunk.parts.into_iter().map(|part| Part { continues: true, ..part }));
+        for part in chunk.parts {
+            self.push(Part { continues: true, ..part });
+        }
         self.name = chunk.name.or(self.name.take());
         self.description = chunk.description.or(self.description.take());
         self.later_metadata.extend(chunk.metadata);
         self.extensions.extend(chunk.extensions);
     }
 
+    /// The same artifact, in which a part continues the one before it only where it can.
+    pub(super) fn with_chunks_checked(mut self) -> Self {
+        if self.parts.iter().any(|part| part.continues) {
+            for part in std::mem::take(&mut self.parts) {
+                self.push(part);
+            }
+        }
+        self
+    }
+
+    fn push(&mut self, mut part: Part) {
+        match self.parts.last_mut() {
+            Some(last) if part.continues && last.goes_on_in(&part) => last.lead_into(&mut part),
+            _ => part.continues = false,
+        }
+        self.parts.push(part);
+    }
+
+    pub fn wholes(&self) -> impl Iterator<Item = Whole<'_>> {
+        Whole::all_in(&self.parts)
+    }
+
     pub fn merged_metadata(&self) -> Option<Json> {
-        let Some(last) = self.later_metadata.last() else { return self.metadata.clone() };
-        Some(Json::merge(self.metadata.iter().chain(&self.later_metadata)).unwrap_or_else(|_| last.clone()))
+        Json::merge_all(self.metadata.iter().chain(&self.later_metadata))
     }
 
     pub fn distinct_extensions(&self) -> impl Iterator<Item = &String> {

@@ -50,6 +50,7 @@ pub struct Send {
     /// Chooses the agent where the route does not.
     pub skill: Option<String>,
     pub webhook: Option<Webhook>,
+    pub output_modes: Vec<String>,
     pub mode: SendMode,
 }
 
@@ -64,6 +65,7 @@ impl Send {
             metadata: None,
             skill: None,
             webhook: None,
+            output_modes: Vec::new(),
             mode,
         }
     }

@@ -1,6 +1,7 @@
 //! What an agent tells its task.
 
-use super::{Chunk, FailureCode, Message, Millis, State};
+use super::{Chunk, FailureCode, Message, Millis, State, is_default};
+use crate::error::excerpt;
 use crate::json::Json;
 use serde::{Deserialize, Serialize};
 
@@ -9,6 +10,12 @@ use serde::{Deserialize, Serialize};
 pub struct Report {
     pub updates: Vec<Update>,
     pub outcome: Option<Outcome>,
+}
+
+impl Report {
+    pub fn ending_in(outcome: Outcome) -> Self {
+        Self { updates: Vec::new(), outcome: Some(outcome) }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -36,22 +43,37 @@ impl Outcome {
     pub const COMPLETED: Self = Self::Rest(State::Completed, None);
 }
 
-/// Why an attempt went wrong. The caller reads the message, so it holds no address or secret.
+/// Why a call went wrong. The caller and the log get the message, so it holds no address or secret.
+///
+/// | Made by | The task |
+/// |---|---|
+/// | [`Fault::away`] | waits for the agent until its deadline |
+/// | [`Fault::passing`] | uses one of its attempts |
+/// | [`Fault::lasting`] | fails at once |
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fault {
     pub code: FailureCode,
     pub message: String,
-    /// The least wait before another attempt, if one could help.
+    /// The least wait before another call, if one could help.
     pub retry_after: Option<Millis>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_away: bool,
+    /// The start of a reply that could not be understood. It may be an answer, so it is not logged.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sample: Option<String>,
 }
 
 impl Fault {
     pub fn lasting(code: FailureCode, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), retry_after: None }
+        Self { code, message: message.into(), retry_after: None, is_away: false, sample: None }
     }
 
     pub fn passing(message: impl Into<String>) -> Self {
         Self::lasting(FailureCode::AgentUnavailable, message).retried()
+    }
+
+    pub fn away(message: impl Into<String>) -> Self {
+        Self::passing(message).waited_out()
     }
 
     /// The same fault, as one that another attempt may get past.
@@ -59,9 +81,33 @@ impl Fault {
         Self { retry_after: self.retry_after.or(Some(0)), ..self }
     }
 
-    /// The message's first sentence, for the log. Whatever quotes the agent comes after it.
-    pub fn cause(&self) -> &str {
-        self.message.split(". ").next().unwrap_or_default()
+    /// The same fault, as a sign that the agent is away.
+    pub fn waited_out(self) -> Self {
+        Self { code: FailureCode::AgentUnavailable, is_away: true, ..self.retried() }
+    }
+
+    pub fn is_lasting(&self) -> bool {
+        self.retry_after.is_none()
+    }
+
+    /// All that the caller is told.
+    pub fn explanation(&self) -> String {
+        let message = excerpt(&self.message, 700);
+        match &self.sample {
+            Some(sample) => format!("{message} It sent: {}", excerpt(sample, 250)),
+            None => message,
+        }
+    }
+
+    /// Adds the start of a reply that cannot be understood.
+    pub fn with_sample(self, reply: &[u8]) -> Self {
+        // Longer than what is shown, so that a secret is concealed before it can be cut in two.
+        const SAMPLE_BYTES: usize = 8 * 1024;
+        let start = reply.get(..SAMPLE_BYTES).unwrap_or(reply).trim_ascii();
+        if start.is_empty() {
+            return self;
+        }
+        Self { sample: Some(String::from_utf8_lossy(start).into_owned()), ..self }
     }
 
     pub fn too_large() -> Self {

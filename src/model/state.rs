@@ -1,6 +1,6 @@
 //! Where a task stands.
 
-use super::{Message, Millis};
+use super::{Message, Millis, is_default};
 use serde::{Deserialize, Serialize};
 use std::rc::Rc;
 
@@ -59,6 +59,7 @@ pub enum FailureCode {
     AgentError,
     AgentUnavailable,
     InvalidAgentResponse,
+    AnswerCutShort,
     DeadlineExceeded,
     InputTimeout,
     TaskTooLarge,
@@ -71,6 +72,7 @@ impl FailureCode {
             Self::AgentError => "AGENT_ERROR",
             Self::AgentUnavailable => "AGENT_UNAVAILABLE",
             Self::InvalidAgentResponse => "INVALID_AGENT_RESPONSE",
+            Self::AnswerCutShort => "ANSWER_CUT_SHORT",
             Self::DeadlineExceeded => "DEADLINE_EXCEEDED",
             Self::InputTimeout => "INPUT_TIMEOUT",
             Self::TaskTooLarge => "TASK_TOO_LARGE",
@@ -88,10 +90,36 @@ pub struct Status {
     pub message: Option<Rc<Message>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure: Option<FailureCode>,
+    /// Present once a call of this turn has failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attempts: Option<Attempts>,
+    /// The message only says again, in one piece, what the artifacts hold. It is not history.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub recaps: bool,
+    /// It differs from the status before it only in `attempts`, so no list or webhook is told.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub repeats: bool,
 }
 
 impl Status {
     pub fn new(state: State, at: Millis) -> Self {
-        Self { state, at, message: None, failure: None }
+        Self { state, at, ..Self::default() }
     }
+
+    /// The message, if it belongs in the task's history.
+    pub fn spoken(&self) -> Option<&Rc<Message>> {
+        if self.state.is_at_rest() && !self.recaps { self.message.as_ref() } else { None }
+    }
+}
+
+/// How often the agent has been tried for the current turn.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Attempts {
+    pub count: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_error: Option<String>,
+}
+
+impl Attempts {
+    pub const FIRST: Self = Self { count: 1, last_error: None };
 }

@@ -1,4 +1,4 @@
-//! The address guard for webhooks, whose URLs come from callers.
+//! The address guard for URLs that come from callers: webhooks, and images that a model's server fetches.
 //!
 //! It judges names, since a Worker cannot resolve them. A public name for a private address is
 //! left to Cloudflare's network, which does not route there.
@@ -15,22 +15,50 @@ pub fn check(url: &str, exempt: &[String]) -> Result<()> {
     refusal.map_or(Ok(()), |reason| Err(Error::invalid(format!("The webhook's url {reason}."))))
 }
 
-/// The URL parser has already turned every spelling of an IPv4 address into dotted decimal.
-fn objection(url: &Url, exempt: &[String]) -> Option<&'static str> {
+/// An image may also be inline, or on plain `http`: nothing secret goes to it.
+pub fn check_image(url: &str, exempt: &[String]) -> Result<()> {
+    if url.get(..5).is_some_and(|scheme| scheme.eq_ignore_ascii_case("data:")) {
+        return Ok(());
+    }
+    let refuse = |reason| Err(Error::invalid(format!("An image's url {reason}.")));
+    // The model's server has another parser, which may find another host around such characters.
+    if url.contains(|letter: char| letter == '\\' || letter.is_control()) {
+        return refuse("must not hold a backslash or a control character");
+    }
+    match Url::parse(url) {
+        None => refuse("must be an http, https or data URL"),
+        Some(url) if url.has_credentials => refuse("must not hold a user name or password"),
+        Some(url) if is_exempt(&url, exempt) || is_public(&url) => Ok(()),
+        Some(_) => refuse(
+            "must name a public host, not a local one or an IP address (for local work, see WEBHOOK_ALLOW_HOSTS)",
+        ),
+    }
+}
+
+pub fn is_public(url: &Url) -> bool {
+    let Some((_, suffix)) = url.host.trim_end_matches('.').rsplit_once('.') else { return false };
+    !url.is_ip_address() && !LOCAL_SUFFIXES.contains(&suffix)
+}
+
+fn is_exempt(url: &Url, exempt: &[String]) -> bool {
     let default_port = if url.is_https() { "443" } else { "80" };
-    let address = format!("{}:{}", url.host, if url.port.is_empty() { default_port } else { &url.port });
-    let suffix = url.host.trim_end_matches('.').rsplit_once('.').map(|(_, suffix)| suffix);
+    let port = if url.port.is_empty() { default_port } else { &url.port };
+    exempt.contains(&format!("{}:{port}", url.host))
+}
+
+fn objection(url: &Url, exempt: &[String]) -> Option<&'static str> {
     if url.has_credentials {
         Some("must not hold a user name or password; use `authentication`")
-    } else if exempt.contains(&address) {
+    } else if is_exempt(url, exempt) {
         None
-    } else if url.host.starts_with('[') || suffix.is_some_and(|suffix| suffix.bytes().all(|byte| byte.is_ascii_digit()))
-    {
+    } else if url.is_ip_address() {
         Some("must be https and name a public host, not an IP address (for local work, see WEBHOOK_ALLOW_HOSTS)")
-    } else if suffix.is_none_or(|suffix| LOCAL_SUFFIXES.contains(&suffix)) {
+    } else if !is_public(url) {
         Some("must be https and name a public host, not a local one (for local work, see WEBHOOK_ALLOW_HOSTS)")
+    } else if !url.is_https() {
+        Some("must be https")
     } else {
-        (!url.is_https()).then_some("must be https")
+        None
     }
 }
 

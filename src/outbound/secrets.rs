@@ -20,15 +20,15 @@ impl Secrets {
     }
 
     /// A path can hold an account's id, and a query a key.
-    pub fn add_url(&self, text: &str) {
-        let Some(Url { host, port, path, query, .. }) = Url::parse(text) else { return };
-        self.add(text.trim_end_matches('/'));
+    pub fn add_url(&self, url: &Url) {
+        let Url { host, port, path, query, .. } = url;
+        self.add(url.to_string().trim_end_matches('/'));
         if !port.is_empty() {
             self.add(&format!("{host}:{port}"));
         }
         // A host such as `agent` is also a word, and `/v1` or `2` gives nothing away.
         if host.contains(['.', ':']) {
-            self.add(&host);
+            self.add(host);
         }
         let values = query.split('&').filter_map(|pair| pair.split_once('=')).map(|(_, value)| value);
         values.chain([path.trim_end_matches('/')]).filter(|part| part.len() > 4).for_each(|part| self.add(part));
@@ -40,7 +40,10 @@ impl Secrets {
 
     /// The same, cut short enough to stand in a message of ours.
     pub fn quote(&self, said: &str) -> String {
-        excerpt(&self.conceal(said), 500)
+        let said = excerpt(&self.conceal(said), 500);
+        // Some servers quote a key with its middle starred out, which still shows both its ends.
+        let words = said.split(' ').map(|word| if word.contains("***") { "[hidden]" } else { word });
+        words.collect::<Vec<_>>().join(" ")
     }
 
     pub fn conceal_message(&self, message: &mut Message) {

@@ -13,11 +13,25 @@ pub struct Unreachable {
     pub cause: String,
     /// The object has more requests than it can serve, and a retry would make that worse.
     pub overloaded: bool,
+    /// The other Worker was reached, and its code threw.
+    pub threw: bool,
 }
+
+/// A request's body, once it has left the wasm. It can be sent more than once.
+pub struct Payload(JsValue);
+
+impl From<Rope> for Payload {
+    fn from(body: Rope) -> Self {
+        Self(js::bytes(&body).into())
+    }
+}
+
+const USER_AGENT: &str = concat!("a2a-edge/", env!("CARGO_PKG_VERSION"));
 
 impl From<JsValue> for Unreachable {
     fn from(thrown: JsValue) -> Self {
-        Self { cause: js::describe(&thrown), overloaded: js::member(&thrown, "overloaded").is_truthy() }
+        let has = |flag| js::member(&thrown, flag).is_truthy();
+        Self { cause: js::describe(&thrown), overloaded: has("overloaded"), threw: has("remote") && !has("retryable") }
     }
 }
 
@@ -40,12 +54,23 @@ impl Fetcher {
     pub async fn send(
         &self,
         url: &str,
-        headers: &[(&'static str, &str)],
-        body: Option<Rope>,
+        headers: &[(&str, &str)],
+        body: Option<&Payload>,
     ) -> Result<Response, Unreachable> {
         let abort = Abort(js::AbortController::new());
-        let options = options(headers, body.as_ref())?;
-        drop(body);
+        let all = js::Headers::new();
+        for (name, value) in headers {
+            all.append(&(*name).into(), value)?;
+        }
+        if !headers.iter().any(|(name, _)| *name == "user-agent") {
+            all.append(&"user-agent".into(), USER_AGENT)?;
+        }
+        let options = js::Options::new();
+        options.set_headers(&all);
+        if let Some(body) = body {
+            js::constant("POST", |post| options.set_method(post));
+            options.set_body(&body.0);
+        }
         js::constant("manual", |manual| options.set_redirect(manual));
         options.set_signal(&abort.0.signal());
         let response = js::settled(self.0.fetch(&url.into(), &options)).await?;

@@ -145,7 +145,7 @@ extern "C" {
     #[wasm_bindgen(js_name = URL)]
     pub type Url;
     #[wasm_bindgen(constructor, catch, js_class = "URL")]
-    pub fn new(text: &str) -> Thrown<Url>;
+    pub fn new(text: &str, base: Option<&str>) -> Thrown<Url>;
 
     pub type TextDecoder;
     #[wasm_bindgen(constructor, catch)]
@@ -172,6 +172,16 @@ extern "C" {
     pub fn raw(this: &Cursor) -> Thrown<JsValue>;
     #[wasm_bindgen(catch, js_namespace = Array, js_name = from)]
     pub fn collect(iterator: &JsValue) -> Thrown<Array>;
+}
+
+// `entry/traps.js`
+#[wasm_bindgen(raw_module = "a2a-edge/traps")]
+extern "C" {
+    #[wasm_bindgen(js_name = onTrap)]
+    pub fn on_trap();
+    pub fn guard(promise: &Promise) -> Promise;
+    #[wasm_bindgen(js_name = guardWriter)]
+    pub fn guard_writer(writer: &Writer);
 }
 
 impl Options {

@@ -39,6 +39,16 @@ impl Request {
         Body::new(JsValue::clone(&self.raw).unchecked_into(), is_small(self.header("content-length")), None)
     }
 
+    /// Whether the request came through one of Cloudflare's data centres. A caller cannot set this.
+    pub fn has_data_centre(&self) -> bool {
+        js::member(&js::member(&self.raw, "cf"), "colo").is_string()
+    }
+
+    /// Whether the body is declared to be short.
+    pub fn is_small(&self) -> bool {
+        is_small(self.header("content-length"))
+    }
+
     /// Returns when the caller hangs up, in a runtime that says so.
     pub async fn hung_up(&self) {
         super::wait::called(|listener| self.raw.signal().set_onabort(listener)).await;
@@ -89,19 +99,13 @@ impl Context {
         Self(std::rc::Rc::new(raw.unchecked_into()))
     }
 
-    /// Lets a handler finish though its caller hangs up. One that is cut off is never freed.
-    pub fn keep_alive(&self, result: &JsValue) {
-        if let Some(promise) = result.dyn_ref() {
-            let _ = self.0.wait_until(promise);
-        }
-    }
-
     /// Runs `work` on after the response has gone.
     pub fn spawn(&self, work: impl Future<Output = ()> + 'static) {
-        let _ = self.0.wait_until(&future_to_promise(async move {
+        let done = future_to_promise(async move {
             work.await;
             Ok(JsValue::UNDEFINED)
-        }));
+        });
+        let _ = self.0.wait_until(&js::guard(&done));
     }
 }
 
@@ -156,7 +160,7 @@ fn finish(options: &js::Options, response: http::Response, context: &Context) ->
 }
 
 /// A URL as `fetch` will read it, which is the only reading that a guard may trust.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Url {
     /// With its colon.
     pub scheme: String,
@@ -171,21 +175,57 @@ pub struct Url {
 impl Url {
     /// `None` unless it is an absolute `http` or `https` URL.
     pub fn parse(text: &str) -> Option<Self> {
-        let url = js::Url::new(text).ok()?;
-        let part = |name| js::member(&url, name).as_string().unwrap_or_default();
-        let has_credentials = !part("username").is_empty() || !part("password").is_empty();
+        Self::read(js::Url::new(text, None).ok()?)
+    }
+
+    /// Where a link or a redirect leads from here.
+    pub fn join(&self, reference: &str) -> Option<Self> {
+        Self::read(js::Url::new(reference, Some(&self.to_string())).ok()?)
+    }
+
+    fn read(url: js::Url) -> Option<Self> {
+        let part = |name| js::member(&url, name).as_string();
+        let scheme = part("protocol")?;
+        if scheme != "https:" && scheme != "http:" {
+            return None;
+        }
         Some(Self {
-            scheme: part("protocol"),
-            host: part("hostname"),
-            port: part("port"),
-            path: part("pathname"),
-            query: part("search"),
-            has_credentials,
+            scheme,
+            host: part("hostname")?,
+            port: part("port")?,
+            path: part("pathname")?,
+            query: part("search")?,
+            has_credentials: !part("username")?.is_empty() || !part("password")?.is_empty(),
         })
-        .filter(|url| url.is_https() || url.scheme == "http:")
     }
 
     pub fn is_https(&self) -> bool {
         self.scheme == "https:"
+    }
+
+    pub fn is_loopback(&self) -> bool {
+        let is_local_address = self.host.parse::<std::net::Ipv4Addr>().is_ok_and(|address| address.is_loopback());
+        is_local_address || self.host == "localhost" || self.host == "[::1]"
+    }
+
+    /// The parser has already turned every spelling of an IPv4 address into dotted decimal.
+    pub fn is_ip_address(&self) -> bool {
+        self.host.starts_with('[') || self.host.parse::<std::net::Ipv4Addr>().is_ok()
+    }
+
+    pub fn origin(&self) -> String {
+        let colon = if self.port.is_empty() { "" } else { ":" };
+        format!("{}//{}{colon}{}", self.scheme, self.host, self.port)
+    }
+
+    /// The same URL with more at the end of its path.
+    pub fn below(&self, path: &str) -> Self {
+        Self { path: format!("{}{path}", self.path.trim_end_matches('/')), ..self.clone() }
+    }
+}
+
+impl std::fmt::Display for Url {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}{}{}", self.origin(), self.path, self.query)
     }
 }

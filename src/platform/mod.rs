@@ -11,7 +11,7 @@ mod pipe;
 mod sql;
 mod wait;
 
-pub use bindings::{Fetcher, Unreachable};
+pub use bindings::{Fetcher, Payload, Unreachable};
 pub use body::Body;
 pub use env::Env;
 pub use message::{Context, Request, Response, Url, respond, respond_again, respond_with};
@@ -29,6 +29,11 @@ use worker::js_sys::{Date, Promise};
 /// Runs an event handler. Its result goes back as it is if it never had to wait, as a poll from
 /// memory does not, and otherwise as a promise.
 pub fn run(handler: impl Future<Output = Result<JsValue>> + 'static) -> JsValue {
+    // Each new instance starts with the `worker` crate's handler, which only replaces the instance.
+    wasm_bindgen::handler::set_on_abort(|| {
+        js::on_trap();
+        wasm_bindgen::handler::schedule_reinit();
+    });
     let mut handler =
         Box::pin(async { handler.await.map_err(|error| worker::js_sys::Error::new(&error.to_string()).into()) });
     match (&mut handler).now_or_never() {

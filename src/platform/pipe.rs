@@ -19,7 +19,9 @@ impl Pipe {
     pub fn open(length: Option<u64>) -> (Self, JsValue) {
         let stream = length
             .map_or_else(js::IdentityTransformStream::new, |length| js::FixedLengthStream::new(length as f64).into());
-        (Self(Some(stream.writable().writer())), stream.readable())
+        let writer = stream.writable().writer();
+        js::guard_writer(&writer);
+        (Self(Some(writer)), stream.readable())
     }
 
     /// `None` if the reader has gone or stalled, and then the body is broken off.

@@ -1,7 +1,7 @@
 //! An object's SQLite database and its alarm.
 
 use super::js;
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::model::Millis;
 use wasm_bindgen::{JsCast, JsValue};
 use worker::js_sys::{Array, Uint8Array};
@@ -47,7 +47,7 @@ impl Database {
             Value::Text(text) => text.into(),
             Value::Blob(bytes) => Uint8Array::from(bytes).into(),
         });
-        js::checked(js::constant(query, |query| self.sql.exec(query, &bound.collect())))
+        stored(js::constant(query, |query| self.sql.exec(query, &bound.collect())))
     }
 
     pub fn run(&self, query: &'static str, values: &[Value<'_>]) -> Result<()> {
@@ -55,7 +55,7 @@ impl Database {
     }
 
     pub fn rows<const N: usize>(&self, query: &'static str, values: &[Value<'_>]) -> Result<Vec<[Cell; N]>> {
-        let rows = js::checked(self.cursor(query, values)?.raw().and_then(|rows| js::collect(&rows)))?;
+        let rows = stored(self.cursor(query, values)?.raw().and_then(|rows| js::collect(&rows)))?;
         Ok(rows
             .iter()
             .map(|row| std::array::from_fn(|column| Cell(row.unchecked_ref::<Array>().get(column as u32))))
@@ -69,16 +69,20 @@ impl Database {
 
     /// An error undoes all of `work`, its alarm too. A plain early return would not.
     pub fn transaction(&self, mut work: impl FnMut() -> Result<()>) -> Result<()> {
-        js::checked(self.storage.transaction(&mut || work().map_err(|error: Error| error.to_string().into())))
+        stored(self.storage.transaction(&mut || work().map_err(|error: Error| error.to_string().into())))
     }
 
     /// This and `delete_all` take effect at once. If the write then fails, the runtime resets the object
     /// before anyone hears of it, so their promises tell nothing more.
     pub fn set_alarm(&self, at: Option<Millis>) -> Result<()> {
-        js::checked(at.map_or_else(|| self.storage.delete_alarm(), |at| self.storage.set_alarm(at as f64))).map(drop)
+        stored(at.map_or_else(|| self.storage.delete_alarm(), |at| self.storage.set_alarm(at as f64))).map(drop)
     }
 
     pub fn delete_all(&self) -> Result<()> {
-        js::checked(self.storage.delete_all()).map(drop)
+        stored(self.storage.delete_all()).map(drop)
     }
+}
+
+fn stored<T>(result: js::Thrown<T>) -> Result<T> {
+    result.map_err(|thrown| Kind::Storage.because(js::describe(&thrown)))
 }

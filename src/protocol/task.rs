@@ -74,6 +74,11 @@ pub struct Read {
     pub sent: Millis,
     #[serde(skip_serializing_if = "is_default")]
     pub webhooks: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub context_id: bool,
+    /// Finds a task that is past its retention but not yet erased, and gives only its summary.
+    #[serde(skip_serializing_if = "is_default")]
+    pub expired_too: bool,
 }
 
 impl Read {
@@ -146,6 +151,8 @@ pub struct Summary {
     pub replayed: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub webhooks: Vec<Webhook>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context_id: Option<String>,
 }
 
 impl Summary {
@@ -168,6 +175,7 @@ impl Summary {
             waited: 0,
             replayed: false,
             webhooks: Vec::new(),
+            context_id: None,
         }
     }
 }

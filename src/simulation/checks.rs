@@ -4,9 +4,9 @@ use super::host::OUTPUT;
 use super::world::World;
 use crate::driver::Post;
 use crate::json;
-use crate::model::{Digest, Part, Role, Seq, State};
-use crate::task::Task;
+use crate::model::{Digest, FailureCode, Part, Role, Seq, State};
 use crate::task::tests::{entries, fold};
+use crate::task::{Policy, Task};
 use std::collections::{BTreeMap, HashSet};
 
 #[derive(Default)]
@@ -26,6 +26,8 @@ pub struct History {
     pub detached: Vec<Digest>,
     /// Crashes and faults since the last run began. With none, a turn must not be run again.
     pub excuses: u32,
+    /// The calls that the agent took and then failed.
+    pub agent_faults: u32,
     /// Heads and logs that were written and are not checked yet.
     pub commits: Vec<(String, Vec<u8>)>,
     last_run: Option<(u32, Digest)>,
@@ -98,6 +100,13 @@ pub fn at_the_end(world: &World) {
     assert!(task.state.has_ended(), "the task is stuck");
     assert!(entries(&history.log).iter().zip(1..).all(|(entry, seq)| entry.seq == seq));
 
+    if document.status.failure == Some(FailureCode::AgentUnavailable) {
+        let attempts = world.rules.get().policy.unwrap().attempts;
+        // While the agent is gone from the settings, the default number of attempts holds.
+        let attempts = attempts.min(Policy::default().attempts);
+        assert!(history.agent_faults >= attempts || task.turn.interruptions > 20, "an outage cost a task");
+    }
+
     let said: Vec<_> =
         document.history.iter().filter(|message| message.role == Role::User).map(|message| message.text()).collect();
     assert_eq!(said.len(), said.iter().collect::<HashSet<_>>().len(), "a message was recorded twice");
@@ -105,6 +114,7 @@ pub fn at_the_end(world: &World) {
     if task.state == State::Completed {
         let output = document.artifact(&super::host::artifact(task)).unwrap().parts.iter().map(Part::payload);
         assert!(output.eq(OUTPUT), "the answer is not there exactly once");
+        assert_eq!(document.status.message.as_ref().map(|recap| recap.text().contains(&OUTPUT.concat())), Some(true));
     }
 
     assert!(history.log.starts_with(&history.streamed) && (!history.stream_ended || history.streamed == history.log));

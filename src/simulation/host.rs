@@ -56,6 +56,10 @@ impl Storage for SimulatedHost {
         Ok(disk.pages.range(..=offset).next_back().map(|(start, page)| (*start, page.clone())).unwrap())
     }
 
+    fn touch(&self) -> Result<()> {
+        Ok(())
+    }
+
     fn write(&self, write: &Write<'_>) -> Result<()> {
         self.disk_works()?;
         self.0.trace(|| write.head.record.clone());
@@ -97,7 +101,11 @@ impl Host for SimulatedHost {
     }
 
     fn rules(&self, _agent: &str) -> Result<Rules> {
-        if self.0.bad_settings.get() { Err(Kind::BadSetting.because("bad")) } else { Ok(self.0.rules.get()) }
+        if self.0.bad_settings.get() {
+            return Err(Kind::BadSetting.because("bad"));
+        }
+        let rules = self.0.rules.get();
+        Ok(if self.0.agent_is_gone() { Rules { policy: None, ..rules } } else { rules })
     }
 
     fn conceal(&self, _agent: &str, _outcome: &mut Outcome) {}
@@ -115,6 +123,10 @@ impl Host for SimulatedHost {
         } else {
             Outcome::COMPLETED
         };
+        if world.agent_is_away() {
+            world.history.borrow_mut().excuses += 1;
+            return Outcome::Fault(Fault::away("Away."));
+        }
         if world.agent_hangs.get() {
             std::future::pending::<()>().await;
         }
@@ -133,6 +145,7 @@ impl Host for SimulatedHost {
             if world.misbehaves(8) {
                 world.history.borrow_mut().excuses += 1;
                 return if world.chance(70) {
+                    world.history.borrow_mut().agent_faults += 1;
                     Outcome::Fault(Fault::passing("Down."))
                 } else {
                     Outcome::Sleep(world.pick(0..SECOND))

@@ -21,7 +21,7 @@ fn run(seed: u64, traced: bool) {
     world.start_faults();
     world.run_for(BUSY_SPAN);
     world.calm_down();
-    world.run_for(3 * DAY);
+    world.run_for(12 * DAY);
     checks::at_the_end(&world);
     world.dissolve();
 }

@@ -2,7 +2,7 @@
 
 use super::world::World;
 use crate::model::time::{DAY, HOUR, MINUTE};
-use crate::model::{FailureCode, TaskId};
+use crate::model::{FailureCode, State, TaskId};
 use crate::protocol::{Action, Place, Read, Summary, TaskCall, TaskReply};
 use crate::task::tests::{digest, fold, new_task};
 use crate::task::{Policy, Rules};
@@ -76,4 +76,21 @@ fn a_call_that_would_outlast_its_alarm_handler_fails_clearly() {
     let status = fold(&world.disk.borrow().log()).status;
     assert_eq!(status.failure, Some(FailureCode::DeadlineExceeded));
     assert!(status.message.unwrap().text().contains("14 minutes"));
+}
+
+#[test]
+fn a_task_outlasts_an_agent_that_is_away_for_hours_and_then_gone_from_the_settings() {
+    let world = calm_world(None);
+    world.away_until.set(world.now() + 5 * HOUR);
+    send(&world, FIRST);
+    world.run_for(4 * HOUR);
+    world.gone_until.set(world.now() + 6 * HOUR);
+    world.run_for(5 * HOUR);
+    let waiting = fold(&world.disk.borrow().log());
+    assert!(waiting.status.message.unwrap().text().ends_with("Away."));
+    assert!((100..200).contains(&waiting.attempts.unwrap().count));
+    world.run_for(HOUR + 7 * MINUTE);
+    let status = fold(&world.disk.borrow().log()).status;
+    // The simulated agent may ask a question, which nobody answers.
+    assert!(status.state == State::Completed || status.failure == Some(FailureCode::InputTimeout), "{status:?}");
 }

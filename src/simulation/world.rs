@@ -5,7 +5,7 @@ use super::executor::{Executor, Side};
 use super::host::SimulatedHost;
 use crate::driver::{Driver, Head};
 use crate::model::Millis;
-use crate::model::time::SECOND;
+use crate::model::time::{HOUR, SECOND};
 use crate::protocol::{TaskCall, TaskReply};
 use crate::task::tests::START;
 use crate::task::{Policy, Rules};
@@ -43,6 +43,10 @@ pub struct World {
     pub calm: Cell<bool>,
     pub bad_settings: Cell<bool>,
     pub agent_hangs: Cell<bool>,
+    /// Until then the agent cannot be reached. Unlike the other faults, this outlasts the calm.
+    pub away_until: Cell<Millis>,
+    /// Until then the agent is not in the settings.
+    pub gone_until: Cell<Millis>,
     /// The platform dropped the alarm, which only a request can notice.
     pub alarm_lost: Cell<bool>,
     pub alarm_moved: Event,
@@ -59,7 +63,7 @@ pub struct World {
 impl World {
     pub fn new(seed: u64, traced: bool) -> Rc<Self> {
         let mut random = fastrand::Rng::with_seed(seed);
-        let deadline = random.choice([3, 30, 600]).unwrap() * SECOND;
+        let deadline = random.choice([3, 30, 600, 86_400]).unwrap() * SECOND;
         let policy = Policy { deadline, input_timeout: 20 * SECOND, attempts: random.u32(1..6), recalls: true };
         let world = Rc::new(Self {
             executor: Executor::default(),
@@ -69,6 +73,8 @@ impl World {
             calm: Cell::new(false),
             bad_settings: Cell::new(false),
             agent_hangs: Cell::new(false),
+            away_until: Cell::new(0),
+            gone_until: Cell::new(0),
             alarm_lost: Cell::new(false),
             alarm_moved: Event::new(),
             fault_rate: random.choice([0, 2, 10]).unwrap(),
@@ -215,11 +221,28 @@ impl World {
                     4 => world.lose_alarm(),
                     // An alarm that comes again, or early.
                     5 => drop(world.disk.borrow_mut().alarm.insert(world.now())),
+                    6 if world.chance(30) => world.away_until.set(world.now() + world.outage()),
+                    7 if world.chance(30) => {
+                        world.gone_until.set(world.now() + world.outage());
+                        world.crash_wanted.set(true);
+                    }
                     _ => {}
                 }
                 world.alarm_moved.notify(usize::MAX);
             }
         });
+    }
+
+    fn outage(&self) -> Millis {
+        self.pick(if self.chance(85) { 0..20 * SECOND } else { 0..30 * HOUR })
+    }
+
+    pub fn agent_is_gone(&self) -> bool {
+        self.now() < self.gone_until.get()
+    }
+
+    pub fn agent_is_away(&self) -> bool {
+        self.now() < self.away_until.get() || self.agent_is_gone()
     }
 
     /// Settings change only by a deploy, which resets the object.

@@ -1,6 +1,6 @@
 //! The result of a command, and the one way by which events enter the log.
 
-use super::{Mark, Outline, Phase, Policy, Rules, Task};
+use super::{Mark, Outline, Phase, Policy, Recap, Rules, Task};
 use crate::error::{Kind, Result};
 use crate::json::{self, Rope};
 use crate::model::{Entry, Event, FailureCode, MAX_TASK_BYTES, Message, Millis, Receipt};
@@ -17,7 +17,14 @@ pub struct Change {
     pub marks: Vec<Mark>,
     pub verdict: Verdict,
     /// Why the task failed, if this change is what failed it.
-    pub failure: Option<FailureCode>,
+    pub failure: Option<Failure>,
+}
+
+/// A failure as the operator is told of it, with no sample of the agent's answer.
+#[derive(Debug)]
+pub struct Failure {
+    pub code: FailureCode,
+    pub cause: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,7 +45,9 @@ pub(super) struct Draft<'a> {
     pub verdict: Verdict,
     /// Goes into the next entry.
     pub receipt: Option<Receipt>,
-    failure: Option<FailureCode>,
+    /// Present if this change may complete the task.
+    pub recap: Option<Recap>,
+    pub failure: Option<Failure>,
     log: Rope,
     marks: Vec<Mark>,
     new_artifacts: HashSet<String>,
@@ -54,6 +63,7 @@ impl<'a> Draft<'a> {
             now,
             verdict: Verdict::Applied,
             receipt: None,
+            recap: None,
             failure: None,
             log,
             marks,
@@ -98,9 +108,15 @@ impl<'a> Draft<'a> {
         }
         let mark = Mark::of(&entry, end);
         (self.task.seq, self.task.bytes, self.receipt) = (entry.seq, end, None);
-        if let Some(status) = entry.event.status() {
-            (self.task.state, self.task.status_at, self.task.status_seq) = (status.state, status.at, entry.seq);
-            self.failure = status.failure;
+        if let (Some(recap), Event::Chunk(chunk)) = (&mut self.recap, &entry.event) {
+            recap.add(chunk);
+        }
+        if let Some(status) = entry.event.status()
+            && !status.repeats
+        {
+            self.task.state = status.state;
+            self.task.status_at = status.at;
+            self.task.status_seq = entry.seq;
             self.index_soon();
         }
         self.wake_webhooks(&mark);

@@ -4,19 +4,23 @@
 //! alarm ([`Task::next_deadline`]). A crash therefore cannot lose either.
 
 mod change;
+mod deadline;
 mod outbox;
 mod outline;
+mod recap;
 mod retention;
 mod retry;
 mod schedule;
+mod setback;
 mod turn;
 mod webhooks;
 
 #[cfg(test)]
 pub mod tests;
 
-pub use change::{Change, Verdict};
+pub use change::{Change, Failure, Verdict};
 pub use outline::{Mark, Outline};
+pub use recap::Recap;
 pub use schedule::Effect;
 pub use webhooks::Hook;
 
@@ -24,8 +28,8 @@ use crate::error::Result;
 use crate::json::Json;
 use crate::model::time::DAY;
 use crate::model::{
-    Caller, Digest, Event, Filter, Message, Millis, Opening, Receipt, Report, Revision, Seq, State, TaskId, Trace,
-    Webhook, is_default,
+    Caller, Digest, Event, Filter, Message, Millis, Opening, Outcome, Receipt, Report, Revision, Seq, State, TaskId,
+    Trace, Webhook, is_default,
 };
 use change::Draft;
 use retry::Retry;
@@ -104,11 +108,35 @@ pub struct Turn {
     pub number: u32,
     /// For the agent while it works, and for the caller while the task waits.
     pub deadline: Millis,
+    /// The settings are known to have been good until then, or the deadline has been moved for it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    counted_until: Millis,
+    #[serde(default, skip_serializing_if = "is_default")]
+    look_every: Millis,
     pub trace: Trace,
+    /// The faults that have used an attempt.
     #[serde(default, skip_serializing_if = "is_default")]
     pub failures: u32,
     #[serde(default, skip_serializing_if = "is_default")]
     pub interruptions: u32,
+    /// The calls that failed and were to be made again, whether or not they used an attempt.
+    #[serde(default, skip_serializing_if = "is_default")]
+    retries: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    last_error: Option<String>,
+    /// The status says that the task waits for the agent.
+    #[serde(default, skip_serializing_if = "is_default")]
+    held_up: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    away_since: Option<Millis>,
+}
+
+impl Turn {
+    /// The number of the present call. One that is repeated after a crash keeps its number.
+    pub fn attempt(&self) -> u32 {
+        // Format 1 counted only `failures`.
+        self.retries.max(self.failures) + 1
+    }
 }
 
 /// An agent's limits.
@@ -130,7 +158,7 @@ impl Default for Policy {
 /// The settings as they stand when a command is applied.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Rules {
-    /// Absent when the agent has been removed.
+    /// Absent while the agent is gone from the settings.
     pub policy: Option<Policy>,
     pub retention: Option<Millis>,
 }
@@ -141,10 +169,18 @@ pub struct Submission {
     pub message: Message,
     pub metadata: Option<Json>,
     pub webhook: Option<Webhook>,
-    /// The [`Receipt`]'s key and content.
+    /// These three make its [`Receipt`].
     pub key: Digest,
     pub content: Digest,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wording: Option<Digest>,
     pub trace: Trace,
+}
+
+impl Submission {
+    pub fn receipt(&self, at: Millis) -> Receipt {
+        Receipt { key: self.key, content: self.content, wording: self.wording, at }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -176,7 +212,7 @@ pub enum Command {
     Begin,
     /// The run that the task thinks is under way is not.
     Interrupt,
-    /// Nothing can be done for this long, through no fault of the agent or the caller.
+    /// A setting is bad, and nothing will be done for this long.
     Postpone(Millis),
     Report {
         run: u32,
@@ -204,6 +240,16 @@ pub enum Command {
     AllowLeases {
         until: Millis,
     },
+}
+
+impl Command {
+    /// Whether it completes the task with no closing message.
+    pub fn needs_recap(&self) -> bool {
+        match self {
+            Self::Report { report, .. } | Self::Callback { report, .. } => report.outcome == Some(Outcome::COMPLETED),
+            _ => false,
+        }
+    }
 }
 
 impl Task {
@@ -246,11 +292,21 @@ impl Task {
     }
 
     /// A refusal is an `Err`, and since the task is only borrowed, changes nothing.
-    pub fn apply(&self, command: Command, outline: &Outline, rules: Rules, now: Millis) -> Result<Change> {
+    ///
+    /// `recap` holds the turn's stored output, if [`Command::needs_recap`].
+    pub fn apply(
+        &self,
+        command: Command,
+        outline: &Outline,
+        recap: Option<Recap>,
+        rules: Rules,
+        now: Millis,
+    ) -> Result<Change> {
         let mut draft = Draft::new(self.clone(), outline, rules, now);
+        draft.recap = recap;
         match command {
             Command::Answer(submission) => draft.answer(*submission)?,
-            Command::Cancel { key } => draft.cancel(Receipt { key, content: key, at: now })?,
+            Command::Cancel { key } => draft.cancel(Receipt::of_key(key, now))?,
             Command::Delete => draft.delete()?,
             Command::SetWebhook(webhook) => draft.set_webhook(webhook)?,
             Command::DeleteWebhook(id) => draft.task.hooks.retain(|hook| hook.config.id != id),

@@ -2,7 +2,7 @@
 
 use super::RETRY_WINDOW;
 use crate::error::{Kind, Result};
-use crate::model::{Digest, Entry, Event, Millis, Receipt, Seq};
+use crate::model::{Digest, Entry, Event, Receipt, Seq};
 use std::collections::{HashMap, HashSet};
 
 /// One entry, less its content.
@@ -15,25 +15,47 @@ pub struct Mark {
     pub milestone: bool,
     /// The artifact that the entry starts or replaces.
     pub artifact: Option<String>,
+    begins_turn: bool,
+    /// Webhooks are not woken for it.
+    pub is_quiet: bool,
     context_id: Option<String>,
     receipt: Option<Receipt>,
 }
 
 impl Mark {
     pub fn of(entry: &Entry, end: u64) -> Self {
-        let (milestone, artifact, context_id) = match &entry.event {
-            Event::Chunk(chunk) if chunk.append => (chunk.last, None, None),
-            Event::Chunk(chunk) => (true, Some(chunk.artifact.id.clone()), None),
-            Event::Opened(opening) => (true, None, Some(opening.context_id.clone())),
-            Event::Answered { .. } | Event::Status(_) => (true, None, None),
+        let mut mark = Self {
+            seq: entry.seq,
+            end,
+            milestone: true,
+            artifact: None,
+            begins_turn: false,
+            is_quiet: false,
+            context_id: None,
+            receipt: entry.receipt,
         };
-        Self { seq: entry.seq, end, milestone, artifact, context_id, receipt: entry.receipt }
+        match &entry.event {
+            Event::Opened(opening) => {
+                mark.begins_turn = true;
+                mark.context_id = Some(opening.context_id.clone());
+            }
+            Event::Answered { .. } => mark.begins_turn = true,
+            Event::Status(status) => {
+                mark.is_quiet = status.repeats;
+                mark.milestone = !status.repeats;
+            }
+            Event::Chunk(chunk) if chunk.append => mark.milestone = chunk.last,
+            Event::Chunk(chunk) => mark.artifact = Some(chunk.artifact.id.clone()),
+        }
+        mark
     }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Outline {
     pub context_id: String,
+    /// The entry that holds the message which the current turn acts on.
+    pub turn_begun_by: Seq,
     ends: Vec<u64>,
     milestones: Vec<Seq>,
     artifacts: HashSet<String>,
@@ -43,6 +65,9 @@ pub struct Outline {
 impl Outline {
     pub fn add(&mut self, mark: Mark) {
         self.ends.push(mark.end);
+        if mark.begins_turn {
+            self.turn_begun_by = mark.seq;
+        }
         self.milestones.extend(mark.milestone.then_some(mark.seq));
         self.artifacts.extend(mark.artifact);
         self.receipts.extend(mark.receipt.map(|receipt| (receipt.key, receipt)));
@@ -67,12 +92,14 @@ impl Outline {
     }
 
     /// Whether this request has been applied already. Its key with other content is a refusal.
-    pub fn has_seen(&self, key: Digest, content: Digest, now: Millis) -> Result<bool> {
-        match self.receipts.get(&key).filter(|receipt| now < receipt.at + RETRY_WINDOW) {
-            Some(receipt) if receipt.content != content => {
-                Err(Kind::KeyConflict.because("This Idempotency-Key was already used with other content."))
-            }
-            seen => Ok(seen.is_some()),
+    pub fn has_seen(&self, request: &Receipt) -> Result<bool> {
+        let Some(earlier) = self.receipts.get(&request.key) else { return Ok(false) };
+        if request.at >= earlier.at + RETRY_WINDOW {
+            return Ok(false);
         }
+        if !earlier.has_content_of(request) {
+            return Err(Kind::KeyConflict.because("This Idempotency-Key was already used with other content."));
+        }
+        Ok(true)
     }
 }

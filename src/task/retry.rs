@@ -22,10 +22,16 @@ impl Retry {
     }
 }
 
-/// A second, doubled for each further failure, give or take a fifth. The task's nonce supplies the
-/// jitter, so tasks that failed together do not return together.
+/// A second, doubled for each further failure.
 pub fn backoff(failures: u32, nonce: Digest, longest: Millis) -> Millis {
-    let nominal = (SECOND << failures.saturating_sub(1).min(20)).min(longest);
-    let jitter = nonce.derive("jitter", failures.into()).bytes().first().copied().unwrap_or(0);
-    nominal * 4 / 5 + nominal * 2 / 5 * u64::from(jitter) / 255
+    let doublings = failures.saturating_sub(1).min(20);
+    jittered((SECOND << doublings).min(longest), nonce, failures)
+}
+
+/// The span, give or take a fifth. The task's nonce supplies the jitter, so tasks that failed
+/// together do not return together.
+pub fn jittered(span: Millis, nonce: Digest, round: u32) -> Millis {
+    let jitter = nonce.derive("jitter", round.into()).bytes().first().copied().unwrap_or(0);
+    let fifth = span / 5;
+    (span - fifth).saturating_add(fifth.saturating_mul(2 * u64::from(jitter)) / 255)
 }

@@ -1,6 +1,6 @@
 //! What a task wants done, and when: all of it read off the stored state.
 
-use super::{Phase, Rules, Task};
+use super::{Phase, Task};
 use crate::model::{Millis, Seq};
 
 /// Work outside the object. It runs for as long as the task lists it, and is aborted when it no
@@ -39,15 +39,20 @@ impl Task {
             Phase::Expired => None,
             Phase::Erased => self.effects().next().is_none().then_some(self.reserved_until),
         };
-        self.effects().filter(|(effect, _)| !under_way(*effect)).map(|(_, due)| due).chain(own).min()
+        self.effects()
+            .filter(|(effect, _)| !under_way(*effect))
+            .map(|(_, due)| due)
+            .chain(own)
+            .chain(self.next_look())
+            .min()
     }
 
     /// Whether a `Tick` would change anything.
-    pub fn timer_is_due(&self, rules: Rules, now: Millis) -> bool {
+    pub fn timer_is_due(&self, now: Millis) -> bool {
         if self.state.has_ended() {
             return self.purge_at().is_some_and(|at| at <= now);
         }
-        rules.policy.is_none() || self.turn.deadline <= now
+        self.turn.deadline <= now || self.next_look().is_some_and(|at| at <= now)
     }
 
     pub fn run_is_due(&self, now: Millis) -> bool {

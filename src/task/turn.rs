@@ -1,19 +1,17 @@
 //! A turn: from a user's message, through the agent's runs, to a question or an ending.
 
 use super::change::Draft;
-use super::retry::{Retry, backoff};
-use super::{Phase, Submission, Turn, Verdict};
-use crate::error::{Error, Kind, Result, excerpt};
+use super::retry::Retry;
+use super::{Failure, Phase, Recap, Submission, Turn, Verdict};
+use crate::error::{Error, Kind, Result};
 use crate::json::Json;
-use crate::model::time::MINUTE;
 use crate::model::{
-    Digest, Event, FailureCode, Fault, Message, Millis, Outcome, Receipt, Report, State, Status, Update,
+    Attempts, Digest, Event, FailureCode, Fault, Message, Outcome, Receipt, Report, State, Status, Update,
 };
 use std::rc::Rc;
 
 /// A run that keeps being cut off may be what brings the object down.
 const MAX_INTERRUPTIONS: u32 = 20;
-const LONGEST_BACKOFF: Millis = 5 * MINUTE;
 /// The checkpoint is rewritten with every commit.
 const MAX_CHECKPOINT_BYTES: usize = 64 * 1024;
 
@@ -23,17 +21,19 @@ impl Draft<'_> {
         submission: Submission,
         event: impl FnOnce(Message, Option<Json>) -> Event,
     ) -> Result<()> {
-        let Submission { message, metadata, webhook, key, content, trace } = submission;
-        webhook.map(|webhook| self.set_webhook(webhook)).transpose()?;
-        let (number, deadline) = (self.task.turn.number + 1, self.now + self.policy().deadline);
-        self.task.turn = Turn { number, deadline, trace, ..Turn::default() };
+        self.receipt = Some(submission.receipt(self.now));
+        let Submission { message, metadata, webhook, trace, .. } = submission;
+        if let Some(webhook) = webhook {
+            self.set_webhook(webhook)?;
+        }
+        self.task.turn = Turn { number: self.task.turn.number + 1, trace, ..Turn::default() };
+        self.set_deadline(self.policy().deadline);
         self.task.phase = Phase::Queued { until: self.now };
-        self.receipt = Some(Receipt { key, content, at: self.now });
         self.record(event(message, metadata))
     }
 
     pub fn answer(&mut self, submission: Submission) -> Result<()> {
-        if self.replays(submission.key, submission.content)? {
+        if self.replays(submission.receipt(self.now))? {
             return submission.webhook.map_or(Ok(()), |webhook| self.set_webhook(webhook));
         }
         if self.task.phase != Phase::Waiting {
@@ -46,7 +46,7 @@ impl Draft<'_> {
     }
 
     pub fn cancel(&mut self, receipt: Receipt) -> Result<()> {
-        if self.replays(receipt.key, receipt.content)? {
+        if self.replays(receipt)? {
             return Ok(());
         }
         if self.task.state.has_ended() {
@@ -54,23 +54,6 @@ impl Draft<'_> {
         }
         self.receipt = Some(receipt);
         self.stop(Status::new(State::Canceled, self.stamp()), true)
-    }
-
-    pub fn tick(&mut self) -> Result<()> {
-        if self.task.state.has_ended() {
-            self.expire_if_due();
-            return Ok(());
-        }
-        let (code, message) = match self.task.phase {
-            _ if self.rules.policy.is_none() => (
-                FailureCode::AgentUnavailable,
-                format!("The agent \"{}\" was removed from this server.", self.task.agent),
-            ),
-            _ if self.now < self.task.turn.deadline => return Ok(()),
-            Phase::Waiting => (FailureCode::InputTimeout, "No answer to the agent's question came in time.".into()),
-            _ => (FailureCode::DeadlineExceeded, "The agent did not finish before its deadline.".into()),
-        };
-        self.fail(Fault::lasting(code, message))
     }
 
     pub fn begin(&mut self) -> Result<()> {
@@ -92,15 +75,9 @@ impl Draft<'_> {
         self.task.phase = Phase::Queued { until: self.now };
         if self.task.turn.interruptions > MAX_INTERRUPTIONS {
             let message = format!("The run was interrupted more than {MAX_INTERRUPTIONS} times.");
-            return self.fail(Fault::lasting(FailureCode::AgentUnavailable, message));
+            return self.fail(Fault::lasting(FailureCode::AgentUnavailable, message), None);
         }
         Ok(())
-    }
-
-    pub fn postpone(&mut self, delay: Millis) {
-        if !self.task.state.has_ended() {
-            self.task.turn.deadline = self.task.turn.deadline.max(self.now) + delay;
-        }
     }
 
     pub fn report(&mut self, run: u32, report: Report) -> Result<()> {
@@ -117,31 +94,46 @@ impl Draft<'_> {
             return Err(Error::callback_token());
         }
         let key = key.derive("callback", self.task.turn.number.into());
-        if self.replays(key, key)? {
+        if self.replays(Receipt::of_key(key, self.now))? {
             return Ok(());
         }
         // Credentials may reach the agent by another way, and then it goes on with no message
         // from the caller (specification, section 7.6.1).
         let resumes = self.task.state == State::AuthRequired && report != Report::default();
         if resumes {
-            (self.task.phase, self.task.turn.deadline) = (Phase::Detached, self.now + self.policy().deadline);
+            self.task.phase = Phase::Detached;
+            self.set_deadline(self.policy().deadline);
             self.record_own(Event::Status(Status::new(State::Working, self.stamp())))?;
         } else if self.task.state.is_at_rest() {
             return Err(self.refuse(Kind::WrongState, "takes no more updates for this turn"));
         }
         // An agent may repeat itself for as long as the turn lasts, which can be more than a day.
-        self.receipt = Some(Receipt { key, content: key, at: self.task.turn.deadline });
+        self.receipt = Some(Receipt::of_key(key, self.task.turn.deadline));
         self.take(report)
     }
 
     fn take(&mut self, report: Report) -> Result<()> {
-        let updated = report.updates.into_iter().try_for_each(|update| self.update(update));
-        match updated.and_then(|()| report.outcome.map_or(Ok(()), |outcome| self.conclude(outcome))) {
+        match self.take_if_it_fits(report) {
             Err(error) if error.kind == Kind::TaskTooLarge => {
-                (self.verdict, self.receipt) = (Verdict::Overflowed, None);
-                self.fail(Fault::too_large())
+                self.verdict = Verdict::Overflowed;
+                self.receipt = None;
+                self.fail(Fault::too_large(), None)
             }
             taken => taken,
+        }
+    }
+
+    fn take_if_it_fits(&mut self, report: Report) -> Result<()> {
+        let works_on = matches!(report.outcome, Some(Outcome::Detach | Outcome::Sleep(_)));
+        if works_on || !report.updates.is_empty() {
+            self.on_sign_of_life()?;
+        }
+        for update in report.updates {
+            self.update(update)?;
+        }
+        match report.outcome {
+            Some(outcome) => self.conclude(outcome),
+            None => Ok(()),
         }
     }
 
@@ -161,14 +153,16 @@ impl Draft<'_> {
     }
 
     fn conclude(&mut self, outcome: Outcome) -> Result<()> {
+        self.on_good_settings();
         match outcome {
             Outcome::Rest(state, message) => return self.rest(state, message),
-            Outcome::Fault(fault) => return self.retry_or_fail(fault),
+            Outcome::Fault(fault) => return self.on_fault(fault),
             Outcome::Detach => self.task.phase = Phase::Detached,
             Outcome::Sleep(span) => {
                 // The agent got somewhere, so its earlier troubles no longer count.
-                (self.task.turn.failures, self.task.turn.interruptions) = (0, 0);
-                self.task.phase = Phase::Queued { until: self.now.saturating_add(span).min(self.task.turn.deadline) };
+                self.task.turn.failures = 0;
+                self.task.turn.interruptions = 0;
+                self.run_after(span);
             }
         }
         if self.task.index.is_some() {
@@ -178,40 +172,44 @@ impl Draft<'_> {
     }
 
     fn rest(&mut self, state: State, message: Option<Message>) -> Result<()> {
-        let (failure, excuse) = match state {
-            State::Failed => (Some(FailureCode::AgentError), Some("The agent failed, and gave no reason.")),
-            State::Rejected => (Some(FailureCode::Rejected), Some("The agent rejected the task, and gave no reason.")),
+        let mut status =
+            Status { message: message.map(Rc::new), attempts: self.attempts(), ..Status::new(state, self.stamp()) };
+        match state {
             State::Submitted | State::Working => {
                 let message = "The agent ended its turn without an ending or a question.";
-                return self.fail(Fault::lasting(FailureCode::InvalidAgentResponse, message));
+                return self.fail(Fault::lasting(FailureCode::InvalidAgentResponse, message), None);
             }
-            _ => (None, None),
-        };
-        let message = message.or(excuse.map(Message::from_agent)).map(Rc::new);
-        self.record(Event::Status(Status { state, at: self.stamp(), message, failure }))?;
+            State::Failed => self.blame(&mut status, FailureCode::AgentError, "The agent failed, and gave no reason."),
+            State::Rejected => {
+                self.blame(&mut status, FailureCode::Rejected, "The agent rejected the task, and gave no reason.")
+            }
+            State::Completed | State::Canceled | State::InputRequired | State::AuthRequired => {}
+        }
+        if state == State::Completed && status.message.is_none() {
+            status.message = self.recap.take().and_then(Recap::into_message).map(Rc::new);
+            status.recaps = status.message.is_some();
+            self.record_own(Event::Status(status))?;
+        } else {
+            self.record(Event::Status(status))?;
+        }
+        self.task.turn.held_up = false;
         if state.has_ended() {
             self.retain();
         } else {
             self.task.phase = Phase::Waiting;
-            self.task.turn.deadline = self.now + self.policy().input_timeout;
+            self.set_deadline(self.policy().input_timeout);
         }
         Ok(())
     }
 
-    fn retry_or_fail(&mut self, mut fault: Fault) -> Result<()> {
-        let Some(least) = fault.retry_after else { return self.fail(fault) };
-        self.task.turn.failures += 1;
-        let failures = self.task.turn.failures;
-        if failures >= self.policy().attempts {
-            fault.message = format!("{} (attempt {failures} of {failures})", fault.message);
-            return self.fail(fault);
-        }
-        let wait = backoff(failures, self.task.nonce, LONGEST_BACKOFF).max(least);
-        self.task.phase = Phase::Queued { until: self.now.saturating_add(wait).min(self.task.turn.deadline) };
-        Ok(())
+    fn blame(&mut self, status: &mut Status, code: FailureCode, if_silent: &str) {
+        let reason = status.message.get_or_insert_with(|| Rc::new(Message::from_agent(if_silent)));
+        self.failure = Some(Failure { code, cause: reason.text() });
+        status.failure = Some(code);
     }
 
-    fn fail(&mut self, fault: Fault) -> Result<()> {
+    /// `attempts` is given when a call is what failed.
+    pub fn fail(&mut self, fault: Fault, attempts: Option<Attempts>) -> Result<()> {
         let cut_short = matches!(
             fault.code,
             FailureCode::DeadlineExceeded
@@ -219,23 +217,30 @@ impl Draft<'_> {
                 | FailureCode::TaskTooLarge
                 | FailureCode::AgentUnavailable
         );
-        let message = Some(Rc::new(Message::from_agent(excerpt(&fault.message, 1000))));
-        let status = Status { state: State::Failed, at: self.stamp(), message, failure: Some(fault.code) };
+        let status = Status {
+            message: Some(Rc::new(Message::from_agent(fault.explanation()))),
+            failure: Some(fault.code),
+            attempts,
+            ..Status::new(State::Failed, self.stamp())
+        };
+        self.failure = Some(Failure { code: fault.code, cause: fault.message });
         self.stop(status, cut_short || self.task.checkpoint.is_some())
     }
 
     /// Ends the task over the agent's head.
     fn stop(&mut self, status: Status, agent_may_hold_it: bool) -> Result<()> {
         self.record_own(Event::Status(status))?;
-        if agent_may_hold_it && self.task.runs > 0 && self.policy().recalls {
+        // An agent that is gone from the settings may be back in time to be told.
+        let listens = self.rules.policy.is_none_or(|policy| policy.recalls);
+        if agent_may_hold_it && self.task.runs > 0 && listens {
             self.task.recall = Some(Retry::at(self.now));
         }
         self.retain();
         Ok(())
     }
 
-    fn replays(&mut self, key: Digest, content: Digest) -> Result<bool> {
-        let seen = self.outline.has_seen(key, content, self.now)?;
+    fn replays(&mut self, receipt: Receipt) -> Result<bool> {
+        let seen = self.outline.has_seen(&receipt)?;
         if seen {
             self.verdict = Verdict::Replayed;
         }

@@ -66,6 +66,9 @@ impl Draft<'_> {
     }
 
     pub fn wake_webhooks(&mut self, mark: &Mark) {
+        if mark.is_quiet {
+            return;
+        }
         for hook in self.task.hooks.iter_mut().filter(|hook| hook.next.is_none()) {
             // 0.3 sends the whole task each time: doing so for every chunk would be quadratic.
             let wanted = mark.milestone || hook.config.protocol == Protocol::V1;

@@ -32,6 +32,10 @@ impl Workerd {
     }
 }
 
+fn gone(task: &Task) -> String {
+    format!("The agent \"{}\" is not in this server's settings: it was renamed or removed.", task.agent)
+}
+
 async fn in_time<T>(work: impl Future<Output = Result<T, String>>) -> Result<T, String> {
     platform::within(DELIVERY_TIMEOUT, work).await.ok_or("no reply in time")?
 }
@@ -64,19 +68,26 @@ impl Host for Workerd {
 
     async fn run_agent(&self, Assignment { task, document, reporter }: Assignment) -> Outcome {
         let run = async {
-            let gone = || Fault::passing("The agent is not set up.");
-            let settings = self.settings().map_err(|_| gone())?;
-            let base_url = settings.public_url.as_deref().unwrap_or(&task.turn.trace.origin);
-            let run = Run { task: &task, document, reporter: &reporter, env: &self.env, base_url };
-            settings.agent(&task.agent).ok_or_else(gone)?.kind.run(run).await
+            let settings = self.settings().map_err(Fault::away)?;
+            let agent = settings.agent(&task.agent).ok_or_else(|| Fault::away(gone(&task)))?;
+            let base_url = match (&settings.public_url, task.turn.trace.origin.as_str()) {
+                (Some(url), _) => Some(url.as_str()),
+                (None, "") => None,
+                (None, origin) => Some(origin),
+            };
+            let open_hosts = &settings.webhook_hosts;
+            agent
+                .kind
+                .run(Run { task: &task, document, reporter: &reporter, env: &self.env, base_url, open_hosts })
+                .await
         };
         run.await.unwrap_or_else(Outcome::Fault)
     }
 
     async fn recall_agent(&self, task: &Task) -> Result<(), String> {
         let settings = self.settings()?;
-        let Some(agent) = settings.agent(&task.agent) else { return Ok(()) };
-        in_time(async { agent.kind.recall(task).await.map_err(|fault| fault.cause().to_owned()) }).await
+        let agent = settings.agent(&task.agent).ok_or_else(|| gone(task))?;
+        in_time(async { agent.kind.recall(task).await.map_err(|fault| fault.message) }).await
     }
 
     async fn post(&self, Post { url, headers, body }: Post) -> Result<(), String> {
@@ -85,7 +96,7 @@ impl Host for Workerd {
         let headers: Vec<_> = headers.iter().map(|(name, value)| (*name, &**value)).collect();
         // The runtime's own words could quote the URL, which may hold a secret.
         let sent = async {
-            Fetcher::internet().send(&url, &headers, Some(body)).await.map_err(|_| "no connection".to_owned())
+            Fetcher::internet().send(&url, &headers, Some(&body.into())).await.map_err(|_| "no connection".to_owned())
         };
         match in_time(sent).await?.status() {
             200..300 => Ok(()),

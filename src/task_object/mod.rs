@@ -4,7 +4,7 @@ mod host;
 mod storage;
 
 use crate::driver::Driver;
-use crate::error::Result;
+use crate::error::{Kind, Result};
 use crate::json;
 use crate::objects::{self, FINAL_HEADER, LENGTH_HEADER, REPLY_HEADER};
 use crate::platform::{self, Context, Env, Pipe, Request};
@@ -37,7 +37,10 @@ impl TaskObject {
     pub fn fetch(&self, request: JsValue) -> JsValue {
         let inner = self.0.clone();
         platform::run(async move {
-            inner.serve(Request::new(request)).await.or_else(|error| inner.reply(begin(&TaskReply::Refused(error))?))
+            match inner.serve(Request::new(request)).await {
+                Err(error) if error.kind != Kind::Storage => inner.reply(begin(&TaskReply::Refused(error))?),
+                served => served,
+            }
         })
     }
 
@@ -55,12 +58,16 @@ impl Inner {
         let head = begin(&reply)?;
         match (&reply, watch_from) {
             (TaskReply::Task(summary), Some(from)) => self.watch(head, summary, from),
-            (TaskReply::Task(summary), None) if summary.log == 0 && summary.webhooks.is_empty() => {
+            (TaskReply::Task(summary), None)
+                if summary.log == 0 && summary.webhooks.is_empty() && summary.context_id.is_none() =>
+            {
                 // Such a summary is all ASCII: ids, numbers and an agent's id.
                 let line = String::from_utf8_lossy(&head.body.into_vec()).trim_end().to_owned();
                 platform::respond_again(Response::empty(200).header(REPLY_HEADER, line), &self.context)
             }
             (TaskReply::Task(summary), None) => self.with_log(head, summary),
+            // Thrown, so that the edge asks again with a new stub, and reaches the object's successor.
+            (TaskReply::Refused(error), _) if error.kind == Kind::Storage => Err(error.clone()),
             _ => self.reply(head),
         }
     }

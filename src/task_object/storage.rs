@@ -23,6 +23,10 @@ impl Storage for Workerd {
             .ok_or_else(|| Error::internal("a page of the log is missing"))
     }
 
+    fn touch(&self) -> Result<()> {
+        self.database.has_table("task").map(drop)
+    }
+
     fn write(&self, write: &Write<'_>) -> Result<()> {
         let database = &self.database;
         database.transaction(|| {

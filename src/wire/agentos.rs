@@ -5,7 +5,7 @@ use super::a2a::{Encoder, decode, encode};
 use super::{Call, Dialect, View, jsonrpc};
 use crate::error::{Error, Kind, Result, Step};
 use crate::json::{Out, object, read};
-use crate::model::{AnswerPart, Digest, Document, Operation, Protocol, State};
+use crate::model::{Digest, Document, Operation, Protocol, State};
 
 /// Fills in `dialect` with the request's id.
 pub fn decode(method: Method, body: &[u8], dialect: &mut Dialect) -> Result<Call> {
@@ -35,11 +35,10 @@ pub fn task(task: &Document, view: View) -> Out<'_> {
 }
 
 fn answer<'a>(task: &'a Document, encoder: Encoder<'a>) -> Out<'a> {
-    let closing = task.status.message.as_deref();
-    let parts = task.answer().into_iter().map(|part| match part {
-        AnswerPart::Text(chunks) => encode::text_part(Protocol::V03, Out::Joined(chunks)),
-        AnswerPart::Other(part) => encode::part(Protocol::V03, part),
-    });
+    let closing = task.status.spoken();
+    let parts = task.answer();
+    let blank = parts.is_empty().then(|| encode::text_part(Protocol::V03, "".into()));
+    let parts = parts.into_iter().map(|part| encode::part(Protocol::V03, part)).chain(blank);
     let id = closing.map_or_else(|| Digest::of("answer", &[task.id.0.bytes()]).to_string(), |said| said.id.clone());
     let message = object! {
         "kind": "message",

@@ -39,6 +39,29 @@ impl Skill {
         })
     }
 
+    /// An upstream's skill, of which whatever can be read is shown.
+    pub fn decode_loosely(raw: &Raw) -> Result<Self> {
+        if read::is_string(raw) {
+            return Self::decode(raw);
+        }
+        let skill = read::object(raw)?;
+        let id = skill.loose_text("id").or_else(|| skill.loose_text("name")).ok_or_else(|| read::missing("id"))?;
+        let name = skill.loose_text("name").unwrap_or_else(|| id.clone());
+        let mut tags = skill.loose_items("tags", read::string);
+        if tags.is_empty() {
+            tags.push(id.clone());
+        }
+        Ok(Self {
+            description: skill.loose_text("description").unwrap_or_else(|| name.clone()),
+            examples: skill.loose_items("examples", read::string),
+            input_modes: skill.loose_items("inputModes", read::string),
+            output_modes: skill.loose_items("outputModes", read::string),
+            id,
+            name,
+            tags,
+        })
+    }
+
     fn encode(&self) -> Out<'_> {
         object! {
             "id": &self.id,

@@ -8,6 +8,7 @@ use std::borrow::Cow;
 
 pub const JSON: &str = "application/json";
 pub const A2A_JSON: &str = "application/a2a+json";
+pub const EVENT_STREAM: &str = "text/event-stream";
 pub const MAX_BODY_BYTES: usize = 4 * 1024 * 1024;
 const MAX_WAIT_SECONDS: u64 = 60;
 
@@ -72,16 +73,30 @@ pub fn media_type(header: &str) -> String {
 
 /// The `charset` of a `Content-Type`.
 pub fn charset(header: &str) -> &str {
-    let parameters = header.split(';').filter_map(|parameter| parameter.split_once('='));
-    parameters
-        .filter(|(name, _)| name.trim().eq_ignore_ascii_case("charset"))
-        .map(|(_, value)| value.trim().trim_matches('"'))
-        .next()
-        .unwrap_or("utf-8")
+    parameter(header, "charset").unwrap_or("utf-8")
+}
+
+fn parameter<'a>(header: &'a str, wanted: &str) -> Option<&'a str> {
+    let mut parameters = header.split(';').filter_map(|parameter| parameter.split_once('='));
+    let (_, value) = parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case(wanted))?;
+    Some(value.trim().trim_matches('"'))
 }
 
 pub fn is_json(media_type: &str) -> bool {
     media_type == JSON || media_type.ends_with("+json")
+}
+
+pub fn is_json_lines(media_type: &str) -> bool {
+    ["application/x-ndjson", "application/ndjson", "application/jsonl", "application/x-jsonlines"].contains(&media_type)
+}
+
+/// The file's name in a `Content-Disposition`, with no folder.
+pub fn filename(header: &str) -> Option<String> {
+    let name = match parameter(header, "filename*").and_then(|value| value.rsplit_once('\'')) {
+        Some((_, encoded)) => percent_encoding::percent_decode_str(encoded).decode_utf8_lossy(),
+        None => parameter(header, "filename")?.into(),
+    };
+    name.rsplit(['/', '\\']).next().map(String::from)
 }
 
 pub fn require_json(content_type: Option<&str>) -> Result<()> {

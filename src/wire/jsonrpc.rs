@@ -17,7 +17,7 @@ pub fn decode(body: &[u8], version: Option<&str>, dialect: &mut Dialect) -> Resu
     let request = read::object(raw)
         .map_err(|_| Kind::InvalidEnvelope.because("The body must be one JSON-RPC request object."))?;
     let id = request.get("id", request_id).map_err(not_a_request)?;
-    *dialect = Dialect::JsonRpc { id: id.clone(), protocol: Protocol::V1 };
+    *dialect = Dialect::JsonRpc { id: id.clone(), protocol: Protocol::V1, streams: false };
     checked?;
     request.need("jsonrpc", |raw| read::choice(raw, &[("2.0", ())])).map_err(not_a_request)?;
     let name = request.need_text("method").map_err(not_a_request)?;
@@ -32,7 +32,7 @@ pub fn decode(body: &[u8], version: Option<&str>, dialect: &mut Dialect) -> Resu
         Some(known) => known,
         None => return Err(Kind::UnknownRpcMethod.because(format!("Method not found: {}", excerpt(&name, 60)))),
     };
-    *dialect = Dialect::JsonRpc { id, protocol };
+    *dialect = Dialect::JsonRpc { id, protocol, streams: matches!(method, Method::Stream | Method::Subscribe) };
     with_params(&request, |params| params::decode(method, protocol, params, PathIds::default()))
 }
 

@@ -7,6 +7,7 @@ pub mod cursor;
 pub mod http;
 pub mod http_json;
 pub mod jsonrpc;
+pub mod reason;
 pub mod rest;
 pub mod stream;
 pub mod token;
@@ -22,7 +23,7 @@ use http::Response;
 pub enum Dialect {
     Rest,
     AgentOs { id: Option<Json> },
-    JsonRpc { id: Option<Json>, protocol: Protocol },
+    JsonRpc { id: Option<Json>, protocol: Protocol, streams: bool },
     HttpJson,
 }
 
@@ -69,11 +70,6 @@ impl Shape {
             Self::AgentOs => agentos::task(task, view),
             Self::A2a(protocol) => a2a::Encoder::new(protocol, task).task(task, view),
         }
-    }
-
-    pub fn list_item<'a>(self, task: &'a Document, agent: &'a str, view: View) -> Out<'a> {
-        let whereabouts = object! { "agent": agent, "context_id": &task.context_id };
-        self.task(task, view).and(whereabouts.when(self == Self::Rest))
     }
 }
 
@@ -125,7 +121,7 @@ impl Dialect {
             Shape::A2a(Protocol::V1) => self.reply(object! { "task": shown }),
             Shape::AgentOs if !waited => Response::json(202, self.envelope(shown)),
             Shape::Rest if !task.status.state.is_at_rest() => {
-                rest::accepted(task.id, task.status.state, task.created_at)
+                rest::accepted(task.id, task.status.state, task.created_at, Some(&task.context_id))
             }
             Shape::Rest => self.reply(shown).header("location", rest::location(task.id)),
             Shape::A2a(Protocol::V03) | Shape::AgentOs => self.reply(shown),
@@ -172,6 +168,14 @@ impl Dialect {
 
     pub fn error(&self, error: &Error, request_id: &str) -> Response {
         let (status, body) = self.error_body(error, request_id);
+        // The clients of 0.3's streaming methods read nothing but events (its specification, section 7).
+        if let Self::JsonRpc { protocol: Protocol::V03, streams: true, .. } = self
+            && status == 200
+        {
+            let mut event = Rope::default();
+            stream::frame(None, body, &mut event);
+            return Response::new(200, http::EVENT_STREAM, event);
+        }
         Response::json(status, body).explaining(error)
     }
 

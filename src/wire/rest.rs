@@ -6,8 +6,8 @@ use crate::error::{Error, Kind, Result};
 use crate::json::read::{self, Object};
 use crate::json::{Out, object};
 use crate::model::{
-    AnswerPart, Content, Document, Filter, ListQuery, Message, Millis, Operation, Part, Protocol, Role, Send, SendMode,
-    State, TaskId, TaskRef, time,
+    Artifact, Content, Document, FailureCode, Filter, ListQuery, Message, Millis, Operation, Protocol, Role, Send,
+    SendMode, State, TaskId, TaskRef, Whole, time,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,52 +90,86 @@ pub fn location(id: TaskId) -> String {
     format!("/a2a/tasks/{id}")
 }
 
-pub fn accepted(id: TaskId, state: State, created_at: Millis) -> Response {
-    Response::json(202, object! { "id": id, "status": status(state), "created_at": time::format(created_at) })
-        .header("location", location(id))
+pub fn accepted(id: TaskId, state: State, created_at: Millis, context_id: Option<&str>) -> Response {
+    let body = object! {
+        "id": id,
+        "status": status(state),
+        "context_id": context_id,
+        "created_at": time::format(created_at),
+    };
+    Response::json(202, body).header("location", location(id))
 }
 
 pub fn task(task: &Document) -> Out<'_> {
     let state = task.status.state;
-    let result = || (state == State::Completed).then(|| answer(task));
     let waiting_for = match state {
         State::InputRequired => Some("input"),
         State::AuthRequired => Some("auth"),
         _ => None,
     };
-    let error = task.status.failure.map(|code| {
-        let reason = task.status.message.as_ref().map(|message| message.text()).filter(|text| !text.is_empty());
-        object! { "code": code.name(), "message": reason.unwrap_or("The agent's last message has the reason.".into()) }
+    let attempts = task.attempts.as_ref().map(|attempts| {
+        object! { "count": attempts.count, "last_error": attempts.last_error.as_ref() }
     });
     object! {
         "id": task.id,
+        "agent": &task.agent,
+        "context_id": &task.context_id,
         "status": status(state),
+        "status_message": if state.has_ended() { None } else { status_text(task) },
         "waiting_for": waiting_for,
-        "messages": Out::list(task.conversation().iter().map(|said| message(said)).chain(result())),
-        "result_message": result(),
-        "error": error,
+        "attempts": attempts,
+        "messages": messages(task),
+        "result_message": result(task),
+        "error": failure(task),
         "metadata": task.metadata.as_ref(),
         "created_at": time::format(task.created_at),
         "updated_at": time::format(task.status.at),
     }
 }
 
+fn status_text(task: &Document) -> Option<String> {
+    let text = task.status.message.as_ref()?.text();
+    if text.is_empty() { None } else { Some(text) }
+}
+
+fn failure(task: &Document) -> Option<Out<'_>> {
+    let code = task.status.failure?;
+    let reason = status_text(task).unwrap_or_else(|| "The agent's last message has the reason.".into());
+    Some(object! { "code": code.name(), "message": reason })
+}
+
+fn result(task: &Document) -> Option<Out<'_>> {
+    if task.status.state != State::Completed {
+        return None;
+    }
+    Some(from_agent(task.answer()))
+}
+
+/// This dialect has no artifacts, so an answer that was cut short stands before the message that says so.
+fn messages(task: &Document) -> Out<'_> {
+    let conversation = task.conversation();
+    let is_cut_short = task.status.failure == Some(FailureCode::AnswerCutShort) && task.turn_has_words;
+    if is_cut_short && let Some((reason, earlier)) = conversation.split_last() {
+        let beginning = from_agent(task.artifacts.iter().flat_map(Artifact::wholes).collect());
+        return Out::list(earlier.iter().map(|said| message(said)).chain([beginning, message(reason)]));
+    }
+    Out::list(conversation.iter().map(|said| message(said)).chain(result(task)))
+}
+
 fn message(message: &Message) -> Out<'_> {
     let role = if message.role == Role::User { "user" } else { "agent" };
-    object! { "role": role, "parts": Out::list(message.parts.iter().map(part)) }
+    object! { "role": role, "parts": Out::list(message.parts.iter().map(Whole::of).map(part)) }
 }
 
-fn answer(task: &Document) -> Out<'_> {
-    let parts = task.answer().into_iter().map(|each| match each {
-        AnswerPart::Text(chunks) => object! { "type": "text", "text": Out::Joined(chunks) },
-        AnswerPart::Other(other) => part(other),
-    });
-    object! { "role": "agent", "parts": Out::list(parts) }
+/// A message needs a part, so one with nothing to say has an empty text.
+fn from_agent(parts: Vec<Whole<'_>>) -> Out<'_> {
+    let blank = parts.is_empty().then(|| object! { "type": "text", "text": "" });
+    object! { "role": "agent", "parts": Out::list(parts.into_iter().map(part).chain(blank)) }
 }
 
-fn part(part: &Part) -> Out<'_> {
-    match &part.content {
-        Content::Text(text) => object! { "type": "text", "text": text },
+fn part(part: Whole<'_>) -> Out<'_> {
+    match &part.first.content {
+        Content::Text(_) => object! { "type": "text", "text": part.string() },
         Content::Data(data) => object! { "type": "data", "data": encode::data_object(data) },
         Content::Bytes(_) | Content::Url(_) => {
             object! { "type": "data", "data": object! { "file": encode::file(part) } }

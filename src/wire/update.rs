@@ -1,50 +1,145 @@
 //! An `http` agent's update, whether it comes as a reply or as a callback.
 
 use super::a2a::decode;
+use super::reason::Reason;
 use crate::error::{Error, Result};
 use crate::json::Json;
-use crate::json::read;
-use crate::model::{Chunk, Content, FailureCode, Fault, Message, Outcome, Part, Report, Role, State, Update};
+use crate::json::read::{self, Object, Raw};
+use crate::model::{Chunk, Content, Ending, Message, Outcome, Part, Report, Role, State, Update};
 
-pub const NO_FIELDS: &str = "The agent's JSON has none of the fields state, text, data and artifacts.";
+const FIELDS: [&str; 4] = ["state", "text", "data", "artifacts"];
+/// What other APIs put in a `status` when all is not done and well.
+const BAD_STATUSES: [&str; 17] = [
+    "error",
+    "fail",
+    "failed",
+    "failure",
+    "rejected",
+    "denied",
+    "canceled",
+    "cancelled",
+    "timeout",
+    "incomplete",
+    "partial",
+    "pending",
+    "queued",
+    "accepted",
+    "processing",
+    "running",
+    "in_progress",
+];
 
-/// A report with no outcome means that the agent is still working.
+/// `default` is the state of an update that names none. A report with no outcome means that the
+/// agent is still working.
 pub fn decode(body: &[u8], default: State) -> Result<Report> {
     let raw = read::document(body, super::a2a::upstream::MAX_DEPTH)?;
-    let update = read::object(raw).unwrap_or_default();
-    if !["state", "text", "data", "artifacts"].into_iter().any(|name| update.has(name)) {
-        return Ok(Report {
-            updates: Vec::new(),
-            outcome: Some(Outcome::Fault(Fault::lasting(FailureCode::InvalidAgentResponse, NO_FIELDS))),
-        });
+    let Ok(update) = read::object(raw) else { return Err(no_fields()) };
+    let declared = update.get("state", state)?;
+    let state = declared.unwrap_or(default);
+    if state == State::Completed
+        && let Some(complaint) = complaint(raw)
+    {
+        return Ok(Report::ending_in(Outcome::Rest(State::Failed, Some(Message::from_agent(complaint)))));
     }
-    let state = update.get("state", |raw| match decode::state(raw) {
+    if !FIELDS.into_iter().any(|name| update.has(name)) {
+        return Err(no_fields());
+    }
+    let mut message = message(&update)?;
+    let chunks = update.items("artifacts", |raw| chunk(raw, state))?;
+    let mut updates: Vec<_> = chunks.into_iter().flat_map(Chunk::with_end_apart).map(Update::Chunk).collect();
+    let outcome = match state {
+        State::Submitted | State::Working => {
+            if message.is_some() || updates.is_empty() {
+                updates.push(Update::Progress(message));
+            }
+            return Ok(Report { updates, outcome: None });
+        }
+        State::Completed => {
+            let ending = if declared.is_some() { Ending::Declared } else { Ending::Stopped };
+            let is_empty = !has_content(message.as_ref(), &updates);
+            ending.outcome(is_empty.then_some("Its JSON has no text, data or artifact with anything in it."), message)
+        }
+        State::Failed | State::Rejected => {
+            message = message.or_else(|| complaint(raw).map(Message::from_agent));
+            Outcome::Rest(state, message)
+        }
+        State::InputRequired | State::AuthRequired | State::Canceled => Outcome::Rest(state, message),
+    };
+    Ok(Report { updates, outcome: Some(outcome) })
+}
+
+fn no_fields() -> Error {
+    Error::invalid("The agent's JSON has none of the fields state, text, data and artifacts.")
+}
+
+fn state(raw: &Raw) -> Result<State> {
+    match decode::state(raw) {
         Ok(Some(state)) if !matches!(state, State::Submitted | State::Canceled) => Ok(state),
         _ => Err(Error::invalid("must be working, input-required, auth-required, completed, failed or rejected")),
-    });
-    let state = state?.unwrap_or(default);
-    let text = update.text("text")?.map(Part::text);
-    let data = update.get("data", Json::compact)?.map(|data| Part::new(Content::Data(data)));
-    let parts: Vec<_> = text.into_iter().chain(data).collect();
-    let message = (!parts.is_empty()).then(|| Message::new(Role::Agent, parts));
-    let mut updates = update.items("artifacts", |raw| {
-        let artifact = read::object(raw)?;
-        if !artifact.has("parts") {
-            return Err(read::missing("parts"));
-        }
-        let last = artifact.get("lastChunk", read::boolean)?.unwrap_or(state.is_at_rest());
-        Ok(Update::Chunk(Chunk {
-            artifact: decode::artifact(&artifact)?,
-            append: artifact.flag("append")?,
-            last,
-            metadata: None,
-        }))
-    })?;
-    if state.is_at_rest() {
-        return Ok(Report { updates, outcome: Some(Outcome::Rest(state, message)) });
     }
-    if message.is_some() || updates.is_empty() {
-        updates.push(Update::Progress(message));
+}
+
+fn message(update: &Object<'_>) -> Result<Option<Message>> {
+    let mut parts = Vec::new();
+    if let Some(text) = update.text("text")? {
+        parts.push(Part::text(text));
     }
-    Ok(Report { updates, outcome: None })
+    if let Some(data) = update.get("data", Json::compact)? {
+        parts.push(Part::new(Content::Data(data)));
+    }
+    if parts.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(Message::new(Role::Agent, parts)))
+}
+
+fn chunk(raw: &Raw, state: State) -> Result<Chunk> {
+    let fields = read::object(raw)?;
+    if !fields.has("parts") {
+        return Err(read::missing("parts"));
+    }
+    Ok(Chunk {
+        artifact: decode::artifact(&fields)?,
+        append: fields.flag("append")?,
+        last: fields.get("lastChunk", read::boolean)?.unwrap_or(state.is_at_rest()),
+        metadata: None,
+    })
+}
+
+fn has_content(message: Option<&Message>, updates: &[Update]) -> bool {
+    let is_filled = |parts: &[Part]| !parts.iter().all(Part::is_blank);
+    message.is_some_and(|message| is_filled(&message.parts))
+        || updates.iter().any(|update| matches!(update, Update::Chunk(chunk) if is_filled(&chunk.artifact.parts)))
+}
+
+/// Why this JSON is no answer, if it says so in one of the ways that APIs commonly do.
+pub fn complaint(json: &Raw) -> Option<String> {
+    let fields = read::object(json).ok()?;
+    let is_denied = |name| fields.loose(name, read::boolean) == Some(false);
+    let is_filled = |name| fields.raw(name).is_some_and(|value| !is_nothing(value));
+    let bad_status = fields.loose_text("status").filter(|status| is_bad_status(status));
+    let complains = is_denied("success") || is_denied("ok") || is_filled("error") || is_filled("errors");
+    if !complains && bad_status.is_none() {
+        return None;
+    }
+    let mut reason = Reason::in_json(json).text();
+    if reason.is_empty() {
+        reason = fields.loose_text("text").unwrap_or_else(|| "It gave no reason.".into());
+    }
+    Some(match bad_status {
+        Some(status) => format!("The agent's reply has the status \"{status}\". {reason}"),
+        None => format!("The agent reported a failure. {reason}"),
+    })
+}
+
+fn is_nothing(value: &Raw) -> bool {
+    let spelling: String = value.get().split_ascii_whitespace().take(3).collect();
+    ["false", "0", "\"\"", "{}", "[]"].contains(&spelling.as_str())
+}
+
+fn is_bad_status(status: &str) -> bool {
+    match status.parse::<u16>() {
+        Ok(http_status) => (400..600).contains(&http_status),
+        Err(_) => BAD_STATUSES.iter().any(|bad| read::same_name(bad, status)),
+    }
 }

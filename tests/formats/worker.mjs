@@ -38,7 +38,7 @@ export const IndexObject = opened(built.IndexObject);
 export default {
   async fetch(request, env, ctx) {
     if (request.url.endsWith("/fixtures/hold")) return Response.json((held = true));
-    if (!request.url.endsWith("/fixtures/sql")) return new built.default(ctx, env).fetch(request);
+    if (!request.url.endsWith("/fixtures/sql")) return built.default.fetch(request, env, ctx);
     const [binding, name] = request.headers.get("object").split(" ");
     return env[binding].getByName(name).fetch(request);
   },

@@ -1,7 +1,7 @@
 // Runs in workerd: gives the built Worker objects that fail as Cloudflare's do under too much load.
 // Local workerd never reports an overload itself.
 
-import Built from "../../build/index.js";
+import built from "../../build/index.js";
 
 export { IndexObject, TaskObject } from "../../build/index.js";
 
@@ -18,6 +18,6 @@ function overloadedNamespace() {
 export default {
   fetch(request, env, context) {
     if (request.url.endsWith("/calls")) return Response.json(calls);
-    return new Built(context, { ...env, TASKS: overloadedNamespace(), INDEX: overloadedNamespace() }).fetch(request);
+    return built.fetch(request, { ...env, TASKS: overloadedNamespace(), INDEX: overloadedNamespace() }, context);
   },
 };

@@ -1,13 +1,16 @@
 //! Calls an upstream agent on the binding that its card offers.
 
-use crate::json::{Out, read};
+use super::discovery::{self, Upstream};
+use crate::json::{Out, object, read};
 use crate::model::time::{MINUTE, SECOND};
-use crate::model::{FailureCode, Fault, Millis, Protocol};
-use crate::outbound::{Endpoint, Events};
-use crate::platform;
-use crate::task::Task;
+use crate::model::{FailureCode, Fault, Millis, Protocol, Trace};
+use crate::outbound::{Call, Endpoint, Events, Reply};
+use crate::platform::{self, Url};
+use crate::wire::a2a::errors;
 use crate::wire::a2a::params::Method;
-use crate::wire::a2a::upstream::{self, Card, Event, MAX_DEPTH};
+use crate::wire::a2a::upstream::{self, Address, Binding, Event, MAX_DEPTH};
+use crate::wire::http;
+use crate::wire::reason::Reason;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
@@ -15,102 +18,192 @@ const CARD_LIFETIME: Millis = 5 * MINUTE;
 /// Our own card needs no token, so it must neither wait long on the upstream nor hammer it.
 const DISPLAY_TIMEOUT: Millis = 3 * SECOND;
 
+const ELSEWHERE: &str = " Its card names another origin, which is not sent the credentials. If the agent is there, \
+                         make that its url, and give the card's place as card_url.";
+
 pub struct Client {
     pub endpoint: Endpoint,
-    card: RefCell<Option<Rc<Card>>>,
+    card_url: Option<Url>,
+    upstream: RefCell<Option<Rc<Upstream>>>,
+    /// Which of the upstream's URLs last had something there.
+    best_url: Cell<usize>,
     fresh_until: Cell<Millis>,
     quiet_until: Cell<Millis>,
 }
 
-impl Client {
-    pub fn new(endpoint: Endpoint) -> Self {
-        Self { endpoint, card: RefCell::default(), fresh_until: Cell::new(0), quiet_until: Cell::new(0) }
-    }
-
-    pub async fn card(&self) -> Result<Rc<Card>, Fault> {
-        if let Some(card) = self.card.borrow().clone().filter(|_| platform::now() < self.fresh_until.get()) {
-            return Ok(card);
-        }
-        let mut reply =
-            self.endpoint.send(&self.endpoint.below("/.well-known/agent-card.json"), &[], None, None).await?;
-        if !reply.is_success() {
-            let fault = reply.fault();
-            return Err(Fault { message: format!("The agent's card could not be read. {}", fault.message), ..fault });
-        }
-        let card = Rc::new(upstream::card(read::document(&reply.bytes().await?, MAX_DEPTH)?)?);
-        if !self.endpoint.may_send_to(&card.url) {
-            let message = "The agent's card gives a URL that is not valid, or is http where the card itself is https.";
-            return Err(Fault::lasting(FailureCode::InvalidAgentResponse, message));
-        }
-        self.endpoint.secrets.add_url(&card.url);
-        self.fresh_until.set(platform::now() + CARD_LIFETIME);
-        Ok(self.card.borrow_mut().insert(card).clone())
-    }
-
-    /// The newest card that can be had quickly, however old.
-    pub async fn card_for_display(&self) -> Option<Rc<Card>> {
-        if platform::now() >= self.quiet_until.get()
-            && !matches!(platform::within(DISPLAY_TIMEOUT, self.card()).await, Some(Ok(_)))
-        {
-            self.quiet_until.set(platform::now() + DISPLAY_TIMEOUT);
-        }
-        self.card.borrow().clone()
-    }
-
-    pub async fn call(
-        &self,
-        method: Method,
-        upstream_id: Option<&str>,
-        params: Out<'_>,
-        task: &Task,
-    ) -> Result<Replies<'_>, Fault> {
-        let card = self.card().await?;
-        let request = card.request(method, upstream_id, params);
-        let version = if card.binding.protocol() == Protocol::V1 { "1.0" } else { "0.3" };
-        let accept = if method == Method::Stream { "text/event-stream" } else { "application/json" };
-        let headers = [("a2a-version", version), ("accept", accept)];
-        // After a fault the agent may be back at another address, or in another version.
-        let forget_card = |_: &Fault| self.fresh_until.set(0);
-        let mut reply = self
-            .endpoint
-            .send(&request.url, &headers, request.body, Some(&task.turn.trace))
-            .await
-            .inspect_err(forget_card)?;
-        if reply.is_success() && reply.media_type() == "text/event-stream" {
-            return Ok(Replies::Stream(Box::new(reply.events())));
-        }
-        if reply.is_success() {
-            return Ok(Replies::One(Some(Box::new(event(&reply.bytes().await?)?))));
-        }
-        match event(&reply.error_body().await) {
-            Ok(error @ Event::Error { .. }) if matches!(reply.status, 400 | 404 | 409) => {
-                Ok(Replies::One(Some(Box::new(error))))
-            }
-            // An agent that has taken the task is worth another poll, whatever a gateway said this once.
-            _ if method == Method::Get => Err(reply.fault().retried()).inspect_err(forget_card),
-            _ => Err(reply.fault()).inspect_err(forget_card),
-        }
-    }
-}
-
+/// The replies to a send.
 pub enum Replies<'a> {
-    One(Option<Box<Event>>),
+    One(Box<Event>),
     Stream(Box<Events<'a>>),
 }
 
-impl Replies<'_> {
-    pub async fn next(&mut self) -> Result<Option<Event>, Fault> {
-        match self {
-            Self::One(only) => Ok(only.take().map(|event| *event)),
-            Self::Stream(events) => events.next().await?.map(|sent| event(sent.data.as_bytes())).transpose(),
+impl Client {
+    pub fn new(endpoint: Endpoint, card_url: Option<Url>) -> Self {
+        Self {
+            endpoint,
+            card_url,
+            upstream: RefCell::default(),
+            best_url: Cell::new(0),
+            fresh_until: Cell::new(0),
+            quiet_until: Cell::new(0),
         }
     }
 
-    pub async fn only(mut self) -> Result<Event, Fault> {
-        self.next().await?.ok_or_else(|| Fault::passing("The agent's reply was empty."))
+    pub async fn upstream(&self) -> Result<Rc<Upstream>, Fault> {
+        if platform::now() < self.fresh_until.get()
+            && let Some(known) = &*self.upstream.borrow()
+        {
+            return Ok(known.clone());
+        }
+        let found = Rc::new(discovery::discover(&self.endpoint, self.card_url.as_ref()).await?);
+        self.fresh_until.set(platform::now() + CARD_LIFETIME);
+        self.upstream.replace(Some(found.clone()));
+        Ok(found)
+    }
+
+    /// The newest card that can be had quickly, however old.
+    pub async fn upstream_for_display(&self) -> Option<Rc<Upstream>> {
+        if platform::now() >= self.quiet_until.get()
+            && !matches!(platform::within(DISPLAY_TIMEOUT, self.upstream()).await, Some(Ok(_)))
+        {
+            self.quiet_until.set(platform::now() + DISPLAY_TIMEOUT);
+        }
+        self.upstream.borrow().clone()
+    }
+
+    pub async fn send<'a>(&self, params: impl Fn(Protocol) -> Out<'a>, trace: &Trace) -> Result<Replies<'_>, Fault> {
+        let upstream = self.upstream().await?;
+        let method = if upstream.card.streams { Method::Stream } else { Method::Send };
+        self.call(&upstream, method, &Address::default(), params, trace).await
+    }
+
+    /// Gets or cancels a task.
+    pub async fn ask(&self, method: Method, task: &Address, trace: &Trace) -> Result<Event, Fault> {
+        let upstream = self.upstream().await?;
+        match self.call(&upstream, method, task, |_| object! {}, trace).await? {
+            Replies::One(event) => Ok(*event),
+            Replies::Stream(mut events) => {
+                next_event(&mut events).await?.ok_or_else(|| Fault::passing("The agent's reply was empty."))
+            }
+        }
+    }
+
+    async fn call<'a>(
+        &self,
+        upstream: &Upstream,
+        method: Method,
+        task: &Address,
+        params: impl Fn(Protocol) -> Out<'a>,
+        trace: &Trace,
+    ) -> Result<Replies<'_>, Fault> {
+        let interface = &upstream.card.interface;
+        let mut nothing_there = None;
+        for (place, url) in self.best_first(&upstream.urls) {
+            let request = interface.request(&url.path, method, task, params(interface.binding.protocol()));
+            let call = Call {
+                headers: headers(interface.binding.protocol(), method, trace),
+                body: request.body,
+                trace: Some(trace),
+                ..Call::to(Url { path: request.path, ..url.clone() })
+            };
+            let reply = self.endpoint.send(call).await.inspect_err(|_| self.doubt_card())?;
+            let status = reply.status;
+            match replies(reply, interface.binding).await {
+                Ok(replies) => {
+                    self.best_url.set(place);
+                    return Ok(replies);
+                }
+                Err(fault) if matches!(status, 404 | 405) => nothing_there = nothing_there.or(Some(fault)),
+                // An agent that is only busy is where its card says.
+                Err(fault) if status == 429 => return Err(fault),
+                Err(fault) => {
+                    self.doubt_card();
+                    return Err(fault);
+                }
+            }
+        }
+        self.doubt_card();
+        let mut fault = nothing_there.unwrap_or_else(|| Fault::passing("The agent has no URL."));
+        if upstream.is_elsewhere {
+            fault.message.push_str(ELSEWHERE);
+        }
+        Err(fault)
+    }
+
+    fn best_first<'a>(&self, urls: &'a [Url]) -> Vec<(usize, &'a Url)> {
+        let mut ordered: Vec<_> = urls.iter().enumerate().collect();
+        ordered.sort_by_key(|(place, _)| *place != self.best_url.get());
+        ordered
+    }
+
+    /// After a fault the agent may be back at another address, or in another version.
+    fn doubt_card(&self) {
+        self.fresh_until.set(0);
     }
 }
 
+fn headers(protocol: Protocol, method: Method, trace: &Trace) -> Vec<(&'static str, &str)> {
+    let (version, extensions_header) = match protocol {
+        Protocol::V1 => ("1.0", "a2a-extensions"),
+        Protocol::V03 => ("0.3", "x-a2a-extensions"),
+    };
+    let accept = if method == Method::Stream { http::EVENT_STREAM } else { http::JSON };
+    let mut headers = vec![("a2a-version", version), ("accept", accept)];
+    if let Some(extensions) = &trace.wishes.extensions {
+        headers.push((extensions_header, extensions));
+    }
+    headers
+}
+
+async fn replies(mut reply: Reply<'_>, binding: Binding) -> Result<Replies<'_>, Fault> {
+    if reply.is_success() && reply.media_type() == http::EVENT_STREAM {
+        return Ok(Replies::Stream(Box::new(reply.events())));
+    }
+    if reply.is_success() {
+        return Ok(Replies::One(Box::new(event(&reply.bytes().await?)?)));
+    }
+    let body = reply.error_body().await;
+    let reason = Reason::in_body(&body).text();
+    if binding == Binding::AgentOs && reply.status == 404 && reason == "Task not found" {
+        return Ok(Replies::One(Box::new(Event::Error { code: errors::TASK_NOT_FOUND, message: reason })));
+    }
+    // A2A's own codes are negative. Any other error with a 404 says only that the route is wrong.
+    match (event(&body), reply.status) {
+        (Ok(Event::Error { code, message }), 400 | 404 | 409) if code < 0 && code != errors::INTERNAL => {
+            Ok(Replies::One(Box::new(Event::Error { code, message })))
+        }
+        _ => Err(reply.fault_with(&body)),
+    }
+}
+
+pub async fn next_event(events: &mut Events<'_>) -> Result<Option<Event>, Fault> {
+    while let Some(sent) = events.next().await? {
+        if sent.is_done() {
+            break;
+        }
+        if sent.data.trim().is_empty() || matches!(sent.name.as_str(), "ping" | "heartbeat" | "keepalive") {
+            continue;
+        }
+        let decoded = event(sent.data.as_bytes());
+        if sent.is_error() && !matches!(decoded, Ok(Event::Error { .. })) {
+            let message = Reason::in_body(sent.data.as_bytes()).text();
+            return Ok(Some(Event::Error { code: errors::INTERNAL, message }));
+        }
+        if sent.is_cut && decoded.is_err() {
+            return Err(Fault::passing("The agent's stream ended in the middle of an event."));
+        }
+        return decoded.map(Some);
+    }
+    Ok(None)
+}
+
 fn event(json: &[u8]) -> Result<Event, Fault> {
-    Ok(upstream::event(read::document(json, MAX_DEPTH)?)?)
+    let decoded = read::document(json, MAX_DEPTH).and_then(upstream::event);
+    decoded.map_err(|error| Fault::from(error).with_sample(json))
+}
+
+/// Whether a reply that could not be read was the agent's own, and not some gateway's page.
+pub fn is_garbled_task(fault: &Fault) -> bool {
+    let looks_like_task = |sample: &String| sample.starts_with('{') && sample.contains("\"state\"");
+    fault.code == FailureCode::InvalidAgentResponse && fault.sample.as_ref().is_some_and(looks_like_task)
 }

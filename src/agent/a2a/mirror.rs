@@ -1,235 +1,246 @@
-//! Keeps our task in step with the upstream's, passing on only what is new.
+//! Keeps our task in step with the upstream's.
+//!
+//! The upstream's events and snapshots overlap, come again after a crash, and may be stale. Three
+//! rules make that harmless:
+//!
+//! - Output is compared with our stored copy, and only the difference is passed on. So a snapshot
+//!   can follow any part of a stream.
+//! - The [`Link`] is stored in the same commit as the output that came with it. Once it names the
+//!   upstream's task for this turn, the message is never sent again, and every later run only polls.
+//! - The link remembers the last status. A snapshot that still shows the question which has just
+//!   been answered is therefore not taken for a new question.
 
-use super::Run;
+use super::link::Link;
+use super::speech::Speech;
+use super::{Run, artifacts};
 use crate::error::Result;
-use crate::json::read::{self, Object};
-use crate::json::{Json, object};
 use crate::model::time::SECOND;
-use crate::model::{Artifact, Chunk, Content, Digest, FailureCode, Fault, Millis, Outcome, Part, State, Update};
-use crate::outbound::Endpoint;
+use crate::model::{Chunk, Ending, FailureCode, Fault, Message, Millis, Outcome, State, Update};
 use crate::platform;
-use crate::wire::a2a::errors;
-use crate::wire::a2a::upstream::{Event, Status};
+use crate::wire::a2a::upstream::{Address, Snapshot, Status};
 
-const MAX_LOSSES: u64 = 3;
+const MAX_LOSSES: u32 = 3;
 const QUESTION_PATIENCE: Millis = 30 * SECOND;
-
-/// What is stored about the upstream's task, as the checkpoint.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Link {
-    pub task_id: Option<String>,
-    /// The upstream may have chosen its own.
-    pub context_id: Option<String>,
-    /// The last of our turns whose message it is known to have, and since when.
-    turn: u64,
-    since: Millis,
-    /// The last status that was passed on.
-    seen: Option<Digest>,
-    /// Counted apart from attempts, which each successful send resets.
-    losses: u64,
-}
-
-impl Link {
-    pub fn read(note: &Object<'_>) -> Result<Self> {
-        Ok(Self {
-            task_id: note.text("task_id")?,
-            context_id: note.text("context_id")?,
-            turn: note.get("turn", read::count)?.unwrap_or(0),
-            since: note.get("since", read::count)?.unwrap_or(0),
-            losses: note.get("losses", read::count)?.unwrap_or(0),
-            seen: note.text("seen")?.and_then(|seen| Digest::parse(&seen)),
-        })
-    }
-
-    fn update(&self) -> Result<Update> {
-        let note = object! {
-            "task_id": self.task_id.as_ref(),
-            "context_id": self.context_id.as_ref(),
-            "turn": self.turn,
-            "since": self.since,
-            "seen": self.seen,
-            "losses": self.losses,
-        };
-        Json::build(note).map(Update::Checkpoint)
-    }
-}
+const SHORTEST_POLL_GAP: Millis = SECOND / 5;
+const LONGEST_POLL_GAP: Millis = 30 * SECOND;
 
 pub struct Mirror<'a> {
     /// Its document gains each chunk that is passed on.
     pub run: Run<'a>,
     pub link: Link,
-    endpoint: &'a Endpoint,
+    stored_link: Link,
+    /// What has not been handed to the task yet.
+    updates: Vec<Update>,
+    speech: Speech,
+    /// The agent's messages of this turn, as its last snapshot had them.
+    history: Vec<Message>,
+    /// The state in which the upstream has said that this turn is over, and its closing message.
+    rest: Option<(State, Option<Message>)>,
+    /// Whether a snapshot has shown that too, and not only a stream's update.
+    is_confirmed: bool,
+    has_output: bool,
 }
 
 impl<'a> Mirror<'a> {
-    pub fn new(run: Run<'a>, endpoint: &'a Endpoint) -> Result<Self> {
-        Ok(Self { link: Link::read(&run.checkpoint())?, run, endpoint })
-    }
-
-    pub fn is_sent(&self) -> bool {
-        self.link.task_id.is_some() && self.link.turn == u64::from(self.run.task.turn.number)
-    }
-
-    /// Whether the upstream has this turn's answer, or has moved on without it.
-    pub fn shows_answer(&self, event: &Event) -> bool {
-        let Event::Task { status, message_ids, .. } = event else { return false };
-        let turn = &self.run.task.turn;
-        // On a turn's first run, `working` can only be a stale reading from before the question.
-        let took_it = turn.failures + turn.interruptions > 0 && !status.state.is_at_rest();
-        took_it || status.state.has_ended() || message_ids.contains(&self.run.task.turn_key().to_string())
-    }
-
-    /// Waits a tenth of the time so far, so that a quick task is seen quickly and a long one costs little.
-    pub fn poll_later(&self) -> Outcome {
-        Outcome::Sleep((platform::now().saturating_sub(self.link.since) / 10).clamp(SECOND / 5, 30 * SECOND))
-    }
-
-    /// Returns the outcome, once there is one.
-    pub async fn take(&mut self, event: Event, polled: bool) -> Result<Option<Outcome>, Fault> {
-        let (before, newly_sent) = (self.link.clone(), !self.is_sent());
-        let mut updates = Vec::new();
-        let (address, outcome) = match event {
-            Event::Error { code, message } => return Err(self.refused(code, &message, polled)?),
-            Event::Message(message) if !self.is_sent() => return Ok(Some(Outcome::Rest(State::Completed, message))),
-            // Within a task a message is a remark. The task's status says when it is over.
-            Event::Message(message) => {
-                updates.push(Update::Progress(message));
-                (Default::default(), None)
-            }
-            // An upstream that resends a growing artifact whole would soon fill the task.
-            Event::Chunk { address, chunk }
-                if !chunk.append && self.run.document.artifact(&chunk.artifact.id).is_some() =>
-            {
-                let news = self.news(chunk.artifact, 0, chunk.last);
-                updates.extend(news.map(|news| self.pass_on(Chunk { metadata: chunk.metadata, ..news })));
-                (address, None)
-            }
-            Event::Chunk { address, chunk } => {
-                updates.push(self.pass_on(chunk));
-                (address, None)
-            }
-            Event::Status { address, status } => (address, self.follow(status, true, &mut updates)),
-            Event::Task { address, status, artifacts, .. } => {
-                for (place, artifact) in artifacts.into_iter().enumerate() {
-                    let news = self.news(artifact, place, status.state.is_at_rest());
-                    updates.extend(news.map(|chunk| self.pass_on(chunk)));
-                }
-                (address, self.follow(status, false, &mut updates))
-            }
-        };
-        if newly_sent {
-            self.link.task_id = address.task_id.or(self.link.task_id.take());
-            self.link.context_id = address.context_id.or(self.link.context_id.take());
-            (self.link.turn, self.link.since) = (self.run.task.turn.number.into(), platform::now());
-        }
-        if self.link != before {
-            updates.push(self.link.update()?);
-        }
-        if outcome.is_some() {
-            self.run.reporter.send_with_outcome(updates);
-        } else {
-            self.run.reporter.send(updates).await;
-        }
-        Ok(outcome)
-    }
-
-    /// `announced` is true for a stream's status update, which is news whatever it says. A Task
-    /// may still show the question that has just been answered.
-    fn follow(&mut self, status: Status, announced: bool, updates: &mut Vec<Update>) -> Option<Outcome> {
-        let Status { state, message, identity } = status;
-        let repeated = self.link.seen.replace(identity) == Some(identity);
-        if !state.is_at_rest() {
-            updates.extend((!repeated && message.is_some()).then_some(Update::Progress(message)));
-            return None;
-        }
-        // A question that stays up this long after its answer is being asked again.
-        let stays = self.is_sent() && platform::now() > self.link.since + QUESTION_PATIENCE;
-        (announced || !repeated || stays || state.has_ended()).then_some(Outcome::Rest(state, message))
-    }
-
-    fn pass_on(&mut self, mut chunk: Chunk) -> Update {
-        if chunk.artifact.id.is_empty() {
-            chunk.artifact.id = unnamed(0);
-        }
-        self.run.document.add_chunk(chunk.clone());
-        Update::Chunk(chunk)
-    }
-
-    /// What a snapshot of an artifact adds to our copy of it.
-    fn news(&self, mut theirs: Artifact, place: usize, last: bool) -> Option<Chunk> {
-        if theirs.id.is_empty() {
-            theirs.id = unnamed(place);
-        }
-        // A snapshot does not say which parts were chunks. Adjacent texts nearly always were.
-        theirs.parts.iter_mut().skip(1).for_each(|part| part.continues = true);
-        let ours = self.run.document.artifact(&theirs.id);
-        let Some((ours, rest)) = ours.and_then(|ours| Some((ours, rest(&ours.parts, &theirs.parts)?))) else {
-            return Some(Chunk { last, ..Chunk::whole(theirs) });
-        };
-        // Some servers write a map's keys in a new order each time.
-        let form =
-            |artifact: &Artifact| artifact.merged_metadata().map(|json| crate::json::canonical(json.text().as_bytes()));
-        let described_anew = theirs.metadata.is_some() && form(&theirs) != form(ours);
-        (!rest.is_empty() || described_anew).then(|| Chunk {
-            append: true,
-            last,
-            ..Chunk::whole(Artifact { parts: rest, ..theirs })
+    pub fn new(run: Run<'a>) -> Result<Self> {
+        let link = Link::of(run.task)?;
+        Ok(Self {
+            stored_link: link.clone(),
+            link,
+            run,
+            updates: Vec::new(),
+            speech: Speech::default(),
+            history: Vec::new(),
+            rest: None,
+            is_confirmed: false,
+            has_output: false,
         })
     }
 
-    fn refused(&self, code: i64, said: &str, polled: bool) -> Result<Fault> {
-        let said = self.endpoint.secrets.quote(said);
-        if code != errors::TASK_NOT_FOUND || !polled {
-            let fault =
-                Fault::lasting(FailureCode::AgentError, format!("The agent answered with error {code}. {said}"));
-            return Ok(if polled || code == errors::INTERNAL { fault.retried() } else { fault });
+    /// Whether the upstream has this turn's message in a task of its own.
+    pub fn is_sent(&self) -> bool {
+        self.link.task_id.is_some() && self.link.turn == self.run.task.turn.number
+    }
+
+    pub fn rest_state(&self) -> Option<State> {
+        self.rest.as_ref().map(|(state, _)| *state)
+    }
+
+    pub fn is_confirmed(&self) -> bool {
+        self.is_confirmed
+    }
+
+    pub fn has_speech(&self) -> bool {
+        !self.speech.is_empty()
+    }
+
+    /// Whether anything has come that could be this turn's answer.
+    pub fn has_answer(&self) -> bool {
+        let has_closing = matches!(self.rest, Some((_, Some(_))));
+        let has_artifact = self.has_output || self.run.document.turn_has_words;
+        has_closing || has_artifact || self.has_speech() || !self.history.is_empty()
+    }
+
+    /// Whether the upstream has this turn's message, or has moved on without it.
+    pub fn shows_answer(&self, task: &Snapshot) -> bool {
+        let state = task.status.state;
+        // On a turn's first run, `working` can only be a stale reading from before the question.
+        let took_it = self.run.is_repeat() && !state.is_at_rest();
+        took_it || state.has_ended() || task.received.contains(&self.run.task.turn_key().to_string())
+    }
+
+    pub fn on_message(&mut self, message: Message) -> Result<(), Fault> {
+        if self.is_sent() && !self.speech.goes_on_in(&message) {
+            self.note_remark();
         }
-        let (lost, losses) = ("The agent has lost the task: it was not found there.", self.link.losses + 1);
+        self.speech.add(message)
+    }
+
+    pub fn on_chunk(&mut self, address: Address, chunk: Option<Chunk>) {
+        self.link_to(address);
+        self.note_remark();
+        if let Some(news) = chunk.and_then(|chunk| artifacts::from_stream(&self.run.document, chunk)) {
+            self.pass_on(news);
+        }
+    }
+
+    /// A stream's update is news whatever it says.
+    pub fn on_status(&mut self, address: Address, status: Status) {
+        self.link_to(address);
+        if !status.state.is_at_rest() {
+            return self.on_progress(status);
+        }
+        self.link.seen = Some(status.identity);
+        self.rest = Some((status.state, status.message));
+    }
+
+    pub fn on_snapshot(&mut self, task: Snapshot) {
+        // A question that stays up this long after its answer is being asked again.
+        let is_overdue = self.is_sent() && platform::now() > self.link.since + QUESTION_PATIENCE;
+        self.link_to(task.address);
+        let state = task.status.state;
+        let is_streamed = self.rest.is_some();
+        if is_streamed && !state.is_at_rest() {
+            // Its store is behind its stream.
+            return;
+        }
+        for news in artifacts::from_snapshot(&self.run.document, task.artifacts, state.is_at_rest(), is_streamed) {
+            self.pass_on(news);
+        }
+        if !state.is_at_rest() {
+            return self.on_progress(task.status);
+        }
+        let is_new = self.link.seen != Some(task.status.identity);
+        if !is_streamed && !is_new && !is_overdue && !state.has_ended() {
+            return;
+        }
+        match &mut self.rest {
+            Some((streamed, closing)) if *streamed == state => *closing = closing.take().or(task.status.message),
+            // The store still has the question of the turn before.
+            Some(_) if !state.has_ended() => return,
+            _ => self.rest = Some((state, task.status.message)),
+        }
+        self.link.seen = Some(task.status.identity);
+        self.history = task.said;
+        self.is_confirmed = true;
+    }
+
+    fn on_progress(&mut self, status: Status) {
+        let is_new = self.link.seen.replace(status.identity) != Some(status.identity);
+        if is_new && status.message.is_some() {
+            self.note_remark();
+            self.updates.push(Update::Progress(status.message));
+        }
+    }
+
+    /// Something else has followed the last Message, so it is whole, and the task goes on.
+    fn note_remark(&mut self) {
+        if let Some(remark) = self.speech.take_note() {
+            self.updates.push(Update::Progress(Some(remark)));
+        }
+    }
+
+    fn link_to(&mut self, address: Address) {
+        if self.is_sent() {
+            return;
+        }
+        if address.task_id.is_some() {
+            self.link.task_id = address.task_id;
+        }
+        if address.context_id.is_some() {
+            self.link.context_id = address.context_id;
+        }
+        self.link.turn = self.run.task.turn.number;
+        self.link.since = platform::now();
+    }
+
+    fn pass_on(&mut self, news: Chunk) {
+        self.has_output = true;
+        for chunk in news.with_end_apart() {
+            self.run.document.add_chunk(chunk.clone());
+            self.updates.push(Update::Chunk(chunk));
+        }
+    }
+
+    /// Hands what is new to the task. The status that ends a turn is stored only with its outcome:
+    /// were a question marked as seen before that, a crash would leave it unasked.
+    pub async fn flush(&mut self) -> Result<()> {
+        let seen = self.link.seen;
+        if self.rest.is_some() {
+            self.link.seen = self.stored_link.seen;
+        }
+        let updates = self.take_updates()?;
+        self.link.seen = seen;
+        self.run.reporter.send(updates).await;
+        Ok(())
+    }
+
+    fn take_updates(&mut self) -> Result<Vec<Update>> {
+        if self.link != self.stored_link {
+            self.updates.push(self.link.to_update()?);
+            self.stored_link = self.link.clone();
+        }
+        Ok(std::mem::take(&mut self.updates))
+    }
+
+    /// The turn's outcome, or a sleep until the next poll.
+    pub fn conclude(mut self) -> Result<Outcome> {
+        if self.rest.is_none() {
+            self.note_remark();
+        }
+        let updates = self.take_updates()?;
+        self.run.reporter.send_with_outcome(updates);
+        let Some((state, mut closing)) = self.rest else {
+            // A tenth of the time so far, so that a quick task is seen quickly and a long one costs little.
+            let age = platform::now().saturating_sub(self.link.since);
+            return Ok(Outcome::Sleep((age / 10).clamp(SHORTEST_POLL_GAP, LONGEST_POLL_GAP)));
+        };
+        let is_answered = state == State::Completed && self.run.document.turn_has_words;
+        if closing.is_none() && !is_answered && state != State::Canceled {
+            closing = self.speech.into_answer(self.history);
+        }
+        match state {
+            State::Completed => Ok(Ending::Declared.outcome(None, closing)),
+            _ => Ok(Outcome::Rest(state, closing)),
+        }
+    }
+
+    /// The outcome when the upstream has made no task, and its Messages are all of its reply.
+    pub fn conclude_without_task(self) -> Outcome {
+        let reply = self.speech.into_reply();
+        let is_blank = reply.as_ref().is_none_or(|reply| reply.parts.iter().all(|part| part.is_blank()));
+        Ending::Stopped.outcome(is_blank.then_some("Its Message was empty."), reply)
+    }
+
+    /// The upstream has said that it does not have the task.
+    pub fn on_loss(self) -> Result<Fault> {
+        let message = "The agent has lost the task: it was not found there.";
+        let losses = self.link.losses + 1;
         // Starting again is safe only while nothing of the lost task has reached the caller.
         if self.run.task.turn.number > 1 || !self.run.document.artifacts.is_empty() || losses >= MAX_LOSSES {
-            return Ok(Fault::lasting(FailureCode::AgentError, lost));
+            return Ok(Fault::lasting(FailureCode::AgentError, message));
         }
-        self.run.reporter.send_with_outcome([Link { losses, ..Link::default() }.update()?]);
-        Ok(Fault::passing(lost))
-    }
-}
-
-fn unnamed(place: usize) -> String {
-    format!("artifact-{}", place + 1)
-}
-
-/// What `theirs` has beyond `ours`, or `None` if it does not start with it.
-fn rest(ours: &[Part], theirs: &[Part]) -> Option<Vec<Part>> {
-    let form = |part: &Part| match &part.content {
-        Content::Data(json) => crate::json::canonical(json.text().as_bytes()),
-        _ => part.payload().into(),
-    };
-    if let Some((start, rest)) = theirs.split_at_checked(ours.len())
-        && start.iter().map(form).eq(ours.iter().map(form))
-    {
-        return Some(rest.to_vec());
-    }
-    // Some servers join the chunks that they store.
-    let text = |parts: &[Part]| parts.iter().map(Part::as_text).collect::<Option<String>>();
-    let whole = text(theirs)?;
-    let rest = whole.strip_prefix(&text(ours)?)?;
-    Some((!rest.is_empty()).then(|| Part::text(rest)).into_iter().collect())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn added(ours: &[&str], theirs: &[&str]) -> Option<Vec<String>> {
-        let parts = |texts: &[&str]| texts.iter().map(|text| Part::text(*text)).collect::<Vec<_>>();
-        Some(rest(&parts(ours), &parts(theirs))?.iter().map(|part| part.payload().to_owned()).collect())
-    }
-
-    #[test]
-    fn a_snapshot_adds_only_what_is_new_whether_or_not_its_chunks_are_joined() {
-        assert_eq!(added(&["1 ", "2 "], &["1 ", "2 ", "3 ", "4 "]).unwrap(), ["3 ", "4 "]);
-        assert_eq!(added(&["1 ", "2 "], &["1 2 3 "]).unwrap(), ["3 "]);
-        assert_eq!(added(&["1 ", "2 "], &["1 2 "]).unwrap(), [""; 0]);
-        assert_eq!(added(&["1 ", "2 "], &["one"]), None);
+        self.run.reporter.send_with_outcome([Link { losses, ..Link::default() }.to_update()?]);
+        Ok(Fault::passing(message))
     }
 }

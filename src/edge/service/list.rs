@@ -51,7 +51,7 @@ impl Service<'_> {
                 if let Fetched::Task(copy) = fetched
                     && filter.states.contains(&copy.summary.state)
                 {
-                    let shown = self.dialect.shape().list_item(&copy.document, &copy.summary.agent, self.view).render();
+                    let shown = self.dialect.shape().task(&copy.document, self.view).render();
                     (bytes, read) = (bytes + shown.len(), read + copy.summary.log);
                     tasks.push((copy.document.status.at, shown));
                 }

@@ -97,8 +97,12 @@ impl Service<'_> {
     /// Finds a task that the caller may act on. A token with no such scope at all is refused before
     /// any object is asked.
     async fn manageable(&self, task: &TaskRef) -> Result<Summary> {
+        self.manageable_by(task, Read::default()).await
+    }
+
+    async fn manageable_by(&self, task: &TaskRef, read: Read) -> Result<Summary> {
         self.check_manages(self.agent)?;
-        let found = self.object(task.id).read(Log::Never).await?.summary;
+        let found = self.object(task.id).call(&TaskCall::Read(read)).await?.summary;
         self.check_address(task, &found)?;
         self.check_manages(Some(&found.agent))?;
         if found.caller != self.principal.key {
@@ -119,7 +123,8 @@ impl Service<'_> {
     }
 
     async fn delete(&self, task: &TaskRef) -> Result<Response> {
-        let deleted = self.act(&self.manageable(task).await?, Action::Delete, Read::default()).await;
+        let found = self.manageable_by(task, Read { expired_too: true, ..Read::default() }).await?;
+        let deleted = self.act(&found, Action::Delete, Read::default()).await;
         self.forget(task.id).await;
         deleted.map(|_| Response::json(202, object! { "id": task.id, "deleted": true }))
     }

@@ -11,8 +11,10 @@ use crate::objects::{self, Snapshot};
 use crate::platform;
 use crate::protocol::{Action, Hold, Log, Place, Read, Summary, TaskCall, TaskReply, Until};
 use crate::task::{NewTask, Submission};
+use crate::wire::card::Profile;
 use crate::wire::http;
 use crate::wire::rest;
+use futures_util::future::join_all;
 use std::ops::ControlFlow::{Break, Continue};
 use std::rc::Rc;
 
@@ -39,7 +41,9 @@ impl Service<'_> {
             },
             None => Read::with(if mode == SendMode::Immediate { Log::Always } else { Log::Never }),
         };
+        let then = Read { context_id: mode == SendMode::Acknowledge, ..then };
         let (mut sent, replayed) = self.submit(send, then).await?;
+        let context_id = sent.summary.context_id.take();
         while let Some(deadline) = deadline.filter(|deadline| sent.document.is_none() && platform::now() < *deadline) {
             sent = self
                 .hold(sent.summary.id, Until::Rest, Log::AtRest, deadline.min(platform::now() + FURTHER_WAIT))
@@ -53,7 +57,7 @@ impl Service<'_> {
                 .sent(&task, self.view, mode != SendMode::Immediate)
                 .header("etag", http::etag(summary.revision))
                 .into(),
-            None => rest::accepted(summary.id, summary.state, summary.created_at).into(),
+            None => rest::accepted(summary.id, summary.state, summary.created_at, context_id.as_deref()).into(),
         };
         reply.response = reply.response.replayed(replayed);
         Ok(reply)
@@ -63,17 +67,20 @@ impl Service<'_> {
     async fn submit(&self, mut send: Send, then: Read) -> Result<(Snapshot, bool)> {
         let asked = self.asked_task(&send).await?;
         let agent = match &asked {
-            // The task of an agent that was removed has failed, and will say so itself.
             Some(task) => self.settings.agent(&task.agent),
             None => Some(self.choose_agent(send.skill.as_deref()).await?),
         };
         if let Some(agent) = agent {
             self.principal.scopes.to_send(agent.id(), agent.scope.as_deref())?;
-            send.history
-                .iter()
-                .chain([&send.message])
-                .chain(&send.trailing)
-                .try_for_each(|message| agent.check_parts(message))?;
+            send.history.iter().chain([&send.message]).chain(&send.trailing).try_for_each(|message| {
+                agent.check_parts(message)?;
+                agent.kind.check(message, &self.settings.webhook_hosts)
+            })?;
+        } else if let Some(task) = &asked
+            && task.caller != self.principal.key
+        {
+            // The agent is gone from the settings for now, and with it the scope that it may have had.
+            self.principal.scopes.to_send(&task.agent, Some(&format!("agents:{}:run", task.agent)))?;
         }
         // Some clients attach their webhook to every message, so the same one must get the same id.
         let by_url = |webhook: &Webhook| Ok(Digest::of("webhook", &[webhook.url.as_bytes()]));
@@ -91,8 +98,13 @@ impl Service<'_> {
             "retry",
             &[self.principal.key.bytes(), agent_id.as_bytes(), retry_key.map_or_else(platform::random, Ok)?.bytes()],
         );
-        let Send { history, message, trailing, skill, metadata, webhook, context_id, .. } = send;
-        let submission = Submission { message, metadata, webhook, key, content, trace: self.exchange.trace() };
+        let wording = match self.exchange.idempotency_key() {
+            Some(_) => Some(wording_digest(&mut send)?),
+            None => None,
+        };
+        let Send { history, message, trailing, skill, metadata, webhook, context_id, output_modes, .. } = send;
+        let trace = self.exchange.trace(output_modes)?;
+        let submission = Submission { message, metadata, webhook, key, content, wording, trace };
         let sent = match &asked {
             Some(task) => self.act(task, Action::Answer(Box::new(submission)), then).await?,
             None => {
@@ -125,28 +137,49 @@ impl Service<'_> {
     /// By the route, by an agent's id, by one of its skills' ids, or by default.
     async fn choose_agent(&self, skill: Option<&str>) -> Result<&Agent> {
         let settings = self.settings;
-        let declares = |agent: &&Agent| agent.declared.skills.iter().any(|each| Some(each.id.as_str()) == skill);
-        let named = skill.map_or_else(
-            || settings.default_agent(),
-            |id| settings.agent(id).or_else(|| settings.agents.iter().find(declares)),
-        );
-        if let Some(agent) = self.routed_agent()?.or(named) {
+        if let Some(agent) = self.routed_agent()? {
+            return Ok(agent);
+        }
+        let named = match skill {
+            Some(id) => settings.agent(id),
+            None => settings.default_agent(),
+        };
+        if let Some(agent) = named {
             return Ok(agent);
         }
         // What follows may call upstream agents, and lists what the server has.
         self.check_manages(None)?;
+        let has_skill = |profile: &Profile| profile.skills.iter().any(|each| Some(each.id.as_str()) == skill);
+        let mut matches: Vec<&Agent> = settings.agents.iter().filter(|agent| has_skill(&agent.declared)).collect();
         let mut known = Vec::new();
-        for agent in &settings.agents {
-            let skills = agent.profile().await.skills.into_iter().map(|each| each.id).filter(|id| id != agent.id());
-            known.extend([agent.id().to_owned()].into_iter().chain(skills));
-            if skill.is_some_and(|skill| known.iter().any(|id| id == skill)) {
-                return Ok(agent);
+        if matches.is_empty() {
+            let profiles = join_all(settings.agents.iter().map(Agent::profile)).await;
+            for (agent, profile) in settings.agents.iter().zip(profiles) {
+                if has_skill(&profile) {
+                    matches.push(agent);
+                }
+                known.push(agent.id().to_owned());
+                known.extend(profile.skills.into_iter().map(|each| each.id).filter(|id| id != agent.id()));
             }
         }
-        let problem = skill.map_or("is required, as this server has no default agent".into(), |skill| {
-            format!("\"{}\" is not known", excerpt(skill, 64))
-        });
-        Err(Error::invalid(format!("{problem}. The known ones are: {}", known.join(", "))).at("skill"))
+        let problem = match (skill, matches.as_slice()) {
+            (_, [agent]) => return Ok(agent),
+            (None, _) => {
+                format!("is required, as this server has no default agent. The known ones are: {}", known.join(", "))
+            }
+            (Some(skill), []) => {
+                format!("\"{}\" is not known. The known ones are: {}", excerpt(skill, 64), known.join(", "))
+            }
+            (Some(skill), several) => {
+                let ids: Vec<_> = several.iter().map(|agent| agent.id()).collect();
+                format!(
+                    "\"{}\" is ambiguous: several agents have it. Name one of them: {}",
+                    excerpt(skill, 64),
+                    ids.join(", ")
+                )
+            }
+        };
+        Err(Error::invalid(problem).at("skill"))
     }
 
     /// The task's id is its retry key, so a retry reaches the same object with no second store.
@@ -184,4 +217,12 @@ fn content_digest(send: &Send) -> Result<Digest> {
         send.task.as_ref().map(|task| task.id),
     );
     Ok(Digest::of("content", &[&json::canonical(&json::save(&content)?.into_vec())]))
+}
+
+/// The same, less the message's id. Clients draw a new one when they repeat a call.
+fn wording_digest(send: &mut Send) -> Result<Digest> {
+    let id = std::mem::take(&mut send.message.id);
+    let wording = content_digest(send);
+    send.message.id = id;
+    wording
 }

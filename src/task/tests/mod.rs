@@ -2,6 +2,7 @@
 
 mod deliveries;
 mod properties;
+mod setbacks;
 mod turns;
 
 use super::*;
@@ -28,6 +29,7 @@ pub fn submission(text: &str) -> Submission {
         webhook: None,
         key: digest(text),
         content: digest(text),
+        wording: None,
         trace: Trace::default(),
     }
 }
@@ -105,10 +107,21 @@ impl Bench {
     }
 
     fn apply(&mut self, command: Command) -> Result<Verdict> {
-        let change = self.task.apply(command, &self.outline, RULES, self.now)?;
+        let recap = command.needs_recap().then(|| self.recap());
+        let change = self.task.apply(command, &self.outline, recap, RULES, self.now)?;
         let verdict = change.verdict;
         self.commit(change);
         Ok(verdict)
+    }
+
+    fn recap(&self) -> Recap {
+        let mut recap = Recap::default();
+        for entry in entries(&self.log).iter().skip(self.outline.turn_begun_by as usize) {
+            if let Event::Chunk(chunk) = &entry.event {
+                recap.add(chunk);
+            }
+        }
+        recap
     }
 
     fn report(&mut self, updates: Vec<Update>, outcome: Option<Outcome>) -> Verdict {

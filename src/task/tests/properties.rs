@@ -36,6 +36,7 @@ fn report() -> impl Strategy<Value = Report> {
         2 => prop::sample::select(&State::ALL[..]).prop_map(|state| Outcome::Rest(state, None)),
         2 => (0..2 * HOUR).prop_map(Outcome::Sleep),
         1 => Just(Outcome::Detach),
+        2 => Just(Outcome::Fault(Fault::away("away"))),
         2 => prop::option::weighted(0.8, 0..MINUTE).prop_map(|retry_after| Outcome::Fault(Fault { retry_after, ..Fault::passing("fault") })),
     ];
     (prop::collection::vec(update, 0..3), prop::option::of(outcome))
@@ -157,7 +158,7 @@ proptest! {
         after_each(steps, |_, after, _| {
             let mut ticked = after.clone();
             ticked.apply(Command::Tick).unwrap();
-            assert_eq!(ticked != *after, after.task.timer_is_due(RULES, after.now));
+            assert_eq!(ticked != *after, after.task.timer_is_due(after.now));
         });
     }
 

@@ -47,7 +47,7 @@ fn a_passing_fault_backs_off_honours_retry_after_and_runs_out_of_attempts() {
     bench.conclude(Outcome::Fault(Fault { retry_after: Some(MINUTE), ..Fault::passing("Busy.") }));
     bench.wait(MINUTE - 1);
     assert_ne!(bench.task.phase, Phase::Running);
-    bench.wait(1);
+    bench.wait(1 + MINUTE / 5);
     assert_eq!((bench.task.runs, bench.task.turn_key()), (3, key));
     bench.conclude(Outcome::Fault(Fault::passing("Down.")));
     assert_eq!(bench.failure(), Some(FailureCode::AgentUnavailable));

@@ -20,7 +20,18 @@ enum PartKind {
 }
 
 pub fn part(raw: &Raw, protocol: Protocol) -> Result<Part> {
-    let part = read::object(raw)?;
+    let fields = read::object(raw)?;
+    let mut part = bare_part(&fields, protocol)?;
+    part.metadata = fields.metadata()?;
+    if !fields.has("file") {
+        part.media_type = fields.text("mediaType")?;
+        part.filename = fields.text("filename")?;
+    }
+    Ok(part)
+}
+
+/// A part's content, with no more of its description than a 0.3 file holds.
+pub fn bare_part(part: &Object<'_>, protocol: Protocol) -> Result<Part> {
     let kinds =
         |raw| read::choice(raw, &[("text", PartKind::Text), ("data", PartKind::Data), ("file", PartKind::File)]);
     let kind = match (part.get("kind", kinds)?, protocol) {
@@ -41,19 +52,14 @@ pub fn part(raw: &Raw, protocol: Protocol) -> Result<Part> {
         (None, _) => return Err(Error::invalid("needs exactly one of text, data and file")),
     };
     let content = match (field, part.nullable("data"), protocol) {
-        ("file", ..) => return Ok(Part { metadata: part.metadata()?, ..part.need("file", file)? }),
+        ("file", ..) => return part.need("file", file),
         ("text", ..) => Content::Text(part.need("text", read::string)?),
         ("raw", ..) => Content::Bytes(part.need("raw", base64)?),
         ("url", ..) => Content::Url(part.need_text("url")?),
         (_, Some(value), Protocol::V1) => Content::Data(Json::compact(value)?),
         _ => Content::Data(part.need("data", read::json_object)?),
     };
-    Ok(Part {
-        media_type: part.text("mediaType")?,
-        filename: part.text("filename")?,
-        metadata: part.metadata()?,
-        ..Part::new(content)
-    })
+    Ok(Part::new(content))
 }
 
 fn file(raw: &Raw) -> Result<Part> {
@@ -131,18 +137,6 @@ pub fn message_content(message: &Object<'_>, role: Role, protocol: Protocol) -> 
         reference_task_ids: message.items("referenceTaskIds", read::string)?,
         ..Message::new(role, message.need("parts", |raw| read::filled_list(raw, |raw| part(raw, protocol)))?)
     })
-}
-
-/// An agent's message, which may lack an id, and counts as absent if it has no parts.
-pub fn agent_message(raw: &Raw) -> Result<Option<Message>> {
-    let message = read::object(raw)?;
-    if message.items("parts", Ok)?.is_empty() {
-        return Ok(None);
-    }
-    Ok(Some(Message {
-        id: message.text("messageId")?.unwrap_or_default(),
-        ..message_content(&message, Role::Agent, Protocol::V1)?
-    }))
 }
 
 pub fn artifact(artifact: &Object<'_>) -> Result<Artifact> {

@@ -3,7 +3,7 @@
 use super::V1_STATES;
 use crate::json::{Json, Out, object};
 use crate::model::{
-    Artifact, Chunk, Content, Document, Event, Message, Part, Protocol, Role, State, Status, TaskId, Webhook, time,
+    Artifact, Chunk, Content, Document, Event, Message, Protocol, Role, State, Status, TaskId, Webhook, Whole, time,
 };
 use crate::wire::{Artifacts, View};
 
@@ -78,7 +78,7 @@ impl<'a> Encoder<'a> {
             "artifactId": &artifact.id,
             "name": artifact.name.as_ref(),
             "description": artifact.description.as_ref(),
-            "parts": Out::list(artifact.parts.iter().map(move |each| part(self.protocol, each)).chain(blank)),
+            "parts": Out::list(artifact.wholes().map(move |each| part(self.protocol, each)).chain(blank)),
             "metadata": artifact.merged_metadata(),
             "extensions": Out::list(artifact.distinct_extensions()).when(!artifact.extensions.is_empty()),
         }
@@ -163,7 +163,7 @@ pub fn message<'a>(protocol: Protocol, message: &'a Message, metadata: Out<'a>) 
         "kind": kind(protocol, "message"),
         "messageId": &message.id,
         "role": role,
-        "parts": Out::list(message.parts.iter().map(move |each| part(protocol, each))),
+        "parts": Out::list(message.parts.iter().map(move |each| part(protocol, Whole::of(each)))),
         "metadata": metadata,
         "extensions": Out::strings(&message.extensions),
         "referenceTaskIds": Out::strings(&message.reference_task_ids),
@@ -174,18 +174,19 @@ pub fn text_part(protocol: Protocol, text: Out<'_>) -> Out<'_> {
     object! { "kind": kind(protocol, "text"), "text": text }
 }
 
-pub fn part(protocol: Protocol, part: &Part) -> Out<'_> {
+pub fn part(protocol: Protocol, whole: Whole<'_>) -> Out<'_> {
+    let part = whole.first;
     let described = || object! { "filename": part.filename.as_ref(), "mediaType": part.media_type.as_ref() };
     let content = match (protocol, &part.content) {
-        (Protocol::V1, Content::Text(text)) => object! { "text": text }.and(described()),
+        (Protocol::V1, Content::Text(_)) => object! { "text": whole.string() }.and(described()),
         (Protocol::V1, Content::Data(data)) => object! { "data": data }.and(described()),
-        (Protocol::V1, Content::Bytes(bytes)) => object! { "raw": bytes }.and(described()),
+        (Protocol::V1, Content::Bytes(_)) => object! { "raw": whole.string() }.and(described()),
         (Protocol::V1, Content::Url(url)) => object! { "url": url }.and(described()),
-        (Protocol::V03, Content::Text(text)) => text_part(protocol, text.into()),
+        (Protocol::V03, Content::Text(_)) => text_part(protocol, whole.string()),
         (Protocol::V03, Content::Data(data)) => object! { "kind": "data", "data": data_object(data) },
-        (Protocol::V03, Content::Bytes(_) | Content::Url(_)) => object! { "kind": "file", "file": file(part) },
+        (Protocol::V03, Content::Bytes(_) | Content::Url(_)) => object! { "kind": "file", "file": file(whole) },
     };
-    content.and(object! { "metadata": part.metadata.as_ref() })
+    content.and(object! { "metadata": whole.metadata() })
 }
 
 /// Only 1.0 allows data that is not an object. Elsewhere it is shown as `{"value": …}`.
@@ -198,9 +199,10 @@ pub fn data_object(data: &Json) -> Out<'_> {
 }
 
 /// A file part's content, as 0.3 spells it.
-pub fn file(part: &Part) -> Out<'_> {
+pub fn file(whole: Whole<'_>) -> Out<'_> {
+    let part = whole.first;
     let field = if matches!(part.content, Content::Url(_)) { "uri" } else { "bytes" };
-    object! { "name": part.filename.as_ref(), "mimeType": part.media_type.as_ref(), field: part.payload() }
+    object! { "name": part.filename.as_ref(), "mimeType": part.media_type.as_ref(), field: whole.string() }
 }
 
 /// Credentials are never written back.

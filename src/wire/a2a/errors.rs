@@ -35,7 +35,7 @@ pub fn map(kind: Kind) -> Mapped {
         Kind::TokenMissing | Kind::TokenExpired | Kind::TokenInvalid => (SERVER, "UNAUTHENTICATED", kind.code()),
         Kind::ScopeRequired => (SERVER, "PERMISSION_DENIED", kind.code()),
         Kind::RateLimited | Kind::TooManyStreams => (SERVER, "RESOURCE_EXHAUSTED", kind.code()),
-        Kind::Unavailable => (INTERNAL, "UNAVAILABLE", kind.code()),
+        Kind::Unavailable | Kind::Storage => (INTERNAL, "UNAVAILABLE", kind.code()),
         Kind::BadSetting | Kind::Internal => (INTERNAL, "INTERNAL", "INTERNAL_ERROR"),
     };
     let http_status = if grpc_status == "FAILED_PRECONDITION" { 400 } else { kind.status() };

@@ -4,7 +4,7 @@ use super::decode;
 use crate::error::{Error, Kind, Result, excerpt};
 use crate::json::read::{self, Object, Raw};
 use crate::model::{
-    Filter, ListQuery, Message, Operation, Paging, Protocol, Role, Send, SendMode, State, TaskRef, time,
+    Filter, ListQuery, MAX_WISH_BYTES, Message, Operation, Paging, Protocol, Role, Send, SendMode, State, TaskRef, time,
 };
 use crate::wire::{Artifacts, Call, View};
 
@@ -129,6 +129,10 @@ fn send(method: Method, protocol: Protocol, params: &Object<'_>) -> Result<Call>
             Protocol::V03 => (configuration.get("blocking", read::boolean)? == Some(false), "pushNotificationConfig"),
         };
         send.webhook = configuration.get(webhook_field, |raw| decode::webhook(&read::object(raw)?, protocol))?;
+        send.output_modes = configuration.loose_items("acceptedOutputModes", read::string);
+        if send.output_modes.iter().map(|mode| mode.len() + 3).sum::<usize>() > MAX_WISH_BYTES {
+            return Err(Error::invalid("must be at most 4 KiB in all").at("acceptedOutputModes"));
+        }
         send.mode = if immediate { SendMode::Immediate } else { SendMode::Blocking };
         Ok(())
     })?;

@@ -4,7 +4,7 @@
 
 use super::frame;
 use crate::json::{Out, Rope};
-use crate::model::{Artifact, Chunk, Document, Entry, Event, Message, Part, Protocol, State, Status};
+use crate::model::{Artifact, Chunk, Document, Entry, Event, Message, Part, Protocol, State, Status, Whole};
 use crate::wire::a2a::Encoder;
 use crate::wire::{Dialect, View, agentos};
 use std::collections::{HashMap, HashSet};
@@ -41,7 +41,10 @@ impl Transcript {
     }
 
     pub fn open(&mut self, dialect: &Dialect, task: &Document, last: bool, out: &mut Rope) {
-        let working = Status::new(State::Working, task.status.at);
+        let working = match task.status.state {
+            State::Working => task.status.clone(),
+            _ => Status::new(State::Working, task.status.at),
+        };
         send(dialect, encoder(task).status_event(&working, false), out);
         let written = std::mem::take(&mut self.written);
         for artifact in task.artifacts.iter().filter(|artifact| written.contains(&artifact.id)) {
@@ -59,6 +62,13 @@ impl Transcript {
         {
             give_up(dialect, task, REWRITTEN, out);
             return true;
+        }
+        // Its client takes no text from a status, so this one only says why the task waits.
+        if let Event::Status(status) = &entry.event
+            && status.state == State::Working
+            && status.attempts.is_some()
+        {
+            send(dialect, encoder(task).status_event(status, false), out);
         }
         task.fold(entry);
         if last {
@@ -78,7 +88,7 @@ impl Transcript {
         let Some(new) = text.strip_prefix(ahead).or(ahead.starts_with(&text).then_some("")) else { return false };
         sent.text.push_str(new);
         sent.reached += text.len();
-        let others = chunk.artifact.parts.iter().filter(|part| part.as_text().is_none()).cloned();
+        let others = chunk.artifact.wholes().filter(|part| part.first.as_text().is_none()).map(Whole::to_part);
         let parts: Vec<_> = (!new.is_empty()).then(|| Part::text(new)).into_iter().chain(others).collect();
         if !parts.is_empty() {
             let artifact = Artifact { name: chunk.artifact.name.clone(), ..Artifact::new(&chunk.artifact.id, parts) };
@@ -94,8 +104,10 @@ impl Transcript {
         if state == State::Completed && self.sent.values().any(|sent| sent.reached < sent.text.len()) {
             return give_up(dialect, task, REWRITTEN, out);
         }
-        if let Some(message) = task.status.message.as_ref().filter(|_| task.status.failure.is_none()) {
-            let said = Artifact::new(&message.id, task.unrepeated_message_parts().cloned().collect());
+        if let Some(message) = task.status.spoken()
+            && task.status.failure.is_none()
+        {
+            let said = Artifact::new(&message.id, task.unrepeated_message_parts().into_iter().cloned().collect());
             self.relay(dialect, task, &Chunk::whole(said), out);
         }
         send(dialect, encoder(task).status_event(&task.status, true), out);

@@ -94,7 +94,7 @@ impl Stream {
     }
 }
 
-fn frame(id: Option<Seq>, data: Out<'_>, out: &mut Rope) {
+pub fn frame(id: Option<Seq>, data: Out<'_>, out: &mut Rope) {
     if let Some(id) = id {
         out.push(format!("id: {id}\n").as_bytes());
     }

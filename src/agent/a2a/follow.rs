@@ -1,0 +1,176 @@
+//! One run against an upstream: a poll, or a send that is followed for as long as its stream lasts.
+
+use super::client::{self, Client, Replies};
+use super::mirror::Mirror;
+use crate::model::time::SECOND;
+use crate::model::{FailureCode, Fault, Message, Millis, Outcome, State};
+use crate::outbound::Events;
+use crate::platform;
+use crate::wire::a2a::errors;
+use crate::wire::a2a::params::Method;
+use crate::wire::a2a::upstream::{self, Address, Event, Snapshot};
+
+/// Some upstreams send their answer after their final status, and some never close the stream.
+const AFTERMATH: Millis = SECOND;
+/// The pauses before each look at a task whose stream has ended. Its store may be a moment behind.
+const CONFIRMATION_PAUSES: [Millis; 3] = [0, 100, 400];
+const CONFIRMATION_TIMEOUT: Millis = 10 * SECOND;
+
+pub async fn run(client: &Client, mut mirror: Mirror<'_>) -> Result<Outcome, Fault> {
+    if mirror.link.task_id.is_some() {
+        // Also before an answer is sent: an earlier run may have sent it, and died before it could say so.
+        let Some(task) = poll(client, &mirror).await.map_err(while_it_is_held)? else {
+            return Err(mirror.on_loss()?);
+        };
+        if mirror.is_sent() || mirror.shows_answer(&task) {
+            mirror.on_snapshot(task);
+            return Ok(mirror.conclude()?);
+        }
+    }
+    match send(client, &mut mirror).await? {
+        Replies::One(event) => {
+            take(&mut mirror, *event)?;
+            if mirror.is_confirmed() {
+                return Ok(mirror.conclude()?);
+            }
+        }
+        Replies::Stream(events) => follow(&mut mirror, *events).await?,
+    }
+    if !mirror.is_sent() {
+        return without_task(mirror);
+    }
+    // A stream is not trusted to carry all the output, nor a Message to be the last word.
+    if mirror.rest_state().is_some() || mirror.has_speech() {
+        mirror.flush().await?;
+        confirm(client, &mut mirror).await?;
+    }
+    Ok(mirror.conclude()?)
+}
+
+/// `None` if the upstream does not have the task.
+async fn poll(client: &Client, mirror: &Mirror<'_>) -> Result<Option<Snapshot>, Fault> {
+    match client.ask(Method::Get, &mirror.link.address(), &mirror.run.task.turn.trace).await? {
+        Event::Task(task) => Ok(Some(task)),
+        Event::Error { code: errors::TASK_NOT_FOUND, .. } => Ok(None),
+        Event::Error { code, message } => Err(refusal(code, &message)),
+        Event::Message(_) | Event::Status { .. } | Event::Chunk { .. } => Err(Fault::lasting(
+            FailureCode::InvalidAgentResponse,
+            "The agent answered a poll with something other than the Task.",
+        )),
+    }
+}
+
+/// An upstream that holds the task is worth waiting for, whatever a gateway says meanwhile. Only a
+/// task that is too large or cannot be read will be the same at the next poll.
+fn while_it_is_held(fault: Fault) -> Fault {
+    if fault.code == FailureCode::TaskTooLarge || client::is_garbled_task(&fault) {
+        return fault;
+    }
+    fault.waited_out()
+}
+
+fn refusal(code: i64, message: &str) -> Fault {
+    let fault = Fault::lasting(FailureCode::AgentError, format!("The agent answered with error {code}. {message}"));
+    if code == errors::INTERNAL { fault.retried() } else { fault }
+}
+
+async fn send<'a>(client: &'a Client, mirror: &mut Mirror<'_>) -> Result<Replies<'a>, Fault> {
+    let task = mirror.run.task;
+    // The upstream sees one client, so nothing that a caller can choose may name another's work there.
+    let message =
+        Message { id: task.turn_key().to_string(), reference_task_ids: Vec::new(), ..mirror.run.message()?.clone() };
+    let context_id = mirror.link.context_id.clone().unwrap_or_else(|| task.agent_context().to_string());
+    let address = Address { task_id: mirror.link.task_id.clone(), context_id: Some(context_id) };
+    let metadata = mirror.run.document.turn_metadata();
+    let trace = &task.turn.trace;
+    let params = |protocol| upstream::send(protocol, &message, &address, metadata, &trace.wishes.output_modes);
+    let replies = client.send(params, trace).await?;
+    // The stream may stay open for minutes, and many may be open in one isolate.
+    mirror.run.document.history = Vec::new();
+    mirror.link.context_id = address.context_id;
+    Ok(replies)
+}
+
+fn take(mirror: &mut Mirror<'_>, event: Event) -> Result<(), Fault> {
+    match event {
+        Event::Task(task) => mirror.on_snapshot(task),
+        Event::Status { address, status } => mirror.on_status(address, status),
+        Event::Chunk { address, chunk } => mirror.on_chunk(address, chunk),
+        Event::Message(Some(message)) => mirror.on_message(message)?,
+        Event::Message(None) => {}
+        Event::Error { code, message } => return Err(refusal(code, &message)),
+    }
+    Ok(())
+}
+
+async fn follow(mirror: &mut Mirror<'_>, mut events: Events<'_>) -> Result<(), Fault> {
+    while mirror.rest_state().is_none() {
+        match take_next(mirror, &mut events).await {
+            Ok(true) => {}
+            Ok(false) => return Ok(()),
+            // A stream that breaks or falls silent has lost nothing: the task can be polled.
+            Err(fault) if mirror.is_sent() && !fault.is_lasting() => return Ok(()),
+            Err(fault) => return Err(fault),
+        }
+    }
+    let aftermath = async { while take_next(mirror, &mut events).await == Ok(true) {} };
+    platform::within(AFTERMATH, aftermath).await;
+    Ok(())
+}
+
+/// Returns false once the stream has ended.
+async fn take_next(mirror: &mut Mirror<'_>, events: &mut Events<'_>) -> Result<bool, Fault> {
+    let Some(event) = client::next_event(events).await? else { return Ok(false) };
+    take(mirror, event)?;
+    if mirror.is_sent() {
+        mirror.flush().await?;
+    }
+    Ok(true)
+}
+
+fn without_task(mirror: Mirror<'_>) -> Result<Outcome, Fault> {
+    if mirror.rest_state().is_some() {
+        return Ok(mirror.conclude()?);
+    }
+    if mirror.has_speech() {
+        return Ok(mirror.conclude_without_task());
+    }
+    Err(Fault::lasting(FailureCode::InvalidAgentResponse, "The agent's reply named no task, and held no answer.")
+        .retried())
+}
+
+/// Reads the task once its stream is over.
+async fn confirm(client: &Client, mirror: &mut Mirror<'_>) -> Result<(), Fault> {
+    let is_completed = mirror.rest_state() == Some(State::Completed);
+    let mut trouble =
+        Fault::away("The agent's stream said that the task had completed, but the task does not show it.");
+    for pause in CONFIRMATION_PAUSES {
+        platform::sleep(pause).await;
+        let polled = platform::within(CONFIRMATION_TIMEOUT, poll(client, mirror)).await;
+        match polled.unwrap_or_else(|| Err(Fault::away("The agent did not answer a poll in time."))) {
+            Ok(Some(task)) => mirror.on_snapshot(task),
+            Ok(None) => trouble = Fault::lasting(FailureCode::AgentError, "The task was not found there."),
+            Err(fault) => trouble = fault,
+        }
+        if !is_completed || mirror.is_confirmed() {
+            return Ok(());
+        }
+        if trouble.is_lasting() {
+            break;
+        }
+    }
+    // It will be able to show the task later, or else the stream is all that there will ever be.
+    if trouble.is_away || trouble.code == FailureCode::TaskTooLarge || client::is_garbled_task(&trouble) {
+        return Err(trouble);
+    }
+    if mirror.has_answer() {
+        return Ok(());
+    }
+    let message =
+        format!("The agent's stream completed with no answer, and its task could not be read. {}", trouble.message);
+    Err(while_it_lasts(Fault { message, ..trouble }))
+}
+
+fn while_it_lasts(fault: Fault) -> Fault {
+    if fault.is_lasting() { fault } else { fault.waited_out() }
+}

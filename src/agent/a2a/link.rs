@@ -1,0 +1,43 @@
+//! What is stored about the upstream's task. It is our task's checkpoint.
+
+use crate::error::Result;
+use crate::json::{self, Json};
+use crate::model::{Digest, Millis, Update};
+use crate::task::Task;
+use crate::wire::a2a::upstream::Address;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Link {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task_id: Option<String>,
+    /// The upstream may have chosen its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub context_id: Option<String>,
+    /// The last of our turns whose message it is known to have, and since when.
+    pub turn: u32,
+    pub since: Millis,
+    /// The last status that was passed on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seen: Option<Digest>,
+    /// Counted apart from attempts, which each successful send resets.
+    pub losses: u32,
+}
+
+impl Link {
+    pub fn of(task: &Task) -> Result<Self> {
+        match &task.checkpoint {
+            Some(note) => json::load(note.text().as_bytes()),
+            None => Ok(Self::default()),
+        }
+    }
+
+    pub fn address(&self) -> Address {
+        Address { task_id: self.task_id.clone(), context_id: self.context_id.clone() }
+    }
+
+    pub fn to_update(&self) -> Result<Update> {
+        json::load::<Json>(&json::save(self)?.into_vec()).map(Update::Checkpoint)
+    }
+}

@@ -1,0 +1,170 @@
+//! Posts each turn to any HTTP handler, which answers at once, streams, or calls back later.
+
+mod stream;
+
+use super::{Attempt, Kind, Run};
+use crate::error::Result;
+use crate::json::read::{self, Object};
+use crate::json::{Out, Rope, object};
+use crate::model::{
+    Artifact, Chunk, Content, Ending, FailureCode, Fault, Message, Outcome, Part, Protocol, Report, State, Update,
+};
+use crate::outbound::{self, Call, Endpoint, Reply};
+use crate::platform::{self, Env, Url};
+use crate::task::Task;
+use crate::wire::a2a::Encoder;
+use crate::wire::{View, http, update};
+use base64::Engine;
+use stream::Stream;
+
+pub const SETTINGS: &[&str] = &["url", "service", "token_secret", "headers", "cancel_url"];
+
+const NO_WAY_BACK: &str = "The agent wants to call back, but was given no callback URL: nothing vouches for the host \
+                           that the task was sent to. Set PUBLIC_URL.";
+
+pub fn build(settings: &Object<'_>, env: &Env) -> Result<Box<dyn Kind>> {
+    let mut endpoint = Endpoint::from_settings(settings, env)?;
+    let cancel_url = settings.get("cancel_url", outbound::url)?;
+    if let Some(url) = &cancel_url {
+        endpoint.trust(url);
+    }
+    Ok(Box::new(Http { endpoint, cancel_url }))
+}
+
+struct Http {
+    endpoint: Endpoint,
+    cancel_url: Option<Url>,
+}
+
+impl Kind for Http {
+    fn run<'a>(&'a self, mut run: Run<'a>) -> Attempt<'a> {
+        Box::pin(async move {
+            run.confine().await?;
+            let reporter = run.reporter;
+            let can_call_back = run.base_url.is_some();
+            let answer_id = answer_id(run.task);
+            // An earlier attempt streamed the start of an answer, which must not stand beside this one's.
+            let is_half_answered =
+                run.is_repeat() && run.document.artifact(&answer_id).is_some_and(|half| !half.parts.is_empty());
+            let stream = Stream::new(reporter, answer_id.clone(), run.is_repeat());
+
+            let reply = self.post(run).await?;
+            if !reply.is_success() || reply.status == 206 {
+                return Err(reply.fault().await);
+            }
+            if is_half_answered {
+                reporter.send([Update::Chunk(Chunk::whole(Artifact::new(&answer_id, Vec::new())))]).await;
+            }
+            let media_type = reply.media_type();
+            let report = if reply.status == 202 {
+                Report::default()
+            } else if media_type == http::EVENT_STREAM || http::is_json_lines(&media_type) {
+                Report::ending_in(stream.follow(reply.events()).await?)
+            } else {
+                whole_reply(reply, &answer_id).await?
+            };
+            // Stored with the outcome: were they stored first, a crash between would double them.
+            reporter.send_with_outcome(report.updates);
+            match report.outcome {
+                Some(outcome) => Ok(outcome),
+                None if can_call_back => Ok(Outcome::Detach),
+                None => Err(Fault::lasting(FailureCode::AgentError, NO_WAY_BACK)),
+            }
+        })
+    }
+
+    fn endpoint(&self) -> Option<&Endpoint> {
+        Some(&self.endpoint)
+    }
+
+    fn recalls(&self) -> bool {
+        self.cancel_url.is_some()
+    }
+
+    fn recall<'a>(&'a self, task: &'a Task) -> Attempt<'a, ()> {
+        Box::pin(async move {
+            let Some(url) = &self.cancel_url else { return Ok(()) };
+            let body = Some(object! { "taskId": task.id }.render());
+            let call = Call { body, trace: Some(&task.turn.trace), follows_found: false, ..Call::to(url.clone()) };
+            let reply = self.endpoint.send(call).await?;
+            if reply.is_success() {
+                return Ok(());
+            }
+            let fault = reply.fault().await;
+            if fault.is_lasting() { Ok(()) } else { Err(fault) }
+        })
+    }
+}
+
+impl Http {
+    async fn post(&self, run: Run<'_>) -> Result<Reply<'_>, Fault> {
+        let body = request_body(&run)?;
+        let task = run.task;
+        // The call may stay open for minutes, and many may be open in one isolate.
+        drop(run);
+        let key = task.turn_key().to_string();
+        let mut headers = vec![("idempotency-key", key.as_str())];
+        if let Some(extensions) = &task.turn.trace.wishes.extensions {
+            headers.push(("a2a-extensions", extensions));
+        }
+        let url = self.endpoint.url.clone();
+        self.endpoint
+            .send(Call { url, headers, body: Some(body), trace: Some(&task.turn.trace), follows_found: false })
+            .await
+    }
+}
+
+fn request_body(run: &Run<'_>) -> Result<Rope, Fault> {
+    let task = run.task;
+    let encoder = Encoder::new(Protocol::V1, &run.document);
+    let callback = run.base_url.map(|base| {
+        let url = format!("{base}/a2a/callbacks/{}/{}", task.caller.owner, task.id);
+        object! { "url": url, "token": task.callback_token() }
+    });
+    let body = object! {
+        "task": encoder.task(&run.document, View::default()),
+        "message": encoder.message(run.message()?),
+        "metadata": run.document.turn_metadata(),
+        "skill": run.document.skill.as_ref(),
+        "acceptedOutputModes": Out::strings(&task.turn.trace.wishes.output_modes),
+        "caller": object! { "owner": task.caller.owner, "org": task.caller.org.as_ref(), "sub": &task.caller.sub },
+        "attempt": task.turn.attempt(),
+        "callback": callback,
+    };
+    Ok(body.render())
+}
+
+/// The artifact for a reply that is a stream or a file.
+fn answer_id(task: &Task) -> String {
+    match task.turn.number {
+        1 => "answer".into(),
+        turn => format!("answer-{turn}"),
+    }
+}
+
+async fn whole_reply(mut reply: Reply<'_>, answer_id: &str) -> Result<Report, Fault> {
+    let body = reply.bytes().await?;
+    if body.is_empty() {
+        // 201, 204 and 205 say that the work is done. A 200 promises an answer.
+        let ending = if matches!(reply.status, 201 | 204 | 205) { Ending::Declared } else { Ending::Stopped };
+        let lack = "Its reply had an empty body. An agent with nothing to say answers 204.";
+        return Ok(Report::ending_in(ending.outcome(Some(lack), None)));
+    }
+    let media_type = reply.media_type();
+    let is_unlabelled = media_type.is_empty();
+    if http::is_json(&media_type) || (is_unlabelled && read::body(&body).is_ok()) {
+        return update::decode(&body, State::Completed).map_err(|error| Fault::from(error).with_sample(&body));
+    }
+    if media_type.starts_with("text/") || (is_unlabelled && str::from_utf8(&body).is_ok()) {
+        let text = platform::decode_text(&body, http::charset(&reply.content_type))?;
+        let lack = text.trim().is_empty().then_some("Its reply was empty but for white space.");
+        return Ok(Report::ending_in(Ending::Stopped.outcome(lack, Some(Message::from_agent(text)))));
+    }
+    let file = Part {
+        media_type: Some(if is_unlabelled { "application/octet-stream".into() } else { media_type }),
+        filename: reply.content_disposition.as_deref().and_then(http::filename),
+        ..Part::new(Content::Bytes(base64::engine::general_purpose::STANDARD.encode(body)))
+    };
+    let updates = vec![Update::Chunk(Chunk::whole(Artifact::new(answer_id, vec![file])))];
+    Ok(Report { updates, outcome: Some(Ending::Stopped.outcome(None, None)) })
+}

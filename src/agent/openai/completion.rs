@@ -1,0 +1,233 @@
+//! Reads a chat completion, whole or in chunks, and says how it ended.
+
+use crate::error::{Error, Result, excerpt};
+use crate::json::read::{self, Object, Raw};
+use crate::json::{Json, object};
+use crate::model::{Ending, FailureCode, Fault};
+use crate::wire::reason::Reason;
+
+pub const ENDED_EARLY: &str = "The model's stream ended before its answer did.";
+
+// The finish reasons of OpenAI, and of the servers and gateways that copy its API.
+const STOPS: [&str; 7] = ["stop", "eos", "eos_token", "end_turn", "stop_sequence", "complete", "completed"];
+const LIMITS: [&str; 5] =
+    ["length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"];
+const TOOLS: [&str; 3] = ["tool_calls", "function_call", "tool_use"];
+const FILTERS: [&str; 9] = [
+    "content_filter",
+    "content_filtered",
+    "guardrail_intervened",
+    "refusal",
+    "safety",
+    "sensitive",
+    "recitation",
+    "blocklist",
+    "prohibited_content",
+];
+const THOUGHTS: [&str; 4] = ["reasoning", "thinking", "redacted_thinking", "reasoning_content"];
+const MAX_TOOL_NAMES: usize = 8;
+const MAX_REFUSAL_BYTES: usize = 16 * 1024;
+
+#[derive(Default)]
+pub struct Completion {
+    model: Option<String>,
+    usage: Option<Json>,
+    finish_reason: Option<String>,
+    has_choice: bool,
+    has_words: bool,
+    has_reasoned: bool,
+    refusal: String,
+    /// Present once the model has asked for a tool.
+    tool_names: Option<Vec<String>>,
+}
+
+impl Completion {
+    /// Takes one chunk of a stream, or a whole completion. Returns the text that it adds.
+    pub fn take(&mut self, json: &[u8]) -> Result<String, Fault> {
+        let unreadable = |error: Error| Fault::from(error).with_sample(json);
+        let chunk = read::body(json).map_err(unreadable)?;
+        if chunk.has("error") || chunk.loose_text("object").as_deref() == Some("error") {
+            return Err(reported(json));
+        }
+        if let Some(model) = chunk.loose_text("model") {
+            self.model = Some(model);
+        }
+        if let Some(usage) = chunk.loose("usage", Json::compact) {
+            self.usage = Some(usage);
+        }
+        let choices = chunk.items("choices", read::object).map_err(unreadable)?;
+        // With `n` above 1, the chunks of several answers come mixed.
+        let Some(choice) = choices.iter().find(|choice| choice.loose("index", read::count).unwrap_or(0) == 0) else {
+            return Ok(String::new());
+        };
+        self.take_choice(choice).map_err(unreadable)
+    }
+
+    fn take_choice(&mut self, choice: &Object<'_>) -> Result<String> {
+        self.has_choice = true;
+        // A filter may object after the model has stopped, but nothing makes a bad ending good.
+        if let Some(reason) = choice.loose_text("finish_reason")
+            && self.finish_reason.as_deref().is_none_or(|earlier| is_among(earlier, &STOPS))
+        {
+            self.finish_reason = Some(reason);
+        }
+        let Some(said) = choice.get("delta", read::object)?.or(choice.get("message", read::object)?) else {
+            return Ok(String::new());
+        };
+        if THOUGHTS.iter().any(|name| said.loose_text(name).is_some()) {
+            self.has_reasoned = true;
+        }
+        self.note_refusal(&said);
+        self.note_tools(&said);
+        let Some(text) = said.get("content", |raw| self.text(raw))? else { return Ok(String::new()) };
+        if !text.trim().is_empty() {
+            self.has_words = true;
+        }
+        Ok(text)
+    }
+
+    fn text(&mut self, content: &Raw) -> Result<String> {
+        match content.get().bytes().next() {
+            Some(b'"') => read::string(content),
+            Some(b'[') => Ok(read::list(content, |block| self.block_text(block))?.concat()),
+            Some(b'{') => self.block_text(content),
+            // Workers AI sends a token such as `6` or `true` as that JSON value.
+            _ => Ok(content.get().to_owned()),
+        }
+    }
+
+    fn block_text(&mut self, block: &Raw) -> Result<String> {
+        if read::is_string(block) {
+            return read::string(block);
+        }
+        let block = read::object(block)?;
+        let kind = block.loose_text("type").unwrap_or_else(|| "text".into());
+        if is_among(&kind, &["text", "output_text", "text_delta"]) {
+            return block.need("text", read::string);
+        }
+        if is_among(&kind, &THOUGHTS) {
+            self.has_reasoned = true;
+        } else if is_among(&kind, &TOOLS) {
+            self.note_tool(block.loose_text("name"));
+        }
+        self.note_refusal(&block);
+        Ok(String::new())
+    }
+
+    fn note_refusal(&mut self, said: &Object<'_>) {
+        if let Some(words) = said.loose_text("refusal")
+            && self.refusal.len() < MAX_REFUSAL_BYTES
+        {
+            self.refusal.push_str(&words);
+        }
+    }
+
+    fn note_tools(&mut self, said: &Object<'_>) {
+        for call in said.loose_items("tool_calls", read::object) {
+            let function = call.loose("function", read::object);
+            self.note_tool(function.and_then(|function| function.loose_text("name")));
+        }
+        if let Some(name) = said.loose("function_call", read::object).and_then(|function| function.loose_text("name")) {
+            self.note_tool(Some(name));
+        }
+    }
+
+    /// A call's later chunks have no name.
+    fn note_tool(&mut self, name: Option<String>) {
+        let names = self.tool_names.get_or_insert_default();
+        if let Some(name) = name
+            && names.len() < MAX_TOOL_NAMES
+        {
+            names.push(excerpt(&name, 64));
+        }
+    }
+
+    pub fn has_finished(&self) -> bool {
+        self.finish_reason.is_some()
+    }
+
+    /// Call this once the reply has come to its proper end. Some servers give no finish reason.
+    pub fn ending(&self) -> Ending {
+        if !self.refusal.trim().is_empty() {
+            return Ending::Withheld(self.refusal.clone());
+        }
+        let reason = self.finish_reason.as_deref().unwrap_or("stop");
+        if is_among(reason, &FILTERS) {
+            return Ending::Withheld(format!("The model's server withheld the answer (finish reason `{reason}`)."));
+        }
+        if is_among(reason, &LIMITS) {
+            return Ending::TokenLimit;
+        }
+        if !is_among(reason, &STOPS) && !is_among(reason, &TOOLS) {
+            let reason = excerpt(reason, 64);
+            return Ending::Broken(format!("The model's server cut the answer short (finish reason `{reason}`)."));
+        }
+        if self.tool_names.is_some() || is_among(reason, &TOOLS) {
+            return Ending::ToolCalls(self.tool_names.clone().unwrap_or_else(|| vec!["unnamed".into()]));
+        }
+        if !self.has_choice {
+            return Ending::Broken("The model gave no answer: its reply had no choices.".into());
+        }
+        Ending::Stopped
+    }
+
+    /// What came in place of an answer, if none did.
+    pub fn lack(&self) -> Option<&'static str> {
+        if self.has_words {
+            None
+        } else if self.has_reasoned {
+            Some("The model sent only its reasoning (reasoning_content).")
+        } else {
+            Some("The model's content was empty.")
+        }
+    }
+
+    pub fn metadata(&self) -> Result<Json> {
+        Json::build(object! {
+            "model": self.model.as_ref(),
+            "finish_reason": self.finish_reason.as_ref(),
+            "usage": self.usage.as_ref(),
+        })
+    }
+}
+
+/// An error that came after the status 200.
+pub fn reported(error: &[u8]) -> Fault {
+    let reason = Reason::in_body(error);
+    let fault = Fault::lasting(FailureCode::AgentError, format!("The model reported an error. {}", reason.text()));
+    if reason.is_quota() { fault } else { fault.retried() }
+}
+
+fn is_among(name: &str, names: &[&str]) -> bool {
+    names.iter().any(|each| read::same_name(each, name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn after(choices: &[&str]) -> (String, Completion) {
+        let mut completion = Completion::default();
+        let mut text = String::new();
+        for choice in choices {
+            text += &completion.take(format!(r#"{{"choices":[{choice}]}}"#).as_bytes()).unwrap();
+        }
+        (text, completion)
+    }
+
+    #[test]
+    fn only_the_first_choices_text_blocks_are_the_answer() {
+        let blocks = r#"{"delta":{"content":[{"type":"thinking","thinking":"hm"},{"type":"text","text":"Yes"}]}}"#;
+        let (text, completion) =
+            after(&[blocks, r#"{"index":1,"delta":{"content":"No"}}"#, r#"{"delta":{"content":6}}"#]);
+        assert_eq!((text.as_str(), completion.ending(), completion.lack()), ("Yes6", Ending::Stopped, None));
+    }
+
+    #[test]
+    fn a_later_stop_does_not_make_a_bad_ending_good() {
+        let [stop, length] = [r#"{"finish_reason":"STOP"}"#, r#"{"finish_reason":"length"}"#];
+        assert_eq!(after(&[length, stop]).1.ending(), Ending::TokenLimit);
+        assert_eq!(after(&[stop, length]).1.ending(), Ending::TokenLimit);
+        assert!(matches!(after(&[r#"{"finish_reason":"network_error"}"#, stop]).1.ending(), Ending::Broken(_)));
+    }
+}

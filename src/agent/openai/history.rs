@@ -1,0 +1,179 @@
+//! The earlier turns of a conversation, within a budget.
+//!
+//! Words come first. An image is sent again only if there is room once all the words are in, and an
+//! exchange that is too long for the budget is shortened, so neither can end the conversation.
+
+use super::{Kind, OpenAi, Run, prompt};
+use crate::json::Rope;
+use crate::model::{Document, Fault, Message, Role, State};
+
+/// Less of an exchange than this is not worth sending.
+const SHORTEST_BYTES: usize = 512;
+const ELLIPSIS: &str = "\n[…]\n";
+
+struct Exchange {
+    question: Rope,
+    /// The question with its images, if it has any and they might fit.
+    illustrated: Option<Rope>,
+    answer: Rope,
+}
+
+impl Exchange {
+    fn new(question: &str, answer: &str) -> Self {
+        Self {
+            question: prompt::turn(Role::User, question.into()).render(),
+            illustrated: None,
+            answer: prompt::turn(Role::Agent, answer.into()).render(),
+        }
+    }
+
+    fn len(&self) -> usize {
+        self.question.len() + self.answer.len()
+    }
+}
+
+/// The exchanges that fit, newest first.
+struct History {
+    exchanges: Vec<Exchange>,
+    budget: usize,
+    room: usize,
+    /// Bounds the images that are held while it is not yet known whether they fit.
+    image_room: usize,
+}
+
+/// The messages, oldest first.
+pub async fn earlier_turns(agent: &OpenAi, run: &Run<'_>) -> Result<Vec<Rope>, Fault> {
+    let mut history = History::new(agent.history_bytes);
+    if agent.history_bytes == 0 {
+        return Ok(Vec::new());
+    }
+    let visit = |task: Document| {
+        let Some((question, answer)) = exchange_of(&task) else { return true };
+        if is_resent(question, run) {
+            return true;
+        }
+        let may_show_images = agent.check(question, run.open_hosts).is_ok();
+        history.add(question, &answer, may_show_images)
+    };
+    run.earlier_tasks(visit).await?;
+    Ok(history.into_messages())
+}
+
+/// A completed task's question and answer. History that came with its send is left out: a caller
+/// who sends history sends it each time.
+fn exchange_of(task: &Document) -> Option<(&Message, String)> {
+    if task.status.state != State::Completed {
+        return None;
+    }
+    let question = task.last_user_message()?;
+    let texts = task.answer().into_iter().filter(|part| part.first.as_text().is_some());
+    let answer: String = texts.flat_map(|part| part.payloads()).collect();
+    if prompt::is_empty(question) || answer.trim().is_empty() {
+        return None;
+    }
+    Some((question, answer))
+}
+
+/// A caller who sends the conversation along has sent this exchange already.
+fn is_resent(question: &Message, run: &Run<'_>) -> bool {
+    run.document.history.iter().rev().skip(1).any(|said| said.parts == question.parts)
+}
+
+impl History {
+    fn new(budget: usize) -> Self {
+        Self { exchanges: Vec::new(), budget, room: budget, image_room: budget }
+    }
+
+    /// Takes the next older exchange. Returns whether to go on.
+    fn add(&mut self, question: &Message, answer: &str, may_show_images: bool) -> bool {
+        let words = prompt::words(question);
+        let mut exchange = Exchange::new(&words, answer);
+        if exchange.len() > self.budget {
+            // Half of the room stays for what was said before.
+            let Some(shortened) = shortened(&words, answer, self.room / 2) else { return false };
+            exchange = shortened;
+        } else if may_show_images && question.parts.iter().any(|part| part.is_file()) {
+            exchange.illustrated = self.hold(prompt::message(question).render());
+        }
+        let Some(room) = self.room.checked_sub(exchange.len()) else { return false };
+        self.room = room;
+        self.exchanges.push(exchange);
+        room > 0
+    }
+
+    fn hold(&mut self, illustrated: Rope) -> Option<Rope> {
+        self.image_room = self.image_room.checked_sub(illustrated.len())?;
+        Some(illustrated)
+    }
+
+    fn into_messages(mut self) -> Vec<Rope> {
+        let mut messages = Vec::new();
+        for Exchange { mut question, illustrated, answer } in self.exchanges {
+            if let Some(illustrated) = illustrated
+                && let Some(room) = (self.room + question.len()).checked_sub(illustrated.len())
+            {
+                self.room = room;
+                question = illustrated;
+            }
+            messages.extend([answer, question]);
+        }
+        messages.reverse();
+        messages
+    }
+}
+
+fn shortened(question: &str, answer: &str, room: usize) -> Option<Exchange> {
+    let mut each = room / 2;
+    // Escapes make a text longer in JSON than it is.
+    while each >= SHORTEST_BYTES / 2 {
+        let exchange = Exchange::new(&both_ends(question, each), &both_ends(answer, each));
+        if exchange.len() <= room {
+            return Some(exchange);
+        }
+        each = each / 4 * 3;
+    }
+    None
+}
+
+/// A long message has its point at its start or at its end.
+fn both_ends(text: &str, bytes: usize) -> String {
+    if text.len() <= bytes {
+        return text.to_owned();
+    }
+    let (start, _) = text.split_at(text.floor_char_boundary(bytes / 2));
+    let (_, end) = text.split_at(text.ceil_char_boundary(text.len() - bytes / 2));
+    [start, ELLIPSIS, end].concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Content, Part};
+
+    fn sent(budget: usize, newest_first: &[(Vec<Part>, &str)]) -> String {
+        let mut history = History::new(budget);
+        for (parts, answer) in newest_first {
+            assert!(history.add(&Message::new(Role::User, parts.clone()), answer, true));
+        }
+        let sent = String::from_utf8(history.into_messages().into_iter().flat_map(Rope::into_vec).collect()).unwrap();
+        assert!(sent.len() <= budget);
+        sent
+    }
+
+    #[test]
+    fn an_image_is_sent_again_only_where_it_displaces_no_words() {
+        let image = Part::new(Content::Bytes("A".repeat(800)));
+        let long = "x".repeat(500);
+        let turns = [(vec![Part::text("See"), image], "A cat"), (vec![Part::text("I am Ada")], long.as_str())];
+        assert!(sent(2000, &turns).contains("base64"));
+        let tight = sent(1200, &turns);
+        assert!(tight.contains("Ada") && tight.contains(r"See\n[image]") && !tight.contains("base64"));
+    }
+
+    #[test]
+    fn an_exchange_that_is_too_long_is_shortened_and_the_earlier_ones_go_on() {
+        let long = format!("Start{}End", "\"é".repeat(9000));
+        let sent = sent(4096, &[(vec![Part::text(long)], "Read it"), (vec![Part::text("I am Ada")], "Hello")]);
+        assert!(["Ada", "Start", "End", "Read it"].iter().all(|words| sent.contains(words)));
+    }
+}

@@ -1,0 +1,201 @@
+//! Streams an answer from any server that speaks OpenAI's chat completions.
+
+pub(super) mod completion;
+mod history;
+mod prompt;
+
+use super::{Attempt, Kind, Run};
+use crate::driver::Reporter;
+use crate::error::{Error, Result};
+use crate::json::read::{self, Object};
+use crate::json::{Json, Out, Rope, object};
+use crate::model::{Artifact, Chunk, Content, Ending, FailureCode, Fault, Message, Outcome, Part, Role, Update};
+use crate::outbound::{Call, Endpoint, Events, Reply, guard};
+use crate::platform::Env;
+use crate::wire::card::Profile;
+use crate::wire::http;
+use completion::Completion;
+use futures_util::future::LocalBoxFuture;
+
+pub const SETTINGS: &[&str] =
+    &["url", "service", "token_secret", "headers", "model", "system", "history_bytes", "parameters", "allow_truncated"];
+/// Every attempt writes this one artifact, so a retry replaces partial output.
+const ANSWER: &str = "answer";
+const DEFAULT_HISTORY_BYTES: u32 = 32 * 1024;
+const MAX_HISTORY_BYTES: u32 = 4 * 1024 * 1024;
+
+pub fn build(settings: &Object<'_>, env: &Env) -> Result<Box<dyn Kind>> {
+    let request = object! {
+        "model": settings.need_text("model")?,
+        "stream": true,
+        "stream_options": object! { "include_usage": true },
+    };
+    let mut request = Json::build(request)?;
+    if let Some(parameters) = settings.get("parameters", read::json_object)? {
+        if read::object(parameters.raw())?.has("messages") {
+            return Err(Error::invalid("cannot set messages").at("parameters"));
+        }
+        request = Json::merge([&request, &parameters])?;
+    }
+    let history_bytes = settings.get("history_bytes", |raw| read::count_within(raw, 0..=MAX_HISTORY_BYTES))?;
+    Ok(Box::new(OpenAi {
+        endpoint: Endpoint::from_settings(settings, env)?,
+        request,
+        system: settings.text("system")?,
+        history_bytes: history_bytes.unwrap_or(DEFAULT_HISTORY_BYTES) as usize,
+        allow_truncated: settings.flag("allow_truncated")?,
+    }))
+}
+
+struct OpenAi {
+    endpoint: Endpoint,
+    /// All but the messages.
+    request: Json,
+    system: Option<String>,
+    history_bytes: usize,
+    allow_truncated: bool,
+}
+
+impl Kind for OpenAi {
+    fn run<'a>(&'a self, run: Run<'a>) -> Attempt<'a> {
+        Box::pin(async move {
+            let mut answer = Answer { reporter: run.reporter, completion: Completion::default(), has_begun: false };
+            let mut reply = self.ask(run).await?;
+            if reply.status != 200 {
+                return Err(reply.fault().await);
+            }
+            if http::is_json(&reply.media_type()) {
+                answer.take(&reply.bytes().await?).await?;
+            } else {
+                answer.take_stream(reply.events()).await?;
+            }
+            answer.finish(self.allow_truncated)
+        })
+    }
+
+    fn endpoint(&self) -> Option<&Endpoint> {
+        Some(&self.endpoint)
+    }
+
+    fn accepts(&self, part: &Part) -> bool {
+        !part.is_file() || part.mode().starts_with("image/")
+    }
+
+    /// The model's server fetches an image's URL, from inside its own network.
+    fn check(&self, message: &Message, open_hosts: &[String]) -> Result<()> {
+        if message.role == Role::User && prompt::is_empty(message) {
+            return Err(Error::invalid("A message to a model must not be empty."));
+        }
+        for part in &message.parts {
+            if let Content::Url(url) = &part.content {
+                guard::check_image(url, open_hosts)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn profile(&self) -> LocalBoxFuture<'_, Profile> {
+        let input_modes = ["text/plain", "application/json", "image/*"].map(String::from).into();
+        Box::pin(async { Profile { input_modes, ..Profile::default() } })
+    }
+}
+
+impl OpenAi {
+    async fn ask(&self, run: Run<'_>) -> Result<Reply<'_>, Fault> {
+        let body = self.body(&run).await?;
+        let task = run.task;
+        // The call may stay open for minutes, and many may be open in one isolate.
+        drop(run);
+        let key = task.turn_key().to_string();
+        let call = Call {
+            headers: vec![("accept", http::EVENT_STREAM), ("idempotency-key", &key)],
+            body: Some(body),
+            trace: Some(&task.turn.trace),
+            ..Call::to(self.endpoint.url.below("/chat/completions"))
+        };
+        self.endpoint.send(call).await
+    }
+
+    async fn body(&self, run: &Run<'_>) -> Result<Rope, Fault> {
+        // The settings may have changed since the send.
+        for said in &run.document.history {
+            self.check(said, run.open_hosts).map_err(|error| Fault::lasting(FailureCode::AgentError, error.message))?;
+        }
+        let request = read::object(self.request.raw())?;
+        let mut messages = Vec::new();
+        if let Some(system) = &self.system {
+            messages.push(object! { "role": "system", "content": system });
+        }
+        let earlier = history::earlier_turns(self, run).await?;
+        messages.extend(earlier.into_iter().map(Out::Rendered));
+        let own = run.document.history.iter().filter(|said| !prompt::is_empty(said));
+        messages.extend(own.map(|said| prompt::message(said)));
+
+        let mut fields = Vec::new();
+        for (name, value) in request.members() {
+            // A parameter set to null takes out a default that the server does not know.
+            if value.get() != "null" {
+                fields.push((name, Out::Raw(value.get())));
+            }
+        }
+        fields.push(("messages", Out::list(messages)));
+        Ok(Out::Object(fields).render())
+    }
+}
+
+/// A completion on its way into the task.
+struct Answer<'a> {
+    reporter: &'a Reporter,
+    completion: Completion,
+    has_begun: bool,
+}
+
+impl Answer<'_> {
+    async fn take(&mut self, json: &[u8]) -> Result<(), Fault> {
+        let text = self.completion.take(json)?;
+        if !text.is_empty() {
+            self.reporter.send_text(ANSWER, &text, self.has_begun).await;
+            self.has_begun = true;
+        }
+        Ok(())
+    }
+
+    async fn take_stream(&mut self, mut events: Events<'_>) -> Result<(), Fault> {
+        let broken = loop {
+            let sent = match events.next().await {
+                Ok(Some(sent)) => sent,
+                Ok(None) => break Fault::passing(completion::ENDED_EARLY).with_sample(events.stray_line()),
+                Err(fault) => break fault,
+            };
+            if sent.is_error() {
+                return Err(completion::reported(sent.data.as_bytes()));
+            }
+            if sent.is_done() {
+                return Ok(());
+            }
+            if sent.data.trim().is_empty() {
+                continue;
+            }
+            match self.take(sent.data.as_bytes()).await {
+                Err(_) if sent.is_cut => break Fault::passing(completion::ENDED_EARLY),
+                taken => taken?,
+            }
+        };
+        // Once the model has said why it stopped, only the usage can be missing.
+        if self.completion.has_finished() { Ok(()) } else { Err(broken) }
+    }
+
+    fn finish(self, allow_truncated: bool) -> Result<Outcome, Fault> {
+        let lack = self.completion.lack();
+        let ending = match self.completion.ending() {
+            Ending::TokenLimit if allow_truncated && lack.is_none() => Ending::Stopped,
+            ending => ending,
+        };
+        if self.has_begun && !matches!(ending, Ending::Broken(_)) {
+            let metadata = Some(self.completion.metadata()?);
+            let artifact = Artifact { metadata, ..Artifact::new(ANSWER, vec![Part::text("")]) };
+            self.reporter.send_with_outcome([Update::Chunk(Chunk { append: true, ..Chunk::whole(artifact) })]);
+        }
+        Ok(ending.outcome(lack, None))
+    }
+}

@@ -1,0 +1,110 @@
+//! The lines that a task writes to the operator's log. They give every cause, and no message.
+
+use super::{Driver, Host};
+use crate::error::excerpt;
+use crate::json::{Out, object};
+use crate::model::{Event, Fault, Message};
+use crate::task::{Failure, Task};
+use std::collections::HashMap;
+
+const MAX_CAUSE_CHARS: usize = 700;
+/// A run of this many bytes that a cause shares with the user's message is taken to be a quotation.
+const QUOTATION_BYTES: usize = 16;
+/// A shorter message cannot be told from the cause's own words.
+const SHORTEST_MESSAGE_BYTES: usize = 8;
+/// Servers quote the start of what they refuse.
+const SEARCHED_BYTES: usize = 64 * 1024;
+
+impl<H: Host> Driver<H> {
+    pub(super) fn log<'a>(&self, event: &'a str, task: &'a Task, details: Out<'a>) {
+        let line = object! {
+            "event": event,
+            "task_id": task.id,
+            "request_id": &task.turn.trace.request_id,
+            "agent": &task.agent,
+        };
+        self.host.log(line.and(details));
+    }
+
+    pub(super) fn log_state(&self, task: &Task, failure: Option<&Failure>) {
+        let details = object! {
+            "state": task.state.name(),
+            "code": failure.map(|failure| failure.code.name()),
+            "cause": failure.map(|failure| self.loggable(&failure.cause)),
+            "turn": task.turn.number,
+        };
+        self.log("task_state", task, details);
+    }
+
+    pub(super) fn log_fault(&self, task: &Task, fault: &Fault) {
+        let details = object! {
+            "attempt": task.turn.attempt(),
+            "code": fault.code.name(),
+            "away": fault.is_away,
+            "cause": self.loggable(&fault.message),
+        };
+        self.log("attempt_failed", task, details);
+    }
+
+    /// An agent's reason may quote the message that it refused.
+    fn loggable(&self, cause: &str) -> String {
+        let Some(messages) = self.turn_messages() else { return "The task could not be read.".into() };
+        let mut cause = excerpt(cause, MAX_CAUSE_CHARS);
+        for part in messages.iter().flat_map(|message| &message.parts) {
+            cause = without_quotation(&cause, part.payload());
+        }
+        cause
+    }
+
+    fn turn_messages(&self) -> Option<Vec<Message>> {
+        let outline = self.store.outline(&self.host).ok()?;
+        let line = outline.end_of(outline.turn_begun_by.checked_sub(1)?)..outline.end_of(outline.turn_begun_by);
+        let mut messages = Vec::new();
+        let read = self.store.entries(&self.host, line, |entry, _| match entry.event {
+            Event::Opened(opening) => messages = opening.messages,
+            Event::Answered { message, .. } => messages = vec![message],
+            Event::Status(_) | Event::Chunk(_) => {}
+        });
+        read.ok()?;
+        Some(messages)
+    }
+}
+
+/// The cause, less everything from its first quotation of `said` to the end of its last.
+fn without_quotation(cause: &str, said: &str) -> String {
+    if said.len() < SHORTEST_MESSAGE_BYTES {
+        return cause.to_owned();
+    }
+    let length = QUOTATION_BYTES.min(said.len());
+    let mut places: HashMap<&[u8], (usize, usize)> = HashMap::new();
+    for (place, run) in cause.as_bytes().windows(length).enumerate() {
+        places.entry(run).or_insert((place, place)).1 = place;
+    }
+    let mut start = usize::MAX;
+    let mut end = 0;
+    for run in said.as_bytes().windows(length).take(SEARCHED_BYTES) {
+        if let Some((first, last)) = places.get(run) {
+            start = start.min(*first);
+            end = end.max(last + length);
+        }
+    }
+    if end == 0 {
+        return cause.to_owned();
+    }
+    let (before, _) = cause.split_at(cause.floor_char_boundary(start));
+    let (_, after) = cause.split_at(cause.ceil_char_boundary(end));
+    format!("{before}[message]{after}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::without_quotation;
+
+    #[test]
+    fn a_quotation_goes_and_the_reason_around_it_stays() {
+        let said = "Mein Konto läuft auf die Nummer 12345, bitte prüfen";
+        let cause = "Cannot process 'Konto läuft auf die Nummer 123…': too long";
+        assert_eq!(without_quotation(cause, said), "Cannot process '[message]…': too long");
+        assert_eq!(without_quotation("Out of quota.", said), "Out of quota.");
+    }
+}

@@ -1,0 +1,110 @@
+// The Worker's entry: it hands each event to the wasm, and cleans up if the wasm traps.
+
+import * as wasm from "a2a-edge/wasm";
+import { Trap, guard, trapCount } from "./traps.js";
+
+/** @param {unknown} error */
+function unavailable(error) {
+  console.log(JSON.stringify({ event: "server_error", cause: String(error) }));
+  const body = { error: "UNAVAILABLE", code: "UNAVAILABLE", message: "The server cannot do this just now. Try again shortly." };
+  const headers = { "retry-after": "2", "cache-control": "no-store", "access-control-allow-origin": "*" };
+  return Response.json(body, { status: 503, headers });
+}
+
+export default {
+  /**
+   * @param {Request} request
+   * @param {object} env
+   * @param {{ waitUntil(work: Promise<unknown>): void }} context
+   */
+  fetch(request, env, context) {
+    let reply;
+    try {
+      reply = wasm.serve(request, env, context);
+    } catch (error) {
+      return unavailable(error);
+    }
+    if (!(reply instanceof Promise)) return reply;
+    const answered = guard(reply).catch(unavailable);
+    // A handler that is cut off when its caller hangs up is never freed.
+    context.waitUntil(answered);
+    return answered;
+  },
+};
+
+/**
+ * A Durable Object whose code is in the wasm.
+ *
+ * @template Inner
+ */
+class WasmObject {
+  #state;
+  #make;
+  #inner;
+  #madeAfter = trapCount();
+
+  /**
+   * @param {wasm.ObjectState} state
+   * @param {() => Inner} make
+   */
+  constructor(state, make) {
+    this.#state = state;
+    this.#make = make;
+    this.#inner = make();
+  }
+
+  /**
+   * A trap in the middle of an event resets the object, as a crash would. That ends its calls to
+   * agents and lets its watchdog ring. An object that was idle only needs its memory again.
+   *
+   * @template Result
+   * @param {(inner: Inner) => Result | Promise<Result>} handle
+   */
+  run(handle) {
+    if (this.#madeAfter !== trapCount()) {
+      this.#inner = this.#make();
+      this.#madeAfter = trapCount();
+    }
+    const result = handle(this.#inner);
+    if (!(result instanceof Promise)) return result;
+    return guard(result).catch((error) => {
+      if (error instanceof Trap) this.#state.abort(error.message);
+      throw error;
+    });
+  }
+}
+
+export class TaskObject {
+  #object;
+
+  /**
+   * @param {wasm.ObjectState} state
+   * @param {object} env
+   */
+  constructor(state, env) {
+    this.#object = new WasmObject(state, () => new wasm.TaskObject(state, env));
+  }
+
+  /** @param {Request} request */
+  fetch(request) {
+    return this.#object.run((inner) => inner.fetch(request));
+  }
+
+  alarm() {
+    return this.#object.run((inner) => inner.alarm());
+  }
+}
+
+export class IndexObject {
+  #object;
+
+  /** @param {wasm.ObjectState} state */
+  constructor(state) {
+    this.#object = new WasmObject(state, () => new wasm.IndexObject(state));
+  }
+
+  /** @param {Request} request */
+  fetch(request) {
+    return this.#object.run((inner) => inner.fetch(request));
+  }
+}

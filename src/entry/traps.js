@@ -1,0 +1,46 @@
+// A panic or a failed allocation is a trap. It ends the wasm instance, which every request and object
+// in the isolate shares, and the next call gets a new one. The promises of the old one would never
+// settle, so whatever waits for one is listed here, where a trap cannot reach.
+
+export class Trap extends Error {}
+
+/** @type {Set<(trap: Trap) => void>} */
+const waiting = new Set();
+let traps = 0;
+
+export function trapCount() {
+  return traps;
+}
+
+/** The wasm calls this as its last act. */
+export function onTrap() {
+  traps += 1;
+  for (const reject of waiting) reject(new Trap("The wasm instance trapped, and has been replaced."));
+  waiting.clear();
+}
+
+/**
+ * The same promise, but rejected by a trap. The runtime runs what follows from that in the request
+ * that made the promise, which alone may touch that request's streams.
+ *
+ * @template T
+ * @param {Promise<T>} promise
+ * @returns {Promise<T>}
+ */
+export function guard(promise) {
+  return new Promise((resolve, reject) => {
+    waiting.add(reject);
+    promise.then(resolve, reject).then(() => waiting.delete(reject));
+  });
+}
+
+/**
+ * Breaks a body off if the wasm that writes it traps, so that its reader can resume.
+ *
+ * @param {WritableStreamDefaultWriter} writer
+ */
+export function guardWriter(writer) {
+  guard(writer.closed)
+    .catch((error) => error instanceof Trap && writer.abort(error))
+    .catch(() => {});
+}

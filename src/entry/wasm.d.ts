@@ -1,0 +1,20 @@
+// What the Rust code exports. A handler that never had to wait returns its result with no promise.
+
+declare module "a2a-edge/wasm" {
+  interface ObjectState {
+    abort(reason: string): void;
+  }
+
+  function serve(request: Request, env: object, context: object): Response | Promise<Response>;
+
+  class TaskObject {
+    constructor(state: ObjectState, env: object);
+    fetch(request: Request): Response | Promise<Response>;
+    alarm(): void | Promise<void>;
+  }
+
+  class IndexObject {
+    constructor(state: ObjectState);
+    fetch(request: Request): Response | Promise<Response>;
+  }
+}

@@ -1,0 +1,152 @@
+//! Where an agent is, and how to be let in.
+
+use super::Reply;
+use super::headers::{self, Header};
+use super::secrets::Secrets;
+use crate::error::{Error, Result};
+use crate::json::Rope;
+use crate::json::read::{self, Object, Raw};
+use crate::model::time::SECOND;
+use crate::model::{FailureCode, Fault, Millis, Trace};
+use crate::platform::{self, Env, Fetcher, Payload, Unreachable, Url};
+use crate::wire::http;
+
+/// A service binding ignores the host, but a request needs one.
+const SERVICE_URL: &str = "https://service.invalid/";
+const DEFAULT_SILENCE: Millis = 300 * SECOND;
+const MAX_REDIRECTS: usize = 5;
+
+pub struct Endpoint {
+    pub url: Url,
+    pub secrets: Secrets,
+    /// Absent for an agent on the internet.
+    service: Option<Fetcher>,
+    /// The token and the `headers` setting.
+    credentials: Vec<Header>,
+    /// The credentials go to these origins, which the operator named, and to no other.
+    trusted: Vec<String>,
+    silence: Millis,
+}
+
+/// One request to an agent.
+pub struct Call<'a> {
+    pub url: Url,
+    pub headers: Vec<(&'a str, &'a str)>,
+    /// JSON to post. With none, the call is a `GET`.
+    pub body: Option<Rope>,
+    pub trace: Option<&'a Trace>,
+    /// Whether to follow a 302 or 303 too. A handler that sends one may have done the work, or may be
+    /// leading to a page to sign in on, so it is safe only where such a page cannot pass for an answer.
+    pub follows_found: bool,
+}
+
+impl Call<'_> {
+    pub fn to(url: Url) -> Self {
+        Self { url, headers: Vec::new(), body: None, trace: None, follows_found: true }
+    }
+}
+
+impl Endpoint {
+    pub fn from_settings(settings: &Object<'_>, env: &Env) -> Result<Self> {
+        let service = settings.get("service", |raw| {
+            env.service(&read::string(raw)?).ok_or_else(|| Error::invalid("names no service binding of this Worker"))
+        })?;
+        let mut url = settings.get("url", url)?;
+        if url.is_none() && service.is_some() {
+            url = Url::parse(SERVICE_URL);
+        }
+        let url = url.ok_or_else(|| Error::invalid("needs a url or a service"))?;
+        let secrets = Secrets::default();
+        secrets.add_url(&url);
+        Ok(Self {
+            credentials: headers::from_settings(settings, env, &secrets)?,
+            trusted: vec![url.origin()],
+            silence: settings.get("timeout_seconds", read::seconds)?.unwrap_or(DEFAULT_SILENCE),
+            url,
+            secrets,
+            service,
+        })
+    }
+
+    /// Lets the credentials go to another URL of the settings.
+    pub fn trust(&mut self, url: &Url) {
+        self.trusted.push(url.origin());
+        self.secrets.add_url(url);
+    }
+
+    pub fn has_credentials(&self) -> bool {
+        !self.credentials.is_empty()
+    }
+
+    /// Through a service binding, every URL leads to the same Worker.
+    pub fn is_service(&self) -> bool {
+        self.service.is_some()
+    }
+
+    /// Follows redirects within the origin. Dropping the reply aborts the call.
+    pub async fn send(&self, call: Call<'_>) -> Result<Reply<'_>, Fault> {
+        let Call { mut url, mut headers, body, trace, follows_found } = call;
+        if self.is_service() || self.trusted.contains(&url.origin()) {
+            headers.extend(self.credentials.iter().map(|header| (header.name.as_str(), header.value.as_str())));
+        }
+        if let Some(traceparent) = trace.and_then(|trace| trace.traceparent.as_deref()) {
+            headers.push(("traceparent", traceparent));
+        }
+        if body.is_some() {
+            headers.push(("content-type", http::JSON));
+        }
+        let payload = body.map(Payload::from);
+        let via = self.service.clone().unwrap_or_else(Fetcher::internet);
+        for _ in 0..=MAX_REDIRECTS {
+            let sent = self.patiently(via.send(&url.to_string(), &headers, payload.as_ref())).await?;
+            let response = sent.map_err(|trouble| self.no_reply(&trouble))?;
+            match redirect(&url, &response, follows_found) {
+                Some(next) => url = next,
+                None => return Ok(Reply::new(self, &url, response)),
+            }
+        }
+        Err(Fault::lasting(FailureCode::AgentError, format!("The agent redirected more than {MAX_REDIRECTS} times.")))
+    }
+
+    /// The runtime has the same words for a connection that was refused and for one that was dropped.
+    fn no_reply(&self, trouble: &Unreachable) -> Fault {
+        // What follows is a reference that is new each time, and would make each try look like news.
+        let (cause, _) = trouble.cause.split_once("; reference").unwrap_or((&trouble.cause, ""));
+        let cause = self.secrets.quote(cause);
+        if trouble.threw && self.is_service() {
+            return Fault::passing(format!("The agent's Worker threw an exception. {cause}"));
+        }
+        Fault::away(format!("The agent could not be reached: the connection was refused or lost. {cause}"))
+    }
+
+    pub(super) async fn patiently<T>(&self, work: impl Future<Output = T>) -> Result<T, Fault> {
+        let done = platform::within(self.silence, work).await;
+        done.ok_or_else(|| Fault::passing(format!("The agent was silent for {} s.", self.silence.div_ceil(SECOND))))
+    }
+}
+
+/// Where to send the same request again, if the response names a place in the same origin.
+fn redirect(from: &Url, response: &platform::Response, follows_found: bool) -> Option<Url> {
+    match response.status() {
+        301 | 307 | 308 => {}
+        302 | 303 if follows_found => {}
+        _ => return None,
+    }
+    let mut next = from.join(&response.header("location")?)?;
+    // Behind a proxy that ends TLS, a framework takes itself for `http`, and says so in its redirects.
+    if from.is_https() && next.host == from.host && next.port == from.port {
+        next.scheme.clone_from(&from.scheme);
+    }
+    if next.origin() != from.origin() {
+        return None;
+    }
+    Some(next)
+}
+
+/// A setting that is an `http` or `https` URL.
+pub fn url(raw: &Raw) -> Result<Url> {
+    match Url::parse(read::string(raw)?.trim()) {
+        Some(url) if !url.has_credentials => Ok(url),
+        _ => Err(Error::invalid("must be an http or https URL, with no user name or password")),
+    }
+}

@@ -1,0 +1,120 @@
+//! An agent's reply: its body within limits, and what its status means for the task.
+
+use super::{Endpoint, Events};
+use crate::json::Rope;
+use crate::model::time::SECOND;
+use crate::model::{FailureCode, Fault, MAX_TASK_BYTES, Millis};
+use crate::platform::{self, Body, Response, Url};
+use crate::wire::http;
+use crate::wire::reason::Reason;
+
+pub(super) const MAX_REPLY_BYTES: usize = MAX_TASK_BYTES as usize;
+const MAX_ERROR_BYTES: usize = 64 * 1024;
+const ERROR_PATIENCE: Millis = 5 * SECOND;
+
+const IP_ADDRESS: &str = "The agent's url is an IP address, which a Worker on Cloudflare cannot fetch (error 1003). \
+                          Give it a host name: a DNS record, or a Tunnel for a private host.";
+
+pub struct Reply<'a> {
+    endpoint: &'a Endpoint,
+    pub status: u16,
+    /// Empty if the reply has none.
+    pub content_type: String,
+    pub content_disposition: Option<String>,
+    retry_after: Option<Millis>,
+    is_from_ip_address: bool,
+    body: Body,
+}
+
+impl<'a> Reply<'a> {
+    pub(super) fn new(endpoint: &'a Endpoint, url: &Url, response: Response) -> Self {
+        Self {
+            endpoint,
+            status: response.status(),
+            content_type: response.header("content-type").unwrap_or_default(),
+            content_disposition: response.header("content-disposition"),
+            retry_after: response.header("retry-after").and_then(|value| retry_after(&value)),
+            is_from_ip_address: url.is_ip_address(),
+            body: response.body(),
+        }
+    }
+
+    pub fn media_type(&self) -> String {
+        http::media_type(&self.content_type)
+    }
+
+    pub fn is_success(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+
+    /// What this reply means for the task, when its status is not one that the agent's kind expects.
+    pub async fn fault(mut self) -> Fault {
+        let body = self.error_body().await;
+        self.fault_with(&body)
+    }
+
+    /// The same, for a caller who has taken the body.
+    pub fn fault_with(&self, body: &[u8]) -> Fault {
+        if self.status == 403 && self.is_from_ip_address && memchr::memmem::find(body, b"1003").is_some() {
+            return Fault::lasting(FailureCode::AgentError, IP_ADDRESS);
+        }
+        let reason = Reason::in_body(body);
+        let mut message = format!("The agent answered HTTP {}.", self.status);
+        let words = self.endpoint.secrets.quote(&reason.text());
+        if (300..400).contains(&self.status) {
+            message.push_str(" Redirects are not followed, other than a 301, 307 or 308 within the origin.");
+        } else if self.status == 401 || (self.status == 403 && words.is_empty()) {
+            message.push_str(" It does not accept this server's credentials.");
+        }
+        if !words.is_empty() && self.status >= 400 {
+            message.extend([" ", &words]);
+        }
+        let fault = match self.status {
+            _ if reason.is_quota() => return Fault::lasting(FailureCode::AgentError, message),
+            429 | 502 | 503 | 521..=523 | 529 | 530 => Fault::away(message),
+            408 | 500.. => Fault::passing(message),
+            _ => return Fault::lasting(FailureCode::AgentError, message),
+        };
+        Fault { retry_after: self.retry_after.or(fault.retry_after), ..fault }
+    }
+
+    pub(super) async fn next(&mut self) -> Result<Option<Vec<u8>>, Fault> {
+        let piece = self.endpoint.patiently(self.body.next()).await?;
+        piece.map_err(|_| Fault::passing("The agent's reply broke off."))
+    }
+
+    async fn up_to(&mut self, limit: usize) -> Result<Vec<u8>, Fault> {
+        let mut whole = Rope::default();
+        while let Some(piece) = self.next().await? {
+            whole.push(&piece);
+            if whole.len() > limit {
+                return Err(Fault::too_large());
+            }
+        }
+        Ok(whole.into_vec())
+    }
+
+    pub async fn bytes(&mut self) -> Result<Vec<u8>, Fault> {
+        self.up_to(MAX_REPLY_BYTES).await
+    }
+
+    /// An error's body, or nothing if it is long or slow: the status already says enough.
+    pub async fn error_body(&mut self) -> Vec<u8> {
+        match platform::within(ERROR_PATIENCE, self.up_to(MAX_ERROR_BYTES)).await {
+            Some(Ok(body)) => body,
+            Some(Err(_)) | None => Vec::new(),
+        }
+    }
+
+    pub fn events(self) -> Events<'a> {
+        Events::new(self)
+    }
+}
+
+/// Seconds, or a date.
+fn retry_after(value: &str) -> Option<Millis> {
+    match value.trim().parse::<f64>() {
+        Ok(seconds) => Some((seconds * SECOND as f64) as Millis),
+        Err(_) => platform::parse_http_date(value).map(|at| at.saturating_sub(platform::now())),
+    }
+}

@@ -1,0 +1,48 @@
+//! A closing message for an answer that came in pieces.
+//!
+//! Agent frameworks do not join a stream's chunks: Google's ADK keeps only the last, and Strands
+//! puts a line feed between them. Both take a closing message as the answer. So when a turn whose
+//! output came in pieces completes with no message, its status says that output again, whole.
+
+use crate::model::{Artifact, Chunk, Document, Message, Role, Whole};
+
+/// Several times what any model writes in one answer. The recap doubles that much of the log.
+const MAX_RECAP_BYTES: usize = 2 * 1024 * 1024;
+
+/// The output of the current turn.
+#[derive(Clone, Debug, Default)]
+pub struct Recap {
+    output: Document,
+    bytes: usize,
+    in_pieces: bool,
+    last_artifact: String,
+}
+
+impl Recap {
+    pub fn add(&mut self, chunk: &Chunk) {
+        let bytes: usize = chunk.artifact.parts.iter().map(|part| part.payload().len()).sum();
+        self.bytes += bytes;
+        if self.bytes > MAX_RECAP_BYTES {
+            self.output = Document::default();
+            return;
+        }
+        if bytes > 0 && (chunk.append || !chunk.last) {
+            self.in_pieces = true;
+        }
+        self.last_artifact.clone_from(&chunk.artifact.id);
+        self.output.add_chunk(chunk.clone());
+    }
+
+    pub(super) fn into_message(self) -> Option<Message> {
+        if !self.in_pieces {
+            return None;
+        }
+        let parts: Vec<_> = self.output.artifacts.iter().flat_map(Artifact::wholes).map(Whole::to_part).collect();
+        if parts.is_empty() {
+            return None;
+        }
+        // Microsoft's Agent Framework does join chunks. Given the artifact's id, it puts the
+        // message in their place, and given any other, after them.
+        Some(Message { id: self.last_artifact, ..Message::new(Role::Agent, parts) })
+    }
+}

@@ -1,0 +1,91 @@
+//! A call to the agent that failed: the task waits and says why, or it fails.
+
+use super::Phase;
+use super::change::Draft;
+use super::retry::{backoff, jittered};
+use crate::error::{Result, excerpt};
+use crate::model::time::{MINUTE, SECOND};
+use crate::model::{Attempts, Event, Fault, Message, Millis, State, Status};
+use std::rc::Rc;
+
+const LONGEST_WAIT: Millis = 5 * MINUTE;
+/// The last cause is in the head, which every commit rewrites.
+const MAX_CAUSE_CHARS: usize = 600;
+
+impl Draft<'_> {
+    pub fn on_fault(&mut self, mut fault: Fault) -> Result<()> {
+        let Some(least_wait) = fault.retry_after else { return self.fail_call(fault) };
+        let wait = if fault.is_away {
+            self.wait_for_return()
+        } else {
+            self.task.turn.away_since = None;
+            self.task.turn.failures += 1;
+            let failures = self.task.turn.failures;
+            if failures >= self.policy().attempts {
+                fault.message = format!("{} (attempt {failures} of {failures})", fault.message);
+                return self.fail_call(fault);
+            }
+            backoff(failures, self.task.nonce, LONGEST_WAIT)
+        };
+        // An agent gives all its callers the same `Retry-After`, and they must not return as one.
+        let asked_wait = least_wait.max(jittered(least_wait, self.task.nonce, self.task.runs));
+        self.run_after(wait.max(asked_wait));
+        self.say_why_it_waits(&fault)
+    }
+
+    /// A quarter of the outage so far: a short one costs little time, and a long one few calls.
+    fn wait_for_return(&mut self) -> Millis {
+        let since = *self.task.turn.away_since.get_or_insert(self.now);
+        let quarter = self.now.saturating_sub(since) / 4;
+        jittered(quarter.clamp(SECOND, LONGEST_WAIT), self.task.nonce, self.task.runs)
+    }
+
+    pub fn run_after(&mut self, wait: Millis) {
+        let until = self.now.saturating_add(wait).min(self.task.turn.deadline);
+        self.task.phase = Phase::Queued { until };
+    }
+
+    fn say_why_it_waits(&mut self, fault: &Fault) -> Result<()> {
+        let cause = excerpt(&fault.message, MAX_CAUSE_CHARS);
+        let note = if fault.is_away {
+            format!("Waiting for the agent, which is away or busy. {cause}")
+        } else {
+            format!("Waiting to try the agent again. {cause}")
+        };
+        let turn = &mut self.task.turn;
+        let repeats = turn.held_up && turn.last_error.as_ref() == Some(&cause);
+        turn.retries += 1;
+        turn.held_up = true;
+        turn.last_error = Some(cause.clone());
+        let attempts = Attempts { count: turn.retries, last_error: Some(cause) };
+        let at = if repeats { self.task.status_at } else { self.stamp() };
+        self.record_own(Event::Status(Status {
+            message: Some(Rc::new(Message::from_agent(note))),
+            attempts: Some(attempts),
+            repeats,
+            ..Status::new(State::Working, at)
+        }))
+    }
+
+    /// The agent has been heard from, so the status must no longer say that the task waits for it.
+    pub fn on_sign_of_life(&mut self) -> Result<()> {
+        self.task.turn.away_since = None;
+        if !std::mem::take(&mut self.task.turn.held_up) {
+            return Ok(());
+        }
+        let attempts = self.attempts();
+        self.record_own(Event::Status(Status { attempts, ..Status::new(State::Working, self.stamp()) }))
+    }
+
+    fn fail_call(&mut self, fault: Fault) -> Result<()> {
+        self.task.turn.last_error = Some(excerpt(&fault.message, MAX_CAUSE_CHARS));
+        let attempts = self.attempts();
+        self.fail(fault, attempts)
+    }
+
+    /// The calls so far, the present one included. Absent if none has failed.
+    pub fn attempts(&self) -> Option<Attempts> {
+        let last_error = self.task.turn.last_error.clone()?;
+        Some(Attempts { count: self.task.turn.attempt(), last_error: Some(last_error) })
+    }
+}

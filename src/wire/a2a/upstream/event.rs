@@ -1,0 +1,149 @@
+//! An upstream's reply, or an event of its stream, in any binding and version.
+
+use super::content;
+use crate::error::Result;
+use crate::json::read::{self, Object, Raw};
+use crate::model::{Artifact, Chunk, Digest, Message, Role, State, time};
+use crate::wire::a2a::{decode, errors};
+use crate::wire::reason::Reason;
+
+#[derive(Debug)]
+pub enum Event {
+    Task(Snapshot),
+    /// `None` if it has nothing to say.
+    Message(Option<Message>),
+    Status {
+        address: Address,
+        status: Status,
+    },
+    /// `None` if it holds only thoughts.
+    Chunk {
+        address: Address,
+        chunk: Option<Chunk>,
+    },
+    Error {
+        code: i64,
+        message: String,
+    },
+}
+
+/// The upstream's task, as it was at one moment.
+#[derive(Debug)]
+pub struct Snapshot {
+    pub address: Address,
+    pub status: Status,
+    pub artifacts: Vec<Artifact>,
+    /// The ids of the user's messages in its history.
+    pub received: Vec<String>,
+    /// The agent's messages since the last of those.
+    pub said: Vec<Message>,
+}
+
+#[derive(Debug)]
+pub struct Status {
+    pub state: State,
+    pub message: Option<Message>,
+    /// Tells one status from the next, as far as the upstream lets us.
+    pub identity: Digest,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Address {
+    pub task_id: Option<String>,
+    pub context_id: Option<String>,
+}
+
+pub fn event(raw: &Raw) -> Result<Event> {
+    let body = read::object(raw)?;
+    if let Some(error) = body.raw("error") {
+        return Ok(self::error(error));
+    }
+    if let Some(inner) = ["result", "task", "statusUpdate", "artifactUpdate"].into_iter().find(|name| body.has(name)) {
+        return body.need(inner, event);
+    }
+    if body.has("parts") {
+        return content::message(raw).map(Event::Message);
+    }
+    let address = Address {
+        task_id: body.loose_text("taskId").or_else(|| body.loose_text("id")),
+        context_id: body.loose_text("contextId"),
+    };
+    if let Some(artifact) = body.get("artifact", content::artifact)? {
+        let append = body.flag("append")?;
+        let last = body.loose("lastChunk", read::boolean).unwrap_or(false);
+        let metadata = body.loose("metadata", read::json_object);
+        return Ok(Event::Chunk {
+            address,
+            chunk: artifact.map(|artifact| Chunk { artifact, append, last, metadata }),
+        });
+    }
+    // A bare string there is a gateway's error, not an agent's answer.
+    if !body.has("status")
+        && let Some(message) = body.get("message", wrapped_message)?
+    {
+        return Ok(Event::Message(message));
+    }
+    let status = body.need("status", status)?;
+    if !body.has("id") {
+        return Ok(Event::Status { address, status });
+    }
+    let artifacts = body.items("artifacts", content::artifact)?.into_iter().flatten().collect();
+    let mut snapshot = Snapshot { address, status, artifacts, received: Vec::new(), said: Vec::new() };
+    read_history(&body, &mut snapshot);
+    Ok(Event::Task(snapshot))
+}
+
+fn wrapped_message(raw: &Raw) -> Result<Option<Message>> {
+    read::object(raw)?;
+    content::message(raw)
+}
+
+fn read_history(task: &Object<'_>, snapshot: &mut Snapshot) {
+    let mut since_last_user = Vec::new();
+    for raw in task.loose_items("history", Ok) {
+        let Ok(fields) = read::object(raw) else { continue };
+        let is_agent = fields.loose("role", decode::role) == Some(Role::Agent)
+            || fields.loose_text("role").as_deref() == Some("assistant");
+        if is_agent {
+            since_last_user.push(raw);
+        } else {
+            snapshot.received.extend(fields.loose_text("messageId"));
+            since_last_user.clear();
+        }
+    }
+    snapshot.said = since_last_user.into_iter().filter_map(|raw| content::message(raw).ok()?).collect();
+}
+
+fn status(raw: &Raw) -> Result<Status> {
+    let status = read::object(raw)?;
+    let state = status.get("state", decode::state)?.flatten().unwrap_or(State::Working);
+    let message = match status.get("message", content::message) {
+        Ok(message) => message.flatten(),
+        // A note on progress, or on why the task failed, is no part of an answer.
+        Err(_) if matches!(state, State::Submitted | State::Working | State::Failed | State::Canceled) => None,
+        Err(error) => return Err(error),
+    };
+    let id = message.as_ref().map_or("", |message| &message.id);
+    let text = message.as_ref().map_or_else(String::new, Message::text);
+    // A message's id is identity enough. The time may be stored less precisely than it is streamed.
+    let second = match status.loose_text("timestamp").and_then(|at| time::parse(&at)) {
+        Some(at) if id.is_empty() => at / 1000,
+        _ => 0,
+    };
+    let identity = Digest::of(state.name(), &[id.as_bytes(), text.as_bytes(), &second.to_be_bytes()]);
+    Ok(Status { state, message, identity })
+}
+
+/// HTTP+JSON's errors get the JSON-RPC code of the same meaning.
+fn error(raw: &Raw) -> Event {
+    let fields = read::object(raw).ok();
+    let given = fields.as_ref().and_then(|error| error.raw("code")?.get().trim_matches('"').parse().ok());
+    let code = match given {
+        Some(404) if raw.get().contains("TASK_NOT_FOUND") => errors::TASK_NOT_FOUND,
+        Some(400) if raw.get().contains("TASK_NOT_CANCELABLE") => errors::NOT_CANCELABLE,
+        None | Some(500..) => errors::INTERNAL,
+        Some(code) => code,
+    };
+    let message = fields.and_then(|error| error.loose_text("message"));
+    Event::Error { code, message: message.unwrap_or_else(|| Reason::in_json(raw).text()) }
+}
