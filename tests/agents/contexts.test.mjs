@@ -5,7 +5,7 @@ import { randomUUID } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, describe, test } from "node:test";
-import { assertCompleted, startServer, until, userMessage } from "../harness/index.mjs";
+import { assertCompleted, restParts, startServer, until, userMessage } from "../harness/index.mjs";
 import { answerWith, startMocks } from "./mocks/index.mjs";
 import { begin } from "./mocks/model.mjs";
 import { reply } from "./mocks/scripted.mjs";
@@ -61,7 +61,7 @@ describe("a model's history", { concurrency: true }, () => {
       ["user", "My name is in the title."],
       ["agent", "Noted."],
       ["user", job.prompt],
-    ].map(([role, text]) => ({ role, parts: [{ type: "text", text }] }));
+    ].map(([role, text]) => ({ role, parts: restParts(text) }));
     await openai.api.post("/a2a/tasks", { skill: "openai", context_id: contextId, messages });
     assert.deepEqual((await job.call(0)).body.messages, [
       ...first.turn,
@@ -79,7 +79,7 @@ describe("a model's history", { concurrency: true }, () => {
       ["user", turn[0].content],
       ["agent", turn[1].content],
       ["user", job.prompt],
-    ].map(([role, text]) => ({ role, parts: [{ type: "text", text }] }));
+    ].map(([role, text]) => ({ role, parts: restParts(text) }));
     await openai.api.post("/a2a/tasks", { skill: "openai", context_id: contextId, messages });
     assert.deepEqual((await job.call(0)).body.messages, [...turn, user(job.prompt)]);
   });

@@ -57,8 +57,7 @@ describe("the request", { concurrency: true }, () => {
 
   test("holds a REST send's skill, and the request metadata of its own turn", async () => {
     const job = handler.script(reply(200, { state: "input-required", text: "Where?" }), answerWith("ok"));
-    const messages = [{ role: "user", parts: [{ type: "text", text: job.prompt }] }];
-    const { id } = (await agent.api.post("/a2a/tasks", { skill: "maps", messages, metadata: { turn: 1 } })).json;
+    const id = await agent.api.submit(job.prompt, { skill: "maps", metadata: { turn: 1 } });
     await agent.settled(id);
     await agent.call("SendMessage", { message: userMessage("Here", { taskId: id }), metadata: { turn: 2 } });
     assert.deepEqual(

@@ -6,6 +6,11 @@ import { repeat, serveCounted } from "../harness/index.mjs";
 import { echo, growth, listPage, settled } from "./workloads.mjs";
 
 const MAX_ROWS_FOR_A_SEND = 13;
+/** A task that outlasts the index's delay, as one does on a busy machine, is indexed a second time. */
+const INDEX_DELAY = 250;
+const ROWS_FOR_INDEXING_AGAIN = 5;
+
+const durationOf = (task) => Date.parse(task.updated_at) - Date.parse(task.created_at);
 
 describe("rows", { concurrency: true }, () => {
   for (const [manner, count] of [
@@ -17,10 +22,12 @@ describe("rows", { concurrency: true }, () => {
       // An owner's first task also makes the index's tables.
       await echo(api);
       const before = await settled(server, api, 1);
-      await repeat(count, () => echo(api));
+      const ids = await repeat(count, () => echo(api));
       const { rowsWritten } = growth(before, await settled(server, api, 1 + count));
-      const each = rowsWritten / count;
-      t.diagnostic(`${each} rows`);
+      const tasks = await Promise.all(ids.map((id) => api.finished(id)));
+      const slow = tasks.filter((task) => durationOf(task) >= INDEX_DELAY).length;
+      const each = (rowsWritten - slow * ROWS_FOR_INDEXING_AGAIN) / count;
+      t.diagnostic(`${each} rows, with ${slow} slow tasks`);
       assert.ok(each >= 1 && each <= MAX_ROWS_FOR_A_SEND, `${each} rows`);
     });
   }
@@ -31,7 +38,7 @@ describe("rows", { concurrency: true }, () => {
     const before = await settled(server, api, 1);
     const task = await api.finished(await api.submit("/count 200 10", { skill: "echo" }));
     const { rowsWritten } = growth(before, await settled(server, api, 2));
-    const batches = (Date.parse(task.updated_at) - Date.parse(task.created_at)) / 500;
+    const batches = durationOf(task) / 500;
     t.diagnostic(`${rowsWritten} rows for ${batches} batches`);
     assert.ok(rowsWritten <= 30 + batches, `${rowsWritten} rows for ${batches} batches`);
   });

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { createHash, randomUUID } from "node:crypto";
 import { after, before, test } from "node:test";
-import { Client, listen, startServer, until } from "../harness/index.mjs";
+import { Client, listen, restParts, restSend, startServer, until } from "../harness/index.mjs";
 
 // Every secret and all content in this file holds this, so that one search finds any leak.
 const PRIVATE = `private${randomUUID().replaceAll("-", "")}`;
@@ -19,11 +19,7 @@ let server, peer, api;
 const logged = (event, id) => server.logEntries().filter((entry) => entry.event === event && entry.task_id === id);
 const ended = (id) => until(() => logged("task_state", id).find(({ state }) => /completed|failed/.test(state)));
 const send = (skill, text, headers) =>
-  api.post(
-    "/a2a/tasks",
-    { skill, messages: [{ role: "user", parts: [{ type: "text", text }] }], metadata: { note: PRIVATE } },
-    { headers },
-  );
+  api.post("/a2a/tasks", restSend(text, { skill, metadata: { note: PRIVATE } }), { headers });
 
 before(async () => {
   peer = await listen(({ path, json }, response) => {
@@ -60,7 +56,7 @@ after(() => Promise.all([server.stop(), peer.close()]));
 test("each state change is one line, with the task's and the request's ids", async () => {
   const { id } = (await send("echo", "/ask", { "cf-ray": "8f1d2c3b4a5e6f70-AMS" })).json;
   await api.waiting(id);
-  await api.post(`/a2a/tasks/${id}/messages`, { parts: [{ type: "text", text: PRIVATE }] });
+  await api.post(`/a2a/tasks/${id}/messages`, { parts: restParts(PRIVATE) });
   await ended(id);
   const lines = logged("task_state", id);
   assert.match(

@@ -8,6 +8,7 @@ import {
   BINDINGS,
   counted,
   fromLegacy,
+  restParts,
   restState,
   shaped,
   startServer,
@@ -55,7 +56,7 @@ const agentOs = {
 
 const rest = {
   start: (text) => api.submit(text),
-  answer: (id, text) => accepted(api.post(`/a2a/tasks/${id}/messages`, { parts: [{ type: "text", text }] })),
+  answer: (id, text) => accepted(api.post(`/a2a/tasks/${id}/messages`, { parts: restParts(text) })),
   cancel: (id) => accepted(api.post(`/a2a/tasks/${id}/cancel`)),
   poll: (id) => api.get(`/a2a/tasks/${id}`),
   async read(id) {

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { after, test } from "node:test";
-import { Client, OPERATIONS, startServer, userMessage } from "../harness/index.mjs";
+import { Client, OPERATIONS, restSend, startServer, userMessage } from "../harness/index.mjs";
 
 const server = await startServer();
 after(() => server.stop());
@@ -57,7 +57,7 @@ test("every route passes a preflight, which has no token", async () => {
 
 test("a page can read the headers that the API defines", async () => {
   const headers = { origin, "idempotency-key": randomUUID() };
-  const body = { messages: [{ role: "user", parts: [{ type: "text", text: "hello" }] }] };
+  const body = restSend("hello");
   const created = await api.post("/a2a/tasks", body, { headers });
   assertExposed(created, "location");
   assertExposed(await api.post("/a2a/tasks", body, { headers }), "idempotent-replayed");

@@ -10,6 +10,7 @@ import {
   listen,
   LONG_SLEEP,
   restError,
+  restParts,
   restTask,
   startPuppet,
   startServer,
@@ -74,7 +75,7 @@ function routes(api) {
     rest("GET", ""),
     rest("DELETE", ""),
     rest("POST", "/cancel"),
-    rest("POST", "/messages", { parts: [{ type: "text", text: "blue" }] }),
+    rest("POST", "/messages", { parts: restParts("blue") }),
   ];
 }
 
