@@ -30,7 +30,10 @@ impl Settings {
             _ => read
                 .insert((
                     env.clone(),
-                    Self::read(env).map(Rc::new).map_err(|error| Error { kind: Kind::BadSetting, ..error }),
+                    Self::read(env).map(Rc::new).map_err(|error| Error {
+                        kind: Kind::BadSetting,
+                        ..error
+                    }),
                 ))
                 .1
                 .clone(),
@@ -58,7 +61,9 @@ impl Settings {
             agents,
             public_url: env.setting("PUBLIC_URL", public_url)?,
             retention: env.structured("RETENTION_SECONDS", read::seconds)?,
-            webhook_hosts: env.setting("WEBHOOK_ALLOW_HOSTS", webhook_hosts)?.unwrap_or_default(),
+            webhook_hosts: env
+                .setting("WEBHOOK_ALLOW_HOSTS", webhook_hosts)?
+                .unwrap_or_default(),
             read_at: platform::now(),
         })
     }
@@ -73,8 +78,14 @@ impl Settings {
 }
 
 fn only_agent(agents: &[Agent]) -> Option<String> {
-    let mut candidates = agents.iter().map(Agent::id).filter(|id| agents.len() == 1 || *id != "echo");
-    candidates.next().filter(|_| candidates.next().is_none()).map(String::from)
+    let mut candidates = agents
+        .iter()
+        .map(Agent::id)
+        .filter(|id| agents.len() == 1 || *id != "echo");
+    candidates
+        .next()
+        .filter(|_| candidates.next().is_none())
+        .map(String::from)
 }
 
 fn public_url(url: &str) -> Result<String> {
@@ -91,7 +102,10 @@ fn webhook_hosts(text: &str) -> Result<Vec<String>> {
         Err(_) => read::split_words(text),
     };
     let has_port = |host: &String| {
-        !host.contains('/') && host.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok())
+        !host.contains('/')
+            && host
+                .rsplit_once(':')
+                .is_some_and(|(_, port)| port.parse::<u16>().is_ok())
     };
     if !hosts.iter().all(has_port) {
         return Err(Error::invalid("must be a list of host:port"));

@@ -45,7 +45,11 @@ pub enum Kind {
 
 impl Kind {
     pub fn because(self, message: impl Into<String>) -> Error {
-        Error { kind: self, message: message.into(), path: Vec::new() }
+        Error {
+            kind: self,
+            message: message.into(),
+            path: Vec::new(),
+        }
     }
 
     pub fn status(self) -> u16 {
@@ -135,7 +139,11 @@ impl Error {
 
     /// What the log calls a fault of the server's own.
     pub fn log_event(&self) -> &'static str {
-        if self.kind == Kind::BadSetting { "bad_setting" } else { "server_error" }
+        if self.kind == Kind::BadSetting {
+            "bad_setting"
+        } else {
+            "server_error"
+        }
     }
 
     pub fn at(self, key: &str) -> Self {

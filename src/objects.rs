@@ -40,7 +40,11 @@ impl From<Unreachable> for Failure {
 
 impl Failure {
     pub fn broken_off() -> Self {
-        Self::Unreachable(Unreachable { cause: "the object's reply broke off".into(), overloaded: false, threw: false })
+        Self::Unreachable(Unreachable {
+            cause: "the object's reply broke off".into(),
+            overloaded: false,
+            threw: false,
+        })
     }
 }
 
@@ -75,7 +79,9 @@ pub struct TaskObject<'a> {
 impl TaskObject<'_> {
     /// The owner is part of the object's name, so one owner's calls cannot reach another's task.
     pub async fn request(self, call: &TaskCall) -> Result<Response, Failure> {
-        let object = self.env.object("TASKS", &format!("{}/{}", self.owner, self.id))?;
+        let object = self
+            .env
+            .object("TASKS", &format!("{}/{}", self.owner, self.id))?;
         let text = json::save(call)?;
         let short = text
             .contiguous()
@@ -104,7 +110,8 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn into_document(self) -> Result<Document> {
-        self.document.ok_or_else(|| Error::internal("the object sent no log"))
+        self.document
+            .ok_or_else(|| Error::internal("the object sent no log"))
     }
 }
 
@@ -126,15 +133,24 @@ impl Reply {
         let mut lines = Lines::default();
         if let Some(line) = response.header(REPLY_HEADER) {
             lines.feed((line + "\n").into_bytes());
-            return Self { body: Body::empty(), lines };
+            return Self {
+                body: Body::empty(),
+                lines,
+            };
         }
-        let length = response.header(LENGTH_HEADER).and_then(|length| length.parse().ok());
-        Self { body: response.own_body(length), lines }
+        let length = response
+            .header(LENGTH_HEADER)
+            .and_then(|length| length.parse().ok());
+        Self {
+            body: response.own_body(length),
+            lines,
+        }
     }
 
     /// Takes in more of the body. Call it when [`Self::line`] has nothing more.
     pub async fn receive(&mut self) -> Result<(), Failure> {
-        self.lines.feed(self.body.next().await?.ok_or_else(Failure::broken_off)?);
+        self.lines
+            .feed(self.body.next().await?.ok_or_else(Failure::broken_off)?);
         Ok(())
     }
 
@@ -151,8 +167,14 @@ impl Reply {
     /// The next line that has arrived.
     pub fn line(&mut self) -> Result<Option<Line>> {
         self.lines.next(|line| match line {
-            [] => Ok(Line { entry: None, bytes: 0 }),
-            _ => Ok(Line { entry: Some(json::load(line)?), bytes: line.len() as u64 + 1 }),
+            [] => Ok(Line {
+                entry: None,
+                bytes: 0,
+            }),
+            _ => Ok(Line {
+                entry: Some(json::load(line)?),
+                bytes: line.len() as u64 + 1,
+            }),
         })
     }
 
@@ -165,9 +187,15 @@ impl Reply {
 
     pub async fn fold(mut self, summary: Summary) -> Result<Snapshot, Failure> {
         let mut document = (summary.log > 0).then(|| Document::of_agent(&summary.agent));
-        while let Some(document) = document.as_mut().filter(|document| document.seq < summary.revision.seq) {
+        while let Some(document) = document
+            .as_mut()
+            .filter(|document| document.seq < summary.revision.seq)
+        {
             match self.line()? {
-                Some(line) => line.entry.into_iter().for_each(|entry| document.fold(entry)),
+                Some(line) => line
+                    .entry
+                    .into_iter()
+                    .for_each(|entry| document.fold(entry)),
                 None => self.receive().await?,
             }
         }
@@ -177,9 +205,16 @@ impl Reply {
 
 pub async fn call_index(env: &Env, owner: Owner, call: &IndexCall) -> Result<Found> {
     retrying(async || {
-        let response = env.object("INDEX", &owner.to_string())?.call(&[], Some(&json::save(call)?)).await?;
+        let response = env
+            .object("INDEX", &owner.to_string())?
+            .call(&[], Some(&json::save(call)?))
+            .await?;
         // A reply names a page of tasks at most.
-        let reply = response.own_body(Some(0)).next().await?.ok_or_else(Failure::broken_off)?;
+        let reply = response
+            .own_body(Some(0))
+            .next()
+            .await?
+            .ok_or_else(Failure::broken_off)?;
         match json::load(&reply)? {
             IndexReply::Found(found) => Ok(found),
             IndexReply::Refused(error) => Err(error.into()),
@@ -193,7 +228,11 @@ pub async fn call_index(env: &Env, owner: Owner, call: &IndexCall) -> Result<Fou
 pub async fn receive<T: serde::de::DeserializeOwned>(request: &platform::Request) -> Result<T> {
     let bytes = match request.header(CALL_HEADER) {
         Some(call) => Some(call.into_bytes()),
-        None => request.body().up_to(usize::MAX).await.map_err(|fault| Kind::Unavailable.because(fault.cause))?,
+        None => request
+            .body()
+            .up_to(usize::MAX)
+            .await
+            .map_err(|fault| Kind::Unavailable.because(fault.cause))?,
     };
     json::load(&bytes.unwrap_or_default()).map_err(|error| Kind::Unavailable.because(error.message))
 }

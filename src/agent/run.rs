@@ -29,7 +29,10 @@ pub struct Run<'a> {
 impl Run<'_> {
     /// The message to act on.
     pub fn message(&self) -> Result<&Message, Fault> {
-        Ok(self.document.last_user_message().ok_or_else(|| Error::internal("The task has no message."))?)
+        Ok(self
+            .document
+            .last_user_message()
+            .ok_or_else(|| Error::internal("The task has no message."))?)
     }
 
     /// Whether an earlier run has been made for this turn.
@@ -40,7 +43,11 @@ impl Run<'_> {
     /// The last checkpoint that any run of this task stored.
     #[allow(dead_code, reason = "It is for agents that users write.")]
     pub fn checkpoint(&self) -> Object<'_> {
-        let note = self.task.checkpoint.as_ref().and_then(|note| read::object(note.raw()).ok());
+        let note = self
+            .task
+            .checkpoint
+            .as_ref()
+            .and_then(|note| read::object(note.raw()).ok());
         note.unwrap_or_default()
     }
 
@@ -49,14 +56,32 @@ impl Run<'_> {
     pub async fn confine(&mut self) -> Result<(), Fault> {
         self.document.context_id = self.task.agent_context().to_string();
         let mut lookups = 0..MAX_REFERENCES;
-        for message in self.document.history.iter_mut().rev().filter(|message| !message.reference_task_ids.is_empty()) {
+        for message in self
+            .document
+            .history
+            .iter_mut()
+            .rev()
+            .filter(|message| !message.reference_task_ids.is_empty())
+        {
             let references = &mut Rc::make_mut(message).reference_task_ids;
-            for (id, _) in std::mem::take(references).iter().filter_map(|id| Digest::parse(id)).zip(&mut lookups) {
-                let object = TaskObject { env: self.env, owner: self.task.caller.owner, id: TaskId(id) };
+            for (id, _) in std::mem::take(references)
+                .iter()
+                .filter_map(|id| Digest::parse(id))
+                .zip(&mut lookups)
+            {
+                let object = TaskObject {
+                    env: self.env,
+                    owner: self.task.caller.owner,
+                    id: TaskId(id),
+                };
                 match object.read(Log::Never).await {
                     Ok(_) => references.push(id.to_string()),
                     Err(error) if error.kind == Kind::TaskNotFound => {}
-                    Err(_) => return Err(Fault::passing("A task that the message refers to could not be read.")),
+                    Err(_) => {
+                        return Err(Fault::passing(
+                            "A task that the message refers to could not be read.",
+                        ));
+                    }
                 }
             }
         }
@@ -65,16 +90,36 @@ impl Run<'_> {
 
     /// Visits the tasks that this caller sent this agent before in this context, newest first,
     /// until `visit` returns false. It records this task first, so that the next one finds it.
-    pub async fn earlier_tasks(&self, mut visit: impl FnMut(Document) -> bool) -> Result<(), Fault> {
-        let unreadable = |_| Fault::passing("The earlier turns of this conversation could not be read.");
+    pub async fn earlier_tasks(
+        &self,
+        mut visit: impl FnMut(Document) -> bool,
+    ) -> Result<(), Fault> {
+        let unreadable =
+            |_| Fault::passing("The earlier turns of this conversation could not be read.");
         let (env, owner) = (self.env, self.task.caller.owner);
-        let join = IndexCall::Join { row: Row::of(self.task), limit: MAX_EARLIER_TASKS };
-        for listed in objects::call_index(env, owner, &join).await.map_err(unreadable)?.tasks {
-            let found = match (TaskObject { env, owner, id: listed.position.id }).read(Log::AtRest).await {
+        let join = IndexCall::Join {
+            row: Row::of(self.task),
+            limit: MAX_EARLIER_TASKS,
+        };
+        for listed in objects::call_index(env, owner, &join)
+            .await
+            .map_err(unreadable)?
+            .tasks
+        {
+            let found = match (TaskObject {
+                env,
+                owner,
+                id: listed.position.id,
+            })
+            .read(Log::AtRest)
+            .await
+            {
                 Err(error) if error.kind == Kind::TaskNotFound => continue,
                 found => found.map_err(unreadable)?,
             };
-            if found.summary.revision.nonce == listed.nonce && found.document.is_some_and(|document| !visit(document)) {
+            if found.summary.revision.nonce == listed.nonce
+                && found.document.is_some_and(|document| !visit(document))
+            {
                 break;
             }
         }

@@ -35,7 +35,9 @@ pub struct Agent {
 impl Agent {
     pub fn from_settings(id: &str, raw: &Raw, env: &Env) -> Result<Self> {
         // It stands in URLs and in scopes as it is.
-        let plain = id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
+        let plain = id
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
         if !plain || id.len() > 64 || !id.starts_with(|first: char| first.is_ascii_alphanumeric()) {
             return Err(Error::invalid(
                 "an agent's id is up to 64 letters, digits, '-', '_' and '.', and starts with a letter or digit",
@@ -46,9 +48,15 @@ impl Agent {
         settings.allow_only(&[&COMMON, own].concat())?;
         let (kind, defaults) = (build(&settings, env)?, Policy::default());
         let policy = Policy {
-            deadline: settings.get("deadline_seconds", read::seconds)?.unwrap_or(defaults.deadline),
-            input_timeout: settings.get("input_timeout_seconds", read::seconds)?.unwrap_or(defaults.input_timeout),
-            attempts: settings.get("attempts", |raw| read::count_within(raw, 1..=1000))?.unwrap_or(defaults.attempts),
+            deadline: settings
+                .get("deadline_seconds", read::seconds)?
+                .unwrap_or(defaults.deadline),
+            input_timeout: settings
+                .get("input_timeout_seconds", read::seconds)?
+                .unwrap_or(defaults.input_timeout),
+            attempts: settings
+                .get("attempts", |raw| read::count_within(raw, 1..=1000))?
+                .unwrap_or(defaults.attempts),
             recalls: kind.recalls(),
         };
         let declared = Profile {
@@ -56,13 +64,21 @@ impl Agent {
             name: settings.text("name")?.unwrap_or_else(|| id.to_owned()),
             description: settings.text("description")?.unwrap_or_default(),
             skills: settings.items("skills", Skill::decode)?,
-            input_modes: settings.get("input_modes", read::words)?.unwrap_or_default(),
+            input_modes: settings
+                .get("input_modes", read::words)?
+                .unwrap_or_default(),
         };
         let scope = settings.get("scope", |raw| match read::words(raw)?.as_slice() {
             [scope] => Ok(scope.clone()),
             _ => Err(Error::invalid("must be one scope")),
         })?;
-        Ok(Self { declared, scope, dedupe: settings.get("dedupe", read::boolean)?.unwrap_or(true), policy, kind })
+        Ok(Self {
+            declared,
+            scope,
+            dedupe: settings.get("dedupe", read::boolean)?.unwrap_or(true),
+            policy,
+            kind,
+        })
     }
 
     pub fn id(&self) -> &str {
@@ -95,12 +111,19 @@ impl Agent {
 
     /// An agent's framework may put an exception's text in a failure, and an address with it.
     pub fn conceal(&self, outcome: &mut Outcome) {
-        let Some(Endpoint { secrets, .. }) = self.kind.endpoint() else { return };
+        let Some(Endpoint { secrets, .. }) = self.kind.endpoint() else {
+            return;
+        };
         match outcome {
-            Outcome::Rest(State::Failed | State::Rejected, Some(message)) => secrets.conceal_message(message),
+            Outcome::Rest(State::Failed | State::Rejected, Some(message)) => {
+                secrets.conceal_message(message)
+            }
             Outcome::Fault(fault) => {
                 fault.message = secrets.conceal(&fault.message);
-                fault.sample = fault.sample.as_deref().map(|sample| secrets.conceal(sample));
+                fault.sample = fault
+                    .sample
+                    .as_deref()
+                    .map(|sample| secrets.conceal(sample));
             }
             Outcome::Rest(..) | Outcome::Sleep(_) | Outcome::Detach => {}
         }
@@ -109,16 +132,25 @@ impl Agent {
     pub fn check_parts(&self, message: &Message) -> Result<()> {
         let modes = &self.declared.input_modes;
         let takes = |part: &&Part| {
-            self.kind.accepts(part) && (modes.is_empty() || modes.iter().any(|mode| overlap(mode, &part.mode())))
+            self.kind.accepts(part)
+                && (modes.is_empty() || modes.iter().any(|mode| overlap(mode, &part.mode())))
         };
-        message.parts.iter().find(|part| !takes(part)).map_or(Ok(()), |part| {
-            let hint = if modes.is_empty() { String::new() } else { format!(" It takes {}.", modes.join(", ")) };
-            Err(error::Kind::UnsupportedPart.because(format!(
-                "The agent \"{}\" does not take a part of type {}.{hint}",
-                self.id(),
-                excerpt(&part.mode(), 60)
-            )))
-        })
+        message
+            .parts
+            .iter()
+            .find(|part| !takes(part))
+            .map_or(Ok(()), |part| {
+                let hint = if modes.is_empty() {
+                    String::new()
+                } else {
+                    format!(" It takes {}.", modes.join(", "))
+                };
+                Err(error::Kind::UnsupportedPart.because(format!(
+                    "The agent \"{}\" does not take a part of type {}.{hint}",
+                    self.id(),
+                    excerpt(&part.mode(), 60)
+                )))
+            })
     }
 }
 

@@ -21,7 +21,9 @@ impl ApiKey {
         read::list(raw, |raw| {
             let key = Self::from_settings(raw)?;
             if !ids.insert(key.id.clone()) {
-                return Err(Error::invalid("is the id of another key too; each needs its own").at("id"));
+                return Err(
+                    Error::invalid("is the id of another key too; each needs its own").at("id"),
+                );
             }
             Ok(key)
         })
@@ -31,7 +33,8 @@ impl ApiKey {
         let key = read::object(raw)?;
         key.allow_only(&["id", "sha256", "org", "scopes"])?;
         let hash = |raw| {
-            hex::FromHex::from_hex(read::string(raw)?).map_err(|_| Error::invalid("must be 64 hexadecimal digits"))
+            hex::FromHex::from_hex(read::string(raw)?)
+                .map_err(|_| Error::invalid("must be 64 hexadecimal digits"))
         };
         Ok(Self {
             id: key.need_text("id")?,
@@ -43,13 +46,22 @@ impl ApiKey {
 
     /// Each token carries this, so replacing a key or moving it to another org revokes them too.
     pub fn fingerprint(&self) -> String {
-        Digest::of("api key", &[self.id.as_bytes(), &self.sha256, self.org.as_deref().unwrap_or_default().as_bytes()])
-            .to_string()
+        Digest::of(
+            "api key",
+            &[
+                self.id.as_bytes(),
+                &self.sha256,
+                self.org.as_deref().unwrap_or_default().as_bytes(),
+            ],
+        )
+        .to_string()
     }
 }
 
 pub fn find<'a>(keys: &'a [ApiKey], credentials: &Credentials) -> Option<&'a ApiKey> {
     let hash = Sha256::digest(&credentials.key);
-    keys.iter()
-        .find(|key| bool::from(key.sha256.ct_eq(&hash)) && credentials.id.as_ref().is_none_or(|id| *id == key.id))
+    keys.iter().find(|key| {
+        bool::from(key.sha256.ct_eq(&hash))
+            && credentials.id.as_ref().is_none_or(|id| *id == key.id)
+    })
 }

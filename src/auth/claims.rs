@@ -36,14 +36,25 @@ pub struct Claims {
 
 impl<'a> Jwt<'a> {
     pub fn parse(text: &'a str) -> Result<Self> {
-        let mut segments = text.split('.').map(|segment| URL_SAFE_NO_PAD.decode(segment).unwrap_or_default());
-        let (header, payload) = (segments.next().unwrap_or_default(), segments.next().unwrap_or_default());
+        let mut segments = text
+            .split('.')
+            .map(|segment| URL_SAFE_NO_PAD.decode(segment).unwrap_or_default());
+        let (header, payload) = (
+            segments.next().unwrap_or_default(),
+            segments.next().unwrap_or_default(),
+        );
         let malformed = || invalid("it is not a signed JWT");
         if read::body(&header).map_err(|_| malformed())?.has("crit") {
-            return Err(invalid("it names a critical extension, and none is supported"));
+            return Err(invalid(
+                "it names a critical extension, and none is supported",
+            ));
         }
         let (signed, _) = text.rsplit_once('.').ok_or_else(malformed)?;
-        Ok(Self { token: UntrustedToken::new(text).map_err(|_| malformed())?, signed, payload })
+        Ok(Self {
+            token: UntrustedToken::new(text).map_err(|_| malformed())?,
+            signed,
+            payload,
+        })
     }
 
     /// Not yet verified: it only says whose keys to try.
@@ -61,8 +72,11 @@ impl<'a> Jwt<'a> {
         let bytes = self.token.signature_bytes();
         // `try_from_slice` panics on any other length.
         let fits = A::Signature::LENGTH.is_none_or(|length| length.get() == bytes.len());
-        let verifies = |signature| algorithm.verify_signature(&signature, key, self.signed.as_bytes());
-        self.token.algorithm() == algorithm.name() && fits && A::Signature::try_from_slice(bytes).is_ok_and(verifies)
+        let verifies =
+            |signature| algorithm.verify_signature(&signature, key, self.signed.as_bytes());
+        self.token.algorithm() == algorithm.name()
+            && fits
+            && A::Signature::try_from_slice(bytes).is_ok_and(verifies)
     }
 
     /// Call this only once the signature has been checked.
@@ -70,7 +84,9 @@ impl<'a> Jwt<'a> {
         let (claims, not_before) =
             decode(&self.payload, org_claim).map_err(|error| invalid(&format!("claim {error}")))?;
         if now >= claims.expires_at {
-            return Err(Kind::TokenExpired.because("Your session has expired. Please sign in again."));
+            return Err(
+                Kind::TokenExpired.because("Your session has expired. Please sign in again.")
+            );
         }
         if now + LEEWAY < not_before {
             return Err(invalid("its time has not come yet"));
@@ -82,12 +98,18 @@ impl<'a> Jwt<'a> {
 /// Unlike the fields of a request, claims match only by their exact names: a provider may let
 /// users set others.
 fn claim<'a>(claims: &Object<'a>, name: &str) -> Option<&'a Raw> {
-    claims.members().filter(|(key, value)| *key == name && value.get() != "null").map(|(_, value)| value).last()
+    claims
+        .members()
+        .filter(|(key, value)| *key == name && value.get() != "null")
+        .map(|(_, value)| value)
+        .last()
 }
 
 fn decode(payload: &[u8], org_claim: &str) -> Result<(Claims, Millis)> {
     fn get<T>(claims: &Object<'_>, name: &str, decode: fn(&Raw) -> Result<T>) -> Result<Option<T>> {
-        claim(claims, name).map(|raw| decode(raw).map_err(|error| error.at(name))).transpose()
+        claim(claims, name)
+            .map(|raw| decode(raw).map_err(|error| error.at(name)))
+            .transpose()
     }
     let claims = read::body(payload)?;
     let mut scopes = Vec::new();
@@ -95,27 +117,40 @@ fn decode(payload: &[u8], org_claim: &str) -> Result<(Claims, Millis)> {
         scopes.extend(get(&claims, name, scope_list)?.unwrap_or_default());
     }
     let decoded = Claims {
-        sub: get(&claims, "sub", name)?.flatten().ok_or_else(|| read::missing("sub"))?,
+        sub: get(&claims, "sub", name)?
+            .flatten()
+            .ok_or_else(|| read::missing("sub"))?,
         org: get(&claims, org_claim, name)?.flatten(),
         scopes,
         audiences: get(&claims, "aud", one_or_many)?,
         api_key: get(&claims, "a2a_edge_key", read::string)?,
-        expires_at: get(&claims, "exp", instant)?.ok_or_else(|| read::missing("exp"))?.saturating_add(LEEWAY),
+        expires_at: get(&claims, "exp", instant)?
+            .ok_or_else(|| read::missing("exp"))?
+            .saturating_add(LEEWAY),
     };
     Ok((decoded, get(&claims, "nbf", instant)?.unwrap_or(0)))
 }
 
 fn instant(raw: &Raw) -> Result<Millis> {
-    let seconds: f64 = serde_json::from_str(raw.get()).map_err(|_| Error::invalid("must be a number"))?;
+    let seconds: f64 =
+        serde_json::from_str(raw.get()).map_err(|_| Error::invalid("must be a number"))?;
     Ok((seconds as u64).saturating_mul(SECOND))
 }
 
 pub fn one_or_many(raw: &Raw) -> Result<Vec<String>> {
-    if read::is_string(raw) { Ok(vec![read::string(raw)?]) } else { read::list(raw, read::string) }
+    if read::is_string(raw) {
+        Ok(vec![read::string(raw)?])
+    } else {
+        read::list(raw, read::string)
+    }
 }
 
 fn scope_list(raw: &Raw) -> Result<Vec<String>> {
-    Ok(one_or_many(raw)?.iter().flat_map(|spaced| spaced.split_ascii_whitespace()).map(String::from).collect())
+    Ok(one_or_many(raw)?
+        .iter()
+        .flat_map(|spaced| spaced.split_ascii_whitespace())
+        .map(String::from)
+        .collect())
 }
 
 /// A string, a number, or a list of one string, as Keycloak gives an organization.
@@ -146,7 +181,11 @@ pub struct Issued<'a> {
 impl Issued<'_> {
     pub fn sign(self, secret: &Hs256Key) -> Result<String> {
         Hs256
-            .token(&Header::empty().with_token_type("JWT"), &jwt_compact::Claims::new(self), secret)
+            .token(
+                &Header::empty().with_token_type("JWT"),
+                &jwt_compact::Claims::new(self),
+                secret,
+            )
             .map_err(Error::internal)
     }
 }
@@ -169,16 +208,33 @@ mod tests {
         let edwards = VerifyingKey::<Ed25519>::from_slice(&[9; 32]).unwrap();
         for length in 0..100 {
             let token = |header: &str| {
-                [header.as_bytes(), b"{}", &vec![0; length]].map(|part| URL_SAFE_NO_PAD.encode(part)).join(".")
+                [header.as_bytes(), b"{}", &vec![0; length]]
+                    .map(|part| URL_SAFE_NO_PAD.encode(part))
+                    .join(".")
             };
-            assert!(!Jwt::parse(&token(r#"{"alg":"HS256"}"#)).unwrap().is_signed(&Hs256, &Hs256Key::new([1; 32])));
-            assert!(!Jwt::parse(&token(r#"{"alg":"EdDSA"}"#)).unwrap().is_signed(&Ed25519, &edwards));
+            assert!(
+                !Jwt::parse(&token(r#"{"alg":"HS256"}"#))
+                    .unwrap()
+                    .is_signed(&Hs256, &Hs256Key::new([1; 32]))
+            );
+            assert!(
+                !Jwt::parse(&token(r#"{"alg":"EdDSA"}"#))
+                    .unwrap()
+                    .is_signed(&Ed25519, &edwards)
+            );
         }
     }
 
     #[test]
     fn an_org_that_is_ambiguous_is_refused() {
         assert!(decode(br#"{"sub":"s","exp":1,"org":["a","b"]}"#, "org").is_err());
-        assert_eq!(decode(br#"{"sub":"s","exp":1,"org":["a"]}"#, "org").unwrap().0.org.unwrap(), "a");
+        assert_eq!(
+            decode(br#"{"sub":"s","exp":1,"org":["a"]}"#, "org")
+                .unwrap()
+                .0
+                .org
+                .unwrap(),
+            "a"
+        );
     }
 }

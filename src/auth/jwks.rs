@@ -35,7 +35,11 @@ impl Key {
 
 /// Keys that are weak, for encryption or of another kind are passed over: sets often hold some.
 pub fn decode(body: &[u8]) -> Result<Vec<Key>> {
-    Ok(read::body(body)?.need("keys", |raw| read::list(raw, |raw| Ok(key(raw))))?.into_iter().flatten().collect())
+    Ok(read::body(body)?
+        .need("keys", |raw| read::list(raw, |raw| Ok(key(raw))))?
+        .into_iter()
+        .flatten()
+        .collect())
 }
 
 fn key(raw: &Raw) -> Option<Key> {
@@ -45,22 +49,49 @@ fn key(raw: &Raw) -> Option<Key> {
         return None;
     }
     // `JsonWebKey` can deserialize itself, but that adds 26 KB of code.
-    let bytes = |name| URL_SAFE_NO_PAD.decode(text(name)?.trim_end_matches('=')).ok().map(Cow::Owned);
+    let bytes = |name| {
+        URL_SAFE_NO_PAD
+            .decode(text(name)?.trim_end_matches('='))
+            .ok()
+            .map(Cow::Owned)
+    };
     let curve = || text("crv").map(Cow::Owned);
     let material = match (text("kty")?.as_str(), text("alg").as_deref()) {
         ("RSA", None | Some("RS256")) => {
-            let jwk = JsonWebKey::Rsa { modulus: bytes("n")?, public_exponent: bytes("e")?, private_parts: None };
+            let jwk = JsonWebKey::Rsa {
+                modulus: bytes("n")?,
+                public_exponent: bytes("e")?,
+                private_parts: None,
+            };
             // `StrongKey` insists on 2,048 bits.
-            Material::Rsa(StrongKey::try_from(RsaPublicKey::try_from(&jwk).ok()?).ok()?.into_inner())
+            Material::Rsa(
+                StrongKey::try_from(RsaPublicKey::try_from(&jwk).ok()?)
+                    .ok()?
+                    .into_inner(),
+            )
         }
         ("EC", None | Some("ES256")) => {
-            let jwk = JsonWebKey::EllipticCurve { curve: curve()?, x: bytes("x")?, y: bytes("y")?, secret: None };
+            let jwk = JsonWebKey::EllipticCurve {
+                curve: curve()?,
+                x: bytes("x")?,
+                y: bytes("y")?,
+                secret: None,
+            };
             Material::P256((&jwk).try_into().ok()?)
         }
-        ("OKP", None | Some("EdDSA" | "Ed25519")) => {
-            Material::Ed25519((&JsonWebKey::KeyPair { curve: curve()?, x: bytes("x")?, secret: None }).try_into().ok()?)
-        }
+        ("OKP", None | Some("EdDSA" | "Ed25519")) => Material::Ed25519(
+            (&JsonWebKey::KeyPair {
+                curve: curve()?,
+                x: bytes("x")?,
+                secret: None,
+            })
+                .try_into()
+                .ok()?,
+        ),
         _ => return None,
     };
-    Some(Key { id: text("kid"), material })
+    Some(Key {
+        id: text("kid"),
+        material,
+    })
 }

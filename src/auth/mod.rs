@@ -61,47 +61,87 @@ impl Authority {
         Ok(Self {
             secret: secret("JWT_SECRET")?.ok_or_else(|| read::missing("JWT_SECRET"))?,
             previous_secret: secret("JWT_SECRET_PREVIOUS")?,
-            audience: env.setting("AUDIENCE", |text| Ok(text.to_owned()))?.unwrap_or("a2a-edge".into()),
-            api_keys: env.structured("API_KEYS", ApiKey::list_from_settings)?.unwrap_or_default(),
-            providers: env.structured("ISSUERS", Provider::list_from_settings)?.unwrap_or_default(),
+            audience: env
+                .setting("AUDIENCE", |text| Ok(text.to_owned()))?
+                .unwrap_or("a2a-edge".into()),
+            api_keys: env
+                .structured("API_KEYS", ApiKey::list_from_settings)?
+                .unwrap_or_default(),
+            providers: env
+                .structured("ISSUERS", Provider::list_from_settings)?
+                .unwrap_or_default(),
             verified: RefCell::new(LruCache::new(REMEMBERED_TOKENS)),
         })
     }
 
-    pub async fn authenticate(&self, authorization: Option<&str>, now: Millis) -> Result<Rc<Principal>> {
+    pub async fn authenticate(
+        &self,
+        authorization: Option<&str>,
+        now: Millis,
+    ) -> Result<Rc<Principal>> {
         let token = bearer(authorization)?;
-        if let Some((principal, _)) = self.verified.borrow_mut().get(token).filter(|(_, until)| now < *until) {
+        if let Some((principal, _)) = self
+            .verified
+            .borrow_mut()
+            .get(token)
+            .filter(|(_, until)| now < *until)
+        {
             return Ok(principal.clone());
         }
         let (principal, until) = Box::pin(self.verify(token, now)).await?;
         let principal = Rc::new(principal);
-        self.verified.borrow_mut().insert(token.to_owned(), (principal.clone(), until));
+        self.verified
+            .borrow_mut()
+            .insert(token.to_owned(), (principal.clone(), until));
         Ok(principal)
     }
 
     /// The principal, and until when it need not be verified again.
     async fn verify(&self, token: &str, now: Millis) -> Result<(Principal, Millis)> {
         let jwt = Jwt::parse(token)?;
-        let provider = self.providers.iter().find(|provider| jwt.issuer().as_ref() == Some(&provider.issuer));
+        let provider = self
+            .providers
+            .iter()
+            .find(|provider| jwt.issuer().as_ref() == Some(&provider.issuer));
         let (claims, realm, until) = match provider {
             Some(provider) => {
                 let claims = provider.verify(&jwt, now).await?;
-                let realm =
-                    if provider.shares_local_orgs && claims.org.is_some() { LOCAL_REALM } else { &provider.issuer };
+                let realm = if provider.shares_local_orgs && claims.org.is_some() {
+                    LOCAL_REALM
+                } else {
+                    &provider.issuer
+                };
                 (claims, realm, now + PROVIDER_MEMORY)
             }
             None => (self.verify_local(&jwt, now)?, LOCAL_REALM, Millis::MAX),
         };
         let caller = Caller::new(realm, claims.org, claims.sub);
-        Ok((Principal { key: caller.key(), caller, scopes: Scopes(claims.scopes) }, until.min(claims.expires_at)))
+        Ok((
+            Principal {
+                key: caller.key(),
+                caller,
+                scopes: Scopes(claims.scopes),
+            },
+            until.min(claims.expires_at),
+        ))
     }
 
     fn verify_local(&self, jwt: &Jwt<'_>, now: Millis) -> Result<Claims> {
-        if ![&self.secret].into_iter().chain(&self.previous_secret).any(|secret| jwt.is_signed(&Hs256, secret)) {
-            return Err(claims::invalid("it is signed neither with this server's secret nor by a known issuer"));
+        if ![&self.secret]
+            .into_iter()
+            .chain(&self.previous_secret)
+            .any(|secret| jwt.is_signed(&Hs256, secret))
+        {
+            return Err(claims::invalid(
+                "it is signed neither with this server's secret nor by a known issuer",
+            ));
         }
         let mut claims = jwt.claims("org", now)?;
-        if claims.audiences.as_ref().is_some_and(|audiences| !audiences.contains(&self.audience)) {
+        if claims
+            .audiences
+            .as_ref()
+            .is_some_and(|audiences| !audiences.contains(&self.audience))
+        {
             return Err(claims::invalid("it is meant for another audience"));
         }
         if let Some(fingerprint) = &claims.api_key {
@@ -111,9 +151,16 @@ impl Authority {
                 .find(|key| key.fingerprint() == *fingerprint)
                 .ok_or_else(|| claims::invalid("its API key was revoked"))?;
             claims.scopes.retain(|scope| key.scopes.contains(scope));
-        } else if claims.org.is_none() && self.api_keys.iter().any(|key| key.org.is_none() && key.id == claims.sub) {
+        } else if claims.org.is_none()
+            && self
+                .api_keys
+                .iter()
+                .any(|key| key.org.is_none() && key.id == claims.sub)
+        {
             // With no org, a key's tasks are stored under its id, as this token's would be under its `sub`.
-            return Err(claims::invalid("it has no org, and its sub is the id of an API key"));
+            return Err(claims::invalid(
+                "it has no org, and its sub is the id of an API key",
+            ));
         }
         Ok(claims)
     }
@@ -122,12 +169,21 @@ impl Authority {
     pub fn issue(&self, credentials: &Credentials, now: Millis) -> Result<String> {
         let key = api_keys::find(&self.api_keys, credentials)
             .ok_or_else(|| Kind::TokenInvalid.because("The API key is not valid."))?;
-        if !credentials.scopes.iter().all(|scope| key.scopes.contains(scope)) {
-            return Err(
-                Kind::ScopeRequired.because(format!("This key has only these scopes: {}.", key.scopes.join(", ")))
-            );
+        if !credentials
+            .scopes
+            .iter()
+            .all(|scope| key.scopes.contains(scope))
+        {
+            return Err(Kind::ScopeRequired.because(format!(
+                "This key has only these scopes: {}.",
+                key.scopes.join(", ")
+            )));
         }
-        let scopes = if credentials.scopes.is_empty() { &key.scopes } else { &credentials.scopes };
+        let scopes = if credentials.scopes.is_empty() {
+            &key.scopes
+        } else {
+            &credentials.scopes
+        };
         let issued = claims::Issued {
             sub: &key.id,
             org: key.org.as_deref(),
@@ -142,7 +198,9 @@ impl Authority {
 }
 
 pub fn bearer(authorization: Option<&str>) -> Result<&str> {
-    let token = authorization.and_then(|header| http::credentials(header, "Bearer")).filter(|token| !token.is_empty());
+    let token = authorization
+        .and_then(|header| http::credentials(header, "Bearer"))
+        .filter(|token| !token.is_empty());
     match token {
         None => Err(Kind::TokenMissing.because(
             "Send the header Authorization: Bearer <token>. POST /v1/auth/token gives a token for an API key.",

@@ -32,26 +32,40 @@ pub struct Provider {
 }
 
 fn audiences(raw: &Raw) -> Result<Vec<String>> {
-    let usable = |names: &Vec<String>| !names.is_empty() && names.iter().all(|name| !name.is_empty());
-    Some(claims::one_or_many(raw)?).filter(usable).ok_or_else(|| Error::invalid("must not be empty"))
+    let usable =
+        |names: &Vec<String>| !names.is_empty() && names.iter().all(|name| !name.is_empty());
+    Some(claims::one_or_many(raw)?)
+        .filter(usable)
+        .ok_or_else(|| Error::invalid("must not be empty"))
 }
 
 impl Provider {
     pub fn list_from_settings(raw: &Raw) -> Result<Vec<Self>> {
         let mut issuers = std::collections::HashSet::new();
         read::list(raw, |raw| {
-            let twice = || Error::invalid("is listed twice; one entry can have a list as its audience").at("issuer");
-            Some(Self::from_settings(raw)?).filter(|provider| issuers.insert(provider.issuer.clone())).ok_or_else(twice)
+            let twice = || {
+                Error::invalid("is listed twice; one entry can have a list as its audience")
+                    .at("issuer")
+            };
+            Some(Self::from_settings(raw)?)
+                .filter(|provider| issuers.insert(provider.issuer.clone()))
+                .ok_or_else(twice)
         })
     }
 
     fn from_settings(raw: &Raw) -> Result<Self> {
         let settings = read::object(raw)?;
-        settings.allow_only(&["issuer", "jwks_url", "audience", "org_claim", "shares_local_orgs"])?;
+        settings.allow_only(&[
+            "issuer",
+            "jwks_url",
+            "audience",
+            "org_claim",
+            "shares_local_orgs",
+        ])?;
         let jwks_url = settings.need_text("jwks_url")?;
-        if !Url::parse(&jwks_url)
-            .is_some_and(|url| url.is_https() || ["localhost", "127.0.0.1", "[::1]"].contains(&url.host.as_str()))
-        {
+        if !Url::parse(&jwks_url).is_some_and(|url| {
+            url.is_https() || ["localhost", "127.0.0.1", "[::1]"].contains(&url.host.as_str())
+        }) {
             return Err(Error::invalid("must be an https URL").at("jwks_url"));
         }
         Ok(Self {
@@ -70,21 +84,43 @@ impl Provider {
     pub async fn verify(&self, jwt: &Jwt<'_>, now: Millis) -> Result<Claims> {
         // A token with no `kid` may be signed by any of the keys.
         let named = |key: &&Key| jwt.key_id().is_none_or(|id| key.id.as_deref() == Some(id));
-        let is_signed = || self.keys.borrow().iter().filter(named).any(|key| key.has_signed(jwt));
+        let is_signed = || {
+            self.keys
+                .borrow()
+                .iter()
+                .filter(named)
+                .any(|key| key.has_signed(jwt))
+        };
         let (mut signed, stale) = (is_signed(), now > self.fetched_at.get() + KEYS_LIFETIME);
         // A key may be new, also under an id that is not. One that is old may have been withdrawn.
         if !signed || stale {
-            self.refresh_at_most_every(if signed { STALE_INTERVAL } else { LEAST_INTERVAL }, now).await;
+            self.refresh_at_most_every(
+                if signed {
+                    STALE_INTERVAL
+                } else {
+                    LEAST_INTERVAL
+                },
+                now,
+            )
+            .await;
             signed = is_signed();
         }
         if !self.keys.borrow().iter().any(|key| named(&key)) && self.succeeded.get() != Some(true) {
-            return Err(Kind::Unavailable.because(format!("the keys of {} could not be fetched", self.issuer)));
+            return Err(Kind::Unavailable
+                .because(format!("the keys of {} could not be fetched", self.issuer)));
         }
         if !signed {
-            return Err(claims::invalid("it is not signed by a current, strong key of its issuer"));
+            return Err(claims::invalid(
+                "it is not signed by a current, strong key of its issuer",
+            ));
         }
         let claims = jwt.claims(&self.org_claim, now)?;
-        if !claims.audiences.iter().flatten().any(|audience| self.audiences.contains(audience)) {
+        if !claims
+            .audiences
+            .iter()
+            .flatten()
+            .any(|audience| self.audiences.contains(audience))
+        {
             return Err(claims::invalid("it is not meant for this audience"));
         }
         Ok(claims)
@@ -94,23 +130,26 @@ impl Provider {
     async fn refresh_at_most_every(&self, interval: Millis, now: Millis) {
         if now < self.tried_at.get() + interval {
             // Another request may be fetching. It runs in its own context, so it cannot wake this one.
-            while self.succeeded.get().is_none() && platform::now() < self.tried_at.get() + TIMEOUT {
+            while self.succeeded.get().is_none() && platform::now() < self.tried_at.get() + TIMEOUT
+            {
                 platform::sleep(10).await;
             }
             return;
         }
         self.tried_at.set(now);
         self.succeeded.set(None);
-        let fetched = platform::within(TIMEOUT, self.fetch()).await.unwrap_or(Err("no reply in time".into()));
+        let fetched = platform::within(TIMEOUT, self.fetch())
+            .await
+            .unwrap_or(Err("no reply in time".into()));
         self.succeeded.set(Some(fetched.is_ok()));
         match fetched {
             Ok(keys) => {
                 self.keys.replace(keys);
                 self.fetched_at.set(now);
             }
-            Err(cause) => {
-                platform::log(object! { "event": "keys_unavailable", "issuer": &self.issuer, "cause": cause })
-            }
+            Err(cause) => platform::log(
+                object! { "event": "keys_unavailable", "issuer": &self.issuer, "cause": cause },
+            ),
         }
     }
 

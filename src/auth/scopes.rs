@@ -15,7 +15,9 @@ impl Scopes {
 
     /// The agents that are named in a scope `agents:<id><suffix>`.
     fn agents(&self, suffix: &'static str) -> impl Iterator<Item = &str> {
-        self.0.iter().filter_map(move |scope| scope.strip_prefix("agents:")?.strip_suffix(suffix))
+        self.0
+            .iter()
+            .filter_map(move |scope| scope.strip_prefix("agents:")?.strip_suffix(suffix))
     }
 
     /// `None` means all of them.
@@ -25,13 +27,20 @@ impl Scopes {
 
     /// With no agent, whether there is any that the token may read.
     pub fn to_read(&self, agent: Option<&str>) -> Result<()> {
-        let allowed = self.has(&READ) || self.agents(":read").any(|named| agent.is_none_or(|agent| agent == named));
-        allowed.then_some(()).ok_or_else(|| self.lacks(agent, ":read", READ[0]))
+        let allowed = self.has(&READ)
+            || self
+                .agents(":read")
+                .any(|named| agent.is_none_or(|agent| agent == named));
+        allowed
+            .then_some(())
+            .ok_or_else(|| self.lacks(agent, ":read", READ[0]))
     }
 
     /// To cancel, delete or change webhooks. `own_scope` is the agent's `scope` setting.
     pub fn to_manage(&self, agent: Option<&str>, own_scope: Option<&str>) -> Result<()> {
-        let named = self.agents(":run").any(|named| agent.is_none_or(|agent| agent == named));
+        let named = self
+            .agents(":run")
+            .any(|named| agent.is_none_or(|agent| agent == named));
         (named || self.has(&RUN) || self.has(own_scope.as_slice()))
             .then_some(())
             .ok_or_else(|| self.lacks(agent, ":run", RUN[0]))
@@ -39,7 +48,9 @@ impl Scopes {
 
     /// An agent with a scope of its own is closed to the general ones.
     pub fn to_send(&self, agent: &str, own_scope: Option<&str>) -> Result<()> {
-        let Some(scope) = own_scope else { return self.to_manage(Some(agent), None) };
+        let Some(scope) = own_scope else {
+            return self.to_manage(Some(agent), None);
+        };
         (self.has(&[scope]) || self.agents(":run").any(|named| named == agent))
             .then_some(())
             .ok_or_else(|| self.lacks(Some(agent), ":run", scope))
@@ -47,7 +58,10 @@ impl Scopes {
 
     /// A token that is kept to some agents is told of the scope for one more, not of one that opens all.
     fn lacks(&self, agent: Option<&str>, suffix: &'static str, general: &str) -> Error {
-        let is_narrow = self.agents(":run").chain(self.agents(":read")).any(|named| named != "*");
+        let is_narrow = self
+            .agents(":run")
+            .chain(self.agents(":read"))
+            .any(|named| named != "*");
         match agent {
             Some(agent) if is_narrow => required(&format!("agents:{}{suffix}", excerpt(agent, 64))),
             None if is_narrow => required(&format!("agents:<id>{suffix}")),
@@ -78,7 +92,11 @@ mod tests {
 
     #[test]
     fn an_agents_own_scope_shuts_out_the_general_ones() {
-        assert!(scopes("purchase agents:run agents:*:run").to_send("a", Some("billing")).is_err());
+        assert!(
+            scopes("purchase agents:run agents:*:run")
+                .to_send("a", Some("billing"))
+                .is_err()
+        );
         assert!(scopes("billing").to_send("a", Some("billing")).is_ok());
         assert!(scopes("agents:a:run").to_send("a", Some("billing")).is_ok());
     }

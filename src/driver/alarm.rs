@@ -39,7 +39,10 @@ impl<H: Host> Driver<H> {
         let worked = self.work().await.and_then(|()| self.settle());
         worked.or_else(|error| {
             let task = self.stored().ok().flatten();
-            let (task_id, request_id) = task.as_ref().map(|task| (task.id, &task.turn.trace.request_id)).unzip();
+            let (task_id, request_id) = task
+                .as_ref()
+                .map(|task| (task.id, &task.turn.trace.request_id))
+                .unzip();
             self.host.log(object! {
                 "event": error.log_event(),
                 "task_id": task_id,
@@ -51,7 +54,9 @@ impl<H: Host> Driver<H> {
     }
 
     async fn work(&self) -> Result<()> {
-        let Some(task) = self.stored()? else { return Ok(()) };
+        let Some(task) = self.stored()? else {
+            return Ok(());
+        };
         let born = self.host.now();
         self.arm(Some(born + WATCHDOG))?;
         if let Err(error) = self.host.rules(&task.agent) {
@@ -78,7 +83,10 @@ impl<H: Host> Driver<H> {
             }
             jobs.retain(|(running, _)| task.effects().any(|(effect, _)| effect == *running));
             for (effect, due) in task.effects() {
-                if due <= now && started < MAX_EFFECTS && jobs.iter().all(|(running, _)| *running != effect) {
+                if due <= now
+                    && started < MAX_EFFECTS
+                    && jobs.iter().all(|(running, _)| *running != effect)
+                {
                     jobs.push((effect, self.perform(effect, task.clone()).boxed_local()));
                     started += 1;
                 }
@@ -86,8 +94,13 @@ impl<H: Host> Driver<H> {
             if jobs.is_empty() {
                 break;
             }
-            let taken = |effect| started >= MAX_EFFECTS || jobs.iter().any(|(running, _)| *running == effect);
-            let wake = task.next_deadline_besides(taken).unwrap_or(Millis::MAX).min(born + LIFETIME);
+            let taken = |effect| {
+                started >= MAX_EFFECTS || jobs.iter().any(|(running, _)| *running == effect)
+            };
+            let wake = task
+                .next_deadline_besides(taken)
+                .unwrap_or(Millis::MAX)
+                .min(born + LIFETIME);
             self.progress(&mut jobs, wake.saturating_sub(now)).await?;
         }
         Ok(())
@@ -113,7 +126,9 @@ impl<H: Host> Driver<H> {
     }
 
     fn settle(&self) -> Result<()> {
-        let Some(task) = self.stored()? else { return Ok(()) };
+        let Some(task) = self.stored()? else {
+            return Ok(());
+        };
         if task.state.has_ended() {
             self.store.forget();
         }
@@ -125,32 +140,57 @@ impl<H: Host> Driver<H> {
     }
 
     async fn time_up(&self, task: &Task) -> Result<()> {
-        let message =
-            "One call to the agent may last 14 minutes at most. Longer work needs an agent that reports back later.";
+        let message = "One call to the agent may last 14 minutes at most. Longer work needs an agent that reports back later.";
         let outcome = match task.checkpoint {
             Some(_) => Outcome::Sleep(0),
             None => Outcome::Fault(Fault::lasting(FailureCode::DeadlineExceeded, message)),
         };
-        let report = Report { updates: Vec::new(), outcome: Some(outcome) };
-        self.change(Command::Report { run: task.runs, report }).await.map(drop)
+        let report = Report {
+            updates: Vec::new(),
+            outcome: Some(outcome),
+        };
+        self.change(Command::Report {
+            run: task.runs,
+            report,
+        })
+        .await
+        .map(drop)
     }
 
     async fn perform(&self, effect: Effect, task: Rc<Task>) -> Result<()> {
         let succeeded = |target, result: Result<(), String>| {
             result
-                .map_err(|cause| self.log("delivery_failed", &task, object! { "target": target, "cause": cause }))
+                .map_err(|cause| {
+                    self.log(
+                        "delivery_failed",
+                        &task,
+                        object! { "target": target, "cause": cause },
+                    )
+                })
                 .is_ok()
         };
         let command = match effect {
             Effect::Run { run } => return self.run(run, task).await,
-            Effect::Recall => Command::Recalled { ok: succeeded("agent_cancel", self.host.recall_agent(&task).await) },
+            Effect::Recall => Command::Recalled {
+                ok: succeeded("agent_cancel", self.host.recall_agent(&task).await),
+            },
             Effect::Index => {
-                let result = self.host.index(task.caller.owner, IndexCall::update(&task)).await;
-                Command::Indexed { version: task.index_version(), ok: succeeded("index", result) }
+                let result = self
+                    .host
+                    .index(task.caller.owner, IndexCall::update(&task))
+                    .await;
+                Command::Indexed {
+                    version: task.index_version(),
+                    ok: succeeded("index", result),
+                }
             }
             Effect::Deliver { serial, seq } => {
                 let result = self.host.post(self.webhook_post(&task, serial)?).await;
-                Command::Delivered { serial, seq, ok: succeeded("webhook", result) }
+                Command::Delivered {
+                    serial,
+                    seq,
+                    ok: succeeded("webhook", result),
+                }
             }
         };
         self.commit(command).map(drop)
@@ -163,7 +203,14 @@ impl<H: Host> Driver<H> {
         let document = self.store.document(&self.host, task.bytes)?;
         let store = async |outcome| {
             self.leases_run_out().await?;
-            self.commit(Command::Report { run, report: Report { updates: reporter.take(), outcome } }).map(drop)
+            self.commit(Command::Report {
+                run,
+                report: Report {
+                    updates: reporter.take(),
+                    outcome,
+                },
+            })
+            .map(drop)
         };
         let batches = async {
             loop {
@@ -179,7 +226,11 @@ impl<H: Host> Driver<H> {
                 }
             }
         };
-        let agent = self.host.run_agent(Assignment { task: task.clone(), document, reporter: reporter.clone() });
+        let agent = self.host.run_agent(Assignment {
+            task: task.clone(),
+            document,
+            reporter: reporter.clone(),
+        });
         let mut outcome = match select(pin!(agent), pin!(batches)).await {
             Either::Left((outcome, _)) => outcome,
             Either::Right((error, _)) => return Err(error),

@@ -48,7 +48,9 @@ impl<H: Host> Driver<H> {
 
     /// An agent's reason may quote the message that it refused.
     fn loggable(&self, cause: &str) -> String {
-        let Some(messages) = self.turn_messages() else { return "The task could not be read.".into() };
+        let Some(messages) = self.turn_messages() else {
+            return "The task could not be read.".into();
+        };
         let mut cause = excerpt(cause, MAX_CAUSE_CHARS);
         for part in messages.iter().flat_map(|message| &message.parts) {
             cause = without_quotation(&cause, part.payload());
@@ -58,13 +60,16 @@ impl<H: Host> Driver<H> {
 
     fn turn_messages(&self) -> Option<Vec<Message>> {
         let outline = self.store.outline(&self.host).ok()?;
-        let line = outline.end_of(outline.turn_begun_by.checked_sub(1)?)..outline.end_of(outline.turn_begun_by);
+        let line = outline.end_of(outline.turn_begun_by.checked_sub(1)?)
+            ..outline.end_of(outline.turn_begun_by);
         let mut messages = Vec::new();
-        let read = self.store.entries(&self.host, line, |entry, _| match entry.event {
-            Event::Opened(opening) => messages = opening.messages,
-            Event::Answered { message, .. } => messages = vec![message],
-            Event::Status(_) | Event::Chunk(_) => {}
-        });
+        let read = self
+            .store
+            .entries(&self.host, line, |entry, _| match entry.event {
+                Event::Opened(opening) => messages = opening.messages,
+                Event::Answered { message, .. } => messages = vec![message],
+                Event::Status(_) | Event::Chunk(_) => {}
+            });
         read.ok()?;
         Some(messages)
     }
@@ -104,7 +109,10 @@ mod tests {
     fn a_quotation_goes_and_the_reason_around_it_stays() {
         let said = "Mein Konto läuft auf die Nummer 12345, bitte prüfen";
         let cause = "Cannot process 'Konto läuft auf die Nummer 123…': too long";
-        assert_eq!(without_quotation(cause, said), "Cannot process '[message]…': too long");
+        assert_eq!(
+            without_quotation(cause, said),
+            "Cannot process '[message]…': too long"
+        );
         assert_eq!(without_quotation("Out of quota.", said), "Out of quota.");
     }
 }

@@ -49,7 +49,15 @@ impl<H: Host> Driver<H> {
     pub fn new(host: H) -> Self {
         let leases = Leases::new(host.now());
         let (store, changed, ringing, armed, watchers) = Default::default();
-        Self { host, store, leases, changed, ringing, armed, watchers }
+        Self {
+            host,
+            store,
+            leases,
+            changed,
+            ringing,
+            armed,
+            watchers,
+        }
     }
 
     fn stored(&self) -> Result<Option<Rc<Task>>> {
@@ -62,7 +70,9 @@ impl<H: Host> Driver<H> {
 
     /// The task once every timer that has run out has fired, so that nothing waits for a late alarm.
     async fn current(&self) -> Result<Option<Rc<Task>>> {
-        let Some(task) = self.stored()? else { return Ok(None) };
+        let Some(task) = self.stored()? else {
+            return Ok(None);
+        };
         // No deadline passes while a setting is bad.
         self.host.rules(&task.agent)?;
         if task.timer_is_due(self.host.now()) {
@@ -89,8 +99,18 @@ impl<H: Host> Driver<H> {
 
     fn commit_under(&self, rules: Rules, command: Command) -> Result<Verdict> {
         let task = self.existing()?;
-        let recap = if command.needs_recap() { Some(self.recap(&task)?) } else { None };
-        let change = task.apply(command, &*self.store.outline(&self.host)?, recap, rules, self.host.now())?;
+        let recap = if command.needs_recap() {
+            Some(self.recap(&task)?)
+        } else {
+            None
+        };
+        let change = task.apply(
+            command,
+            &*self.store.outline(&self.host)?,
+            recap,
+            rules,
+            self.host.now(),
+        )?;
         let verdict = change.verdict;
         if change.task != *task {
             self.save(change, Some(&task))?;
@@ -101,11 +121,15 @@ impl<H: Host> Driver<H> {
     fn recap(&self, task: &Task) -> Result<Recap> {
         let outline = self.store.outline(&self.host)?;
         let mut recap = Recap::default();
-        self.store.entries(&self.host, outline.end_of(outline.turn_begun_by)..task.bytes, |entry, _| {
-            if let crate::model::Event::Chunk(chunk) = &entry.event {
-                recap.add(chunk);
-            }
-        })?;
+        self.store.entries(
+            &self.host,
+            outline.end_of(outline.turn_begun_by)..task.bytes,
+            |entry, _| {
+                if let crate::model::Event::Chunk(chunk) = &entry.event {
+                    recap.add(chunk);
+                }
+            },
+        )?;
         Ok(recap)
     }
 
@@ -120,7 +144,9 @@ impl<H: Host> Driver<H> {
         let failure = change.failure.take();
         let moved = !self.ringing.get() && deadline != before.and_then(Task::next_deadline);
         // An alarm that is no longer needed is left to ring: that is harmless.
-        let alarm = deadline.filter(|_| moved).map(|due| self.not_in_the_past(due));
+        let alarm = deadline
+            .filter(|_| moved)
+            .map(|due| self.not_in_the_past(due));
         let task = self.store.commit(&self.host, change, alarm)?;
         self.armed.set(alarm.or(self.armed.get()));
         if before.is_none_or(|before| before.state != task.state) {
@@ -144,7 +170,9 @@ impl<H: Host> Driver<H> {
 
     /// The platform gives up on an alarm without a word, so each request looks for overdue work.
     fn revive(&self, task: &Task) -> Result<()> {
-        let expected = task.next_deadline().map(|due| due.max(self.armed.get().unwrap_or(0)));
+        let expected = task
+            .next_deadline()
+            .map(|due| due.max(self.armed.get().unwrap_or(0)));
         if !self.ringing.get() && expected.is_some_and(|at| at + OVERDUE < self.host.now()) {
             self.arm(expected)?;
         }

@@ -24,8 +24,12 @@ impl Reporter {
                 Update::Progress(Some(message)) => &message.parts,
                 Update::Progress(None) | Update::Checkpoint(_) => &[],
             };
-            let bytes: usize = parts.iter().map(|part| part.payload().len() + BYTES_PER_ITEM).sum();
-            self.bytes.update(|pending| pending + bytes + BYTES_PER_ITEM);
+            let bytes: usize = parts
+                .iter()
+                .map(|part| part.payload().len() + BYTES_PER_ITEM)
+                .sum();
+            self.bytes
+                .update(|pending| pending + bytes + BYTES_PER_ITEM);
             self.pending.borrow_mut().push(update);
         }
         self.moved.notify(usize::MAX);
@@ -42,15 +46,24 @@ impl Reporter {
     /// Sends more text for an artifact, joined to any that is not stored yet.
     pub async fn send_text(&self, artifact_id: &str, text: &str, append: bool) {
         let joined = append && self.join(artifact_id, text).is_some();
-        let chunk =
-            || Chunk { append, last: false, ..Chunk::whole(Artifact::new(artifact_id, vec![Part::text(text)])) };
+        let chunk = || Chunk {
+            append,
+            last: false,
+            ..Chunk::whole(Artifact::new(artifact_id, vec![Part::text(text)]))
+        };
         self.send((!joined).then(|| Update::Chunk(chunk()))).await;
     }
 
     fn join(&self, artifact_id: &str, text: &str) -> Option<()> {
         let mut pending = self.pending.borrow_mut();
-        let Update::Chunk(Chunk { artifact, .. }) = pending.last_mut()? else { return None };
-        let Content::Text(earlier) = &mut artifact.parts.last_mut().filter(|_| artifact.id == artifact_id)?.content
+        let Update::Chunk(Chunk { artifact, .. }) = pending.last_mut()? else {
+            return None;
+        };
+        let Content::Text(earlier) = &mut artifact
+            .parts
+            .last_mut()
+            .filter(|_| artifact.id == artifact_id)?
+            .content
         else {
             return None;
         };
@@ -68,7 +81,11 @@ impl Reporter {
     /// The agent is held up, or a crash now would cost it its place.
     pub(super) fn is_urgent(&self) -> bool {
         self.bytes.get() > MAX_PENDING_BYTES
-            || self.pending.borrow().iter().any(|update| matches!(update, Update::Checkpoint(_)))
+            || self
+                .pending
+                .borrow()
+                .iter()
+                .any(|update| matches!(update, Update::Checkpoint(_)))
     }
 
     pub(super) async fn filled(&self) {

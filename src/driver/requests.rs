@@ -20,13 +20,29 @@ impl<H: Host> Driver<H> {
     /// The log that the reply announces is read with [`Self::log_piece`] or [`Self::watch`].
     pub async fn call(&self, call: TaskCall) -> TaskReply {
         let reply = match call {
-            TaskCall::Create { id, place, task, then } => self.create(id, place, Rc::unwrap_or_clone(task), then).await,
-            TaskCall::Read(read) if read.expired_too => {
-                self.unerased().await.map(|task| TaskReply::Task(Summary::of(&task)))
+            TaskCall::Create {
+                id,
+                place,
+                task,
+                then,
+            } => {
+                self.create(id, place, Rc::unwrap_or_clone(task), then)
+                    .await
             }
+            TaskCall::Read(read) if read.expired_too => self
+                .unerased()
+                .await
+                .map(|task| TaskReply::Task(Summary::of(&task))),
             TaskCall::Read(read) => self.read(read, Verdict::Applied).await,
-            TaskCall::Act { nonce, action, then } => self.act(nonce, action, then).await,
-            TaskCall::Watch { nonce, .. } => self.named(nonce).await.map(|task| TaskReply::Task(Summary::of(&task))),
+            TaskCall::Act {
+                nonce,
+                action,
+                then,
+            } => self.act(nonce, action, then).await,
+            TaskCall::Watch { nonce, .. } => self
+                .named(nonce)
+                .await
+                .map(|task| TaskReply::Task(Summary::of(&task))),
             TaskCall::Callback { token, key, report } => self.callback(token, key, report).await,
         };
         reply.unwrap_or_else(TaskReply::Refused)
@@ -35,31 +51,49 @@ impl<H: Host> Driver<H> {
     async fn visible(&self) -> Result<Rc<Task>> {
         let task = self.current().await?.ok_or_else(Error::task_not_found)?;
         self.revive(&task)?;
-        Some(task).filter(|task| task.is_visible()).ok_or_else(Error::task_not_found)
+        Some(task)
+            .filter(|task| task.is_visible())
+            .ok_or_else(Error::task_not_found)
     }
 
     async fn named(&self, nonce: Digest) -> Result<Rc<Task>> {
-        Some(self.visible().await?).filter(|task| task.nonce == nonce).ok_or_else(Error::task_not_found)
+        Some(self.visible().await?)
+            .filter(|task| task.nonce == nonce)
+            .ok_or_else(Error::task_not_found)
     }
 
-    async fn create(&self, id: TaskId, place: Place, new: NewTask, then: Read) -> Result<TaskReply> {
+    async fn create(
+        &self,
+        id: TaskId,
+        place: Place,
+        new: NewTask,
+        then: Read,
+    ) -> Result<TaskReply> {
         let Some(task) = self.current().await? else {
             let rules = self.host.rules(&new.agent)?;
             if rules.policy.is_none() {
                 // During a deploy the edge can know an agent before this object does.
-                return Err(Kind::Unavailable.because("The agent is being deployed or removed. Try again shortly."));
+                return Err(Kind::Unavailable
+                    .because("The agent is being deployed or removed. Try again shortly."));
             }
-            self.save(Task::open(id, new, self.host.random()?, rules, self.host.now())?, None)?;
+            self.save(
+                Task::open(id, new, self.host.random()?, rules, self.host.now())?,
+                None,
+            )?;
             return self.read(then, Verdict::Applied).await;
         };
         let receipt = new.submission.receipt(self.host.now());
         let webhook = new.submission.webhook.clone();
         drop(new);
         if task.is_visible() && self.store.outline(&self.host)?.has_seen(&receipt)? {
-            webhook.map(|webhook| self.commit(Command::SetWebhook(webhook))).transpose()?;
+            webhook
+                .map(|webhook| self.commit(Command::SetWebhook(webhook)))
+                .transpose()?;
             return self.read(then, Verdict::Replayed).await;
         }
-        let Place::First { spent } = place else { return Ok(TaskReply::Spent) };
+        let Place::First { spent } = place else {
+            return Ok(TaskReply::Spent);
+        };
         // Edges that race here all get the one successor that the first of them caused.
         let successor = match task.successor {
             Some(successor) if Some(successor) != spent => successor,
@@ -101,7 +135,10 @@ impl<H: Host> Driver<H> {
 
     async fn callback(&self, token: String, key: Digest, mut report: Report) -> Result<TaskReply> {
         // Checked before any wait, so that a stranger cannot keep leases from being granted.
-        if !self.stored()?.is_some_and(|task| task.accepts_callback_token(&token)) {
+        if !self
+            .stored()?
+            .is_some_and(|task| task.accepts_callback_token(&token))
+        {
             return Err(Error::callback_token());
         }
         if let Err(error) = self.host.rules(&self.existing()?.agent) {
@@ -110,12 +147,17 @@ impl<H: Host> Driver<H> {
         }
         if let Some(task) = self.current().await? {
             self.revive(&task)?;
-            report.outcome.iter_mut().for_each(|outcome| self.host.conceal(&task.agent, outcome));
+            report
+                .outcome
+                .iter_mut()
+                .for_each(|outcome| self.host.conceal(&task.agent, outcome));
         }
-        match self.change(Command::Callback { token, key, report }).await? {
-            Verdict::Overflowed => {
-                Err(Kind::TaskTooLarge.because("The update would take the task past 16 MiB, and the task has failed."))
-            }
+        match self
+            .change(Command::Callback { token, key, report })
+            .await?
+        {
+            Verdict::Overflowed => Err(Kind::TaskTooLarge
+                .because("The update would take the task past 16 MiB, and the task has failed.")),
             verdict => Ok(TaskReply::Task(Summary {
                 replayed: verdict == Verdict::Replayed,
                 ..Summary::of(&*self.existing()?)
@@ -141,7 +183,9 @@ impl<H: Host> Driver<H> {
         }
         if read.lease > 0 {
             self.leases.changes_pass().await;
-            task = Some(self.existing()?).filter(|task| task.is_visible()).ok_or_else(Error::task_not_found)?;
+            task = Some(self.existing()?)
+                .filter(|task| task.is_visible())
+                .ok_or_else(Error::task_not_found)?;
         }
         // A lease counted from a clock that lags would end here before it does at the edge.
         let arrived = read.sent.clamp(arrived, arrived + MAX_CLOCK_LAG);
@@ -158,8 +202,17 @@ impl<H: Host> Driver<H> {
             good_for: self.promise(&task, read.lease.min(MAX_LEASE), arrived)?,
             waited,
             replayed: verdict == Verdict::Replayed,
-            webhooks: task.hooks.iter().filter(|_| read.webhooks).map(|hook| hook.config.without_secrets()).collect(),
-            context_id: if read.context_id { Some(self.store.outline(&self.host)?.context_id.clone()) } else { None },
+            webhooks: task
+                .hooks
+                .iter()
+                .filter(|_| read.webhooks)
+                .map(|hook| hook.config.without_secrets())
+                .collect(),
+            context_id: if read.context_id {
+                Some(self.store.outline(&self.host)?.context_id.clone())
+            } else {
+                None
+            },
             ..Summary::of(&task)
         }))
     }
@@ -168,14 +221,18 @@ impl<H: Host> Driver<H> {
     fn promise(&self, task: &Task, lease: Millis, arrived: Millis) -> Result<Millis> {
         let now = self.host.now().max(arrived);
         if task.state.has_ended() {
-            return Ok(task.purge_at().map_or(COPY_LIFETIME, |at| at.saturating_sub(now).min(COPY_LIFETIME)));
+            return Ok(task.purge_at().map_or(COPY_LIFETIME, |at| {
+                at.saturating_sub(now).min(COPY_LIFETIME)
+            }));
         }
         if lease == 0 {
             return Ok(0);
         }
         // Half a spell of slack allows for the next instance's clock being ahead of this one's.
         if task.leasing_until < now + LEASING_SPELL / 2 {
-            self.commit(Command::AllowLeases { until: now + LEASING_SPELL })?;
+            self.commit(Command::AllowLeases {
+                until: now + LEASING_SPELL,
+            })?;
         }
         self.leases.grant(task, lease, now);
         Ok(now - arrived + lease)

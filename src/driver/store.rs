@@ -48,7 +48,9 @@ impl Store {
         }
         let mut outline = Outline::default();
         let end = self.task(storage)?.map_or(0, |task| task.bytes);
-        self.entries(storage, 0..end, |entry, end| outline.add(Mark::of(&entry, end)))?;
+        self.entries(storage, 0..end, |entry, end| {
+            outline.add(Mark::of(&entry, end))
+        })?;
         Ok(self.outline.borrow_mut().insert(Rc::new(outline)).clone())
     }
 
@@ -56,10 +58,13 @@ impl Store {
     pub fn piece(&self, storage: &impl Storage, range: std::ops::Range<u64>) -> Result<Vec<u8>> {
         self.task(storage)?;
         let loaded = self.loaded.borrow();
-        let Loaded { task, tail } =
-            loaded.as_ref().filter(|loaded| range.start < loaded.task.bytes).ok_or_else(Error::task_not_found)?;
+        let Loaded { task, tail } = loaded
+            .as_ref()
+            .filter(|loaded| range.start < loaded.task.bytes)
+            .ok_or_else(Error::task_not_found)?;
         let cut = |start: u64, bytes: &[u8]| {
-            let wanted = (range.start - start) as usize..bytes.len().min((range.end - start) as usize);
+            let wanted =
+                (range.start - start) as usize..bytes.len().min((range.end - start) as usize);
             bytes
                 .get(wanted)
                 .filter(|piece| !piece.is_empty())
@@ -70,7 +75,9 @@ impl Store {
         if range.start >= tail_start {
             return cut(tail_start, tail);
         }
-        storage.page(range.start).and_then(|(start, page)| cut(start, &page))
+        storage
+            .page(range.start)
+            .and_then(|(start, page)| cut(start, &page))
     }
 
     /// Visits the entries in `range`, each with the offset at which it ends.
@@ -85,7 +92,9 @@ impl Store {
             let piece = self.piece(storage, read..range.end)?;
             read += piece.len() as u64;
             lines.feed(piece);
-            while let Some((entry, length)) = lines.next(|line| Ok((json::load(line)?, line.len())))? {
+            while let Some((entry, length)) =
+                lines.next(|line| Ok((json::load(line)?, line.len())))?
+            {
                 end += length as u64 + 1;
                 visit(entry, end);
             }
@@ -102,8 +111,15 @@ impl Store {
     }
 
     /// Memory follows storage: after a failure, it is read afresh.
-    pub fn commit(&self, storage: &impl Storage, change: Change, alarm: Option<Millis>) -> Result<Rc<Task>> {
-        let Change { task, log, marks, .. } = change;
+    pub fn commit(
+        &self,
+        storage: &impl Storage,
+        change: Change,
+        alarm: Option<Millis>,
+    ) -> Result<Rc<Task>> {
+        let Change {
+            task, log, marks, ..
+        } = change;
         let (before, outline) = (self.loaded.take(), self.outline.take());
         let erased = task.phase == Phase::Erased;
         let mut unpaged = Rope::default();
@@ -111,15 +127,26 @@ impl Store {
             unpaged.push(before.as_ref().map_or(&[][..], |before| &before.tail));
             unpaged.append(log);
         }
-        let tail = unpaged.contiguous().filter(|bytes| bytes.len() <= MAX_TAIL_BYTES);
+        let tail = unpaged
+            .contiguous()
+            .filter(|bytes| bytes.len() <= MAX_TAIL_BYTES);
         let mut offset = task.bytes - unpaged.len() as u64;
         let pages = unpaged.pieces().filter(|_| tail.is_none()).map(|page| {
             offset += page.len() as u64;
             (offset - page.len() as u64, page)
         });
-        let record = String::from_utf8(json::save(&Record { format: FORMAT, task: &task })?.into_vec())
-            .map_err(Error::internal)?;
-        let head = Head { record, tail: tail.unwrap_or_default().to_vec() };
+        let record = String::from_utf8(
+            json::save(&Record {
+                format: FORMAT,
+                task: &task,
+            })?
+            .into_vec(),
+        )
+        .map_err(Error::internal)?;
+        let head = Head {
+            record,
+            tail: tail.unwrap_or_default().to_vec(),
+        };
         storage.write(&Write {
             first: before.is_none(),
             head: &head,
@@ -129,9 +156,17 @@ impl Store {
         })?;
 
         let task = Rc::new(task);
-        self.loaded.replace(Some(Loaded { task: task.clone(), tail: head.tail }));
-        if let Some(mut outline) = outline.or(before.is_none().then(Rc::default)).filter(|_| !erased) {
-            marks.into_iter().for_each(|mark| Rc::make_mut(&mut outline).add(mark));
+        self.loaded.replace(Some(Loaded {
+            task: task.clone(),
+            tail: head.tail,
+        }));
+        if let Some(mut outline) = outline
+            .or(before.is_none().then(Rc::default))
+            .filter(|_| !erased)
+        {
+            marks
+                .into_iter()
+                .for_each(|mark| Rc::make_mut(&mut outline).add(mark));
             self.outline.replace(Some(outline));
         }
         Ok(task)
@@ -147,8 +182,13 @@ impl Store {
 fn open(head: Head) -> Result<Loaded> {
     let record: Record<&json::read::Raw> = json::load(head.record.as_bytes())?;
     if record.format > FORMAT {
-        return Err(Kind::Unavailable
-            .because(format!("The task is stored in format {}, which is newer than this release.", record.format)));
+        return Err(Kind::Unavailable.because(format!(
+            "The task is stored in format {}, which is newer than this release.",
+            record.format
+        )));
     }
-    Ok(Loaded { task: Rc::new(json::load(record.task.get().as_bytes())?), tail: head.tail })
+    Ok(Loaded {
+        task: Rc::new(json::load(record.task.get().as_bytes())?),
+        tail: head.tail,
+    })
 }

@@ -28,10 +28,16 @@ impl<H: Host> Driver<H> {
 
     pub fn watch(self: &Rc<Self>, nonce: Digest, offset: u64) -> Result<Watcher<H>> {
         if self.watchers.get() >= MAX_WATCHERS {
-            return Err(Kind::TooManyStreams.because(format!("A task can have at most {MAX_WATCHERS} open streams.")));
+            return Err(Kind::TooManyStreams.because(format!(
+                "A task can have at most {MAX_WATCHERS} open streams."
+            )));
         }
         self.watchers.update(|count| count + 1);
-        Ok(Watcher { driver: self.clone(), nonce, offset })
+        Ok(Watcher {
+            driver: self.clone(),
+            nonce,
+            offset,
+        })
     }
 }
 

@@ -27,7 +27,11 @@ const CONSOLE: &[(&str, &str)] = console![
 
 /// Sends a browser to the console, and tells a program where to start.
 pub fn home(exchange: &Exchange) -> Response {
-    let response = if exchange.request.header("accept").is_some_and(|accept| accept.contains("text/html")) {
+    let response = if exchange
+        .request
+        .header("accept")
+        .is_some_and(|accept| accept.contains("text/html"))
+    {
         Response::empty(302).header("location", "/console")
     } else {
         Response::json(
@@ -44,9 +48,12 @@ pub fn home(exchange: &Exchange) -> Response {
 }
 
 pub fn serve(exchange: &Exchange, name: &str) -> Result<Response> {
-    let found =
-        CONSOLE.iter().chain(&[("openapi.json", include_str!("../openapi.json"))]).find(|(each, _)| *each == name);
-    let (_, text) = found.ok_or_else(|| Kind::UnknownRoute.because("The console has no such file."))?;
+    let found = CONSOLE
+        .iter()
+        .chain(&[("openapi.json", include_str!("../openapi.json"))])
+        .find(|(each, _)| *each == name);
+    let (_, text) =
+        found.ok_or_else(|| Kind::UnknownRoute.because("The console has no such file."))?;
     let content_type = match name.rsplit('.').next() {
         Some("html") => "text/html; charset=utf-8",
         Some("css") => "text/css; charset=utf-8",

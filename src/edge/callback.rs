@@ -16,11 +16,19 @@ pub async fn serve(exchange: &Exchange, owner: &str, task: &str) -> Result<Respo
     let [Some(owner), Some(id), Some(_)] = [owner, task, &token].map(Digest::parse) else {
         return Err(Error::callback_token());
     };
-    let object = TaskObject { env: &exchange.env, owner: Owner(owner), id: TaskId(id) };
+    let object = TaskObject {
+        env: &exchange.env,
+        owner: Owner(owner),
+        id: TaskId(id),
+    };
     exchange.task.set(Some(object.id));
     if !exchange.request.is_small() {
         // An empty report changes nothing, and keeps a stranger from having a large body read.
-        let probe = TaskCall::Callback { token: token.clone(), key: platform::random()?, report: Report::default() };
+        let probe = TaskCall::Callback {
+            token: token.clone(),
+            key: platform::random()?,
+            report: Report::default(),
+        };
         if let Err(error) = object.call(&probe).await
             && error.kind != Kind::WrongState
         {
@@ -35,14 +43,26 @@ pub async fn serve(exchange: &Exchange, owner: &str, task: &str) -> Result<Respo
         },
         // The agent cannot deliver its answer, so the task must not be left to wait for it.
         None => {
-            let refusal =
-                Kind::TaskTooLarge.because("The update would take the task past 16 MiB, and the task has failed.");
-            (Report::ending_in(Outcome::Fault(Fault::too_large())), Some(refusal))
+            let refusal = Kind::TaskTooLarge
+                .because("The update would take the task past 16 MiB, and the task has failed.");
+            (
+                Report::ending_in(Outcome::Fault(Fault::too_large())),
+                Some(refusal),
+            )
         }
     };
     // Without the agent's key, one of our own still makes a repeat of this call harmless.
-    let key = exchange.idempotency_key().map_or_else(platform::random, Ok)?;
-    let stored = object.call(&TaskCall::Callback { token, key, report }).await?.summary;
+    let key = exchange
+        .idempotency_key()
+        .map_or_else(platform::random, Ok)?;
+    let stored = object
+        .call(&TaskCall::Callback { token, key, report })
+        .await?
+        .summary;
     refusal.map_or(Ok(()), Err)?;
-    Ok(Response::json(200, object! { "id": stored.id, "state": stored.state.name() }).replayed(stored.replayed))
+    Ok(Response::json(
+        200,
+        object! { "id": stored.id, "state": stored.state.name() },
+    )
+    .replayed(stored.replayed))
 }

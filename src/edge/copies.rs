@@ -32,7 +32,11 @@ pub struct Copy {
 
 impl Copy {
     pub fn new(summary: Summary, document: Document) -> Self {
-        Self { summary, document, rendered: OnceCell::new() }
+        Self {
+            summary,
+            document,
+            rendered: OnceCell::new(),
+        }
     }
 
     /// Pollers of one task nearly always use one dialect, so the first rendering is the one kept.
@@ -41,8 +45,13 @@ impl Copy {
         if self.summary.log > MAX_RENDERED_BYTES {
             return render();
         }
-        match self.rendered.get_or_init(|| (shape, view, render().into_string())) {
-            (kept_shape, kept_view, json) if (*kept_shape, *kept_view) == (shape, view) => Out::Raw(json),
+        match self
+            .rendered
+            .get_or_init(|| (shape, view, render().into_string()))
+        {
+            (kept_shape, kept_view, json) if (*kept_shape, *kept_view) == (shape, view) => {
+                Out::Raw(json)
+            }
             _ => render(),
         }
     }
@@ -54,10 +63,23 @@ impl Copy {
             .history
             .iter()
             .map(|message| &message.parts)
-            .chain(self.document.artifacts.iter().map(|artifact| &artifact.parts));
+            .chain(
+                self.document
+                    .artifacts
+                    .iter()
+                    .map(|artifact| &artifact.parts),
+            );
         let log = self.summary.log as usize;
-        let rendered = if self.summary.log > MAX_RENDERED_BYTES { 0 } else { 2 * log };
-        1024 + log + rendered + parts.map(|parts| parts.capacity() * size_of::<crate::model::Part>()).sum::<usize>()
+        let rendered = if self.summary.log > MAX_RENDERED_BYTES {
+            0
+        } else {
+            2 * log
+        };
+        1024 + log
+            + rendered
+            + parts
+                .map(|parts| parts.capacity() * size_of::<crate::model::Part>())
+                .sum::<usize>()
     }
 }
 
@@ -94,13 +116,21 @@ pub struct Copies {
 impl Copies {
     /// `again` is true when the same poll looks again after [`Advice::Wait`].
     pub fn advise(&mut self, key: &Key, again: bool, now: Millis) -> Advice {
-        let Some(slot) = self.slots.to_back(key) else { return Advice::Ask { known: None, lease: 0 } };
+        let Some(slot) = self.slots.to_back(key) else {
+            return Advice::Ask {
+                known: None,
+                lease: 0,
+            };
+        };
         let good = now < slot.good_until;
         if slot.copy.summary.state.has_ended() {
             return if good {
                 Advice::Answer(slot.copy.clone())
             } else {
-                Advice::Ask { known: Some(slot.copy.clone()), lease: 0 }
+                Advice::Ask {
+                    known: Some(slot.copy.clone()),
+                    lease: 0,
+                }
             };
         }
         let hot = slot.count(again, now);
@@ -111,20 +141,37 @@ impl Copies {
         if asking {
             return Advice::Wait;
         }
-        let lease = if hot { (LEASE + slot.round_trip).min(MAX_LEASE) } else { 0 };
+        let lease = if hot {
+            (LEASE + slot.round_trip).min(MAX_LEASE)
+        } else {
+            0
+        };
         if hot {
             slot.asking_until = now + lease + slot.round_trip;
         }
-        Advice::Ask { known: Some(slot.copy.clone()), lease }
+        Advice::Ask {
+            known: Some(slot.copy.clone()),
+            lease,
+        }
     }
 
     /// A copy that may still be answered from, without counting as a poll.
     pub fn peek(&self, key: &Key, now: Millis) -> Option<Rc<Copy>> {
-        self.slots.get(key).filter(|slot| now < slot.good_until).map(|slot| slot.copy.clone())
+        self.slots
+            .get(key)
+            .filter(|slot| now < slot.good_until)
+            .map(|slot| slot.copy.clone())
     }
 
     /// `leased` is the round trip, if the call asked for a lease.
-    pub fn keep(&mut self, key: Key, copy: Rc<Copy>, good_until: Millis, leased: Option<Millis>, now: Millis) {
+    pub fn keep(
+        &mut self,
+        key: Key,
+        copy: Rc<Copy>,
+        good_until: Millis,
+        leased: Option<Millis>,
+        now: Millis,
+    ) {
         let old = self.take(&key);
         let fresh = Slot {
             bytes: copy.bytes(),
@@ -142,11 +189,19 @@ impl Copies {
                 let (ours, theirs) = (old.copy.summary.revision, fresh.copy.summary.revision);
                 // Replies can overtake each other. A promise holds only for the revision that it came with.
                 if ours == theirs {
-                    Slot { good_until: good_until.max(old.good_until), ..old }
+                    Slot {
+                        good_until: good_until.max(old.good_until),
+                        ..old
+                    }
                 } else if ours.nonce == theirs.nonce && ours.seq > theirs.seq {
                     old
                 } else {
-                    Slot { copy: fresh.copy, bytes: fresh.bytes, good_until, ..old }
+                    Slot {
+                        copy: fresh.copy,
+                        bytes: fresh.bytes,
+                        good_until,
+                        ..old
+                    }
                 }
             }
         };
@@ -169,7 +224,9 @@ impl Copies {
     }
 
     fn take(&mut self, key: &Key) -> Option<Slot> {
-        self.slots.remove(key).inspect(|slot| self.bytes -= slot.bytes)
+        self.slots
+            .remove(key)
+            .inspect(|slot| self.bytes -= slot.bytes)
     }
 }
 
@@ -178,7 +235,8 @@ impl Slot {
     fn count(&mut self, again: bool, now: Millis) -> bool {
         let age = now.saturating_sub(self.counted_from);
         if age >= SECOND {
-            (self.was_hot, self.polls, self.counted_from) = (self.polls > HOT_POLLS && age < 2 * SECOND, 0, now);
+            (self.was_hot, self.polls, self.counted_from) =
+                (self.polls > HOT_POLLS && age < 2 * SECOND, 0, now);
         }
         self.polls = self.polls.saturating_add((!again).into());
         self.was_hot || self.polls > HOT_POLLS
@@ -197,16 +255,39 @@ mod tests {
     }
 
     fn copy(state: State, log: u64) -> Rc<Copy> {
-        let task = Task::open(key(0).1, new_task("hello"), digest("random"), Rules::default(), START).unwrap().task;
-        Rc::new(Copy::new(Summary { state, log, ..Summary::of(&task) }, Document::default()))
+        let task = Task::open(
+            key(0).1,
+            new_task("hello"),
+            digest("random"),
+            Rules::default(),
+            START,
+        )
+        .unwrap()
+        .task;
+        Rc::new(Copy::new(
+            Summary {
+                state,
+                log,
+                ..Summary::of(&task)
+            },
+            Document::default(),
+        ))
     }
 
     /// The lease that each of 30 polls, `gap` apart, asks for.
     fn leases(gap: Millis) -> Vec<Millis> {
         let mut copies = Copies::default();
         let poll = |now| {
-            let Advice::Ask { lease, .. } = copies.advise(&key(0), false, now) else { panic!("no promise was made") };
-            copies.keep(key(0), copy(State::Working, 100), now, (lease > 0).then_some(40), now);
+            let Advice::Ask { lease, .. } = copies.advise(&key(0), false, now) else {
+                panic!("no promise was made")
+            };
+            copies.keep(
+                key(0),
+                copy(State::Working, 100),
+                now,
+                (lease > 0).then_some(40),
+                now,
+            );
             lease
         };
         (0..30).map(|count| START + count * gap).map(poll).collect()
@@ -221,19 +302,40 @@ mod tests {
     #[test]
     fn an_ended_task_is_answered_until_its_promise_runs_out() {
         let mut copies = Copies::default();
-        copies.keep(key(0), copy(State::Completed, 100), START + 1000, None, START);
-        assert!(matches!(copies.advise(&key(0), false, START + 999), Advice::Answer(_)));
-        assert!(matches!(copies.advise(&key(0), false, START + 1000), Advice::Ask { .. }));
+        copies.keep(
+            key(0),
+            copy(State::Completed, 100),
+            START + 1000,
+            None,
+            START,
+        );
+        assert!(matches!(
+            copies.advise(&key(0), false, START + 999),
+            Advice::Answer(_)
+        ));
+        assert!(matches!(
+            copies.advise(&key(0), false, START + 1000),
+            Advice::Ask { .. }
+        ));
     }
 
     #[test]
     fn memory_is_bounded_in_bytes_and_the_least_recently_polled_go_first() {
         let mut copies = Copies::default();
         for number in 0..100 {
-            copies.keep(key(number), copy(State::Completed, 1 << 20), Millis::MAX, None, START);
+            copies.keep(
+                key(number),
+                copy(State::Completed, 1 << 20),
+                Millis::MAX,
+                None,
+                START,
+            );
             copies.advise(&key(0), false, START);
             assert!(copies.bytes <= BUDGET_BYTES);
         }
-        assert_eq!([0, 1, 99].map(|number| copies.peek(&key(number), START).is_some()), [true, false, true]);
+        assert_eq!(
+            [0, 1, 99].map(|number| copies.peek(&key(number), START).is_some()),
+            [true, false, true]
+        );
     }
 }

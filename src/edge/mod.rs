@@ -36,8 +36,12 @@ pub async fn serve(request: Request, env: Env, context: Context) -> Result<JsVal
     let mut dialect = route::dialect(&segments);
     let reply = dispatch(&exchange, &segments, &mut dialect).await;
     let mut reply = reply.unwrap_or_else(|error| refuse(&exchange, &dialect, error).into());
-    reply.response.content_type = api::content_type(&exchange, &dialect, reply.response.content_type);
-    reply.response.headers.extend(CORS.map(|(name, value)| (name, value.into())));
+    reply.response.content_type =
+        api::content_type(&exchange, &dialect, reply.response.content_type);
+    reply
+        .response
+        .headers
+        .extend(CORS.map(|(name, value)| (name, value.into())));
     match reply.stream {
         Some(body) => platform::respond_with(&reply.response, &body),
         None if reply.recurs => platform::respond_again(reply.response, &exchange.context),
@@ -55,32 +59,49 @@ async fn dispatch(exchange: &Exchange, segments: &[&str], dialect: &mut Dialect)
         Route::Api(api) => return api::serve(exchange, settings()?, api, dialect).await,
         Route::Home => assets::home(exchange),
         Route::Asset(name) => assets::serve(exchange, name)?,
-        Route::Health => {
-            settings().map(|_| Response::json(200, object! { "status": "ok" }).header("cache-control", "no-store"))?
-        }
+        Route::Health => settings().map(|_| {
+            Response::json(200, object! { "status": "ok" }).header("cache-control", "no-store")
+        })?,
         Route::Token => Box::pin(token::serve(exchange, &*settings()?)).await?,
         Route::Agents => Box::pin(cards::list(exchange, &*settings()?)).await?,
-        Route::Card { agent, edition } => Box::pin(cards::serve(exchange, &*settings()?, agent, edition)).await?,
+        Route::Card { agent, edition } => {
+            Box::pin(cards::serve(exchange, &*settings()?, agent, edition)).await?
+        }
         Route::Callback { owner, task } => Box::pin(callback::serve(exchange, owner, task)).await?,
     };
     Ok(response.into())
 }
 
-fn unrouted(exchange: &Exchange, method: &str, segments: &[&str], dialect: &Dialect) -> Result<Response> {
+fn unrouted(
+    exchange: &Exchange,
+    method: &str,
+    segments: &[&str],
+    dialect: &Dialect,
+) -> Result<Response> {
     if method == "OPTIONS" {
         // `*` would not cover `Authorization`, so the names that were asked for are sent back.
-        let asked = exchange.request.header("access-control-request-headers").filter(|names| names.is_ascii());
+        let asked = exchange
+            .request
+            .header("access-control-request-headers")
+            .filter(|names| names.is_ascii());
         return Ok(Response::empty(204)
             .header("access-control-allow-methods", "GET, POST, DELETE, OPTIONS")
-            .header("access-control-allow-headers", asked.unwrap_or("Authorization, Content-Type".into()))
+            .header(
+                "access-control-allow-headers",
+                asked.unwrap_or("Authorization, Content-Type".into()),
+            )
             .header("access-control-max-age", "86400"));
     }
     let allowed = route::methods(segments).join(", ");
     if allowed.is_empty() {
         return Err(Kind::UnknownRoute.because(route::advice(segments)));
     }
-    Ok(refuse(exchange, dialect, Kind::MethodNotAllowed.because(format!("This route takes {allowed}.")))
-        .header("allow", allowed))
+    Ok(refuse(
+        exchange,
+        dialect,
+        Kind::MethodNotAllowed.because(format!("This route takes {allowed}.")),
+    )
+    .header("allow", allowed))
 }
 
 /// A fault of our own is told in full to the log, and only in outline to the caller.

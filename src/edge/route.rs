@@ -31,9 +31,18 @@ pub enum Route<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Api<'a> {
     Rest(Endpoint<'a>),
-    AgentOs { agent: &'a str, method: Method },
-    JsonRpc { agent: &'a str },
-    HttpJson { agent: &'a str, method: Method, ids: PathIds<'a> },
+    AgentOs {
+        agent: &'a str,
+        method: Method,
+    },
+    JsonRpc {
+        agent: &'a str,
+    },
+    HttpJson {
+        agent: &'a str,
+        method: Method,
+        ids: PathIds<'a>,
+    },
 }
 
 /// Empty segments are dropped, so a trailing slash changes nothing.
@@ -47,7 +56,11 @@ pub fn segments(path: &str) -> Vec<Cow<'_, str>> {
 /// The dialect to answer in, also when there is no such route.
 pub fn dialect(segments: &[&str]) -> Dialect {
     match segments {
-        ["a2a", "agents", _] => Dialect::JsonRpc { id: None, protocol: Protocol::V1, streams: false },
+        ["a2a", "agents", _] => Dialect::JsonRpc {
+            id: None,
+            protocol: Protocol::V1,
+            streams: false,
+        },
         ["a2a", "agents", _, "v1", ..] => Dialect::AgentOs { id: None },
         ["a2a", "agents", _, ..] => Dialect::HttpJson,
         _ => Dialect::Rest,
@@ -68,8 +81,14 @@ pub fn find<'a>(method: &str, segments: &[&'a str]) -> Option<Route<'a>> {
         ("GET", ["a2a", "agents"]) => Route::Agents,
         ("POST", ["a2a", "callbacks", owner, task]) => Route::Callback { owner, task },
         ("POST", ["v1", "auth", "token"]) => Route::Token,
-        ("GET", [".well-known", "agent-card.json"]) => Route::Card { agent: None, edition: None },
-        ("GET", [".well-known", "agent.json"]) => Route::Card { agent: None, edition: Some(Edition::Rest) },
+        ("GET", [".well-known", "agent-card.json"]) => Route::Card {
+            agent: None,
+            edition: None,
+        },
+        ("GET", [".well-known", "agent.json"]) => Route::Card {
+            agent: None,
+            edition: Some(Edition::Rest),
+        },
         ("GET", ["healthz"]) => Route::Health,
         ("GET", []) => Route::Home,
         ("GET", ["console"]) => Route::Asset("index.html"),
@@ -80,12 +99,18 @@ pub fn find<'a>(method: &str, segments: &[&'a str]) -> Option<Route<'a>> {
 
 fn under_agent<'a>(verb: &str, agent: &'a str, below: &[&'a str]) -> Option<Route<'a>> {
     let agent_os = |method| Api::AgentOs { agent, method };
-    let standard = |method, task, webhook| Api::HttpJson { agent, method, ids: PathIds { task, webhook } };
+    let standard = |method, task, webhook| Api::HttpJson {
+        agent,
+        method,
+        ids: PathIds { task, webhook },
+    };
     Some(Route::Api(match (verb, below) {
         ("POST", []) => Api::JsonRpc { agent },
         (_, ["tasks", last]) => match (verb, last.rsplit_once(':')) {
             ("POST", Some((id, "cancel"))) => standard(Method::Cancel, Some(id), None),
-            ("GET" | "POST", Some((id, "subscribe"))) => standard(Method::Subscribe, Some(id), None),
+            ("GET" | "POST", Some((id, "subscribe"))) => {
+                standard(Method::Subscribe, Some(id), None)
+            }
             (_, Some((_, "cancel"))) => return None,
             ("GET", _) => standard(Method::Get, Some(last), None),
             _ => return None,
@@ -93,8 +118,12 @@ fn under_agent<'a>(verb: &str, agent: &'a str, below: &[&'a str]) -> Option<Rout
         ("POST", ["message:send"]) => standard(Method::Send, None, None),
         ("POST", ["message:stream"]) => standard(Method::Stream, None, None),
         ("GET", ["tasks"]) => standard(Method::List, None, None),
-        ("POST", ["tasks", id, "pushNotificationConfigs"]) => standard(Method::SetWebhook, Some(id), None),
-        ("GET", ["tasks", id, "pushNotificationConfigs"]) => standard(Method::ListWebhooks, Some(id), None),
+        ("POST", ["tasks", id, "pushNotificationConfigs"]) => {
+            standard(Method::SetWebhook, Some(id), None)
+        }
+        ("GET", ["tasks", id, "pushNotificationConfigs"]) => {
+            standard(Method::ListWebhooks, Some(id), None)
+        }
         ("GET", ["tasks", id, "pushNotificationConfigs", webhook]) => {
             standard(Method::GetWebhook, Some(id), Some(webhook))
         }
@@ -106,9 +135,17 @@ fn under_agent<'a>(verb: &str, agent: &'a str, below: &[&'a str]) -> Option<Rout
         ("POST", ["v1", "tasks:cancel"]) => agent_os(Method::Cancel),
         ("POST", ["v1", "message:send"]) => agent_os(Method::Send),
         ("POST", ["v1", "message:stream"]) => agent_os(Method::Stream),
-        ("GET", [".well-known", "agent-card.json"]) => return Some(Route::Card { agent: Some(agent), edition: None }),
+        ("GET", [".well-known", "agent-card.json"]) => {
+            return Some(Route::Card {
+                agent: Some(agent),
+                edition: None,
+            });
+        }
         ("GET", [".well-known", "agent.json"]) => {
-            return Some(Route::Card { agent: Some(agent), edition: Some(Edition::Rest) });
+            return Some(Route::Card {
+                agent: Some(agent),
+                edition: Some(Edition::Rest),
+            });
         }
         _ => return None,
     }))
@@ -116,7 +153,10 @@ fn under_agent<'a>(verb: &str, agent: &'a str, below: &[&'a str]) -> Option<Rout
 
 /// The methods that this path takes.
 pub fn methods(segments: &[&str]) -> Vec<&'static str> {
-    ["GET", "POST", "DELETE"].into_iter().filter(|method| find(method, segments).is_some()).collect()
+    ["GET", "POST", "DELETE"]
+        .into_iter()
+        .filter(|method| find(method, segments).is_some())
+        .collect()
 }
 
 /// What to tell someone who asked for a path that does not exist.
@@ -137,10 +177,17 @@ mod tests {
     fn an_escaped_colon_and_a_trailing_slash_reach_the_same_route() {
         let segments = segments("/a2a/agents/echo/tasks/7%3Acancel/");
         let segments: Vec<&str> = segments.iter().map(|segment| &**segment).collect();
-        let ids = PathIds { task: Some("7"), webhook: None };
+        let ids = PathIds {
+            task: Some("7"),
+            webhook: None,
+        };
         assert_eq!(
             find("POST", &segments),
-            Some(Route::Api(Api::HttpJson { agent: "echo", method: Method::Cancel, ids }))
+            Some(Route::Api(Api::HttpJson {
+                agent: "echo",
+                method: Method::Cancel,
+                ids
+            }))
         );
         assert_eq!(methods(&segments), ["POST"]);
     }

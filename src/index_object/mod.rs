@@ -19,14 +19,19 @@ pub struct IndexObject(Rc<(Table, Context)>);
 impl IndexObject {
     #[wasm_bindgen(constructor)]
     pub fn new(state: JsValue) -> Self {
-        Self(Rc::new((Table::new(Database::of(&state)), Context::new(state))))
+        Self(Rc::new((
+            Table::new(Database::of(&state)),
+            Context::new(state),
+        )))
     }
 
     pub fn fetch(&self, request: JsValue) -> JsValue {
         let inner = self.0.clone();
         platform::run(async move {
             let (table, context) = &*inner;
-            let found = objects::receive(&Request::new(request)).await.and_then(|call| table.answer(call));
+            let found = objects::receive(&Request::new(request))
+                .await
+                .and_then(|call| table.answer(call));
             let reply = found.map_or_else(IndexReply::Refused, IndexReply::Found);
             platform::respond_again(Response::new(200, "", json::save(&reply)?), context)
         })

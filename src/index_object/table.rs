@@ -46,8 +46,7 @@ const RANGE_PAGE: &str = "
     WHERE agent = ?1 AND state = ?2 AND status_at >= ?3 AND (status_at, id) < (?4, ?5)
     ORDER BY status_at DESC, id DESC LIMIT ?6";
 
-const RANGE_TOTAL: &str =
-    "SELECT count(*) FROM tasks INDEXED BY by_state WHERE agent = ? AND state = ? AND status_at >= ?";
+const RANGE_TOTAL: &str = "SELECT count(*) FROM tasks INDEXED BY by_state WHERE agent = ? AND state = ? AND status_at >= ?";
 
 /// The total comes first, with no id, then the page.
 const CONTEXT_PAGE: &str = "
@@ -65,7 +64,10 @@ pub struct Table {
 
 impl Table {
     pub fn new(database: Database) -> Self {
-        Self { database, checked: false.into() }
+        Self {
+            database,
+            checked: false.into(),
+        }
     }
 
     pub fn answer(&self, call: IndexCall) -> Result<Found> {
@@ -75,33 +77,58 @@ impl Table {
             }
             self.database.transaction(|| {
                 self.database.run(SCHEMA, &[])?;
-                self.database.run("INSERT INTO format VALUES (?)", &[Number(FORMAT)])
+                self.database
+                    .run("INSERT INTO format VALUES (?)", &[Number(FORMAT)])
             })?;
         }
         match call {
             IndexCall::Put(row) => self.put(&row).map(|()| Found::default()),
             IndexCall::Remove { id, nonce } => {
                 let values = [Text(&id.to_string()), Text(&nonce.to_string())];
-                self.database.run("DELETE FROM tasks WHERE id = ? AND nonce = ?", &values).map(|()| Found::default())
+                self.database
+                    .run("DELETE FROM tasks WHERE id = ? AND nonce = ?", &values)
+                    .map(|()| Found::default())
             }
             IndexCall::Join { row, limit } => {
                 self.put(&row)?;
-                let (context, caller, id) = (row.context.to_string(), row.caller.to_string(), row.id.to_string());
+                let (context, caller, id) = (
+                    row.context.to_string(),
+                    row.caller.to_string(),
+                    row.id.to_string(),
+                );
                 let rows = self.database.rows(
                     EARLIER,
-                    &[Text(&context), Text(&caller), Text(&row.agent), Text(&id), Number(limit.into())],
+                    &[
+                        Text(&context),
+                        Text(&caller),
+                        Text(&row.agent),
+                        Text(&id),
+                        Number(limit.into()),
+                    ],
                 )?;
-                Ok(Found { tasks: listed(&rows)?, total: 0 })
+                Ok(Found {
+                    tasks: listed(&rows)?,
+                    total: 0,
+                })
             }
-            IndexCall::List { filter, after, limit } => self.list(&filter, after, limit),
+            IndexCall::List {
+                filter,
+                after,
+                limit,
+            } => self.list(&filter, after, limit),
         }
     }
 
     fn exists(&self) -> Result<bool> {
         if !self.checked.get() && self.database.has_table("format")? {
-            if self.database.rows("SELECT version FROM format", &[])?.iter().any(|[version]| version.number() > FORMAT)
+            if self
+                .database
+                .rows("SELECT version FROM format", &[])?
+                .iter()
+                .any(|[version]| version.number() > FORMAT)
             {
-                return Err(Kind::Unavailable.because("The task list is stored in a format newer than this release."));
+                return Err(Kind::Unavailable
+                    .because("The task list is stored in a format newer than this release."));
             }
             self.checked.set(true);
         }
@@ -113,7 +140,10 @@ impl Table {
             [row.id.0, row.nonce, row.caller, row.context].map(|digest| digest.to_string());
         let key = [Text(&id), Text(&nonce), Number(row.created_at)];
         // An id can come back after a purge. The row of its earlier life gives way.
-        self.database.run("DELETE FROM tasks WHERE id = ? AND nonce <> ? AND created_at < ?", &key)?;
+        self.database.run(
+            "DELETE FROM tasks WHERE id = ? AND nonce <> ? AND created_at < ?",
+            &key,
+        )?;
         let rest = [
             Number(row.version.into()),
             Text(&row.agent),
@@ -122,12 +152,14 @@ impl Table {
             Text(row.state.name()),
             Number(row.status_at),
         ];
-        self.database.run(PUT, &key.into_iter().chain(rest).collect::<Vec<_>>())
+        self.database
+            .run(PUT, &key.into_iter().chain(rest).collect::<Vec<_>>())
     }
 
     fn list(&self, filter: &Filter, after: Option<Position>, limit: u32) -> Result<Found> {
-        let (after_time, after_id) =
-            after.map_or((Millis::MAX, String::new()), |after| (after.status_at, after.id.to_string()));
+        let (after_time, after_id) = after.map_or((Millis::MAX, String::new()), |after| {
+            (after.status_at, after.id.to_string())
+        });
         let page = |first: &str, second: &str, query| {
             let values = [
                 Text(first),
@@ -139,22 +171,37 @@ impl Table {
             ];
             self.database.rows(query, &values)
         };
-        let totals = self.database.rows("SELECT agent, state, total FROM totals WHERE total > 0", &[])?;
-        let ranges = totals.iter().map(|[agent, state, total]| (agent.text(), state.text(), total.number())).filter(
-            |(agent, state, _)| {
-                filter.agents.as_ref().is_none_or(|agents| agents.contains(agent))
+        let totals = self.database.rows(
+            "SELECT agent, state, total FROM totals WHERE total > 0",
+            &[],
+        )?;
+        let ranges = totals
+            .iter()
+            .map(|[agent, state, total]| (agent.text(), state.text(), total.number()))
+            .filter(|(agent, state, _)| {
+                filter
+                    .agents
+                    .as_ref()
+                    .is_none_or(|agents| agents.contains(agent))
                     && filter.states.iter().any(|wanted| wanted.name() == state)
-            },
-        );
+            });
         if let Some(context) = filter.context {
-            let pairs = Out::list(ranges.map(|(agent, state, _)| format!("{agent} {state}"))).into_string();
+            let pairs =
+                Out::list(ranges.map(|(agent, state, _)| format!("{agent} {state}"))).into_string();
             let rows: Vec<[Cell; 3]> = page(&context.to_string(), &pairs, CONTEXT_PAGE)?;
-            let ([total, ..], rows) = rows.split_first().ok_or_else(|| Error::internal("the index gave no total"))?;
-            return Ok(Found { tasks: listed(rows)?, total: total.number() });
+            let ([total, ..], rows) = rows
+                .split_first()
+                .ok_or_else(|| Error::internal("the index gave no total"))?;
+            return Ok(Found {
+                tasks: listed(rows)?,
+                total: total.number(),
+            });
         }
         let mut found = Found::default();
         for (agent, state, total) in ranges {
-            found.tasks.extend(listed(&page(&agent, &state, RANGE_PAGE)?)?);
+            found
+                .tasks
+                .extend(listed(&page(&agent, &state, RANGE_PAGE)?)?);
             found.total += match filter.changed_since {
                 0 => total,
                 since => self
@@ -165,18 +212,28 @@ impl Table {
                     .sum(),
             };
         }
-        found.tasks.sort_unstable_by_key(|task| std::cmp::Reverse(task.position));
+        found
+            .tasks
+            .sort_unstable_by_key(|task| std::cmp::Reverse(task.position));
         found.tasks.truncate(limit as usize);
         Ok(found)
     }
 }
 
 fn listed(rows: &[[Cell; 3]]) -> Result<Vec<Listed>> {
-    let digest =
-        |cell: &Cell| Digest::parse(&cell.text()).ok_or_else(|| Error::internal("the index holds an unreadable id"));
+    let digest = |cell: &Cell| {
+        Digest::parse(&cell.text())
+            .ok_or_else(|| Error::internal("the index holds an unreadable id"))
+    };
     rows.iter()
         .map(|[at, id, nonce]| {
-            Ok(Listed { position: Position { status_at: at.number(), id: TaskId(digest(id)?) }, nonce: digest(nonce)? })
+            Ok(Listed {
+                position: Position {
+                    status_at: at.number(),
+                    id: TaskId(digest(id)?),
+                },
+                nonce: digest(nonce)?,
+            })
         })
         .collect()
 }

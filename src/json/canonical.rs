@@ -22,9 +22,13 @@ fn value<'a>(json: &'a [u8], out: &mut Vec<u8>) -> &'a [u8] {
                 rest
             });
             // A stable sort by key alone: where a key is repeated, its order decides the meaning.
-            members.sort_by(|(one_key, one), (other_key, other)| one.get(..*one_key).cmp(&other.get(..*other_key)));
+            members.sort_by(|(one_key, one), (other_key, other)| {
+                one.get(..*one_key).cmp(&other.get(..*other_key))
+            });
             out.push(b'{');
-            members.into_iter().for_each(|(_, member)| out.extend(member));
+            members
+                .into_iter()
+                .for_each(|(_, member)| out.extend(member));
             out.push(b'}');
             rest
         }
@@ -38,7 +42,11 @@ fn value<'a>(json: &'a [u8], out: &mut Vec<u8>) -> &'a [u8] {
     }
 }
 
-fn sequence<'a>(mut json: &'a [u8], close: u8, mut item: impl FnMut(&'a [u8]) -> &'a [u8]) -> &'a [u8] {
+fn sequence<'a>(
+    mut json: &'a [u8],
+    close: u8,
+    mut item: impl FnMut(&'a [u8]) -> &'a [u8],
+) -> &'a [u8] {
     loop {
         json = match json {
             [] => return json,
@@ -64,7 +72,10 @@ fn scalar<'a>(json: &'a [u8], out: &mut Vec<u8>) -> &'a [u8] {
         }
     }
     let (token, rest) = json.split_at(end.min(json.len()));
-    let unescaped = token.contains(&b'\\').then(|| super::load::<String>(token).ok()).flatten();
+    let unescaped = token
+        .contains(&b'\\')
+        .then(|| super::load::<String>(token).ok())
+        .flatten();
     let (tag, content) = match (&unescaped, token) {
         (Some(text), _) => (b's', text.as_bytes()),
         (None, [b'"', text @ .., b'"']) if !text.contains(&b'\\') => (b's', text),
@@ -84,7 +95,10 @@ mod tests {
     #[test]
     fn key_order_and_escapes_do_not_matter() {
         let one = canonical(r#"{"a":[{"x":1,"y":"é\""}],"b":{}}"#.as_bytes());
-        assert_eq!(one, canonical(br#"{"b":{},"\u0061":[{"y":"\u00e9\"","x":1}]}"#));
+        assert_eq!(
+            one,
+            canonical(br#"{"b":{},"\u0061":[{"y":"\u00e9\"","x":1}]}"#)
+        );
     }
 
     #[test]
@@ -111,7 +125,10 @@ mod tests {
             r#""\ud800""#,
             r#""\\ud800""#,
         ];
-        let forms: std::collections::HashSet<_> = values.iter().map(|json| canonical(json.as_bytes())).collect();
+        let forms: std::collections::HashSet<_> = values
+            .iter()
+            .map(|json| canonical(json.as_bytes()))
+            .collect();
         assert_eq!(forms.len(), values.len());
     }
 }

@@ -31,7 +31,9 @@ impl Json {
 
     fn from_bytes(bytes: Vec<u8>) -> Result<Self> {
         let text = String::from_utf8(bytes).map_err(Error::internal)?;
-        RawValue::from_string(text).map(Self).map_err(Error::internal)
+        RawValue::from_string(text)
+            .map(Self)
+            .map_err(Error::internal)
     }
 
     pub fn text(&self) -> &str {
@@ -48,9 +50,18 @@ impl Json {
 
     /// The members of all these objects. On a shared key, the last one's.
     pub fn merge<'a>(objects: impl IntoIterator<Item = &'a Self>) -> Result<Self> {
-        let objects = objects.into_iter().map(|json| read::object(json.raw())).collect::<Result<Vec<_>>>()?;
-        let members: hashlink::LinkedHashMap<_, _> = objects.iter().flat_map(read::Object::members).collect();
-        Self::build(Out::Object(members.into_iter().map(|(key, value)| (key, Out::Raw(value.get()))).collect()))
+        let objects = objects
+            .into_iter()
+            .map(|json| read::object(json.raw()))
+            .collect::<Result<Vec<_>>>()?;
+        let members: hashlink::LinkedHashMap<_, _> =
+            objects.iter().flat_map(read::Object::members).collect();
+        Self::build(Out::Object(
+            members
+                .into_iter()
+                .map(|(key, value)| (key, Out::Raw(value.get())))
+                .collect(),
+        ))
     }
 }
 
@@ -93,7 +104,11 @@ pub fn load<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
     let text = str::from_utf8(bytes).map_err(Error::internal)?;
     serde_json::from_str(text).map_err(|error| {
         // serde's own message may quote a user's text, which must stay out of the logs.
-        Error::internal(format!("unreadable {} at column {}", std::any::type_name::<T>(), error.column()))
+        Error::internal(format!(
+            "unreadable {} at column {}",
+            std::any::type_name::<T>(),
+            error.column()
+        ))
     })
 }
 
@@ -118,12 +133,18 @@ mod tests {
     #[test]
     fn compacting_keeps_numbers_and_the_space_inside_strings() {
         let json = Json::of("{ \"a b\\\" \\\\\" :\n [1.0, 3, 12345678901234567890, 1e400] }");
-        assert_eq!(json.text(), r#"{"a b\" \\":[1.0,3,12345678901234567890,1e400]}"#);
+        assert_eq!(
+            json.text(),
+            r#"{"a b\" \\":[1.0,3,12345678901234567890,1e400]}"#
+        );
     }
 
     #[test]
     fn merging_prefers_the_newer_member() {
-        let merged = Json::merge(&[Json::of(r#"{"a":1.0,"b":2}"#), Json::of(r#"{"b":null,"c":[]}"#)]);
+        let merged = Json::merge(&[
+            Json::of(r#"{"a":1.0,"b":2}"#),
+            Json::of(r#"{"b":null,"c":[]}"#),
+        ]);
         assert_eq!(merged.unwrap().text(), r#"{"a":1.0,"b":null,"c":[]}"#);
     }
 }

@@ -13,8 +13,12 @@ pub const MAX_DEPTH: usize = 100;
 
 /// Checks a whole body: its encoding, its syntax and its depth.
 pub fn document(bytes: &[u8], max_depth: usize) -> Result<&Raw> {
-    let malformed = |cause: &dyn std::fmt::Display| Kind::MalformedJson.because(format!("Not valid JSON: {cause}"));
-    let text = str::from_utf8(bytes).map_err(|error| malformed(&error))?.trim_start_matches('\u{feff}');
+    let malformed = |cause: &dyn std::fmt::Display| {
+        Kind::MalformedJson.because(format!("Not valid JSON: {cause}"))
+    };
+    let text = str::from_utf8(bytes)
+        .map_err(|error| malformed(&error))?
+        .trim_start_matches('\u{feff}');
     let mut depth = 0_usize;
     for (byte, quoted) in scan(text) {
         match byte {
@@ -23,7 +27,9 @@ pub fn document(bytes: &[u8], max_depth: usize) -> Result<&Raw> {
             _ => {}
         }
         if depth > max_depth {
-            return Err(Error::invalid(format!("JSON nesting is deeper than {max_depth} levels")));
+            return Err(Error::invalid(format!(
+                "JSON nesting is deeper than {max_depth} levels"
+            )));
         }
     }
     serde_json::from_str(text).map_err(|error| malformed(&error))
@@ -31,7 +37,8 @@ pub fn document(bytes: &[u8], max_depth: usize) -> Result<&Raw> {
 
 /// A request's body, which must be an object.
 pub fn body(bytes: &[u8]) -> Result<Object<'_>> {
-    object(document(bytes, MAX_DEPTH)?).map_err(|_| Error::invalid("The body must be a JSON object."))
+    object(document(bytes, MAX_DEPTH)?)
+        .map_err(|_| Error::invalid("The body must be a JSON object."))
 }
 
 #[derive(Default)]
@@ -46,7 +53,10 @@ impl<'a> Object<'a> {
     }
 
     fn named(&self, name: &str) -> impl DoubleEndedIterator<Item = &'a Raw> {
-        self.0.iter().filter(move |(key, _)| same_name(&key.0, name)).map(|(_, value)| *value)
+        self.0
+            .iter()
+            .filter(move |(key, _)| same_name(&key.0, name))
+            .map(|(_, value)| *value)
     }
 
     /// The member, even if it is `null`.
@@ -62,8 +72,14 @@ impl<'a> Object<'a> {
         self.raw(name).is_some()
     }
 
-    pub fn get<T>(&self, name: &str, decode: impl FnOnce(&'a Raw) -> Result<T>) -> Result<Option<T>> {
-        self.raw(name).map(|value| decode(value).map_err(|error| error.at(name))).transpose()
+    pub fn get<T>(
+        &self,
+        name: &str,
+        decode: impl FnOnce(&'a Raw) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.raw(name)
+            .map(|value| decode(value).map_err(|error| error.at(name)))
+            .transpose()
     }
 
     pub fn need<T>(&self, name: &str, decode: impl FnOnce(&'a Raw) -> Result<T>) -> Result<T> {
@@ -85,9 +101,18 @@ impl<'a> Object<'a> {
     }
 
     /// Likewise the items of a list that can be read.
-    pub fn loose_items<T>(&self, name: &str, mut decode: impl FnMut(&'a Raw) -> Result<T>) -> Vec<T> {
-        let Some(items) = self.loose(name, |raw| list(raw, Ok)) else { return Vec::new() };
-        items.into_iter().filter_map(|item| decode(item).ok()).collect()
+    pub fn loose_items<T>(
+        &self,
+        name: &str,
+        mut decode: impl FnMut(&'a Raw) -> Result<T>,
+    ) -> Vec<T> {
+        let Some(items) = self.loose(name, |raw| list(raw, Ok)) else {
+            return Vec::new();
+        };
+        items
+            .into_iter()
+            .filter_map(|item| decode(item).ok())
+            .collect()
     }
 
     /// A string, where the empty one means absent, as it does in ProtoJSON.
@@ -114,8 +139,13 @@ impl<'a> Object<'a> {
 
     /// For settings, where a misspelt name must not pass in silence.
     pub fn allow_only(&self, known: &[&str]) -> Result<()> {
-        match self.members().find(|(key, _)| !known.iter().any(|name| same_name(key, name))) {
-            Some((key, _)) => Err(Error::invalid(format!("is not known here; use {}", known.join(", "))).at(key)),
+        match self
+            .members()
+            .find(|(key, _)| !known.iter().any(|name| same_name(key, name)))
+        {
+            Some((key, _)) => {
+                Err(Error::invalid(format!("is not known here; use {}", known.join(", "))).at(key))
+            }
             None => Ok(()),
         }
     }
@@ -145,7 +175,9 @@ impl<'de> Visitor<'de> for Object<'de> {
 /// Whether two names differ at most in letter case, and in `_` and `-` between words.
 pub fn same_name(one: &str, other: &str) -> bool {
     fn letters(name: &str) -> impl Iterator<Item = u8> {
-        name.bytes().filter(|byte| !matches!(byte, b'_' | b'-')).map(|byte| byte.to_ascii_lowercase())
+        name.bytes()
+            .filter(|byte| !matches!(byte, b'_' | b'-'))
+            .map(|byte| byte.to_ascii_lowercase())
     }
     let marked = |name: &str| name.starts_with(['_', '-']) || name.ends_with(['_', '-']);
     marked(one) == marked(other) && letters(one).eq(letters(other))
@@ -164,7 +196,14 @@ pub fn object(raw: &Raw) -> Result<Object<'_>> {
 }
 
 pub fn string(raw: &Raw) -> Result<String> {
-    typed(raw, if is_string(raw) { "valid Unicode, with no lone surrogate" } else { "a string" })
+    typed(
+        raw,
+        if is_string(raw) {
+            "valid Unicode, with no lone surrogate"
+        } else {
+            "a string"
+        },
+    )
 }
 
 pub fn is_string(raw: &Raw) -> bool {
@@ -172,21 +211,35 @@ pub fn is_string(raw: &Raw) -> bool {
 }
 
 pub fn boolean(raw: &Raw) -> Result<bool> {
-    raw.get().trim_matches('"').to_ascii_lowercase().parse().map_err(|_| Error::invalid("must be true or false"))
+    raw.get()
+        .trim_matches('"')
+        .to_ascii_lowercase()
+        .parse()
+        .map_err(|_| Error::invalid("must be true or false"))
 }
 
 /// A whole number of zero or more, which ProtoJSON may quote or write as `2.0`.
 pub fn count(raw: &Raw) -> Result<u64> {
     let digits = raw.get().trim_matches('"');
     let digits = digits.strip_suffix(".0").unwrap_or(digits);
-    digits.parse().map_err(|_| Error::invalid("must be a whole number that is not negative"))
+    digits
+        .parse()
+        .map_err(|_| Error::invalid("must be a whole number that is not negative"))
 }
 
 pub fn count_within(raw: &Raw, range: std::ops::RangeInclusive<u32>) -> Result<u32> {
-    let number = count(raw).ok().and_then(|number| u32::try_from(number).ok());
+    let number = count(raw)
+        .ok()
+        .and_then(|number| u32::try_from(number).ok());
     number
         .filter(|number| range.contains(number))
-        .ok_or_else(|| Error::invalid(format!("must be a whole number from {} to {}", range.start(), range.end())))
+        .ok_or_else(|| {
+            Error::invalid(format!(
+                "must be a whole number from {} to {}",
+                range.start(),
+                range.end()
+            ))
+        })
 }
 
 /// A span of seconds, whole or not, in milliseconds.
@@ -209,8 +262,13 @@ pub fn list<'a, T>(raw: &'a Raw, mut decode: impl FnMut(&'a Raw) -> Result<T>) -
     Ok(decoded)
 }
 
-pub fn filled_list<'a, T>(raw: &'a Raw, decode: impl FnMut(&'a Raw) -> Result<T>) -> Result<Vec<T>> {
-    Some(list(raw, decode)?).filter(|items| !items.is_empty()).ok_or_else(|| Error::invalid("must not be empty"))
+pub fn filled_list<'a, T>(
+    raw: &'a Raw,
+    decode: impl FnMut(&'a Raw) -> Result<T>,
+) -> Result<Vec<T>> {
+    Some(list(raw, decode)?)
+        .filter(|items| !items.is_empty())
+        .ok_or_else(|| Error::invalid("must not be empty"))
 }
 
 /// A list of strings, or one string of words.
@@ -222,20 +280,33 @@ pub fn words(raw: &Raw) -> Result<Vec<String>> {
 }
 
 pub fn split_words(text: &str) -> Vec<String> {
-    text.split([' ', ',']).filter(|word| !word.is_empty()).map(String::from).collect()
+    text.split([' ', ','])
+        .filter(|word| !word.is_empty())
+        .map(String::from)
+        .collect()
 }
 
 pub fn json_object(raw: &Raw) -> Result<Json> {
-    Some(Json::compact(raw)?).filter(Json::is_object).ok_or_else(|| Error::invalid("must be a JSON object"))
+    Some(Json::compact(raw)?)
+        .filter(Json::is_object)
+        .ok_or_else(|| Error::invalid("must be a JSON object"))
 }
 
 /// One of several named values.
 pub fn choice<T: Copy>(raw: &Raw, choices: &[(&str, T)]) -> Result<T> {
     let given = string(raw)?;
-    choices.iter().find(|(name, _)| same_name(name, &given)).map(|(_, value)| *value).ok_or_else(|| {
-        let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
-        Error::invalid(format!("\"{}\" is not one of {}", excerpt(&given, 60), names.join(", ")))
-    })
+    choices
+        .iter()
+        .find(|(name, _)| same_name(name, &given))
+        .map(|(_, value)| *value)
+        .ok_or_else(|| {
+            let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
+            Error::invalid(format!(
+                "\"{}\" is not one of {}",
+                excerpt(&given, 60),
+                names.join(", ")
+            ))
+        })
 }
 
 #[cfg(test)]
@@ -244,8 +315,11 @@ mod tests {
 
     #[test]
     fn an_error_names_the_whole_path() {
-        let body = object(document(br#"{"parts":[{"text":"a"},{"text":5}]}"#, MAX_DEPTH).unwrap()).unwrap();
-        let error = body.items("parts", |part| object(part)?.need("text", string)).unwrap_err();
+        let body = object(document(br#"{"parts":[{"text":"a"},{"text":5}]}"#, MAX_DEPTH).unwrap())
+            .unwrap();
+        let error = body
+            .items("parts", |part| object(part)?.need("text", string))
+            .unwrap_err();
         assert_eq!(error.to_string(), "parts[1].text: must be a string");
     }
 
@@ -261,6 +335,11 @@ mod tests {
     fn depth_is_counted_outside_strings_only() {
         let nested = |depth| format!("{}\"[[[\"{}", "[".repeat(depth), "]".repeat(depth));
         assert!(document(nested(100).as_bytes(), MAX_DEPTH).is_ok());
-        assert_eq!(document(nested(101).as_bytes(), MAX_DEPTH).unwrap_err().kind, Kind::Invalid);
+        assert_eq!(
+            document(nested(101).as_bytes(), MAX_DEPTH)
+                .unwrap_err()
+                .kind,
+            Kind::Invalid
+        );
     }
 }

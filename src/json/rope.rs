@@ -34,11 +34,18 @@ impl Rope {
     }
 
     pub fn pieces(&self) -> impl Iterator<Item = &[u8]> {
-        self.full.iter().chain([&self.last]).map(Vec::as_slice).filter(|piece| !piece.is_empty())
+        self.full
+            .iter()
+            .chain([&self.last])
+            .map(Vec::as_slice)
+            .filter(|piece| !piece.is_empty())
     }
 
     pub fn into_pieces(self) -> impl Iterator<Item = Vec<u8>> {
-        self.full.into_iter().chain([self.last]).filter(|piece| !piece.is_empty())
+        self.full
+            .into_iter()
+            .chain([self.last])
+            .filter(|piece| !piece.is_empty())
     }
 
     pub fn into_vec(self) -> Vec<u8> {

@@ -74,7 +74,9 @@ impl<'a> Out<'a> {
             Self::Rendered(json) => to.append(json),
             Self::Object(members) => {
                 to.push(b"{");
-                let present = members.into_iter().filter(|(_, value)| !matches!(value, Self::Absent));
+                let present = members
+                    .into_iter()
+                    .filter(|(_, value)| !matches!(value, Self::Absent));
                 for (index, (key, value)) in present.enumerate() {
                     to.push(if index == 0 { b"" } else { b"," });
                     write_string(&[key], to);

@@ -1,6 +1,9 @@
 //! A task as callers see it: its log, folded.
 
-use super::{Artifact, Attempts, Chunk, Entry, Event, Message, Millis, Part, Role, Seq, State, Status, TaskId, Whole};
+use super::{
+    Artifact, Attempts, Chunk, Entry, Event, Message, Millis, Part, Role, Seq, State, Status,
+    TaskId, Whole,
+};
 use crate::json::Json;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
@@ -33,7 +36,10 @@ pub struct Document {
 
 impl Document {
     pub fn of_agent(agent: &str) -> Self {
-        Self { agent: agent.to_owned(), ..Self::default() }
+        Self {
+            agent: agent.to_owned(),
+            ..Self::default()
+        }
     }
 
     pub fn fold(&mut self, entry: Entry) {
@@ -48,7 +54,11 @@ impl Document {
                 self.metadata = opening.metadata;
                 self.skill = opening.skill;
             }
-            Event::Answered { at, message, metadata } => {
+            Event::Answered {
+                at,
+                message,
+                metadata,
+            } => {
                 self.status = Status::new(State::Working, at);
                 self.history.push(Rc::new(message));
                 self.answer_metadata = Some(metadata);
@@ -73,14 +83,24 @@ impl Document {
     }
 
     pub fn add_chunk(&mut self, chunk: Chunk) {
-        if chunk.artifact.parts.iter().any(|part| !part.is_file() && !part.is_blank()) {
+        if chunk
+            .artifact
+            .parts
+            .iter()
+            .any(|part| !part.is_file() && !part.is_blank())
+        {
             self.turn_has_words = true;
         }
-        match self.places.get(&chunk.artifact.id).and_then(|place| self.artifacts.get_mut(*place)) {
+        match self
+            .places
+            .get(&chunk.artifact.id)
+            .and_then(|place| self.artifacts.get_mut(*place))
+        {
             Some(artifact) if chunk.append => artifact.extend(chunk.artifact),
             Some(artifact) => *artifact = chunk.artifact.with_chunks_checked(),
             None => {
-                self.places.insert(chunk.artifact.id.clone(), self.artifacts.len());
+                self.places
+                    .insert(chunk.artifact.id.clone(), self.artifacts.len());
                 self.artifacts.push(chunk.artifact.with_chunks_checked());
             }
         }
@@ -92,12 +112,18 @@ impl Document {
 
     /// The message that the current turn acts on.
     pub fn last_user_message(&self) -> Option<&Message> {
-        self.history.iter().rfind(|message| message.role == Role::User).map(Rc::as_ref)
+        self.history
+            .iter()
+            .rfind(|message| message.role == Role::User)
+            .map(Rc::as_ref)
     }
 
     /// The request metadata that came with that message.
     pub fn turn_metadata(&self) -> Option<&Json> {
-        self.answer_metadata.as_ref().unwrap_or(&self.metadata).as_ref()
+        self.answer_metadata
+            .as_ref()
+            .unwrap_or(&self.metadata)
+            .as_ref()
     }
 
     /// The history less a completed task's closing message, which [`Self::answer`] covers.
@@ -118,10 +144,15 @@ impl Document {
 
     /// The parts of the closing message or question that say something the artifacts do not.
     pub fn unrepeated_message_parts(&self) -> Vec<&Part> {
-        let Some(message) = self.status.spoken() else { return Vec::new() };
+        let Some(message) = self.status.spoken() else {
+            return Vec::new();
+        };
         let text_repeats = self.artifacts_say(&text(&message.parts));
         let produced = self.artifacts.iter().flat_map(|artifact| &artifact.parts);
-        let others: HashSet<_> = produced.filter(|part| part.as_text().is_none()).map(Part::payload).collect();
+        let others: HashSet<_> = produced
+            .filter(|part| part.as_text().is_none())
+            .map(Part::payload)
+            .collect();
         let repeats = |part: &Part| match part.as_text() {
             Some(_) => text_repeats,
             None => others.contains(part.payload()),
@@ -132,11 +163,19 @@ impl Document {
     /// Whether one artifact has this text, or all of them together do. Chunks and their summary
     /// often differ in the white space around words.
     fn artifacts_say(&self, said: &str) -> bool {
-        let texts: Vec<String> = self.artifacts.iter().map(|artifact| text(&artifact.parts)).collect();
+        let texts: Vec<String> = self
+            .artifacts
+            .iter()
+            .map(|artifact| text(&artifact.parts))
+            .collect();
         if texts.iter().flat_map(|text| text.bytes()).eq(said.bytes()) {
             return true;
         }
-        if texts.iter().flat_map(|text| text.split_whitespace()).eq(said.split_whitespace()) {
+        if texts
+            .iter()
+            .flat_map(|text| text.split_whitespace())
+            .eq(said.split_whitespace())
+        {
             return true;
         }
         // Spaced once, so that each artifact costs only its own length.
@@ -150,7 +189,9 @@ fn text(parts: &[Part]) -> String {
 }
 
 fn single_spaced(text: &str) -> String {
-    text.split_whitespace().flat_map(|word| [word, " "]).collect()
+    text.split_whitespace()
+        .flat_map(|word| [word, " "])
+        .collect()
 }
 
 #[cfg(test)]
@@ -160,29 +201,48 @@ mod tests {
     fn answer(chunks: &[(&str, &str, bool)], closing: Option<&str>) -> Vec<String> {
         let mut document = Document::default();
         for &(id, text, append) in chunks {
-            document.add_chunk(Chunk { append, ..Chunk::whole(Artifact::new(id, vec![Part::text(text)])) });
+            document.add_chunk(Chunk {
+                append,
+                ..Chunk::whole(Artifact::new(id, vec![Part::text(text)]))
+            });
         }
         document.status.state = State::Completed;
         document.status.message = closing.map(|text| Rc::new(Message::from_agent(text)));
-        document.answer().into_iter().map(|whole| whole.payloads().concat()).collect()
+        document
+            .answer()
+            .into_iter()
+            .map(|whole| whole.payloads().concat())
+            .collect()
     }
 
     #[test]
     fn interleaved_chunks_join_within_their_artifact_and_a_replacement_keeps_its_place() {
-        let chunks = [("a", "x", false), ("b", "1", true), ("a", "y", true), ("b", "2", true), ("a", "z", false)];
+        let chunks = [
+            ("a", "x", false),
+            ("b", "1", true),
+            ("a", "y", true),
+            ("b", "2", true),
+            ("a", "z", false),
+        ];
         assert_eq!(answer(&chunks, Some("done")), ["z", "12", "done"]);
     }
 
     #[test]
     fn a_closing_message_that_repeats_the_artifacts_is_left_out() {
-        assert_eq!(answer(&[("a", "1 ", false), ("a", "2 ", true)], Some("1 2")), ["1 2 "]);
+        assert_eq!(
+            answer(&[("a", "1 ", false), ("a", "2 ", true)], Some("1 2")),
+            ["1 2 "]
+        );
         assert_eq!(answer(&[("a", "1 2", false)], Some("12")), ["1 2", "12"]);
     }
 
     #[test]
     fn the_parts_of_one_chunk_stay_apart() {
         let mut document = Document::default();
-        document.add_chunk(Chunk::whole(Artifact::new("a", vec![Part::text("Total: 12"), Part::text("34 skipped")])));
+        document.add_chunk(Chunk::whole(Artifact::new(
+            "a",
+            vec![Part::text("Total: 12"), Part::text("34 skipped")],
+        )));
         assert_eq!(document.answer().len(), 2);
     }
 }

@@ -24,11 +24,16 @@ impl Ending {
     /// `lack` says what came in place of an answer, if none did. `closing` is the agent's last message.
     pub fn outcome(self, lack: Option<&str>, closing: Option<Message>) -> Outcome {
         let fault = match (self, lack) {
-            (Self::Declared, _) | (Self::Stopped, None) => return Outcome::Rest(State::Completed, closing),
-            (Self::Withheld(reason), _) => return Outcome::Rest(State::Rejected, Some(Message::from_agent(reason))),
-            (Self::Stopped, Some(lack)) => {
-                Fault::lasting(FailureCode::InvalidAgentResponse, format!("The agent gave no answer. {lack}"))
+            (Self::Declared, _) | (Self::Stopped, None) => {
+                return Outcome::Rest(State::Completed, closing);
             }
+            (Self::Withheld(reason), _) => {
+                return Outcome::Rest(State::Rejected, Some(Message::from_agent(reason)));
+            }
+            (Self::Stopped, Some(lack)) => Fault::lasting(
+                FailureCode::InvalidAgentResponse,
+                format!("The agent gave no answer. {lack}"),
+            ),
             (Self::TokenLimit, None) => Fault::lasting(
                 FailureCode::AnswerCutShort,
                 "The answer stopped at the model's token limit (finish reason `length`), so it is not whole.",
@@ -39,7 +44,10 @@ impl Ending {
             ),
             (Self::ToolCalls(names), _) => Fault::lasting(
                 FailureCode::InvalidAgentResponse,
-                format!("The model asked for tool_calls ({}), and this server runs no tools.", names.join(", ")),
+                format!(
+                    "The model asked for tool_calls ({}), and this server runs no tools.",
+                    names.join(", ")
+                ),
             ),
             (Self::Broken(how), _) => Fault::passing(how),
         };
@@ -62,8 +70,8 @@ mod tests {
             (Ending::Broken("cut".into()), [false, false]),
         ];
         for (ending, expected) in endings {
-            let completes =
-                [None, Some("Nothing came.")].map(|lack| ending.clone().outcome(lack, None) == Outcome::COMPLETED);
+            let completes = [None, Some("Nothing came.")]
+                .map(|lack| ending.clone().outcome(lack, None) == Outcome::COMPLETED);
             assert_eq!(completes, expected, "{ending:?}");
         }
     }

@@ -34,7 +34,12 @@ pub struct Receipt {
 impl Receipt {
     /// For a request that its key alone identifies.
     pub fn of_key(key: Digest, at: Millis) -> Self {
-        Self { key, content: key, wording: None, at }
+        Self {
+            key,
+            content: key,
+            wording: None,
+            at,
+        }
     }
 
     pub fn has_content_of(&self, other: &Self) -> bool {
@@ -96,18 +101,36 @@ pub struct Chunk {
 
 impl Chunk {
     pub fn whole(artifact: Artifact) -> Self {
-        Self { artifact, append: false, last: true, metadata: None }
+        Self {
+            artifact,
+            append: false,
+            last: true,
+            metadata: None,
+        }
     }
 
     /// Moves the mark of the last chunk from appended text to an empty chunk after it. Google's ADK
     /// takes a marked chunk for a whole answer, and would show this one before the real answer.
     pub fn with_end_apart(self) -> Vec<Self> {
-        let has_text = self.artifact.parts.iter().any(|part| part.as_text().is_some_and(|text| !text.is_empty()));
+        let has_text = self
+            .artifact
+            .parts
+            .iter()
+            .any(|part| part.as_text().is_some_and(|text| !text.is_empty()));
         if !self.append || !self.last || !has_text {
             return vec![self];
         }
-        let end = Self { append: true, ..Self::whole(Artifact::new(&self.artifact.id, Vec::new())) };
-        vec![Self { last: false, ..self }, end]
+        let end = Self {
+            append: true,
+            ..Self::whole(Artifact::new(&self.artifact.id, Vec::new()))
+        };
+        vec![
+            Self {
+                last: false,
+                ..self
+            },
+            end,
+        ]
     }
 }
 
@@ -122,7 +145,8 @@ pub struct Lines {
 impl Lines {
     /// Call this once `next` has nothing more to give.
     pub fn feed(&mut self, piece: Vec<u8>) {
-        self.begun.push(self.piece.get(self.taken..).unwrap_or_default());
+        self.begun
+            .push(self.piece.get(self.taken..).unwrap_or_default());
         (self.piece, self.taken) = (piece, 0);
     }
 
@@ -156,7 +180,9 @@ mod tests {
             let (mut lines, mut seen) = (Lines::default(), Vec::new());
             for piece in b"one\n\nthree\nunended".chunks(size) {
                 lines.feed(piece.to_vec());
-                seen.extend(std::iter::from_fn(|| lines.next(|line| Ok(line.to_vec())).unwrap()));
+                seen.extend(std::iter::from_fn(|| {
+                    lines.next(|line| Ok(line.to_vec())).unwrap()
+                }));
             }
             assert_eq!(seen, [&b"one"[..], b"", b"three"]);
         }

@@ -8,7 +8,9 @@ use std::fmt;
 use uuid::Uuid;
 
 /// 122 opaque bits, hashed or random, written as a UUID.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 #[serde(transparent)]
 pub struct Digest(Uuid);
 
@@ -37,7 +39,9 @@ impl Digest {
 
     /// Reads the hyphenated form, in any letter case.
     pub fn parse(text: &str) -> Option<Self> {
-        text.parse::<uuid::fmt::Hyphenated>().ok().map(|id| Self(id.into_uuid()))
+        text.parse::<uuid::fmt::Hyphenated>()
+            .ok()
+            .map(|id| Self(id.into_uuid()))
     }
 }
 
@@ -84,7 +88,11 @@ impl Caller {
     /// `realm` is the issuer whose namespace the org or subject lives in.
     pub fn new(realm: &str, org: Option<String>, sub: String) -> Self {
         let (kind, name) = org.as_ref().map_or(("subject", &sub), |org| ("org", org));
-        Self { owner: Owner(Digest::of(kind, &[realm.as_bytes(), name.as_bytes()])), org, sub }
+        Self {
+            owner: Owner(Digest::of(kind, &[realm.as_bytes(), name.as_bytes()])),
+            org,
+            sub,
+        }
     }
 
     pub fn key(&self) -> Digest {
@@ -135,13 +143,22 @@ mod tests {
     #[test]
     fn an_org_a_subject_and_another_issuers_org_of_one_name_are_three_owners() {
         let org = Caller::new("", Some("acme".into()), "ci".into()).owner;
-        assert_eq!(org, Caller::new("", Some("acme".into()), "other".into()).owner);
+        assert_eq!(
+            org,
+            Caller::new("", Some("acme".into()), "other".into()).owner
+        );
         assert_ne!(org, Caller::new("", None, "acme".into()).owner);
-        assert_ne!(org, Caller::new("https://idp.example", Some("acme".into()), "ci".into()).owner);
+        assert_ne!(
+            org,
+            Caller::new("https://idp.example", Some("acme".into()), "ci".into()).owner
+        );
     }
 
     #[test]
     fn moving_a_boundary_between_parts_changes_the_digest() {
-        assert_ne!(Digest::of("x", &[b"ab", b"c"]), Digest::of("x", &[b"a", b"bc"]));
+        assert_ne!(
+            Digest::of("x", &[b"ab", b"c"]),
+            Digest::of("x", &[b"a", b"bc"])
+        );
     }
 }

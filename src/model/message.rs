@@ -28,7 +28,14 @@ pub struct Message {
 
 impl Message {
     pub fn new(role: Role, parts: Vec<Part>) -> Self {
-        Self { id: String::new(), role, parts, metadata: None, extensions: Vec::new(), reference_task_ids: Vec::new() }
+        Self {
+            id: String::new(),
+            role,
+            parts,
+            metadata: None,
+            extensions: Vec::new(),
+            reference_task_ids: Vec::new(),
+        }
     }
 
     pub fn from_agent(text: impl Into<String>) -> Self {
@@ -37,7 +44,11 @@ impl Message {
 
     /// The text parts, one to a line.
     pub fn text(&self) -> String {
-        self.parts.iter().filter_map(Part::as_text).collect::<Vec<_>>().join("\n")
+        self.parts
+            .iter()
+            .filter_map(Part::as_text)
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 }
 
@@ -60,13 +71,20 @@ pub struct Artifact {
 
 impl Artifact {
     pub fn new(id: impl Into<String>, parts: Vec<Part>) -> Self {
-        Self { id: id.into(), parts, ..Self::default() }
+        Self {
+            id: id.into(),
+            parts,
+            ..Self::default()
+        }
     }
 
     /// Adds a later chunk's parts, and whatever else that chunk says of the artifact.
     pub fn extend(&mut self, chunk: Self) {
         for part in chunk.parts {
-            self.push(Part { continues: true, ..part });
+            self.push(Part {
+                continues: true,
+                ..part
+            });
         }
         self.name = chunk.name.or(self.name.take());
         self.description = chunk.description.or(self.description.take());
@@ -102,6 +120,8 @@ impl Artifact {
 
     pub fn distinct_extensions(&self) -> impl Iterator<Item = &String> {
         let mut seen = std::collections::HashSet::new();
-        self.extensions.iter().filter(move |extension| seen.insert(*extension))
+        self.extensions
+            .iter()
+            .filter(move |extension| seen.insert(*extension))
     }
 }

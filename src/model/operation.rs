@@ -32,7 +32,10 @@ impl TaskRef {
     /// What is not a UUID names no task, and no object is asked.
     pub fn parse(id: &str) -> Result<Self> {
         let id = Digest::parse(id).ok_or_else(Error::task_not_found)?;
-        Ok(Self { id: TaskId(id), context_id: None })
+        Ok(Self {
+            id: TaskId(id),
+            context_id: None,
+        })
     }
 }
 

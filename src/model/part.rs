@@ -32,7 +32,13 @@ pub struct Part {
 
 impl Part {
     pub fn new(content: Content) -> Self {
-        Self { content, media_type: None, filename: None, metadata: None, continues: false }
+        Self {
+            content,
+            media_type: None,
+            filename: None,
+            metadata: None,
+            continues: false,
+        }
     }
 
     pub fn text(text: impl Into<String>) -> Self {
@@ -64,14 +70,23 @@ impl Part {
 
     /// A model's reasoning, which agent frameworks mark in the part's metadata.
     pub fn is_thought(&self) -> bool {
-        let Some(metadata) = &self.metadata else { return false };
-        let Ok(marks) = read::object(metadata.raw()) else { return false };
-        ["adk_thought", "kagent_thought", "thought"].iter().any(|mark| marks.loose(mark, read::boolean) == Some(true))
+        let Some(metadata) = &self.metadata else {
+            return false;
+        };
+        let Ok(marks) = read::object(metadata.raw()) else {
+            return false;
+        };
+        ["adk_thought", "kagent_thought", "thought"]
+            .iter()
+            .any(|mark| marks.loose(mark, read::boolean) == Some(true))
     }
 
     /// The media type in lower case, with no parameters.
     pub fn mode(&self) -> String {
-        let given = self.media_type.as_deref().and_then(|given| given.split(';').next());
+        let given = self
+            .media_type
+            .as_deref()
+            .and_then(|given| given.split(';').next());
         let default = match self.content {
             Content::Text(_) => "text/plain",
             Content::Data(_) => "application/json",
@@ -90,7 +105,9 @@ impl Part {
         match (&self.content, &next.content) {
             (Content::Text(_), Content::Text(_)) => true,
             // Files with a type and no name may be a row of pictures, which joining would ruin.
-            (Content::Bytes(_), Content::Bytes(_)) => self.filename.is_some() || next.media_type.is_none(),
+            (Content::Bytes(_), Content::Bytes(_)) => {
+                self.filename.is_some() || next.media_type.is_none()
+            }
             _ => false,
         }
     }
@@ -99,7 +116,9 @@ impl Part {
     pub(super) fn lead_into(&mut self, next: &mut Self) {
         next.filename.clone_from(&self.filename);
         next.media_type.clone_from(&self.media_type);
-        if let (Content::Bytes(earlier), Content::Bytes(later)) = (&mut self.content, &mut next.content) {
+        if let (Content::Bytes(earlier), Content::Bytes(later)) =
+            (&mut self.content, &mut next.content)
+        {
             move_padded_end(earlier, later);
         }
     }
@@ -111,7 +130,12 @@ fn move_padded_end(earlier: &mut String, later: &mut String) {
         return;
     }
     let last_group = earlier.len().saturating_sub(4);
-    let Some(Ok(mut bytes)) = earlier.get(last_group..).map(|group| STANDARD.decode(group)) else { return };
+    let Some(Ok(mut bytes)) = earlier
+        .get(last_group..)
+        .map(|group| STANDARD.decode(group))
+    else {
+        return;
+    };
     if STANDARD.decode_vec(&*later, &mut bytes).is_ok() {
         earlier.truncate(last_group);
         *later = STANDARD.encode(bytes);
@@ -129,12 +153,16 @@ pub struct Whole<'a> {
 
 impl<'a> Whole<'a> {
     pub fn of(part: &'a Part) -> Self {
-        Self { first: part, later: &[] }
+        Self {
+            first: part,
+            later: &[],
+        }
     }
 
     pub fn all_in(parts: &'a [Part]) -> impl Iterator<Item = Self> {
         let runs = parts.chunk_by(|_, next| next.continues);
-        runs.filter_map(<[Part]>::split_first).map(|(first, later)| Self { first, later })
+        runs.filter_map(<[Part]>::split_first)
+            .map(|(first, later)| Self { first, later })
     }
 
     fn chunks(self) -> impl Iterator<Item = &'a Part> {
@@ -194,7 +222,10 @@ mod tests {
     fn a_file_is_whole_however_it_was_cut() {
         let bytes: Vec<u8> = (0..=40).collect();
         for size in 1..8 {
-            let pieces = bytes.chunks(size).map(|piece| file(piece, Some("a.png"))).collect();
+            let pieces = bytes
+                .chunks(size)
+                .map(|piece| file(piece, Some("a.png")))
+                .collect();
             assert_eq!(appended(pieces), [file(&bytes, Some("a.png"))]);
         }
     }

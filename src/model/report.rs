@@ -14,7 +14,10 @@ pub struct Report {
 
 impl Report {
     pub fn ending_in(outcome: Outcome) -> Self {
-        Self { updates: Vec::new(), outcome: Some(outcome) }
+        Self {
+            updates: Vec::new(),
+            outcome: Some(outcome),
+        }
     }
 }
 
@@ -65,7 +68,13 @@ pub struct Fault {
 
 impl Fault {
     pub fn lasting(code: FailureCode, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), retry_after: None, is_away: false, sample: None }
+        Self {
+            code,
+            message: message.into(),
+            retry_after: None,
+            is_away: false,
+            sample: None,
+        }
     }
 
     pub fn passing(message: impl Into<String>) -> Self {
@@ -78,12 +87,19 @@ impl Fault {
 
     /// The same fault, as one that another attempt may get past.
     pub fn retried(self) -> Self {
-        Self { retry_after: self.retry_after.or(Some(0)), ..self }
+        Self {
+            retry_after: self.retry_after.or(Some(0)),
+            ..self
+        }
     }
 
     /// The same fault, as a sign that the agent is away.
     pub fn waited_out(self) -> Self {
-        Self { code: FailureCode::AgentUnavailable, is_away: true, ..self.retried() }
+        Self {
+            code: FailureCode::AgentUnavailable,
+            is_away: true,
+            ..self.retried()
+        }
     }
 
     pub fn is_lasting(&self) -> bool {
@@ -107,17 +123,26 @@ impl Fault {
         if start.is_empty() {
             return self;
         }
-        Self { sample: Some(String::from_utf8_lossy(start).into_owned()), ..self }
+        Self {
+            sample: Some(String::from_utf8_lossy(start).into_owned()),
+            ..self
+        }
     }
 
     pub fn too_large() -> Self {
-        Self::lasting(FailureCode::TaskTooLarge, "The agent's output would take the task past 16 MiB.")
+        Self::lasting(
+            FailureCode::TaskTooLarge,
+            "The agent's output would take the task past 16 MiB.",
+        )
     }
 }
 
 /// A reply that could not be decoded.
 impl From<crate::error::Error> for Fault {
     fn from(error: crate::error::Error) -> Self {
-        Self::lasting(FailureCode::InvalidAgentResponse, format!("The agent's reply is not valid. {error}"))
+        Self::lasting(
+            FailureCode::InvalidAgentResponse,
+            format!("The agent's reply is not valid. {error}"),
+        )
     }
 }

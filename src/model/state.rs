@@ -44,7 +44,10 @@ impl State {
     }
 
     pub fn has_ended(self) -> bool {
-        matches!(self, Self::Completed | Self::Failed | Self::Canceled | Self::Rejected)
+        matches!(
+            self,
+            Self::Completed | Self::Failed | Self::Canceled | Self::Rejected
+        )
     }
 
     /// Ended, or waiting for the caller: the turn is over.
@@ -103,12 +106,20 @@ pub struct Status {
 
 impl Status {
     pub fn new(state: State, at: Millis) -> Self {
-        Self { state, at, ..Self::default() }
+        Self {
+            state,
+            at,
+            ..Self::default()
+        }
     }
 
     /// The message, if it belongs in the task's history.
     pub fn spoken(&self) -> Option<&Rc<Message>> {
-        if self.state.is_at_rest() && !self.recaps { self.message.as_ref() } else { None }
+        if self.state.is_at_rest() && !self.recaps {
+            self.message.as_ref()
+        } else {
+            None
+        }
     }
 }
 
@@ -121,5 +132,8 @@ pub struct Attempts {
 }
 
 impl Attempts {
-    pub const FIRST: Self = Self { count: 1, last_error: None };
+    pub const FIRST: Self = Self {
+        count: 1,
+        last_error: None,
+    };
 }

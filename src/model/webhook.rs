@@ -35,6 +35,10 @@ impl Webhook {
     }
 
     pub fn without_secrets(&self) -> Self {
-        Self { token: None, credentials: None, ..self.clone() }
+        Self {
+            token: None,
+            credentials: None,
+            ..self.clone()
+        }
     }
 }

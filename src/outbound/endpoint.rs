@@ -42,14 +42,21 @@ pub struct Call<'a> {
 
 impl Call<'_> {
     pub fn to(url: Url) -> Self {
-        Self { url, headers: Vec::new(), body: None, trace: None, follows_found: true }
+        Self {
+            url,
+            headers: Vec::new(),
+            body: None,
+            trace: None,
+            follows_found: true,
+        }
     }
 }
 
 impl Endpoint {
     pub fn from_settings(settings: &Object<'_>, env: &Env) -> Result<Self> {
         let service = settings.get("service", |raw| {
-            env.service(&read::string(raw)?).ok_or_else(|| Error::invalid("names no service binding of this Worker"))
+            env.service(&read::string(raw)?)
+                .ok_or_else(|| Error::invalid("names no service binding of this Worker"))
         })?;
         let mut url = settings.get("url", url)?;
         if url.is_none() && service.is_some() {
@@ -61,7 +68,9 @@ impl Endpoint {
         Ok(Self {
             credentials: headers::from_settings(settings, env, &secrets)?,
             trusted: vec![url.origin()],
-            silence: settings.get("timeout_seconds", read::seconds)?.unwrap_or(DEFAULT_SILENCE),
+            silence: settings
+                .get("timeout_seconds", read::seconds)?
+                .unwrap_or(DEFAULT_SILENCE),
             url,
             secrets,
             service,
@@ -85,9 +94,19 @@ impl Endpoint {
 
     /// Follows redirects within the origin. Dropping the reply aborts the call.
     pub async fn send(&self, call: Call<'_>) -> Result<Reply<'_>, Fault> {
-        let Call { mut url, mut headers, body, trace, follows_found } = call;
+        let Call {
+            mut url,
+            mut headers,
+            body,
+            trace,
+            follows_found,
+        } = call;
         if self.is_service() || self.trusted.contains(&url.origin()) {
-            headers.extend(self.credentials.iter().map(|header| (header.name.as_str(), header.value.as_str())));
+            headers.extend(
+                self.credentials
+                    .iter()
+                    .map(|header| (header.name.as_str(), header.value.as_str())),
+            );
         }
         if let Some(traceparent) = trace.and_then(|trace| trace.traceparent.as_deref()) {
             headers.push(("traceparent", traceparent));
@@ -98,30 +117,45 @@ impl Endpoint {
         let payload = body.map(Payload::from);
         let via = self.service.clone().unwrap_or_else(Fetcher::internet);
         for _ in 0..=MAX_REDIRECTS {
-            let sent = self.patiently(via.send(&url.to_string(), &headers, payload.as_ref())).await?;
+            let sent = self
+                .patiently(via.send(&url.to_string(), &headers, payload.as_ref()))
+                .await?;
             let response = sent.map_err(|trouble| self.no_reply(&trouble))?;
             match redirect(&url, &response, follows_found) {
                 Some(next) => url = next,
                 None => return Ok(Reply::new(self, &url, response)),
             }
         }
-        Err(Fault::lasting(FailureCode::AgentError, format!("The agent redirected more than {MAX_REDIRECTS} times.")))
+        Err(Fault::lasting(
+            FailureCode::AgentError,
+            format!("The agent redirected more than {MAX_REDIRECTS} times."),
+        ))
     }
 
     /// The runtime has the same words for a connection that was refused and for one that was dropped.
     fn no_reply(&self, trouble: &Unreachable) -> Fault {
         // What follows is a reference that is new each time, and would make each try look like news.
-        let (cause, _) = trouble.cause.split_once("; reference").unwrap_or((&trouble.cause, ""));
+        let (cause, _) = trouble
+            .cause
+            .split_once("; reference")
+            .unwrap_or((&trouble.cause, ""));
         let cause = self.secrets.quote(cause);
         if trouble.threw && self.is_service() {
             return Fault::passing(format!("The agent's Worker threw an exception. {cause}"));
         }
-        Fault::away(format!("The agent could not be reached: the connection was refused or lost. {cause}"))
+        Fault::away(format!(
+            "The agent could not be reached: the connection was refused or lost. {cause}"
+        ))
     }
 
     pub(super) async fn patiently<T>(&self, work: impl Future<Output = T>) -> Result<T, Fault> {
         let done = platform::within(self.silence, work).await;
-        done.ok_or_else(|| Fault::passing(format!("The agent was silent for {} s.", self.silence.div_ceil(SECOND))))
+        done.ok_or_else(|| {
+            Fault::passing(format!(
+                "The agent was silent for {} s.",
+                self.silence.div_ceil(SECOND)
+            ))
+        })
     }
 }
 
@@ -147,6 +181,8 @@ fn redirect(from: &Url, response: &platform::Response, follows_found: bool) -> O
 pub fn url(raw: &Raw) -> Result<Url> {
     match Url::parse(read::string(raw)?.trim()) {
         Some(url) if !url.has_credentials => Ok(url),
-        _ => Err(Error::invalid("must be an http or https URL, with no user name or password")),
+        _ => Err(Error::invalid(
+            "must be an http or https URL, with no user name or password",
+        )),
     }
 }

@@ -36,7 +36,13 @@ impl Sent {
 impl<'a> Events<'a> {
     pub(super) fn new(reply: Reply<'a>) -> Self {
         let is_json_lines = http::is_json_lines(&reply.media_type());
-        Self { reply, decoder: Decoder { is_json_lines, ..Decoder::default() } }
+        Self {
+            reply,
+            decoder: Decoder {
+                is_json_lines,
+                ..Decoder::default()
+            },
+        }
     }
 
     pub async fn next(&mut self) -> Result<Option<Sent>, Fault> {
@@ -94,7 +100,10 @@ impl Decoder {
     }
 
     fn next(&mut self) -> Result<Option<Sent>, Fault> {
-        while let Some(line) = self.lines.next(|line| Ok(String::from_utf8_lossy(line).into_owned()))? {
+        while let Some(line) = self
+            .lines
+            .next(|line| Ok(String::from_utf8_lossy(line).into_owned()))?
+        {
             if let Some(event) = self.take_line(line.trim_start_matches('\u{feff}')) {
                 return Ok(Some(event));
             }
@@ -109,10 +118,18 @@ impl Decoder {
         if line.is_empty() {
             let name = std::mem::take(&mut self.name);
             let data = self.data.take()?;
-            return Some(Sent { name, data, is_cut: self.is_cut });
+            return Some(Sent {
+                name,
+                data,
+                is_cut: self.is_cut,
+            });
         }
         if self.is_json_lines {
-            return Some(Sent { name: String::new(), data: line.to_owned(), is_cut: self.is_cut });
+            return Some(Sent {
+                name: String::new(),
+                data: line.to_owned(),
+                is_cut: self.is_cut,
+            });
         }
         let (field, value) = line.split_once(':').unwrap_or((line, ""));
         let value = value.strip_prefix(' ').unwrap_or(value);
@@ -133,7 +150,11 @@ impl Decoder {
 }
 
 fn error(data: &str) -> Sent {
-    Sent { name: "error".into(), data: data.to_owned(), is_cut: false }
+    Sent {
+        name: "error".into(),
+        data: data.to_owned(),
+        is_cut: false,
+    }
 }
 
 #[cfg(test)]
@@ -158,9 +179,17 @@ mod tests {
     #[test]
     fn events_are_the_same_however_the_bytes_are_cut() {
         let stream = "\u{feff}: hello\r\ndata: é€\r\n\r\nevent: x\rdata:a\ndata:  b\n\nerror: {}\n\ndata: cut";
-        let expected = [("", "é€", false), ("x", "a\n b", false), ("error", "{}", false), ("", "cut", true)];
+        let expected = [
+            ("", "é€", false),
+            ("x", "a\n b", false),
+            ("error", "{}", false),
+            ("", "cut", true),
+        ];
         for size in 1..stream.len() {
-            assert_eq!(events(stream, size), expected.map(|(name, data, cut)| (name.into(), data.into(), cut)));
+            assert_eq!(
+                events(stream, size),
+                expected.map(|(name, data, cut)| (name.into(), data.into(), cut))
+            );
         }
     }
 

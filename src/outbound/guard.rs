@@ -6,18 +6,34 @@
 use crate::error::{Error, Result};
 use crate::platform::Url;
 
-const LOCAL_SUFFIXES: [&str; 9] =
-    ["localhost", "local", "localdomain", "internal", "intranet", "lan", "home", "corp", "arpa"];
+const LOCAL_SUFFIXES: [&str; 9] = [
+    "localhost",
+    "local",
+    "localdomain",
+    "internal",
+    "intranet",
+    "lan",
+    "home",
+    "corp",
+    "arpa",
+];
 
 /// `exempt` holds `host:port` in lower case.
 pub fn check(url: &str, exempt: &[String]) -> Result<()> {
-    let refusal = Url::parse(url).map_or(Some("must be an absolute https URL"), |url| objection(&url, exempt));
-    refusal.map_or(Ok(()), |reason| Err(Error::invalid(format!("The webhook's url {reason}."))))
+    let refusal = Url::parse(url).map_or(Some("must be an absolute https URL"), |url| {
+        objection(&url, exempt)
+    });
+    refusal.map_or(Ok(()), |reason| {
+        Err(Error::invalid(format!("The webhook's url {reason}.")))
+    })
 }
 
 /// An image may also be inline, or on plain `http`: nothing secret goes to it.
 pub fn check_image(url: &str, exempt: &[String]) -> Result<()> {
-    if url.get(..5).is_some_and(|scheme| scheme.eq_ignore_ascii_case("data:")) {
+    if url
+        .get(..5)
+        .is_some_and(|scheme| scheme.eq_ignore_ascii_case("data:"))
+    {
         return Ok(());
     }
     let refuse = |reason| Err(Error::invalid(format!("An image's url {reason}.")));
@@ -36,13 +52,19 @@ pub fn check_image(url: &str, exempt: &[String]) -> Result<()> {
 }
 
 pub fn is_public(url: &Url) -> bool {
-    let Some((_, suffix)) = url.host.trim_end_matches('.').rsplit_once('.') else { return false };
+    let Some((_, suffix)) = url.host.trim_end_matches('.').rsplit_once('.') else {
+        return false;
+    };
     !url.is_ip_address() && !LOCAL_SUFFIXES.contains(&suffix)
 }
 
 fn is_exempt(url: &Url, exempt: &[String]) -> bool {
     let default_port = if url.is_https() { "443" } else { "80" };
-    let port = if url.port.is_empty() { default_port } else { &url.port };
+    let port = if url.port.is_empty() {
+        default_port
+    } else {
+        &url.port
+    };
     exempt.contains(&format!("{}:{port}", url.host))
 }
 
@@ -52,9 +74,13 @@ fn objection(url: &Url, exempt: &[String]) -> Option<&'static str> {
     } else if is_exempt(url, exempt) {
         None
     } else if url.is_ip_address() {
-        Some("must be https and name a public host, not an IP address (for local work, see WEBHOOK_ALLOW_HOSTS)")
+        Some(
+            "must be https and name a public host, not an IP address (for local work, see WEBHOOK_ALLOW_HOSTS)",
+        )
     } else if !is_public(url) {
-        Some("must be https and name a public host, not a local one (for local work, see WEBHOOK_ALLOW_HOSTS)")
+        Some(
+            "must be https and name a public host, not a local one (for local work, see WEBHOOK_ALLOW_HOSTS)",
+        )
     } else if !url.is_https() {
         Some("must be https")
     } else {
@@ -67,7 +93,11 @@ mod tests {
     use super::*;
 
     fn https(host: &str) -> Url {
-        Url { scheme: "https:".into(), host: host.into(), ..Url::default() }
+        Url {
+            scheme: "https:".into(),
+            host: host.into(),
+            ..Url::default()
+        }
     }
 
     #[test]
@@ -93,9 +123,25 @@ mod tests {
 
     #[test]
     fn plain_http_and_credentials_are_refused() {
-        assert!(objection(&Url { scheme: "http:".into(), ..https("example.com") }, &[]).is_some());
         assert!(
-            objection(&Url { has_credentials: true, ..https("example.com") }, &["example.com:443".into()]).is_some()
+            objection(
+                &Url {
+                    scheme: "http:".into(),
+                    ..https("example.com")
+                },
+                &[]
+            )
+            .is_some()
+        );
+        assert!(
+            objection(
+                &Url {
+                    has_credentials: true,
+                    ..https("example.com")
+                },
+                &["example.com:443".into()]
+            )
+            .is_some()
         );
     }
 
@@ -103,9 +149,25 @@ mod tests {
     fn an_exemption_is_for_one_port() {
         let exempt = ["localhost:9000".to_owned()];
         assert_eq!(
-            objection(&Url { scheme: "http:".into(), port: "9000".into(), ..https("localhost") }, &exempt),
+            objection(
+                &Url {
+                    scheme: "http:".into(),
+                    port: "9000".into(),
+                    ..https("localhost")
+                },
+                &exempt
+            ),
             None
         );
-        assert!(objection(&Url { port: "9001".into(), ..https("localhost") }, &exempt).is_some());
+        assert!(
+            objection(
+                &Url {
+                    port: "9001".into(),
+                    ..https("localhost")
+                },
+                &exempt
+            )
+            .is_some()
+        );
     }
 }

@@ -28,23 +28,35 @@ pub struct Header {
 pub fn from_settings(settings: &Object<'_>, env: &Env, secrets: &Secrets) -> Result<Vec<Header>> {
     let mut headers = Vec::new();
     if let Some(token) = settings.get("token_secret", |raw| secret(raw, env, secrets))? {
-        headers.push(Header { name: "authorization".into(), value: format!("Bearer {token}") });
+        headers.push(Header {
+            name: "authorization".into(),
+            value: format!("Bearer {token}"),
+        });
     }
-    let Some(table) = settings.get("headers", read::object)? else { return Ok(headers) };
+    let Some(table) = settings.get("headers", read::object)? else {
+        return Ok(headers);
+    };
     for (name, raw) in table.members() {
         if raw.get() == "null" {
             continue;
         }
         let place = |error: Error| error.at(name).at("headers");
         let name = checked_name(name, &headers).map_err(place)?;
-        headers.push(Header { name, value: value(raw, env, secrets).map_err(place)? });
+        headers.push(Header {
+            name,
+            value: value(raw, env, secrets).map_err(place)?,
+        });
     }
     Ok(headers)
 }
 
 fn checked_name(name: &str, earlier: &[Header]) -> Result<String> {
     let name = name.to_ascii_lowercase();
-    if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte)) {
+    if name.is_empty()
+        || !name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte))
+    {
         return Err(Error::invalid("is not a valid name for a header"));
     }
     if RESERVED.contains(&name.as_str()) {
@@ -61,9 +73,15 @@ fn value(raw: &Raw, env: &Env, secrets: &Secrets) -> Result<String> {
         table.allow_only(&["secret"])?;
         return table.need("secret", |raw| secret(raw, env, secrets));
     }
-    let text = if read::is_string(raw) { read::string(raw)? } else { raw.get().to_owned() };
+    let text = if read::is_string(raw) {
+        read::string(raw)?
+    } else {
+        raw.get().to_owned()
+    };
     if raw.get().starts_with('[') || !http::is_printable(&text) {
-        return Err(Error::invalid("must be printable ASCII, or { secret = \"NAME\" }"));
+        return Err(Error::invalid(
+            "must be printable ASCII, or { secret = \"NAME\" }",
+        ));
     }
     Ok(text)
 }

@@ -33,7 +33,9 @@ impl<'a> Reply<'a> {
             status: response.status(),
             content_type: response.header("content-type").unwrap_or_default(),
             content_disposition: response.header("content-disposition"),
-            retry_after: response.header("retry-after").and_then(|value| retry_after(&value)),
+            retry_after: response
+                .header("retry-after")
+                .and_then(|value| retry_after(&value)),
             is_from_ip_address: url.is_ip_address(),
             body: response.body(),
         }
@@ -55,14 +57,19 @@ impl<'a> Reply<'a> {
 
     /// The same, for a caller who has taken the body.
     pub fn fault_with(&self, body: &[u8]) -> Fault {
-        if self.status == 403 && self.is_from_ip_address && memchr::memmem::find(body, b"1003").is_some() {
+        if self.status == 403
+            && self.is_from_ip_address
+            && memchr::memmem::find(body, b"1003").is_some()
+        {
             return Fault::lasting(FailureCode::AgentError, IP_ADDRESS);
         }
         let reason = Reason::in_body(body);
         let mut message = format!("The agent answered HTTP {}.", self.status);
         let words = self.endpoint.secrets.quote(&reason.text());
         if (300..400).contains(&self.status) {
-            message.push_str(" Redirects are not followed, other than a 301, 307 or 308 within the origin.");
+            message.push_str(
+                " Redirects are not followed, other than a 301, 307 or 308 within the origin.",
+            );
         } else if self.status == 401 || (self.status == 403 && words.is_empty()) {
             message.push_str(" It does not accept this server's credentials.");
         }
@@ -75,7 +82,10 @@ impl<'a> Reply<'a> {
             408 | 500.. => Fault::passing(message),
             _ => return Fault::lasting(FailureCode::AgentError, message),
         };
-        Fault { retry_after: self.retry_after.or(fault.retry_after), ..fault }
+        Fault {
+            retry_after: self.retry_after.or(fault.retry_after),
+            ..fault
+        }
     }
 
     pub(super) async fn next(&mut self) -> Result<Option<Vec<u8>>, Fault> {

@@ -21,7 +21,13 @@ impl Secrets {
 
     /// A path can hold an account's id, and a query a key.
     pub fn add_url(&self, url: &Url) {
-        let Url { host, port, path, query, .. } = url;
+        let Url {
+            host,
+            port,
+            path,
+            query,
+            ..
+        } = url;
         self.add(url.to_string().trim_end_matches('/'));
         if !port.is_empty() {
             self.add(&format!("{host}:{port}"));
@@ -30,30 +36,55 @@ impl Secrets {
         if host.contains(['.', ':']) {
             self.add(host);
         }
-        let values = query.split('&').filter_map(|pair| pair.split_once('=')).map(|(_, value)| value);
-        values.chain([path.trim_end_matches('/')]).filter(|part| part.len() > 4).for_each(|part| self.add(part));
+        let values = query
+            .split('&')
+            .filter_map(|pair| pair.split_once('='))
+            .map(|(_, value)| value);
+        values
+            .chain([path.trim_end_matches('/')])
+            .filter(|part| part.len() > 4)
+            .for_each(|part| self.add(part));
     }
 
     pub fn conceal(&self, said: &str) -> String {
-        self.0.borrow().iter().fold(said.to_owned(), |said, secret| said.replace(secret, "[hidden]"))
+        self.0
+            .borrow()
+            .iter()
+            .fold(said.to_owned(), |said, secret| {
+                said.replace(secret, "[hidden]")
+            })
     }
 
     /// The same, cut short enough to stand in a message of ours.
     pub fn quote(&self, said: &str) -> String {
         let said = excerpt(&self.conceal(said), 500);
         // Some servers quote a key with its middle starred out, which still shows both its ends.
-        let words = said.split(' ').map(|word| if word.contains("***") { "[hidden]" } else { word });
+        let words = said.split(' ').map(|word| {
+            if word.contains("***") {
+                "[hidden]"
+            } else {
+                word
+            }
+        });
         words.collect::<Vec<_>>().join(" ")
     }
 
     pub fn conceal_message(&self, message: &mut Message) {
-        message.metadata = message.metadata.as_ref().and_then(|json| self.conceal_json(json));
+        message.metadata = message
+            .metadata
+            .as_ref()
+            .and_then(|json| self.conceal_json(json));
         for part in &mut message.parts {
-            part.metadata = part.metadata.as_ref().and_then(|json| self.conceal_json(json));
+            part.metadata = part
+                .metadata
+                .as_ref()
+                .and_then(|json| self.conceal_json(json));
             match &mut part.content {
                 Content::Text(text) | Content::Url(text) => *text = self.conceal(text),
                 Content::Data(json) => {
-                    part.content = self.conceal_json(json).map_or(Content::Text("[hidden]".into()), Content::Data)
+                    part.content = self
+                        .conceal_json(json)
+                        .map_or(Content::Text("[hidden]".into()), Content::Data)
                 }
                 Content::Bytes(_) => {}
             }

@@ -31,7 +31,11 @@ const USER_AGENT: &str = concat!("a2a-edge/", env!("CARGO_PKG_VERSION"));
 impl From<JsValue> for Unreachable {
     fn from(thrown: JsValue) -> Self {
         let has = |flag| js::member(&thrown, flag).is_truthy();
-        Self { cause: js::describe(&thrown), overloaded: has("overloaded"), threw: has("remote") && !has("retryable") }
+        Self {
+            cause: js::describe(&thrown),
+            overloaded: has("overloaded"),
+            threw: has("remote") && !has("retryable"),
+        }
     }
 }
 
@@ -78,9 +82,16 @@ impl Fetcher {
     }
 
     /// A request to one of this Worker's own objects.
-    pub async fn call(&self, headers: &[(&'static str, &str)], body: Option<&Rope>) -> Result<Response, Unreachable> {
+    pub async fn call(
+        &self,
+        headers: &[(&'static str, &str)],
+        body: Option<&Rope>,
+    ) -> Result<Response, Unreachable> {
         let options = options(headers, body)?;
-        let response = js::settled(js::constant("http://object/", |url| self.0.fetch(url, &options))).await?;
+        let response = js::settled(js::constant("http://object/", |url| {
+            self.0.fetch(url, &options)
+        }))
+        .await?;
         Ok(Response::new(response, None))
     }
 }

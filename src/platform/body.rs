@@ -23,19 +23,41 @@ impl Body {
         let source = if small {
             Source::Whole(message)
         } else {
-            message.body().and_then(|body| body.reader().ok()).map_or(Source::Ended, Source::Pieces)
+            message
+                .body()
+                .and_then(|body| body.reader().ok())
+                .map_or(Source::Ended, Source::Pieces)
         };
-        Self { source, _abort: abort }
+        Self {
+            source,
+            _abort: abort,
+        }
     }
 
     pub fn empty() -> Self {
-        Self { source: Source::Ended, _abort: None }
+        Self {
+            source: Source::Ended,
+            _abort: None,
+        }
     }
 
     pub async fn next(&mut self) -> Result<Option<Vec<u8>>, Unreachable> {
         let (piece, more) = match &self.source {
-            Source::Whole(message) => (Some(js::settled(message.bytes()).await?.unchecked_into::<Uint8Array>()), false),
-            Source::Pieces(reader) => (js::settled(reader.read()).await?.unchecked_into::<js::Step>().value(), true),
+            Source::Whole(message) => (
+                Some(
+                    js::settled(message.bytes())
+                        .await?
+                        .unchecked_into::<Uint8Array>(),
+                ),
+                false,
+            ),
+            Source::Pieces(reader) => (
+                js::settled(reader.read())
+                    .await?
+                    .unchecked_into::<js::Step>()
+                    .value(),
+                true,
+            ),
             Source::Ended => (None, false),
         };
         if !more || piece.is_none() {

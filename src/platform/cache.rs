@@ -7,7 +7,9 @@ use crate::wire::http;
 use wasm_bindgen::JsCast;
 
 async fn open() -> js::Thrown<js::Cache> {
-    js::settled(js::open_cache("a2a-edge")).await.map(JsCast::unchecked_into)
+    js::settled(js::open_cache("a2a-edge"))
+        .await
+        .map(JsCast::unchecked_into)
 }
 
 pub async fn find(key: &str) -> Option<Response> {
@@ -17,8 +19,12 @@ pub async fn find(key: &str) -> Option<Response> {
 
 /// Stores a copy of this response's body under these headers, in the background.
 pub fn put(key: String, source: &Response, headers: &http::Response, context: &Context) {
-    let Some(body) = source.raw.duplicate().ok().and_then(|copy| copy.body()) else { return };
-    let Ok(response) = super::respond_with(headers, &body) else { return };
+    let Some(body) = source.raw.duplicate().ok().and_then(|copy| copy.body()) else {
+        return;
+    };
+    let Ok(response) = super::respond_with(headers, &body) else {
+        return;
+    };
     context.spawn(async move {
         let _ = js::settled(open().await.and_then(|cache| cache.put(&key, &response))).await;
     });

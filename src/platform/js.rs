@@ -196,11 +196,15 @@ pub fn constant<T>(text: &'static str, with: impl FnOnce(&JsString) -> T) -> T {
     type Known = Vec<(&'static str, std::rc::Rc<JsString>)>;
     thread_local!(static KNOWN: std::cell::RefCell<Known> = const { std::cell::RefCell::new(Vec::new()) });
     let string = KNOWN.with_borrow_mut(|known| {
-        known.iter().find(|(each, _)| *each == text).map(|(_, string)| string.clone()).unwrap_or_else(|| {
-            let string = std::rc::Rc::new(JsString::from(text));
-            known.push((text, string.clone()));
-            string
-        })
+        known
+            .iter()
+            .find(|(each, _)| *each == text)
+            .map(|(_, string)| string.clone())
+            .unwrap_or_else(|| {
+                let string = std::rc::Rc::new(JsString::from(text));
+                known.push((text, string.clone()));
+                string
+            })
     });
     with(&string)
 }
@@ -211,7 +215,9 @@ pub fn member(object: &JsValue, name: &'static str) -> JsValue {
 
 pub fn headers<'a>(pairs: impl IntoIterator<Item = (&'static str, &'a str)>) -> Thrown<Headers> {
     let headers = Headers::new();
-    pairs.into_iter().try_for_each(|(name, value)| constant(name, |name| headers.append(name, value)))?;
+    pairs
+        .into_iter()
+        .try_for_each(|(name, value)| constant(name, |name| headers.append(name, value)))?;
     Ok(headers)
 }
 
@@ -221,7 +227,9 @@ pub fn bytes(rope: &Rope) -> Uint8Array {
     }
     let (array, mut start) = (Uint8Array::new_with_length(rope.len() as u32), 0);
     for piece in rope.pieces() {
-        array.subarray(start, start + piece.len() as u32).copy_from(piece);
+        array
+            .subarray(start, start + piece.len() as u32)
+            .copy_from(piece);
         start += piece.len() as u32;
     }
     array
@@ -237,7 +245,10 @@ pub fn ignore(promise: Thrown<Promise>) {
 }
 
 pub fn describe(thrown: &JsValue) -> String {
-    member(thrown, "message").as_string().or_else(|| thrown.as_string()).unwrap_or_else(|| "unknown exception".into())
+    member(thrown, "message")
+        .as_string()
+        .or_else(|| thrown.as_string())
+        .unwrap_or_else(|| "unknown exception".into())
 }
 
 pub fn checked<T>(result: Thrown<T>) -> Result<T> {

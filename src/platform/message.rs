@@ -20,7 +20,10 @@ pub struct Request {
 impl Request {
     pub fn new(raw: JsValue) -> Self {
         let raw: js::Message = raw.unchecked_into();
-        Self { headers: raw.headers(), raw }
+        Self {
+            headers: raw.headers(),
+            raw,
+        }
     }
 
     pub fn method(&self) -> String {
@@ -36,7 +39,11 @@ impl Request {
     }
 
     pub fn body(&self) -> Body {
-        Body::new(JsValue::clone(&self.raw).unchecked_into(), is_small(self.header("content-length")), None)
+        Body::new(
+            JsValue::clone(&self.raw).unchecked_into(),
+            is_small(self.header("content-length")),
+            None,
+        )
     }
 
     /// Whether the request came through one of Cloudflare's data centres. A caller cannot set this.
@@ -56,7 +63,9 @@ impl Request {
 }
 
 fn is_small(content_length: Option<String>) -> bool {
-    content_length.and_then(|length| length.parse::<u64>().ok()).is_some_and(|length| length <= SMALL_BODY_BYTES)
+    content_length
+        .and_then(|length| length.parse::<u64>().ok())
+        .is_some_and(|length| length <= SMALL_BODY_BYTES)
 }
 
 pub struct Response {
@@ -68,7 +77,11 @@ pub struct Response {
 impl Response {
     pub(super) fn new(raw: JsValue, abort: Option<Abort>) -> Self {
         let raw: js::Message = raw.unchecked_into();
-        Self { headers: raw.headers(), raw, abort }
+        Self {
+            headers: raw.headers(),
+            raw,
+            abort,
+        }
     }
 
     pub fn status(&self) -> u16 {
@@ -86,7 +99,11 @@ impl Response {
 
     /// A body that this Worker wrote, of this length if it has one.
     pub fn own_body(self, length: Option<u64>) -> Body {
-        Body::new(self.raw, length.is_some_and(|length| length <= SMALL_BODY_BYTES), self.abort)
+        Body::new(
+            self.raw,
+            length.is_some_and(|length| length <= SMALL_BODY_BYTES),
+            self.abort,
+        )
     }
 }
 
@@ -112,9 +129,15 @@ impl Context {
 fn options(response: &http::Response) -> Result<js::Options> {
     let options = js::Options::new();
     options.set_status(response.status);
-    let content_type = Some(("content-type", response.content_type)).filter(|(_, value)| !value.is_empty());
-    let others = response.headers.iter().map(|(name, value)| (*name, &**value));
-    options.set_headers(&js::checked(js::headers(content_type.into_iter().chain(others)))?);
+    let content_type =
+        Some(("content-type", response.content_type)).filter(|(_, value)| !value.is_empty());
+    let others = response
+        .headers
+        .iter()
+        .map(|(name, value)| (*name, &**value));
+    options.set_headers(&js::checked(js::headers(
+        content_type.into_iter().chain(others),
+    ))?);
     Ok(options)
 }
 
@@ -128,7 +151,10 @@ pub fn respond_again(response: http::Response, context: &Context) -> Result<JsVa
     let mut key = String::with_capacity(256);
     key.push(char::from_u32(response.status.into()).unwrap_or_default());
     key.push_str(response.content_type);
-    response.headers.iter().for_each(|(name, value)| key.extend(["\n", name, ":", value]));
+    response
+        .headers
+        .iter()
+        .for_each(|(name, value)| key.extend(["\n", name, ":", value]));
     let options = BUILT.with_borrow_mut(|built| match built.get(&key) {
         Some(options) => Ok(options.clone()),
         None => options(&response).inspect(|options| drop(built.insert(key, options.clone()))),
@@ -204,7 +230,10 @@ impl Url {
     }
 
     pub fn is_loopback(&self) -> bool {
-        let is_local_address = self.host.parse::<std::net::Ipv4Addr>().is_ok_and(|address| address.is_loopback());
+        let is_local_address = self
+            .host
+            .parse::<std::net::Ipv4Addr>()
+            .is_ok_and(|address| address.is_loopback());
         is_local_address || self.host == "localhost" || self.host == "[::1]"
     }
 
@@ -220,7 +249,10 @@ impl Url {
 
     /// The same URL with more at the end of its path.
     pub fn below(&self, path: &str) -> Self {
-        Self { path: format!("{}{path}", self.path.trim_end_matches('/')), ..self.clone() }
+        Self {
+            path: format!("{}{path}", self.path.trim_end_matches('/')),
+            ..self.clone()
+        }
     }
 }
 

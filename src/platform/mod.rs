@@ -34,8 +34,11 @@ pub fn run(handler: impl Future<Output = Result<JsValue>> + 'static) -> JsValue 
         js::on_trap();
         wasm_bindgen::handler::schedule_reinit();
     });
-    let mut handler =
-        Box::pin(async { handler.await.map_err(|error| worker::js_sys::Error::new(&error.to_string()).into()) });
+    let mut handler = Box::pin(async {
+        handler
+            .await
+            .map_err(|error| worker::js_sys::Error::new(&error.to_string()).into())
+    });
     match (&mut handler).now_or_never() {
         Some(Ok(result)) => result,
         Some(Err(thrown)) => Promise::<JsValue>::reject(&thrown).into(),
@@ -53,7 +56,9 @@ pub fn http_date(at: Millis) -> String {
 }
 
 pub fn parse_http_date(text: &str) -> Option<Millis> {
-    Some(Date::parse(text)).filter(|at| at.is_finite()).map(|at| at as Millis)
+    Some(Date::parse(text))
+        .filter(|at| at.is_finite())
+        .map(|at| at as Millis)
 }
 
 pub fn decode_text(bytes: &[u8], charset: &str) -> Result<String> {

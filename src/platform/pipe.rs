@@ -17,8 +17,9 @@ pub struct Pipe(Option<js::Writer>);
 impl Pipe {
     /// The pipe, and the body that it feeds.
     pub fn open(length: Option<u64>) -> (Self, JsValue) {
-        let stream = length
-            .map_or_else(js::IdentityTransformStream::new, |length| js::FixedLengthStream::new(length as f64).into());
+        let stream = length.map_or_else(js::IdentityTransformStream::new, |length| {
+            js::FixedLengthStream::new(length as f64).into()
+        });
         let writer = stream.writable().writer();
         js::guard_writer(&writer);
         (Self(Some(writer)), stream.readable())
@@ -27,7 +28,8 @@ impl Pipe {
     /// `None` if the reader has gone or stalled, and then the body is broken off.
     pub async fn write(&mut self, bytes: &[u8]) -> Option<()> {
         for piece in bytes.chunks(WRITE_BYTES) {
-            let written = super::within(PATIENCE, js::settled(self.0.as_ref()?.write(&piece.into()))).await;
+            let written =
+                super::within(PATIENCE, js::settled(self.0.as_ref()?.write(&piece.into()))).await;
             if !matches!(written, Some(Ok(_))) {
                 drop(Self(self.0.take()));
                 return None;
@@ -44,12 +46,18 @@ impl Pipe {
     }
 
     pub fn close(mut self) {
-        self.0.take().into_iter().for_each(|writer| js::ignore(writer.close()));
+        self.0
+            .take()
+            .into_iter()
+            .for_each(|writer| js::ignore(writer.close()));
     }
 }
 
 impl Drop for Pipe {
     fn drop(&mut self) {
-        self.0.take().into_iter().for_each(|writer| js::ignore(writer.abort("the body was broken off")));
+        self.0
+            .take()
+            .into_iter()
+            .for_each(|writer| js::ignore(writer.abort("the body was broken off")));
     }
 }

@@ -38,7 +38,10 @@ pub struct Database {
 impl Database {
     pub fn of(state: &JsValue) -> Self {
         let storage: js::Storage = js::member(state, "storage").unchecked_into();
-        Self { sql: storage.sql(), storage }
+        Self {
+            sql: storage.sql(),
+            storage,
+        }
     }
 
     fn cursor(&self, query: &'static str, values: &[Value<'_>]) -> Result<js::Cursor> {
@@ -47,35 +50,59 @@ impl Database {
             Value::Text(text) => text.into(),
             Value::Blob(bytes) => Uint8Array::from(bytes).into(),
         });
-        stored(js::constant(query, |query| self.sql.exec(query, &bound.collect())))
+        stored(js::constant(query, |query| {
+            self.sql.exec(query, &bound.collect())
+        }))
     }
 
     pub fn run(&self, query: &'static str, values: &[Value<'_>]) -> Result<()> {
         self.cursor(query, values).map(drop)
     }
 
-    pub fn rows<const N: usize>(&self, query: &'static str, values: &[Value<'_>]) -> Result<Vec<[Cell; N]>> {
-        let rows = stored(self.cursor(query, values)?.raw().and_then(|rows| js::collect(&rows)))?;
+    pub fn rows<const N: usize>(
+        &self,
+        query: &'static str,
+        values: &[Value<'_>],
+    ) -> Result<Vec<[Cell; N]>> {
+        let rows = stored(
+            self.cursor(query, values)?
+                .raw()
+                .and_then(|rows| js::collect(&rows)),
+        )?;
         Ok(rows
             .iter()
-            .map(|row| std::array::from_fn(|column| Cell(row.unchecked_ref::<Array>().get(column as u32))))
+            .map(|row| {
+                std::array::from_fn(|column| Cell(row.unchecked_ref::<Array>().get(column as u32)))
+            })
             .collect())
     }
 
     /// Asks without writing, so that an object which holds nothing stays unbilled.
     pub fn has_table(&self, name: &str) -> Result<bool> {
-        Ok(!self.rows::<1>("SELECT 1 FROM sqlite_master WHERE name = ?", &[Value::Text(name)])?.is_empty())
+        Ok(!self
+            .rows::<1>(
+                "SELECT 1 FROM sqlite_master WHERE name = ?",
+                &[Value::Text(name)],
+            )?
+            .is_empty())
     }
 
     /// An error undoes all of `work`, its alarm too. A plain early return would not.
     pub fn transaction(&self, mut work: impl FnMut() -> Result<()>) -> Result<()> {
-        stored(self.storage.transaction(&mut || work().map_err(|error: Error| error.to_string().into())))
+        stored(
+            self.storage
+                .transaction(&mut || work().map_err(|error: Error| error.to_string().into())),
+        )
     }
 
     /// This and `delete_all` take effect at once. If the write then fails, the runtime resets the object
     /// before anyone hears of it, so their promises tell nothing more.
     pub fn set_alarm(&self, at: Option<Millis>) -> Result<()> {
-        stored(at.map_or_else(|| self.storage.delete_alarm(), |at| self.storage.set_alarm(at as f64))).map(drop)
+        stored(at.map_or_else(
+            || self.storage.delete_alarm(),
+            |at| self.storage.set_alarm(at as f64),
+        ))
+        .map(drop)
     }
 
     pub fn delete_all(&self) -> Result<()> {

@@ -16,14 +16,23 @@ pub(super) async fn called(mut register: impl FnMut(&Function)) {
         settle = Some(resolve);
     });
     // A promise that is awaited and never settles is never freed.
-    let _settle = scopeguard::guard((), |()| settle.iter().for_each(|resolve| drop(resolve.call0(&JsValue::NULL))));
+    let _settle = scopeguard::guard((), |()| {
+        settle
+            .iter()
+            .for_each(|resolve| drop(resolve.call0(&JsValue::NULL)))
+    });
     let _ = js::settled(Ok(promise)).await;
 }
 
 /// Dropping this clears the timer, which would otherwise keep an object awake.
 pub async fn sleep(span: Millis) {
     let timer = std::cell::Cell::new(None);
-    let _clear = scopeguard::guard((), |()| timer.take().into_iter().for_each(|timer| drop(js::clear_timeout(timer))));
+    let _clear = scopeguard::guard((), |()| {
+        timer
+            .take()
+            .into_iter()
+            .for_each(|timer| drop(js::clear_timeout(timer)))
+    });
     called(|wake| timer.set(js::set_timeout(wake, span.min(i32::MAX as u64) as f64).ok())).await;
 }
 

@@ -28,7 +28,14 @@ pub enum IndexCall {
 impl IndexCall {
     /// What brings the index up to date with this task.
     pub fn update(task: &Task) -> Self {
-        if task.is_visible() { Self::Put(Row::of(task)) } else { Self::Remove { id: task.id, nonce: task.nonce } }
+        if task.is_visible() {
+            Self::Put(Row::of(task))
+        } else {
+            Self::Remove {
+                id: task.id,
+                nonce: task.nonce,
+            }
+        }
     }
 }
 

@@ -22,7 +22,12 @@ mod tests {
     const PINNED: &str = include_str!("pinned.txt");
 
     fn rewritten<T: Serialize + DeserializeOwned>(message: &str) -> String {
-        String::from_utf8(json::save(&json::load::<T>(message.as_bytes()).unwrap()).unwrap().into_vec()).unwrap()
+        String::from_utf8(
+            json::save(&json::load::<T>(message.as_bytes()).unwrap())
+                .unwrap()
+                .into_vec(),
+        )
+        .unwrap()
     }
 
     fn pinned(mut check: impl FnMut(&str, fn(&str) -> String)) {

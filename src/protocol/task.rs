@@ -83,11 +83,18 @@ pub struct Read {
 
 impl Read {
     pub fn leasing(lease: Millis, now: Millis, log: Log) -> Self {
-        Self { lease, sent: if lease > 0 { now } else { 0 }, ..Self::with(log) }
+        Self {
+            lease,
+            sent: if lease > 0 { now } else { 0 },
+            ..Self::with(log)
+        }
     }
 
     pub fn with(log: Log) -> Self {
-        Self { log, ..Self::default() }
+        Self {
+            log,
+            ..Self::default()
+        }
     }
 }
 

@@ -10,7 +10,11 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 pub fn start(world: &Rc<World>) {
-    let protocol = if world.chance(50) { Protocol::V1 } else { Protocol::V03 };
+    let protocol = if world.chance(50) {
+        Protocol::V1
+    } else {
+        Protocol::V03
+    };
     for _ in 0..world.pick(1..4) {
         world.spawn(async move |world| send(&world, protocol).await);
     }
@@ -38,11 +42,16 @@ async fn insist(world: &Rc<World>, call: TaskCall) -> Option<Summary> {
     while !world.calm.get() {
         match world.call(call.clone()).await {
             Some(TaskReply::Task(summary)) => {
-                world.history.borrow_mut().someone_learns(summary.revision.seq);
+                world
+                    .history
+                    .borrow_mut()
+                    .someone_learns(summary.revision.seq);
                 return Some(summary);
             }
             Some(TaskReply::Refused(error)) if error.kind.status() < 500 => return None,
-            Some(TaskReply::Moved(_) | TaskReply::Spent) => panic!("a retry was sent on to a new task"),
+            Some(TaskReply::Moved(_) | TaskReply::Spent) => {
+                panic!("a retry was sent on to a new task")
+            }
             _ => world.pause(10..500).await,
         }
     }
@@ -51,7 +60,15 @@ async fn insist(world: &Rc<World>, call: TaskCall) -> Option<Summary> {
 
 async fn find(world: &Rc<World>, hold: Option<Hold>) -> Option<Summary> {
     while !world.calm.get() {
-        if let Some(found) = insist(world, TaskCall::Read(Read { hold, ..Read::default() })).await {
+        if let Some(found) = insist(
+            world,
+            TaskCall::Read(Read {
+                hold,
+                ..Read::default()
+            }),
+        )
+        .await
+        {
             return Some(found);
         }
         world.pause(10..200).await;
@@ -70,14 +87,25 @@ async fn send(world: &Rc<World>, protocol: Protocol) {
         then: Read::default(),
     };
     if let Some(accepted) = insist(world, call).await {
-        let first = *world.history.borrow_mut().accepted.get_or_insert(accepted.revision.nonce);
+        let first = *world
+            .history
+            .borrow_mut()
+            .accepted
+            .get_or_insert(accepted.revision.nonce);
         assert_eq!(accepted.revision.nonce, first, "a retry made a second task");
     }
 }
 
 async fn answer(world: &Rc<World>, name: &str) {
-    while let Some(task) =
-        find(world, Some(Hold { until: Until::Rest, span: 5 * SECOND })).await.filter(|task| !task.state.has_ended())
+    while let Some(task) = find(
+        world,
+        Some(Hold {
+            until: Until::Rest,
+            span: 5 * SECOND,
+        }),
+    )
+    .await
+    .filter(|task| !task.state.has_ended())
     {
         if task.state == State::InputRequired {
             world.pause(0..2 * SECOND).await;
@@ -88,7 +116,11 @@ async fn answer(world: &Rc<World>, name: &str) {
                 then: Read::default(),
             };
             let taken = insist(world, call.clone()).await.is_some();
-            world.history.borrow_mut().answers.extend(taken.then_some(text));
+            world
+                .history
+                .borrow_mut()
+                .answers
+                .extend(taken.then_some(text));
             world.pause(0..3 * SECOND).await;
             insist(world, call).await;
         }
@@ -97,10 +129,14 @@ async fn answer(world: &Rc<World>, name: &str) {
 
 async fn cancel(world: &Rc<World>) {
     world.pause(0..5 * SECOND).await;
-    let Some(task) = find(world, None).await else { return };
+    let Some(task) = find(world, None).await else {
+        return;
+    };
     let call = TaskCall::Act {
         nonce: task.revision.nonce,
-        action: Action::Cancel { key: digest("cancel") },
+        action: Action::Cancel {
+            key: digest("cancel"),
+        },
         then: Read::default(),
     };
     if let Some(cancelled) = insist(world, call).await {
@@ -110,7 +146,9 @@ async fn cancel(world: &Rc<World>) {
 
 /// Follows the log to its end, attaching again after each crash.
 async fn watch(world: &Rc<World>) {
-    let Some(task) = find(world, None).await else { return };
+    let Some(task) = find(world, None).await else {
+        return;
+    };
     while !world.calm.get() && !world.history.borrow().stream_ended {
         let outside = world.clone();
         let attached = world.inside(async move |driver| {
@@ -119,7 +157,9 @@ async fn watch(world: &Rc<World>) {
             while let Ok(piece) = watcher.next().await {
                 let mut history = outside.history.borrow_mut();
                 history.stream_ended = piece.is_none();
-                let Some(piece) = piece.filter(|_| !outside.calm.get()) else { return };
+                let Some(piece) = piece.filter(|_| !outside.calm.get()) else {
+                    return;
+                };
                 if piece != b"\n" {
                     history.someone_learns(entries(&piece).last().unwrap().seq);
                     history.streamed.extend(piece);
@@ -135,7 +175,13 @@ async fn watch(world: &Rc<World>) {
 async fn poll(world: &Rc<World>, edge: &RefCell<Copies>) {
     let key = (Owner(digest("owner")), TaskId(digest("id")));
     for count in 0..150 {
-        world.pause(if count % 75 == 74 { 0..4 * SECOND } else { 1..60 }).await;
+        world
+            .pause(if count % 75 == 74 {
+                0..4 * SECOND
+            } else {
+                1..60
+            })
+            .await;
         let (known, mut again) = (world.history.borrow().known, false);
         let seen = loop {
             let advice = edge.borrow_mut().advise(&key, again, world.now());
@@ -144,8 +190,9 @@ async fn poll(world: &Rc<World>, edge: &RefCell<Copies>) {
                 Advice::Wait => world.pause(4..5).await,
                 Advice::Ask { lease, .. } => {
                     let sent = world.now();
-                    let Some(TaskReply::Task(summary)) =
-                        world.call(TaskCall::Read(Read::leasing(lease, sent, Log::Never))).await
+                    let Some(TaskReply::Task(summary)) = world
+                        .call(TaskCall::Read(Read::leasing(lease, sent, Log::Never)))
+                        .await
                     else {
                         break None;
                     };
@@ -164,7 +211,10 @@ async fn poll(world: &Rc<World>, edge: &RefCell<Copies>) {
             again = true;
         };
         if let Some(seq) = seen {
-            assert!(seq >= known, "a poll gave event {seq} after someone had received {known}");
+            assert!(
+                seq >= known,
+                "a poll gave event {seq} after someone had received {known}"
+            );
             world.history.borrow_mut().someone_learns(seq);
         }
     }

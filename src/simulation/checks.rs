@@ -43,7 +43,10 @@ impl History {
     }
 
     pub fn run_begins(&mut self, task: &Task) {
-        assert!(!std::mem::replace(&mut self.running, true), "two runs overlap");
+        assert!(
+            !std::mem::replace(&mut self.running, true),
+            "two runs overlap"
+        );
         let excuses = std::mem::take(&mut self.excuses);
         if let Some((turn, key)) = self.last_run.replace((task.turn.number, task.turn_key())) {
             assert_eq!(
@@ -51,15 +54,32 @@ impl History {
                 key == task.turn_key(),
                 "the idempotency key does not follow the turn"
             );
-            assert!(turn != task.turn.number || excuses > 0, "a turn was run again though nothing had failed");
+            assert!(
+                turn != task.turn.number || excuses > 0,
+                "a turn was run again though nothing had failed"
+            );
         }
     }
 
     pub fn webhook_arrives(&mut self, post: Post) {
-        let (_, id) = post.headers.iter().find(|(name, _)| *name == "webhook-id").unwrap();
-        let (seq, body): (Seq, _) = (id.rsplit('-').next().unwrap().parse().unwrap(), post.body.into_vec());
-        assert!(self.deliveries.keys().all(|earlier| *earlier <= seq), "webhooks came out of order");
-        assert_eq!(*self.deliveries.entry(seq).or_insert(body.clone()), body, "one webhook id had two bodies");
+        let (_, id) = post
+            .headers
+            .iter()
+            .find(|(name, _)| *name == "webhook-id")
+            .unwrap();
+        let (seq, body): (Seq, _) = (
+            id.rsplit('-').next().unwrap().parse().unwrap(),
+            post.body.into_vec(),
+        );
+        assert!(
+            self.deliveries.keys().all(|earlier| *earlier <= seq),
+            "webhooks came out of order"
+        );
+        assert_eq!(
+            *self.deliveries.entry(seq).or_insert(body.clone()),
+            body,
+            "one webhook id had two bodies"
+        );
         self.someone_learns(seq);
     }
 }
@@ -74,10 +94,16 @@ pub fn after_a_step(world: &World) {
         let Record { task } = json::load(record.as_bytes()).unwrap();
         if let Some(before) = history.stored.replace(task.clone()) {
             assert_eq!(before.nonce, task.nonce, "the task was replaced");
-            assert!(!before.state.has_ended() || before.seq == task.seq, "an ending changed");
+            assert!(
+                !before.state.has_ended() || before.seq == task.seq,
+                "an ending changed"
+            );
         }
         if task.bytes > 0 {
-            assert!(log.starts_with(&history.log) && log.len() as u64 == task.bytes, "the log was rewritten");
+            assert!(
+                log.starts_with(&history.log) && log.len() as u64 == task.bytes,
+                "the log was rewritten"
+            );
             history.log = log;
         }
     }
@@ -87,44 +113,94 @@ pub fn after_a_step(world: &World) {
         "an event was shown before it was stored"
     );
     if let Some(task) = &history.stored {
-        assert!(disk.head.is_some() || !task.is_visible(), "an accepted task was lost");
+        assert!(
+            disk.head.is_some() || !task.is_visible(),
+            "an accepted task was lost"
+        );
         let has_work = disk.head.is_some() && task.next_deadline().is_some();
-        assert!(!has_work || disk.alarm.is_some() || world.alarm_lost.get(), "work is pending with no alarm set");
+        assert!(
+            !has_work || disk.alarm.is_some() || world.alarm_lost.get(),
+            "work is pending with no alarm set"
+        );
     }
 }
 
 pub fn at_the_end(world: &World) {
     let history = world.history.borrow();
-    let Some(task) = &history.stored else { return assert_eq!(history.accepted, None) };
+    let Some(task) = &history.stored else {
+        return assert_eq!(history.accepted, None);
+    };
     let document = fold(&history.log);
     assert!(task.state.has_ended(), "the task is stuck");
-    assert!(entries(&history.log).iter().zip(1..).all(|(entry, seq)| entry.seq == seq));
+    assert!(
+        entries(&history.log)
+            .iter()
+            .zip(1..)
+            .all(|(entry, seq)| entry.seq == seq)
+    );
 
     if document.status.failure == Some(FailureCode::AgentUnavailable) {
         let attempts = world.rules.get().policy.unwrap().attempts;
         // While the agent is gone from the settings, the default number of attempts holds.
         let attempts = attempts.min(Policy::default().attempts);
-        assert!(history.agent_faults >= attempts || task.turn.interruptions > 20, "an outage cost a task");
+        assert!(
+            history.agent_faults >= attempts || task.turn.interruptions > 20,
+            "an outage cost a task"
+        );
     }
 
-    let said: Vec<_> =
-        document.history.iter().filter(|message| message.role == Role::User).map(|message| message.text()).collect();
-    assert_eq!(said.len(), said.iter().collect::<HashSet<_>>().len(), "a message was recorded twice");
-    assert!(history.answers.iter().all(|answer| said.contains(answer)), "a confirmed answer was lost");
+    let said: Vec<_> = document
+        .history
+        .iter()
+        .filter(|message| message.role == Role::User)
+        .map(|message| message.text())
+        .collect();
+    assert_eq!(
+        said.len(),
+        said.iter().collect::<HashSet<_>>().len(),
+        "a message was recorded twice"
+    );
+    assert!(
+        history.answers.iter().all(|answer| said.contains(answer)),
+        "a confirmed answer was lost"
+    );
     if task.state == State::Completed {
-        let output = document.artifact(&super::host::artifact(task)).unwrap().parts.iter().map(Part::payload);
+        let output = document
+            .artifact(&super::host::artifact(task))
+            .unwrap()
+            .parts
+            .iter()
+            .map(Part::payload);
         assert!(output.eq(OUTPUT), "the answer is not there exactly once");
-        assert_eq!(document.status.message.as_ref().map(|recap| recap.text().contains(&OUTPUT.concat())), Some(true));
+        assert_eq!(
+            document
+                .status
+                .message
+                .as_ref()
+                .map(|recap| recap.text().contains(&OUTPUT.concat())),
+            Some(true)
+        );
     }
 
-    assert!(history.log.starts_with(&history.streamed) && (!history.stream_ended || history.streamed == history.log));
-    assert_eq!(history.deliveries.keys().next_back(), Some(&task.seq), "the ending did not reach the webhook");
+    assert!(
+        history.log.starts_with(&history.streamed)
+            && (!history.stream_ended || history.streamed == history.log)
+    );
+    assert_eq!(
+        history.deliveries.keys().next_back(),
+        Some(&task.seq),
+        "the ending did not reach the webhook"
+    );
     assert!(
         task.state != State::Canceled || task.runs == 0 || history.recalled,
         "the agent was not told of the cancel"
     );
     let purges = world.rules.get().retention.is_some();
-    assert_eq!(history.listed, (!purges).then_some(task.state), "the list is wrong");
+    assert_eq!(
+        history.listed,
+        (!purges).then_some(task.state),
+        "the list is wrong"
+    );
     assert_eq!(world.disk.borrow().head.is_none(), purges);
     assert_eq!(world.disk.borrow().alarm, None);
 }

@@ -45,7 +45,11 @@ impl Executor {
     }
 
     pub fn drop_all(&self, side: Side) {
-        let dropped: Vec<_> = self.work.borrow_mut().extract_if(.., |_, (owner, _)| *owner == side).collect();
+        let dropped: Vec<_> = self
+            .work
+            .borrow_mut()
+            .extract_if(.., |_, (owner, _)| *owner == side)
+            .collect();
         drop(dropped);
     }
 
@@ -57,7 +61,9 @@ impl Executor {
             if std::mem::replace(&mut polled, true) && self.now.get() >= key.0 {
                 return Poll::Ready(());
             }
-            self.timers.borrow_mut().insert(key, context.waker().clone());
+            self.timers
+                .borrow_mut()
+                .insert(key, context.waker().clone());
             Poll::Pending
         })
         .await;
@@ -70,15 +76,31 @@ impl Executor {
         picked.inspect(|id| assert!(ready.remove(id)));
         drop(ready);
         let Some(id) = picked else {
-            let next = self.timers.borrow().keys().next().map(|(at, _)| *at).filter(|at| *at <= until);
+            let next = self
+                .timers
+                .borrow()
+                .keys()
+                .next()
+                .map(|(at, _)| *at)
+                .filter(|at| *at <= until);
             self.now.set(next.unwrap_or(until).max(self.now.get()));
-            let due: Vec<_> = self.timers.borrow_mut().extract_if(..(self.now.get() + 1, 0), |_, _| true).collect();
+            let due: Vec<_> = self
+                .timers
+                .borrow_mut()
+                .extract_if(..(self.now.get() + 1, 0), |_, _| true)
+                .collect();
             due.into_iter().for_each(|(_, waker)| waker.wake());
             return next.is_some();
         };
-        let Some((side, mut work)) = self.work.borrow_mut().remove(&id) else { return true };
+        let Some((side, mut work)) = self.work.borrow_mut().remove(&id) else {
+            return true;
+        };
         let waker = Waker::from(Arc::new(Bell(id, self.ready.clone())));
-        if work.as_mut().poll(&mut Context::from_waker(&waker)).is_pending() {
+        if work
+            .as_mut()
+            .poll(&mut Context::from_waker(&waker))
+            .is_pending()
+        {
             self.work.borrow_mut().insert(id, (side, work));
         }
         true

@@ -28,7 +28,10 @@ impl SimulatedHost {
 
     fn store_alarm(&self, at: Option<Millis>) {
         let mut disk = self.0.disk.borrow_mut();
-        assert!(at.is_none_or(|at| at > self.0.now()), "an alarm for now or earlier can be lost");
+        assert!(
+            at.is_none_or(|at| at > self.0.now()),
+            "an alarm for now or earlier can be lost"
+        );
         (disk.alarm, disk.alarm_writes) = (at, disk.alarm_writes + 1);
         self.0.alarm_moved.notify(usize::MAX);
     }
@@ -36,13 +39,23 @@ impl SimulatedHost {
     /// The other side may act on a request and still fail to say so.
     async fn request(&self, act: impl FnOnce(&World)) -> Result<(), String> {
         let world = &self.0;
-        world.pause(if world.misbehaves(10) { 0..10 * SECOND } else { 0..50 }).await;
+        world
+            .pause(if world.misbehaves(10) {
+                0..10 * SECOND
+            } else {
+                0..50
+            })
+            .await;
         if world.misbehaves(15) {
             return Err("refused".into());
         }
         act(world);
         world.pause(0..50).await;
-        if world.misbehaves(10) { Err("reply lost".into()) } else { Ok(()) }
+        if world.misbehaves(10) {
+            Err("reply lost".into())
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -53,7 +66,12 @@ impl Storage for SimulatedHost {
 
     fn page(&self, offset: u64) -> Result<(u64, Vec<u8>)> {
         let disk = self.0.disk.borrow();
-        Ok(disk.pages.range(..=offset).next_back().map(|(start, page)| (*start, page.clone())).unwrap())
+        Ok(disk
+            .pages
+            .range(..=offset)
+            .next_back()
+            .map(|(start, page)| (*start, page.clone()))
+            .unwrap())
     }
 
     fn touch(&self) -> Result<()> {
@@ -66,11 +84,23 @@ impl Storage for SimulatedHost {
         let mut disk = self.0.disk.borrow_mut();
         assert_eq!(write.first, disk.head.is_none());
         disk.pages.retain(|_, _| !write.erase_pages);
-        disk.pages.extend(write.pages.iter().map(|(start, page)| (*start, page.to_vec())));
+        disk.pages.extend(
+            write
+                .pages
+                .iter()
+                .map(|(start, page)| (*start, page.to_vec())),
+        );
         disk.head = Some(write.head.clone());
-        self.0.history.borrow_mut().commits.push((write.head.record.clone(), disk.log()));
+        self.0
+            .history
+            .borrow_mut()
+            .commits
+            .push((write.head.record.clone(), disk.log()));
         drop(disk);
-        write.alarm.into_iter().for_each(|at| self.store_alarm(Some(at)));
+        write
+            .alarm
+            .into_iter()
+            .for_each(|at| self.store_alarm(Some(at)));
         Ok(())
     }
 
@@ -105,7 +135,14 @@ impl Host for SimulatedHost {
             return Err(Kind::BadSetting.because("bad"));
         }
         let rules = self.0.rules.get();
-        Ok(if self.0.agent_is_gone() { Rules { policy: None, ..rules } } else { rules })
+        Ok(if self.0.agent_is_gone() {
+            Rules {
+                policy: None,
+                ..rules
+            }
+        } else {
+            rules
+        })
     }
 
     fn conceal(&self, _agent: &str, _outcome: &mut Outcome) {}
@@ -141,7 +178,13 @@ impl Host for SimulatedHost {
             return Outcome::Detach;
         }
         for (place, text) in OUTPUT.into_iter().enumerate() {
-            world.pause(if world.misbehaves(3) { DAY..DAY + 1 } else { 0..400 }).await;
+            world
+                .pause(if world.misbehaves(3) {
+                    DAY..DAY + 1
+                } else {
+                    0..400
+                })
+                .await;
             if world.misbehaves(8) {
                 world.history.borrow_mut().excuses += 1;
                 return if world.chance(70) {
@@ -152,23 +195,37 @@ impl Host for SimulatedHost {
                 };
             }
             // Now and then the log outgrows the head row.
-            let padding = world.chance(2).then(|| chunk("padding", &"x".repeat(17_000), false));
-            reporter.send(padding.into_iter().chain([chunk(&artifact(&task), text, place > 0)])).await;
+            let padding = world
+                .chance(2)
+                .then(|| chunk("padding", &"x".repeat(17_000), false));
+            reporter
+                .send(
+                    padding
+                        .into_iter()
+                        .chain([chunk(&artifact(&task), text, place > 0)]),
+                )
+                .await;
         }
         ending
     }
 
     async fn recall_agent(&self, _task: &Task) -> Result<(), String> {
-        self.request(|world| world.history.borrow_mut().recalled = true).await
+        self.request(|world| world.history.borrow_mut().recalled = true)
+            .await
     }
 
     async fn post(&self, post: Post) -> Result<(), String> {
-        self.request(|world| world.history.borrow_mut().webhook_arrives(post)).await
+        self.request(|world| world.history.borrow_mut().webhook_arrives(post))
+            .await
     }
 
     async fn index(&self, _owner: Owner, call: IndexCall) -> Result<(), String> {
         self.request(|world| {
-            world.history.borrow_mut().listed = if let IndexCall::Put(row) = call { Some(row.state) } else { None }
+            world.history.borrow_mut().listed = if let IndexCall::Put(row) = call {
+                Some(row.state)
+            } else {
+                None
+            }
         })
         .await
     }
@@ -180,11 +237,17 @@ pub fn artifact(task: &Task) -> String {
 
 /// It repeats each update until it hears back, sometimes after that too, and never learns of a cancel.
 async fn call_back(world: &Rc<World>, task: &Task, ending: Outcome) {
-    let chunks = OUTPUT
-        .into_iter()
+    let chunks = OUTPUT.into_iter().enumerate().map(|(place, text)| Report {
+        updates: vec![chunk(&artifact(task), text, place > 0)],
+        outcome: None,
+    });
+    for (place, report) in chunks
+        .chain([Report {
+            updates: Vec::new(),
+            outcome: Some(ending),
+        }])
         .enumerate()
-        .map(|(place, text)| Report { updates: vec![chunk(&artifact(task), text, place > 0)], outcome: None });
-    for (place, report) in chunks.chain([Report { updates: Vec::new(), outcome: Some(ending) }]).enumerate() {
+    {
         loop {
             world.pause(0..SECOND).await;
             let call = TaskCall::Callback {

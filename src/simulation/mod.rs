@@ -28,11 +28,22 @@ fn run(seed: u64, traced: bool) {
 
 #[test]
 fn the_promises_hold_under_faults() {
-    let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
+    let number = |name| {
+        std::env::var(name)
+            .ok()
+            .map(|text| text.parse::<u64>().unwrap())
+    };
     if let Some(seed) = number("SEED") {
         return run(seed, true);
     }
     let seeds = number("SEEDS").unwrap_or(3000);
-    let failed: Vec<_> = (0..seeds).filter(|seed| std::panic::catch_unwind(|| run(*seed, false)).is_err()).collect();
-    assert!(failed.is_empty(), "{} of {seeds} seeds failed. Replay the first with SEED={}", failed.len(), failed[0]);
+    let failed: Vec<_> = (0..seeds)
+        .filter(|seed| std::panic::catch_unwind(|| run(*seed, false)).is_err())
+        .collect();
+    assert!(
+        failed.is_empty(),
+        "{} of {seeds} seeds failed. Replay the first with SEED={}",
+        failed.len(),
+        failed[0]
+    );
 }

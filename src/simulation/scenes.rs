@@ -12,7 +12,13 @@ use std::rc::Rc;
 fn calm_world(retention: Option<u64>) -> Rc<World> {
     let world = World::new(1, false);
     world.calm_down();
-    world.rules.set(Rules { policy: Some(Policy { input_timeout: MINUTE, ..Policy::default() }), retention });
+    world.rules.set(Rules {
+        policy: Some(Policy {
+            input_timeout: MINUTE,
+            ..Policy::default()
+        }),
+        retention,
+    });
     world
 }
 
@@ -27,12 +33,21 @@ fn call(world: &Rc<World>, call: TaskCall) -> TaskReply {
 fn send(world: &Rc<World>, place: Place) -> TaskReply {
     call(
         world,
-        TaskCall::Create { id: TaskId(digest("id")), place, task: Rc::new(new_task("hello")), then: Read::default() },
+        TaskCall::Create {
+            id: TaskId(digest("id")),
+            place,
+            task: Rc::new(new_task("hello")),
+            then: Read::default(),
+        },
     )
 }
 
 fn moved(reply: TaskReply) -> TaskId {
-    if let TaskReply::Moved(successor) = reply { successor } else { panic!("{reply:?}") }
+    if let TaskReply::Moved(successor) = reply {
+        successor
+    } else {
+        panic!("{reply:?}")
+    }
 }
 
 const FIRST: Place = Place::First { spent: None };
@@ -42,7 +57,10 @@ fn after_a_day_the_same_message_goes_to_one_successor_for_as_long_as_that_stands
     let world = calm_world(Some(DAY + 2 * HOUR));
     send(&world, FIRST);
     world.run_for(DAY - MINUTE);
-    assert!(matches!(send(&world, FIRST), TaskReply::Task(Summary { replayed: true, .. })));
+    assert!(matches!(
+        send(&world, FIRST),
+        TaskReply::Task(Summary { replayed: true, .. })
+    ));
     world.run_for(HOUR);
     assert!(matches!(send(&world, Place::Successor), TaskReply::Spent));
     let successor = moved(send(&world, FIRST));
@@ -51,7 +69,9 @@ fn after_a_day_the_same_message_goes_to_one_successor_for_as_long_as_that_stands
     world.run_for(DAY - MINUTE);
     assert!(world.disk.borrow().log().is_empty());
     assert_eq!(moved(send(&world, FIRST)), successor);
-    let spent = Place::First { spent: Some(successor) };
+    let spent = Place::First {
+        spent: Some(successor),
+    };
     let next = moved(send(&world, spent));
     assert!(next != successor && moved(send(&world, spent)) == next);
     world.run_for(2 * DAY);
@@ -61,9 +81,18 @@ fn after_a_day_the_same_message_goes_to_one_successor_for_as_long_as_that_stands
 #[test]
 fn a_deleted_task_is_not_brought_back_by_a_resend() {
     let world = calm_world(None);
-    let TaskReply::Task(task) = send(&world, FIRST) else { panic!() };
+    let TaskReply::Task(task) = send(&world, FIRST) else {
+        panic!()
+    };
     world.run_for(HOUR);
-    call(&world, TaskCall::Act { nonce: task.revision.nonce, action: Action::Delete, then: Read::default() });
+    call(
+        &world,
+        TaskCall::Act {
+            nonce: task.revision.nonce,
+            action: Action::Delete,
+            then: Read::default(),
+        },
+    );
     assert_ne!(moved(send(&world, FIRST)), task.id);
 }
 
@@ -92,5 +121,8 @@ fn a_task_outlasts_an_agent_that_is_away_for_hours_and_then_gone_from_the_settin
     world.run_for(HOUR + 7 * MINUTE);
     let status = fold(&world.disk.borrow().log()).status;
     // The simulated agent may ask a question, which nobody answers.
-    assert!(status.state == State::Completed || status.failure == Some(FailureCode::InputTimeout), "{status:?}");
+    assert!(
+        status.state == State::Completed || status.failure == Some(FailureCode::InputTimeout),
+        "{status:?}"
+    );
 }

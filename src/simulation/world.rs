@@ -30,7 +30,12 @@ pub struct Disk {
 
 impl Disk {
     pub fn log(&self) -> Vec<u8> {
-        self.pages.values().chain(self.head.iter().map(|head| &head.tail)).flatten().copied().collect()
+        self.pages
+            .values()
+            .chain(self.head.iter().map(|head| &head.tail))
+            .flatten()
+            .copied()
+            .collect()
     }
 }
 
@@ -64,12 +69,20 @@ impl World {
     pub fn new(seed: u64, traced: bool) -> Rc<Self> {
         let mut random = fastrand::Rng::with_seed(seed);
         let deadline = random.choice([3, 30, 600, 86_400]).unwrap() * SECOND;
-        let policy = Policy { deadline, input_timeout: 20 * SECOND, attempts: random.u32(1..6), recalls: true };
+        let policy = Policy {
+            deadline,
+            input_timeout: 20 * SECOND,
+            attempts: random.u32(1..6),
+            recalls: true,
+        };
         let world = Rc::new(Self {
             executor: Executor::default(),
             disk: RefCell::default(),
             history: RefCell::default(),
-            rules: Cell::new(Rules { policy: Some(policy), retention: random.bool().then_some(100 * SECOND) }),
+            rules: Cell::new(Rules {
+                policy: Some(policy),
+                retention: random.bool().then_some(100 * SECOND),
+            }),
             calm: Cell::new(false),
             bad_settings: Cell::new(false),
             agent_hangs: Cell::new(false),
@@ -125,7 +138,10 @@ impl World {
 
     pub fn run_for(&self, span: Millis) {
         let (until, mut steps) = (self.now() + span, 0..2_000_000);
-        while self.executor.step(|ready| self.pick(0..ready as u64) as usize, until) {
+        while self
+            .executor
+            .step(|ready| self.pick(0..ready as u64) as usize, until)
+        {
             assert!(steps.next().is_some(), "the task never comes to rest");
             // Any step may be an instance's last.
             if self.crash_wanted.take() || self.fails() && self.chance(2) {
@@ -158,8 +174,11 @@ impl World {
         self: &Rc<Self>,
         work: impl AsyncFnOnce(Rc<Driver<SimulatedHost>>) -> T + 'static,
     ) -> Option<T> {
-        let driver =
-            self.object.borrow_mut().get_or_insert_with(|| Rc::new(Driver::new(SimulatedHost(self.clone())))).clone();
+        let driver = self
+            .object
+            .borrow_mut()
+            .get_or_insert_with(|| Rc::new(Driver::new(SimulatedHost(self.clone()))))
+            .clone();
         let (result, over) = (Rc::new(Cell::new(None)), Event::new());
         let (listener, slot) = (over.listen(), result.clone());
         let ends = scopeguard::guard(over, |over| _ = over.notify(1));
@@ -189,19 +208,31 @@ impl World {
                 None => moved.await,
                 Some(left @ 1..) => drop(select(moved, pin!(self.executor.sleep(left))).await),
                 Some(0) => {
-                    self.pause(if self.fails() { 0..5 * SECOND } else { 0..5 }).await;
+                    self.pause(if self.fails() { 0..5 * SECOND } else { 0..5 })
+                        .await;
                     let writes = self.disk.borrow().alarm_writes;
-                    if !self.calm.get() && self.storm.replace(self.storm.get().saturating_sub(1)) > 0 {
+                    if !self.calm.get()
+                        && self.storm.replace(self.storm.get().saturating_sub(1)) > 0
+                    {
                         self.spawn(async |world| {
                             world.pause(0..3).await;
                             world.crash_wanted.set(true);
                         });
                     }
-                    let succeeded = matches!(self.inside(async |driver| driver.ring().await).await, Some(Ok(())));
+                    let succeeded = matches!(
+                        self.inside(async |driver| driver.ring().await).await,
+                        Some(Ok(()))
+                    );
                     let mut disk = self.disk.borrow_mut();
-                    failures = if succeeded || disk.alarm_writes != writes { 0 } else { failures + 1 };
+                    failures = if succeeded || disk.alarm_writes != writes {
+                        0
+                    } else {
+                        failures + 1
+                    };
                     if disk.alarm_writes == writes {
-                        disk.alarm = (1..=ALARM_RETRIES).contains(&failures).then(|| self.now() + (20 << failures));
+                        disk.alarm = (1..=ALARM_RETRIES)
+                            .contains(&failures)
+                            .then(|| self.now() + (20 << failures));
                     }
                 }
             }
@@ -209,7 +240,11 @@ impl World {
     }
 
     pub fn start_faults(self: &Rc<Self>) {
-        let storm = if self.chance(20) { self.pick(1..12) as u32 } else { 0 };
+        let storm = if self.chance(20) {
+            self.pick(1..12) as u32
+        } else {
+            0
+        };
         self.storm.set(storm);
         self.spawn(async |world| {
             while !world.calm.get() {
@@ -234,7 +269,11 @@ impl World {
     }
 
     fn outage(&self) -> Millis {
-        self.pick(if self.chance(85) { 0..20 * SECOND } else { 0..30 * HOUR })
+        self.pick(if self.chance(85) {
+            0..20 * SECOND
+        } else {
+            0..30 * HOUR
+        })
     }
 
     pub fn agent_is_gone(&self) -> bool {

@@ -81,10 +81,18 @@ impl<'a> Draft<'a> {
     }
 
     pub fn finish(mut self) -> Change {
-        if self.task.phase == Phase::Expired && self.task.hooks.iter().all(|hook| hook.next.is_none()) {
+        if self.task.phase == Phase::Expired
+            && self.task.hooks.iter().all(|hook| hook.next.is_none())
+        {
             self.erase();
         }
-        Change { task: self.task, log: self.log, marks: self.marks, verdict: self.verdict, failure: self.failure }
+        Change {
+            task: self.task,
+            log: self.log,
+            marks: self.marks,
+            verdict: self.verdict,
+            failure: self.failure,
+        }
     }
 
     /// Records what a user or an agent said, if the task has room for it.
@@ -99,12 +107,17 @@ impl<'a> Draft<'a> {
 
     fn append(&mut self, mut event: Event, limit: u64) -> Result<()> {
         self.complete(&mut event);
-        let entry = Entry { seq: self.task.seq + 1, event, receipt: self.receipt };
+        let entry = Entry {
+            seq: self.task.seq + 1,
+            event,
+            receipt: self.receipt,
+        };
         let mut line = json::save(&entry)?;
         line.push(b"\n");
         let end = self.task.bytes + line.len() as u64;
         if end > limit {
-            return Err(Kind::TaskTooLarge.because("The message would take the task past its limit of 16 MiB."));
+            return Err(Kind::TaskTooLarge
+                .because("The message would take the task past its limit of 16 MiB."));
         }
         let mark = Mark::of(&entry, end);
         (self.task.seq, self.task.bytes, self.receipt) = (entry.seq, end, None);
@@ -129,7 +142,10 @@ impl<'a> Draft<'a> {
     /// Fills in what senders may leave out.
     fn complete(&self, event: &mut Event) {
         let fresh_id = |purpose, place: usize| {
-            self.task.nonce.derive(purpose, u64::from(self.task.seq) << 32 | place as u64).to_string()
+            self.task
+                .nonce
+                .derive(purpose, u64::from(self.task.seq) << 32 | place as u64)
+                .to_string()
         };
         let name = |(place, message): (usize, &mut Message)| {
             if message.id.is_empty() {
@@ -139,12 +155,21 @@ impl<'a> Draft<'a> {
         match event {
             Event::Opened(opening) => opening.messages.iter_mut().enumerate().for_each(name),
             Event::Answered { message, .. } => name((0, message)),
-            Event::Status(status) => status.message.iter_mut().map(Rc::make_mut).enumerate().for_each(name),
+            Event::Status(status) => status
+                .message
+                .iter_mut()
+                .map(Rc::make_mut)
+                .enumerate()
+                .for_each(name),
             Event::Chunk(chunk) => {
                 let id = &mut chunk.artifact.id;
                 if id.is_empty() {
                     // Appends that name no artifact all belong to one; anything else is its own.
-                    *id = if chunk.append { self.task.turn_key().to_string() } else { fresh_id("artifact", 0) };
+                    *id = if chunk.append {
+                        self.task.turn_key().to_string()
+                    } else {
+                        fresh_id("artifact", 0)
+                    };
                 }
                 // Clients drop an append to an artifact that they have not seen.
                 chunk.append &= self.outline.has_artifact(id) || self.new_artifacts.contains(id);

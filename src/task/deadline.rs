@@ -14,7 +14,10 @@ const LOOKS: u64 = 10;
 
 impl Task {
     pub(super) fn next_look(&self) -> Option<Millis> {
-        let sleeps = matches!(self.phase, Phase::Queued { .. } | Phase::Detached | Phase::Waiting);
+        let sleeps = matches!(
+            self.phase,
+            Phase::Queued { .. } | Phase::Detached | Phase::Waiting
+        );
         if !sleeps || self.turn.look_every == 0 {
             return None;
         }
@@ -62,7 +65,10 @@ impl Draft<'_> {
 
     fn lateness(&self) -> Fault {
         if self.task.phase == Phase::Waiting {
-            return Fault::lasting(FailureCode::InputTimeout, "No answer to the agent's question came in time.");
+            return Fault::lasting(
+                FailureCode::InputTimeout,
+                "No answer to the agent's question came in time.",
+            );
         }
         let mut message = String::from("The agent did not finish before its deadline.");
         if let Some(cause) = &self.task.turn.last_error {

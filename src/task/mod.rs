@@ -28,8 +28,8 @@ use crate::error::Result;
 use crate::json::Json;
 use crate::model::time::DAY;
 use crate::model::{
-    Caller, Digest, Event, Filter, Message, Millis, Opening, Outcome, Receipt, Report, Revision, Seq, State, TaskId,
-    Trace, Webhook, is_default,
+    Caller, Digest, Event, Filter, Message, Millis, Opening, Outcome, Receipt, Report, Revision,
+    Seq, State, TaskId, Trace, Webhook, is_default,
 };
 use change::Draft;
 use retry::Retry;
@@ -151,7 +151,12 @@ pub struct Policy {
 
 impl Default for Policy {
     fn default() -> Self {
-        Self { deadline: DAY, input_timeout: 7 * DAY, attempts: 5, recalls: false }
+        Self {
+            deadline: DAY,
+            input_timeout: 7 * DAY,
+            attempts: 5,
+            recalls: false,
+        }
     }
 }
 
@@ -179,7 +184,12 @@ pub struct Submission {
 
 impl Submission {
     pub fn receipt(&self, at: Millis) -> Receipt {
-        Receipt { key: self.key, content: self.content, wording: self.wording, at }
+        Receipt {
+            key: self.key,
+            content: self.content,
+            wording: self.wording,
+            at,
+        }
     }
 }
 
@@ -246,7 +256,9 @@ impl Command {
     /// Whether it completes the task with no closing message.
     pub fn needs_recap(&self) -> bool {
         match self {
-            Self::Report { report, .. } | Self::Callback { report, .. } => report.outcome == Some(Outcome::COMPLETED),
+            Self::Report { report, .. } | Self::Callback { report, .. } => {
+                report.outcome == Some(Outcome::COMPLETED)
+            }
             _ => false,
         }
     }
@@ -254,8 +266,22 @@ impl Command {
 
 impl Task {
     /// `random` is fresh for each task.
-    pub fn open(id: TaskId, new: NewTask, random: Digest, rules: Rules, now: Millis) -> Result<Change> {
-        let NewTask { caller, agent, context_id, history: mut messages, trailing, skill, submission } = new;
+    pub fn open(
+        id: TaskId,
+        new: NewTask,
+        random: Digest,
+        rules: Rules,
+        now: Millis,
+    ) -> Result<Change> {
+        let NewTask {
+            caller,
+            agent,
+            context_id,
+            history: mut messages,
+            trailing,
+            skill,
+            submission,
+        } = new;
         let task = Self {
             id,
             caller,
@@ -286,7 +312,14 @@ impl Task {
         draft.start_turn(submission, |message, metadata| {
             messages.push(message);
             messages.extend(trailing);
-            Event::Opened(Opening { id, context_id, at: now, messages, skill, metadata })
+            Event::Opened(Opening {
+                id,
+                context_id,
+                at: now,
+                messages,
+                skill,
+                metadata,
+            })
         })?;
         Ok(draft.finish())
     }
@@ -326,7 +359,10 @@ impl Task {
     }
 
     pub fn revision(&self) -> Revision {
-        Revision { nonce: self.nonce, seq: self.seq }
+        Revision {
+            nonce: self.nonce,
+            seq: self.seq,
+        }
     }
 
     pub fn is_visible(&self) -> bool {
@@ -340,11 +376,20 @@ impl Task {
 
     /// The context as agents see it. Two callers may well choose the same id, and must not meet.
     pub fn agent_context(&self) -> Digest {
-        Digest::of("agent context", &[self.caller.key().bytes(), self.agent.as_bytes(), self.context.bytes()])
+        Digest::of(
+            "agent context",
+            &[
+                self.caller.key().bytes(),
+                self.agent.as_bytes(),
+                self.context.bytes(),
+            ],
+        )
     }
 
     pub fn callback_token(&self) -> String {
-        self.secret.derive("callback", self.turn.number.into()).to_string()
+        self.secret
+            .derive("callback", self.turn.number.into())
+            .to_string()
     }
 
     pub fn accepts_callback_token(&self, token: &str) -> bool {

@@ -70,7 +70,8 @@ impl Outline {
         }
         self.milestones.extend(mark.milestone.then_some(mark.seq));
         self.artifacts.extend(mark.artifact);
-        self.receipts.extend(mark.receipt.map(|receipt| (receipt.key, receipt)));
+        self.receipts
+            .extend(mark.receipt.map(|receipt| (receipt.key, receipt)));
         if let Some(context_id) = mark.context_id {
             self.context_id = context_id;
         }
@@ -78,13 +79,24 @@ impl Outline {
 
     /// The length of the log up to and including this entry.
     pub fn end_of(&self, seq: Seq) -> u64 {
-        seq.checked_sub(1).and_then(|place| self.ends.get(place as usize)).copied().unwrap_or(0)
+        seq.checked_sub(1)
+            .and_then(|place| self.ends.get(place as usize))
+            .copied()
+            .unwrap_or(0)
     }
 
     /// The next milestone, or the newest if more than `backlog` have piled up.
     pub fn milestone_after(&self, seq: Seq, backlog: usize) -> Option<Seq> {
-        let later = self.milestones.get(self.milestones.partition_point(|milestone| *milestone <= seq)..)?;
-        if later.len() > backlog { later.last() } else { later.first() }.copied()
+        let later = self.milestones.get(
+            self.milestones
+                .partition_point(|milestone| *milestone <= seq)..,
+        )?;
+        if later.len() > backlog {
+            later.last()
+        } else {
+            later.first()
+        }
+        .copied()
     }
 
     pub fn has_artifact(&self, id: &str) -> bool {
@@ -93,12 +105,15 @@ impl Outline {
 
     /// Whether this request has been applied already. Its key with other content is a refusal.
     pub fn has_seen(&self, request: &Receipt) -> Result<bool> {
-        let Some(earlier) = self.receipts.get(&request.key) else { return Ok(false) };
+        let Some(earlier) = self.receipts.get(&request.key) else {
+            return Ok(false);
+        };
         if request.at >= earlier.at + RETRY_WINDOW {
             return Ok(false);
         }
         if !earlier.has_content_of(request) {
-            return Err(Kind::KeyConflict.because("This Idempotency-Key was already used with other content."));
+            return Err(Kind::KeyConflict
+                .because("This Idempotency-Key was already used with other content."));
         }
         Ok(true)
     }

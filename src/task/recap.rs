@@ -20,7 +20,12 @@ pub struct Recap {
 
 impl Recap {
     pub fn add(&mut self, chunk: &Chunk) {
-        let bytes: usize = chunk.artifact.parts.iter().map(|part| part.payload().len()).sum();
+        let bytes: usize = chunk
+            .artifact
+            .parts
+            .iter()
+            .map(|part| part.payload().len())
+            .sum();
         self.bytes += bytes;
         if self.bytes > MAX_RECAP_BYTES {
             self.output = Document::default();
@@ -37,12 +42,21 @@ impl Recap {
         if !self.in_pieces {
             return None;
         }
-        let parts: Vec<_> = self.output.artifacts.iter().flat_map(Artifact::wholes).map(Whole::to_part).collect();
+        let parts: Vec<_> = self
+            .output
+            .artifacts
+            .iter()
+            .flat_map(Artifact::wholes)
+            .map(Whole::to_part)
+            .collect();
         if parts.is_empty() {
             return None;
         }
         // Microsoft's Agent Framework does join chunks. Given the artifact's id, it puts the
         // message in their place, and given any other, after them.
-        Some(Message { id: self.last_artifact, ..Message::new(Role::Agent, parts) })
+        Some(Message {
+            id: self.last_artifact,
+            ..Message::new(Role::Agent, parts)
+        })
     }
 }

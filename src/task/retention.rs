@@ -7,7 +7,9 @@ use crate::model::TaskId;
 
 impl Draft<'_> {
     pub fn retain(&mut self) {
-        self.task.phase = Phase::Ended { purge_at: self.rules.retention.map(|span| self.now + span) };
+        self.task.phase = Phase::Ended {
+            purge_at: self.rules.retention.map(|span| self.now + span),
+        };
     }
 
     pub fn expire_if_due(&mut self) {

@@ -18,7 +18,10 @@ impl Retry {
     }
 
     pub fn failed(self, nonce: Digest, longest: Millis, now: Millis) -> Self {
-        Self { due: now + backoff(self.failures + 1, nonce, longest), failures: self.failures + 1 }
+        Self {
+            due: now + backoff(self.failures + 1, nonce, longest),
+            failures: self.failures + 1,
+        }
     }
 }
 
@@ -31,7 +34,12 @@ pub fn backoff(failures: u32, nonce: Digest, longest: Millis) -> Millis {
 /// The span, give or take a fifth. The task's nonce supplies the jitter, so tasks that failed
 /// together do not return together.
 pub fn jittered(span: Millis, nonce: Digest, round: u32) -> Millis {
-    let jitter = nonce.derive("jitter", round.into()).bytes().first().copied().unwrap_or(0);
+    let jitter = nonce
+        .derive("jitter", round.into())
+        .bytes()
+        .first()
+        .copied()
+        .unwrap_or(0);
     let fifth = span / 5;
     (span - fifth).saturating_add(fifth.saturating_mul(2 * u64::from(jitter)) / 255)
 }

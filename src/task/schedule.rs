@@ -20,7 +20,15 @@ impl Task {
         let recall = self.recall.map(|retry| (Effect::Recall, retry.due));
         let index = self.index.map(|retry| (Effect::Index, retry.due));
         let deliveries = self.hooks.iter().filter_map(|hook| {
-            hook.next.map(|next| (Effect::Deliver { serial: hook.serial, seq: next.seq }, next.retry.due))
+            hook.next.map(|next| {
+                (
+                    Effect::Deliver {
+                        serial: hook.serial,
+                        seq: next.seq,
+                    },
+                    next.retry.due,
+                )
+            })
         });
         [run, recall, index].into_iter().flatten().chain(deliveries)
     }
@@ -37,7 +45,11 @@ impl Task {
             Phase::Running | Phase::Detached | Phase::Waiting => Some(self.turn.deadline),
             Phase::Ended { purge_at } => purge_at,
             Phase::Expired => None,
-            Phase::Erased => self.effects().next().is_none().then_some(self.reserved_until),
+            Phase::Erased => self
+                .effects()
+                .next()
+                .is_none()
+                .then_some(self.reserved_until),
         };
         self.effects()
             .filter(|(effect, _)| !under_way(*effect))

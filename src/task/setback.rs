@@ -14,7 +14,9 @@ const MAX_CAUSE_CHARS: usize = 600;
 
 impl Draft<'_> {
     pub fn on_fault(&mut self, mut fault: Fault) -> Result<()> {
-        let Some(least_wait) = fault.retry_after else { return self.fail_call(fault) };
+        let Some(least_wait) = fault.retry_after else {
+            return self.fail_call(fault);
+        };
         let wait = if fault.is_away {
             self.wait_for_return()
         } else {
@@ -37,7 +39,11 @@ impl Draft<'_> {
     fn wait_for_return(&mut self) -> Millis {
         let since = *self.task.turn.away_since.get_or_insert(self.now);
         let quarter = self.now.saturating_sub(since) / 4;
-        jittered(quarter.clamp(SECOND, LONGEST_WAIT), self.task.nonce, self.task.runs)
+        jittered(
+            quarter.clamp(SECOND, LONGEST_WAIT),
+            self.task.nonce,
+            self.task.runs,
+        )
     }
 
     pub fn run_after(&mut self, wait: Millis) {
@@ -57,8 +63,15 @@ impl Draft<'_> {
         turn.retries += 1;
         turn.held_up = true;
         turn.last_error = Some(cause.clone());
-        let attempts = Attempts { count: turn.retries, last_error: Some(cause) };
-        let at = if repeats { self.task.status_at } else { self.stamp() };
+        let attempts = Attempts {
+            count: turn.retries,
+            last_error: Some(cause),
+        };
+        let at = if repeats {
+            self.task.status_at
+        } else {
+            self.stamp()
+        };
         self.record_own(Event::Status(Status {
             message: Some(Rc::new(Message::from_agent(note))),
             attempts: Some(attempts),
@@ -74,7 +87,10 @@ impl Draft<'_> {
             return Ok(());
         }
         let attempts = self.attempts();
-        self.record_own(Event::Status(Status { attempts, ..Status::new(State::Working, self.stamp()) }))
+        self.record_own(Event::Status(Status {
+            attempts,
+            ..Status::new(State::Working, self.stamp())
+        }))
     }
 
     fn fail_call(&mut self, fault: Fault) -> Result<()> {
@@ -86,6 +102,9 @@ impl Draft<'_> {
     /// The calls so far, the present one included. Absent if none has failed.
     pub fn attempts(&self) -> Option<Attempts> {
         let last_error = self.task.turn.last_error.clone()?;
-        Some(Attempts { count: self.task.turn.attempt(), last_error: Some(last_error) })
+        Some(Attempts {
+            count: self.task.turn.attempt(),
+            last_error: Some(last_error),
+        })
     }
 }

@@ -6,7 +6,8 @@ use super::{Failure, Phase, Recap, Submission, Turn, Verdict};
 use crate::error::{Error, Kind, Result};
 use crate::json::Json;
 use crate::model::{
-    Attempts, Digest, Event, FailureCode, Fault, Message, Outcome, Receipt, Report, State, Status, Update,
+    Attempts, Digest, Event, FailureCode, Fault, Message, Outcome, Receipt, Report, State, Status,
+    Update,
 };
 use std::rc::Rc;
 
@@ -22,11 +23,21 @@ impl Draft<'_> {
         event: impl FnOnce(Message, Option<Json>) -> Event,
     ) -> Result<()> {
         self.receipt = Some(submission.receipt(self.now));
-        let Submission { message, metadata, webhook, trace, .. } = submission;
+        let Submission {
+            message,
+            metadata,
+            webhook,
+            trace,
+            ..
+        } = submission;
         if let Some(webhook) = webhook {
             self.set_webhook(webhook)?;
         }
-        self.task.turn = Turn { number: self.task.turn.number + 1, trace, ..Turn::default() };
+        self.task.turn = Turn {
+            number: self.task.turn.number + 1,
+            trace,
+            ..Turn::default()
+        };
         self.set_deadline(self.policy().deadline);
         self.task.phase = Phase::Queued { until: self.now };
         self.record(event(message, metadata))
@@ -34,15 +45,24 @@ impl Draft<'_> {
 
     pub fn answer(&mut self, submission: Submission) -> Result<()> {
         if self.replays(submission.receipt(self.now))? {
-            return submission.webhook.map_or(Ok(()), |webhook| self.set_webhook(webhook));
+            return submission
+                .webhook
+                .map_or(Ok(()), |webhook| self.set_webhook(webhook));
         }
         if self.task.phase != Phase::Waiting {
-            let advice =
-                if self.task.state.has_ended() { "takes no more messages" } else { "is not waiting for input" };
+            let advice = if self.task.state.has_ended() {
+                "takes no more messages"
+            } else {
+                "is not waiting for input"
+            };
             return Err(self.refuse(Kind::WrongState, advice));
         }
         let at = self.stamp();
-        self.start_turn(submission, |message, metadata| Event::Answered { at, message, metadata })
+        self.start_turn(submission, |message, metadata| Event::Answered {
+            at,
+            message,
+            metadata,
+        })
     }
 
     pub fn cancel(&mut self, receipt: Receipt) -> Result<()> {
@@ -144,7 +164,9 @@ impl Draft<'_> {
                 ..Status::new(State::Working, self.stamp())
             })),
             Update::Chunk(chunk) => self.record(Event::Chunk(chunk)),
-            Update::Checkpoint(note) if note.text().len() > MAX_CHECKPOINT_BYTES => Err(Kind::TaskTooLarge.because("")),
+            Update::Checkpoint(note) if note.text().len() > MAX_CHECKPOINT_BYTES => {
+                Err(Kind::TaskTooLarge.because(""))
+            }
             Update::Checkpoint(note) => {
                 self.task.checkpoint = Some(note);
                 Ok(())
@@ -172,17 +194,29 @@ impl Draft<'_> {
     }
 
     fn rest(&mut self, state: State, message: Option<Message>) -> Result<()> {
-        let mut status =
-            Status { message: message.map(Rc::new), attempts: self.attempts(), ..Status::new(state, self.stamp()) };
+        let mut status = Status {
+            message: message.map(Rc::new),
+            attempts: self.attempts(),
+            ..Status::new(state, self.stamp())
+        };
         match state {
             State::Submitted | State::Working => {
                 let message = "The agent ended its turn without an ending or a question.";
-                return self.fail(Fault::lasting(FailureCode::InvalidAgentResponse, message), None);
+                return self.fail(
+                    Fault::lasting(FailureCode::InvalidAgentResponse, message),
+                    None,
+                );
             }
-            State::Failed => self.blame(&mut status, FailureCode::AgentError, "The agent failed, and gave no reason."),
-            State::Rejected => {
-                self.blame(&mut status, FailureCode::Rejected, "The agent rejected the task, and gave no reason.")
-            }
+            State::Failed => self.blame(
+                &mut status,
+                FailureCode::AgentError,
+                "The agent failed, and gave no reason.",
+            ),
+            State::Rejected => self.blame(
+                &mut status,
+                FailureCode::Rejected,
+                "The agent rejected the task, and gave no reason.",
+            ),
             State::Completed | State::Canceled | State::InputRequired | State::AuthRequired => {}
         }
         if state == State::Completed && status.message.is_none() {
@@ -203,8 +237,13 @@ impl Draft<'_> {
     }
 
     fn blame(&mut self, status: &mut Status, code: FailureCode, if_silent: &str) {
-        let reason = status.message.get_or_insert_with(|| Rc::new(Message::from_agent(if_silent)));
-        self.failure = Some(Failure { code, cause: reason.text() });
+        let reason = status
+            .message
+            .get_or_insert_with(|| Rc::new(Message::from_agent(if_silent)));
+        self.failure = Some(Failure {
+            code,
+            cause: reason.text(),
+        });
         status.failure = Some(code);
     }
 
@@ -223,7 +262,10 @@ impl Draft<'_> {
             attempts,
             ..Status::new(State::Failed, self.stamp())
         };
-        self.failure = Some(Failure { code: fault.code, cause: fault.message });
+        self.failure = Some(Failure {
+            code: fault.code,
+            cause: fault.message,
+        });
         self.stop(status, cut_short || self.task.checkpoint.is_some())
     }
 
@@ -248,6 +290,9 @@ impl Draft<'_> {
     }
 
     pub fn refuse(&self, kind: Kind, advice: &str) -> Error {
-        kind.because(format!("The task is {}, and {advice}.", self.task.state.name()))
+        kind.because(format!(
+            "The task is {}, and {advice}.",
+            self.task.state.name()
+        ))
     }
 }

@@ -38,7 +38,12 @@ pub struct Delivery {
 
 impl Delivery {
     fn new(seq: Seq, now: Millis) -> Self {
-        Self { seq, catches_up: false, retry: Retry::at(now), since: now }
+        Self {
+            seq,
+            catches_up: false,
+            retry: Retry::at(now),
+            since: now,
+        }
     }
 }
 
@@ -49,9 +54,13 @@ impl Draft<'_> {
         if task.hooks.iter().any(|hook| hook.config == config) {
             return Ok(());
         }
-        let replaced = task.hooks.extract_if(.., |hook| hook.config.id == config.id).next();
+        let replaced = task
+            .hooks
+            .extract_if(.., |hook| hook.config.id == config.id)
+            .next();
         if task.hooks.len() >= MAX_WEBHOOKS {
-            return Err(Kind::TooManyWebhooks.because(format!("A task can have at most {MAX_WEBHOOKS} webhooks.")));
+            return Err(Kind::TooManyWebhooks
+                .because(format!("A task can have at most {MAX_WEBHOOKS} webhooks.")));
         }
         let owed = replaced.and_then(|hook| hook.next).map(|owed| Delivery {
             retry: Retry::at(self.now),
@@ -59,9 +68,16 @@ impl Draft<'_> {
             ..owed
         });
         // A quick task can end between a send and the registration that follows it.
-        let ending = task.state.has_ended().then(|| Delivery::new(task.seq, self.now));
+        let ending = task
+            .state
+            .has_ended()
+            .then(|| Delivery::new(task.seq, self.now));
         task.hooks_made += 1;
-        task.hooks.push(Hook { config, serial: task.hooks_made, next: owed.or(ending) });
+        task.hooks.push(Hook {
+            config,
+            serial: task.hooks_made,
+            next: owed.or(ending),
+        });
         Ok(())
     }
 
@@ -69,7 +85,12 @@ impl Draft<'_> {
         if mark.is_quiet {
             return;
         }
-        for hook in self.task.hooks.iter_mut().filter(|hook| hook.next.is_none()) {
+        for hook in self
+            .task
+            .hooks
+            .iter_mut()
+            .filter(|hook| hook.next.is_none())
+        {
             // 0.3 sends the whole task each time: doing so for every chunk would be quadratic.
             let wanted = mark.milestone || hook.config.protocol == Protocol::V1;
             hook.next = wanted.then(|| Delivery::new(mark.seq, self.now));
@@ -78,9 +99,21 @@ impl Draft<'_> {
 
     pub fn delivered(&mut self, serial: u32, seq: Seq, ok: bool) {
         let (latest, nonce, now) = (self.task.seq, self.task.nonce, self.now);
-        let Some(hook) = self.task.hooks.iter_mut().find(|hook| hook.serial == serial) else { return };
-        let Some(sent) = hook.next.filter(|delivery| delivery.seq == seq) else { return };
-        let catch_up = Delivery { catches_up: true, ..Delivery::new(latest, now) };
+        let Some(hook) = self
+            .task
+            .hooks
+            .iter_mut()
+            .find(|hook| hook.serial == serial)
+        else {
+            return;
+        };
+        let Some(sent) = hook.next.filter(|delivery| delivery.seq == seq) else {
+            return;
+        };
+        let catch_up = Delivery {
+            catches_up: true,
+            ..Delivery::new(latest, now)
+        };
         let retry = sent.retry.failed(nonce, HOUR, now);
         hook.next = if ok {
             let following = match hook.config.protocol {

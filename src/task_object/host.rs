@@ -24,7 +24,10 @@ pub struct Workerd {
 
 impl Workerd {
     pub fn new(state: &JsValue, env: Env) -> Self {
-        Self { database: Database::of(state), env }
+        Self {
+            database: Database::of(state),
+            env,
+        }
     }
 
     fn settings(&self) -> Result<std::rc::Rc<Settings>, String> {
@@ -33,11 +36,16 @@ impl Workerd {
 }
 
 fn gone(task: &Task) -> String {
-    format!("The agent \"{}\" is not in this server's settings: it was renamed or removed.", task.agent)
+    format!(
+        "The agent \"{}\" is not in this server's settings: it was renamed or removed.",
+        task.agent
+    )
 }
 
 async fn in_time<T>(work: impl Future<Output = Result<T, String>>) -> Result<T, String> {
-    platform::within(DELIVERY_TIMEOUT, work).await.ok_or("no reply in time")?
+    platform::within(DELIVERY_TIMEOUT, work)
+        .await
+        .ok_or("no reply in time")?
 }
 
 impl Host for Workerd {
@@ -55,21 +63,36 @@ impl Host for Workerd {
 
     fn rules(&self, agent: &str) -> Result<Rules> {
         let settings = Settings::of(&self.env)?;
-        Ok(Rules { policy: settings.agent(agent).map(|agent| agent.policy), retention: settings.retention })
+        Ok(Rules {
+            policy: settings.agent(agent).map(|agent| agent.policy),
+            retention: settings.retention,
+        })
     }
 
     fn conceal(&self, agent: &str, outcome: &mut Outcome) {
-        self.settings().iter().filter_map(|settings| settings.agent(agent)).for_each(|agent| agent.conceal(outcome));
+        self.settings()
+            .iter()
+            .filter_map(|settings| settings.agent(agent))
+            .for_each(|agent| agent.conceal(outcome));
     }
 
     fn log(&self, line: Out<'_>) {
         platform::log(line);
     }
 
-    async fn run_agent(&self, Assignment { task, document, reporter }: Assignment) -> Outcome {
+    async fn run_agent(
+        &self,
+        Assignment {
+            task,
+            document,
+            reporter,
+        }: Assignment,
+    ) -> Outcome {
         let run = async {
             let settings = self.settings().map_err(Fault::away)?;
-            let agent = settings.agent(&task.agent).ok_or_else(|| Fault::away(gone(&task)))?;
+            let agent = settings
+                .agent(&task.agent)
+                .ok_or_else(|| Fault::away(gone(&task)))?;
             let base_url = match (&settings.public_url, task.turn.trace.origin.as_str()) {
                 (Some(url), _) => Some(url.as_str()),
                 (None, "") => None,
@@ -78,7 +101,14 @@ impl Host for Workerd {
             let open_hosts = &settings.webhook_hosts;
             agent
                 .kind
-                .run(Run { task: &task, document, reporter: &reporter, env: &self.env, base_url, open_hosts })
+                .run(Run {
+                    task: &task,
+                    document,
+                    reporter: &reporter,
+                    env: &self.env,
+                    base_url,
+                    open_hosts,
+                })
                 .await
         };
         run.await.unwrap_or_else(Outcome::Fault)
@@ -93,10 +123,16 @@ impl Host for Workerd {
     async fn post(&self, Post { url, headers, body }: Post) -> Result<(), String> {
         // The list of exempt hosts may have changed since the webhook was registered.
         guard::check(&url, &self.settings()?.webhook_hosts).map_err(|error| error.to_string())?;
-        let headers: Vec<_> = headers.iter().map(|(name, value)| (*name, &**value)).collect();
+        let headers: Vec<_> = headers
+            .iter()
+            .map(|(name, value)| (*name, &**value))
+            .collect();
         // The runtime's own words could quote the URL, which may hold a secret.
         let sent = async {
-            Fetcher::internet().send(&url, &headers, Some(&body.into())).await.map_err(|_| "no connection".to_owned())
+            Fetcher::internet()
+                .send(&url, &headers, Some(&body.into()))
+                .await
+                .map_err(|_| "no connection".to_owned())
         };
         match in_time(sent).await?.status() {
             200..300 => Ok(()),
@@ -106,7 +142,10 @@ impl Host for Workerd {
 
     async fn index(&self, owner: Owner, call: IndexCall) -> Result<(), String> {
         in_time(async {
-            objects::call_index(&self.env, owner, &call).await.map(drop).map_err(|error| error.to_string())
+            objects::call_index(&self.env, owner, &call)
+                .await
+                .map(drop)
+                .map_err(|error| error.to_string())
         })
         .await
     }

@@ -31,14 +31,19 @@ impl TaskObject {
     #[wasm_bindgen(constructor)]
     pub fn new(state: JsValue, env: JsValue) -> Self {
         let driver = Rc::new(Driver::new(Workerd::new(&state, Env::new(env))));
-        Self(Rc::new(Inner { driver, context: Context::new(state) }))
+        Self(Rc::new(Inner {
+            driver,
+            context: Context::new(state),
+        }))
     }
 
     pub fn fetch(&self, request: JsValue) -> JsValue {
         let inner = self.0.clone();
         platform::run(async move {
             match inner.serve(Request::new(request)).await {
-                Err(error) if error.kind != Kind::Storage => inner.reply(begin(&TaskReply::Refused(error))?),
+                Err(error) if error.kind != Kind::Storage => {
+                    inner.reply(begin(&TaskReply::Refused(error))?)
+                }
                 served => served,
             }
         })
@@ -53,17 +58,28 @@ impl TaskObject {
 impl Inner {
     async fn serve(&self, request: Request) -> Result<JsValue> {
         let call: TaskCall = objects::receive(&request).await?;
-        let watch_from = if let TaskCall::Watch { from, .. } = call { Some(from) } else { None };
+        let watch_from = if let TaskCall::Watch { from, .. } = call {
+            Some(from)
+        } else {
+            None
+        };
         let reply = self.driver.call(call).await;
         let head = begin(&reply)?;
         match (&reply, watch_from) {
             (TaskReply::Task(summary), Some(from)) => self.watch(head, summary, from),
             (TaskReply::Task(summary), None)
-                if summary.log == 0 && summary.webhooks.is_empty() && summary.context_id.is_none() =>
+                if summary.log == 0
+                    && summary.webhooks.is_empty()
+                    && summary.context_id.is_none() =>
             {
                 // Such a summary is all ASCII: ids, numbers and an agent's id.
-                let line = String::from_utf8_lossy(&head.body.into_vec()).trim_end().to_owned();
-                platform::respond_again(Response::empty(200).header(REPLY_HEADER, line), &self.context)
+                let line = String::from_utf8_lossy(&head.body.into_vec())
+                    .trim_end()
+                    .to_owned();
+                platform::respond_again(
+                    Response::empty(200).header(REPLY_HEADER, line),
+                    &self.context,
+                )
             }
             (TaskReply::Task(summary), None) => self.with_log(head, summary),
             // Thrown, so that the edge asks again with a new stub, and reaches the object's successor.
@@ -81,9 +97,14 @@ impl Inner {
         if summary.state.has_ended() && summary.log > 0 {
             response = response.header(FINAL_HEADER, summary.good_for.to_string());
         }
-        let (driver, nonce, end, mut offset) = (self.driver.clone(), summary.revision.nonce, summary.log, 0);
+        let (driver, nonce, end, mut offset) =
+            (self.driver.clone(), summary.revision.nonce, summary.log, 0);
         let pieces = std::iter::from_fn(move || {
-            (offset < end).then(|| driver.log_piece(nonce, offset..end).inspect(|piece| offset += piece.len() as u64))
+            (offset < end).then(|| {
+                driver
+                    .log_piece(nonce, offset..end)
+                    .inspect(|piece| offset += piece.len() as u64)
+            })
         });
         if end <= INLINE_LOG_BYTES {
             for piece in pieces {
@@ -110,7 +131,11 @@ impl Inner {
     }
 
     /// Whatever breaks the stream off, the edge asks again, and is told the reason then.
-    fn stream(&self, response: Response, rest: impl AsyncFnOnce(&mut Pipe) -> Option<()> + 'static) -> Result<JsValue> {
+    fn stream(
+        &self,
+        response: Response,
+        rest: impl AsyncFnOnce(&mut Pipe) -> Option<()> + 'static,
+    ) -> Result<JsValue> {
         let (mut pipe, body) = Pipe::open(None);
         let streamed = platform::respond_with(&response, &body)?;
         self.context.spawn(async move {

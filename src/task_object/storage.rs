@@ -11,12 +11,18 @@ impl Storage for Workerd {
         if !self.database.has_table("task")? {
             return Ok(None);
         }
-        let rows = self.database.rows("SELECT record, log FROM task WHERE start = -1", &[])?;
-        Ok(rows.first().map(|[record, tail]| Head { record: record.text(), tail: tail.blob() }))
+        let rows = self
+            .database
+            .rows("SELECT record, log FROM task WHERE start = -1", &[])?;
+        Ok(rows.first().map(|[record, tail]| Head {
+            record: record.text(),
+            tail: tail.blob(),
+        }))
     }
 
     fn page(&self, offset: u64) -> Result<(u64, Vec<u8>)> {
-        let query = "SELECT start, log FROM task WHERE start BETWEEN 0 AND ? ORDER BY start DESC LIMIT 1";
+        let query =
+            "SELECT start, log FROM task WHERE start BETWEEN 0 AND ? ORDER BY start DESC LIMIT 1";
         let rows = self.database.rows(query, &[Number(offset)])?;
         rows.first()
             .map(|[start, page]| (start.number(), page.blob()))
@@ -31,16 +37,27 @@ impl Storage for Workerd {
         let database = &self.database;
         database.transaction(|| {
             if write.first {
-                database.run("CREATE TABLE task (start INTEGER PRIMARY KEY, record TEXT, log BLOB)", &[])?;
+                database.run(
+                    "CREATE TABLE task (start INTEGER PRIMARY KEY, record TEXT, log BLOB)",
+                    &[],
+                )?;
             }
             if write.erase_pages {
                 database.run("DELETE FROM task WHERE start >= 0", &[])?;
             }
             for (start, page) in &write.pages {
-                database.run("INSERT INTO task (start, log) VALUES (?, ?)", &[Number(*start), Blob(page)])?;
+                database.run(
+                    "INSERT INTO task (start, log) VALUES (?, ?)",
+                    &[Number(*start), Blob(page)],
+                )?;
             }
-            database.run("REPLACE INTO task VALUES (-1, ?, ?)", &[Text(&write.head.record), Blob(&write.head.tail)])?;
-            write.alarm.map_or(Ok(()), |at| database.set_alarm(Some(at)))
+            database.run(
+                "REPLACE INTO task VALUES (-1, ?, ?)",
+                &[Text(&write.head.record), Blob(&write.head.tail)],
+            )?;
+            write
+                .alarm
+                .map_or(Ok(()), |at| database.set_alarm(Some(at)))
         })
     }
 

@@ -10,7 +10,9 @@ use crate::model::{Digest, Document, Operation, Protocol, State};
 /// Fills in `dialect` with the request's id.
 pub fn decode(method: Method, body: &[u8], dialect: &mut Dialect) -> Result<Call> {
     let request = read::body(body)?;
-    *dialect = Dialect::AgentOs { id: request.get("id", jsonrpc::request_id)? };
+    *dialect = Dialect::AgentOs {
+        id: request.get("id", jsonrpc::request_id)?,
+    };
     request.need("params", |raw| {
         let params = read::object(raw)?;
         let context_id = decode::context_id(&params)?;
@@ -27,19 +29,35 @@ pub fn decode(method: Method, body: &[u8], dialect: &mut Dialect) -> Result<Call
 /// This dialect's client reads the answer from `history` alone, and fails on a missing list.
 pub fn task(task: &Document, view: View) -> Out<'_> {
     let encoder = Encoder::new(Protocol::V03, task);
-    let answer =
-        (task.status.state == State::Completed && view.history_length != Some(0)).then(|| answer(task, encoder));
-    let length = view.history_length.map(|length| length.saturating_sub(answer.is_some().into()));
-    let history = encode::newest(task.conversation(), length).iter().map(move |message| encoder.message(message));
-    encoder.task_with(task, encoder.artifacts(task), Out::list(history.chain(answer)))
+    let answer = (task.status.state == State::Completed && view.history_length != Some(0))
+        .then(|| answer(task, encoder));
+    let length = view
+        .history_length
+        .map(|length| length.saturating_sub(answer.is_some().into()));
+    let history = encode::newest(task.conversation(), length)
+        .iter()
+        .map(move |message| encoder.message(message));
+    encoder.task_with(
+        task,
+        encoder.artifacts(task),
+        Out::list(history.chain(answer)),
+    )
 }
 
 fn answer<'a>(task: &'a Document, encoder: Encoder<'a>) -> Out<'a> {
     let closing = task.status.spoken();
     let parts = task.answer();
-    let blank = parts.is_empty().then(|| encode::text_part(Protocol::V03, "".into()));
-    let parts = parts.into_iter().map(|part| encode::part(Protocol::V03, part)).chain(blank);
-    let id = closing.map_or_else(|| Digest::of("answer", &[task.id.0.bytes()]).to_string(), |said| said.id.clone());
+    let blank = parts
+        .is_empty()
+        .then(|| encode::text_part(Protocol::V03, "".into()));
+    let parts = parts
+        .into_iter()
+        .map(|part| encode::part(Protocol::V03, part))
+        .chain(blank);
+    let id = closing.map_or_else(
+        || Digest::of("answer", &[task.id.0.bytes()]).to_string(),
+        |said| said.id.clone(),
+    );
     let message = object! {
         "kind": "message",
         "messageId": id,
@@ -63,5 +81,8 @@ pub fn error(error: &Error) -> (u16, Out<'_>) {
         Step::Index(index) => Out::Number(*index as u64),
     });
     let location = Out::list([Out::from("body")].into_iter().chain(steps));
-    (422, object! { "detail": Out::list([object! { "loc": location, "msg": error.to_string(), "type": problem }]) })
+    (
+        422,
+        object! { "detail": Out::list([object! { "loc": location, "msg": error.to_string(), "type": problem }]) },
+    )
 }

@@ -17,7 +17,13 @@ pub struct Skill {
 
 impl Skill {
     pub fn named(id: String) -> Self {
-        Self { name: id.clone(), description: id.clone(), tags: vec![id.clone()], id, ..Self::default() }
+        Self {
+            name: id.clone(),
+            description: id.clone(),
+            tags: vec![id.clone()],
+            id,
+            ..Self::default()
+        }
     }
 
     /// Takes a skill's id alone, or the object. What cards require is filled in from the id.
@@ -32,7 +38,9 @@ impl Skill {
             id: plain.id,
             description: skill.text("description")?.unwrap_or(name.clone()),
             name,
-            tags: Some(skill.items("tags", read::string)?).filter(|tags| !tags.is_empty()).unwrap_or(plain.tags),
+            tags: Some(skill.items("tags", read::string)?)
+                .filter(|tags| !tags.is_empty())
+                .unwrap_or(plain.tags),
             examples: skill.items("examples", read::string)?,
             input_modes: skill.items("inputModes", read::string)?,
             output_modes: skill.items("outputModes", read::string)?,
@@ -45,14 +53,19 @@ impl Skill {
             return Self::decode(raw);
         }
         let skill = read::object(raw)?;
-        let id = skill.loose_text("id").or_else(|| skill.loose_text("name")).ok_or_else(|| read::missing("id"))?;
+        let id = skill
+            .loose_text("id")
+            .or_else(|| skill.loose_text("name"))
+            .ok_or_else(|| read::missing("id"))?;
         let name = skill.loose_text("name").unwrap_or_else(|| id.clone());
         let mut tags = skill.loose_items("tags", read::string);
         if tags.is_empty() {
             tags.push(id.clone());
         }
         Ok(Self {
-            description: skill.loose_text("description").unwrap_or_else(|| name.clone()),
+            description: skill
+                .loose_text("description")
+                .unwrap_or_else(|| name.clone()),
             examples: skill.loose_items("examples", read::string),
             input_modes: skill.loose_items("inputModes", read::string),
             output_modes: skill.loose_items("outputModes", read::string),
@@ -102,14 +115,17 @@ pub fn agent_url(base: &str, id: &str) -> String {
 }
 
 pub fn card<'a>(profile: &'a Profile, base: &'a str, edition: Edition) -> Out<'a> {
-    let (v1, v03) = (matches!(edition, Edition::V1 | Edition::Both), edition != Edition::V1);
+    let (v1, v03) = (
+        matches!(edition, Edition::V1 | Edition::Both),
+        edition != Edition::V1,
+    );
     let url = move || agent_url(base, &profile.id);
     let interfaces = [("JSONRPC", "1.0"), ("HTTP+JSON", "1.0"), ("JSONRPC", "0.3")]
         .map(|(binding, version)| object! { "url": url(), "protocolBinding": binding, "protocolVersion": version });
     let bearer = || object! { "scheme": "bearer", "bearerFormat": "JWT" };
     // Without its own shape, the Python 0.3 client reads the scheme as mutual TLS.
-    let scheme =
-        object! { "httpAuthSecurityScheme": bearer().when(v1) }.and(object! { "type": "http" }.and(bearer()).when(v03));
+    let scheme = object! { "httpAuthSecurityScheme": bearer().when(v1) }
+        .and(object! { "type": "http" }.and(bearer()).when(v03));
     let any = || Out::list(["text/plain", "application/json", "*/*"]);
     let none = || Out::list::<Out<'_>>([]);
     let shared = object! {
@@ -130,8 +146,7 @@ pub fn card<'a>(profile: &'a Profile, base: &'a str, edition: Edition) -> Out<'a
         "defaultOutputModes": any(),
         "skills": Out::list(profile.skills.iter().map(Skill::encode)),
     };
-    let authentication =
-        object! { "schemes": Out::list(["Bearer"]), "credentials_url": format!("{base}/v1/auth/token") };
+    let authentication = object! { "schemes": Out::list(["Bearer"]), "credentials_url": format!("{base}/v1/auth/token") };
     let older = object! {
         "protocolVersion": "0.3.0",
         "url": url(),

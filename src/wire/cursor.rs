@@ -9,13 +9,22 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 
 pub fn encode(owner: Owner, status_at: Millis, id: TaskId) -> String {
     let place = [&status_at.to_be_bytes(), id.0.bytes()].concat();
-    URL_SAFE_NO_PAD.encode([&place, Digest::of("cursor", &[owner.0.bytes(), &place]).bytes()].concat())
+    URL_SAFE_NO_PAD.encode(
+        [
+            &place,
+            Digest::of("cursor", &[owner.0.bytes(), &place]).bytes(),
+        ]
+        .concat(),
+    )
 }
 
 pub fn decode(owner: Owner, cursor: &str) -> Option<(Millis, TaskId)> {
     let bytes = URL_SAFE_NO_PAD.decode(cursor).ok()?;
     let (status_at, rest) = bytes.split_first_chunk()?;
-    let (status_at, id) = (Millis::from_be_bytes(*status_at), TaskId(Digest::from_bytes(*rest.first_chunk()?)));
+    let (status_at, id) = (
+        Millis::from_be_bytes(*status_at),
+        TaskId(Digest::from_bytes(*rest.first_chunk()?)),
+    );
     (encode(owner, status_at, id) == cursor).then_some((status_at, id))
 }
 

@@ -24,7 +24,12 @@ pub struct Response {
 
 impl Response {
     pub fn new(status: u16, content_type: &'static str, body: Rope) -> Self {
-        Self { status, content_type, headers: Vec::new(), body }
+        Self {
+            status,
+            content_type,
+            headers: Vec::new(),
+            body,
+        }
     }
 
     pub fn empty(status: u16) -> Self {
@@ -41,18 +46,26 @@ impl Response {
     }
 
     pub fn replayed(self, replayed: bool) -> Self {
-        if replayed { self.header("idempotent-replayed", "true") } else { self }
+        if replayed {
+            self.header("idempotent-replayed", "true")
+        } else {
+            self
+        }
     }
 
     /// Adds the headers that HTTP asks of this kind of error.
     pub fn explaining(self, error: &Error) -> Self {
         let challenge = match error.kind {
             Kind::TokenMissing => r#"Bearer realm="a2a-edge""#,
-            Kind::TokenExpired | Kind::TokenInvalid => r#"Bearer realm="a2a-edge", error="invalid_token""#,
+            Kind::TokenExpired | Kind::TokenInvalid => {
+                r#"Bearer realm="a2a-edge", error="invalid_token""#
+            }
             Kind::ScopeRequired => r#"Bearer realm="a2a-edge", error="insufficient_scope""#,
             kind => {
                 let seconds = kind.retry_after_seconds().into_iter();
-                return seconds.fold(self, |response, seconds| response.header("retry-after", seconds.to_string()));
+                return seconds.fold(self, |response, seconds| {
+                    response.header("retry-after", seconds.to_string())
+                });
             }
         };
         self.header("www-authenticate", challenge)
@@ -62,13 +75,25 @@ impl Response {
 /// A query string as a JSON object of strings, so that one decoder reads it and a body alike.
 /// An empty value counts as absent.
 pub fn query(query: &str) -> Result<Json> {
-    let pairs: Vec<_> = form_urlencoded::parse(query.as_bytes()).filter(|(_, value)| !value.is_empty()).collect();
-    Json::build(Out::Object(pairs.iter().map(|(name, value)| (&**name, Out::from(&**value))).collect()))
+    let pairs: Vec<_> = form_urlencoded::parse(query.as_bytes())
+        .filter(|(_, value)| !value.is_empty())
+        .collect();
+    Json::build(Out::Object(
+        pairs
+            .iter()
+            .map(|(name, value)| (&**name, Out::from(&**value)))
+            .collect(),
+    ))
 }
 
 /// A `Content-Type` in lower case, with no parameters.
 pub fn media_type(header: &str) -> String {
-    header.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
+    header
+        .split(';')
+        .next()
+        .unwrap_or_default()
+        .trim()
+        .to_ascii_lowercase()
 }
 
 /// The `charset` of a `Content-Type`.
@@ -77,7 +102,9 @@ pub fn charset(header: &str) -> &str {
 }
 
 fn parameter<'a>(header: &'a str, wanted: &str) -> Option<&'a str> {
-    let mut parameters = header.split(';').filter_map(|parameter| parameter.split_once('='));
+    let mut parameters = header
+        .split(';')
+        .filter_map(|parameter| parameter.split_once('='));
     let (_, value) = parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case(wanted))?;
     Some(value.trim().trim_matches('"'))
 }
@@ -87,7 +114,13 @@ pub fn is_json(media_type: &str) -> bool {
 }
 
 pub fn is_json_lines(media_type: &str) -> bool {
-    ["application/x-ndjson", "application/ndjson", "application/jsonl", "application/x-jsonlines"].contains(&media_type)
+    [
+        "application/x-ndjson",
+        "application/ndjson",
+        "application/jsonl",
+        "application/x-jsonlines",
+    ]
+    .contains(&media_type)
 }
 
 /// The file's name in a `Content-Disposition`, with no folder.
@@ -101,22 +134,25 @@ pub fn filename(header: &str) -> Option<String> {
 
 pub fn require_json(content_type: Option<&str>) -> Result<()> {
     match content_type.map(media_type) {
-        Some(given) if !given.is_empty() && !is_json(&given) => {
-            Err(Kind::UnsupportedBody.because(format!("Content-Type is {}; send {JSON}.", excerpt(&given, 60))))
-        }
+        Some(given) if !given.is_empty() && !is_json(&given) => Err(Kind::UnsupportedBody.because(
+            format!("Content-Type is {}; send {JSON}.", excerpt(&given, 60)),
+        )),
         _ => Ok(()),
     }
 }
 
 /// Whether someone's text can stand in a header as it is.
 pub fn is_printable(text: &str) -> bool {
-    text.bytes().all(|byte| byte == b' ' || byte.is_ascii_graphic())
+    text.bytes()
+        .all(|byte| byte == b' ' || byte.is_ascii_graphic())
 }
 
 /// What follows `scheme` in an `Authorization` header.
 pub fn credentials<'a>(header: &'a str, scheme: &str) -> Option<&'a str> {
     let (given, credentials) = header.split_once(' ')?;
-    given.eq_ignore_ascii_case(scheme).then(|| credentials.trim_ascii())
+    given
+        .eq_ignore_ascii_case(scheme)
+        .then(|| credentials.trim_ascii())
 }
 
 pub fn etag(revision: Revision) -> String {
@@ -136,16 +172,27 @@ pub fn etag_matches(if_none_match: &str, etag: &str) -> bool {
 pub fn preferred_wait(prefer: &str) -> Option<Millis> {
     let seconds = prefer.split([',', ';']).find_map(|preference| {
         let (name, value) = preference.split_once('=')?;
-        name.trim().eq_ignore_ascii_case("wait").then(|| value.trim().trim_matches('"').parse::<u128>().ok())?
+        name.trim()
+            .eq_ignore_ascii_case("wait")
+            .then(|| value.trim().trim_matches('"').parse::<u128>().ok())?
     })?;
-    (seconds > 0).then(|| u64::try_from(seconds).unwrap_or(u64::MAX).min(MAX_WAIT_SECONDS) * SECOND)
+    (seconds > 0).then(|| {
+        u64::try_from(seconds)
+            .unwrap_or(u64::MAX)
+            .min(MAX_WAIT_SECONDS)
+            * SECOND
+    })
 }
 
 /// A W3C `traceparent`, if it is well formed. Only then may it go into another request's headers.
 pub fn traceparent(header: String) -> Option<String> {
     let mut fields = header.split('-');
-    let hex = |field: &str, length| field.len() == length && field.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let valid = [2, 32, 16, 2].into_iter().all(|length| fields.next().is_some_and(|field| hex(field, length)));
+    let hex = |field: &str, length| {
+        field.len() == length && field.bytes().all(|byte| byte.is_ascii_hexdigit())
+    };
+    let valid = [2, 32, 16, 2]
+        .into_iter()
+        .all(|length| fields.next().is_some_and(|field| hex(field, length)));
     (valid && fields.next().is_none()).then(|| header.to_ascii_lowercase())
 }
 

@@ -8,9 +8,16 @@ use crate::json::read::{self, Object};
 use crate::json::{Out, object};
 use crate::model::Protocol;
 
-pub fn decode(method: Method, path: PathIds<'_>, version: Option<&str>, query: &str, body: &[u8]) -> Result<Call> {
+pub fn decode(
+    method: Method,
+    path: PathIds<'_>,
+    version: Option<&str>,
+    query: &str,
+    body: &[u8],
+) -> Result<Call> {
     if params::protocol(version.unwrap_or_default())? == Some(Protocol::V03) {
-        return Err(Kind::UnsupportedVersion.because("HTTP+JSON is served in A2A 1.0 only; for 0.3 use JSON-RPC."));
+        return Err(Kind::UnsupportedVersion
+            .because("HTTP+JSON is served in A2A 1.0 only; for 0.3 use JSON-RPC."));
     }
     let decode = |params: &Object<'_>| params::decode(method, Protocol::V1, params, path);
     if !body.trim_ascii().is_empty() {

@@ -22,8 +22,14 @@ use http::Response;
 #[derive(Clone, Debug)]
 pub enum Dialect {
     Rest,
-    AgentOs { id: Option<Json> },
-    JsonRpc { id: Option<Json>, protocol: Protocol, streams: bool },
+    AgentOs {
+        id: Option<Json>,
+    },
+    JsonRpc {
+        id: Option<Json>,
+        protocol: Protocol,
+        streams: bool,
+    },
     HttpJson,
 }
 
@@ -51,7 +57,10 @@ pub struct Call {
 
 impl From<Operation> for Call {
     fn from(operation: Operation) -> Self {
-        Self { operation, view: View::default() }
+        Self {
+            operation,
+            view: View::default(),
+        }
     }
 }
 
@@ -102,7 +111,9 @@ impl Dialect {
     pub fn envelope<'a>(&self, result: Out<'a>) -> Out<'a> {
         match self {
             Self::Rest | Self::HttpJson => result,
-            Self::JsonRpc { id, .. } => jsonrpc::envelope(id.as_ref(), object! { "result": result }),
+            Self::JsonRpc { id, .. } => {
+                jsonrpc::envelope(id.as_ref(), object! { "result": result })
+            }
             // The reference types `id` as a string, so an absent one is left out rather than null.
             Self::AgentOs { id } => {
                 object! { "jsonrpc": "2.0", "id": id.clone(), "result": result }
@@ -120,17 +131,24 @@ impl Dialect {
         match self.shape() {
             Shape::A2a(Protocol::V1) => self.reply(object! { "task": shown }),
             Shape::AgentOs if !waited => Response::json(202, self.envelope(shown)),
-            Shape::Rest if !task.status.state.is_at_rest() => {
-                rest::accepted(task.id, task.status.state, task.created_at, Some(&task.context_id))
-            }
-            Shape::Rest => self.reply(shown).header("location", rest::location(task.id)),
+            Shape::Rest if !task.status.state.is_at_rest() => rest::accepted(
+                task.id,
+                task.status.state,
+                task.created_at,
+                Some(&task.context_id),
+            ),
+            Shape::Rest => self
+                .reply(shown)
+                .header("location", rest::location(task.id)),
             Shape::A2a(Protocol::V03) | Shape::AgentOs => self.reply(shown),
         }
     }
 
     pub fn cancelled(&self, task: &Document) -> Response {
         match self {
-            Self::Rest => self.reply(object! { "id": task.id, "status": rest::status(task.status.state) }),
+            Self::Rest => {
+                self.reply(object! { "id": task.id, "status": rest::status(task.status.state) })
+            }
             _ => self.reply(self.shape().task(task, View::default())),
         }
     }
@@ -148,11 +166,22 @@ impl Dialect {
         })
     }
 
-    pub fn webhooks(&self, task: crate::model::TaskId, webhooks: &[Webhook], next_cursor: Option<String>) -> Response {
+    pub fn webhooks(
+        &self,
+        task: crate::model::TaskId,
+        webhooks: &[Webhook],
+        next_cursor: Option<String>,
+    ) -> Response {
         let protocol = self.protocol();
-        let configs = Out::list(webhooks.iter().map(move |webhook| a2a::encode::webhook(protocol, task, webhook)));
+        let configs = Out::list(
+            webhooks
+                .iter()
+                .map(move |webhook| a2a::encode::webhook(protocol, task, webhook)),
+        );
         self.reply(match protocol {
-            Protocol::V1 => object! { "configs": configs, "nextPageToken": next_cursor.unwrap_or_default() },
+            Protocol::V1 => {
+                object! { "configs": configs, "nextPageToken": next_cursor.unwrap_or_default() }
+            }
             Protocol::V03 => configs,
         })
     }
@@ -169,7 +198,11 @@ impl Dialect {
     pub fn error(&self, error: &Error, request_id: &str) -> Response {
         let (status, body) = self.error_body(error, request_id);
         // The clients of 0.3's streaming methods read nothing but events (its specification, section 7).
-        if let Self::JsonRpc { protocol: Protocol::V03, streams: true, .. } = self
+        if let Self::JsonRpc {
+            protocol: Protocol::V03,
+            streams: true,
+            ..
+        } = self
             && status == 200
         {
             let mut event = Rope::default();

@@ -2,7 +2,15 @@
 
 use crate::json::read::{self, Object, Raw};
 
-const WRAPPERS: [&str; 7] = ["error", "errors", "message", "detail", "msg", "error_description", "reason"];
+const WRAPPERS: [&str; 7] = [
+    "error",
+    "errors",
+    "message",
+    "detail",
+    "msg",
+    "error_description",
+    "reason",
+];
 const MAX_WRAPPINGS: u32 = 4;
 
 /// The codes by which model servers say that no wait will help. 3036 is Workers AI's daily allocation.
@@ -30,11 +38,16 @@ impl Reason {
             return Self::in_json(json);
         }
         let text = String::from_utf8_lossy(body);
-        let Some(line) = text.trim().lines().next() else { return Self::default() };
+        let Some(line) = text.trim().lines().next() else {
+            return Self::default();
+        };
         if line.starts_with(['<', '{']) || line.contains(char::REPLACEMENT_CHARACTER) {
             return Self::default();
         }
-        Self { words: Some(line.to_owned()), codes: Vec::new() }
+        Self {
+            words: Some(line.to_owned()),
+            codes: Vec::new(),
+        }
     }
 
     pub fn in_json(json: &Raw) -> Self {
@@ -104,15 +117,34 @@ mod tests {
                 "No funds. (insufficient_quota)",
                 true,
             ),
-            (r#"{"errors":[{"code":3036,"message":"Used up"}],"success":false}"#, "Used up (3036)", true),
-            (r#"{"error":"Forbidden","message":"Not in this region"}"#, "Forbidden: Not in this region", false),
-            (r#"{"detail":[{"msg":"Field required"}]}"#, "Field required", false),
-            ("Too many requests\n  at handler.js:7", "Too many requests", false),
+            (
+                r#"{"errors":[{"code":3036,"message":"Used up"}],"success":false}"#,
+                "Used up (3036)",
+                true,
+            ),
+            (
+                r#"{"error":"Forbidden","message":"Not in this region"}"#,
+                "Forbidden: Not in this region",
+                false,
+            ),
+            (
+                r#"{"detail":[{"msg":"Field required"}]}"#,
+                "Field required",
+                false,
+            ),
+            (
+                "Too many requests\n  at handler.js:7",
+                "Too many requests",
+                false,
+            ),
             ("<html>Bad gateway</html>", "", false),
         ];
         for (body, text, is_quota) in bodies {
             let reason = Reason::in_body(body.as_bytes());
-            assert_eq!((reason.text().as_str(), reason.is_quota()), (text, is_quota));
+            assert_eq!(
+                (reason.text().as_str(), reason.is_quota()),
+                (text, is_quota)
+            );
         }
     }
 }

@@ -6,8 +6,8 @@ use crate::error::{Error, Kind, Result};
 use crate::json::read::{self, Object};
 use crate::json::{Out, object};
 use crate::model::{
-    Artifact, Content, Document, FailureCode, Filter, ListQuery, Message, Millis, Operation, Protocol, Role, Send,
-    SendMode, State, TaskId, TaskRef, Whole, time,
+    Artifact, Content, Document, FailureCode, Filter, ListQuery, Message, Millis, Operation,
+    Protocol, Role, Send, SendMode, State, TaskId, TaskRef, Whole, time,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,7 +30,10 @@ pub fn decode(endpoint: Endpoint<'_>, query: &str, body: &[u8]) -> Result<Operat
         Endpoint::Answer(id) => {
             let task = Some(TaskRef::parse(id)?);
             let message = decode::message_content(&read::body(body)?, Role::User, Protocol::V03)?;
-            Operation::Send(Box::new(Send { task, ..Send::new(message, SendMode::Acknowledge) }))
+            Operation::Send(Box::new(Send {
+                task,
+                ..Send::new(message, SendMode::Acknowledge)
+            }))
         }
     })
 }
@@ -42,13 +45,22 @@ fn submission(body: &Object<'_>) -> Result<Send> {
             decode::message_content(&message, message.need("role", decode::role)?, Protocol::V03)
         })
     })?;
-    let last = history.iter().rposition(|message| message.role == Role::User);
-    let mut trailing =
-        history.split_off(last.ok_or_else(|| Error::invalid("needs a message whose role is user").at("messages"))?);
+    let last = history
+        .iter()
+        .rposition(|message| message.role == Role::User);
+    let mut trailing = history.split_off(
+        last.ok_or_else(|| Error::invalid("needs a message whose role is user").at("messages"))?,
+    );
     let message = trailing.remove(0);
     let skill = match body.text("skill")? {
         None => body
-            .get("metadata", |raw| Ok(read::object(raw).unwrap_or_default().text("skill").ok().flatten()))?
+            .get("metadata", |raw| {
+                Ok(read::object(raw)
+                    .unwrap_or_default()
+                    .text("skill")
+                    .ok()
+                    .flatten())
+            })?
             .flatten(),
         named => named,
     };
@@ -63,17 +75,25 @@ fn submission(body: &Object<'_>) -> Result<Send> {
 }
 
 fn list_query(query: &Object<'_>) -> Result<ListQuery> {
-    let names = ["submitted", "working", "completed", "failed", "cancelled"].map(|name| (name, name));
+    let names =
+        ["submitted", "working", "completed", "failed", "cancelled"].map(|name| (name, name));
     let wanted = query.get("status", |raw| {
-        read::choice(raw, &names).or_else(|error| read::choice(raw, &[("canceled", "cancelled")]).or(Err(error)))
+        read::choice(raw, &names)
+            .or_else(|error| read::choice(raw, &[("canceled", "cancelled")]).or(Err(error)))
     })?;
     let filter = Filter {
         agents: query.text("agent")?.map(|agent| vec![agent]),
-        states: State::ALL.into_iter().filter(|state| wanted.is_none_or(|wanted| status(*state) == wanted)).collect(),
+        states: State::ALL
+            .into_iter()
+            .filter(|state| wanted.is_none_or(|wanted| status(*state) == wanted))
+            .collect(),
         context: query.text("context_id")?.map(|id| Filter::context_key(&id)),
         changed_since: 0,
     };
-    Ok(ListQuery { filter, paging: params::paging(query, "limit", "cursor")? })
+    Ok(ListQuery {
+        filter,
+        paging: params::paging(query, "limit", "cursor")?,
+    })
 }
 
 pub fn status(state: State) -> &'static str {
@@ -90,7 +110,12 @@ pub fn location(id: TaskId) -> String {
     format!("/a2a/tasks/{id}")
 }
 
-pub fn accepted(id: TaskId, state: State, created_at: Millis, context_id: Option<&str>) -> Response {
+pub fn accepted(
+    id: TaskId,
+    state: State,
+    created_at: Millis,
+    context_id: Option<&str>,
+) -> Response {
     let body = object! {
         "id": id,
         "status": status(state),
@@ -134,7 +159,8 @@ fn status_text(task: &Document) -> Option<String> {
 
 fn failure(task: &Document) -> Option<Out<'_>> {
     let code = task.status.failure?;
-    let reason = status_text(task).unwrap_or_else(|| "The agent's last message has the reason.".into());
+    let reason =
+        status_text(task).unwrap_or_else(|| "The agent's last message has the reason.".into());
     Some(object! { "code": code.name(), "message": reason })
 }
 
@@ -148,22 +174,39 @@ fn result(task: &Document) -> Option<Out<'_>> {
 /// This dialect has no artifacts, so an answer that was cut short stands before the message that says so.
 fn messages(task: &Document) -> Out<'_> {
     let conversation = task.conversation();
-    let is_cut_short = task.status.failure == Some(FailureCode::AnswerCutShort) && task.turn_has_words;
+    let is_cut_short =
+        task.status.failure == Some(FailureCode::AnswerCutShort) && task.turn_has_words;
     if is_cut_short && let Some((reason, earlier)) = conversation.split_last() {
         let beginning = from_agent(task.artifacts.iter().flat_map(Artifact::wholes).collect());
-        return Out::list(earlier.iter().map(|said| message(said)).chain([beginning, message(reason)]));
+        return Out::list(
+            earlier
+                .iter()
+                .map(|said| message(said))
+                .chain([beginning, message(reason)]),
+        );
     }
-    Out::list(conversation.iter().map(|said| message(said)).chain(result(task)))
+    Out::list(
+        conversation
+            .iter()
+            .map(|said| message(said))
+            .chain(result(task)),
+    )
 }
 
 fn message(message: &Message) -> Out<'_> {
-    let role = if message.role == Role::User { "user" } else { "agent" };
+    let role = if message.role == Role::User {
+        "user"
+    } else {
+        "agent"
+    };
     object! { "role": role, "parts": Out::list(message.parts.iter().map(Whole::of).map(part)) }
 }
 
 /// A message needs a part, so one with nothing to say has an empty text.
 fn from_agent(parts: Vec<Whole<'_>>) -> Out<'_> {
-    let blank = parts.is_empty().then(|| object! { "type": "text", "text": "" });
+    let blank = parts
+        .is_empty()
+        .then(|| object! { "type": "text", "text": "" });
     object! { "role": "agent", "parts": Out::list(parts.into_iter().map(part).chain(blank)) }
 }
 

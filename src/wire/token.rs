@@ -16,18 +16,32 @@ pub struct Credentials {
 
 /// Goes by the body and not by `Content-Type`, since `curl -d` calls JSON a form.
 pub fn is_oauth(body: &[u8], content_type: Option<&str>) -> bool {
-    let looks_like_json = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii_start().starts_with(b"{");
+    let looks_like_json = body
+        .strip_prefix("\u{feff}".as_bytes())
+        .unwrap_or(body)
+        .trim_ascii_start()
+        .starts_with(b"{");
     !looks_like_json && !content_type.is_some_and(|given| http::is_json(&http::media_type(given)))
 }
 
 pub fn decode(body: &[u8], oauth: bool, authorization: Option<&str>) -> Result<Credentials> {
-    let form = oauth.then(|| http::query(String::from_utf8_lossy(body).trim())).transpose()?;
-    let fields = form.as_ref().map_or_else(|| read::body(body), |form| read::object(form.raw()))?;
+    let form = oauth
+        .then(|| http::query(String::from_utf8_lossy(body).trim()))
+        .transpose()?;
+    let fields = form
+        .as_ref()
+        .map_or_else(|| read::body(body), |form| read::object(form.raw()))?;
     let scopes = fields.get("scope", read::words)?.unwrap_or_default();
     if fields.has("api_key") || !oauth && !fields.has("grant_type") {
-        return Ok(Credentials { id: None, key: fields.need_text("api_key")?.trim().to_owned(), scopes });
+        return Ok(Credentials {
+            id: None,
+            key: fields.need_text("api_key")?.trim().to_owned(),
+            scopes,
+        });
     }
-    fields.need("grant_type", |raw| read::choice(raw, &[("client_credentials", ())]))?;
+    fields.need("grant_type", |raw| {
+        read::choice(raw, &[("client_credentials", ())])
+    })?;
     let (id, key) = match authorization.and_then(|header| http::credentials(header, "Basic")) {
         Some(encoded) => {
             basic(encoded).ok_or_else(|| Kind::TokenInvalid.because("The Basic credentials cannot be read."))?
@@ -37,20 +51,36 @@ pub fn decode(body: &[u8], oauth: bool, authorization: Option<&str>) -> Result<C
                 .because("Send the key's id and the key, as client_id and client_secret or as Basic credentials.")
         })?,
     };
-    Ok(Credentials { id: Some(id), key, scopes })
+    Ok(Credentials {
+        id: Some(id),
+        key,
+        scopes,
+    })
 }
 
 /// RFC 6749, section 2.3.1, has clients percent-encode both halves first.
 fn basic(encoded: &str) -> Option<(String, String)> {
-    let pair = String::from_utf8(base64::engine::general_purpose::STANDARD.decode(encoded).ok()?).ok()?;
+    let pair = String::from_utf8(
+        base64::engine::general_purpose::STANDARD
+            .decode(encoded)
+            .ok()?,
+    )
+    .ok()?;
     let (id, key) = pair.split_once(':')?;
-    let unescape = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let unescape = |text| {
+        percent_encoding::percent_decode_str(text)
+            .decode_utf8_lossy()
+            .into_owned()
+    };
     Some((unescape(id), unescape(key)))
 }
 
 pub fn granted(token: &str, lifetime_seconds: u64) -> Response {
-    Response::json(200, object! { "access_token": token, "token_type": "bearer", "expires_in": lifetime_seconds })
-        .header("cache-control", "no-store")
+    Response::json(
+        200,
+        object! { "access_token": token, "token_type": "bearer", "expires_in": lifetime_seconds },
+    )
+    .header("cache-control", "no-store")
 }
 
 /// An error in the words of RFC 6749, section 5.2, where it has any.
@@ -58,7 +88,9 @@ pub fn oauth_error(error: &Error, request_id: &str) -> Option<Response> {
     let (status, code) = match error.kind {
         Kind::TokenInvalid => (401, "invalid_client"),
         Kind::ScopeRequired => (400, "invalid_scope"),
-        Kind::Invalid if error.to_string().starts_with("grant_type") => (400, "unsupported_grant_type"),
+        Kind::Invalid if error.to_string().starts_with("grant_type") => {
+            (400, "unsupported_grant_type")
+        }
         Kind::Invalid | Kind::MissingField => (400, "invalid_request"),
         _ => return None,
     };
@@ -66,5 +98,9 @@ pub fn oauth_error(error: &Error, request_id: &str) -> Option<Response> {
         status,
         object! { "error": code, "error_description": error.to_string(), "request_id": request_id },
     );
-    Some(if status == 401 { response.header("www-authenticate", r#"Basic realm="a2a-edge""#) } else { response })
+    Some(if status == 401 {
+        response.header("www-authenticate", r#"Basic realm="a2a-edge""#)
+    } else {
+        response
+    })
 }

@@ -33,39 +33,63 @@ const BAD_STATUSES: [&str; 17] = [
 /// agent is still working.
 pub fn decode(body: &[u8], default: State) -> Result<Report> {
     let raw = read::document(body, super::a2a::upstream::MAX_DEPTH)?;
-    let Ok(update) = read::object(raw) else { return Err(no_fields()) };
+    let Ok(update) = read::object(raw) else {
+        return Err(no_fields());
+    };
     let declared = update.get("state", state)?;
     let state = declared.unwrap_or(default);
     if state == State::Completed
         && let Some(complaint) = complaint(raw)
     {
-        return Ok(Report::ending_in(Outcome::Rest(State::Failed, Some(Message::from_agent(complaint)))));
+        return Ok(Report::ending_in(Outcome::Rest(
+            State::Failed,
+            Some(Message::from_agent(complaint)),
+        )));
     }
     if !FIELDS.into_iter().any(|name| update.has(name)) {
         return Err(no_fields());
     }
     let mut message = message(&update)?;
     let chunks = update.items("artifacts", |raw| chunk(raw, state))?;
-    let mut updates: Vec<_> = chunks.into_iter().flat_map(Chunk::with_end_apart).map(Update::Chunk).collect();
+    let mut updates: Vec<_> = chunks
+        .into_iter()
+        .flat_map(Chunk::with_end_apart)
+        .map(Update::Chunk)
+        .collect();
     let outcome = match state {
         State::Submitted | State::Working => {
             if message.is_some() || updates.is_empty() {
                 updates.push(Update::Progress(message));
             }
-            return Ok(Report { updates, outcome: None });
+            return Ok(Report {
+                updates,
+                outcome: None,
+            });
         }
         State::Completed => {
-            let ending = if declared.is_some() { Ending::Declared } else { Ending::Stopped };
+            let ending = if declared.is_some() {
+                Ending::Declared
+            } else {
+                Ending::Stopped
+            };
             let is_empty = !has_content(message.as_ref(), &updates);
-            ending.outcome(is_empty.then_some("Its JSON has no text, data or artifact with anything in it."), message)
+            ending.outcome(
+                is_empty.then_some("Its JSON has no text, data or artifact with anything in it."),
+                message,
+            )
         }
         State::Failed | State::Rejected => {
             message = message.or_else(|| complaint(raw).map(Message::from_agent));
             Outcome::Rest(state, message)
         }
-        State::InputRequired | State::AuthRequired | State::Canceled => Outcome::Rest(state, message),
+        State::InputRequired | State::AuthRequired | State::Canceled => {
+            Outcome::Rest(state, message)
+        }
     };
-    Ok(Report { updates, outcome: Some(outcome) })
+    Ok(Report {
+        updates,
+        outcome: Some(outcome),
+    })
 }
 
 fn no_fields() -> Error {
@@ -75,7 +99,9 @@ fn no_fields() -> Error {
 fn state(raw: &Raw) -> Result<State> {
     match decode::state(raw) {
         Ok(Some(state)) if !matches!(state, State::Submitted | State::Canceled) => Ok(state),
-        _ => Err(Error::invalid("must be working, input-required, auth-required, completed, failed or rejected")),
+        _ => Err(Error::invalid(
+            "must be working, input-required, auth-required, completed, failed or rejected",
+        )),
     }
 }
 
@@ -101,7 +127,9 @@ fn chunk(raw: &Raw, state: State) -> Result<Chunk> {
     Ok(Chunk {
         artifact: decode::artifact(&fields)?,
         append: fields.flag("append")?,
-        last: fields.get("lastChunk", read::boolean)?.unwrap_or(state.is_at_rest()),
+        last: fields
+            .get("lastChunk", read::boolean)?
+            .unwrap_or(state.is_at_rest()),
         metadata: None,
     })
 }
@@ -109,7 +137,9 @@ fn chunk(raw: &Raw, state: State) -> Result<Chunk> {
 fn has_content(message: Option<&Message>, updates: &[Update]) -> bool {
     let is_filled = |parts: &[Part]| !parts.iter().all(Part::is_blank);
     message.is_some_and(|message| is_filled(&message.parts))
-        || updates.iter().any(|update| matches!(update, Update::Chunk(chunk) if is_filled(&chunk.artifact.parts)))
+        || updates.iter().any(
+            |update| matches!(update, Update::Chunk(chunk) if is_filled(&chunk.artifact.parts)),
+        )
 }
 
 /// Why this JSON is no answer, if it says so in one of the ways that APIs commonly do.
@@ -117,14 +147,19 @@ pub fn complaint(json: &Raw) -> Option<String> {
     let fields = read::object(json).ok()?;
     let is_denied = |name| fields.loose(name, read::boolean) == Some(false);
     let is_filled = |name| fields.raw(name).is_some_and(|value| !is_nothing(value));
-    let bad_status = fields.loose_text("status").filter(|status| is_bad_status(status));
-    let complains = is_denied("success") || is_denied("ok") || is_filled("error") || is_filled("errors");
+    let bad_status = fields
+        .loose_text("status")
+        .filter(|status| is_bad_status(status));
+    let complains =
+        is_denied("success") || is_denied("ok") || is_filled("error") || is_filled("errors");
     if !complains && bad_status.is_none() {
         return None;
     }
     let mut reason = Reason::in_json(json).text();
     if reason.is_empty() {
-        reason = fields.loose_text("text").unwrap_or_else(|| "It gave no reason.".into());
+        reason = fields
+            .loose_text("text")
+            .unwrap_or_else(|| "It gave no reason.".into());
     }
     Some(match bad_status {
         Some(status) => format!("The agent's reply has the status \"{status}\". {reason}"),

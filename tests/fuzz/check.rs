@@ -4,8 +4,8 @@ use crate::error::{Error, Result};
 use crate::json::read::{self, Raw};
 use crate::json::{self, Json, Rope};
 use crate::model::{
-    Artifact, Chunk, Document, Entry, Event, Message, Opening, Operation, Outcome, Protocol, Report, Role, Send, State,
-    Status, TaskId, Update, Webhook,
+    Artifact, Chunk, Document, Entry, Event, Message, Opening, Operation, Outcome, Protocol,
+    Report, Role, Send, State, Status, TaskId, Update, Webhook,
 };
 use crate::wire::a2a::{decode, encode};
 use crate::wire::stream::{Start, Stream};
@@ -17,7 +17,13 @@ use std::rc::Rc;
 
 fn dialects() -> [Dialect; 5] {
     let rpc = |protocol| Dialect::JsonRpc { id: None, protocol };
-    [Dialect::Rest, Dialect::AgentOs { id: None }, Dialect::HttpJson, rpc(Protocol::V1), rpc(Protocol::V03)]
+    [
+        Dialect::Rest,
+        Dialect::AgentOs { id: None },
+        Dialect::HttpJson,
+        rpc(Protocol::V1),
+        rpc(Protocol::V03),
+    ]
 }
 
 /// Output is valid JSON on one line, as the log and server-sent events need it.
@@ -38,7 +44,10 @@ pub fn refusal(error: &Error) {
     assert!(!error.message.is_empty());
     survives_storage(error);
     let replies = dialects().map(|dialect| dialect.error(error, "request"));
-    for reply in replies.into_iter().chain(token::oauth_error(error, "request")) {
+    for reply in replies
+        .into_iter()
+        .chain(token::oauth_error(error, "request"))
+    {
         assert!(reply.status < 500);
         assert!(json_line(reply.body).get().starts_with('{'));
     }
@@ -69,7 +78,10 @@ pub fn request(decoded: Result<Call>, dialect: &Dialect) {
 fn send(send: Send, view: View) {
     assert_eq!(send.message.role, Role::User);
     send.webhook.iter().for_each(webhook);
-    let echo = Event::Chunk(Chunk::whole(Artifact::new("echo", send.message.parts.clone())));
+    let echo = Event::Chunk(Chunk::whole(Artifact::new(
+        "echo",
+        send.message.parts.clone(),
+    )));
     let messages: Vec<_> = send.history.into_iter().chain([send.message]).collect();
     messages.iter().for_each(message);
     let opening = opening(send.context_id.unwrap_or_default(), messages, send.metadata);
@@ -79,29 +91,58 @@ fn send(send: Send, view: View) {
 /// A2A 1.0 can express every message, so what is written in it reads back the same.
 fn message(said: &Message) {
     assert!(!said.parts.is_empty());
-    let written = json_line(encode::message(Protocol::V1, said, said.metadata.as_ref().into()).render());
-    assert_eq!(decode::agent_message(&written).unwrap(), Some(Message { role: Role::Agent, ..said.clone() }));
+    let written =
+        json_line(encode::message(Protocol::V1, said, said.metadata.as_ref().into()).render());
+    assert_eq!(
+        decode::agent_message(&written).unwrap(),
+        Some(Message {
+            role: Role::Agent,
+            ..said.clone()
+        })
+    );
 }
 
 fn webhook(config: &Webhook) {
     survives_storage(config);
-    for header in config.token.iter().chain(&config.credentials).chain(&config.schemes) {
-        assert!(header.is_ascii() && !header.contains(char::is_control), "{header:?}");
+    for header in config
+        .token
+        .iter()
+        .chain(&config.credentials)
+        .chain(&config.schemes)
+    {
+        assert!(
+            header.is_ascii() && !header.contains(char::is_control),
+            "{header:?}"
+        );
     }
-    let shown = json_line(encode::webhook(Protocol::V1, TaskId::default(), &config.without_secrets()).render());
+    let shown = json_line(
+        encode::webhook(Protocol::V1, TaskId::default(), &config.without_secrets()).render(),
+    );
     let shown = decode::webhook(&read::object(&shown).unwrap(), Protocol::V1).unwrap();
-    assert_eq!((&shown.url, shown.token, shown.credentials), (&config.url, None, None));
+    assert_eq!(
+        (&shown.url, shown.token, shown.credentials),
+        (&config.url, None, None)
+    );
 }
 
 /// What an agent reported can be stored, and shown to callers.
 pub fn report(report: Report) {
     survives_storage(&report);
-    let mut events = vec![opening("context".into(), vec![Message::from_agent("earlier")], None)];
-    events.extend(report.updates.into_iter().filter_map(|update| match update {
-        Update::Progress(note) => Some(status(State::Working, note)),
-        Update::Chunk(chunk) => Some(Event::Chunk(chunk)),
-        Update::Checkpoint(_) => None,
-    }));
+    let mut events = vec![opening(
+        "context".into(),
+        vec![Message::from_agent("earlier")],
+        None,
+    )];
+    events.extend(
+        report
+            .updates
+            .into_iter()
+            .filter_map(|update| match update {
+                Update::Progress(note) => Some(status(State::Working, note)),
+                Update::Chunk(chunk) => Some(Event::Chunk(chunk)),
+                Update::Checkpoint(_) => None,
+            }),
+    );
     if let Some(Outcome::Rest(state, said)) = report.outcome {
         assert!(state.is_at_rest());
         events.push(status(state, said));
@@ -110,17 +151,35 @@ pub fn report(report: Report) {
 }
 
 fn opening(context_id: String, messages: Vec<Message>, metadata: Option<Json>) -> Event {
-    Event::Opened(Opening { id: TaskId::default(), context_id, at: 0, messages, skill: None, metadata })
+    Event::Opened(Opening {
+        id: TaskId::default(),
+        context_id,
+        at: 0,
+        messages,
+        skill: None,
+        metadata,
+    })
 }
 
 fn status(state: State, said: Option<Message>) -> Event {
     said.iter().for_each(message);
-    Event::Status(Status { message: said.map(Rc::new), ..Status::new(state, 0) })
+    Event::Status(Status {
+        message: said.map(Rc::new),
+        ..Status::new(state, 0)
+    })
 }
 
 /// The events survive storage, and give valid polls and streams in every dialect.
 fn log(events: Vec<Event>, view: View) {
-    let entries: Vec<_> = events.into_iter().zip(1..).map(|(event, seq)| Entry { seq, event, receipt: None }).collect();
+    let entries: Vec<_> = events
+        .into_iter()
+        .zip(1..)
+        .map(|(event, seq)| Entry {
+            seq,
+            event,
+            receipt: None,
+        })
+        .collect();
     let mut task = Document::default();
     for entry in &entries {
         survives_storage(entry);
@@ -136,14 +195,27 @@ fn log(events: Vec<Event>, view: View) {
 }
 
 fn stream(dialect: Dialect, view: View, entries: &[Entry]) {
-    let (mut stream, mut out) =
-        (Stream::new(dialect, view, Start { at: 1, latest: 1, subscribes: false }), Rope::default());
+    let (mut stream, mut out) = (
+        Stream::new(
+            dialect,
+            view,
+            Start {
+                at: 1,
+                latest: 1,
+                subscribes: false,
+            },
+        ),
+        Rope::default(),
+    );
     for entry in entries {
         if !stream.closed {
             stream.push(entry.clone(), &mut out);
         }
     }
-    let at_rest = entries.last().and_then(|entry| entry.event.status()).is_some_and(|status| status.state.is_at_rest());
+    let at_rest = entries
+        .last()
+        .and_then(|entry| entry.event.status())
+        .is_some_and(|status| status.state.is_at_rest());
     assert!(stream.closed || !at_rest);
     // Some clients end a line at any of these.
     let text = String::from_utf8(out.into_vec()).unwrap();

@@ -26,5 +26,8 @@ pub mod check;
 /// Cuts an input at its first space, so that one line of text can stand for several arguments.
 pub fn word(input: &[u8]) -> (&str, &[u8]) {
     let mut halves = input.splitn(2, |byte| *byte == b' ');
-    (str::from_utf8(halves.next().unwrap_or_default()).unwrap_or_default(), halves.next().unwrap_or_default())
+    (
+        str::from_utf8(halves.next().unwrap_or_default()).unwrap_or_default(),
+        halves.next().unwrap_or_default(),
+    )
 }

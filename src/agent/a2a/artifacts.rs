@@ -11,23 +11,40 @@ pub fn from_stream(ours: &Document, mut chunk: Chunk) -> Option<Chunk> {
     if chunk.artifact.id.is_empty() {
         chunk.artifact.id = name_streamed(ours, &chunk);
     }
-    let Some(copy) = ours.artifact(&chunk.artifact.id) else { return Some(chunk) };
+    let Some(copy) = ours.artifact(&chunk.artifact.id) else {
+        return Some(chunk);
+    };
     if chunk.append {
         return Some(chunk);
     }
-    let Some(parts) = added(&copy.parts, &chunk.artifact.parts) else { return Some(chunk) };
+    let Some(parts) = added(&copy.parts, &chunk.artifact.parts) else {
+        return Some(chunk);
+    };
     if parts.is_empty() && !chunk.last && !is_described_anew(copy, &chunk.artifact) {
         return None;
     }
-    Some(Chunk { append: true, artifact: Artifact { parts, ..chunk.artifact }, ..chunk })
+    Some(Chunk {
+        append: true,
+        artifact: Artifact {
+            parts,
+            ..chunk.artifact
+        },
+        ..chunk
+    })
 }
 
 /// A chunk with no id belongs to the last such artifact if it adds to that, and else starts one.
 fn name_streamed(ours: &Document, chunk: &Chunk) -> String {
-    let unnamed = (0..).take_while(|place| ours.artifact(&name(*place)).is_some()).count();
-    let last = unnamed.checked_sub(1).and_then(|place| ours.artifact(&name(place)));
+    let unnamed = (0..)
+        .take_while(|place| ours.artifact(&name(*place)).is_some())
+        .count();
+    let last = unnamed
+        .checked_sub(1)
+        .and_then(|place| ours.artifact(&name(place)));
     match last {
-        Some(last) if chunk.append || added(&last.parts, &chunk.artifact.parts).is_some() => last.id.clone(),
+        Some(last) if chunk.append || added(&last.parts, &chunk.artifact.parts).is_some() => {
+            last.id.clone()
+        }
         _ => name(unnamed),
     }
 }
@@ -40,24 +57,44 @@ fn name(place: usize) -> String {
 ///
 /// `is_streamed` is true if a stream has just been followed to its end. Then ours is at least as
 /// new as theirs, and a server that kept only some chunks must not take the others back.
-pub fn from_snapshot(ours: &Document, mut theirs: Vec<Artifact>, last: bool, is_streamed: bool) -> Vec<Chunk> {
+pub fn from_snapshot(
+    ours: &Document,
+    mut theirs: Vec<Artifact>,
+    last: bool,
+    is_streamed: bool,
+) -> Vec<Chunk> {
     name_all(ours, &mut theirs);
     let mut news = Vec::new();
     for mut artifact in theirs {
         mark_chunks(&mut artifact.parts);
         let Some(copy) = ours.artifact(&artifact.id) else {
-            news.push(Chunk { last, ..Chunk::whole(artifact) });
+            news.push(Chunk {
+                last,
+                ..Chunk::whole(artifact)
+            });
             continue;
         };
         match added(&copy.parts, &artifact.parts) {
             Some(parts) if parts.is_empty() && !is_described_anew(copy, &artifact) => {}
             // Parts that were taken to stand alone have turned out to be chunks.
-            Some(parts) if !parts.is_empty() && copy.wholes().count() > artifact.wholes().count() => {
-                news.push(Chunk { last, ..Chunk::whole(artifact) });
+            Some(parts)
+                if !parts.is_empty() && copy.wholes().count() > artifact.wholes().count() =>
+            {
+                news.push(Chunk {
+                    last,
+                    ..Chunk::whole(artifact)
+                });
             }
-            Some(parts) => news.push(Chunk { append: true, last, ..Chunk::whole(Artifact { parts, ..artifact }) }),
+            Some(parts) => news.push(Chunk {
+                append: true,
+                last,
+                ..Chunk::whole(Artifact { parts, ..artifact })
+            }),
             None if is_streamed && holds(&copy.parts, &artifact.parts) => {}
-            None => news.push(Chunk { last, ..Chunk::whole(artifact) }),
+            None => news.push(Chunk {
+                last,
+                ..Chunk::whole(artifact)
+            }),
         }
     }
     news
@@ -67,8 +104,13 @@ pub fn from_snapshot(ours: &Document, mut theirs: Vec<Artifact>, last: bool, is_
 /// the copy that has its content.
 fn name_all(ours: &Document, theirs: &mut [Artifact]) {
     let named: HashSet<String> = theirs.iter().map(|artifact| artifact.id.clone()).collect();
-    let unclaimed = ours.artifacts.iter().filter(|copy| !named.contains(&copy.id));
-    let mut by_content: HashMap<Digest, &str> = unclaimed.map(|copy| (content(copy), copy.id.as_str())).collect();
+    let unclaimed = ours
+        .artifacts
+        .iter()
+        .filter(|copy| !named.contains(&copy.id));
+    let mut by_content: HashMap<Digest, &str> = unclaimed
+        .map(|copy| (content(copy), copy.id.as_str()))
+        .collect();
     for (place, artifact) in theirs.iter_mut().enumerate() {
         if ours.artifact(&artifact.id).is_some() {
             continue;
@@ -84,7 +126,10 @@ fn name_all(ours: &Document, theirs: &mut [Artifact]) {
 }
 
 fn content(artifact: &Artifact) -> Digest {
-    Digest::of("artifact", &[&artifact.parts.iter().flat_map(form).collect::<Vec<_>>()])
+    Digest::of(
+        "artifact",
+        &[&artifact.parts.iter().flat_map(form).collect::<Vec<_>>()],
+    )
 }
 
 /// A snapshot does not say which parts were chunks, so only those that read as chunks are joined.
@@ -92,7 +137,11 @@ fn mark_chunks(parts: &mut [Part]) {
     for run in parts.chunk_by_mut(|one, next| one.as_text().is_some() && next.as_text().is_some()) {
         // A stream's last chunk is often empty, as no part of its own would be.
         let has_empty = run.iter().any(|part| part.payload().is_empty());
-        if has_empty || run.array_windows().any(|[one, next]| meet_at_a_space(one, next)) {
+        if has_empty
+            || run
+                .array_windows()
+                .any(|[one, next]| meet_at_a_space(one, next))
+        {
             for part in run.iter_mut().skip(1) {
                 part.continues = true;
             }
@@ -109,7 +158,11 @@ fn form(part: &Part) -> Vec<u8> {
 }
 
 fn is_described_anew(ours: &Artifact, theirs: &Artifact) -> bool {
-    let metadata = |artifact: &Artifact| artifact.merged_metadata().map(|json| canonical(json.text().as_bytes()));
+    let metadata = |artifact: &Artifact| {
+        artifact
+            .merged_metadata()
+            .map(|json| canonical(json.text().as_bytes()))
+    };
     let is_renamed = theirs.name.is_some() && theirs.name != ours.name;
     is_renamed || (theirs.metadata.is_some() && metadata(theirs) != metadata(ours))
 }
@@ -160,24 +213,52 @@ mod tests {
                 count += 1;
             }
         }
-        (ours.answer().into_iter().map(|part| part.payloads().concat()).collect(), count)
+        (
+            ours.answer()
+                .into_iter()
+                .map(|part| part.payloads().concat())
+                .collect(),
+            count,
+        )
     }
 
     #[test]
     fn a_snapshot_adds_only_what_is_new_whether_or_not_its_chunks_are_joined() {
-        assert_eq!(after(&[("a", &["1 ", "2 "]), ("a", &["1 ", "2 ", "3 "])]), (vec!["1 2 3 ".into()], 2));
-        assert_eq!(after(&[("a", &["1 ", "2 "]), ("a", &["1 2 3 "]), ("a", &["1 2 3 "])]), (vec!["1 2 3 ".into()], 2));
-        assert_eq!(after(&[("a", &["1 ", "2 "]), ("a", &["one"])]), (vec!["one".into()], 2));
+        assert_eq!(
+            after(&[("a", &["1 ", "2 "]), ("a", &["1 ", "2 ", "3 "])]),
+            (vec!["1 2 3 ".into()], 2)
+        );
+        assert_eq!(
+            after(&[("a", &["1 ", "2 "]), ("a", &["1 2 3 "]), ("a", &["1 2 3 "])]),
+            (vec!["1 2 3 ".into()], 2)
+        );
+        assert_eq!(
+            after(&[("a", &["1 ", "2 "]), ("a", &["one"])]),
+            (vec!["one".into()], 2)
+        );
     }
 
     #[test]
     fn parts_stay_apart_until_they_read_as_chunks() {
-        assert_eq!(after(&[("a", &["Total: 12", "34 skipped"])]).0, ["Total: 12", "34 skipped"]);
-        assert_eq!(after(&[("a", &["The fer", "ry"]), ("a", &["The fer", "ry", " left"])]).0, ["The ferry left"]);
+        assert_eq!(
+            after(&[("a", &["Total: 12", "34 skipped"])]).0,
+            ["Total: 12", "34 skipped"]
+        );
+        assert_eq!(
+            after(&[
+                ("a", &["The fer", "ry"]),
+                ("a", &["The fer", "ry", " left"])
+            ])
+            .0,
+            ["The ferry left"]
+        );
     }
 
     #[test]
     fn an_artifact_that_gets_a_new_id_in_each_reply_is_passed_on_once() {
-        assert_eq!(after(&[("a", &["same"]), ("b", &["same"])]), (vec!["same".into()], 1));
+        assert_eq!(
+            after(&[("a", &["same"]), ("b", &["same"])]),
+            (vec!["same".into()], 1)
+        );
     }
 }

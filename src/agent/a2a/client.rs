@@ -64,27 +64,42 @@ impl Client {
     /// The newest card that can be had quickly, however old.
     pub async fn upstream_for_display(&self) -> Option<Rc<Upstream>> {
         if platform::now() >= self.quiet_until.get()
-            && !matches!(platform::within(DISPLAY_TIMEOUT, self.upstream()).await, Some(Ok(_)))
+            && !matches!(
+                platform::within(DISPLAY_TIMEOUT, self.upstream()).await,
+                Some(Ok(_))
+            )
         {
             self.quiet_until.set(platform::now() + DISPLAY_TIMEOUT);
         }
         self.upstream.borrow().clone()
     }
 
-    pub async fn send<'a>(&self, params: impl Fn(Protocol) -> Out<'a>, trace: &Trace) -> Result<Replies<'_>, Fault> {
+    pub async fn send<'a>(
+        &self,
+        params: impl Fn(Protocol) -> Out<'a>,
+        trace: &Trace,
+    ) -> Result<Replies<'_>, Fault> {
         let upstream = self.upstream().await?;
-        let method = if upstream.card.streams { Method::Stream } else { Method::Send };
-        self.call(&upstream, method, &Address::default(), params, trace).await
+        let method = if upstream.card.streams {
+            Method::Stream
+        } else {
+            Method::Send
+        };
+        self.call(&upstream, method, &Address::default(), params, trace)
+            .await
     }
 
     /// Gets or cancels a task.
     pub async fn ask(&self, method: Method, task: &Address, trace: &Trace) -> Result<Event, Fault> {
         let upstream = self.upstream().await?;
-        match self.call(&upstream, method, task, |_| object! {}, trace).await? {
+        match self
+            .call(&upstream, method, task, |_| object! {}, trace)
+            .await?
+        {
             Replies::One(event) => Ok(*event),
-            Replies::Stream(mut events) => {
-                next_event(&mut events).await?.ok_or_else(|| Fault::passing("The agent's reply was empty."))
-            }
+            Replies::Stream(mut events) => next_event(&mut events)
+                .await?
+                .ok_or_else(|| Fault::passing("The agent's reply was empty.")),
         }
     }
 
@@ -99,21 +114,35 @@ impl Client {
         let interface = &upstream.card.interface;
         let mut nothing_there = None;
         for (place, url) in self.best_first(&upstream.urls) {
-            let request = interface.request(&url.path, method, task, params(interface.binding.protocol()));
+            let request = interface.request(
+                &url.path,
+                method,
+                task,
+                params(interface.binding.protocol()),
+            );
             let call = Call {
                 headers: headers(interface.binding.protocol(), method, trace),
                 body: request.body,
                 trace: Some(trace),
-                ..Call::to(Url { path: request.path, ..url.clone() })
+                ..Call::to(Url {
+                    path: request.path,
+                    ..url.clone()
+                })
             };
-            let reply = self.endpoint.send(call).await.inspect_err(|_| self.doubt_card())?;
+            let reply = self
+                .endpoint
+                .send(call)
+                .await
+                .inspect_err(|_| self.doubt_card())?;
             let status = reply.status;
             match replies(reply, interface.binding).await {
                 Ok(replies) => {
                     self.best_url.set(place);
                     return Ok(replies);
                 }
-                Err(fault) if matches!(status, 404 | 405) => nothing_there = nothing_there.or(Some(fault)),
+                Err(fault) if matches!(status, 404 | 405) => {
+                    nothing_there = nothing_there.or(Some(fault))
+                }
                 // An agent that is only busy is where its card says.
                 Err(fault) if status == 429 => return Err(fault),
                 Err(fault) => {
@@ -147,7 +176,11 @@ fn headers(protocol: Protocol, method: Method, trace: &Trace) -> Vec<(&'static s
         Protocol::V1 => ("1.0", "a2a-extensions"),
         Protocol::V03 => ("0.3", "x-a2a-extensions"),
     };
-    let accept = if method == Method::Stream { http::EVENT_STREAM } else { http::JSON };
+    let accept = if method == Method::Stream {
+        http::EVENT_STREAM
+    } else {
+        http::JSON
+    };
     let mut headers = vec![("a2a-version", version), ("accept", accept)];
     if let Some(extensions) = &trace.wishes.extensions {
         headers.push((extensions_header, extensions));
@@ -165,11 +198,16 @@ async fn replies(mut reply: Reply<'_>, binding: Binding) -> Result<Replies<'_>, 
     let body = reply.error_body().await;
     let reason = Reason::in_body(&body).text();
     if binding == Binding::AgentOs && reply.status == 404 && reason == "Task not found" {
-        return Ok(Replies::One(Box::new(Event::Error { code: errors::TASK_NOT_FOUND, message: reason })));
+        return Ok(Replies::One(Box::new(Event::Error {
+            code: errors::TASK_NOT_FOUND,
+            message: reason,
+        })));
     }
     // A2A's own codes are negative. Any other error with a 404 says only that the route is wrong.
     match (event(&body), reply.status) {
-        (Ok(Event::Error { code, message }), 400 | 404 | 409) if code < 0 && code != errors::INTERNAL => {
+        (Ok(Event::Error { code, message }), 400 | 404 | 409)
+            if code < 0 && code != errors::INTERNAL =>
+        {
             Ok(Replies::One(Box::new(Event::Error { code, message })))
         }
         _ => Err(reply.fault_with(&body)),
@@ -181,16 +219,23 @@ pub async fn next_event(events: &mut Events<'_>) -> Result<Option<Event>, Fault>
         if sent.is_done() {
             break;
         }
-        if sent.data.trim().is_empty() || matches!(sent.name.as_str(), "ping" | "heartbeat" | "keepalive") {
+        if sent.data.trim().is_empty()
+            || matches!(sent.name.as_str(), "ping" | "heartbeat" | "keepalive")
+        {
             continue;
         }
         let decoded = event(sent.data.as_bytes());
         if sent.is_error() && !matches!(decoded, Ok(Event::Error { .. })) {
             let message = Reason::in_body(sent.data.as_bytes()).text();
-            return Ok(Some(Event::Error { code: errors::INTERNAL, message }));
+            return Ok(Some(Event::Error {
+                code: errors::INTERNAL,
+                message,
+            }));
         }
         if sent.is_cut && decoded.is_err() {
-            return Err(Fault::passing("The agent's stream ended in the middle of an event."));
+            return Err(Fault::passing(
+                "The agent's stream ended in the middle of an event.",
+            ));
         }
         return decoded.map(Some);
     }
@@ -205,5 +250,6 @@ fn event(json: &[u8]) -> Result<Event, Fault> {
 /// Whether a reply that could not be read was the agent's own, and not some gateway's page.
 pub fn is_garbled_task(fault: &Fault) -> bool {
     let looks_like_task = |sample: &String| sample.starts_with('{') && sample.contains("\"state\"");
-    fault.code == FailureCode::InvalidAgentResponse && fault.sample.as_ref().is_some_and(looks_like_task)
+    fault.code == FailureCode::InvalidAgentResponse
+        && fault.sample.as_ref().is_some_and(looks_like_task)
 }

@@ -28,19 +28,30 @@ pub async fn discover(endpoint: &Endpoint, card_url: Option<&Url>) -> Result<Ups
         };
         let is_away = fault.is_away;
         // The first trouble is told, unless a later one says more than that nothing was there.
-        if trouble.as_ref().is_none_or(|earlier| weight(&fault) > weight(earlier)) {
+        if trouble
+            .as_ref()
+            .is_none_or(|earlier| weight(&fault) > weight(earlier))
+        {
             trouble = Some(fault);
         }
         if is_away {
             break;
         }
     }
-    let fault = trouble.unwrap_or_else(|| Fault::lasting(FailureCode::AgentError, "There is nowhere to look."));
-    Err(Fault { message: format!("The agent's card could not be read. {}", fault.message), ..fault })
+    let fault = trouble
+        .unwrap_or_else(|| Fault::lasting(FailureCode::AgentError, "There is nowhere to look."));
+    Err(Fault {
+        message: format!("The agent's card could not be read. {}", fault.message),
+        ..fault
+    })
 }
 
 fn weight(fault: &Fault) -> u8 {
-    if fault.is_away { 2 } else { u8::from(!fault.is_lasting()) }
+    if fault.is_away {
+        2
+    } else {
+        u8::from(!fault.is_lasting())
+    }
 }
 
 struct CardPlace {
@@ -50,7 +61,10 @@ struct CardPlace {
 }
 
 fn card_places(url: &Url, card_url: Option<&Url>) -> Vec<CardPlace> {
-    let own = |url: Url| CardPlace { url, is_at_root: false };
+    let own = |url: Url| CardPlace {
+        url,
+        is_at_root: false,
+    };
     if let Some(card_url) = card_url {
         return vec![own(card_url.clone())];
     }
@@ -59,37 +73,70 @@ fn card_places(url: &Url, card_url: Option<&Url>) -> Vec<CardPlace> {
     }
     let mut places: Vec<_> = CARD_PATHS.iter().map(|path| own(url.below(path))).collect();
     if url.path != "/" {
-        let root = Url { path: String::new(), ..url.clone() };
-        places.extend(CARD_PATHS.iter().map(|path| CardPlace { url: root.below(path), is_at_root: true }));
+        let root = Url {
+            path: String::new(),
+            ..url.clone()
+        };
+        places.extend(CARD_PATHS.iter().map(|path| CardPlace {
+            url: root.below(path),
+            is_at_root: true,
+        }));
     }
     places.push(own(url.clone()));
     places
 }
 
 async fn fetch(endpoint: &Endpoint, url: Url) -> Result<Card, Fault> {
-    let mut reply = endpoint.send(Call { headers: vec![("accept", "application/json")], ..Call::to(url) }).await?;
+    let mut reply = endpoint
+        .send(Call {
+            headers: vec![("accept", "application/json")],
+            ..Call::to(url)
+        })
+        .await?;
     if !reply.is_success() {
         return Err(reply.fault().await);
     }
     let body = reply.bytes().await?;
-    read::document(&body, MAX_DEPTH).and_then(Card::decode).map_err(|error| Fault::from(error).with_sample(&body))
+    read::document(&body, MAX_DEPTH)
+        .and_then(Card::decode)
+        .map_err(|error| Fault::from(error).with_sample(&body))
 }
 
 fn locate(endpoint: &Endpoint, card: Card, is_at_root: bool) -> Upstream {
     let own = without_card_path(&endpoint.url);
     let Some(named) = endpoint.url.join(&card.interface.url) else {
-        return Upstream { card, urls: vec![own], is_elsewhere: false };
+        return Upstream {
+            card,
+            urls: vec![own],
+            is_elsewhere: false,
+        };
     };
     endpoint.secrets.add_url(&named);
     // The card at a host's root may be another agent's. Then it only says how the host is spoken to.
     if is_at_root && !named.below("/").path.starts_with(&own.below("/").path) {
-        return Upstream { card, urls: vec![own], is_elsewhere: false };
+        return Upstream {
+            card,
+            urls: vec![own],
+            is_elsewhere: false,
+        };
     }
     if endpoint.is_service() || named.origin() == own.origin() {
-        return Upstream { card, urls: distinct([named, own]), is_elsewhere: false };
+        return Upstream {
+            card,
+            urls: distinct([named, own]),
+            is_elsewhere: false,
+        };
     }
-    let query = if named.query.is_empty() { own.query.clone() } else { named.query.clone() };
-    let rebased = Url { path: named.path.clone(), query, ..own.clone() };
+    let query = if named.query.is_empty() {
+        own.query.clone()
+    } else {
+        named.query.clone()
+    };
+    let rebased = Url {
+        path: named.path.clone(),
+        query,
+        ..own.clone()
+    };
     let is_public = guard::is_public(&named) && named.host != own.host;
     let may_follow = !endpoint.has_credentials() && (named.is_https() || !own.is_https());
     let urls = if may_follow && is_public {
@@ -102,7 +149,11 @@ fn locate(endpoint: &Endpoint, card: Card, is_at_root: bool) -> Upstream {
     } else {
         distinct([rebased, own])
     };
-    Upstream { card, urls, is_elsewhere: is_public && !may_follow }
+    Upstream {
+        card,
+        urls,
+        is_elsewhere: is_public && !may_follow,
+    }
 }
 
 /// The agent's URL, where the setting is its card's.
@@ -110,8 +161,14 @@ fn without_card_path(url: &Url) -> Url {
     if !url.path.ends_with(".json") {
         return url.clone();
     }
-    let folder = url.path.rsplit_once("/.well-known/").or_else(|| url.path.rsplit_once('/'));
-    Url { path: format!("{}/", folder.map_or("", |(folder, _)| folder)), ..url.clone() }
+    let folder = url
+        .path
+        .rsplit_once("/.well-known/")
+        .or_else(|| url.path.rsplit_once('/'));
+    Url {
+        path: format!("{}/", folder.map_or("", |(folder, _)| folder)),
+        ..url.clone()
+    }
 }
 
 fn distinct(urls: impl IntoIterator<Item = Url>) -> Vec<Url> {

@@ -49,9 +49,19 @@ pub async fn run(client: &Client, mut mirror: Mirror<'_>) -> Result<Outcome, Fau
 
 /// `None` if the upstream does not have the task.
 async fn poll(client: &Client, mirror: &Mirror<'_>) -> Result<Option<Snapshot>, Fault> {
-    match client.ask(Method::Get, &mirror.link.address(), &mirror.run.task.turn.trace).await? {
+    match client
+        .ask(
+            Method::Get,
+            &mirror.link.address(),
+            &mirror.run.task.turn.trace,
+        )
+        .await?
+    {
         Event::Task(task) => Ok(Some(task)),
-        Event::Error { code: errors::TASK_NOT_FOUND, .. } => Ok(None),
+        Event::Error {
+            code: errors::TASK_NOT_FOUND,
+            ..
+        } => Ok(None),
         Event::Error { code, message } => Err(refusal(code, &message)),
         Event::Message(_) | Event::Status { .. } | Event::Chunk { .. } => Err(Fault::lasting(
             FailureCode::InvalidAgentResponse,
@@ -70,20 +80,45 @@ fn while_it_is_held(fault: Fault) -> Fault {
 }
 
 fn refusal(code: i64, message: &str) -> Fault {
-    let fault = Fault::lasting(FailureCode::AgentError, format!("The agent answered with error {code}. {message}"));
-    if code == errors::INTERNAL { fault.retried() } else { fault }
+    let fault = Fault::lasting(
+        FailureCode::AgentError,
+        format!("The agent answered with error {code}. {message}"),
+    );
+    if code == errors::INTERNAL {
+        fault.retried()
+    } else {
+        fault
+    }
 }
 
 async fn send<'a>(client: &'a Client, mirror: &mut Mirror<'_>) -> Result<Replies<'a>, Fault> {
     let task = mirror.run.task;
     // The upstream sees one client, so nothing that a caller can choose may name another's work there.
-    let message =
-        Message { id: task.turn_key().to_string(), reference_task_ids: Vec::new(), ..mirror.run.message()?.clone() };
-    let context_id = mirror.link.context_id.clone().unwrap_or_else(|| task.agent_context().to_string());
-    let address = Address { task_id: mirror.link.task_id.clone(), context_id: Some(context_id) };
+    let message = Message {
+        id: task.turn_key().to_string(),
+        reference_task_ids: Vec::new(),
+        ..mirror.run.message()?.clone()
+    };
+    let context_id = mirror
+        .link
+        .context_id
+        .clone()
+        .unwrap_or_else(|| task.agent_context().to_string());
+    let address = Address {
+        task_id: mirror.link.task_id.clone(),
+        context_id: Some(context_id),
+    };
     let metadata = mirror.run.document.turn_metadata();
     let trace = &task.turn.trace;
-    let params = |protocol| upstream::send(protocol, &message, &address, metadata, &trace.wishes.output_modes);
+    let params = |protocol| {
+        upstream::send(
+            protocol,
+            &message,
+            &address,
+            metadata,
+            &trace.wishes.output_modes,
+        )
+    };
     let replies = client.send(params, trace).await?;
     // The stream may stay open for minutes, and many may be open in one isolate.
     mirror.run.document.history = Vec::new();
@@ -120,7 +155,9 @@ async fn follow(mirror: &mut Mirror<'_>, mut events: Events<'_>) -> Result<(), F
 
 /// Returns false once the stream has ended.
 async fn take_next(mirror: &mut Mirror<'_>, events: &mut Events<'_>) -> Result<bool, Fault> {
-    let Some(event) = client::next_event(events).await? else { return Ok(false) };
+    let Some(event) = client::next_event(events).await? else {
+        return Ok(false);
+    };
     take(mirror, event)?;
     if mirror.is_sent() {
         mirror.flush().await?;
@@ -135,21 +172,28 @@ fn without_task(mirror: Mirror<'_>) -> Result<Outcome, Fault> {
     if mirror.has_speech() {
         return Ok(mirror.conclude_without_task());
     }
-    Err(Fault::lasting(FailureCode::InvalidAgentResponse, "The agent's reply named no task, and held no answer.")
-        .retried())
+    Err(Fault::lasting(
+        FailureCode::InvalidAgentResponse,
+        "The agent's reply named no task, and held no answer.",
+    )
+    .retried())
 }
 
 /// Reads the task once its stream is over.
 async fn confirm(client: &Client, mirror: &mut Mirror<'_>) -> Result<(), Fault> {
     let is_completed = mirror.rest_state() == Some(State::Completed);
-    let mut trouble =
-        Fault::away("The agent's stream said that the task had completed, but the task does not show it.");
+    let mut trouble = Fault::away(
+        "The agent's stream said that the task had completed, but the task does not show it.",
+    );
     for pause in CONFIRMATION_PAUSES {
         platform::sleep(pause).await;
         let polled = platform::within(CONFIRMATION_TIMEOUT, poll(client, mirror)).await;
-        match polled.unwrap_or_else(|| Err(Fault::away("The agent did not answer a poll in time."))) {
+        match polled.unwrap_or_else(|| Err(Fault::away("The agent did not answer a poll in time.")))
+        {
             Ok(Some(task)) => mirror.on_snapshot(task),
-            Ok(None) => trouble = Fault::lasting(FailureCode::AgentError, "The task was not found there."),
+            Ok(None) => {
+                trouble = Fault::lasting(FailureCode::AgentError, "The task was not found there.")
+            }
             Err(fault) => trouble = fault,
         }
         if !is_completed || mirror.is_confirmed() {
@@ -160,17 +204,26 @@ async fn confirm(client: &Client, mirror: &mut Mirror<'_>) -> Result<(), Fault> 
         }
     }
     // It will be able to show the task later, or else the stream is all that there will ever be.
-    if trouble.is_away || trouble.code == FailureCode::TaskTooLarge || client::is_garbled_task(&trouble) {
+    if trouble.is_away
+        || trouble.code == FailureCode::TaskTooLarge
+        || client::is_garbled_task(&trouble)
+    {
         return Err(trouble);
     }
     if mirror.has_answer() {
         return Ok(());
     }
-    let message =
-        format!("The agent's stream completed with no answer, and its task could not be read. {}", trouble.message);
+    let message = format!(
+        "The agent's stream completed with no answer, and its task could not be read. {}",
+        trouble.message
+    );
     Err(while_it_lasts(Fault { message, ..trouble }))
 }
 
 fn while_it_lasts(fault: Fault) -> Fault {
-    if fault.is_lasting() { fault } else { fault.waited_out() }
+    if fault.is_lasting() {
+        fault
+    } else {
+        fault.waited_out()
+    }
 }

@@ -34,7 +34,10 @@ impl Link {
     }
 
     pub fn address(&self) -> Address {
-        Address { task_id: self.task_id.clone(), context_id: self.context_id.clone() }
+        Address {
+            task_id: self.task_id.clone(),
+            context_id: self.context_id.clone(),
+        }
     }
 
     pub fn to_update(&self) -> Result<Update> {

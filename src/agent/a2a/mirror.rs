@@ -86,7 +86,11 @@ impl<'a> Mirror<'a> {
         let state = task.status.state;
         // On a turn's first run, `working` can only be a stale reading from before the question.
         let took_it = self.run.is_repeat() && !state.is_at_rest();
-        took_it || state.has_ended() || task.received.contains(&self.run.task.turn_key().to_string())
+        took_it
+            || state.has_ended()
+            || task
+                .received
+                .contains(&self.run.task.turn_key().to_string())
     }
 
     pub fn on_message(&mut self, message: Message) -> Result<(), Fault> {
@@ -99,7 +103,9 @@ impl<'a> Mirror<'a> {
     pub fn on_chunk(&mut self, address: Address, chunk: Option<Chunk>) {
         self.link_to(address);
         self.note_remark();
-        if let Some(news) = chunk.and_then(|chunk| artifacts::from_stream(&self.run.document, chunk)) {
+        if let Some(news) =
+            chunk.and_then(|chunk| artifacts::from_stream(&self.run.document, chunk))
+        {
             self.pass_on(news);
         }
     }
@@ -124,7 +130,12 @@ impl<'a> Mirror<'a> {
             // Its store is behind its stream.
             return;
         }
-        for news in artifacts::from_snapshot(&self.run.document, task.artifacts, state.is_at_rest(), is_streamed) {
+        for news in artifacts::from_snapshot(
+            &self.run.document,
+            task.artifacts,
+            state.is_at_rest(),
+            is_streamed,
+        ) {
             self.pass_on(news);
         }
         if !state.is_at_rest() {
@@ -135,7 +146,9 @@ impl<'a> Mirror<'a> {
             return;
         }
         match &mut self.rest {
-            Some((streamed, closing)) if *streamed == state => *closing = closing.take().or(task.status.message),
+            Some((streamed, closing)) if *streamed == state => {
+                *closing = closing.take().or(task.status.message)
+            }
             // The store still has the question of the turn before.
             Some(_) if !state.has_ended() => return,
             _ => self.rest = Some((state, task.status.message)),
@@ -213,7 +226,9 @@ impl<'a> Mirror<'a> {
         let Some((state, mut closing)) = self.rest else {
             // A tenth of the time so far, so that a quick task is seen quickly and a long one costs little.
             let age = platform::now().saturating_sub(self.link.since);
-            return Ok(Outcome::Sleep((age / 10).clamp(SHORTEST_POLL_GAP, LONGEST_POLL_GAP)));
+            return Ok(Outcome::Sleep(
+                (age / 10).clamp(SHORTEST_POLL_GAP, LONGEST_POLL_GAP),
+            ));
         };
         let is_answered = state == State::Completed && self.run.document.turn_has_words;
         if closing.is_none() && !is_answered && state != State::Canceled {
@@ -228,7 +243,9 @@ impl<'a> Mirror<'a> {
     /// The outcome when the upstream has made no task, and its Messages are all of its reply.
     pub fn conclude_without_task(self) -> Outcome {
         let reply = self.speech.into_reply();
-        let is_blank = reply.as_ref().is_none_or(|reply| reply.parts.iter().all(|part| part.is_blank()));
+        let is_blank = reply
+            .as_ref()
+            .is_none_or(|reply| reply.parts.iter().all(|part| part.is_blank()));
         Ending::Stopped.outcome(is_blank.then_some("Its Message was empty."), reply)
     }
 
@@ -237,10 +254,17 @@ impl<'a> Mirror<'a> {
         let message = "The agent has lost the task: it was not found there.";
         let losses = self.link.losses + 1;
         // Starting again is safe only while nothing of the lost task has reached the caller.
-        if self.run.task.turn.number > 1 || !self.run.document.artifacts.is_empty() || losses >= MAX_LOSSES {
+        if self.run.task.turn.number > 1
+            || !self.run.document.artifacts.is_empty()
+            || losses >= MAX_LOSSES
+        {
             return Ok(Fault::lasting(FailureCode::AgentError, message));
         }
-        self.run.reporter.send_with_outcome([Link { losses, ..Link::default() }.to_update()?]);
+        self.run.reporter.send_with_outcome([Link {
+            losses,
+            ..Link::default()
+        }
+        .to_update()?]);
         Ok(Fault::passing(message))
     }
 }

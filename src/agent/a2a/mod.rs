@@ -35,7 +35,9 @@ pub fn build(settings: &Object<'_>, env: &Env) -> Result<Box<dyn Kind>> {
     if let Some(url) = &card_url {
         endpoint.trust(url);
     }
-    Ok(Box::new(A2a { client: Client::new(endpoint, card_url) }))
+    Ok(Box::new(A2a {
+        client: Client::new(endpoint, card_url),
+    }))
 }
 
 struct A2a {
@@ -61,10 +63,15 @@ impl Kind for A2a {
             if address.task_id.is_none() {
                 return Ok(());
             }
-            match self.client.ask(Method::Cancel, &address, &task.turn.trace).await {
-                Ok(Event::Error { code: errors::INTERNAL, .. }) => {
-                    Err(Fault::passing("The agent had an internal error."))
-                }
+            match self
+                .client
+                .ask(Method::Cancel, &address, &task.turn.trace)
+                .await
+            {
+                Ok(Event::Error {
+                    code: errors::INTERNAL,
+                    ..
+                }) => Err(Fault::passing("The agent had an internal error.")),
                 Err(fault) if !fault.is_lasting() => Err(fault),
                 // It has stopped, or has refused to for good.
                 Ok(_) | Err(_) => Ok(()),
@@ -74,9 +81,14 @@ impl Kind for A2a {
 
     fn profile(&self) -> LocalBoxFuture<'_, Profile> {
         Box::pin(async {
-            let Some(upstream) = self.client.upstream_for_display().await else { return Profile::default() };
+            let Some(upstream) = self.client.upstream_for_display().await else {
+                return Profile::default();
+            };
             let secrets = &self.client.endpoint.secrets;
-            let mut profile = Profile { skills: upstream.card.skills.clone(), ..Profile::default() };
+            let mut profile = Profile {
+                skills: upstream.card.skills.clone(),
+                ..Profile::default()
+            };
             if let Some(description) = &upstream.card.description {
                 profile.description = secrets.conceal(description);
             }

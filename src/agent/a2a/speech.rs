@@ -22,7 +22,11 @@ impl Speech {
     }
 
     pub fn add(&mut self, message: Message) -> Result<(), Fault> {
-        self.bytes += message.parts.iter().map(|part| part.payload().len() + size_of::<Message>()).sum::<usize>();
+        self.bytes += message
+            .parts
+            .iter()
+            .map(|part| part.payload().len() + size_of::<Message>())
+            .sum::<usize>();
         if self.bytes as u64 > MAX_TASK_BYTES {
             return Err(Fault::too_large());
         }
@@ -54,7 +58,9 @@ impl Speech {
         let stored = last_utterance(stored, |_| false);
         match (streamed, stored) {
             // A history may keep only the last chunk.
-            (Some(streamed), Some(stored)) if is_longer(&streamed.text(), &stored.text()) => Some(streamed),
+            (Some(streamed), Some(stored)) if is_longer(&streamed.text(), &stored.text()) => {
+                Some(streamed)
+            }
             (streamed, stored) => stored.or(streamed),
         }
     }
@@ -64,18 +70,31 @@ fn is_longer(whole: &str, end: &str) -> bool {
     whole.len() > end.len() && whole.ends_with(end)
 }
 
-fn last_utterance(mut messages: Vec<Message>, is_mid_sentence: impl Fn(&str) -> bool) -> Option<Message> {
+fn last_utterance(
+    mut messages: Vec<Message>,
+    is_mid_sentence: impl Fn(&str) -> bool,
+) -> Option<Message> {
     let are_chunks = messages.array_windows().any(|[one, next]| {
         let text = next.parts.first().and_then(Part::as_text);
-        let is_cut = one.parts.last().zip(next.parts.first()).is_some_and(|(end, start)| meet_at_a_space(end, start));
+        let is_cut = one
+            .parts
+            .last()
+            .zip(next.parts.first())
+            .is_some_and(|(end, start)| meet_at_a_space(end, start));
         is_cut || text.is_some_and(&is_mid_sentence)
     });
-    if are_chunks { joined(messages) } else { messages.pop() }
+    if are_chunks {
+        joined(messages)
+    } else {
+        messages.pop()
+    }
 }
 
 /// Texts that stand alone neither start nor end with a space. Chunks of a model's output mostly do.
 pub fn meet_at_a_space(one: &Part, next: &Part) -> bool {
-    let (Some(one), Some(next)) = (one.as_text(), next.as_text()) else { return false };
+    let (Some(one), Some(next)) = (one.as_text(), next.as_text()) else {
+        return false;
+    };
     one.ends_with(' ') || next.starts_with(' ')
 }
 
@@ -90,7 +109,10 @@ fn joined(messages: Vec<Message>) -> Option<Message> {
 
 fn append(whole: &mut Message, more: Message) {
     let mut parts = more.parts.into_iter().peekable();
-    if let Some(Part { content: Content::Text(text), .. }) = whole.parts.last_mut()
+    if let Some(Part {
+        content: Content::Text(text),
+        ..
+    }) = whole.parts.last_mut()
         && let Some(start) = parts.next_if(|part| part.as_text().is_some())
     {
         text.push_str(start.payload());
@@ -106,7 +128,12 @@ mod tests {
     use super::*;
 
     fn messages(said: &[(&str, &str)]) -> Vec<Message> {
-        said.iter().map(|(id, text)| Message { id: (*id).into(), ..Message::from_agent(*text) }).collect()
+        said.iter()
+            .map(|(id, text)| Message {
+                id: (*id).into(),
+                ..Message::from_agent(*text)
+            })
+            .collect()
     }
 
     fn answer(streamed: &[(&str, &str)], stored: &[(&str, &str)]) -> String {
@@ -119,9 +146,21 @@ mod tests {
 
     #[test]
     fn chunks_are_joined_and_remarks_are_not() {
-        assert_eq!(answer(&[("a", "Looking"), ("b", "Mc"), ("b", "Gee")], &[]), "McGee");
-        assert_eq!(answer(&[("a", "The fer"), ("b", "ry leaves.")], &[("b", "ry leaves.")]), "The ferry leaves.");
-        assert_eq!(answer(&[("a", "Looking")], &[("a", "Looking"), ("b", "at nine")]), "at nine");
+        assert_eq!(
+            answer(&[("a", "Looking"), ("b", "Mc"), ("b", "Gee")], &[]),
+            "McGee"
+        );
+        assert_eq!(
+            answer(
+                &[("a", "The fer"), ("b", "ry leaves.")],
+                &[("b", "ry leaves.")]
+            ),
+            "The ferry leaves."
+        );
+        assert_eq!(
+            answer(&[("a", "Looking")], &[("a", "Looking"), ("b", "at nine")]),
+            "at nine"
+        );
         assert_eq!(answer(&[], &[("a", "At"), ("b", " nine")]), "At nine");
     }
 }

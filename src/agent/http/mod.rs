@@ -7,7 +7,8 @@ use crate::error::Result;
 use crate::json::read::{self, Object};
 use crate::json::{Out, Rope, object};
 use crate::model::{
-    Artifact, Chunk, Content, Ending, FailureCode, Fault, Message, Outcome, Part, Protocol, Report, State, Update,
+    Artifact, Chunk, Content, Ending, FailureCode, Fault, Message, Outcome, Part, Protocol, Report,
+    State, Update,
 };
 use crate::outbound::{self, Call, Endpoint, Reply};
 use crate::platform::{self, Env, Url};
@@ -28,7 +29,10 @@ pub fn build(settings: &Object<'_>, env: &Env) -> Result<Box<dyn Kind>> {
     if let Some(url) = &cancel_url {
         endpoint.trust(url);
     }
-    Ok(Box::new(Http { endpoint, cancel_url }))
+    Ok(Box::new(Http {
+        endpoint,
+        cancel_url,
+    }))
 }
 
 struct Http {
@@ -44,8 +48,11 @@ impl Kind for Http {
             let can_call_back = run.base_url.is_some();
             let answer_id = answer_id(run.task);
             // An earlier attempt streamed the start of an answer, which must not stand beside this one's.
-            let is_half_answered =
-                run.is_repeat() && run.document.artifact(&answer_id).is_some_and(|half| !half.parts.is_empty());
+            let is_half_answered = run.is_repeat()
+                && run
+                    .document
+                    .artifact(&answer_id)
+                    .is_some_and(|half| !half.parts.is_empty());
             let stream = Stream::new(reporter, answer_id.clone(), run.is_repeat());
 
             let reply = self.post(run).await?;
@@ -53,7 +60,12 @@ impl Kind for Http {
                 return Err(reply.fault().await);
             }
             if is_half_answered {
-                reporter.send([Update::Chunk(Chunk::whole(Artifact::new(&answer_id, Vec::new())))]).await;
+                reporter
+                    .send([Update::Chunk(Chunk::whole(Artifact::new(
+                        &answer_id,
+                        Vec::new(),
+                    )))])
+                    .await;
             }
             let media_type = reply.media_type();
             let report = if reply.status == 202 {
@@ -83,15 +95,26 @@ impl Kind for Http {
 
     fn recall<'a>(&'a self, task: &'a Task) -> Attempt<'a, ()> {
         Box::pin(async move {
-            let Some(url) = &self.cancel_url else { return Ok(()) };
+            let Some(url) = &self.cancel_url else {
+                return Ok(());
+            };
             let body = Some(object! { "taskId": task.id }.render());
-            let call = Call { body, trace: Some(&task.turn.trace), follows_found: false, ..Call::to(url.clone()) };
+            let call = Call {
+                body,
+                trace: Some(&task.turn.trace),
+                follows_found: false,
+                ..Call::to(url.clone())
+            };
             let reply = self.endpoint.send(call).await?;
             if reply.is_success() {
                 return Ok(());
             }
             let fault = reply.fault().await;
-            if fault.is_lasting() { Ok(()) } else { Err(fault) }
+            if fault.is_lasting() {
+                Ok(())
+            } else {
+                Err(fault)
+            }
         })
     }
 }
@@ -109,7 +132,13 @@ impl Http {
         }
         let url = self.endpoint.url.clone();
         self.endpoint
-            .send(Call { url, headers, body: Some(body), trace: Some(&task.turn.trace), follows_found: false })
+            .send(Call {
+                url,
+                headers,
+                body: Some(body),
+                trace: Some(&task.turn.trace),
+                follows_found: false,
+            })
             .await
     }
 }
@@ -146,25 +175,50 @@ async fn whole_reply(mut reply: Reply<'_>, answer_id: &str) -> Result<Report, Fa
     let body = reply.bytes().await?;
     if body.is_empty() {
         // 201, 204 and 205 say that the work is done. A 200 promises an answer.
-        let ending = if matches!(reply.status, 201 | 204 | 205) { Ending::Declared } else { Ending::Stopped };
+        let ending = if matches!(reply.status, 201 | 204 | 205) {
+            Ending::Declared
+        } else {
+            Ending::Stopped
+        };
         let lack = "Its reply had an empty body. An agent with nothing to say answers 204.";
         return Ok(Report::ending_in(ending.outcome(Some(lack), None)));
     }
     let media_type = reply.media_type();
     let is_unlabelled = media_type.is_empty();
     if http::is_json(&media_type) || (is_unlabelled && read::body(&body).is_ok()) {
-        return update::decode(&body, State::Completed).map_err(|error| Fault::from(error).with_sample(&body));
+        return update::decode(&body, State::Completed)
+            .map_err(|error| Fault::from(error).with_sample(&body));
     }
     if media_type.starts_with("text/") || (is_unlabelled && str::from_utf8(&body).is_ok()) {
         let text = platform::decode_text(&body, http::charset(&reply.content_type))?;
-        let lack = text.trim().is_empty().then_some("Its reply was empty but for white space.");
-        return Ok(Report::ending_in(Ending::Stopped.outcome(lack, Some(Message::from_agent(text)))));
+        let lack = text
+            .trim()
+            .is_empty()
+            .then_some("Its reply was empty but for white space.");
+        return Ok(Report::ending_in(
+            Ending::Stopped.outcome(lack, Some(Message::from_agent(text))),
+        ));
     }
     let file = Part {
-        media_type: Some(if is_unlabelled { "application/octet-stream".into() } else { media_type }),
-        filename: reply.content_disposition.as_deref().and_then(http::filename),
-        ..Part::new(Content::Bytes(base64::engine::general_purpose::STANDARD.encode(body)))
+        media_type: Some(if is_unlabelled {
+            "application/octet-stream".into()
+        } else {
+            media_type
+        }),
+        filename: reply
+            .content_disposition
+            .as_deref()
+            .and_then(http::filename),
+        ..Part::new(Content::Bytes(
+            base64::engine::general_purpose::STANDARD.encode(body),
+        ))
     };
-    let updates = vec![Update::Chunk(Chunk::whole(Artifact::new(answer_id, vec![file])))];
-    Ok(Report { updates, outcome: Some(Ending::Stopped.outcome(None, None)) })
+    let updates = vec![Update::Chunk(Chunk::whole(Artifact::new(
+        answer_id,
+        vec![file],
+    )))];
+    Ok(Report {
+        updates,
+        outcome: Some(Ending::Stopped.outcome(None, None)),
+    })
 }

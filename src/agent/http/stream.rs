@@ -12,11 +12,15 @@ use std::collections::HashSet;
 
 /// The names of events that mark the end, and of those whose plain data is text of the answer.
 const END_EVENTS: [&str; 4] = ["done", "end", "close", "complete"];
-const TEXT_EVENTS: [&str; 8] = ["", "message", "text", "token", "delta", "chunk", "content", "data"];
+const TEXT_EVENTS: [&str; 8] = [
+    "", "message", "text", "token", "delta", "chunk", "content", "data",
+];
 /// The fields in which a JSON event may hold a piece of text.
 const TEXT_FIELDS: [&str; 5] = ["text", "delta", "content", "token", "response"];
 /// An event whose name or `type` has one of these in it is about the work, not the answer.
-const ASIDES: [&str; 7] = ["reason", "think", "tool", "status", "progress", "ping", "done"];
+const ASIDES: [&str; 7] = [
+    "reason", "think", "tool", "status", "progress", "ping", "done",
+];
 
 pub struct Stream<'a> {
     reporter: &'a Reporter,
@@ -77,7 +81,9 @@ impl<'a> Stream<'a> {
             return self.take_object(sent, json, &fields).await;
         }
         if sent.is_cut {
-            return Err(Fault::passing("The agent's stream ended in the middle of an event."));
+            return Err(Fault::passing(
+                "The agent's stream ended in the middle of an event.",
+            ));
         }
         if !TEXT_EVENTS.contains(&sent.name.as_str()) {
             self.pass_over(sent);
@@ -85,39 +91,63 @@ impl<'a> Stream<'a> {
         }
         // A handler that must send line breaks or leading spaces quotes its text as JSON.
         let unquoted = json.and_then(read::string);
-        self.add_text(unquoted.as_deref().unwrap_or(&sent.data)).await;
+        self.add_text(unquoted.as_deref().unwrap_or(&sent.data))
+            .await;
         Ok(None)
     }
 
-    async fn take_object(&mut self, sent: &Sent, json: &Raw, fields: &Object<'_>) -> Result<Option<Outcome>, Fault> {
+    async fn take_object(
+        &mut self,
+        sent: &Sent,
+        json: &Raw,
+        fields: &Object<'_>,
+    ) -> Result<Option<Outcome>, Fault> {
         if fields.has("state") || fields.has("artifacts") {
             return self.take_update(sent, fields.has("state")).await;
         }
         if fields.has("choices") {
-            let text = self.completion.get_or_insert_default().take(sent.data.as_bytes())?;
+            let text = self
+                .completion
+                .get_or_insert_default()
+                .take(sent.data.as_bytes())?;
             self.add_text(&text).await;
             return Ok(None);
         }
-        let kind = fields.loose_text("type").unwrap_or_else(|| sent.name.clone());
+        let kind = fields
+            .loose_text("type")
+            .unwrap_or_else(|| sent.name.clone());
         if kind == "error" || (!fields.has("status") && update::complaint(json).is_some()) {
             return Err(reported(&Reason::in_json(json).text()));
         }
         match text_in(fields) {
-            Some(text) if !ASIDES.iter().any(|aside| kind.contains(aside)) => self.add_text(&text).await,
+            Some(text) if !ASIDES.iter().any(|aside| kind.contains(aside)) => {
+                self.add_text(&text).await
+            }
             _ => self.pass_over(sent),
         }
         Ok(None)
     }
 
-    async fn take_update(&mut self, sent: &Sent, names_state: bool) -> Result<Option<Outcome>, Fault> {
+    async fn take_update(
+        &mut self,
+        sent: &Sent,
+        names_state: bool,
+    ) -> Result<Option<Outcome>, Fault> {
         let json = sent.data.as_bytes();
-        let mut report = update::decode(json, State::Working).map_err(|error| Fault::from(error).with_sample(json))?;
+        let mut report = update::decode(json, State::Working)
+            .map_err(|error| Fault::from(error).with_sample(json))?;
         self.is_working |= names_state;
         for update in &mut report.updates {
-            let Update::Chunk(chunk) = update else { continue };
+            let Update::Chunk(chunk) = update else {
+                continue;
+            };
             self.has_answer = true;
             if chunk.artifact.id.is_empty() {
-                let place = if chunk.append { 0 } else { self.written.len() + 1 };
+                let place = if chunk.append {
+                    0
+                } else {
+                    self.written.len() + 1
+                };
                 chunk.artifact.id = format!("{}-{place}", self.answer_id);
             }
             let is_first = self.written.insert(chunk.artifact.id.clone());
@@ -139,7 +169,9 @@ impl<'a> Stream<'a> {
         }
         self.has_answer |= !text.trim().is_empty();
         let is_first = self.written.insert(self.answer_id.clone());
-        self.reporter.send_text(&self.answer_id, text, !is_first).await;
+        self.reporter
+            .send_text(&self.answer_id, text, !is_first)
+            .await;
     }
 
     fn pass_over(&mut self, sent: &Sent) {
@@ -158,23 +190,39 @@ impl<'a> Stream<'a> {
             }
             None => Ending::Stopped,
         };
-        let lack = if self.has_answer { None } else { Some("Its stream held no text.") };
+        let lack = if self.has_answer {
+            None
+        } else {
+            Some("Its stream held no text.")
+        };
         match ending.outcome(lack, None) {
-            Outcome::Fault(fault) if !self.has_answer => Outcome::Fault(fault.with_sample(self.unused.as_bytes())),
+            Outcome::Fault(fault) if !self.has_answer => {
+                Outcome::Fault(fault.with_sample(self.unused.as_bytes()))
+            }
             outcome => outcome,
         }
     }
 }
 
 fn reported(reason: &str) -> Fault {
-    Fault::lasting(FailureCode::AgentError, format!("The agent's stream reported an error. {reason}")).retried()
+    Fault::lasting(
+        FailureCode::AgentError,
+        format!("The agent's stream reported an error. {reason}"),
+    )
+    .retried()
 }
 
 /// The text may be one level down, as in `{"delta": {"text": "…"}}`.
 fn text_in(fields: &Object<'_>) -> Option<String> {
-    let direct = |fields: &Object<'_>| TEXT_FIELDS.iter().find_map(|name| fields.loose(name, read::string));
+    let direct = |fields: &Object<'_>| {
+        TEXT_FIELDS
+            .iter()
+            .find_map(|name| fields.loose(name, read::string))
+    };
     if let Some(text) = direct(fields) {
         return Some(text);
     }
-    ["delta", "token", "message"].iter().find_map(|name| direct(&fields.loose(name, read::object)?))
+    ["delta", "token", "message"]
+        .iter()
+        .find_map(|name| direct(&fields.loose(name, read::object)?))
 }

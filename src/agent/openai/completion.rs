@@ -9,9 +9,22 @@ use crate::wire::reason::Reason;
 pub const ENDED_EARLY: &str = "The model's stream ended before its answer did.";
 
 // The finish reasons of OpenAI, and of the servers and gateways that copy its API.
-const STOPS: [&str; 7] = ["stop", "eos", "eos_token", "end_turn", "stop_sequence", "complete", "completed"];
-const LIMITS: [&str; 5] =
-    ["length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"];
+const STOPS: [&str; 7] = [
+    "stop",
+    "eos",
+    "eos_token",
+    "end_turn",
+    "stop_sequence",
+    "complete",
+    "completed",
+];
+const LIMITS: [&str; 5] = [
+    "length",
+    "max_tokens",
+    "max_output_tokens",
+    "model_length",
+    "model_context_window_exceeded",
+];
 const TOOLS: [&str; 3] = ["tool_calls", "function_call", "tool_use"];
 const FILTERS: [&str; 9] = [
     "content_filter",
@@ -24,7 +37,12 @@ const FILTERS: [&str; 9] = [
     "blocklist",
     "prohibited_content",
 ];
-const THOUGHTS: [&str; 4] = ["reasoning", "thinking", "redacted_thinking", "reasoning_content"];
+const THOUGHTS: [&str; 4] = [
+    "reasoning",
+    "thinking",
+    "redacted_thinking",
+    "reasoning_content",
+];
 const MAX_TOOL_NAMES: usize = 8;
 const MAX_REFUSAL_BYTES: usize = 16 * 1024;
 
@@ -57,7 +75,10 @@ impl Completion {
         }
         let choices = chunk.items("choices", read::object).map_err(unreadable)?;
         // With `n` above 1, the chunks of several answers come mixed.
-        let Some(choice) = choices.iter().find(|choice| choice.loose("index", read::count).unwrap_or(0) == 0) else {
+        let Some(choice) = choices
+            .iter()
+            .find(|choice| choice.loose("index", read::count).unwrap_or(0) == 0)
+        else {
             return Ok(String::new());
         };
         self.take_choice(choice).map_err(unreadable)
@@ -67,11 +88,17 @@ impl Completion {
         self.has_choice = true;
         // A filter may object after the model has stopped, but nothing makes a bad ending good.
         if let Some(reason) = choice.loose_text("finish_reason")
-            && self.finish_reason.as_deref().is_none_or(|earlier| is_among(earlier, &STOPS))
+            && self
+                .finish_reason
+                .as_deref()
+                .is_none_or(|earlier| is_among(earlier, &STOPS))
         {
             self.finish_reason = Some(reason);
         }
-        let Some(said) = choice.get("delta", read::object)?.or(choice.get("message", read::object)?) else {
+        let Some(said) = choice
+            .get("delta", read::object)?
+            .or(choice.get("message", read::object)?)
+        else {
             return Ok(String::new());
         };
         if THOUGHTS.iter().any(|name| said.loose_text(name).is_some()) {
@@ -79,7 +106,9 @@ impl Completion {
         }
         self.note_refusal(&said);
         self.note_tools(&said);
-        let Some(text) = said.get("content", |raw| self.text(raw))? else { return Ok(String::new()) };
+        let Some(text) = said.get("content", |raw| self.text(raw))? else {
+            return Ok(String::new());
+        };
         if !text.trim().is_empty() {
             self.has_words = true;
         }
@@ -127,7 +156,10 @@ impl Completion {
             let function = call.loose("function", read::object);
             self.note_tool(function.and_then(|function| function.loose_text("name")));
         }
-        if let Some(name) = said.loose("function_call", read::object).and_then(|function| function.loose_text("name")) {
+        if let Some(name) = said
+            .loose("function_call", read::object)
+            .and_then(|function| function.loose_text("name"))
+        {
             self.note_tool(Some(name));
         }
     }
@@ -153,17 +185,25 @@ impl Completion {
         }
         let reason = self.finish_reason.as_deref().unwrap_or("stop");
         if is_among(reason, &FILTERS) {
-            return Ending::Withheld(format!("The model's server withheld the answer (finish reason `{reason}`)."));
+            return Ending::Withheld(format!(
+                "The model's server withheld the answer (finish reason `{reason}`)."
+            ));
         }
         if is_among(reason, &LIMITS) {
             return Ending::TokenLimit;
         }
         if !is_among(reason, &STOPS) && !is_among(reason, &TOOLS) {
             let reason = excerpt(reason, 64);
-            return Ending::Broken(format!("The model's server cut the answer short (finish reason `{reason}`)."));
+            return Ending::Broken(format!(
+                "The model's server cut the answer short (finish reason `{reason}`)."
+            ));
         }
         if self.tool_names.is_some() || is_among(reason, &TOOLS) {
-            return Ending::ToolCalls(self.tool_names.clone().unwrap_or_else(|| vec!["unnamed".into()]));
+            return Ending::ToolCalls(
+                self.tool_names
+                    .clone()
+                    .unwrap_or_else(|| vec!["unnamed".into()]),
+            );
         }
         if !self.has_choice {
             return Ending::Broken("The model gave no answer: its reply had no choices.".into());
@@ -194,8 +234,15 @@ impl Completion {
 /// An error that came after the status 200.
 pub fn reported(error: &[u8]) -> Fault {
     let reason = Reason::in_body(error);
-    let fault = Fault::lasting(FailureCode::AgentError, format!("The model reported an error. {}", reason.text()));
-    if reason.is_quota() { fault } else { fault.retried() }
+    let fault = Fault::lasting(
+        FailureCode::AgentError,
+        format!("The model reported an error. {}", reason.text()),
+    );
+    if reason.is_quota() {
+        fault
+    } else {
+        fault.retried()
+    }
 }
 
 fn is_among(name: &str, names: &[&str]) -> bool {
@@ -210,7 +257,9 @@ mod tests {
         let mut completion = Completion::default();
         let mut text = String::new();
         for choice in choices {
-            text += &completion.take(format!(r#"{{"choices":[{choice}]}}"#).as_bytes()).unwrap();
+            text += &completion
+                .take(format!(r#"{{"choices":[{choice}]}}"#).as_bytes())
+                .unwrap();
         }
         (text, completion)
     }
@@ -218,16 +267,30 @@ mod tests {
     #[test]
     fn only_the_first_choices_text_blocks_are_the_answer() {
         let blocks = r#"{"delta":{"content":[{"type":"thinking","thinking":"hm"},{"type":"text","text":"Yes"}]}}"#;
-        let (text, completion) =
-            after(&[blocks, r#"{"index":1,"delta":{"content":"No"}}"#, r#"{"delta":{"content":6}}"#]);
-        assert_eq!((text.as_str(), completion.ending(), completion.lack()), ("Yes6", Ending::Stopped, None));
+        let (text, completion) = after(&[
+            blocks,
+            r#"{"index":1,"delta":{"content":"No"}}"#,
+            r#"{"delta":{"content":6}}"#,
+        ]);
+        assert_eq!(
+            (text.as_str(), completion.ending(), completion.lack()),
+            ("Yes6", Ending::Stopped, None)
+        );
     }
 
     #[test]
     fn a_later_stop_does_not_make_a_bad_ending_good() {
-        let [stop, length] = [r#"{"finish_reason":"STOP"}"#, r#"{"finish_reason":"length"}"#];
+        let [stop, length] = [
+            r#"{"finish_reason":"STOP"}"#,
+            r#"{"finish_reason":"length"}"#,
+        ];
         assert_eq!(after(&[length, stop]).1.ending(), Ending::TokenLimit);
         assert_eq!(after(&[stop, length]).1.ending(), Ending::TokenLimit);
-        assert!(matches!(after(&[r#"{"finish_reason":"network_error"}"#, stop]).1.ending(), Ending::Broken(_)));
+        assert!(matches!(
+            after(&[r#"{"finish_reason":"network_error"}"#, stop])
+                .1
+                .ending(),
+            Ending::Broken(_)
+        ));
     }
 }

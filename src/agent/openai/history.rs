@@ -48,7 +48,9 @@ pub async fn earlier_turns(agent: &OpenAi, run: &Run<'_>) -> Result<Vec<Rope>, F
         return Ok(Vec::new());
     }
     let visit = |task: Document| {
-        let Some((question, answer)) = exchange_of(&task) else { return true };
+        let Some((question, answer)) = exchange_of(&task) else {
+            return true;
+        };
         if is_resent(question, run) {
             return true;
         }
@@ -66,7 +68,10 @@ fn exchange_of(task: &Document) -> Option<(&Message, String)> {
         return None;
     }
     let question = task.last_user_message()?;
-    let texts = task.answer().into_iter().filter(|part| part.first.as_text().is_some());
+    let texts = task
+        .answer()
+        .into_iter()
+        .filter(|part| part.first.as_text().is_some());
     let answer: String = texts.flat_map(|part| part.payloads()).collect();
     if prompt::is_empty(question) || answer.trim().is_empty() {
         return None;
@@ -76,12 +81,22 @@ fn exchange_of(task: &Document) -> Option<(&Message, String)> {
 
 /// A caller who sends the conversation along has sent this exchange already.
 fn is_resent(question: &Message, run: &Run<'_>) -> bool {
-    run.document.history.iter().rev().skip(1).any(|said| said.parts == question.parts)
+    run.document
+        .history
+        .iter()
+        .rev()
+        .skip(1)
+        .any(|said| said.parts == question.parts)
 }
 
 impl History {
     fn new(budget: usize) -> Self {
-        Self { exchanges: Vec::new(), budget, room: budget, image_room: budget }
+        Self {
+            exchanges: Vec::new(),
+            budget,
+            room: budget,
+            image_room: budget,
+        }
     }
 
     /// Takes the next older exchange. Returns whether to go on.
@@ -90,12 +105,16 @@ impl History {
         let mut exchange = Exchange::new(&words, answer);
         if exchange.len() > self.budget {
             // Half of the room stays for what was said before.
-            let Some(shortened) = shortened(&words, answer, self.room / 2) else { return false };
+            let Some(shortened) = shortened(&words, answer, self.room / 2) else {
+                return false;
+            };
             exchange = shortened;
         } else if may_show_images && question.parts.iter().any(|part| part.is_file()) {
             exchange.illustrated = self.hold(prompt::message(question).render());
         }
-        let Some(room) = self.room.checked_sub(exchange.len()) else { return false };
+        let Some(room) = self.room.checked_sub(exchange.len()) else {
+            return false;
+        };
         self.room = room;
         self.exchanges.push(exchange);
         room > 0
@@ -108,7 +127,12 @@ impl History {
 
     fn into_messages(mut self) -> Vec<Rope> {
         let mut messages = Vec::new();
-        for Exchange { mut question, illustrated, answer } in self.exchanges {
+        for Exchange {
+            mut question,
+            illustrated,
+            answer,
+        } in self.exchanges
+        {
             if let Some(illustrated) = illustrated
                 && let Some(room) = (self.room + question.len()).checked_sub(illustrated.len())
             {
@@ -155,7 +179,14 @@ mod tests {
         for (parts, answer) in newest_first {
             assert!(history.add(&Message::new(Role::User, parts.clone()), answer, true));
         }
-        let sent = String::from_utf8(history.into_messages().into_iter().flat_map(Rope::into_vec).collect()).unwrap();
+        let sent = String::from_utf8(
+            history
+                .into_messages()
+                .into_iter()
+                .flat_map(Rope::into_vec)
+                .collect(),
+        )
+        .unwrap();
         assert!(sent.len() <= budget);
         sent
     }
@@ -164,16 +195,31 @@ mod tests {
     fn an_image_is_sent_again_only_where_it_displaces_no_words() {
         let image = Part::new(Content::Bytes("A".repeat(800)));
         let long = "x".repeat(500);
-        let turns = [(vec![Part::text("See"), image], "A cat"), (vec![Part::text("I am Ada")], long.as_str())];
+        let turns = [
+            (vec![Part::text("See"), image], "A cat"),
+            (vec![Part::text("I am Ada")], long.as_str()),
+        ];
         assert!(sent(2000, &turns).contains("base64"));
         let tight = sent(1200, &turns);
-        assert!(tight.contains("Ada") && tight.contains(r"See\n[image]") && !tight.contains("base64"));
+        assert!(
+            tight.contains("Ada") && tight.contains(r"See\n[image]") && !tight.contains("base64")
+        );
     }
 
     #[test]
     fn an_exchange_that_is_too_long_is_shortened_and_the_earlier_ones_go_on() {
         let long = format!("Start{}End", "\"é".repeat(9000));
-        let sent = sent(4096, &[(vec![Part::text(long)], "Read it"), (vec![Part::text("I am Ada")], "Hello")]);
-        assert!(["Ada", "Start", "End", "Read it"].iter().all(|words| sent.contains(words)));
+        let sent = sent(
+            4096,
+            &[
+                (vec![Part::text(long)], "Read it"),
+                (vec![Part::text("I am Ada")], "Hello"),
+            ],
+        );
+        assert!(
+            ["Ada", "Start", "End", "Read it"]
+                .iter()
+                .all(|words| sent.contains(words))
+        );
     }
 }

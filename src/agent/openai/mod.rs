@@ -9,7 +9,9 @@ use crate::driver::Reporter;
 use crate::error::{Error, Result};
 use crate::json::read::{self, Object};
 use crate::json::{Json, Out, Rope, object};
-use crate::model::{Artifact, Chunk, Content, Ending, FailureCode, Fault, Message, Outcome, Part, Role, Update};
+use crate::model::{
+    Artifact, Chunk, Content, Ending, FailureCode, Fault, Message, Outcome, Part, Role, Update,
+};
 use crate::outbound::{Call, Endpoint, Events, Reply, guard};
 use crate::platform::Env;
 use crate::wire::card::Profile;
@@ -17,8 +19,17 @@ use crate::wire::http;
 use completion::Completion;
 use futures_util::future::LocalBoxFuture;
 
-pub const SETTINGS: &[&str] =
-    &["url", "service", "token_secret", "headers", "model", "system", "history_bytes", "parameters", "allow_truncated"];
+pub const SETTINGS: &[&str] = &[
+    "url",
+    "service",
+    "token_secret",
+    "headers",
+    "model",
+    "system",
+    "history_bytes",
+    "parameters",
+    "allow_truncated",
+];
 /// Every attempt writes this one artifact, so a retry replaces partial output.
 const ANSWER: &str = "answer";
 const DEFAULT_HISTORY_BYTES: u32 = 32 * 1024;
@@ -37,7 +48,9 @@ pub fn build(settings: &Object<'_>, env: &Env) -> Result<Box<dyn Kind>> {
         }
         request = Json::merge([&request, &parameters])?;
     }
-    let history_bytes = settings.get("history_bytes", |raw| read::count_within(raw, 0..=MAX_HISTORY_BYTES))?;
+    let history_bytes = settings.get("history_bytes", |raw| {
+        read::count_within(raw, 0..=MAX_HISTORY_BYTES)
+    })?;
     Ok(Box::new(OpenAi {
         endpoint: Endpoint::from_settings(settings, env)?,
         request,
@@ -59,7 +72,11 @@ struct OpenAi {
 impl Kind for OpenAi {
     fn run<'a>(&'a self, run: Run<'a>) -> Attempt<'a> {
         Box::pin(async move {
-            let mut answer = Answer { reporter: run.reporter, completion: Completion::default(), has_begun: false };
+            let mut answer = Answer {
+                reporter: run.reporter,
+                completion: Completion::default(),
+                has_begun: false,
+            };
             let mut reply = self.ask(run).await?;
             if reply.status != 200 {
                 return Err(reply.fault().await);
@@ -95,8 +112,15 @@ impl Kind for OpenAi {
     }
 
     fn profile(&self) -> LocalBoxFuture<'_, Profile> {
-        let input_modes = ["text/plain", "application/json", "image/*"].map(String::from).into();
-        Box::pin(async { Profile { input_modes, ..Profile::default() } })
+        let input_modes = ["text/plain", "application/json", "image/*"]
+            .map(String::from)
+            .into();
+        Box::pin(async {
+            Profile {
+                input_modes,
+                ..Profile::default()
+            }
+        })
     }
 }
 
@@ -119,7 +143,8 @@ impl OpenAi {
     async fn body(&self, run: &Run<'_>) -> Result<Rope, Fault> {
         // The settings may have changed since the send.
         for said in &run.document.history {
-            self.check(said, run.open_hosts).map_err(|error| Fault::lasting(FailureCode::AgentError, error.message))?;
+            self.check(said, run.open_hosts)
+                .map_err(|error| Fault::lasting(FailureCode::AgentError, error.message))?;
         }
         let request = read::object(self.request.raw())?;
         let mut messages = Vec::new();
@@ -128,7 +153,11 @@ impl OpenAi {
         }
         let earlier = history::earlier_turns(self, run).await?;
         messages.extend(earlier.into_iter().map(Out::Rendered));
-        let own = run.document.history.iter().filter(|said| !prompt::is_empty(said));
+        let own = run
+            .document
+            .history
+            .iter()
+            .filter(|said| !prompt::is_empty(said));
         messages.extend(own.map(|said| prompt::message(said)));
 
         let mut fields = Vec::new();
@@ -164,7 +193,9 @@ impl Answer<'_> {
         let broken = loop {
             let sent = match events.next().await {
                 Ok(Some(sent)) => sent,
-                Ok(None) => break Fault::passing(completion::ENDED_EARLY).with_sample(events.stray_line()),
+                Ok(None) => {
+                    break Fault::passing(completion::ENDED_EARLY).with_sample(events.stray_line());
+                }
                 Err(fault) => break fault,
             };
             if sent.is_error() {
@@ -182,7 +213,11 @@ impl Answer<'_> {
             }
         };
         // Once the model has said why it stopped, only the usage can be missing.
-        if self.completion.has_finished() { Ok(()) } else { Err(broken) }
+        if self.completion.has_finished() {
+            Ok(())
+        } else {
+            Err(broken)
+        }
     }
 
     fn finish(self, allow_truncated: bool) -> Result<Outcome, Fault> {
@@ -193,8 +228,14 @@ impl Answer<'_> {
         };
         if self.has_begun && !matches!(ending, Ending::Broken(_)) {
             let metadata = Some(self.completion.metadata()?);
-            let artifact = Artifact { metadata, ..Artifact::new(ANSWER, vec![Part::text("")]) };
-            self.reporter.send_with_outcome([Update::Chunk(Chunk { append: true, ..Chunk::whole(artifact) })]);
+            let artifact = Artifact {
+                metadata,
+                ..Artifact::new(ANSWER, vec![Part::text("")])
+            };
+            self.reporter.send_with_outcome([Update::Chunk(Chunk {
+                append: true,
+                ..Chunk::whole(artifact)
+            })]);
         }
         Ok(ending.outcome(lack, None))
     }

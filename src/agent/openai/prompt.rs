@@ -11,15 +11,34 @@ pub fn is_empty(message: &Message) -> bool {
 /// Plain text where it can be, since some servers take nothing else.
 pub fn message(message: &Message) -> Out<'_> {
     if !message.parts.iter().any(Part::is_file) {
-        let lines = message.parts.iter().flat_map(|part| ["\n", part.payload()]).skip(1);
+        let lines = message
+            .parts
+            .iter()
+            .flat_map(|part| ["\n", part.payload()])
+            .skip(1);
         return turn(message.role, Out::Joined(lines.collect()));
     }
-    turn(message.role, Out::list(message.parts.iter().filter(|part| !part.is_blank()).map(block)))
+    turn(
+        message.role,
+        Out::list(
+            message
+                .parts
+                .iter()
+                .filter(|part| !part.is_blank())
+                .map(block),
+        ),
+    )
 }
 
 /// The message's text, with a mark where each image stood.
 pub fn words(message: &Message) -> String {
-    let lines = message.parts.iter().map(|part| if part.is_file() { "[image]" } else { part.payload() });
+    let lines = message.parts.iter().map(|part| {
+        if part.is_file() {
+            "[image]"
+        } else {
+            part.payload()
+        }
+    });
     lines.collect::<Vec<_>>().join("\n")
 }
 
@@ -33,11 +52,16 @@ pub fn turn(role: Role, content: Out<'_>) -> Out<'_> {
 
 fn block(part: &Part) -> Out<'_> {
     let url = match &part.content {
-        Content::Text(_) | Content::Data(_) => return object! { "type": "text", "text": part.payload() },
-        Content::Url(url) => url.into(),
-        Content::Bytes(bytes) => {
-            Out::Joined(vec!["data:", part.media_type.as_deref().unwrap_or("image/*"), ";base64,", bytes])
+        Content::Text(_) | Content::Data(_) => {
+            return object! { "type": "text", "text": part.payload() };
         }
+        Content::Url(url) => url.into(),
+        Content::Bytes(bytes) => Out::Joined(vec![
+            "data:",
+            part.media_type.as_deref().unwrap_or("image/*"),
+            ";base64,",
+            bytes,
+        ]),
     };
     object! { "type": "image_url", "image_url": object! { "url": url } }
 }

@@ -29,19 +29,33 @@ impl Service<'_> {
     pub(super) async fn list(&self, ListQuery { filter, paging }: ListQuery) -> Result<Response> {
         let (filter, owner) = (self.within_scope(filter)?, self.principal.caller.owner);
         let after = paging.cursor.as_deref().map(|text| {
-            let (status_at, id) = cursor::decode(owner, text).ok_or_else(|| paging.foreign_cursor())?;
+            let (status_at, id) =
+                cursor::decode(owner, text).ok_or_else(|| paging.foreign_cursor())?;
             Ok::<_, Error>(Position { status_at, id })
         });
-        let call = IndexCall::List { filter: filter.clone(), after: after.transpose()?, limit: paging.size + 1 };
+        let call = IndexCall::List {
+            filter: filter.clone(),
+            after: after.transpose()?,
+            limit: paging.size + 1,
+        };
         let found = objects::call_index(&self.exchange.env, owner, &call).await?;
         if found.total == 0 && self.agent.is_some() {
             self.routed_agent()?;
         }
 
         let (mut tasks, mut taken, mut bytes, mut read) = (Vec::<(Millis, _)>::new(), 0, 0, 0);
-        'page: for batch in found.tasks.get(..paging.size as usize).unwrap_or(&found.tasks).chunks(BATCH) {
-            let small =
-                join_all(batch.iter().map(|listed| self.fetch_listed(listed, Log::UpTo(SMALL_TASK_BYTES)))).await;
+        'page: for batch in found
+            .tasks
+            .get(..paging.size as usize)
+            .unwrap_or(&found.tasks)
+            .chunks(BATCH)
+        {
+            let small = join_all(
+                batch
+                    .iter()
+                    .map(|listed| self.fetch_listed(listed, Log::UpTo(SMALL_TASK_BYTES))),
+            )
+            .await;
             for (listed, fetched) in batch.iter().zip(small) {
                 let fetched = match fetched? {
                     Fetched::Large => self.fetch_listed(listed, Log::Always).await?,
@@ -51,7 +65,11 @@ impl Service<'_> {
                 if let Fetched::Task(copy) = fetched
                     && filter.states.contains(&copy.summary.state)
                 {
-                    let shown = self.dialect.shape().task(&copy.document, self.view).render();
+                    let shown = self
+                        .dialect
+                        .shape()
+                        .task(&copy.document, self.view)
+                        .render();
                     (bytes, read) = (bytes + shown.len(), read + copy.summary.log);
                     tasks.push((copy.document.status.at, shown));
                 }
@@ -62,23 +80,46 @@ impl Service<'_> {
             }
         }
         tasks.sort_by_key(|(status_at, _)| std::cmp::Reverse(*status_at));
-        let last = found.tasks.get(..taken).and_then(<[_]>::last).filter(|_| taken < found.tasks.len());
-        let next_cursor = last.map(|last| cursor::encode(owner, last.position.status_at, last.position.id));
+        let last = found
+            .tasks
+            .get(..taken)
+            .and_then(<[_]>::last)
+            .filter(|_| taken < found.tasks.len());
+        let next_cursor =
+            last.map(|last| cursor::encode(owner, last.position.status_at, last.position.id));
         let tasks = tasks.into_iter().map(|(_, shown)| shown).collect();
-        Ok(self.dialect.page(Page { tasks, next_cursor, size: paging.size, total: found.total }))
+        Ok(self.dialect.page(Page {
+            tasks,
+            next_cursor,
+            size: paging.size,
+            total: found.total,
+        }))
     }
 
     /// Narrows the filter to the route's agent, and to those that the token may read.
     fn within_scope(&self, filter: Filter) -> Result<Filter> {
-        let named = self.agent.or(filter.agents.as_ref().and_then(|agents| agents.first()).map(String::as_str));
+        let named = self.agent.or(filter
+            .agents
+            .as_ref()
+            .and_then(|agents| agents.first())
+            .map(String::as_str));
         self.principal.scopes.to_read(named)?;
-        let agents = named.map(|agent| vec![agent.to_owned()]).or_else(|| self.principal.scopes.readable_agents());
+        let agents = named
+            .map(|agent| vec![agent.to_owned()])
+            .or_else(|| self.principal.scopes.readable_agents());
         Ok(Filter { agents, ..filter })
     }
 
     async fn fetch_listed(&self, listed: &Listed, log: Log) -> Result<Fetched> {
-        let (env, owner, id) = (&self.exchange.env, self.principal.caller.owner, listed.position.id);
-        if let Some(copy) = self.copy_in_memory(id).filter(|copy| copy.summary.revision.nonce == listed.nonce) {
+        let (env, owner, id) = (
+            &self.exchange.env,
+            self.principal.caller.owner,
+            listed.position.id,
+        );
+        if let Some(copy) = self
+            .copy_in_memory(id)
+            .filter(|copy| copy.summary.revision.nonce == listed.nonce)
+        {
             return Ok(Fetched::Task(copy));
         }
         match (TaskObject { env, owner, id }).read(log).await {
@@ -92,8 +133,16 @@ impl Service<'_> {
             Err(error) if error.kind != Kind::TaskNotFound => Err(error),
             _ => {
                 // A write that was delayed can bring back a row after its removal, and no task is left to mend it.
-                let (env, remove) = (env.clone(), IndexCall::Remove { id, nonce: listed.nonce });
-                self.exchange.context.spawn(async move { drop(objects::call_index(&env, owner, &remove).await) });
+                let (env, remove) = (
+                    env.clone(),
+                    IndexCall::Remove {
+                        id,
+                        nonce: listed.nonce,
+                    },
+                );
+                self.exchange
+                    .context
+                    .spawn(async move { drop(objects::call_index(&env, owner, &remove).await) });
                 Ok(Fetched::Gone)
             }
         }

@@ -22,11 +22,13 @@ impl Service<'_> {
         self.check_readable(task, &copy.summary)?;
         let tags = self.exchange.request.header("if-none-match");
         let is_known = |copy: &Copy| {
-            tags.as_ref().is_some_and(|tags| http::etag_matches(tags, &http::etag(copy.summary.revision)))
+            tags.as_ref()
+                .is_some_and(|tags| http::etag_matches(tags, &http::etag(copy.summary.revision)))
         };
         let state = copy.summary.state;
         let until = match tags {
-            Some(_) => (is_known(&copy) && !state.has_ended()).then_some(Until::Leaves(copy.summary.revision)),
+            Some(_) => (is_known(&copy) && !state.has_ended())
+                .then_some(Until::Leaves(copy.summary.revision)),
             None => (!state.is_at_rest()).then_some(Until::Rest),
         };
         if let Some(until) = until
@@ -35,14 +37,18 @@ impl Service<'_> {
             drop(copy);
             let held = Box::pin(self.hold(task.id, until, Log::Always, self.now + span)).await?;
             self.check_readable(task, &held.summary)?;
-            (copy, source) = (Rc::new(Copy::new(held.summary.clone(), held.into_document()?)), Source::Object);
+            (copy, source) = (
+                Rc::new(Copy::new(held.summary.clone(), held.into_document()?)),
+                Source::Object,
+            );
             self.remember(&copy, self.now);
         }
         let is_get = matches!(self.dialect, Dialect::Rest | Dialect::HttpJson);
         let response = if is_get && is_known(&copy) {
             Response::empty(304)
         } else {
-            self.dialect.reply(copy.show(self.dialect.shape(), self.view))
+            self.dialect
+                .reply(copy.show(self.dialect.shape(), self.view))
         };
         let source = match source {
             Source::Memory => "memory",
@@ -53,7 +59,10 @@ impl Service<'_> {
             .header("etag", http::etag(copy.summary.revision))
             .header("cache-control", "private, no-cache")
             .header("x-task-source", source);
-        Ok(Reply { recurs: true, ..response.into() })
+        Ok(Reply {
+            recurs: true,
+            ..response.into()
+        })
     }
 
     pub(super) fn preferred_wait(&self) -> Option<Millis> {
@@ -61,12 +70,28 @@ impl Service<'_> {
     }
 
     /// Waits at the object until something happens, or until `deadline`.
-    pub(super) async fn hold(&self, id: TaskId, until: Until, log: Log, deadline: Millis) -> Result<Snapshot> {
+    pub(super) async fn hold(
+        &self,
+        id: TaskId,
+        until: Until,
+        log: Log,
+        deadline: Millis,
+    ) -> Result<Snapshot> {
         let held = objects::retrying(async || {
-            let hold = Some(Hold { until, span: deadline.saturating_sub(platform::now()) });
-            objects::Reply::new(self.object(id).request(&TaskCall::Read(Read { hold, ..Read::with(log) })).await?)
-                .snapshot()
-                .await
+            let hold = Some(Hold {
+                until,
+                span: deadline.saturating_sub(platform::now()),
+            });
+            objects::Reply::new(
+                self.object(id)
+                    .request(&TaskCall::Read(Read {
+                        hold,
+                        ..Read::with(log)
+                    }))
+                    .await?,
+            )
+            .snapshot()
+            .await
         });
         match select(pin!(held), pin!(self.exchange.request.hung_up())).await {
             Either::Left((snapshot, _)) => snapshot,

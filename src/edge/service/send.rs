@@ -36,17 +36,34 @@ impl Service<'_> {
         };
         let then = match deadline {
             Some(deadline) => Read {
-                hold: Some(Hold { until: Until::Rest, span: FIRST_WAIT.min(deadline - self.now) }),
+                hold: Some(Hold {
+                    until: Until::Rest,
+                    span: FIRST_WAIT.min(deadline - self.now),
+                }),
                 ..Read::with(Log::AtRest)
             },
-            None => Read::with(if mode == SendMode::Immediate { Log::Always } else { Log::Never }),
+            None => Read::with(if mode == SendMode::Immediate {
+                Log::Always
+            } else {
+                Log::Never
+            }),
         };
-        let then = Read { context_id: mode == SendMode::Acknowledge, ..then };
+        let then = Read {
+            context_id: mode == SendMode::Acknowledge,
+            ..then
+        };
         let (mut sent, replayed) = self.submit(send, then).await?;
         let context_id = sent.summary.context_id.take();
-        while let Some(deadline) = deadline.filter(|deadline| sent.document.is_none() && platform::now() < *deadline) {
+        while let Some(deadline) =
+            deadline.filter(|deadline| sent.document.is_none() && platform::now() < *deadline)
+        {
             sent = self
-                .hold(sent.summary.id, Until::Rest, Log::AtRest, deadline.min(platform::now() + FURTHER_WAIT))
+                .hold(
+                    sent.summary.id,
+                    Until::Rest,
+                    Log::AtRest,
+                    deadline.min(platform::now() + FURTHER_WAIT),
+                )
                 .await?;
         }
         let Snapshot { summary, document } = sent;
@@ -57,7 +74,13 @@ impl Service<'_> {
                 .sent(&task, self.view, mode != SendMode::Immediate)
                 .header("etag", http::etag(summary.revision))
                 .into(),
-            None => rest::accepted(summary.id, summary.state, summary.created_at, context_id.as_deref()).into(),
+            None => rest::accepted(
+                summary.id,
+                summary.state,
+                summary.created_at,
+                context_id.as_deref(),
+            )
+            .into(),
         };
         reply.response = reply.response.replayed(replayed);
         Ok(reply)
@@ -71,44 +94,93 @@ impl Service<'_> {
             None => Some(self.choose_agent(send.skill.as_deref()).await?),
         };
         if let Some(agent) = agent {
-            self.principal.scopes.to_send(agent.id(), agent.scope.as_deref())?;
-            send.history.iter().chain([&send.message]).chain(&send.trailing).try_for_each(|message| {
-                agent.check_parts(message)?;
-                agent.kind.check(message, &self.settings.webhook_hosts)
-            })?;
+            self.principal
+                .scopes
+                .to_send(agent.id(), agent.scope.as_deref())?;
+            send.history
+                .iter()
+                .chain([&send.message])
+                .chain(&send.trailing)
+                .try_for_each(|message| {
+                    agent.check_parts(message)?;
+                    agent.kind.check(message, &self.settings.webhook_hosts)
+                })?;
         } else if let Some(task) = &asked
             && task.caller != self.principal.key
         {
             // The agent is gone from the settings for now, and with it the scope that it may have had.
-            self.principal.scopes.to_send(&task.agent, Some(&format!("agents:{}:run", task.agent)))?;
+            self.principal
+                .scopes
+                .to_send(&task.agent, Some(&format!("agents:{}:run", task.agent)))?;
         }
         // Some clients attach their webhook to every message, so the same one must get the same id.
         let by_url = |webhook: &Webhook| Ok(Digest::of("webhook", &[webhook.url.as_bytes()]));
-        send.webhook = send.webhook.map(|webhook| self.admit_webhook(webhook, by_url)).transpose()?;
-        if !self.exchange.env.within_limit("SEND_LIMIT", || self.principal.caller.owner.to_string()).await {
+        send.webhook = send
+            .webhook
+            .map(|webhook| self.admit_webhook(webhook, by_url))
+            .transpose()?;
+        if !self
+            .exchange
+            .env
+            .within_limit("SEND_LIMIT", || self.principal.caller.owner.to_string())
+            .await
+        {
             return Err(Kind::RateLimited.because("Too many messages from this owner."));
         }
 
-        let agent_id = asked.as_ref().map(|task| task.agent.as_str()).or(agent.map(Agent::id)).unwrap_or_default();
+        let agent_id = asked
+            .as_ref()
+            .map(|task| task.agent.as_str())
+            .or(agent.map(Agent::id))
+            .unwrap_or_default();
         let content = content_digest(&send)?;
         let dedupes = !send.message.id.is_empty() && agent.is_none_or(|agent| agent.dedupe);
-        let retry_key = self.exchange.idempotency_key().or(dedupes.then_some(content));
+        let retry_key = self
+            .exchange
+            .idempotency_key()
+            .or(dedupes.then_some(content));
         // With no key from the caller, a random one still makes the edge's own retries safe.
         let key = Digest::of(
             "retry",
-            &[self.principal.key.bytes(), agent_id.as_bytes(), retry_key.map_or_else(platform::random, Ok)?.bytes()],
+            &[
+                self.principal.key.bytes(),
+                agent_id.as_bytes(),
+                retry_key.map_or_else(platform::random, Ok)?.bytes(),
+            ],
         );
         let wording = match self.exchange.idempotency_key() {
             Some(_) => Some(wording_digest(&mut send)?),
             None => None,
         };
-        let Send { history, message, trailing, skill, metadata, webhook, context_id, output_modes, .. } = send;
+        let Send {
+            history,
+            message,
+            trailing,
+            skill,
+            metadata,
+            webhook,
+            context_id,
+            output_modes,
+            ..
+        } = send;
         let trace = self.exchange.trace(output_modes)?;
-        let submission = Submission { message, metadata, webhook, key, content, wording, trace };
+        let submission = Submission {
+            message,
+            metadata,
+            webhook,
+            key,
+            content,
+            wording,
+            trace,
+        };
         let sent = match &asked {
-            Some(task) => self.act(task, Action::Answer(Box::new(submission)), then).await?,
+            Some(task) => {
+                self.act(task, Action::Answer(Box::new(submission)), then)
+                    .await?
+            }
             None => {
-                let context_id = context_id.map_or_else(|| platform::random().map(|id| id.to_string()), Ok)?;
+                let context_id =
+                    context_id.map_or_else(|| platform::random().map(|id| id.to_string()), Ok)?;
                 let task = NewTask {
                     caller: self.principal.caller.clone(),
                     agent: agent_id.to_owned(),
@@ -126,10 +198,14 @@ impl Service<'_> {
     }
 
     async fn asked_task(&self, send: &Send) -> Result<Option<Summary>> {
-        let Some(task) = &send.task else { return Ok(None) };
+        let Some(task) = &send.task else {
+            return Ok(None);
+        };
         let found = self.manageable(task).await?;
         if found.contradicts(send.context_id.as_deref()) {
-            return Err(Error::invalid("is not the context of this task").at("contextId").at("message"));
+            return Err(Error::invalid("is not the context of this task")
+                .at("contextId")
+                .at("message"));
         }
         Ok(Some(found))
     }
@@ -149,8 +225,17 @@ impl Service<'_> {
         }
         // What follows may call upstream agents, and lists what the server has.
         self.check_manages(None)?;
-        let has_skill = |profile: &Profile| profile.skills.iter().any(|each| Some(each.id.as_str()) == skill);
-        let mut matches: Vec<&Agent> = settings.agents.iter().filter(|agent| has_skill(&agent.declared)).collect();
+        let has_skill = |profile: &Profile| {
+            profile
+                .skills
+                .iter()
+                .any(|each| Some(each.id.as_str()) == skill)
+        };
+        let mut matches: Vec<&Agent> = settings
+            .agents
+            .iter()
+            .filter(|agent| has_skill(&agent.declared))
+            .collect();
         let mut known = Vec::new();
         if matches.is_empty() {
             let profiles = join_all(settings.agents.iter().map(Agent::profile)).await;
@@ -159,16 +244,29 @@ impl Service<'_> {
                     matches.push(agent);
                 }
                 known.push(agent.id().to_owned());
-                known.extend(profile.skills.into_iter().map(|each| each.id).filter(|id| id != agent.id()));
+                known.extend(
+                    profile
+                        .skills
+                        .into_iter()
+                        .map(|each| each.id)
+                        .filter(|id| id != agent.id()),
+                );
             }
         }
         let problem = match (skill, matches.as_slice()) {
             (_, [agent]) => return Ok(agent),
             (None, _) => {
-                format!("is required, as this server has no default agent. The known ones are: {}", known.join(", "))
+                format!(
+                    "is required, as this server has no default agent. The known ones are: {}",
+                    known.join(", ")
+                )
             }
             (Some(skill), []) => {
-                format!("\"{}\" is not known. The known ones are: {}", excerpt(skill, 64), known.join(", "))
+                format!(
+                    "\"{}\" is not known. The known ones are: {}",
+                    excerpt(skill, 64),
+                    known.join(", ")
+                )
             }
             (Some(skill), several) => {
                 let ids: Vec<_> = several.iter().map(|agent| agent.id()).collect();
@@ -188,7 +286,12 @@ impl Service<'_> {
         let (task, mut target) = (Rc::new(task), (first, Place::First { spent: None }));
         for _ in 0..MAX_HOPS {
             let (id, place) = target;
-            let call = TaskCall::Create { id, place, task: task.clone(), then };
+            let call = TaskCall::Create {
+                id,
+                place,
+                task: task.clone(),
+                then,
+            };
             let hop = objects::retrying(async || {
                 let mut reply = objects::Reply::new(self.object(id).request(&call).await?);
                 Ok(match reply.head().await? {
@@ -216,7 +319,10 @@ fn content_digest(send: &Send) -> Result<Digest> {
         [&send.context_id, &send.skill],
         send.task.as_ref().map(|task| task.id),
     );
-    Ok(Digest::of("content", &[&json::canonical(&json::save(&content)?.into_vec())]))
+    Ok(Digest::of(
+        "content",
+        &[&json::canonical(&json::save(&content)?.into_vec())],
+    ))
 }
 
 /// The same, less the message's id. Clients draw a new one when they repeat a call.

@@ -35,7 +35,11 @@ impl Service<'_> {
     /// The owner is in both keys, and both are looked up only after the token has been checked.
     /// The base URL keeps two deployments in one zone apart.
     fn cache_key(&self, id: TaskId) -> String {
-        format!("{}/.copies/1/{}/{id}", cards::base_url(self.exchange, self.settings), self.principal.caller.owner)
+        format!(
+            "{}/.copies/1/{}/{id}",
+            cards::base_url(self.exchange, self.settings),
+            self.principal.caller.owner
+        )
     }
 
     pub(super) fn copy_in_memory(&self, id: TaskId) -> Option<Rc<Copy>> {
@@ -45,7 +49,9 @@ impl Service<'_> {
     /// For a copy that came with no lease. `sent` is when it was asked for.
     pub(super) fn remember(&self, copy: &Rc<Copy>, sent: Millis) {
         let (key, good_until) = (self.key(copy.summary.id), sent + copy.summary.good_for);
-        COPIES.with_borrow_mut(|copies| copies.keep(key, copy.clone(), good_until, None, platform::now()));
+        COPIES.with_borrow_mut(|copies| {
+            copies.keep(key, copy.clone(), good_until, None, platform::now())
+        });
     }
 
     pub(super) async fn forget(&self, id: TaskId) {
@@ -59,20 +65,28 @@ impl Service<'_> {
         loop {
             match COPIES.with_borrow_mut(|copies| copies.advise(&self.key(id), again, now)) {
                 Advice::Answer(copy) => return Ok((copy, Source::Memory)),
-                Advice::Ask { known, lease } => return Box::pin(self.fetch(id, known, lease)).await,
+                Advice::Ask { known, lease } => {
+                    return Box::pin(self.fetch(id, known, lease)).await;
+                }
                 Advice::Wait => Box::pin(platform::sleep(GLANCE)).await,
             }
             (now, again) = (platform::now(), true);
         }
     }
 
-    async fn fetch(&self, id: TaskId, known: Option<Rc<Copy>>, lease: Millis) -> Result<(Rc<Copy>, Source)> {
+    async fn fetch(
+        &self,
+        id: TaskId,
+        known: Option<Rc<Copy>>,
+        lease: Millis,
+    ) -> Result<(Rc<Copy>, Source)> {
         if known.is_none()
             && let Some(copy) = self.ask_cache(id).await
         {
             return Ok((copy, Source::Cache));
         }
-        let asked = objects::retrying(async || self.ask_object(id, known.as_ref(), lease).await).await;
+        let asked =
+            objects::retrying(async || self.ask_object(id, known.as_ref(), lease).await).await;
         if asked.is_err() {
             COPIES.with_borrow_mut(|copies| copies.forget(&self.key(id)));
         }
@@ -81,33 +95,73 @@ impl Service<'_> {
 
     async fn ask_cache(&self, id: TaskId) -> Option<Rc<Copy>> {
         let found = cache::find(&self.cache_key(id)).await?;
-        let good_until = found.header(UNTIL_HEADER)?.parse().ok().filter(|until| platform::now() < *until)?;
+        let good_until = found
+            .header(UNTIL_HEADER)?
+            .parse()
+            .ok()
+            .filter(|until| platform::now() < *until)?;
         let Snapshot { summary, document } = objects::Reply::new(found).snapshot().await.ok()?;
         let copy = Rc::new(Copy::new(summary, document?));
-        COPIES.with_borrow_mut(|copies| copies.keep(self.key(id), copy.clone(), good_until, None, platform::now()));
+        COPIES.with_borrow_mut(|copies| {
+            copies.keep(
+                self.key(id),
+                copy.clone(),
+                good_until,
+                None,
+                platform::now(),
+            )
+        });
         Some(copy)
     }
 
-    async fn ask_object(&self, id: TaskId, known: Option<&Rc<Copy>>, lease: Millis) -> Result<Rc<Copy>, Failure> {
+    async fn ask_object(
+        &self,
+        id: TaskId,
+        known: Option<&Rc<Copy>>,
+        lease: Millis,
+    ) -> Result<Rc<Copy>, Failure> {
         let log = known.map_or(Log::Always, |known| Log::Unless(known.summary.revision));
         // A promise is counted from here, before the object can have made it, so clocks need not agree.
         let sent = platform::now();
-        let response = self.object(id).request(&TaskCall::Read(Read::leasing(lease, sent, log))).await?;
-        if let Some(good_for) = response.header(objects::FINAL_HEADER).and_then(|span| span.parse::<Millis>().ok()) {
+        let response = self
+            .object(id)
+            .request(&TaskCall::Read(Read::leasing(lease, sent, log)))
+            .await?;
+        if let Some(good_for) = response
+            .header(objects::FINAL_HEADER)
+            .and_then(|span| span.parse::<Millis>().ok())
+        {
             let mut headers = Response::empty(200)
-                .header("cache-control", format!("max-age={}", good_for.div_ceil(SECOND)))
+                .header(
+                    "cache-control",
+                    format!("max-age={}", good_for.div_ceil(SECOND)),
+                )
                 .header(UNTIL_HEADER, (sent + good_for).to_string());
-            headers.headers.extend(response.header(LENGTH_HEADER).map(|length| (LENGTH_HEADER, length.into())));
-            cache::put(self.cache_key(id), &response, &headers, &self.exchange.context);
+            headers.headers.extend(
+                response
+                    .header(LENGTH_HEADER)
+                    .map(|length| (LENGTH_HEADER, length.into())),
+            );
+            cache::put(
+                self.cache_key(id),
+                &response,
+                &headers,
+                &self.exchange.context,
+            );
         }
         let snapshot = objects::Reply::new(response).snapshot().await?;
         let (now, good_until) = (platform::now(), sent + snapshot.summary.good_for);
         let round_trip = (lease > 0).then(|| now.saturating_sub(sent + snapshot.summary.waited));
         let copy = match known.filter(|_| snapshot.document.is_none()) {
             Some(unchanged) => unchanged.clone(),
-            None => Rc::new(Copy::new(snapshot.summary.clone(), snapshot.into_document()?)),
+            None => Rc::new(Copy::new(
+                snapshot.summary.clone(),
+                snapshot.into_document()?,
+            )),
         };
-        COPIES.with_borrow_mut(|copies| copies.keep(self.key(id), copy.clone(), good_until, round_trip, now));
+        COPIES.with_borrow_mut(|copies| {
+            copies.keep(self.key(id), copy.clone(), good_until, round_trip, now)
+        });
         Ok(copy)
     }
 }

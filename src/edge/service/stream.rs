@@ -20,28 +20,56 @@ impl Service<'_> {
         let found = self.read(task, Read::default()).await?;
         let resumed = self.last_event_id(&found)?;
         if found.state.has_ended() && resumed.is_none() {
-            return Err(Kind::WrongState
-                .because(format!("The task is {}, so there is nothing to subscribe to.", found.state.name())));
+            return Err(Kind::WrongState.because(format!(
+                "The task is {}, so there is nothing to subscribe to.",
+                found.state.name()
+            )));
         }
         self.stream(&found, resumed, true).await
     }
 
     pub(super) async fn stream_send(&self, task: &Summary, replayed: bool) -> Result<Reply> {
         // An id says nothing about a stream that this send has only now begun.
-        self.stream(task, if replayed { self.last_event_id(task)? } else { None }, false).await
+        self.stream(
+            task,
+            if replayed {
+                self.last_event_id(task)?
+            } else {
+                None
+            },
+            false,
+        )
+        .await
     }
 
     fn last_event_id(&self, task: &Summary) -> Result<Option<Seq>> {
-        let Some(id) = self.exchange.request.header("last-event-id").filter(|id| !id.is_empty()) else {
+        let Some(id) = self
+            .exchange
+            .request
+            .header("last-event-id")
+            .filter(|id| !id.is_empty())
+        else {
             return Ok(None);
         };
-        let seq = id.parse::<Seq>().ok().filter(|seq| *seq <= task.revision.seq);
+        let seq = id
+            .parse::<Seq>()
+            .ok()
+            .filter(|seq| *seq <= task.revision.seq);
         seq.map(|seq| Some(seq.max(1)))
             .ok_or_else(|| Error::invalid("Last-Event-ID is not the id of an event of this task."))
     }
 
-    async fn stream(&self, task: &Summary, resumed: Option<Seq>, subscribes: bool) -> Result<Reply> {
-        let start = Start { at: resumed.unwrap_or(task.revision.seq), latest: task.revision.seq, subscribes };
+    async fn stream(
+        &self,
+        task: &Summary,
+        resumed: Option<Seq>,
+        subscribes: bool,
+    ) -> Result<Reply> {
+        let start = Start {
+            at: resumed.unwrap_or(task.revision.seq),
+            latest: task.revision.seq,
+            subscribes,
+        };
         let (pipe, body) = Pipe::open(None);
         let mut relay = Relay {
             env: self.exchange.env.clone(),
@@ -57,16 +85,23 @@ impl Service<'_> {
         let request_id = self.exchange.request_id().to_owned();
         self.exchange.context.spawn(async move {
             let mut source = Some(source);
-            if let Err(error) = objects::retrying(async || relay.follow(source.take()).await).await {
+            if let Err(error) = objects::retrying(async || relay.follow(source.take()).await).await
+            {
                 let mut ending = Rope::default();
-                relay.stream.fail(&exchange::disclose(error, &request_id, Some(relay.id)), &mut ending);
+                relay.stream.fail(
+                    &exchange::disclose(error, &request_id, Some(relay.id)),
+                    &mut ending,
+                );
                 relay.pipe.write_all(ending).await;
             }
             relay.pipe.close();
         });
         let response = Response::new(200, "text/event-stream", Rope::default())
             .header("cache-control", "private, no-cache, no-transform");
-        Ok(Reply { stream: Some(body), ..response.into() })
+        Ok(Reply {
+            stream: Some(body),
+            ..response.into()
+        })
     }
 }
 
@@ -83,9 +118,19 @@ struct Relay {
 
 impl Relay {
     async fn attach(&self) -> Result<objects::Reply, Failure> {
-        let object = TaskObject { env: &self.env, owner: self.owner, id: self.id };
-        let mut source =
-            objects::Reply::new(object.request(&TaskCall::Watch { nonce: self.nonce, from: self.offset }).await?);
+        let object = TaskObject {
+            env: &self.env,
+            owner: self.owner,
+            id: self.id,
+        };
+        let mut source = objects::Reply::new(
+            object
+                .request(&TaskCall::Watch {
+                    nonce: self.nonce,
+                    from: self.offset,
+                })
+                .await?,
+        );
         source.head().await.map(|_| source)
     }
 

@@ -4,8 +4,13 @@ use crate::error::Kind;
 impl Bench {
     fn hooked(protocol: Protocol, chunks: usize) -> Self {
         let mut bench = Self::running();
-        bench.apply(Command::SetWebhook(webhook("hook", protocol))).unwrap();
-        bench.report((0..chunks).map(|_| chunk("a", "x", true)).collect(), Some(Outcome::COMPLETED));
+        bench
+            .apply(Command::SetWebhook(webhook("hook", protocol)))
+            .unwrap();
+        bench.report(
+            (0..chunks).map(|_| chunk("a", "x", true)).collect(),
+            Some(Outcome::COMPLETED),
+        );
         bench
     }
 
@@ -14,12 +19,21 @@ impl Bench {
         let hook = self.task.hooks.first()?;
         let (serial, next) = (hook.serial, hook.next?);
         self.wait(next.retry.due.saturating_sub(self.now));
-        self.apply(Command::Delivered { serial, seq: next.seq, ok }).unwrap();
+        self.apply(Command::Delivered {
+            serial,
+            seq: next.seq,
+            ok,
+        })
+        .unwrap();
         Some((next.seq, next.catches_up))
     }
 
     fn index(&mut self) {
-        self.apply(Command::Indexed { version: self.task.index_version(), ok: true }).unwrap();
+        self.apply(Command::Indexed {
+            version: self.task.index_version(),
+            ok: true,
+        })
+        .unwrap();
     }
 }
 
@@ -27,7 +41,9 @@ impl Bench {
 fn v1_gets_every_event_in_order_and_v03_every_milestone() {
     let seqs = |protocol| {
         let mut bench = Bench::hooked(protocol, 3);
-        std::iter::from_fn(|| bench.deliver(true)).map(|(seq, _)| seq).collect::<Vec<_>>()
+        std::iter::from_fn(|| bench.deliver(true))
+            .map(|(seq, _)| seq)
+            .collect::<Vec<_>>()
     };
     assert_eq!(seqs(Protocol::V1), [3, 4, 5, 6]);
     assert_eq!(seqs(Protocol::V03), [3, 6]);
@@ -60,16 +76,22 @@ fn a_dead_receiver_is_offered_the_final_state_for_a_day_and_the_purge_waits_for_
 fn a_webhook_on_an_ended_task_gets_the_ending() {
     let mut bench = Bench::running();
     bench.conclude(Outcome::COMPLETED);
-    bench.apply(Command::SetWebhook(webhook("late", Protocol::V1))).unwrap();
+    bench
+        .apply(Command::SetWebhook(webhook("late", Protocol::V1)))
+        .unwrap();
     assert_eq!(bench.deliver(true), Some((bench.task.seq, false)));
 }
 
 #[test]
 fn the_eleventh_webhook_is_refused_but_a_replacement_is_not() {
     let mut bench = Bench::running();
-    let mut set = |id: usize, protocol| bench.apply(Command::SetWebhook(webhook(&id.to_string(), protocol)));
+    let mut set =
+        |id: usize, protocol| bench.apply(Command::SetWebhook(webhook(&id.to_string(), protocol)));
     (0..10).for_each(|id| assert!(set(id, Protocol::V1).is_ok()));
-    assert_eq!(set(10, Protocol::V1).unwrap_err().kind, Kind::TooManyWebhooks);
+    assert_eq!(
+        set(10, Protocol::V1).unwrap_err().kind,
+        Kind::TooManyWebhooks
+    );
     assert!(set(3, Protocol::V03).is_ok());
 }
 
@@ -78,7 +100,12 @@ fn the_index_is_owed_until_it_has_the_latest_version() {
     let mut bench = Bench::running();
     let sent = bench.task.index_version();
     bench.conclude(Outcome::COMPLETED);
-    bench.apply(Command::Indexed { version: sent, ok: true }).unwrap();
+    bench
+        .apply(Command::Indexed {
+            version: sent,
+            ok: true,
+        })
+        .unwrap();
     assert!(bench.owes(Effect::Index));
     bench.index();
     assert_eq!(bench.task.next_deadline(), Some(START + 2 * DAY));
@@ -96,7 +123,10 @@ fn a_purged_task_is_spent_once_it_has_left_the_index() {
 
 #[test]
 fn deleting_erases_at_once_drops_webhooks_and_keeps_the_id_taken() {
-    assert_eq!(Bench::running().apply(Command::Delete).unwrap_err().kind, Kind::WrongState);
+    assert_eq!(
+        Bench::running().apply(Command::Delete).unwrap_err().kind,
+        Kind::WrongState
+    );
     let mut bench = Bench::hooked(Protocol::V1, 1);
     bench.apply(Command::Delete).unwrap();
     bench.index();
@@ -107,7 +137,12 @@ fn deleting_erases_at_once_drops_webhooks_and_keeps_the_id_taken() {
 #[test]
 fn a_v03_receiver_that_is_far_behind_skips_to_the_newest_task() {
     let mut bench = Bench::running();
-    bench.apply(Command::SetWebhook(webhook("hook", Protocol::V03))).unwrap();
+    bench
+        .apply(Command::SetWebhook(webhook("hook", Protocol::V03)))
+        .unwrap();
     bench.report(vec![Update::Progress(None); 100], Some(Outcome::COMPLETED));
-    assert_eq!(std::iter::from_fn(|| bench.deliver(true)).collect::<Vec<_>>(), [(3, false), (103, false)]);
+    assert_eq!(
+        std::iter::from_fn(|| bench.deliver(true)).collect::<Vec<_>>(),
+        [(3, false), (103, false)]
+    );
 }

@@ -8,11 +8,18 @@ mod turns;
 use super::*;
 use crate::json;
 use crate::model::time::{HOUR, MINUTE};
-use crate::model::{Artifact, Chunk, Document, Entry, FailureCode, Outcome, Part, Protocol, Role, Update};
+use crate::model::{
+    Artifact, Chunk, Document, Entry, FailureCode, Outcome, Part, Protocol, Role, Update,
+};
 
 pub const START: Millis = 1_800_000_000_000;
 const RULES: Rules = Rules {
-    policy: Some(Policy { deadline: HOUR, input_timeout: 10 * MINUTE, attempts: 3, recalls: true }),
+    policy: Some(Policy {
+        deadline: HOUR,
+        input_timeout: 10 * MINUTE,
+        attempts: 3,
+        recalls: true,
+    }),
     retention: Some(2 * DAY),
 };
 
@@ -59,16 +66,24 @@ pub fn webhook(id: &str, protocol: Protocol) -> Webhook {
 }
 
 pub fn chunk(artifact: &str, text: &str, append: bool) -> Update {
-    Update::Chunk(Chunk { append, last: false, ..Chunk::whole(Artifact::new(artifact, vec![Part::text(text)])) })
+    Update::Chunk(Chunk {
+        append,
+        last: false,
+        ..Chunk::whole(Artifact::new(artifact, vec![Part::text(text)]))
+    })
 }
 
 pub fn entries(log: &[u8]) -> Vec<Entry> {
-    log.split_inclusive(|byte| *byte == b'\n').map(|line| json::load(line).unwrap()).collect()
+    log.split_inclusive(|byte| *byte == b'\n')
+        .map(|line| json::load(line).unwrap())
+        .collect()
 }
 
 pub fn fold(log: &[u8]) -> Document {
     let mut document = Document::default();
-    entries(log).into_iter().for_each(|entry| document.fold(entry));
+    entries(log)
+        .into_iter()
+        .for_each(|entry| document.fold(entry));
     document
 }
 
@@ -82,8 +97,20 @@ struct Bench {
 
 impl Bench {
     fn submitted() -> Self {
-        let change = Task::open(TaskId(digest("id")), new_task("hello"), digest("random"), RULES, START).unwrap();
-        let mut bench = Self { task: change.task.clone(), outline: Outline::default(), log: Vec::new(), now: START };
+        let change = Task::open(
+            TaskId(digest("id")),
+            new_task("hello"),
+            digest("random"),
+            RULES,
+            START,
+        )
+        .unwrap();
+        let mut bench = Self {
+            task: change.task.clone(),
+            outline: Outline::default(),
+            log: Vec::new(),
+            now: START,
+        };
         bench.commit(change);
         bench
     }
@@ -96,19 +123,27 @@ impl Bench {
 
     fn waiting() -> Self {
         let mut bench = Self::running();
-        bench.conclude(Outcome::Rest(State::InputRequired, Some(Message::from_agent("Which?"))));
+        bench.conclude(Outcome::Rest(
+            State::InputRequired,
+            Some(Message::from_agent("Which?")),
+        ));
         bench
     }
 
     fn commit(&mut self, change: Change) {
         self.task = change.task;
         self.log.extend(change.log.into_vec());
-        change.marks.into_iter().for_each(|mark| self.outline.add(mark));
+        change
+            .marks
+            .into_iter()
+            .for_each(|mark| self.outline.add(mark));
     }
 
     fn apply(&mut self, command: Command) -> Result<Verdict> {
         let recap = command.needs_recap().then(|| self.recap());
-        let change = self.task.apply(command, &self.outline, recap, RULES, self.now)?;
+        let change = self
+            .task
+            .apply(command, &self.outline, recap, RULES, self.now)?;
         let verdict = change.verdict;
         self.commit(change);
         Ok(verdict)
@@ -116,7 +151,10 @@ impl Bench {
 
     fn recap(&self) -> Recap {
         let mut recap = Recap::default();
-        for entry in entries(&self.log).iter().skip(self.outline.turn_begun_by as usize) {
+        for entry in entries(&self.log)
+            .iter()
+            .skip(self.outline.turn_begun_by as usize)
+        {
             if let Event::Chunk(chunk) = &entry.event {
                 recap.add(chunk);
             }
@@ -125,7 +163,11 @@ impl Bench {
     }
 
     fn report(&mut self, updates: Vec<Update>, outcome: Option<Outcome>) -> Verdict {
-        self.apply(Command::Report { run: self.task.runs, report: Report { updates, outcome } }).unwrap()
+        self.apply(Command::Report {
+            run: self.task.runs,
+            report: Report { updates, outcome },
+        })
+        .unwrap()
     }
 
     fn conclude(&mut self, outcome: Outcome) {
@@ -154,6 +196,10 @@ impl Bench {
             end += line.len() as u64;
             outline.add(Mark::of(&json::load(line).unwrap(), end));
         }
-        Self { task: json::load(&json::save(&self.task).unwrap().into_vec()).unwrap(), outline, ..self.clone() }
+        Self {
+            task: json::load(&json::save(&self.task).unwrap().into_vec()).unwrap(),
+            outline,
+            ..self.clone()
+        }
     }
 }

@@ -39,7 +39,10 @@ fn report() -> impl Strategy<Value = Report> {
         2 => Just(Outcome::Fault(Fault::away("away"))),
         2 => prop::option::weighted(0.8, 0..MINUTE).prop_map(|retry_after| Outcome::Fault(Fault { retry_after, ..Fault::passing("fault") })),
     ];
-    (prop::collection::vec(update, 0..3), prop::option::of(outcome))
+    (
+        prop::collection::vec(update, 0..3),
+        prop::option::of(outcome),
+    )
         .prop_map(|(updates, outcome)| Report { updates, outcome })
 }
 
@@ -76,14 +79,24 @@ impl Bench {
                 return Ok(Verdict::Applied);
             }
             Step::Plain(command) => command,
-            Step::Report { runs_ago, report } => Command::Report { run: task.runs.saturating_sub(runs_ago), report },
-            Step::Callback { key, report } => {
-                Command::Callback { token: task.callback_token(), key: digest(&key.to_string()), report }
-            }
+            Step::Report { runs_ago, report } => Command::Report {
+                run: task.runs.saturating_sub(runs_ago),
+                report,
+            },
+            Step::Callback { key, report } => Command::Callback {
+                token: task.callback_token(),
+                key: digest(&key.to_string()),
+                report,
+            },
             Step::Settle { nth, ok } => match task.effects().nth(nth) {
-                Some((Effect::Deliver { serial, seq }, _)) => Command::Delivered { serial, seq, ok },
+                Some((Effect::Deliver { serial, seq }, _)) => {
+                    Command::Delivered { serial, seq, ok }
+                }
                 Some((Effect::Recall, _)) => Command::Recalled { ok },
-                _ => Command::Indexed { version: task.index_version(), ok },
+                _ => Command::Indexed {
+                    version: task.index_version(),
+                    ok,
+                },
             },
         };
         self.apply(command)

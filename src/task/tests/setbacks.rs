@@ -6,7 +6,9 @@ impl Bench {
     /// Finds the agent away, and returns how long the task then waits.
     fn find_away(&mut self) -> Millis {
         self.conclude(Outcome::Fault(Fault::away("HTTP 503.")));
-        let Phase::Queued { until } = self.task.phase else { panic!("{:?}", self.task.phase) };
+        let Phase::Queued { until } = self.task.phase else {
+            panic!("{:?}", self.task.phase)
+        };
         let wait = until - self.now;
         self.wait(wait);
         wait
@@ -23,9 +25,15 @@ fn an_agent_that_is_away_uses_no_attempt_and_is_tried_after_a_quarter_of_its_abs
     while bench.now < START + 50 * MINUTE {
         let quarter = ((bench.now - START) / 4).clamp(SECOND, 5 * MINUTE);
         let wait = bench.find_away();
-        assert!(wait.abs_diff(quarter) <= quarter / 5, "{wait} for {quarter}");
+        assert!(
+            wait.abs_diff(quarter) <= quarter / 5,
+            "{wait} for {quarter}"
+        );
     }
-    assert_eq!((bench.task.phase, bench.task.turn.failures), (Phase::Running, 0));
+    assert_eq!(
+        (bench.task.phase, bench.task.turn.failures),
+        (Phase::Running, 0)
+    );
 }
 
 #[test]
@@ -33,19 +41,34 @@ fn a_task_that_waits_says_why_until_the_agent_is_heard_from() {
     let mut bench = Bench::running();
     bench.find_away();
     bench.find_away();
-    let attempts = |count| Some(Attempts { count, last_error: Some("HTTP 503.".into()) });
+    let attempts = |count| {
+        Some(Attempts {
+            count,
+            last_error: Some("HTTP 503.".into()),
+        })
+    };
     assert!(bench.note().unwrap().ends_with("HTTP 503."));
     assert_eq!(fold(&bench.log).attempts, attempts(2));
     bench.conclude(Outcome::Detach);
-    assert_eq!((bench.note(), fold(&bench.log).attempts), (None, attempts(3)));
+    assert_eq!(
+        (bench.note(), fold(&bench.log).attempts),
+        (None, attempts(3))
+    );
 }
 
 #[test]
 fn the_same_cause_again_troubles_neither_the_index_nor_a_webhook() {
     let mut bench = Bench::running();
     bench.find_away();
-    bench.apply(Command::Indexed { version: bench.task.index_version(), ok: true }).unwrap();
-    bench.apply(Command::SetWebhook(webhook("hook", Protocol::V1))).unwrap();
+    bench
+        .apply(Command::Indexed {
+            version: bench.task.index_version(),
+            ok: true,
+        })
+        .unwrap();
+    bench
+        .apply(Command::SetWebhook(webhook("hook", Protocol::V1)))
+        .unwrap();
     bench.conclude(Outcome::Fault(Fault::away("HTTP 503.")));
     assert_eq!(bench.task.effects().count(), 0);
 }
@@ -56,14 +79,22 @@ fn the_deadline_ends_the_wait_and_names_the_last_cause() {
     while !bench.task.state.has_ended() {
         bench.find_away();
     }
-    assert_eq!((bench.failure(), bench.now), (Some(FailureCode::DeadlineExceeded), START + HOUR));
+    assert_eq!(
+        (bench.failure(), bench.now),
+        (Some(FailureCode::DeadlineExceeded), START + HOUR)
+    );
     assert!(bench.note().unwrap().ends_with("HTTP 503."));
 }
 
 #[test]
 fn a_task_that_sleeps_looks_at_the_settings_and_is_given_back_the_time_since_they_were_good() {
     let mut bench = Bench::running();
-    bench.apply(Command::Indexed { version: bench.task.index_version(), ok: true }).unwrap();
+    bench
+        .apply(Command::Indexed {
+            version: bench.task.index_version(),
+            ok: true,
+        })
+        .unwrap();
     bench.conclude(Outcome::Detach);
     assert_eq!(bench.task.next_deadline(), Some(START + 6 * MINUTE));
     bench.wait(6 * MINUTE);
@@ -77,7 +108,10 @@ fn a_task_that_sleeps_looks_at_the_settings_and_is_given_back_the_time_since_the
 fn output_that_came_in_pieces_is_said_again_whole_but_is_no_part_of_the_history() {
     let mut bench = Bench::running();
     bench.report(vec![chunk("a", "The fer", false)], None);
-    bench.report(vec![chunk("a", "ry leaves.", true)], Some(Outcome::COMPLETED));
+    bench.report(
+        vec![chunk("a", "ry leaves.", true)],
+        Some(Outcome::COMPLETED),
+    );
     let task = fold(&bench.log);
     assert_eq!(bench.note().unwrap(), "The ferry leaves.");
     assert_eq!((task.history.len(), task.answer().len()), (1, 1));

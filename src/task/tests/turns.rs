@@ -8,7 +8,11 @@ fn answer(text: &str) -> Command {
 }
 
 fn callback(bench: &Bench, key: &str, updates: Vec<Update>, outcome: Option<Outcome>) -> Command {
-    Command::Callback { token: bench.task.callback_token(), key: digest(key), report: Report { updates, outcome } }
+    Command::Callback {
+        token: bench.task.callback_token(),
+        key: digest(key),
+        report: Report { updates, outcome },
+    }
 }
 
 #[test]
@@ -17,8 +21,15 @@ fn history_holds_messages_questions_and_the_closing_but_no_progress() {
     bench.apply(answer("That one")).unwrap();
     bench.wait(0);
     let closing = Outcome::Rest(State::Completed, Some(Message::from_agent("Done")));
-    bench.report(vec![Update::Progress(Some(Message::from_agent("Halfway")))], Some(closing));
-    let history: Vec<_> = fold(&bench.log).history.iter().map(|message| message.text()).collect();
+    bench.report(
+        vec![Update::Progress(Some(Message::from_agent("Halfway")))],
+        Some(closing),
+    );
+    let history: Vec<_> = fold(&bench.log)
+        .history
+        .iter()
+        .map(|message| message.text())
+        .collect();
     assert_eq!(history, ["hello", "Which?", "That one", "Done"]);
 }
 
@@ -31,8 +42,17 @@ fn of_two_answers_one_is_taken_and_its_repeat_is_recognised_for_a_day() {
     bench.conclude(Outcome::COMPLETED);
     bench.wait(DAY - 1);
     assert_eq!(bench.apply(answer("a")), Ok(Verdict::Replayed));
-    let reused = Submission { content: digest("other"), ..submission("a") };
-    assert_eq!(bench.apply(Command::Answer(Box::new(reused))).unwrap_err().kind, Kind::KeyConflict);
+    let reused = Submission {
+        content: digest("other"),
+        ..submission("a")
+    };
+    assert_eq!(
+        bench
+            .apply(Command::Answer(Box::new(reused)))
+            .unwrap_err()
+            .kind,
+        Kind::KeyConflict
+    );
     bench.wait(1);
     assert_eq!(bench.apply(answer("a")).unwrap_err().kind, Kind::WrongState);
 }
@@ -42,9 +62,14 @@ fn a_passing_fault_backs_off_honours_retry_after_and_runs_out_of_attempts() {
     let mut bench = Bench::running();
     let key = bench.task.turn_key();
     bench.conclude(Outcome::Fault(Fault::passing("Down.")));
-    assert!(matches!(bench.task.phase, Phase::Queued { until } if (800..=1200).contains(&(until - START))));
+    assert!(
+        matches!(bench.task.phase, Phase::Queued { until } if (800..=1200).contains(&(until - START)))
+    );
     bench.wait(2 * SECOND);
-    bench.conclude(Outcome::Fault(Fault { retry_after: Some(MINUTE), ..Fault::passing("Busy.") }));
+    bench.conclude(Outcome::Fault(Fault {
+        retry_after: Some(MINUTE),
+        ..Fault::passing("Busy.")
+    }));
     bench.wait(MINUTE - 1);
     assert_ne!(bench.task.phase, Phase::Running);
     bench.wait(1 + MINUTE / 5);
@@ -60,7 +85,10 @@ fn interruptions_use_no_attempts_and_have_their_own_limit() {
         bench.apply(Command::Interrupt).unwrap();
         bench.wait(0);
     }
-    assert_eq!((bench.task.phase, bench.task.turn.failures), (Phase::Running, 0));
+    assert_eq!(
+        (bench.task.phase, bench.task.turn.failures),
+        (Phase::Running, 0)
+    );
     bench.apply(Command::Interrupt).unwrap();
     assert_eq!(bench.failure(), Some(FailureCode::AgentUnavailable));
 }
@@ -72,7 +100,13 @@ fn a_report_from_an_earlier_run_changes_nothing() {
     bench.wait(0);
     let before = bench.clone();
     bench
-        .apply(Command::Report { run: 1, report: Report { updates: Vec::new(), outcome: Some(Outcome::COMPLETED) } })
+        .apply(Command::Report {
+            run: 1,
+            report: Report {
+                updates: Vec::new(),
+                outcome: Some(Outcome::COMPLETED),
+            },
+        })
         .unwrap();
     assert_eq!(bench, before);
 }
@@ -84,7 +118,10 @@ fn deadlines_fail_the_task_stop_the_run_and_recall_the_agent() {
     waiting.wait(10 * MINUTE);
     assert_eq!(
         (running.failure(), waiting.failure()),
-        (Some(FailureCode::DeadlineExceeded), Some(FailureCode::InputTimeout))
+        (
+            Some(FailureCode::DeadlineExceeded),
+            Some(FailureCode::InputTimeout)
+        )
     );
     assert!(running.owes(Effect::Recall) && !running.owes(Effect::Run { run: 1 }));
 }
@@ -92,10 +129,27 @@ fn deadlines_fail_the_task_stop_the_run_and_recall_the_agent() {
 #[test]
 fn an_agent_that_was_never_called_is_not_recalled() {
     let mut bench = Bench::submitted();
-    bench.apply(Command::Cancel { key: digest("cancel") }).unwrap();
+    bench
+        .apply(Command::Cancel {
+            key: digest("cancel"),
+        })
+        .unwrap();
     assert!(!bench.owes(Effect::Recall));
-    assert_eq!(bench.apply(Command::Cancel { key: digest("cancel") }), Ok(Verdict::Replayed));
-    assert_eq!(bench.apply(Command::Cancel { key: digest("another") }).unwrap_err().kind, Kind::NotCancelable);
+    assert_eq!(
+        bench.apply(Command::Cancel {
+            key: digest("cancel")
+        }),
+        Ok(Verdict::Replayed)
+    );
+    assert_eq!(
+        bench
+            .apply(Command::Cancel {
+                key: digest("another")
+            })
+            .unwrap_err()
+            .kind,
+        Kind::NotCancelable
+    );
 }
 
 #[test]
@@ -106,7 +160,10 @@ fn time_lost_to_a_bad_setting_does_not_count_against_the_deadline() {
         bench.now += MINUTE;
     }
     bench.wait(0);
-    assert_eq!((bench.task.phase, bench.task.turn.deadline), (Phase::Running, bench.now + HOUR));
+    assert_eq!(
+        (bench.task.phase, bench.task.turn.deadline),
+        (Phase::Running, bench.now + HOUR)
+    );
 }
 
 #[test]
@@ -114,11 +171,27 @@ fn a_callback_may_overtake_the_202_and_counts_once() {
     let mut bench = Bench::running();
     let update = callback(&bench, "first", vec![chunk("a", "x", true)], None);
     assert_eq!(bench.apply(update.clone()), Ok(Verdict::Applied));
-    bench.apply(callback(&bench, "last", Vec::new(), Some(Outcome::COMPLETED))).unwrap();
+    bench
+        .apply(callback(
+            &bench,
+            "last",
+            Vec::new(),
+            Some(Outcome::COMPLETED),
+        ))
+        .unwrap();
     bench.conclude(Outcome::Detach);
     assert_eq!(bench.apply(update), Ok(Verdict::Replayed));
-    assert_eq!(bench.apply(callback(&bench, "late", Vec::new(), None)).unwrap_err().kind, Kind::WrongState);
-    assert_eq!((bench.task.state, fold(&bench.log).artifacts[0].parts.len()), (State::Completed, 1));
+    assert_eq!(
+        bench
+            .apply(callback(&bench, "late", Vec::new(), None))
+            .unwrap_err()
+            .kind,
+        Kind::WrongState
+    );
+    assert_eq!(
+        (bench.task.state, fold(&bench.log).artifacts[0].parts.len()),
+        (State::Completed, 1)
+    );
 }
 
 #[test]
@@ -135,7 +208,13 @@ fn an_append_to_an_unknown_artifact_starts_it() {
     bench.report(vec![chunk("a", "1", true), chunk("a", "2", true)], None);
     let appends: Vec<_> = entries(&bench.log)
         .iter()
-        .filter_map(|entry| if let Event::Chunk(chunk) = &entry.event { Some(chunk.append) } else { None })
+        .filter_map(|entry| {
+            if let Event::Chunk(chunk) = &entry.event {
+                Some(chunk.append)
+            } else {
+                None
+            }
+        })
         .collect();
     assert_eq!(appends, [false, true]);
 }
@@ -148,20 +227,44 @@ fn past_the_size_limit_a_message_is_refused_and_output_fails_the_task_but_is_kep
         vec![chunk("a", &six_mib, true), chunk("a", &six_mib, true)],
         Some(Outcome::Rest(State::InputRequired, None)),
     );
-    assert_eq!(bench.apply(answer(&six_mib)).unwrap_err().kind, Kind::TaskTooLarge);
+    assert_eq!(
+        bench.apply(answer(&six_mib)).unwrap_err().kind,
+        Kind::TaskTooLarge
+    );
     bench.apply(answer("short")).unwrap();
     bench.wait(0);
-    assert_eq!(bench.report(vec![chunk("a", &six_mib, true)], Some(Outcome::COMPLETED)), Verdict::Overflowed);
-    assert_eq!((bench.failure(), fold(&bench.log).artifacts[0].parts.len()), (Some(FailureCode::TaskTooLarge), 2));
+    assert_eq!(
+        bench.report(vec![chunk("a", &six_mib, true)], Some(Outcome::COMPLETED)),
+        Verdict::Overflowed
+    );
+    assert_eq!(
+        (bench.failure(), fold(&bench.log).artifacts[0].parts.len()),
+        (Some(FailureCode::TaskTooLarge), 2)
+    );
 }
 
 #[test]
 fn an_agent_that_waits_for_credentials_may_go_on_by_itself_but_not_one_that_waits_for_input() {
     let mut bench = Bench::running();
     bench.conclude(Outcome::Rest(State::AuthRequired, None));
-    bench.apply(callback(&bench, "resumed", vec![chunk("a", "x", false)], None)).unwrap();
-    assert_eq!((bench.task.state, bench.task.turn.deadline), (State::Working, START + HOUR));
+    bench
+        .apply(callback(
+            &bench,
+            "resumed",
+            vec![chunk("a", "x", false)],
+            None,
+        ))
+        .unwrap();
+    assert_eq!(
+        (bench.task.state, bench.task.turn.deadline),
+        (State::Working, START + HOUR)
+    );
     let mut asking = Bench::waiting();
-    let refusal = asking.apply(callback(&asking, "resumed", Vec::new(), Some(Outcome::COMPLETED)));
+    let refusal = asking.apply(callback(
+        &asking,
+        "resumed",
+        Vec::new(),
+        Some(Outcome::COMPLETED),
+    ));
     assert_eq!(refusal.unwrap_err().kind, Kind::WrongState);
 }

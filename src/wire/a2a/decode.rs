@@ -8,7 +8,9 @@ use crate::json::read::{self, Object, Raw};
 use crate::model::{Artifact, Content, Message, Part, Protocol, Role, State, Webhook};
 use crate::wire::http;
 use base64::Engine;
-use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig, general_purpose::STANDARD};
+use base64::engine::{
+    DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig, general_purpose::STANDARD,
+};
 
 const MAX_WEBHOOK_FIELD_BYTES: usize = 8 * 1024;
 
@@ -32,13 +34,24 @@ pub fn part(raw: &Raw, protocol: Protocol) -> Result<Part> {
 
 /// A part's content, with no more of its description than a 0.3 file holds.
 pub fn bare_part(part: &Object<'_>, protocol: Protocol) -> Result<Part> {
-    let kinds =
-        |raw| read::choice(raw, &[("text", PartKind::Text), ("data", PartKind::Data), ("file", PartKind::File)]);
+    let kinds = |raw| {
+        read::choice(
+            raw,
+            &[
+                ("text", PartKind::Text),
+                ("data", PartKind::Data),
+                ("file", PartKind::File),
+            ],
+        )
+    };
     let kind = match (part.get("kind", kinds)?, protocol) {
         (None, Protocol::V03) => part.get("type", kinds)?,
         (kind, _) => kind,
     };
-    let given: Vec<_> = ["text", "data", "file", "raw", "url"].into_iter().filter(|name| part.has(name)).collect();
+    let given: Vec<_> = ["text", "data", "file", "raw", "url"]
+        .into_iter()
+        .filter(|name| part.has(name))
+        .collect();
     let field = match (kind, given.as_slice()) {
         (Some(PartKind::Text), _) => "text",
         (Some(PartKind::Data), _) => "data",
@@ -47,7 +60,9 @@ pub fn bare_part(part: &Object<'_>, protocol: Protocol) -> Result<Part> {
         // In 1.0 `data` is any JSON value, and that includes null.
         (None, []) if protocol == Protocol::V1 && part.nullable("data").is_some() => "data",
         (None, _) if protocol == Protocol::V1 => {
-            return Err(Error::invalid("needs exactly one of text, data, raw and url"));
+            return Err(Error::invalid(
+                "needs exactly one of text, data, raw and url",
+            ));
         }
         (None, _) => return Err(Error::invalid("needs exactly one of text, data and file")),
     };
@@ -69,7 +84,11 @@ fn file(raw: &Raw) -> Result<Part> {
         (None, Some(uri)) => Content::Url(uri),
         _ => return Err(Error::invalid("needs exactly one of bytes and uri")),
     };
-    Ok(Part { media_type: file.text("mimeType")?, filename: file.text("name")?, ..Part::new(content) })
+    Ok(Part {
+        media_type: file.text("mimeType")?,
+        filename: file.text("name")?,
+        ..Part::new(content)
+    })
 }
 
 /// Takes either alphabet, padded or not, in lines or not, and gives the standard form.
@@ -87,14 +106,18 @@ fn base64(raw: &Raw) -> Result<String> {
             other => other,
         };
     }
-    let bytes = LENIENT.decode(text).map_err(|_| Error::invalid("must be base64"))?;
+    let bytes = LENIENT
+        .decode(text)
+        .map_err(|_| Error::invalid("must be base64"))?;
     Ok(STANDARD.encode(bytes))
 }
 
 /// Every event of a stream repeats it.
 pub fn context_id(holder: &Object<'_>) -> Result<Option<String>> {
     match holder.text("contextId")? {
-        Some(id) if id.len() > 64 * 1024 => Err(Error::invalid("must be at most 64 KiB").at("contextId")),
+        Some(id) if id.len() > 64 * 1024 => {
+            Err(Error::invalid("must be at most 64 KiB").at("contextId"))
+        }
         id => Ok(id),
     }
 }
@@ -105,16 +128,28 @@ pub fn role(raw: &Raw) -> Result<Role> {
         "2" => Ok(Role::Agent),
         _ => read::choice(
             raw,
-            &[("user", Role::User), ("agent", Role::Agent), ("ROLE_USER", Role::User), ("ROLE_AGENT", Role::Agent)],
+            &[
+                ("user", Role::User),
+                ("agent", Role::Agent),
+                ("ROLE_USER", Role::User),
+                ("ROLE_AGENT", Role::Agent),
+            ],
         ),
     }
 }
 
 /// `None` is the unspecified state.
 pub fn state(raw: &Raw) -> Result<Option<State>> {
-    let given = if read::is_string(raw) { read::string(raw)? } else { raw.get().to_owned() };
+    let given = if read::is_string(raw) {
+        read::string(raw)?
+    } else {
+        raw.get().to_owned()
+    };
     let is = |name: &str| read::same_name(name, &given);
-    if ["0", "", "TASK_STATE_UNSPECIFIED", "unknown"].into_iter().any(is) {
+    if ["0", "", "TASK_STATE_UNSPECIFIED", "unknown"]
+        .into_iter()
+        .any(is)
+    {
         return Ok(None);
     }
     if is("cancelled") || is("TASK_STATE_CANCELLED") {
@@ -123,7 +158,9 @@ pub fn state(raw: &Raw) -> Result<Option<State>> {
     let found = V1_STATES
         .iter()
         .zip(1_u8..)
-        .find(|((name, state), number)| is(name) || is(state.name()) || given.parse() == Ok(*number));
+        .find(|((name, state), number)| {
+            is(name) || is(state.name()) || given.parse() == Ok(*number)
+        });
     found
         .map(|((_, state), _)| Some(*state))
         .ok_or_else(|| Error::invalid(format!("\"{}\" is not a task state", excerpt(&given, 60))))
@@ -135,7 +172,12 @@ pub fn message_content(message: &Object<'_>, role: Role, protocol: Protocol) -> 
         metadata: message.metadata()?,
         extensions: message.items("extensions", read::string)?,
         reference_task_ids: message.items("referenceTaskIds", read::string)?,
-        ..Message::new(role, message.need("parts", |raw| read::filled_list(raw, |raw| part(raw, protocol)))?)
+        ..Message::new(
+            role,
+            message.need("parts", |raw| {
+                read::filled_list(raw, |raw| part(raw, protocol))
+            })?,
+        )
     })
 }
 
@@ -160,9 +202,15 @@ pub fn webhook(config: &Object<'_>, protocol: Protocol) -> Result<Webhook> {
         if schemes.len() > 16 {
             return Err(Error::invalid("must name at most 16").at("schemes"));
         }
-        let credentials = authentication.get("credentials", header_value)?.filter(|text| !text.is_empty());
+        let credentials = authentication
+            .get("credentials", header_value)?
+            .filter(|text| !text.is_empty());
         if credentials.is_some() && schemes.is_empty() {
-            return Err(read::missing(if protocol == Protocol::V1 { "scheme" } else { "schemes" }));
+            return Err(read::missing(if protocol == Protocol::V1 {
+                "scheme"
+            } else {
+                "schemes"
+            }));
         }
         Ok((schemes, credentials))
     });
@@ -171,7 +219,9 @@ pub fn webhook(config: &Object<'_>, protocol: Protocol) -> Result<Webhook> {
         id: config.get("id", bounded)?.unwrap_or_default(),
         url: config.need("url", bounded)?,
         protocol,
-        token: config.get("token", header_value)?.filter(|text| !text.is_empty()),
+        token: config
+            .get("token", header_value)?
+            .filter(|text| !text.is_empty()),
         schemes,
         credentials,
     })
@@ -188,14 +238,21 @@ fn bounded(raw: &Raw) -> Result<String> {
 fn header_value(raw: &Raw) -> Result<String> {
     Some(bounded(raw)?)
         .filter(|text| http::is_printable(text))
-        .ok_or_else(|| Error::invalid("goes into a header, so must be printable ASCII with no line break"))
+        .ok_or_else(|| {
+            Error::invalid("goes into a header, so must be printable ASCII with no line break")
+        })
 }
 
 fn scheme(raw: &Raw) -> Result<String> {
     let word = |text: &String| {
-        text.len() <= 64 && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+        text.len() <= 64
+            && text
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
     };
-    Some(read::string(raw)?).filter(word).ok_or_else(|| Error::invalid("must be one word, such as Bearer"))
+    Some(read::string(raw)?)
+        .filter(word)
+        .ok_or_else(|| Error::invalid("must be one word, such as Bearer"))
 }
 
 #[cfg(test)]
@@ -208,21 +265,38 @@ mod tests {
 
     #[test]
     fn any_base64_becomes_the_standard_form() {
-        assert_eq!(content(r#"{"raw":"-_8"}"#, Protocol::V1), Ok(Content::Bytes("+/8=".into())));
+        assert_eq!(
+            content(r#"{"raw":"-_8"}"#, Protocol::V1),
+            Ok(Content::Bytes("+/8=".into()))
+        );
         assert!(content(r#"{"raw":"not base64!"}"#, Protocol::V1).is_err());
     }
 
     #[test]
     fn null_is_data_only_when_nothing_else_is_there() {
-        assert_eq!(content(r#"{"data":null}"#, Protocol::V1), Ok(Content::Data(Json::of("null"))));
-        assert_eq!(content(r#"{"data":null,"text":"a"}"#, Protocol::V1), Ok(Content::Text("a".into())));
+        assert_eq!(
+            content(r#"{"data":null}"#, Protocol::V1),
+            Ok(Content::Data(Json::of("null")))
+        );
+        assert_eq!(
+            content(r#"{"data":null,"text":"a"}"#, Protocol::V1),
+            Ok(Content::Text("a".into()))
+        );
         assert!(content(r#"{"kind":"data","data":null}"#, Protocol::V03).is_err());
     }
 
     #[test]
     fn a_state_is_read_by_either_name_or_by_number() {
-        for spelling in [r#""TASK_STATE_INPUT_REQUIRED""#, r#""input-required""#, "6", r#""6""#] {
-            assert_eq!(state(Json::of(spelling).raw()), Ok(Some(State::InputRequired)));
+        for spelling in [
+            r#""TASK_STATE_INPUT_REQUIRED""#,
+            r#""input-required""#,
+            "6",
+            r#""6""#,
+        ] {
+            assert_eq!(
+                state(Json::of(spelling).raw()),
+                Ok(Some(State::InputRequired))
+            );
         }
         assert!(state(Json::of("-1").raw()).is_err());
     }

@@ -3,7 +3,8 @@
 use super::V1_STATES;
 use crate::json::{Json, Out, object};
 use crate::model::{
-    Artifact, Chunk, Content, Document, Event, Message, Protocol, Role, State, Status, TaskId, Webhook, Whole, time,
+    Artifact, Chunk, Content, Document, Event, Message, Protocol, Role, State, Status, TaskId,
+    Webhook, Whole, time,
 };
 use crate::wire::{Artifacts, View};
 
@@ -17,13 +18,19 @@ pub struct Encoder<'a> {
 
 impl<'a> Encoder<'a> {
     pub fn new(protocol: Protocol, task: &'a Document) -> Self {
-        Self { protocol, task_id: task.id, context_id: &task.context_id }
+        Self {
+            protocol,
+            task_id: task.id,
+            context_id: &task.context_id,
+        }
     }
 
     pub fn task(self, task: &'a Document, view: View) -> Out<'a> {
-        let history = newest(&task.history, view.history_length).iter().map(move |message| self.message(message));
-        let show_artifacts =
-            view.artifacts == Artifacts::Always || view.artifacts == Artifacts::IfAny && !task.artifacts.is_empty();
+        let history = newest(&task.history, view.history_length)
+            .iter()
+            .map(move |message| self.message(message));
+        let show_artifacts = view.artifacts == Artifacts::Always
+            || view.artifacts == Artifacts::IfAny && !task.artifacts.is_empty();
         self.task_with(
             task,
             self.artifacts(task).when(show_artifacts),
@@ -44,7 +51,11 @@ impl<'a> Encoder<'a> {
     }
 
     pub fn artifacts(self, task: &'a Document) -> Out<'a> {
-        Out::list(task.artifacts.iter().map(move |artifact| self.artifact(artifact)))
+        Out::list(
+            task.artifacts
+                .iter()
+                .map(move |artifact| self.artifact(artifact)),
+        )
     }
 
     pub fn message(self, said: &'a Message) -> Out<'a> {
@@ -63,9 +74,12 @@ impl<'a> Encoder<'a> {
     fn status(self, status: &'a Status) -> Out<'a> {
         let said = status.message.as_deref().map(|said| match status.failure {
             // A status has no field for an error code, so it rides in the message's metadata.
-            Some(code) => {
-                message(self.protocol, said, with_code(said.metadata.as_ref(), code.name())).and(self.message_address())
-            }
+            Some(code) => message(
+                self.protocol,
+                said,
+                with_code(said.metadata.as_ref(), code.name()),
+            )
+            .and(self.message_address()),
             None => self.message(said),
         });
         object! { "state": state(self.protocol, status.state), "message": said, "timestamp": time::format(status.at) }
@@ -73,7 +87,10 @@ impl<'a> Encoder<'a> {
 
     fn artifact(self, artifact: &'a Artifact) -> Out<'a> {
         // An artifact needs at least one part, but a last chunk may bring only metadata.
-        let blank = artifact.parts.is_empty().then(|| text_part(self.protocol, "".into()));
+        let blank = artifact
+            .parts
+            .is_empty()
+            .then(|| text_part(self.protocol, "".into()));
         object! {
             "artifactId": &artifact.id,
             "name": artifact.name.as_ref(),
@@ -90,11 +107,12 @@ impl<'a> Encoder<'a> {
     }
 
     pub fn status_event(self, status: &'a Status, last: bool) -> Out<'a> {
-        let own =
-            object! { "status": self.status(status), "final": Out::from(last).when(self.protocol == Protocol::V03) };
+        let own = object! { "status": self.status(status), "final": Out::from(last).when(self.protocol == Protocol::V03) };
         self.streamed(
             "statusUpdate",
-            object! { "kind": kind(self.protocol, "status-update") }.and(self.address()).and(own),
+            object! { "kind": kind(self.protocol, "status-update") }
+                .and(self.address())
+                .and(own),
         )
     }
 
@@ -107,7 +125,9 @@ impl<'a> Encoder<'a> {
         };
         self.streamed(
             "artifactUpdate",
-            object! { "kind": kind(self.protocol, "artifact-update") }.and(self.address()).and(own),
+            object! { "kind": kind(self.protocol, "artifact-update") }
+                .and(self.address())
+                .and(own),
         )
     }
 
@@ -132,8 +152,12 @@ impl<'a> Encoder<'a> {
 }
 
 pub fn newest<T>(history: &[T], length: Option<u64>) -> &[T] {
-    let length = length.and_then(|length| usize::try_from(length).ok()).unwrap_or(usize::MAX);
-    history.get(history.len().saturating_sub(length)..).unwrap_or_default()
+    let length = length
+        .and_then(|length| usize::try_from(length).ok())
+        .unwrap_or(usize::MAX);
+    history
+        .get(history.len().saturating_sub(length)..)
+        .unwrap_or_default()
 }
 
 fn kind(protocol: Protocol, kind: &str) -> Out<'_> {
@@ -141,13 +165,16 @@ fn kind(protocol: Protocol, kind: &str) -> Out<'_> {
 }
 
 fn state(protocol: Protocol, state: State) -> &'static str {
-    let v1_name = V1_STATES.iter().find(|(_, each)| protocol == Protocol::V1 && *each == state);
+    let v1_name = V1_STATES
+        .iter()
+        .find(|(_, each)| protocol == Protocol::V1 && *each == state);
     v1_name.map_or(state.name(), |(name, _)| name)
 }
 
 fn with_code<'a>(metadata: Option<&Json>, code: &'a str) -> Out<'a> {
-    let merged =
-        metadata.and_then(|metadata| Json::merge([metadata, &Json::build(object! { "code": code }).ok()?]).ok());
+    let merged = metadata.and_then(|metadata| {
+        Json::merge([metadata, &Json::build(object! { "code": code }).ok()?]).ok()
+    });
     merged.map_or_else(|| object! { "code": code }, Out::from)
 }
 
@@ -176,15 +203,20 @@ pub fn text_part(protocol: Protocol, text: Out<'_>) -> Out<'_> {
 
 pub fn part(protocol: Protocol, whole: Whole<'_>) -> Out<'_> {
     let part = whole.first;
-    let described = || object! { "filename": part.filename.as_ref(), "mediaType": part.media_type.as_ref() };
+    let described =
+        || object! { "filename": part.filename.as_ref(), "mediaType": part.media_type.as_ref() };
     let content = match (protocol, &part.content) {
         (Protocol::V1, Content::Text(_)) => object! { "text": whole.string() }.and(described()),
         (Protocol::V1, Content::Data(data)) => object! { "data": data }.and(described()),
         (Protocol::V1, Content::Bytes(_)) => object! { "raw": whole.string() }.and(described()),
         (Protocol::V1, Content::Url(url)) => object! { "url": url }.and(described()),
         (Protocol::V03, Content::Text(_)) => text_part(protocol, whole.string()),
-        (Protocol::V03, Content::Data(data)) => object! { "kind": "data", "data": data_object(data) },
-        (Protocol::V03, Content::Bytes(_) | Content::Url(_)) => object! { "kind": "file", "file": file(whole) },
+        (Protocol::V03, Content::Data(data)) => {
+            object! { "kind": "data", "data": data_object(data) }
+        }
+        (Protocol::V03, Content::Bytes(_) | Content::Url(_)) => {
+            object! { "kind": "file", "file": file(whole) }
+        }
     };
     content.and(object! { "metadata": whole.metadata() })
 }
@@ -201,7 +233,11 @@ pub fn data_object(data: &Json) -> Out<'_> {
 /// A file part's content, as 0.3 spells it.
 pub fn file(whole: Whole<'_>) -> Out<'_> {
     let part = whole.first;
-    let field = if matches!(part.content, Content::Url(_)) { "uri" } else { "bytes" };
+    let field = if matches!(part.content, Content::Url(_)) {
+        "uri"
+    } else {
+        "bytes"
+    };
     object! { "name": part.filename.as_ref(), "mimeType": part.media_type.as_ref(), field: whole.string() }
 }
 

@@ -18,13 +18,19 @@ pub struct Mapped {
 
 pub fn map(kind: Kind) -> Mapped {
     let (rpc_code, grpc_status, reason) = match kind {
-        Kind::TaskNotFound | Kind::WebhookNotFound => (TASK_NOT_FOUND, "NOT_FOUND", "TASK_NOT_FOUND"),
+        Kind::TaskNotFound | Kind::WebhookNotFound => {
+            (TASK_NOT_FOUND, "NOT_FOUND", "TASK_NOT_FOUND")
+        }
         Kind::NotCancelable => (NOT_CANCELABLE, "FAILED_PRECONDITION", "TASK_NOT_CANCELABLE"),
         Kind::WrongState => (-32004, "FAILED_PRECONDITION", "UNSUPPORTED_OPERATION"),
-        Kind::UnsupportedBody | Kind::UnsupportedPart => (-32005, "INVALID_ARGUMENT", "CONTENT_TYPE_NOT_SUPPORTED"),
+        Kind::UnsupportedBody | Kind::UnsupportedPart => {
+            (-32005, "INVALID_ARGUMENT", "CONTENT_TYPE_NOT_SUPPORTED")
+        }
         Kind::UnsupportedVersion => (-32009, "FAILED_PRECONDITION", "VERSION_NOT_SUPPORTED"),
         Kind::MalformedJson => (-32700, "INVALID_ARGUMENT", "INVALID_REQUEST"),
-        Kind::InvalidEnvelope | Kind::BodyTooLarge => (-32600, "INVALID_ARGUMENT", "INVALID_REQUEST"),
+        Kind::InvalidEnvelope | Kind::BodyTooLarge => {
+            (-32600, "INVALID_ARGUMENT", "INVALID_REQUEST")
+        }
         Kind::UnknownRpcMethod | Kind::UnknownRoute => (-32601, "NOT_FOUND", "METHOD_NOT_FOUND"),
         Kind::MethodNotAllowed => (-32600, "UNIMPLEMENTED", kind.code()),
         Kind::MissingField | Kind::Invalid | Kind::TooManyWebhooks | Kind::TaskTooLarge => {
@@ -32,14 +38,25 @@ pub fn map(kind: Kind) -> Mapped {
         }
         Kind::KeyConflict => (-32602, "ALREADY_EXISTS", kind.code()),
         Kind::UnknownAgent => (SERVER, "NOT_FOUND", kind.code()),
-        Kind::TokenMissing | Kind::TokenExpired | Kind::TokenInvalid => (SERVER, "UNAUTHENTICATED", kind.code()),
+        Kind::TokenMissing | Kind::TokenExpired | Kind::TokenInvalid => {
+            (SERVER, "UNAUTHENTICATED", kind.code())
+        }
         Kind::ScopeRequired => (SERVER, "PERMISSION_DENIED", kind.code()),
         Kind::RateLimited | Kind::TooManyStreams => (SERVER, "RESOURCE_EXHAUSTED", kind.code()),
         Kind::Unavailable | Kind::Storage => (INTERNAL, "UNAVAILABLE", kind.code()),
         Kind::BadSetting | Kind::Internal => (INTERNAL, "INTERNAL", "INTERNAL_ERROR"),
     };
-    let http_status = if grpc_status == "FAILED_PRECONDITION" { 400 } else { kind.status() };
-    Mapped { rpc_code, http_status, grpc_status, reason }
+    let http_status = if grpc_status == "FAILED_PRECONDITION" {
+        400
+    } else {
+        kind.status()
+    };
+    Mapped {
+        rpc_code,
+        http_status,
+        grpc_status,
+        reason,
+    }
 }
 
 pub fn details(error: &Error) -> Out<'_> {

@@ -4,7 +4,8 @@ use super::decode;
 use crate::error::{Error, Kind, Result, excerpt};
 use crate::json::read::{self, Object, Raw};
 use crate::model::{
-    Filter, ListQuery, MAX_WISH_BYTES, Message, Operation, Paging, Protocol, Role, Send, SendMode, State, TaskRef, time,
+    Filter, ListQuery, MAX_WISH_BYTES, Message, Operation, Paging, Protocol, Role, Send, SendMode,
+    State, TaskRef, time,
 };
 use crate::wire::{Artifacts, Call, View};
 
@@ -26,28 +27,66 @@ pub enum Method {
 const NAMES: [(Method, &str, Option<&str>); 11] = [
     (Method::Get, "GetTask", Some("tasks/get")),
     (Method::Send, "SendMessage", Some("message/send")),
-    (Method::Stream, "SendStreamingMessage", Some("message/stream")),
+    (
+        Method::Stream,
+        "SendStreamingMessage",
+        Some("message/stream"),
+    ),
     (Method::List, "ListTasks", None),
     (Method::Cancel, "CancelTask", Some("tasks/cancel")),
-    (Method::Subscribe, "SubscribeToTask", Some("tasks/resubscribe")),
-    (Method::SetWebhook, "CreateTaskPushNotificationConfig", Some("tasks/pushNotificationConfig/set")),
-    (Method::GetWebhook, "GetTaskPushNotificationConfig", Some("tasks/pushNotificationConfig/get")),
-    (Method::ListWebhooks, "ListTaskPushNotificationConfigs", Some("tasks/pushNotificationConfig/list")),
-    (Method::DeleteWebhook, "DeleteTaskPushNotificationConfig", Some("tasks/pushNotificationConfig/delete")),
-    (Method::ExtendedCard, "GetExtendedAgentCard", Some("agent/getAuthenticatedExtendedCard")),
+    (
+        Method::Subscribe,
+        "SubscribeToTask",
+        Some("tasks/resubscribe"),
+    ),
+    (
+        Method::SetWebhook,
+        "CreateTaskPushNotificationConfig",
+        Some("tasks/pushNotificationConfig/set"),
+    ),
+    (
+        Method::GetWebhook,
+        "GetTaskPushNotificationConfig",
+        Some("tasks/pushNotificationConfig/get"),
+    ),
+    (
+        Method::ListWebhooks,
+        "ListTaskPushNotificationConfigs",
+        Some("tasks/pushNotificationConfig/list"),
+    ),
+    (
+        Method::DeleteWebhook,
+        "DeleteTaskPushNotificationConfig",
+        Some("tasks/pushNotificationConfig/delete"),
+    ),
+    (
+        Method::ExtendedCard,
+        "GetExtendedAgentCard",
+        Some("agent/getAuthenticatedExtendedCard"),
+    ),
 ];
 
 impl Method {
     /// No name is in both versions, so a name also tells the version.
     pub fn parse(name: &str) -> Option<(Self, Protocol)> {
         NAMES.iter().find_map(|&(method, v1, v03)| {
-            (v1 == name).then_some((method, Protocol::V1)).or((v03 == Some(name)).then_some((method, Protocol::V03)))
+            (v1 == name)
+                .then_some((method, Protocol::V1))
+                .or((v03 == Some(name)).then_some((method, Protocol::V03)))
         })
     }
 
     pub fn name(self, protocol: Protocol) -> &'static str {
         let names = NAMES.iter().find(|(method, ..)| *method == self);
-        names.and_then(|&(_, v1, v03)| if protocol == Protocol::V1 { Some(v1) } else { v03 }).unwrap_or_default()
+        names
+            .and_then(|&(_, v1, v03)| {
+                if protocol == Protocol::V1 {
+                    Some(v1)
+                } else {
+                    v03
+                }
+            })
+            .unwrap_or_default()
     }
 }
 
@@ -58,8 +97,10 @@ pub fn protocol(version: &str) -> Result<Option<Protocol>> {
         (Some(""), None) => Ok(None),
         (Some("1"), Some("0") | None) => Ok(Some(Protocol::V1)),
         (Some("0"), Some("3")) => Ok(Some(Protocol::V03)),
-        _ => Err(Kind::UnsupportedVersion
-            .because(format!("A2A-Version {} is not supported; use 1.0 or 0.3.", excerpt(version, 20)))),
+        _ => Err(Kind::UnsupportedVersion.because(format!(
+            "A2A-Version {} is not supported; use 1.0 or 0.3.",
+            excerpt(version, 20)
+        ))),
     }
 }
 
@@ -70,11 +111,25 @@ pub struct PathIds<'a> {
     pub webhook: Option<&'a str>,
 }
 
-pub fn decode(method: Method, protocol: Protocol, params: &Object<'_>, path: PathIds<'_>) -> Result<Call> {
-    let task = |field| path.task.map_or_else(|| TaskRef::parse(&params.need_text(field)?), TaskRef::parse);
-    let (task_field, webhook_field) =
-        if protocol == Protocol::V1 { ("taskId", "id") } else { ("id", "pushNotificationConfigId") };
-    let webhook_id = || path.webhook.map_or_else(|| params.text(webhook_field), |id| Ok(Some(id.to_owned())));
+pub fn decode(
+    method: Method,
+    protocol: Protocol,
+    params: &Object<'_>,
+    path: PathIds<'_>,
+) -> Result<Call> {
+    let task = |field| {
+        path.task
+            .map_or_else(|| TaskRef::parse(&params.need_text(field)?), TaskRef::parse)
+    };
+    let (task_field, webhook_field) = if protocol == Protocol::V1 {
+        ("taskId", "id")
+    } else {
+        ("id", "pushNotificationConfigId")
+    };
+    let webhook_id = || {
+        path.webhook
+            .map_or_else(|| params.text(webhook_field), |id| Ok(Some(id.to_owned())))
+    };
     let mut view = View::default();
     let operation = match method {
         Method::Send | Method::Stream => return send(method, protocol, params),
@@ -84,17 +139,24 @@ pub fn decode(method: Method, protocol: Protocol, params: &Object<'_>, path: Pat
         }
         Method::List => {
             view.history_length = params.get("historyLength", read::count)?;
-            view.artifacts = if params.flag("includeArtifacts")? { Artifacts::Always } else { Artifacts::Never };
-            Operation::List(ListQuery { filter: filter(params)?, paging: paging(params, "pageSize", "pageToken")? })
+            view.artifacts = if params.flag("includeArtifacts")? {
+                Artifacts::Always
+            } else {
+                Artifacts::Never
+            };
+            Operation::List(ListQuery {
+                filter: filter(params)?,
+                paging: paging(params, "pageSize", "pageToken")?,
+            })
         }
         Method::Cancel => Operation::Cancel(task("id")?),
         Method::Subscribe => Operation::Subscribe(task("id")?),
         Method::SetWebhook => {
             let webhook = match protocol {
                 Protocol::V1 => decode::webhook(params, protocol)?,
-                Protocol::V03 => {
-                    params.need("pushNotificationConfig", |raw| decode::webhook(&read::object(raw)?, protocol))?
-                }
+                Protocol::V03 => params.need("pushNotificationConfig", |raw| {
+                    decode::webhook(&read::object(raw)?, protocol)
+                })?,
             };
             Operation::SetWebhook(task("taskId")?, webhook)
         }
@@ -103,9 +165,14 @@ pub fn decode(method: Method, protocol: Protocol, params: &Object<'_>, path: Pat
             id => Operation::GetWebhook(task(task_field)?, id),
         },
         Method::ListWebhooks => {
-            let size = params.get("pageSize", |raw| read::count_within(raw, 0..=u32::MAX))?.filter(|size| *size > 0);
-            let paging =
-                Paging { size: size.unwrap_or(u32::MAX), cursor: params.text("pageToken")?, cursor_name: "pageToken" };
+            let size = params
+                .get("pageSize", |raw| read::count_within(raw, 0..=u32::MAX))?
+                .filter(|size| *size > 0);
+            let paging = Paging {
+                size: size.unwrap_or(u32::MAX),
+                cursor: params.text("pageToken")?,
+                cursor_name: "pageToken",
+            };
             Operation::ListWebhooks(task(task_field)?, paging)
         }
         Method::DeleteWebhook => {
@@ -125,21 +192,42 @@ fn send(method: Method, protocol: Protocol, params: &Object<'_>) -> Result<Call>
         let configuration = read::object(raw)?;
         view.history_length = configuration.get("historyLength", read::count)?;
         let (immediate, webhook_field) = match protocol {
-            Protocol::V1 => (configuration.flag("returnImmediately")?, "taskPushNotificationConfig"),
-            Protocol::V03 => (configuration.get("blocking", read::boolean)? == Some(false), "pushNotificationConfig"),
+            Protocol::V1 => (
+                configuration.flag("returnImmediately")?,
+                "taskPushNotificationConfig",
+            ),
+            Protocol::V03 => (
+                configuration.get("blocking", read::boolean)? == Some(false),
+                "pushNotificationConfig",
+            ),
         };
-        send.webhook = configuration.get(webhook_field, |raw| decode::webhook(&read::object(raw)?, protocol))?;
+        send.webhook = configuration.get(webhook_field, |raw| {
+            decode::webhook(&read::object(raw)?, protocol)
+        })?;
         send.output_modes = configuration.loose_items("acceptedOutputModes", read::string);
-        if send.output_modes.iter().map(|mode| mode.len() + 3).sum::<usize>() > MAX_WISH_BYTES {
+        if send
+            .output_modes
+            .iter()
+            .map(|mode| mode.len() + 3)
+            .sum::<usize>()
+            > MAX_WISH_BYTES
+        {
             return Err(Error::invalid("must be at most 4 KiB in all").at("acceptedOutputModes"));
         }
-        send.mode = if immediate { SendMode::Immediate } else { SendMode::Blocking };
+        send.mode = if immediate {
+            SendMode::Immediate
+        } else {
+            SendMode::Blocking
+        };
         Ok(())
     })?;
     if method == Method::Stream {
         send.mode = SendMode::Stream;
     }
-    Ok(Call { operation: Operation::Send(Box::new(send)), view })
+    Ok(Call {
+        operation: Operation::Send(Box::new(send)),
+        view,
+    })
 }
 
 fn user_message(raw: &Raw, protocol: Protocol) -> Result<Send> {
@@ -147,11 +235,16 @@ fn user_message(raw: &Raw, protocol: Protocol) -> Result<Send> {
     if message.need("role", decode::role)? != Role::User {
         return Err(Error::invalid("must be the user's role in a message to an agent").at("role"));
     }
-    let said =
-        Message { id: message.need_text("messageId")?, ..decode::message_content(&message, Role::User, protocol)? };
+    let said = Message {
+        id: message.need_text("messageId")?,
+        ..decode::message_content(&message, Role::User, protocol)?
+    };
     Ok(Send {
         context_id: decode::context_id(&message)?,
-        task: message.text("taskId")?.map(|id| TaskRef::parse(&id)).transpose()?,
+        task: message
+            .text("taskId")?
+            .map(|id| TaskRef::parse(&id))
+            .transpose()?,
         ..Send::new(said, SendMode::Blocking)
     })
 }
@@ -164,13 +257,22 @@ fn filter(params: &Object<'_>) -> Result<Filter> {
     };
     Ok(Filter {
         agents: None,
-        states: params.get("status", decode::state)?.flatten().map_or(State::ALL.to_vec(), |state| vec![state]),
+        states: params
+            .get("status", decode::state)?
+            .flatten()
+            .map_or(State::ALL.to_vec(), |state| vec![state]),
         context: params.text("contextId")?.map(|id| Filter::context_key(&id)),
         changed_since: params.get("statusTimestampAfter", timestamp)?.unwrap_or(0),
     })
 }
 
 pub fn paging(params: &Object<'_>, size_name: &str, cursor_name: &'static str) -> Result<Paging> {
-    let size = params.get(size_name, |raw| read::count_within(raw, 1..=100))?.unwrap_or(50);
-    Ok(Paging { size, cursor: params.text(cursor_name)?, cursor_name })
+    let size = params
+        .get(size_name, |raw| read::count_within(raw, 1..=100))?
+        .unwrap_or(50);
+    Ok(Paging {
+        size,
+        cursor: params.text(cursor_name)?,
+        cursor_name,
+    })
 }

@@ -4,7 +4,9 @@
 
 use super::frame;
 use crate::json::{Out, Rope};
-use crate::model::{Artifact, Chunk, Document, Entry, Event, Message, Part, Protocol, State, Status, Whole};
+use crate::model::{
+    Artifact, Chunk, Document, Entry, Event, Message, Part, Protocol, State, Status, Whole,
+};
 use crate::wire::a2a::Encoder;
 use crate::wire::{Dialect, View, agentos};
 use std::collections::{HashMap, HashSet};
@@ -47,8 +49,20 @@ impl Transcript {
         };
         send(dialect, encoder(task).status_event(&working, false), out);
         let written = std::mem::take(&mut self.written);
-        for artifact in task.artifacts.iter().filter(|artifact| written.contains(&artifact.id)) {
-            self.relay(dialect, task, &Chunk { last: false, ..Chunk::whole(artifact.clone()) }, out);
+        for artifact in task
+            .artifacts
+            .iter()
+            .filter(|artifact| written.contains(&artifact.id))
+        {
+            self.relay(
+                dialect,
+                task,
+                &Chunk {
+                    last: false,
+                    ..Chunk::whole(artifact.clone())
+                },
+                out,
+            );
         }
         if last {
             self.close(dialect, task, out);
@@ -56,7 +70,14 @@ impl Transcript {
     }
 
     /// Returns whether the stream has ended.
-    pub fn push(&mut self, dialect: &Dialect, task: &mut Document, entry: Entry, last: bool, out: &mut Rope) -> bool {
+    pub fn push(
+        &mut self,
+        dialect: &Dialect,
+        task: &mut Document,
+        entry: Entry,
+        last: bool,
+        out: &mut Rope,
+    ) -> bool {
         if let Event::Chunk(chunk) = &entry.event
             && !self.relay(dialect, task, chunk, out)
         {
@@ -83,16 +104,42 @@ impl Transcript {
         if !chunk.append {
             sent.reached = 0;
         }
-        let text: String = chunk.artifact.parts.iter().filter_map(Part::as_text).collect();
+        let text: String = chunk
+            .artifact
+            .parts
+            .iter()
+            .filter_map(Part::as_text)
+            .collect();
         let ahead = sent.text.get(sent.reached..).unwrap_or_default();
-        let Some(new) = text.strip_prefix(ahead).or(ahead.starts_with(&text).then_some("")) else { return false };
+        let Some(new) = text
+            .strip_prefix(ahead)
+            .or(ahead.starts_with(&text).then_some(""))
+        else {
+            return false;
+        };
         sent.text.push_str(new);
         sent.reached += text.len();
-        let others = chunk.artifact.wholes().filter(|part| part.first.as_text().is_none()).map(Whole::to_part);
-        let parts: Vec<_> = (!new.is_empty()).then(|| Part::text(new)).into_iter().chain(others).collect();
+        let others = chunk
+            .artifact
+            .wholes()
+            .filter(|part| part.first.as_text().is_none())
+            .map(Whole::to_part);
+        let parts: Vec<_> = (!new.is_empty())
+            .then(|| Part::text(new))
+            .into_iter()
+            .chain(others)
+            .collect();
         if !parts.is_empty() {
-            let artifact = Artifact { name: chunk.artifact.name.clone(), ..Artifact::new(&chunk.artifact.id, parts) };
-            let relayed = Chunk { artifact, append: sent.begun, last: chunk.last, metadata: None };
+            let artifact = Artifact {
+                name: chunk.artifact.name.clone(),
+                ..Artifact::new(&chunk.artifact.id, parts)
+            };
+            let relayed = Chunk {
+                artifact,
+                append: sent.begun,
+                last: chunk.last,
+                metadata: None,
+            };
             send(dialect, encoder(task).chunk_event(&relayed), out);
             sent.begun = true;
         }
@@ -101,13 +148,24 @@ impl Transcript {
 
     fn close(&mut self, dialect: &Dialect, task: &Document, out: &mut Rope) {
         let state = task.status.state;
-        if state == State::Completed && self.sent.values().any(|sent| sent.reached < sent.text.len()) {
+        if state == State::Completed
+            && self
+                .sent
+                .values()
+                .any(|sent| sent.reached < sent.text.len())
+        {
             return give_up(dialect, task, REWRITTEN, out);
         }
         if let Some(message) = task.status.spoken()
             && task.status.failure.is_none()
         {
-            let said = Artifact::new(&message.id, task.unrepeated_message_parts().into_iter().cloned().collect());
+            let said = Artifact::new(
+                &message.id,
+                task.unrepeated_message_parts()
+                    .into_iter()
+                    .cloned()
+                    .collect(),
+            );
             self.relay(dialect, task, &Chunk::whole(said), out);
         }
         send(dialect, encoder(task).status_event(&task.status, true), out);
@@ -117,9 +175,17 @@ impl Transcript {
 
 /// Ends the stream as failed, though the task has not.
 pub fn give_up(dialect: &Dialect, task: &Document, reason: &str, out: &mut Rope) {
-    let text = format!("{reason} This stream has ended, but the task goes on and can be polled with tasks:get.");
-    let message = Message { id: format!("{}-stream", task.id), ..Message::from_agent(text) };
-    let status = Status { message: Some(Rc::new(message)), ..Status::new(State::Failed, task.status.at) };
+    let text = format!(
+        "{reason} This stream has ended, but the task goes on and can be polled with tasks:get."
+    );
+    let message = Message {
+        id: format!("{}-stream", task.id),
+        ..Message::from_agent(text)
+    };
+    let status = Status {
+        message: Some(Rc::new(message)),
+        ..Status::new(State::Failed, task.status.at)
+    };
     send(dialect, encoder(task).status_event(&status, true), out);
 }
 

@@ -12,7 +12,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         assert_eq!(cursor::encode(owner, at, id), text);
     }
 
-    let Some((at, [place, byte, ..])) = input.split_first_chunk() else { return };
+    let Some((at, [place, byte, ..])) = input.split_first_chunk() else {
+        return;
+    };
     let (at, id) = (u64::from_be_bytes(*at), TaskId(Digest::of("id", &[input])));
     let made = cursor::encode(owner, at, id);
     assert_eq!(cursor::decode(owner, &made), Some((at, id)));
@@ -21,5 +23,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let (mut changed, place) = (made.clone().into_bytes(), usize::from(*place) % made.len());
     assert_eq!(cursor::decode(owner, &made[..place]), None);
     changed[place] = *byte;
-    assert_eq!(cursor::decode(owner, &String::from_utf8_lossy(&changed)).is_some(), changed == made.as_bytes());
+    assert_eq!(
+        cursor::decode(owner, &String::from_utf8_lossy(&changed)).is_some(),
+        changed == made.as_bytes()
+    );
 });

@@ -8,6 +8,9 @@ use a2a_edge_fuzz::{check, word};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let (version, body) = word(input);
-    let mut dialect = Dialect::JsonRpc { id: None, protocol: Protocol::V1 };
+    let mut dialect = Dialect::JsonRpc {
+        id: None,
+        protocol: Protocol::V1,
+    };
     check::request(jsonrpc::decode(body, Some(version), &mut dialect), &dialect);
 });

@@ -21,8 +21,15 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     }
 
     let (header, payload) = word(input);
-    let signed = format!("{}.{}", URL_SAFE_NO_PAD.encode(header), URL_SAFE_NO_PAD.encode(payload));
-    let token = format!("{signed}.{}", URL_SAFE_NO_PAD.encode(Hs256.sign(&key, signed.as_bytes()).as_bytes()));
+    let signed = format!(
+        "{}.{}",
+        URL_SAFE_NO_PAD.encode(header),
+        URL_SAFE_NO_PAD.encode(payload)
+    );
+    let token = format!(
+        "{signed}.{}",
+        URL_SAFE_NO_PAD.encode(Hs256.sign(&key, signed.as_bytes()).as_bytes())
+    );
     let Ok(jwt) = Jwt::parse(&token) else { return };
     assert!(!jwt.is_signed(&Hs256, &other_key));
     if let Ok(header) = serde_json::from_str::<Value>(header) {
@@ -37,13 +44,31 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         }
     };
     assert!(claims.expires_at > NOW && (1..=1024).contains(&claims.sub.len()));
-    assert!(claims.org.as_ref().is_none_or(|org| (1..=1024).contains(&org.len())));
-    assert!(claims.scopes.iter().all(|scope| !scope.is_empty() && !scope.contains(' ')));
+    assert!(
+        claims
+            .org
+            .as_ref()
+            .is_none_or(|org| (1..=1024).contains(&org.len()))
+    );
+    assert!(
+        claims
+            .scopes
+            .iter()
+            .all(|scope| !scope.is_empty() && !scope.contains(' '))
+    );
     // A second parser must not see another subject, issuer or expiry in the same claims.
     if let Ok(plain) = serde_json::from_slice::<Value>(payload) {
         assert!(plain["sub"].as_str().is_none_or(|sub| sub == claims.sub));
-        assert!(plain["iss"].as_str().is_none_or(|iss| Some(iss) == jwt.issuer().as_deref()));
-        assert!(plain["exp"].as_f64().is_none_or(|exp| (exp + 10.0) * 1000.0 > NOW as f64));
+        assert!(
+            plain["iss"]
+                .as_str()
+                .is_none_or(|iss| Some(iss) == jwt.issuer().as_deref())
+        );
+        assert!(
+            plain["exp"]
+                .as_f64()
+                .is_none_or(|exp| (exp + 10.0) * 1000.0 > NOW as f64)
+        );
     }
     check::survives_storage(&Caller::new("", claims.org, claims.sub));
 });

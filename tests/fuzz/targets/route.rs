@@ -14,13 +14,19 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let decoded = route::segments(&path);
     let segments: Vec<&str> = decoded.iter().map(|segment| &**segment).collect();
 
-    let escaped: String =
-        segments.iter().map(|each| format!("/{}/", utf8_percent_encode(each, NON_ALPHANUMERIC))).collect();
+    let escaped: String = segments
+        .iter()
+        .map(|each| format!("/{}/", utf8_percent_encode(each, NON_ALPHANUMERIC)))
+        .collect();
     assert_eq!(route::segments(&escaped), decoded);
-    assert_eq!(route::find("HEAD", &segments), route::find("GET", &segments));
+    assert_eq!(
+        route::find("HEAD", &segments),
+        route::find("GET", &segments)
+    );
 
     let found = route::find(method, &segments);
-    let allowed = route::methods(&segments).contains(&if method == "HEAD" { "GET" } else { method });
+    let allowed =
+        route::methods(&segments).contains(&if method == "HEAD" { "GET" } else { method });
     assert_eq!(found.is_some(), allowed);
     match (found, route::dialect(&segments)) {
         (None, _) => check::refusal(&Kind::UnknownRoute.because(route::advice(&segments))),

@@ -11,7 +11,10 @@ libfuzzer_sys::fuzz_target!(|body: &[u8]| {
         match update::decode(body, default) {
             Ok(report) => {
                 assert!(report.outcome.is_some() || !report.updates.is_empty());
-                assert!(!matches!(report.outcome, Some(Outcome::Rest(State::Canceled, _))));
+                assert!(!matches!(
+                    report.outcome,
+                    Some(Outcome::Rest(State::Canceled, _))
+                ));
                 check::report(report);
             }
             Err(error) => check::refusal(&error),

@@ -48,10 +48,18 @@ impl Card {
         let card = read::object(raw)?;
         let listed = card.loose_items("supportedInterfaces", read::object);
         let additional = card.loose_items("additionalInterfaces", read::object);
-        let interface = (listed.iter().find_map(|entry| Interface::decode(entry, "1.0")))
-            .or_else(|| Interface::decode(&card, "0.3"))
-            .or_else(|| additional.iter().find_map(|entry| Interface::decode(entry, "0.3")))
-            .ok_or_else(|| Error::invalid("Its card offers neither JSON-RPC 1.0 or 0.3 nor HTTP+JSON 1.0."))?;
+        let interface = (listed
+            .iter()
+            .find_map(|entry| Interface::decode(entry, "1.0")))
+        .or_else(|| Interface::decode(&card, "0.3"))
+        .or_else(|| {
+            additional
+                .iter()
+                .find_map(|entry| Interface::decode(entry, "0.3"))
+        })
+        .ok_or_else(|| {
+            Error::invalid("Its card offers neither JSON-RPC 1.0 or 0.3 nor HTTP+JSON 1.0.")
+        })?;
         Ok(Self {
             streams: card.loose("capabilities", offers_streams).unwrap_or(false),
             interface,
@@ -64,8 +72,9 @@ impl Card {
 impl Interface {
     fn decode(entry: &Object<'_>, default_version: &str) -> Option<Self> {
         let url = entry.loose_text("url")?;
-        let transport =
-            ["protocolBinding", "transport", "preferredTransport"].iter().find_map(|name| entry.loose_text(name));
+        let transport = ["protocolBinding", "transport", "preferredTransport"]
+            .iter()
+            .find_map(|name| entry.loose_text(name));
         let transport = transport.as_deref().unwrap_or("JSONRPC");
         // In a card of the 0.3 shape, `protocolVersion` is often the agent's own version.
         let protocol = match entry.loose_text("protocolVersion") {
@@ -74,14 +83,20 @@ impl Interface {
         };
         let is = |name| read::same_name(name, transport);
         let binding = match protocol {
-            Protocol::V03 if is("JSONRPC") && AGENT_OS_ROUTES.iter().any(|route| url.ends_with(route)) => {
+            Protocol::V03
+                if is("JSONRPC") && AGENT_OS_ROUTES.iter().any(|route| url.ends_with(route)) =>
+            {
                 Binding::AgentOs
             }
             _ if is("JSONRPC") => Binding::JsonRpc(protocol),
             Protocol::V1 if is("HTTP+JSON") || is("REST") => Binding::HttpJson,
             Protocol::V1 | Protocol::V03 => return None,
         };
-        Some(Self { binding, url, tenant: entry.loose_text("tenant") })
+        Some(Self {
+            binding,
+            url,
+            tenant: entry.loose_text("tenant"),
+        })
     }
 }
 
@@ -101,5 +116,7 @@ fn offers_streams(capabilities: &Raw) -> Result<bool> {
     if let Ok(flags) = read::object(capabilities) {
         return flags.flag("streaming");
     }
-    Ok(read::words(capabilities)?.iter().any(|name| read::same_name(name, "streaming")))
+    Ok(read::words(capabilities)?
+        .iter()
+        .any(|name| read::same_name(name, "streaming")))
 }

@@ -30,7 +30,9 @@ pub fn message(raw: &Raw) -> Result<Option<Message>> {
 
 /// AgentOS marks the whole message.
 fn is_reasoning(message: &Object<'_>) -> bool {
-    let Some(metadata) = message.loose("metadata", read::object) else { return false };
+    let Some(metadata) = message.loose("metadata", read::object) else {
+        return false;
+    };
     metadata.loose_text("agno_content_category").as_deref() == Some("reasoning")
 }
 
@@ -60,7 +62,11 @@ fn part(raw: &Raw) -> Result<Option<Part>> {
     let fields = read::object(raw)?;
     let mut part = match decode::bare_part(&fields, Protocol::V1) {
         Ok(part) => part,
-        Err(_) if fields.members().all(|(name, value)| value.get() == "null" || is_description(name)) => {
+        Err(_)
+            if fields
+                .members()
+                .all(|(name, value)| value.get() == "null" || is_description(name)) =>
+        {
             return Ok(None);
         }
         Err(error) => return Err(error),

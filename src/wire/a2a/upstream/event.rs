@@ -58,7 +58,10 @@ pub fn event(raw: &Raw) -> Result<Event> {
     if let Some(error) = body.raw("error") {
         return Ok(self::error(error));
     }
-    if let Some(inner) = ["result", "task", "statusUpdate", "artifactUpdate"].into_iter().find(|name| body.has(name)) {
+    if let Some(inner) = ["result", "task", "statusUpdate", "artifactUpdate"]
+        .into_iter()
+        .find(|name| body.has(name))
+    {
         return body.need(inner, event);
     }
     if body.has("parts") {
@@ -74,7 +77,12 @@ pub fn event(raw: &Raw) -> Result<Event> {
         let metadata = body.loose("metadata", read::json_object);
         return Ok(Event::Chunk {
             address,
-            chunk: artifact.map(|artifact| Chunk { artifact, append, last, metadata }),
+            chunk: artifact.map(|artifact| Chunk {
+                artifact,
+                append,
+                last,
+                metadata,
+            }),
         });
     }
     // A bare string there is a gateway's error, not an agent's answer.
@@ -87,8 +95,18 @@ pub fn event(raw: &Raw) -> Result<Event> {
     if !body.has("id") {
         return Ok(Event::Status { address, status });
     }
-    let artifacts = body.items("artifacts", content::artifact)?.into_iter().flatten().collect();
-    let mut snapshot = Snapshot { address, status, artifacts, received: Vec::new(), said: Vec::new() };
+    let artifacts = body
+        .items("artifacts", content::artifact)?
+        .into_iter()
+        .flatten()
+        .collect();
+    let mut snapshot = Snapshot {
+        address,
+        status,
+        artifacts,
+        received: Vec::new(),
+        said: Vec::new(),
+    };
     read_history(&body, &mut snapshot);
     Ok(Event::Task(snapshot))
 }
@@ -101,7 +119,9 @@ fn wrapped_message(raw: &Raw) -> Result<Option<Message>> {
 fn read_history(task: &Object<'_>, snapshot: &mut Snapshot) {
     let mut since_last_user = Vec::new();
     for raw in task.loose_items("history", Ok) {
-        let Ok(fields) = read::object(raw) else { continue };
+        let Ok(fields) = read::object(raw) else {
+            continue;
+        };
         let is_agent = fields.loose("role", decode::role) == Some(Role::Agent)
             || fields.loose_text("role").as_deref() == Some("assistant");
         if is_agent {
@@ -111,33 +131,58 @@ fn read_history(task: &Object<'_>, snapshot: &mut Snapshot) {
             since_last_user.clear();
         }
     }
-    snapshot.said = since_last_user.into_iter().filter_map(|raw| content::message(raw).ok()?).collect();
+    snapshot.said = since_last_user
+        .into_iter()
+        .filter_map(|raw| content::message(raw).ok()?)
+        .collect();
 }
 
 fn status(raw: &Raw) -> Result<Status> {
     let status = read::object(raw)?;
-    let state = status.get("state", decode::state)?.flatten().unwrap_or(State::Working);
+    let state = status
+        .get("state", decode::state)?
+        .flatten()
+        .unwrap_or(State::Working);
     let message = match status.get("message", content::message) {
         Ok(message) => message.flatten(),
         // A note on progress, or on why the task failed, is no part of an answer.
-        Err(_) if matches!(state, State::Submitted | State::Working | State::Failed | State::Canceled) => None,
+        Err(_)
+            if matches!(
+                state,
+                State::Submitted | State::Working | State::Failed | State::Canceled
+            ) =>
+        {
+            None
+        }
         Err(error) => return Err(error),
     };
     let id = message.as_ref().map_or("", |message| &message.id);
     let text = message.as_ref().map_or_else(String::new, Message::text);
     // A message's id is identity enough. The time may be stored less precisely than it is streamed.
-    let second = match status.loose_text("timestamp").and_then(|at| time::parse(&at)) {
+    let second = match status
+        .loose_text("timestamp")
+        .and_then(|at| time::parse(&at))
+    {
         Some(at) if id.is_empty() => at / 1000,
         _ => 0,
     };
-    let identity = Digest::of(state.name(), &[id.as_bytes(), text.as_bytes(), &second.to_be_bytes()]);
-    Ok(Status { state, message, identity })
+    let identity = Digest::of(
+        state.name(),
+        &[id.as_bytes(), text.as_bytes(), &second.to_be_bytes()],
+    );
+    Ok(Status {
+        state,
+        message,
+        identity,
+    })
 }
 
 /// HTTP+JSON's errors get the JSON-RPC code of the same meaning.
 fn error(raw: &Raw) -> Event {
     let fields = read::object(raw).ok();
-    let given = fields.as_ref().and_then(|error| error.raw("code")?.get().trim_matches('"').parse().ok());
+    let given = fields
+        .as_ref()
+        .and_then(|error| error.raw("code")?.get().trim_matches('"').parse().ok());
     let code = match given {
         Some(404) if raw.get().contains("TASK_NOT_FOUND") => errors::TASK_NOT_FOUND,
         Some(400) if raw.get().contains("TASK_NOT_CANCELABLE") => errors::NOT_CANCELABLE,
@@ -145,5 +190,8 @@ fn error(raw: &Raw) -> Event {
         Some(code) => code,
     };
     let message = fields.and_then(|error| error.loose_text("message"));
-    Event::Error { code, message: message.unwrap_or_else(|| Reason::in_json(raw).text()) }
+    Event::Error {
+        code,
+        message: message.unwrap_or_else(|| Reason::in_json(raw).text()),
+    }
 }

@@ -24,7 +24,8 @@ pub fn send<'a>(
     metadata: Option<&'a Json>,
     output_modes: &'a [String],
 ) -> Out<'a> {
-    let address = object! { "taskId": address.task_id.as_ref(), "contextId": address.context_id.as_ref() };
+    let address =
+        object! { "taskId": address.task_id.as_ref(), "contextId": address.context_id.as_ref() };
     let at_once = match protocol {
         Protocol::V1 => object! { "returnImmediately": true },
         Protocol::V03 => object! { "blocking": false },
@@ -40,15 +41,24 @@ impl Interface {
     /// `path` is that of the interface's URL. `task` is the one to get or cancel, and is empty for a send.
     pub fn request(&self, path: &str, method: Method, task: &Address, params: Out<'_>) -> Request {
         match self.binding {
-            Binding::JsonRpc(_) => Request { path: path.to_owned(), body: Some(self.call(method, task, params)) },
+            Binding::JsonRpc(_) => Request {
+                path: path.to_owned(),
+                body: Some(self.call(method, task, params)),
+            },
             Binding::HttpJson => self.resource(path.trim_end_matches('/'), method, task, params),
             Binding::AgentOs => {
-                let base = AGENT_OS_ROUTES.iter().find_map(|route| path.strip_suffix(route)).unwrap_or(path);
+                let base = AGENT_OS_ROUTES
+                    .iter()
+                    .find_map(|route| path.strip_suffix(route))
+                    .unwrap_or(path);
                 let route = method.name(Protocol::V03).replace('/', ":");
                 // It finds a task by the session that the task ran in.
                 let params = params.and(object! { "contextId": task.context_id.clone() });
                 let path = format!("{}/v1/{route}", base.trim_end_matches('/'));
-                Request { path, body: Some(self.call(method, task, params)) }
+                Request {
+                    path,
+                    body: Some(self.call(method, task, params)),
+                }
             }
         }
     }
@@ -71,11 +81,19 @@ impl Interface {
         let path = match (&task.task_id, method) {
             (None, Method::Stream) => format!("{base}/message:stream"),
             (None, _) => format!("{base}/message:send"),
-            (Some(id), Method::Cancel) => format!("{base}/tasks/{}:cancel", utf8_percent_encode(id, UNSAFE)),
+            (Some(id), Method::Cancel) => {
+                format!("{base}/tasks/{}:cancel", utf8_percent_encode(id, UNSAFE))
+            }
             (Some(id), _) => {
-                return Request { path: format!("{base}/tasks/{}", utf8_percent_encode(id, UNSAFE)), body: None };
+                return Request {
+                    path: format!("{base}/tasks/{}", utf8_percent_encode(id, UNSAFE)),
+                    body: None,
+                };
             }
         };
-        Request { path, body: Some(params.render()) }
+        Request {
+            path,
+            body: Some(params.render()),
+        }
     }
 }
