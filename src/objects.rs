@@ -3,7 +3,7 @@
 use crate::error::{Error, Kind, Result};
 use crate::json;
 use crate::model::time::SECOND;
-use crate::model::{Document, Entry, Lines, Millis, Owner, TaskId};
+use crate::model::{Entry, Lines, Millis, Owner, Task, TaskId};
 use crate::platform::{self, Body, Env, Response, Unreachable};
 use crate::protocol::{Found, IndexCall, IndexReply, Log, Read, Summary, TaskCall, TaskReply};
 
@@ -94,7 +94,7 @@ impl TaskObject<'_> {
     }
 
     pub async fn call(self, call: &TaskCall) -> Result<Snapshot> {
-        retrying(async || Reply::new(self.request(call).await?).snapshot().await).await
+        retrying(async || ReplyReader::new(self.request(call).await?).snapshot().await).await
     }
 
     pub async fn read(self, log: Log) -> Result<Snapshot> {
@@ -105,18 +105,18 @@ impl TaskObject<'_> {
 pub struct Snapshot {
     pub summary: Summary,
     /// Present if the reply carried the log.
-    pub document: Option<Document>,
+    pub document: Option<Task>,
 }
 
 impl Snapshot {
-    pub fn into_document(self) -> Result<Document> {
+    pub fn into_document(self) -> Result<Task> {
         self.document
             .ok_or_else(|| Error::internal("the object sent no log"))
     }
 }
 
 /// A task object's reply, read line by line.
-pub struct Reply {
+pub struct ReplyReader {
     body: Body,
     lines: Lines,
 }
@@ -128,7 +128,7 @@ pub struct Line {
     pub bytes: u64,
 }
 
-impl Reply {
+impl ReplyReader {
     pub fn new(response: Response) -> Self {
         let mut lines = Lines::default();
         if let Some(line) = response.header(REPLY_HEADER) {
@@ -186,7 +186,7 @@ impl Reply {
     }
 
     pub async fn fold(mut self, summary: Summary) -> Result<Snapshot, Failure> {
-        let mut document = (summary.log > 0).then(|| Document::of_agent(&summary.agent));
+        let mut document = (summary.log > 0).then(|| Task::of_agent(&summary.agent));
         while let Some(document) = document
             .as_mut()
             .filter(|document| document.seq < summary.revision.seq)

@@ -111,7 +111,7 @@ impl Kind for Echo {
 /// The stored artifact says how far an interrupted run got.
 async fn count(run: &Run<'_>, last: u64, pause: Millis) -> Result<Outcome, Fault> {
     let first = run
-        .document
+        .content
         .artifact("count")
         .map_or(0, |artifact| artifact.parts.len() as u64)
         + 1;

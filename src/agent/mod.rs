@@ -11,7 +11,7 @@ use crate::json::read::Object;
 use crate::model::{Fault, Message, Outcome, Part};
 use crate::outbound::Endpoint;
 use crate::platform::Env;
-use crate::task::Task;
+use crate::task::Head;
 use crate::wire::card::Profile;
 use futures_util::future::LocalBoxFuture;
 
@@ -53,13 +53,13 @@ pub trait Kind {
         None
     }
 
-    /// Whether [`Self::recall`] does anything.
-    fn recalls(&self) -> bool {
+    /// Whether [`Self::cancel`] does anything.
+    fn takes_cancels(&self) -> bool {
         false
     }
 
     /// Tells the agent that a task which it holds has been stopped. A fault is retried.
-    fn recall<'a>(&'a self, _task: &'a Task) -> Attempt<'a, ()> {
+    fn cancel<'a>(&'a self, _task: &'a Head) -> Attempt<'a, ()> {
         Box::pin(async { Ok(()) })
     }
 

@@ -3,11 +3,11 @@
 use crate::driver::Reporter;
 use crate::error::{Error, Kind};
 use crate::json::read::{self, Object};
-use crate::model::{Digest, Document, Fault, Message, TaskId};
+use crate::model::{Digest, Fault, Message, Task, TaskId};
 use crate::objects::{self, TaskObject};
 use crate::platform::Env;
 use crate::protocol::{IndexCall, Log, Row};
-use crate::task::Task;
+use crate::task::Head;
 use std::rc::Rc;
 
 /// Each of these is one call to an object.
@@ -15,9 +15,9 @@ const MAX_EARLIER_TASKS: u32 = 50;
 const MAX_REFERENCES: u32 = 50;
 
 pub struct Run<'a> {
-    pub task: &'a Task,
+    pub task: &'a Head,
     /// The task as this run found it, with whatever earlier attempts stored.
-    pub document: Document,
+    pub content: Task,
     pub reporter: &'a Reporter,
     pub env: &'a Env,
     /// Where this server can be reached, if anything vouches for that.
@@ -30,7 +30,7 @@ impl Run<'_> {
     /// The message to act on.
     pub fn message(&self) -> Result<&Message, Fault> {
         Ok(self
-            .document
+            .content
             .last_user_message()
             .ok_or_else(|| Error::internal("The task has no message."))?)
     }
@@ -53,11 +53,11 @@ impl Run<'_> {
 
     /// Leaves nothing in the document by which a caller could name someone else's work at the agent:
     /// the context id is scoped, and only references to the owner's own tasks stay.
-    pub async fn confine(&mut self) -> Result<(), Fault> {
-        self.document.context_id = self.task.agent_context().to_string();
+    pub async fn scope_to_caller(&mut self) -> Result<(), Fault> {
+        self.content.context_id = self.task.agent_context().to_string();
         let mut lookups = 0..MAX_REFERENCES;
         for message in self
-            .document
+            .content
             .history
             .iter_mut()
             .rev()
@@ -90,10 +90,7 @@ impl Run<'_> {
 
     /// Visits the tasks that this caller sent this agent before in this context, newest first,
     /// until `visit` returns false. It records this task first, so that the next one finds it.
-    pub async fn earlier_tasks(
-        &self,
-        mut visit: impl FnMut(Document) -> bool,
-    ) -> Result<(), Fault> {
+    pub async fn earlier_tasks(&self, mut visit: impl FnMut(Task) -> bool) -> Result<(), Fault> {
         let unreadable =
             |_| Fault::passing("The earlier turns of this conversation could not be read.");
         let (env, owner) = (self.env, self.task.caller.owner);
@@ -118,7 +115,7 @@ impl Run<'_> {
                 found => found.map_err(unreadable)?,
             };
             if found.summary.revision.nonce == listed.nonce
-                && found.document.is_some_and(|document| !visit(document))
+                && found.document.is_some_and(|content| !visit(content))
             {
                 break;
             }

@@ -57,7 +57,7 @@ impl Agent {
             attempts: settings
                 .get("attempts", |raw| read::count_within(raw, 1..=1000))?
                 .unwrap_or(defaults.attempts),
-            recalls: kind.recalls(),
+            takes_cancels: kind.takes_cancels(),
         };
         let declared = Profile {
             id: id.to_owned(),

@@ -26,7 +26,7 @@ impl Scopes {
     }
 
     /// With no agent, whether there is any that the token may read.
-    pub fn to_read(&self, agent: Option<&str>) -> Result<()> {
+    pub fn require_read(&self, agent: Option<&str>) -> Result<()> {
         let allowed = self.has(&READ)
             || self
                 .agents(":read")
@@ -37,7 +37,7 @@ impl Scopes {
     }
 
     /// To cancel, delete or change webhooks. `own_scope` is the agent's `scope` setting.
-    pub fn to_manage(&self, agent: Option<&str>, own_scope: Option<&str>) -> Result<()> {
+    pub fn require_manage(&self, agent: Option<&str>, own_scope: Option<&str>) -> Result<()> {
         let named = self
             .agents(":run")
             .any(|named| agent.is_none_or(|agent| agent == named));
@@ -47,9 +47,9 @@ impl Scopes {
     }
 
     /// An agent with a scope of its own is closed to the general ones.
-    pub fn to_send(&self, agent: &str, own_scope: Option<&str>) -> Result<()> {
+    pub fn require_send(&self, agent: &str, own_scope: Option<&str>) -> Result<()> {
         let Some(scope) = own_scope else {
-            return self.to_manage(Some(agent), None);
+            return self.require_manage(Some(agent), None);
         };
         (self.has(&[scope]) || self.agents(":run").any(|named| named == agent))
             .then_some(())
@@ -85,8 +85,8 @@ mod tests {
     #[test]
     fn a_scope_for_one_agent_reaches_no_other() {
         let token = scopes("agents:a:read agents:a:run");
-        assert!(token.to_read(Some("a")).is_ok() && token.to_send("a", None).is_ok());
-        assert!(token.to_read(Some("b")).is_err() && token.to_send("b", None).is_err());
+        assert!(token.require_read(Some("a")).is_ok() && token.require_send("a", None).is_ok());
+        assert!(token.require_read(Some("b")).is_err() && token.require_send("b", None).is_err());
         assert_eq!(token.readable_agents().unwrap(), ["a"]);
     }
 
@@ -94,10 +94,14 @@ mod tests {
     fn an_agents_own_scope_shuts_out_the_general_ones() {
         assert!(
             scopes("purchase agents:run agents:*:run")
-                .to_send("a", Some("billing"))
+                .require_send("a", Some("billing"))
                 .is_err()
         );
-        assert!(scopes("billing").to_send("a", Some("billing")).is_ok());
-        assert!(scopes("agents:a:run").to_send("a", Some("billing")).is_ok());
+        assert!(scopes("billing").require_send("a", Some("billing")).is_ok());
+        assert!(
+            scopes("agents:a:run")
+                .require_send("a", Some("billing"))
+                .is_ok()
+        );
     }
 }

@@ -8,7 +8,7 @@ use crate::json::object;
 use crate::model::time::{MINUTE, SECOND};
 use crate::model::{FailureCode, Fault, Millis, Outcome, Report};
 use crate::protocol::IndexCall;
-use crate::task::{Command, Effect, Phase, Task};
+use crate::task::{Command, Effect, Head, Phase};
 use futures_util::FutureExt;
 use futures_util::future::{Either, LocalBoxFuture, select};
 use std::pin::pin;
@@ -33,15 +33,15 @@ type Job<'a> = (Effect, LocalBoxFuture<'a, Result<()>>);
 
 impl<H: Host> Driver<H> {
     /// Fails only if not even an alarm can be set, which leaves the platform's own retries.
-    pub async fn ring(&self) -> Result<()> {
-        self.ringing.set(true);
-        let _leaving = scopeguard::guard((), |()| self.ringing.set(false));
+    pub async fn on_alarm(&self) -> Result<()> {
+        self.is_in_alarm.set(true);
+        let _leaving = scopeguard::guard((), |()| self.is_in_alarm.set(false));
         let worked = self.work().await.and_then(|()| self.settle());
         worked.or_else(|error| {
-            let task = self.stored().ok().flatten();
-            let (task_id, request_id) = task
+            let head = self.stored().ok().flatten();
+            let (task_id, request_id) = head
                 .as_ref()
-                .map(|task| (task.id, &task.turn.trace.request_id))
+                .map(|head| (head.id, &head.turn.trace.request_id))
                 .unzip();
             self.host.log(object! {
                 "event": error.log_event(),
@@ -54,40 +54,40 @@ impl<H: Host> Driver<H> {
     }
 
     async fn work(&self) -> Result<()> {
-        let Some(task) = self.stored()? else {
+        let Some(head) = self.stored()? else {
             return Ok(());
         };
         let born = self.host.now();
         self.arm(Some(born + WATCHDOG))?;
-        if let Err(error) = self.host.rules(&task.agent) {
+        if let Err(error) = self.host.rules(&head.agent) {
             self.on_bad_settings()?;
             return Err(error);
         }
-        if task.phase == Phase::Running {
+        if head.phase == Phase::Running {
             // Runs live only inside a handler, and this one has started none.
             self.change(Command::Interrupt).await?;
         }
         let (mut jobs, mut started) = (Vec::<Job<'_>>::new(), 0);
-        while let Some(task) = self.current().await? {
+        while let Some(head) = self.current().await? {
             let now = self.host.now();
             if now >= born + LIFETIME {
                 drop(jobs);
-                return self.time_up(&task).await;
+                return self.time_up(&head).await;
             }
-            if task.run_is_due(now) {
+            if head.run_is_due(now) {
                 if now > born + LATEST_START || started >= MAX_EFFECTS {
                     break;
                 }
                 self.change(Command::Begin).await?;
                 continue;
             }
-            jobs.retain(|(running, _)| task.effects().any(|(effect, _)| effect == *running));
-            for (effect, due) in task.effects() {
+            jobs.retain(|(running, _)| head.effects().any(|(effect, _)| effect == *running));
+            for (effect, due) in head.effects() {
                 if due <= now
                     && started < MAX_EFFECTS
                     && jobs.iter().all(|(running, _)| *running != effect)
                 {
-                    jobs.push((effect, self.perform(effect, task.clone()).boxed_local()));
+                    jobs.push((effect, self.perform(effect, head.clone()).boxed_local()));
                     started += 1;
                 }
             }
@@ -97,7 +97,7 @@ impl<H: Host> Driver<H> {
             let taken = |effect| {
                 started >= MAX_EFFECTS || jobs.iter().any(|(running, _)| *running == effect)
             };
-            let wake = task
+            let wake = head
                 .next_deadline_besides(taken)
                 .unwrap_or(Millis::MAX)
                 .min(born + LIFETIME);
@@ -126,22 +126,22 @@ impl<H: Host> Driver<H> {
     }
 
     fn settle(&self) -> Result<()> {
-        let Some(task) = self.stored()? else {
+        let Some(head) = self.stored()? else {
             return Ok(());
         };
-        if task.state.has_ended() {
+        if head.state.has_ended() {
             self.store.forget();
         }
-        if task.is_spent(self.host.now()) {
+        if head.is_spent(self.host.now()) {
             self.armed.set(None);
             return self.host.wipe();
         }
-        self.arm(task.next_deadline())
+        self.arm(head.next_deadline())
     }
 
-    async fn time_up(&self, task: &Task) -> Result<()> {
+    async fn time_up(&self, head: &Head) -> Result<()> {
         let message = "One call to the agent may last 14 minutes at most. Longer work needs an agent that reports back later.";
-        let outcome = match task.checkpoint {
+        let outcome = match head.checkpoint {
             Some(_) => Outcome::Sleep(0),
             None => Outcome::Fault(Fault::lasting(FailureCode::DeadlineExceeded, message)),
         };
@@ -150,42 +150,42 @@ impl<H: Host> Driver<H> {
             outcome: Some(outcome),
         };
         self.change(Command::Report {
-            run: task.runs,
+            run: head.runs,
             report,
         })
         .await
         .map(drop)
     }
 
-    async fn perform(&self, effect: Effect, task: Rc<Task>) -> Result<()> {
+    async fn perform(&self, effect: Effect, head: Rc<Head>) -> Result<()> {
         let succeeded = |target, result: Result<(), String>| {
             result
                 .map_err(|cause| {
                     self.log(
                         "delivery_failed",
-                        &task,
+                        &head,
                         object! { "target": target, "cause": cause },
                     )
                 })
                 .is_ok()
         };
         let command = match effect {
-            Effect::Run { run } => return self.run(run, task).await,
-            Effect::Recall => Command::Recalled {
-                ok: succeeded("agent_cancel", self.host.recall_agent(&task).await),
+            Effect::Run { run } => return self.run(run, head).await,
+            Effect::CancelAtAgent => Command::CancelSent {
+                ok: succeeded("agent_cancel", self.host.cancel_at_agent(&head).await),
             },
             Effect::Index => {
                 let result = self
                     .host
-                    .index(task.caller.owner, IndexCall::update(&task))
+                    .index(head.caller.owner, IndexCall::update(&head))
                     .await;
                 Command::Indexed {
-                    version: task.index_version(),
+                    version: head.index_version(),
                     ok: succeeded("index", result),
                 }
             }
             Effect::Deliver { serial, seq } => {
-                let result = self.host.post(self.webhook_post(&task, serial)?).await;
+                let result = self.host.post(self.webhook_post(&head, serial)?).await;
                 Command::Delivered {
                     serial,
                     seq,
@@ -196,11 +196,11 @@ impl<H: Host> Driver<H> {
         self.commit(command).map(drop)
     }
 
-    async fn run(&self, run: u32, task: Rc<Task>) -> Result<()> {
-        let attempt = task.turn.attempt();
-        self.log("attempt", &task, object! { "attempt": attempt, "run": run });
+    async fn run(&self, run: u32, head: Rc<Head>) -> Result<()> {
+        let attempt = head.turn.attempt();
+        self.log("attempt", &head, object! { "attempt": attempt, "run": run });
         let reporter = Rc::<Reporter>::default();
-        let document = self.store.document(&self.host, task.bytes)?;
+        let task = self.store.task(&self.host, head.bytes)?;
         let store = async |outcome| {
             self.leases_run_out().await?;
             self.commit(Command::Report {
@@ -227,17 +227,17 @@ impl<H: Host> Driver<H> {
             }
         };
         let agent = self.host.run_agent(Assignment {
-            task: task.clone(),
-            document,
+            head: head.clone(),
+            task,
             reporter: reporter.clone(),
         });
         let mut outcome = match select(pin!(agent), pin!(batches)).await {
             Either::Left((outcome, _)) => outcome,
             Either::Right((error, _)) => return Err(error),
         };
-        self.host.conceal(&task.agent, &mut outcome);
+        self.host.conceal(&head.agent, &mut outcome);
         if let Outcome::Fault(fault) = &outcome {
-            self.log_fault(&task, fault);
+            self.log_fault(&head, fault);
         }
         store(Some(outcome)).await
     }

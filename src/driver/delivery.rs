@@ -3,28 +3,28 @@
 use super::{Driver, Host, Post};
 use crate::error::{Error, Result};
 use crate::model::Protocol;
-use crate::task::Task;
+use crate::task::Head;
 use crate::wire::View;
 use crate::wire::a2a::Encoder;
 use crate::wire::http::{A2A_JSON, Headers, JSON};
 
 impl<H: Host> Driver<H> {
-    pub(super) fn webhook_post(&self, task: &Task, serial: u32) -> Result<Post> {
-        let hook = task.hooks.iter().find(|hook| hook.serial == serial);
+    pub(super) fn webhook_post(&self, head: &Head, serial: u32) -> Result<Post> {
+        let hook = head.hooks.iter().find(|hook| hook.serial == serial);
         let (config, delivery) = hook
             .and_then(|hook| Some((&hook.config, hook.next?)))
             .ok_or_else(|| Error::internal("no delivery is owed"))?;
         let outline = self.store.outline(&self.host)?;
         let encoder = Encoder {
             protocol: config.protocol,
-            task_id: task.id,
+            task_id: head.id,
             context_id: &outline.context_id,
         };
         let end = outline.end_of(delivery.seq);
         let mut body = Default::default();
         if config.protocol == Protocol::V03 || delivery.catches_up || delivery.seq == 1 {
             body = encoder
-                .task_event(&self.store.document(&self.host, end)?, View::default())
+                .task_event(&self.store.task(&self.host, end)?, View::default())
                 .render();
         } else {
             let line = outline.end_of(delivery.seq - 1)..end;
@@ -34,7 +34,7 @@ impl<H: Host> Driver<H> {
         }
         let id = format!(
             "{}-{}",
-            task.nonce.derive("webhook", serial.into()),
+            head.nonce.derive("webhook", serial.into()),
             delivery.seq
         );
         let content_type = if config.protocol == Protocol::V1 {

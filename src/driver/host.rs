@@ -3,15 +3,15 @@
 use super::Reporter;
 use crate::error::Result;
 use crate::json::{Out, Rope};
-use crate::model::{Digest, Document, Millis, Outcome, Owner};
+use crate::model::{Digest, Millis, Outcome, Owner, Task};
 use crate::protocol::IndexCall;
-use crate::task::{Rules, Task};
+use crate::task::{Head, Rules};
 use crate::wire::http::Headers;
 use std::rc::Rc;
 
 /// The row that each commit rewrites: the task, and the end of its log.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Head {
+pub struct HeadRow {
     pub record: String,
     pub tail: Vec<u8>,
 }
@@ -20,7 +20,7 @@ pub struct Head {
 pub struct Write<'a> {
     /// Nothing is stored yet, not even a table.
     pub first: bool,
-    pub head: &'a Head,
+    pub head_row: &'a HeadRow,
     /// More of the log, by the offset at which each page starts.
     pub pages: Vec<(u64, &'a [u8])>,
     pub erase_pages: bool,
@@ -30,7 +30,7 @@ pub struct Write<'a> {
 
 pub trait Storage {
     /// Writes nothing, so that an id which never existed is never billed.
-    fn head(&self) -> Result<Option<Head>>;
+    fn head_row(&self) -> Result<Option<HeadRow>>;
     /// The page that holds this offset, and the offset at which it starts.
     fn page(&self, offset: u64) -> Result<(u64, Vec<u8>)>;
     /// Reads as little as can be. It fails if another instance has taken this one's place.
@@ -43,9 +43,9 @@ pub trait Storage {
 
 /// One run of an agent.
 pub struct Assignment {
-    pub task: Rc<Task>,
+    pub head: Rc<Head>,
     /// The task as the run found it.
-    pub document: Document,
+    pub task: Task,
     pub reporter: Rc<Reporter>,
 }
 
@@ -69,7 +69,7 @@ pub trait Host: Storage {
 
     async fn run_agent(&self, assignment: Assignment) -> Outcome;
     /// An error is a cause for the log, and means that the work is to be tried again.
-    async fn recall_agent(&self, task: &Task) -> Result<(), String>;
+    async fn cancel_at_agent(&self, head: &Head) -> Result<(), String>;
     async fn post(&self, post: Post) -> Result<(), String>;
     async fn index(&self, owner: Owner, call: IndexCall) -> Result<(), String>;
 }

@@ -4,7 +4,7 @@ use super::{Driver, Host};
 use crate::error::excerpt;
 use crate::json::{Out, object};
 use crate::model::{Event, Fault, Message};
-use crate::task::{Failure, Task};
+use crate::task::{Failure, Head};
 use std::collections::HashMap;
 
 const MAX_CAUSE_CHARS: usize = 700;
@@ -16,34 +16,34 @@ const SHORTEST_MESSAGE_BYTES: usize = 8;
 const SEARCHED_BYTES: usize = 64 * 1024;
 
 impl<H: Host> Driver<H> {
-    pub(super) fn log<'a>(&self, event: &'a str, task: &'a Task, details: Out<'a>) {
+    pub(super) fn log<'a>(&self, event: &'a str, head: &'a Head, details: Out<'a>) {
         let line = object! {
             "event": event,
-            "task_id": task.id,
-            "request_id": &task.turn.trace.request_id,
-            "agent": &task.agent,
+            "task_id": head.id,
+            "request_id": &head.turn.trace.request_id,
+            "agent": &head.agent,
         };
         self.host.log(line.and(details));
     }
 
-    pub(super) fn log_state(&self, task: &Task, failure: Option<&Failure>) {
+    pub(super) fn log_state(&self, head: &Head, failure: Option<&Failure>) {
         let details = object! {
-            "state": task.state.name(),
+            "state": head.state.name(),
             "code": failure.map(|failure| failure.code.name()),
             "cause": failure.map(|failure| self.loggable(&failure.cause)),
-            "turn": task.turn.number,
+            "turn": head.turn.number,
         };
-        self.log("task_state", task, details);
+        self.log("task_state", head, details);
     }
 
-    pub(super) fn log_fault(&self, task: &Task, fault: &Fault) {
+    pub(super) fn log_fault(&self, head: &Head, fault: &Fault) {
         let details = object! {
-            "attempt": task.turn.attempt(),
+            "attempt": head.turn.attempt(),
             "code": fault.code.name(),
             "away": fault.is_away,
             "cause": self.loggable(&fault.message),
         };
-        self.log("attempt_failed", task, details);
+        self.log("attempt_failed", head, details);
     }
 
     /// An agent's reason may quote the message that it refused.

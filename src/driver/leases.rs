@@ -3,7 +3,7 @@
 use super::Host;
 use crate::model::Millis;
 use crate::protocol::MAX_LEASE;
-use crate::task::Task;
+use crate::task::Head;
 use event_listener::Event;
 use std::cell::Cell;
 
@@ -31,14 +31,14 @@ impl Leases {
     }
 
     /// Call this straight after [`Self::changes_pass`], with no await between.
-    pub fn grant(&self, task: &Task, span: Millis, now: Millis) {
-        self.inherit(task);
+    pub fn grant(&self, head: &Head, span: Millis, now: Millis) {
+        self.inherit(head);
         self.extend(now + span);
     }
 
     /// The instance before this one may have granted a lease in its last moment.
-    fn inherit(&self, task: &Task) {
-        if !self.inherited.replace(true) && self.born < task.leasing_until {
+    fn inherit(&self, head: &Head) {
+        if !self.inherited.replace(true) && self.born < head.leasing_until {
             self.extend(self.born + MAX_LEASE);
         }
     }
@@ -55,11 +55,11 @@ impl Leases {
     }
 
     /// Returns when no lease is out. Commit straight afterwards, with no await between.
-    pub async fn run_out(&self, host: &impl Host, task: &Task) {
-        if task.state.has_ended() {
+    pub async fn run_out(&self, host: &impl Host, head: &Head) {
+        if head.state.has_ended() {
             return;
         }
-        self.inherit(task);
+        self.inherit(head);
         self.changes_waiting.update(|count| count + 1);
         let _passed = scopeguard::guard((), |()| {
             self.changes_waiting.update(|count| count - 1);

@@ -12,13 +12,13 @@ mod requests;
 mod store;
 mod watch;
 
-pub use host::{Assignment, Head, Host, Post, Storage, Write};
+pub use host::{Assignment, HeadRow, Host, Post, Storage, Write};
 pub use reporter::Reporter;
 
 use crate::error::{Error, Result};
 use crate::model::Millis;
 use crate::model::time::SECOND;
-use crate::task::{Change, Command, Recap, Rules, Task, Verdict};
+use crate::task::{Change, Command, Head, Recap, Rules, Verdict};
 use event_listener::Event;
 use futures_util::future::select;
 use leases::Leases;
@@ -39,7 +39,7 @@ pub struct Driver<H> {
     leases: Leases,
     changed: Event,
     /// The alarm handler is running. It sets the next alarm itself, as it leaves.
-    ringing: Cell<bool>,
+    is_in_alarm: Cell<bool>,
     /// The alarm, if this instance has set it.
     armed: Cell<Option<Millis>>,
     watchers: Cell<u32>,
@@ -48,38 +48,38 @@ pub struct Driver<H> {
 impl<H: Host> Driver<H> {
     pub fn new(host: H) -> Self {
         let leases = Leases::new(host.now());
-        let (store, changed, ringing, armed, watchers) = Default::default();
+        let (store, changed, is_in_alarm, armed, watchers) = Default::default();
         Self {
             host,
             store,
             leases,
             changed,
-            ringing,
+            is_in_alarm,
             armed,
             watchers,
         }
     }
 
-    fn stored(&self) -> Result<Option<Rc<Task>>> {
-        self.store.task(&self.host)
+    fn stored(&self) -> Result<Option<Rc<Head>>> {
+        self.store.head(&self.host)
     }
 
-    fn existing(&self) -> Result<Rc<Task>> {
+    fn existing(&self) -> Result<Rc<Head>> {
         self.stored()?.ok_or_else(Error::task_not_found)
     }
 
     /// The task once every timer that has run out has fired, so that nothing waits for a late alarm.
-    async fn current(&self) -> Result<Option<Rc<Task>>> {
-        let Some(task) = self.stored()? else {
+    async fn current(&self) -> Result<Option<Rc<Head>>> {
+        let Some(head) = self.stored()? else {
             return Ok(None);
         };
         // No deadline passes while a setting is bad.
-        self.host.rules(&task.agent)?;
-        if task.timer_is_due(self.host.now()) {
+        self.host.rules(&head.agent)?;
+        if head.timer_is_due(self.host.now()) {
             self.change(Command::Tick).await?;
             return self.stored();
         }
-        Ok(Some(task))
+        Ok(Some(head))
     }
 
     /// Commits a command that callers could notice, once no edge may still answer from its copy.
@@ -98,13 +98,13 @@ impl<H: Host> Driver<H> {
     }
 
     fn commit_under(&self, rules: Rules, command: Command) -> Result<Verdict> {
-        let task = self.existing()?;
+        let head = self.existing()?;
         let recap = if command.needs_recap() {
-            Some(self.recap(&task)?)
+            Some(self.recap(&head)?)
         } else {
             None
         };
-        let change = task.apply(
+        let change = head.apply(
             command,
             &*self.store.outline(&self.host)?,
             recap,
@@ -112,18 +112,18 @@ impl<H: Host> Driver<H> {
             self.host.now(),
         )?;
         let verdict = change.verdict;
-        if change.task != *task {
-            self.save(change, Some(&task))?;
+        if change.head != *head {
+            self.save(change, Some(&head))?;
         }
         Ok(verdict)
     }
 
-    fn recap(&self, task: &Task) -> Result<Recap> {
+    fn recap(&self, head: &Head) -> Result<Recap> {
         let outline = self.store.outline(&self.host)?;
         let mut recap = Recap::default();
         self.store.entries(
             &self.host,
-            outline.end_of(outline.turn_begun_by)..task.bytes,
+            outline.end_of(outline.turn_begun_by)..head.bytes,
             |entry, _| {
                 if let crate::model::Event::Chunk(chunk) = &entry.event {
                     recap.add(chunk);
@@ -139,18 +139,18 @@ impl<H: Host> Driver<H> {
         self.arm(Some(self.host.now() + PAUSE))
     }
 
-    fn save(&self, mut change: Change, before: Option<&Task>) -> Result<()> {
-        let deadline = change.task.next_deadline();
+    fn save(&self, mut change: Change, before: Option<&Head>) -> Result<()> {
+        let deadline = change.head.next_deadline();
         let failure = change.failure.take();
-        let moved = !self.ringing.get() && deadline != before.and_then(Task::next_deadline);
+        let moved = !self.is_in_alarm.get() && deadline != before.and_then(Head::next_deadline);
         // An alarm that is no longer needed is left to ring: that is harmless.
         let alarm = deadline
             .filter(|_| moved)
             .map(|due| self.not_in_the_past(due));
-        let task = self.store.commit(&self.host, change, alarm)?;
+        let head = self.store.commit(&self.host, change, alarm)?;
         self.armed.set(alarm.or(self.armed.get()));
-        if before.is_none_or(|before| before.state != task.state) {
-            self.log_state(&task, failure.as_ref());
+        if before.is_none_or(|before| before.state != head.state) {
+            self.log_state(&head, failure.as_ref());
         }
         self.changed.notify(usize::MAX);
         Ok(())
@@ -169,11 +169,11 @@ impl<H: Host> Driver<H> {
     }
 
     /// The platform gives up on an alarm without a word, so each request looks for overdue work.
-    fn revive(&self, task: &Task) -> Result<()> {
-        let expected = task
+    fn revive(&self, head: &Head) -> Result<()> {
+        let expected = head
             .next_deadline()
             .map(|due| due.max(self.armed.get().unwrap_or(0)));
-        if !self.ringing.get() && expected.is_some_and(|at| at + OVERDUE < self.host.now()) {
+        if !self.is_in_alarm.get() && expected.is_some_and(|at| at + OVERDUE < self.host.now()) {
             self.arm(expected)?;
         }
         Ok(())

@@ -6,7 +6,7 @@ use crate::error::{Error, Kind, Result};
 use crate::model::time::{MINUTE, SECOND};
 use crate::model::{Digest, Millis, Report, TaskId};
 use crate::protocol::{Action, Log, MAX_LEASE, Place, Read, Summary, TaskCall, TaskReply, Until};
-use crate::task::{Command, NewTask, Phase, Task, Verdict};
+use crate::task::{Command, Head, NewTask, Phase, Verdict};
 use std::rc::Rc;
 
 /// How long an edge may keep a task that has ended. It bounds how long a deleted one is seen.
@@ -32,7 +32,7 @@ impl<H: Host> Driver<H> {
             TaskCall::Read(read) if read.expired_too => self
                 .unerased()
                 .await
-                .map(|task| TaskReply::Task(Summary::of(&task))),
+                .map(|head| TaskReply::Task(Summary::of(&head))),
             TaskCall::Read(read) => self.read(read, Verdict::Applied).await,
             TaskCall::Act {
                 nonce,
@@ -42,23 +42,23 @@ impl<H: Host> Driver<H> {
             TaskCall::Watch { nonce, .. } => self
                 .named(nonce)
                 .await
-                .map(|task| TaskReply::Task(Summary::of(&task))),
+                .map(|head| TaskReply::Task(Summary::of(&head))),
             TaskCall::Callback { token, key, report } => self.callback(token, key, report).await,
         };
         reply.unwrap_or_else(TaskReply::Refused)
     }
 
-    async fn visible(&self) -> Result<Rc<Task>> {
-        let task = self.current().await?.ok_or_else(Error::task_not_found)?;
-        self.revive(&task)?;
-        Some(task)
-            .filter(|task| task.is_visible())
+    async fn visible(&self) -> Result<Rc<Head>> {
+        let head = self.current().await?.ok_or_else(Error::task_not_found)?;
+        self.revive(&head)?;
+        Some(head)
+            .filter(|head| head.is_visible())
             .ok_or_else(Error::task_not_found)
     }
 
-    async fn named(&self, nonce: Digest) -> Result<Rc<Task>> {
+    async fn named(&self, nonce: Digest) -> Result<Rc<Head>> {
         Some(self.visible().await?)
-            .filter(|task| task.nonce == nonce)
+            .filter(|head| head.nonce == nonce)
             .ok_or_else(Error::task_not_found)
     }
 
@@ -69,7 +69,7 @@ impl<H: Host> Driver<H> {
         new: NewTask,
         then: Read,
     ) -> Result<TaskReply> {
-        let Some(task) = self.current().await? else {
+        let Some(head) = self.current().await? else {
             let rules = self.host.rules(&new.agent)?;
             if rules.policy.is_none() {
                 // During a deploy the edge can know an agent before this object does.
@@ -77,7 +77,7 @@ impl<H: Host> Driver<H> {
                     .because("The agent is being deployed or removed. Try again shortly."));
             }
             self.save(
-                Task::open(id, new, self.host.random()?, rules, self.host.now())?,
+                Head::open(id, new, self.host.random()?, rules, self.host.now())?,
                 None,
             )?;
             return self.read(then, Verdict::Applied).await;
@@ -85,7 +85,7 @@ impl<H: Host> Driver<H> {
         let receipt = new.submission.receipt(self.host.now());
         let webhook = new.submission.webhook.clone();
         drop(new);
-        if task.is_visible() && self.store.outline(&self.host)?.has_seen(&receipt)? {
+        if head.is_visible() && self.store.outline(&self.host)?.has_seen(&receipt)? {
             webhook
                 .map(|webhook| self.commit(Command::SetWebhook(webhook)))
                 .transpose()?;
@@ -95,11 +95,11 @@ impl<H: Host> Driver<H> {
             return Ok(TaskReply::Spent);
         };
         // Edges that race here all get the one successor that the first of them caused.
-        let successor = match task.successor {
+        let successor = match head.successor {
             Some(successor) if Some(successor) != spent => successor,
             _ => TaskId(self.host.random()?),
         };
-        self.commit(Command::Succeed(successor))?;
+        self.commit(Command::NameSuccessor(successor))?;
         Ok(TaskReply::Moved(successor))
     }
 
@@ -118,9 +118,9 @@ impl<H: Host> Driver<H> {
     }
 
     /// A task past its retention is hidden, but keeps its content while a webhook is owed it.
-    async fn unerased(&self) -> Result<Rc<Task>> {
+    async fn unerased(&self) -> Result<Rc<Head>> {
         match self.current().await? {
-            Some(task) if task.phase != Phase::Erased => Ok(task),
+            Some(head) if head.phase != Phase::Erased => Ok(head),
             _ => Err(Error::task_not_found()),
         }
     }
@@ -137,7 +137,7 @@ impl<H: Host> Driver<H> {
         // Checked before any wait, so that a stranger cannot keep leases from being granted.
         if !self
             .stored()?
-            .is_some_and(|task| task.accepts_callback_token(&token))
+            .is_some_and(|head| head.accepts_callback_token(&token))
         {
             return Err(Error::callback_token());
         }
@@ -145,12 +145,12 @@ impl<H: Host> Driver<H> {
             self.on_bad_settings()?;
             return Err(error);
         }
-        if let Some(task) = self.current().await? {
-            self.revive(&task)?;
+        if let Some(head) = self.current().await? {
+            self.revive(&head)?;
             report
                 .outcome
                 .iter_mut()
-                .for_each(|outcome| self.host.conceal(&task.agent, outcome));
+                .for_each(|outcome| self.host.conceal(&head.agent, outcome));
         }
         match self
             .change(Command::Callback { token, key, report })
@@ -167,11 +167,11 @@ impl<H: Host> Driver<H> {
 
     async fn read(&self, read: Read, verdict: Verdict) -> Result<TaskReply> {
         let arrived = self.host.now();
-        let mut task = self.visible().await?;
+        let mut head = self.visible().await?;
         while let Some(hold) = read.hold {
             let happened = match hold.until {
-                Until::Rest => task.state.is_at_rest(),
-                Until::Leaves(revision) => task.revision() != revision || task.state.has_ended(),
+                Until::Rest => head.state.is_at_rest(),
+                Until::Leaves(revision) => head.revision() != revision || head.state.has_ended(),
             };
             let left = (arrived + hold.span).saturating_sub(self.host.now());
             if happened || left == 0 {
@@ -179,12 +179,12 @@ impl<H: Host> Driver<H> {
             }
             // Looking again now and then lets this request notice a lost alarm, or a replaced object.
             self.next_change_or(left.min(HEARTBEAT)).await?;
-            task = self.named(task.nonce).await?;
+            head = self.named(head.nonce).await?;
         }
         if read.lease > 0 {
             self.leases.changes_pass().await;
-            task = Some(self.existing()?)
-                .filter(|task| task.is_visible())
+            head = Some(self.existing()?)
+                .filter(|head| head.is_visible())
                 .ok_or_else(Error::task_not_found)?;
         }
         // A lease counted from a clock that lags would end here before it does at the edge.
@@ -193,16 +193,16 @@ impl<H: Host> Driver<H> {
         let with_log = match read.log {
             Log::Never => false,
             Log::Always => true,
-            Log::AtRest => task.state.is_at_rest(),
-            Log::Unless(known) => known != task.revision(),
-            Log::UpTo(bytes) => task.bytes <= bytes,
+            Log::AtRest => head.state.is_at_rest(),
+            Log::Unless(known) => known != head.revision(),
+            Log::UpTo(bytes) => head.bytes <= bytes,
         };
         Ok(TaskReply::Task(Summary {
-            log: if with_log { task.bytes } else { 0 },
-            good_for: self.promise(&task, read.lease.min(MAX_LEASE), arrived)?,
+            log: if with_log { head.bytes } else { 0 },
+            good_for: self.promise(&head, read.lease.min(MAX_LEASE), arrived)?,
             waited,
             replayed: verdict == Verdict::Replayed,
-            webhooks: task
+            webhooks: head
                 .hooks
                 .iter()
                 .filter(|_| read.webhooks)
@@ -213,15 +213,15 @@ impl<H: Host> Driver<H> {
             } else {
                 None
             },
-            ..Summary::of(&task)
+            ..Summary::of(&head)
         }))
     }
 
     /// How long the task will stay as it is, counted from when the call `arrived`.
-    fn promise(&self, task: &Task, lease: Millis, arrived: Millis) -> Result<Millis> {
+    fn promise(&self, head: &Head, lease: Millis, arrived: Millis) -> Result<Millis> {
         let now = self.host.now().max(arrived);
-        if task.state.has_ended() {
-            return Ok(task.purge_at().map_or(COPY_LIFETIME, |at| {
+        if head.state.has_ended() {
+            return Ok(head.purge_at().map_or(COPY_LIFETIME, |at| {
                 at.saturating_sub(now).min(COPY_LIFETIME)
             }));
         }
@@ -229,12 +229,12 @@ impl<H: Host> Driver<H> {
             return Ok(0);
         }
         // Half a spell of slack allows for the next instance's clock being ahead of this one's.
-        if task.leasing_until < now + LEASING_SPELL / 2 {
+        if head.leasing_until < now + LEASING_SPELL / 2 {
             self.commit(Command::AllowLeases {
                 until: now + LEASING_SPELL,
             })?;
         }
-        self.leases.grant(task, lease, now);
+        self.leases.grant(head, lease, now);
         Ok(now - arrived + lease)
     }
 }

@@ -3,11 +3,11 @@
 //! The newest part of the log rides in the head until it is worth a page, so a commit writes one
 //! row, and most tasks never have a second.
 
-use super::{Head, Storage, Write};
+use super::{HeadRow, Storage, Write};
 use crate::error::{Error, Kind, Result};
 use crate::json::{self, Rope};
-use crate::model::{Document, Entry, Lines, Millis};
-use crate::task::{Change, Mark, Outline, Phase, Task};
+use crate::model::{Entry, Lines, Millis, Task};
+use crate::task::{Change, Head, Mark, Outline, Phase};
 use serde::{Deserialize, Serialize};
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -18,7 +18,8 @@ const MAX_TAIL_BYTES: usize = 16 * 1024;
 #[derive(Serialize, Deserialize)]
 struct Record<T> {
     format: u32,
-    task: T,
+    #[serde(rename = "task")]
+    head: T,
 }
 
 /// Remembers the head and the outline, but never the content: objects share the isolate's memory.
@@ -29,17 +30,17 @@ pub struct Store {
 }
 
 struct Loaded {
-    task: Rc<Task>,
+    head: Rc<Head>,
     tail: Vec<u8>,
 }
 
 impl Store {
-    pub fn task(&self, storage: &impl Storage) -> Result<Option<Rc<Task>>> {
+    pub fn head(&self, storage: &impl Storage) -> Result<Option<Rc<Head>>> {
         let mut loaded = self.loaded.borrow_mut();
         if loaded.is_none() {
-            *loaded = storage.head()?.map(open).transpose()?;
+            *loaded = storage.head_row()?.map(open).transpose()?;
         }
-        Ok(loaded.as_ref().map(|loaded| loaded.task.clone()))
+        Ok(loaded.as_ref().map(|loaded| loaded.head.clone()))
     }
 
     pub fn outline(&self, storage: &impl Storage) -> Result<Rc<Outline>> {
@@ -47,7 +48,7 @@ impl Store {
             return Ok(outline.clone());
         }
         let mut outline = Outline::default();
-        let end = self.task(storage)?.map_or(0, |task| task.bytes);
+        let end = self.head(storage)?.map_or(0, |head| head.bytes);
         self.entries(storage, 0..end, |entry, end| {
             outline.add(Mark::of(&entry, end))
         })?;
@@ -56,11 +57,11 @@ impl Store {
 
     /// Some of the log from the start of `range`: a page at most.
     pub fn piece(&self, storage: &impl Storage, range: std::ops::Range<u64>) -> Result<Vec<u8>> {
-        self.task(storage)?;
+        self.head(storage)?;
         let loaded = self.loaded.borrow();
-        let Loaded { task, tail } = loaded
+        let Loaded { head, tail } = loaded
             .as_ref()
-            .filter(|loaded| range.start < loaded.task.bytes)
+            .filter(|loaded| range.start < loaded.head.bytes)
             .ok_or_else(Error::task_not_found)?;
         let cut = |start: u64, bytes: &[u8]| {
             let wanted =
@@ -71,7 +72,7 @@ impl Store {
                 .map(<[u8]>::to_vec)
                 .ok_or_else(|| Error::internal("the log has a gap"))
         };
-        let tail_start = task.bytes - tail.len() as u64;
+        let tail_start = head.bytes - tail.len() as u64;
         if range.start >= tail_start {
             return cut(tail_start, tail);
         }
@@ -103,11 +104,11 @@ impl Store {
     }
 
     /// The task as of the entry that ends at this offset.
-    pub fn document(&self, storage: &impl Storage, end: u64) -> Result<Document> {
-        let task = self.task(storage)?.ok_or_else(Error::task_not_found)?;
-        let mut document = Document::of_agent(&task.agent);
-        self.entries(storage, 0..end, |entry, _| document.fold(entry))?;
-        Ok(document)
+    pub fn task(&self, storage: &impl Storage, end: u64) -> Result<Task> {
+        let head = self.head(storage)?.ok_or_else(Error::task_not_found)?;
+        let mut task = Task::of_agent(&head.agent);
+        self.entries(storage, 0..end, |entry, _| task.fold(entry))?;
+        Ok(task)
     }
 
     /// Memory follows storage: after a failure, it is read afresh.
@@ -116,12 +117,12 @@ impl Store {
         storage: &impl Storage,
         change: Change,
         alarm: Option<Millis>,
-    ) -> Result<Rc<Task>> {
+    ) -> Result<Rc<Head>> {
         let Change {
-            task, log, marks, ..
+            head, log, marks, ..
         } = change;
         let (before, outline) = (self.loaded.take(), self.outline.take());
-        let erased = task.phase == Phase::Erased;
+        let erased = head.phase == Phase::Erased;
         let mut unpaged = Rope::default();
         if !erased {
             unpaged.push(before.as_ref().map_or(&[][..], |before| &before.tail));
@@ -130,7 +131,7 @@ impl Store {
         let tail = unpaged
             .contiguous()
             .filter(|bytes| bytes.len() <= MAX_TAIL_BYTES);
-        let mut offset = task.bytes - unpaged.len() as u64;
+        let mut offset = head.bytes - unpaged.len() as u64;
         let pages = unpaged.pieces().filter(|_| tail.is_none()).map(|page| {
             offset += page.len() as u64;
             (offset - page.len() as u64, page)
@@ -138,27 +139,27 @@ impl Store {
         let record = String::from_utf8(
             json::save(&Record {
                 format: FORMAT,
-                task: &task,
+                head: &head,
             })?
             .into_vec(),
         )
         .map_err(Error::internal)?;
-        let head = Head {
+        let head_row = HeadRow {
             record,
             tail: tail.unwrap_or_default().to_vec(),
         };
         storage.write(&Write {
             first: before.is_none(),
-            head: &head,
+            head_row: &head_row,
             pages: pages.collect(),
             erase_pages: erased,
             alarm,
         })?;
 
-        let task = Rc::new(task);
+        let head = Rc::new(head);
         self.loaded.replace(Some(Loaded {
-            task: task.clone(),
-            tail: head.tail,
+            head: head.clone(),
+            tail: head_row.tail,
         }));
         if let Some(mut outline) = outline
             .or(before.is_none().then(Rc::default))
@@ -169,7 +170,7 @@ impl Store {
                 .for_each(|mark| Rc::make_mut(&mut outline).add(mark));
             self.outline.replace(Some(outline));
         }
-        Ok(task)
+        Ok(head)
     }
 
     /// Frees memory now. An evicted object's is freed only at some later garbage collection.
@@ -179,8 +180,8 @@ impl Store {
     }
 }
 
-fn open(head: Head) -> Result<Loaded> {
-    let record: Record<&json::read::Raw> = json::load(head.record.as_bytes())?;
+fn open(head_row: HeadRow) -> Result<Loaded> {
+    let record: Record<&json::read::Raw> = json::load(head_row.record.as_bytes())?;
     if record.format > FORMAT {
         return Err(Kind::Unavailable.because(format!(
             "The task is stored in format {}, which is newer than this release.",
@@ -188,7 +189,7 @@ fn open(head: Head) -> Result<Loaded> {
         )));
     }
     Ok(Loaded {
-        task: Rc::new(json::load(record.task.get().as_bytes())?),
-        tail: head.tail,
+        head: Rc::new(json::load(record.head.get().as_bytes())?),
+        tail: head_row.tail,
     })
 }

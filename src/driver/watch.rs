@@ -47,17 +47,17 @@ impl<H: Host> Watcher<H> {
         let driver = &self.driver;
         let quiet_until = driver.host.now() + HEARTBEAT;
         loop {
-            let task = driver.existing()?;
-            if self.offset < task.bytes {
-                let piece = driver.log_piece(self.nonce, self.offset..task.bytes)?;
+            let head = driver.existing()?;
+            if self.offset < head.bytes {
+                let piece = driver.log_piece(self.nonce, self.offset..head.bytes)?;
                 self.offset += piece.len() as u64;
                 return Ok(Some(piece));
             }
-            if task.state.has_ended() {
+            if head.state.has_ended() {
                 return Ok(None);
             }
             let Some(left @ 1..) = quiet_until.checked_sub(driver.host.now()) else {
-                driver.revive(&task)?;
+                driver.revive(&head)?;
                 return Ok(Some(b"\n".to_vec()));
             };
             driver.next_change_or(left).await?;

@@ -1,6 +1,6 @@
 //! The way of every task request: check the token, decode the dialect, execute.
 
-use super::exchange::{Exchange, Reply};
+use super::exchange::{Exchange, Outgoing};
 use super::route::Api;
 use super::service::Service;
 use crate::config::Settings;
@@ -17,7 +17,7 @@ pub async fn serve(
     settings: Rc<Settings>,
     api: Api<'_>,
     dialect: &mut Dialect,
-) -> Result<Reply> {
+) -> Result<Outgoing> {
     let now = platform::now();
     let principal = settings
         .authority

@@ -5,7 +5,7 @@
 
 use crate::json::Out;
 use crate::model::time::SECOND;
-use crate::model::{Document, Millis, Owner, TaskId};
+use crate::model::{Millis, Owner, Task, TaskId};
 use crate::protocol::{MAX_LEASE, Summary};
 use crate::wire::{Shape, View};
 use hashlink::LinkedHashMap;
@@ -24,14 +24,14 @@ const RENEWAL_LEAD: Millis = 30;
 
 pub type Key = (Owner, TaskId);
 
-pub struct Copy {
+pub struct TaskCopy {
     pub summary: Summary,
-    pub document: Document,
+    pub document: Task,
     rendered: OnceCell<(Shape, View, String)>,
 }
 
-impl Copy {
-    pub fn new(summary: Summary, document: Document) -> Self {
+impl TaskCopy {
+    pub fn new(summary: Summary, document: Task) -> Self {
         Self {
             summary,
             document,
@@ -84,7 +84,7 @@ impl Copy {
 }
 
 struct Slot {
-    copy: Rc<Copy>,
+    copy: Rc<TaskCopy>,
     bytes: usize,
     good_until: Millis,
     round_trip: Millis,
@@ -97,11 +97,11 @@ struct Slot {
 }
 
 pub enum Advice {
-    Answer(Rc<Copy>),
+    Answer(Rc<TaskCopy>),
     /// Look again in a moment, rather than join a crowd at the object.
     Wait,
     Ask {
-        known: Option<Rc<Copy>>,
+        known: Option<Rc<TaskCopy>>,
         lease: Millis,
     },
 }
@@ -156,7 +156,7 @@ impl Copies {
     }
 
     /// A copy that may still be answered from, without counting as a poll.
-    pub fn peek(&self, key: &Key, now: Millis) -> Option<Rc<Copy>> {
+    pub fn peek(&self, key: &Key, now: Millis) -> Option<Rc<TaskCopy>> {
         self.slots
             .get(key)
             .filter(|slot| now < slot.good_until)
@@ -167,7 +167,7 @@ impl Copies {
     pub fn keep(
         &mut self,
         key: Key,
-        copy: Rc<Copy>,
+        copy: Rc<TaskCopy>,
         good_until: Millis,
         leased: Option<Millis>,
         now: Millis,
@@ -248,14 +248,14 @@ mod tests {
     use super::*;
     use crate::model::State;
     use crate::task::tests::{START, digest, new_task};
-    use crate::task::{Rules, Task};
+    use crate::task::{Head, Rules};
 
     fn key(number: usize) -> Key {
         (Owner::default(), TaskId(digest(&number.to_string())))
     }
 
-    fn copy(state: State, log: u64) -> Rc<Copy> {
-        let task = Task::open(
+    fn copy(state: State, log: u64) -> Rc<TaskCopy> {
+        let task = Head::open(
             key(0).1,
             new_task("hello"),
             digest("random"),
@@ -263,14 +263,14 @@ mod tests {
             START,
         )
         .unwrap()
-        .task;
-        Rc::new(Copy::new(
+        .head;
+        Rc::new(TaskCopy::new(
             Summary {
                 state,
                 log,
                 ..Summary::of(&task)
             },
-            Document::default(),
+            Task::default(),
         ))
     }
 

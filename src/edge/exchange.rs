@@ -18,7 +18,7 @@ pub struct Exchange {
     request_id: OnceCell<String>,
 }
 
-pub struct Reply {
+pub struct Outgoing {
     pub response: Response,
     /// The body, if it is still being written.
     pub stream: Option<JsValue>,
@@ -26,7 +26,7 @@ pub struct Reply {
     pub recurs: bool,
 }
 
-impl From<Response> for Reply {
+impl From<Response> for Outgoing {
     fn from(response: Response) -> Self {
         Self {
             response,

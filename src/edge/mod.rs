@@ -16,7 +16,7 @@ use crate::json::object;
 use crate::platform::{self, Context, Env, Request};
 use crate::wire::Dialect;
 use crate::wire::http::Response;
-use exchange::{Exchange, Reply};
+use exchange::{Exchange, Outgoing};
 use route::Route;
 use wasm_bindgen::JsValue;
 
@@ -49,10 +49,14 @@ pub async fn serve(request: Request, env: Env, context: Context) -> Result<JsVal
     }
 }
 
-async fn dispatch(exchange: &Exchange, segments: &[&str], dialect: &mut Dialect) -> Result<Reply> {
+async fn dispatch(
+    exchange: &Exchange,
+    segments: &[&str],
+    dialect: &mut Dialect,
+) -> Result<Outgoing> {
     let method = exchange.request.method();
     let Some(route) = route::find(&method, segments) else {
-        return unrouted(exchange, &method, segments, dialect).map(Reply::from);
+        return unrouted(exchange, &method, segments, dialect).map(Outgoing::from);
     };
     let settings = || Settings::of(&exchange.env);
     let response = match route {

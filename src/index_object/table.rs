@@ -5,7 +5,7 @@ use crate::error::{Error, Kind, Result};
 use crate::json::Out;
 use crate::model::{Digest, Filter, Millis, TaskId};
 use crate::platform::Value::{Number, Text};
-use crate::platform::{Cell, Database};
+use crate::platform::{Column, Database};
 use crate::protocol::{Found, IndexCall, Listed, Position, Row};
 
 const FORMAT: u64 = 1;
@@ -188,7 +188,7 @@ impl Table {
         if let Some(context) = filter.context {
             let pairs =
                 Out::list(ranges.map(|(agent, state, _)| format!("{agent} {state}"))).into_string();
-            let rows: Vec<[Cell; 3]> = page(&context.to_string(), &pairs, CONTEXT_PAGE)?;
+            let rows: Vec<[Column; 3]> = page(&context.to_string(), &pairs, CONTEXT_PAGE)?;
             let ([total, ..], rows) = rows
                 .split_first()
                 .ok_or_else(|| Error::internal("the index gave no total"))?;
@@ -220,8 +220,8 @@ impl Table {
     }
 }
 
-fn listed(rows: &[[Cell; 3]]) -> Result<Vec<Listed>> {
-    let digest = |cell: &Cell| {
+fn listed(rows: &[[Column; 3]]) -> Result<Vec<Listed>> {
+    let digest = |cell: &Column| {
         Digest::parse(&cell.text())
             .ok_or_else(|| Error::internal("the index holds an unreadable id"))
     };

@@ -9,7 +9,7 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Document {
+pub struct Task {
     pub id: TaskId,
     /// The log does not name the agent. Whoever folds it copies this from the head.
     pub agent: String,
@@ -34,7 +34,7 @@ pub struct Document {
     places: HashMap<String, usize>,
 }
 
-impl Document {
+impl Task {
     pub fn of_agent(agent: &str) -> Self {
         Self {
             agent: agent.to_owned(),
@@ -199,7 +199,7 @@ mod tests {
     use super::*;
 
     fn answer(chunks: &[(&str, &str, bool)], closing: Option<&str>) -> Vec<String> {
-        let mut document = Document::default();
+        let mut document = Task::default();
         for &(id, text, append) in chunks {
             document.add_chunk(Chunk {
                 append,
@@ -238,7 +238,7 @@ mod tests {
 
     #[test]
     fn the_parts_of_one_chunk_stay_apart() {
-        let mut document = Document::default();
+        let mut document = Task::default();
         document.add_chunk(Chunk::whole(Artifact::new(
             "a",
             vec![Part::text("Total: 12"), Part::text("34 skipped")],

@@ -12,12 +12,12 @@ mod state;
 pub mod time;
 mod webhook;
 
-pub use document::Document;
+pub use document::Task;
 pub use ending::Ending;
 pub use event::{Chunk, Entry, Event, Lines, Opening, Receipt, Seq};
 pub use ids::{Caller, Digest, Owner, Revision, TaskId, Trace, Wishes};
 pub use message::{Artifact, Message, Role};
-pub use operation::{Filter, ListQuery, Operation, Paging, Send, SendMode, TaskRef};
+pub use operation::{Filter, ListQuery, Operation, Paging, SendMode, Submit, TaskRef};
 pub use part::{Content, Part, Whole};
 pub use report::{Fault, Outcome, Report, Update};
 pub use state::{Attempts, FailureCode, State, Status};

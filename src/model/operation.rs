@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Debug)]
 pub enum Operation {
-    Send(Box<Send>),
+    Send(Box<Submit>),
     Get(TaskRef),
     Cancel(TaskRef),
     Subscribe(TaskRef),
@@ -40,7 +40,7 @@ impl TaskRef {
 }
 
 #[derive(Debug)]
-pub struct Send {
+pub struct Submit {
     /// Earlier conversation, which only a new task takes.
     pub history: Vec<Message>,
     pub message: Message,
@@ -57,7 +57,7 @@ pub struct Send {
     pub mode: SendMode,
 }
 
-impl Send {
+impl Submit {
     pub fn new(message: Message, mode: SendMode) -> Self {
         Self {
             history: Vec::new(),

@@ -1,6 +1,6 @@
 //! Where an agent is, and how to be let in.
 
-use super::Reply;
+use super::AgentReply;
 use super::headers::{self, Header};
 use super::secrets::Secrets;
 use crate::error::{Error, Result};
@@ -93,7 +93,7 @@ impl Endpoint {
     }
 
     /// Follows redirects within the origin. Dropping the reply aborts the call.
-    pub async fn send(&self, call: Call<'_>) -> Result<Reply<'_>, Fault> {
+    pub async fn send(&self, call: Call<'_>) -> Result<AgentReply<'_>, Fault> {
         let Call {
             mut url,
             mut headers,
@@ -123,7 +123,7 @@ impl Endpoint {
             let response = sent.map_err(|trouble| self.no_reply(&trouble))?;
             match redirect(&url, &response, follows_found) {
                 Some(next) => url = next,
-                None => return Ok(Reply::new(self, &url, response)),
+                None => return Ok(AgentReply::new(self, &url, response)),
             }
         }
         Err(Fault::lasting(

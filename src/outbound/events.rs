@@ -3,13 +3,13 @@
 //! A parser that keeps to the standard drops the lines that it does not know, and that is where
 //! some model servers put their errors: `error: {…}`, or the bare JSON.
 
-use super::Reply;
+use super::AgentReply;
 use super::reply::MAX_REPLY_BYTES;
 use crate::model::{Fault, Lines};
 use crate::wire::http;
 
 pub struct Events<'a> {
-    reply: Reply<'a>,
+    reply: AgentReply<'a>,
     decoder: Decoder,
 }
 
@@ -34,7 +34,7 @@ impl Sent {
 }
 
 impl<'a> Events<'a> {
-    pub(super) fn new(reply: Reply<'a>) -> Self {
+    pub(super) fn new(reply: AgentReply<'a>) -> Self {
         let is_json_lines = http::is_json_lines(&reply.media_type());
         Self {
             reply,

@@ -9,4 +9,4 @@ mod secrets;
 
 pub use endpoint::{Call, Endpoint, url};
 pub use events::{Events, Sent};
-pub use reply::Reply;
+pub use reply::AgentReply;

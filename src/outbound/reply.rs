@@ -15,7 +15,7 @@ const ERROR_PATIENCE: Millis = 5 * SECOND;
 const IP_ADDRESS: &str = "The agent's url is an IP address, which a Worker on Cloudflare cannot fetch (error 1003). \
                           Give it a host name: a DNS record, or a Tunnel for a private host.";
 
-pub struct Reply<'a> {
+pub struct AgentReply<'a> {
     endpoint: &'a Endpoint,
     pub status: u16,
     /// Empty if the reply has none.
@@ -26,7 +26,7 @@ pub struct Reply<'a> {
     body: Body,
 }
 
-impl<'a> Reply<'a> {
+impl<'a> AgentReply<'a> {
     pub(super) fn new(endpoint: &'a Endpoint, url: &Url, response: Response) -> Self {
         Self {
             endpoint,

@@ -16,7 +16,7 @@ pub use body::Body;
 pub use env::Env;
 pub use message::{Context, Request, Response, Url, respond, respond_again, respond_with};
 pub use pipe::Pipe;
-pub use sql::{Cell, Database, Value};
+pub use sql::{Column, Database, Value};
 pub use wait::{sleep, within};
 
 use crate::error::{Error, Result};

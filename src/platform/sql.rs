@@ -14,9 +14,9 @@ pub enum Value<'a> {
 }
 
 /// One column of a row that was read.
-pub struct Cell(JsValue);
+pub struct Column(JsValue);
 
-impl Cell {
+impl Column {
     pub fn number(&self) -> u64 {
         self.0.as_f64().unwrap_or(0.0) as u64
     }
@@ -63,7 +63,7 @@ impl Database {
         &self,
         query: &'static str,
         values: &[Value<'_>],
-    ) -> Result<Vec<[Cell; N]>> {
+    ) -> Result<Vec<[Column; N]>> {
         let rows = stored(
             self.cursor(query, values)?
                 .raw()
@@ -72,7 +72,9 @@ impl Database {
         Ok(rows
             .iter()
             .map(|row| {
-                std::array::from_fn(|column| Cell(row.unchecked_ref::<Array>().get(column as u32)))
+                std::array::from_fn(|column| {
+                    Column(row.unchecked_ref::<Array>().get(column as u32))
+                })
             })
             .collect())
     }

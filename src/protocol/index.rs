@@ -2,7 +2,7 @@
 
 use crate::error::Error;
 use crate::model::{Digest, Filter, Millis, Seq, State, TaskId};
-use crate::task::Task;
+use crate::task::Head;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -27,13 +27,13 @@ pub enum IndexCall {
 
 impl IndexCall {
     /// What brings the index up to date with this task.
-    pub fn update(task: &Task) -> Self {
-        if task.is_visible() {
-            Self::Put(Row::of(task))
+    pub fn update(head: &Head) -> Self {
+        if head.is_visible() {
+            Self::Put(Row::of(head))
         } else {
             Self::Remove {
-                id: task.id,
-                nonce: task.nonce,
+                id: head.id,
+                nonce: head.nonce,
             }
         }
     }
@@ -54,17 +54,17 @@ pub struct Row {
 }
 
 impl Row {
-    pub fn of(task: &Task) -> Self {
+    pub fn of(head: &Head) -> Self {
         Self {
-            id: task.id,
-            nonce: task.nonce,
-            created_at: task.created_at,
-            version: task.index_version(),
-            agent: task.agent.clone(),
-            caller: task.caller.key(),
-            context: task.context,
-            state: task.state,
-            status_at: task.status_at,
+            id: head.id,
+            nonce: head.nonce,
+            created_at: head.created_at,
+            version: head.index_version(),
+            agent: head.agent.clone(),
+            caller: head.caller.key(),
+            context: head.context,
+            state: head.state,
+            status_at: head.status_at,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::error::Error;
 use crate::model::{Digest, Filter, Millis, Report, Revision, State, TaskId, Webhook, is_default};
-use crate::task::{NewTask, Submission, Task};
+use crate::task::{Head, NewTask, Submission};
 use serde::{Deserialize, Serialize};
 use std::rc::Rc;
 
@@ -168,15 +168,15 @@ impl Summary {
         context_id.is_some_and(|id| Filter::context_key(id) != self.context)
     }
 
-    pub fn of(task: &Task) -> Self {
+    pub fn of(head: &Head) -> Self {
         Self {
-            id: task.id,
-            revision: task.revision(),
-            agent: task.agent.clone(),
-            caller: task.caller.key(),
-            context: task.context,
-            state: task.state,
-            created_at: task.created_at,
+            id: head.id,
+            revision: head.revision(),
+            agent: head.agent.clone(),
+            caller: head.caller.key(),
+            context: head.context,
+            state: head.state,
+            created_at: head.created_at,
             log: 0,
             good_for: 0,
             waited: 0,

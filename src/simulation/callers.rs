@@ -1,9 +1,9 @@
 //! Callers who retry, race each other, watch, and poll hard through several edges.
 
 use super::world::World;
-use crate::edge::copies::{Advice, Copies, Copy};
+use crate::edge::copies::{Advice, Copies, TaskCopy};
 use crate::model::time::SECOND;
-use crate::model::{Document, Owner, Protocol, State, TaskId};
+use crate::model::{Owner, Protocol, State, Task, TaskId};
 use crate::protocol::{Action, Hold, Log, Place, Read, Summary, TaskCall, TaskReply, Until};
 use crate::task::tests::{digest, entries, new_task, submission, webhook};
 use std::cell::RefCell;
@@ -200,7 +200,7 @@ async fn poll(world: &Rc<World>, edge: &RefCell<Copies>) {
                     let round_trip = (lease > 0).then(|| world.now() - sent - summary.waited);
                     edge.borrow_mut().keep(
                         key,
-                        Rc::new(Copy::new(summary, Document::default())),
+                        Rc::new(TaskCopy::new(summary, Task::default())),
                         good_until,
                         round_trip,
                         world.now(),

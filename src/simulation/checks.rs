@@ -6,7 +6,7 @@ use crate::driver::Post;
 use crate::json;
 use crate::model::{Digest, FailureCode, Part, Role, Seq, State};
 use crate::task::tests::{entries, fold};
-use crate::task::{Policy, Task};
+use crate::task::{Head, Policy};
 use std::collections::{BTreeMap, HashSet};
 
 #[derive(Default)]
@@ -20,7 +20,7 @@ pub struct History {
     pub streamed: Vec<u8>,
     pub stream_ended: bool,
     pub listed: Option<State>,
-    pub recalled: bool,
+    pub agent_was_told: bool,
     pub running: bool,
     /// The keys of the turns that the agent works on by itself.
     pub detached: Vec<Digest>,
@@ -32,7 +32,7 @@ pub struct History {
     pub commits: Vec<(String, Vec<u8>)>,
     last_run: Option<(u32, Digest)>,
     deliveries: BTreeMap<Seq, Vec<u8>>,
-    stored: Option<Task>,
+    stored: Option<Head>,
     /// The last log before any purge.
     log: Vec<u8>,
 }
@@ -42,20 +42,20 @@ impl History {
         self.known = self.known.max(seq);
     }
 
-    pub fn run_begins(&mut self, task: &Task) {
+    pub fn run_begins(&mut self, head: &Head) {
         assert!(
             !std::mem::replace(&mut self.running, true),
             "two runs overlap"
         );
         let excuses = std::mem::take(&mut self.excuses);
-        if let Some((turn, key)) = self.last_run.replace((task.turn.number, task.turn_key())) {
+        if let Some((turn, key)) = self.last_run.replace((head.turn.number, head.turn_key())) {
             assert_eq!(
-                turn == task.turn.number,
-                key == task.turn_key(),
+                turn == head.turn.number,
+                key == head.turn_key(),
                 "the idempotency key does not follow the turn"
             );
             assert!(
-                turn != task.turn.number || excuses > 0,
+                turn != head.turn.number || excuses > 0,
                 "a turn was run again though nothing had failed"
             );
         }
@@ -87,21 +87,22 @@ impl History {
 pub fn after_a_step(world: &World) {
     #[derive(serde::Deserialize)]
     struct Record {
-        task: Task,
+        #[serde(rename = "task")]
+        head: Head,
     }
     let history = &mut *world.history.borrow_mut();
     for (record, log) in std::mem::take(&mut history.commits) {
-        let Record { task } = json::load(record.as_bytes()).unwrap();
-        if let Some(before) = history.stored.replace(task.clone()) {
-            assert_eq!(before.nonce, task.nonce, "the task was replaced");
+        let Record { head } = json::load(record.as_bytes()).unwrap();
+        if let Some(before) = history.stored.replace(head.clone()) {
+            assert_eq!(before.nonce, head.nonce, "the task was replaced");
             assert!(
-                !before.state.has_ended() || before.seq == task.seq,
+                !before.state.has_ended() || before.seq == head.seq,
                 "an ending changed"
             );
         }
-        if task.bytes > 0 {
+        if head.bytes > 0 {
             assert!(
-                log.starts_with(&history.log) && log.len() as u64 == task.bytes,
+                log.starts_with(&history.log) && log.len() as u64 == head.bytes,
                 "the log was rewritten"
             );
             history.log = log;
@@ -109,15 +110,15 @@ pub fn after_a_step(world: &World) {
     }
     let disk = world.disk.borrow();
     assert!(
-        history.known <= history.stored.as_ref().map_or(0, |task| task.seq),
+        history.known <= history.stored.as_ref().map_or(0, |head| head.seq),
         "an event was shown before it was stored"
     );
-    if let Some(task) = &history.stored {
+    if let Some(head) = &history.stored {
         assert!(
-            disk.head.is_some() || !task.is_visible(),
+            disk.head_row.is_some() || !head.is_visible(),
             "an accepted task was lost"
         );
-        let has_work = disk.head.is_some() && task.next_deadline().is_some();
+        let has_work = disk.head_row.is_some() && head.next_deadline().is_some();
         assert!(
             !has_work || disk.alarm.is_some() || world.alarm_lost.get(),
             "work is pending with no alarm set"
@@ -127,11 +128,11 @@ pub fn after_a_step(world: &World) {
 
 pub fn at_the_end(world: &World) {
     let history = world.history.borrow();
-    let Some(task) = &history.stored else {
+    let Some(head) = &history.stored else {
         return assert_eq!(history.accepted, None);
     };
-    let document = fold(&history.log);
-    assert!(task.state.has_ended(), "the task is stuck");
+    let task = fold(&history.log);
+    assert!(head.state.has_ended(), "the task is stuck");
     assert!(
         entries(&history.log)
             .iter()
@@ -139,17 +140,17 @@ pub fn at_the_end(world: &World) {
             .all(|(entry, seq)| entry.seq == seq)
     );
 
-    if document.status.failure == Some(FailureCode::AgentUnavailable) {
+    if task.status.failure == Some(FailureCode::AgentUnavailable) {
         let attempts = world.rules.get().policy.unwrap().attempts;
         // While the agent is gone from the settings, the default number of attempts holds.
         let attempts = attempts.min(Policy::default().attempts);
         assert!(
-            history.agent_faults >= attempts || task.turn.interruptions > 20,
+            history.agent_faults >= attempts || head.turn.interruptions > 20,
             "an outage cost a task"
         );
     }
 
-    let said: Vec<_> = document
+    let said: Vec<_> = task
         .history
         .iter()
         .filter(|message| message.role == Role::User)
@@ -164,17 +165,16 @@ pub fn at_the_end(world: &World) {
         history.answers.iter().all(|answer| said.contains(answer)),
         "a confirmed answer was lost"
     );
-    if task.state == State::Completed {
-        let output = document
-            .artifact(&super::host::artifact(task))
+    if head.state == State::Completed {
+        let output = task
+            .artifact(&super::host::artifact(head))
             .unwrap()
             .parts
             .iter()
             .map(Part::payload);
         assert!(output.eq(OUTPUT), "the answer is not there exactly once");
         assert_eq!(
-            document
-                .status
+            task.status
                 .message
                 .as_ref()
                 .map(|recap| recap.text().contains(&OUTPUT.concat())),
@@ -188,19 +188,19 @@ pub fn at_the_end(world: &World) {
     );
     assert_eq!(
         history.deliveries.keys().next_back(),
-        Some(&task.seq),
+        Some(&head.seq),
         "the ending did not reach the webhook"
     );
     assert!(
-        task.state != State::Canceled || task.runs == 0 || history.recalled,
+        head.state != State::Canceled || head.runs == 0 || history.agent_was_told,
         "the agent was not told of the cancel"
     );
     let purges = world.rules.get().retention.is_some();
     assert_eq!(
         history.listed,
-        (!purges).then_some(task.state),
+        (!purges).then_some(head.state),
         "the list is wrong"
     );
-    assert_eq!(world.disk.borrow().head.is_none(), purges);
+    assert_eq!(world.disk.borrow().head_row.is_none(), purges);
     assert_eq!(world.disk.borrow().alarm, None);
 }

@@ -2,14 +2,14 @@
 //! index that can be slow, broken or repetitive.
 
 use super::world::World;
-use crate::driver::{Assignment, Head, Host, Post, Storage, Write};
+use crate::driver::{Assignment, HeadRow, Host, Post, Storage, Write};
 use crate::error::{Error, Kind, Result};
 use crate::json::Out;
 use crate::model::time::{DAY, SECOND};
 use crate::model::{Digest, Fault, Millis, Outcome, Owner, Report, State};
 use crate::protocol::{IndexCall, TaskCall, TaskReply};
 use crate::task::tests::{chunk, digest};
-use crate::task::{Rules, Task};
+use crate::task::{Head, Rules};
 use std::rc::Rc;
 
 /// What the agent writes in each turn that it sees through.
@@ -60,8 +60,8 @@ impl SimulatedHost {
 }
 
 impl Storage for SimulatedHost {
-    fn head(&self) -> Result<Option<Head>> {
-        Ok(self.0.disk.borrow().head.clone())
+    fn head_row(&self) -> Result<Option<HeadRow>> {
+        Ok(self.0.disk.borrow().head_row.clone())
     }
 
     fn page(&self, offset: u64) -> Result<(u64, Vec<u8>)> {
@@ -80,9 +80,9 @@ impl Storage for SimulatedHost {
 
     fn write(&self, write: &Write<'_>) -> Result<()> {
         self.disk_works()?;
-        self.0.trace(|| write.head.record.clone());
+        self.0.trace(|| write.head_row.record.clone());
         let mut disk = self.0.disk.borrow_mut();
-        assert_eq!(write.first, disk.head.is_none());
+        assert_eq!(write.first, disk.head_row.is_none());
         disk.pages.retain(|_, _| !write.erase_pages);
         disk.pages.extend(
             write
@@ -90,12 +90,12 @@ impl Storage for SimulatedHost {
                 .iter()
                 .map(|(start, page)| (*start, page.to_vec())),
         );
-        disk.head = Some(write.head.clone());
+        disk.head_row = Some(write.head_row.clone());
         self.0
             .history
             .borrow_mut()
             .commits
-            .push((write.head.record.clone(), disk.log()));
+            .push((write.head_row.record.clone(), disk.log()));
         drop(disk);
         write
             .alarm
@@ -112,7 +112,7 @@ impl Storage for SimulatedHost {
         self.disk_works()?;
         self.store_alarm(None);
         let mut disk = self.0.disk.borrow_mut();
-        (disk.head, disk.pages) = Default::default();
+        (disk.head_row, disk.pages) = Default::default();
         Ok(())
     }
 }
@@ -151,11 +151,11 @@ impl Host for SimulatedHost {
         self.0.trace(|| line.into_string());
     }
 
-    async fn run_agent(&self, Assignment { task, reporter, .. }: Assignment) -> Outcome {
+    async fn run_agent(&self, Assignment { head, reporter, .. }: Assignment) -> Outcome {
         let world = &self.0;
-        world.history.borrow_mut().run_begins(&task);
+        world.history.borrow_mut().run_begins(&head);
         let _ends = scopeguard::guard((), |()| world.history.borrow_mut().running = false);
-        let ending = if task.turn.number < 3 && world.chance(40) {
+        let ending = if head.turn.number < 3 && world.chance(40) {
             Outcome::Rest(State::InputRequired, None)
         } else {
             Outcome::COMPLETED
@@ -168,12 +168,12 @@ impl Host for SimulatedHost {
             std::future::pending::<()>().await;
         }
         // Like a real agent, it knows a turn that it has taken on by its key.
-        if world.history.borrow().detached.contains(&task.turn_key()) {
+        if world.history.borrow().detached.contains(&head.turn_key()) {
             return Outcome::Detach;
         }
         if world.chance(25) {
-            world.history.borrow_mut().detached.push(task.turn_key());
-            world.spawn(async move |world| call_back(&world, &task, ending).await);
+            world.history.borrow_mut().detached.push(head.turn_key());
+            world.spawn(async move |world| call_back(&world, &head, ending).await);
             world.pause(0..300).await;
             return Outcome::Detach;
         }
@@ -202,15 +202,15 @@ impl Host for SimulatedHost {
                 .send(
                     padding
                         .into_iter()
-                        .chain([chunk(&artifact(&task), text, place > 0)]),
+                        .chain([chunk(&artifact(&head), text, place > 0)]),
                 )
                 .await;
         }
         ending
     }
 
-    async fn recall_agent(&self, _task: &Task) -> Result<(), String> {
-        self.request(|world| world.history.borrow_mut().recalled = true)
+    async fn cancel_at_agent(&self, _task: &Head) -> Result<(), String> {
+        self.request(|world| world.history.borrow_mut().agent_was_told = true)
             .await
     }
 
@@ -231,14 +231,14 @@ impl Host for SimulatedHost {
     }
 }
 
-pub fn artifact(task: &Task) -> String {
-    format!("turn {}", task.turn.number)
+pub fn artifact(head: &Head) -> String {
+    format!("turn {}", head.turn.number)
 }
 
 /// It repeats each update until it hears back, sometimes after that too, and never learns of a cancel.
-async fn call_back(world: &Rc<World>, task: &Task, ending: Outcome) {
+async fn call_back(world: &Rc<World>, head: &Head, ending: Outcome) {
     let chunks = OUTPUT.into_iter().enumerate().map(|(place, text)| Report {
-        updates: vec![chunk(&artifact(task), text, place > 0)],
+        updates: vec![chunk(&artifact(head), text, place > 0)],
         outcome: None,
     });
     for (place, report) in chunks
@@ -251,7 +251,7 @@ async fn call_back(world: &Rc<World>, task: &Task, ending: Outcome) {
         loop {
             world.pause(0..SECOND).await;
             let call = TaskCall::Callback {
-                token: task.callback_token(),
+                token: head.callback_token(),
                 key: digest(&place.to_string()),
                 report: report.clone(),
             };

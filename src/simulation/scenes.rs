@@ -75,7 +75,7 @@ fn after_a_day_the_same_message_goes_to_one_successor_for_as_long_as_that_stands
     let next = moved(send(&world, spent));
     assert!(next != successor && moved(send(&world, spent)) == next);
     world.run_for(2 * DAY);
-    assert!(world.disk.borrow().head.is_none());
+    assert!(world.disk.borrow().head_row.is_none());
 }
 
 #[test]

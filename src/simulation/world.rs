@@ -3,7 +3,7 @@
 use super::checks::{self, History};
 use super::executor::{Executor, Side};
 use super::host::SimulatedHost;
-use crate::driver::{Driver, Head};
+use crate::driver::{Driver, HeadRow};
 use crate::model::Millis;
 use crate::model::time::{HOUR, SECOND};
 use crate::protocol::{TaskCall, TaskReply};
@@ -21,7 +21,7 @@ const ALARM_RETRIES: u32 = 6;
 
 #[derive(Default)]
 pub struct Disk {
-    pub head: Option<Head>,
+    pub head_row: Option<HeadRow>,
     pub pages: BTreeMap<u64, Vec<u8>>,
     pub alarm: Option<Millis>,
     /// Counts the times that the alarm was set or cleared.
@@ -32,7 +32,7 @@ impl Disk {
     pub fn log(&self) -> Vec<u8> {
         self.pages
             .values()
-            .chain(self.head.iter().map(|head| &head.tail))
+            .chain(self.head_row.iter().map(|head_row| &head_row.tail))
             .flatten()
             .copied()
             .collect()
@@ -73,7 +73,7 @@ impl World {
             deadline,
             input_timeout: 20 * SECOND,
             attempts: random.u32(1..6),
-            recalls: true,
+            takes_cancels: true,
         };
         let world = Rc::new(Self {
             executor: Executor::default(),
@@ -220,7 +220,7 @@ impl World {
                         });
                     }
                     let succeeded = matches!(
-                        self.inside(async |driver| driver.ring().await).await,
+                        self.inside(async |driver| driver.on_alarm().await).await,
                         Some(Ok(()))
                     );
                     let mut disk = self.disk.borrow_mut();

@@ -1,6 +1,6 @@
 //! The result of a command, and the one way by which events enter the log.
 
-use super::{Mark, Outline, Phase, Policy, Recap, Rules, Task};
+use super::{Head, Mark, Outline, Phase, Policy, Recap, Rules};
 use crate::error::{Kind, Result};
 use crate::json::{self, Rope};
 use crate::model::{Entry, Event, FailureCode, MAX_TASK_BYTES, Message, Millis, Receipt};
@@ -10,7 +10,7 @@ use std::rc::Rc;
 /// To be committed in one transaction, before anyone hears of it.
 #[derive(Debug)]
 pub struct Change {
-    pub task: Task,
+    pub head: Head,
     /// New lines of the log.
     pub log: Rope,
     /// One for each new line.
@@ -38,7 +38,7 @@ pub enum Verdict {
 
 /// A change in the making. The files beside this one add the rules.
 pub(super) struct Draft<'a> {
-    pub task: Task,
+    pub head: Head,
     pub outline: &'a Outline,
     pub rules: Rules,
     pub now: Millis,
@@ -54,10 +54,10 @@ pub(super) struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(task: Task, outline: &'a Outline, rules: Rules, now: Millis) -> Self {
+    pub fn new(head: Head, outline: &'a Outline, rules: Rules, now: Millis) -> Self {
         let (log, marks, new_artifacts) = Default::default();
         Self {
-            task,
+            head,
             outline,
             rules,
             now,
@@ -77,17 +77,17 @@ impl<'a> Draft<'a> {
 
     /// The time for a new status. Objects move between machines, whose clocks may disagree.
     pub fn stamp(&self) -> Millis {
-        self.now.max(self.task.status_at)
+        self.now.max(self.head.status_at)
     }
 
     pub fn finish(mut self) -> Change {
-        if self.task.phase == Phase::Expired
-            && self.task.hooks.iter().all(|hook| hook.next.is_none())
+        if self.head.phase == Phase::Expired
+            && self.head.hooks.iter().all(|hook| hook.next.is_none())
         {
             self.erase();
         }
         Change {
-            task: self.task,
+            head: self.head,
             log: self.log,
             marks: self.marks,
             verdict: self.verdict,
@@ -106,30 +106,30 @@ impl<'a> Draft<'a> {
     }
 
     fn append(&mut self, mut event: Event, limit: u64) -> Result<()> {
-        self.complete(&mut event);
+        self.fill_in_ids(&mut event);
         let entry = Entry {
-            seq: self.task.seq + 1,
+            seq: self.head.seq + 1,
             event,
             receipt: self.receipt,
         };
         let mut line = json::save(&entry)?;
         line.push(b"\n");
-        let end = self.task.bytes + line.len() as u64;
+        let end = self.head.bytes + line.len() as u64;
         if end > limit {
             return Err(Kind::TaskTooLarge
                 .because("The message would take the task past its limit of 16 MiB."));
         }
         let mark = Mark::of(&entry, end);
-        (self.task.seq, self.task.bytes, self.receipt) = (entry.seq, end, None);
+        (self.head.seq, self.head.bytes, self.receipt) = (entry.seq, end, None);
         if let (Some(recap), Event::Chunk(chunk)) = (&mut self.recap, &entry.event) {
             recap.add(chunk);
         }
         if let Some(status) = entry.event.status()
             && !status.repeats
         {
-            self.task.state = status.state;
-            self.task.status_at = status.at;
-            self.task.status_seq = entry.seq;
+            self.head.state = status.state;
+            self.head.status_at = status.at;
+            self.head.status_seq = entry.seq;
             self.index_soon();
         }
         self.wake_webhooks(&mark);
@@ -140,11 +140,11 @@ impl<'a> Draft<'a> {
     }
 
     /// Fills in what senders may leave out.
-    fn complete(&self, event: &mut Event) {
+    fn fill_in_ids(&self, event: &mut Event) {
         let fresh_id = |purpose, place: usize| {
-            self.task
+            self.head
                 .nonce
-                .derive(purpose, u64::from(self.task.seq) << 32 | place as u64)
+                .derive(purpose, u64::from(self.head.seq) << 32 | place as u64)
                 .to_string()
         };
         let name = |(place, message): (usize, &mut Message)| {
@@ -166,7 +166,7 @@ impl<'a> Draft<'a> {
                 if id.is_empty() {
                     // Appends that name no artifact all belong to one; anything else is its own.
                     *id = if chunk.append {
-                        self.task.turn_key().to_string()
+                        self.head.turn_key().to_string()
                     } else {
                         fresh_id("artifact", 0)
                     };

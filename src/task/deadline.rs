@@ -5,14 +5,14 @@
 //! it takes them to have been so since its last look, and moves the deadline by that much.
 
 use super::change::Draft;
-use super::{Phase, Task};
+use super::{Head, Phase};
 use crate::error::Result;
 use crate::model::time::SECOND;
 use crate::model::{FailureCode, Fault, Millis};
 
 const LOOKS: u64 = 10;
 
-impl Task {
+impl Head {
     pub(super) fn next_look(&self) -> Option<Millis> {
         let sleeps = matches!(
             self.phase,
@@ -27,51 +27,51 @@ impl Task {
 
 impl Draft<'_> {
     pub fn set_deadline(&mut self, span: Millis) {
-        let turn = &mut self.task.turn;
+        let turn = &mut self.head.turn;
         turn.deadline = self.now + span;
         turn.counted_until = self.now;
         turn.look_every = (span / LOOKS).max(SECOND);
     }
 
     pub fn on_good_settings(&mut self) {
-        self.task.turn.counted_until = self.task.turn.counted_until.max(self.now);
+        self.head.turn.counted_until = self.head.turn.counted_until.max(self.now);
     }
 
     /// The settings are bad, and will be looked at again after `pause`.
     pub fn postpone(&mut self, pause: Millis) {
-        if self.task.state.has_ended() {
+        if self.head.state.has_ended() {
             return;
         }
-        let last_good = self.task.turn.counted_until.max(self.task.status_at);
+        let last_good = self.head.turn.counted_until.max(self.head.status_at);
         let lost = (self.now + pause).saturating_sub(last_good);
-        self.task.turn.deadline += lost;
-        self.task.turn.counted_until = last_good + lost;
+        self.head.turn.deadline += lost;
+        self.head.turn.counted_until = last_good + lost;
     }
 
     pub fn tick(&mut self) -> Result<()> {
-        if self.task.state.has_ended() {
+        if self.head.state.has_ended() {
             self.expire_if_due();
             return Ok(());
         }
-        if self.task.turn.deadline <= self.now {
+        if self.head.turn.deadline <= self.now {
             let fault = self.lateness();
             return self.fail(fault, None);
         }
-        if self.task.next_look().is_some_and(|at| at <= self.now) {
+        if self.head.next_look().is_some_and(|at| at <= self.now) {
             self.on_good_settings();
         }
         Ok(())
     }
 
     fn lateness(&self) -> Fault {
-        if self.task.phase == Phase::Waiting {
+        if self.head.phase == Phase::Waiting {
             return Fault::lasting(
                 FailureCode::InputTimeout,
                 "No answer to the agent's question came in time.",
             );
         }
         let mut message = String::from("The agent did not finish before its deadline.");
-        if let Some(cause) = &self.task.turn.last_error {
+        if let Some(cause) = &self.head.turn.last_error {
             message.push_str(" The last error was: ");
             message.push_str(cause);
         }

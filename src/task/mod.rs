@@ -1,7 +1,7 @@
-//! The lifecycle, as a pure state machine: [`Task::apply`] turns a command into a [`Change`].
+//! The lifecycle, as a pure state machine: [`Head::apply`] turns a command into a [`Change`].
 //!
-//! Effects are not queued but derived from the stored state ([`Task::effects`]), and so is the one
-//! alarm ([`Task::next_deadline`]). A crash therefore cannot lose either.
+//! Effects are not queued but derived from the stored state ([`Head::effects`]), and so is the one
+//! alarm ([`Head::next_deadline`]). A crash therefore cannot lose either.
 
 mod change;
 mod deadline;
@@ -40,7 +40,7 @@ pub const RETRY_WINDOW: Millis = DAY;
 
 /// All that the lifecycle decides on. It stays small: content is in the log.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Task {
+pub struct Head {
     pub id: TaskId,
     pub caller: Caller,
     pub agent: String,
@@ -70,8 +70,8 @@ pub struct Task {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     index: Option<Retry>,
     /// Set until the agent has been told to stop.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    recall: Option<Retry>,
+    #[serde(default, rename = "recall", skip_serializing_if = "Option::is_none")]
+    cancel_owed: Option<Retry>,
     /// The task that took over this one's retry key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub successor: Option<TaskId>,
@@ -146,7 +146,7 @@ pub struct Policy {
     pub input_timeout: Millis,
     pub attempts: u32,
     /// Whether the agent wants to hear that a task it holds has been stopped.
-    pub recalls: bool,
+    pub takes_cancels: bool,
 }
 
 impl Default for Policy {
@@ -155,7 +155,7 @@ impl Default for Policy {
             deadline: DAY,
             input_timeout: 7 * DAY,
             attempts: 5,
-            recalls: false,
+            takes_cancels: false,
         }
     }
 }
@@ -242,11 +242,11 @@ pub enum Command {
         version: Seq,
         ok: bool,
     },
-    Recalled {
+    CancelSent {
         ok: bool,
     },
     /// Passes the retry key on to this task, or keeps it there for another day.
-    Succeed(TaskId),
+    NameSuccessor(TaskId),
     AllowLeases {
         until: Millis,
     },
@@ -264,7 +264,7 @@ impl Command {
     }
 }
 
-impl Task {
+impl Head {
     /// `random` is fresh for each task.
     pub fn open(
         id: TaskId,
@@ -282,7 +282,7 @@ impl Task {
             skill,
             submission,
         } = new;
-        let task = Self {
+        let head = Self {
             id,
             caller,
             agent,
@@ -302,13 +302,13 @@ impl Task {
             hooks: Vec::new(),
             hooks_made: 0,
             index: None,
-            recall: None,
+            cancel_owed: None,
             successor: None,
             reserved_until: 0,
             leasing_until: 0,
         };
         let outline = Outline::default();
-        let mut draft = Draft::new(task, &outline, rules, now);
+        let mut draft = Draft::new(head, &outline, rules, now);
         draft.start_turn(submission, |message, metadata| {
             messages.push(message);
             messages.extend(trailing);
@@ -342,18 +342,18 @@ impl Task {
             Command::Cancel { key } => draft.cancel(Receipt::of_key(key, now))?,
             Command::Delete => draft.delete()?,
             Command::SetWebhook(webhook) => draft.set_webhook(webhook)?,
-            Command::DeleteWebhook(id) => draft.task.hooks.retain(|hook| hook.config.id != id),
+            Command::DeleteWebhook(id) => draft.head.hooks.retain(|hook| hook.config.id != id),
             Command::Tick => draft.tick()?,
             Command::Begin => draft.begin()?,
             Command::Interrupt => draft.interrupt()?,
             Command::Postpone(delay) => draft.postpone(delay),
             Command::Report { run, report } => draft.report(run, report)?,
             Command::Callback { token, key, report } => draft.callback(&token, key, report)?,
-            Command::Delivered { serial, seq, ok } => draft.delivered(serial, seq, ok),
-            Command::Indexed { version, ok } => draft.indexed(version, ok),
-            Command::Recalled { ok } => draft.recalled(ok),
-            Command::Succeed(successor) => draft.succeed(successor),
-            Command::AllowLeases { until } => draft.task.leasing_until = until,
+            Command::Delivered { serial, seq, ok } => draft.on_delivered(serial, seq, ok),
+            Command::Indexed { version, ok } => draft.on_indexed(version, ok),
+            Command::CancelSent { ok } => draft.on_cancel_sent(ok),
+            Command::NameSuccessor(successor) => draft.name_successor(successor),
+            Command::AllowLeases { until } => draft.head.leasing_until = until,
         }
         Ok(draft.finish())
     }

@@ -4,7 +4,7 @@
 //! puts a line feed between them. Both take a closing message as the answer. So when a turn whose
 //! output came in pieces completes with no message, its status says that output again, whole.
 
-use crate::model::{Artifact, Chunk, Document, Message, Role, Whole};
+use crate::model::{Artifact, Chunk, Message, Role, Task, Whole};
 
 /// Several times what any model writes in one answer. The recap doubles that much of the log.
 const MAX_RECAP_BYTES: usize = 2 * 1024 * 1024;
@@ -12,7 +12,7 @@ const MAX_RECAP_BYTES: usize = 2 * 1024 * 1024;
 /// The output of the current turn.
 #[derive(Clone, Debug, Default)]
 pub struct Recap {
-    output: Document,
+    output: Task,
     bytes: usize,
     in_pieces: bool,
     last_artifact: String,
@@ -28,7 +28,7 @@ impl Recap {
             .sum();
         self.bytes += bytes;
         if self.bytes > MAX_RECAP_BYTES {
-            self.output = Document::default();
+            self.output = Task::default();
             return;
         }
         if bytes > 0 && (chunk.append || !chunk.last) {

@@ -6,21 +6,21 @@ use crate::error::{Kind, Result};
 use crate::model::TaskId;
 
 impl Draft<'_> {
-    pub fn retain(&mut self) {
-        self.task.phase = Phase::Ended {
+    pub fn start_retention(&mut self) {
+        self.head.phase = Phase::Ended {
             purge_at: self.rules.retention.map(|span| self.now + span),
         };
     }
 
     pub fn expire_if_due(&mut self) {
-        if self.task.purge_at().is_some_and(|at| at <= self.now) {
-            self.task.phase = Phase::Expired;
+        if self.head.purge_at().is_some_and(|at| at <= self.now) {
+            self.head.phase = Phase::Expired;
             self.index_soon();
         }
     }
 
     pub fn delete(&mut self) -> Result<()> {
-        if !self.task.state.has_ended() {
+        if !self.head.state.has_ended() {
             return Err(self.refuse(Kind::WrongState, "can be deleted only once it has ended"));
         }
         self.erase();
@@ -31,22 +31,22 @@ impl Draft<'_> {
     }
 
     pub fn erase(&mut self) {
-        self.task.phase = Phase::Erased;
-        self.task.hooks.clear();
-        self.task.bytes = 0;
-        if self.task.recall.is_none() {
-            self.task.checkpoint = None;
+        self.head.phase = Phase::Erased;
+        self.head.hooks.clear();
+        self.head.bytes = 0;
+        if self.head.cancel_owed.is_none() {
+            self.head.checkpoint = None;
         }
     }
 
     /// Retries find the successor only through this object, so it must outlast the successor's window.
-    pub fn succeed(&mut self, successor: TaskId) {
-        self.task.successor = Some(successor);
+    pub fn name_successor(&mut self, successor: TaskId) {
+        self.head.successor = Some(successor);
         self.reserve();
     }
 
     fn reserve(&mut self) {
         // The margin covers the time between this commit and the successor's own.
-        self.task.reserved_until = self.now + RETRY_WINDOW + RETRY_WINDOW / 24;
+        self.head.reserved_until = self.now + RETRY_WINDOW + RETRY_WINDOW / 24;
     }
 }

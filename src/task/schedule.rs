@@ -1,6 +1,6 @@
 //! What a task wants done, and when: all of it read off the stored state.
 
-use super::{Phase, Task};
+use super::{Head, Phase};
 use crate::model::{Millis, Seq};
 
 /// Work outside the object. It runs for as long as the task lists it, and is aborted when it no
@@ -8,16 +8,18 @@ use crate::model::{Millis, Seq};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
     Run { run: u32 },
-    Recall,
+    CancelAtAgent,
     Index,
     Deliver { serial: u32, seq: Seq },
 }
 
-impl Task {
+impl Head {
     /// Every effect that is owed, with the time from which it is due.
     pub fn effects(&self) -> impl Iterator<Item = (Effect, Millis)> {
         let run = (self.phase == Phase::Running).then_some((Effect::Run { run: self.runs }, 0));
-        let recall = self.recall.map(|retry| (Effect::Recall, retry.due));
+        let cancel_owed = self
+            .cancel_owed
+            .map(|retry| (Effect::CancelAtAgent, retry.due));
         let index = self.index.map(|retry| (Effect::Index, retry.due));
         let deliveries = self.hooks.iter().filter_map(|hook| {
             hook.next.map(|next| {
@@ -30,7 +32,10 @@ impl Task {
                 )
             })
         });
-        [run, recall, index].into_iter().flatten().chain(deliveries)
+        [run, cancel_owed, index]
+            .into_iter()
+            .flatten()
+            .chain(deliveries)
     }
 
     /// When the alarm should ring. With none, the task has nothing left to do.

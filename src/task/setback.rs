@@ -20,35 +20,35 @@ impl Draft<'_> {
         let wait = if fault.is_away {
             self.wait_for_return()
         } else {
-            self.task.turn.away_since = None;
-            self.task.turn.failures += 1;
-            let failures = self.task.turn.failures;
+            self.head.turn.away_since = None;
+            self.head.turn.failures += 1;
+            let failures = self.head.turn.failures;
             if failures >= self.policy().attempts {
                 fault.message = format!("{} (attempt {failures} of {failures})", fault.message);
                 return self.fail_call(fault);
             }
-            backoff(failures, self.task.nonce, LONGEST_WAIT)
+            backoff(failures, self.head.nonce, LONGEST_WAIT)
         };
         // An agent gives all its callers the same `Retry-After`, and they must not return as one.
-        let asked_wait = least_wait.max(jittered(least_wait, self.task.nonce, self.task.runs));
+        let asked_wait = least_wait.max(jittered(least_wait, self.head.nonce, self.head.runs));
         self.run_after(wait.max(asked_wait));
         self.say_why_it_waits(&fault)
     }
 
     /// A quarter of the outage so far: a short one costs little time, and a long one few calls.
     fn wait_for_return(&mut self) -> Millis {
-        let since = *self.task.turn.away_since.get_or_insert(self.now);
+        let since = *self.head.turn.away_since.get_or_insert(self.now);
         let quarter = self.now.saturating_sub(since) / 4;
         jittered(
             quarter.clamp(SECOND, LONGEST_WAIT),
-            self.task.nonce,
-            self.task.runs,
+            self.head.nonce,
+            self.head.runs,
         )
     }
 
     pub fn run_after(&mut self, wait: Millis) {
-        let until = self.now.saturating_add(wait).min(self.task.turn.deadline);
-        self.task.phase = Phase::Queued { until };
+        let until = self.now.saturating_add(wait).min(self.head.turn.deadline);
+        self.head.phase = Phase::Queued { until };
     }
 
     fn say_why_it_waits(&mut self, fault: &Fault) -> Result<()> {
@@ -58,7 +58,7 @@ impl Draft<'_> {
         } else {
             format!("Waiting to try the agent again. {cause}")
         };
-        let turn = &mut self.task.turn;
+        let turn = &mut self.head.turn;
         let repeats = turn.held_up && turn.last_error.as_ref() == Some(&cause);
         turn.retries += 1;
         turn.held_up = true;
@@ -68,7 +68,7 @@ impl Draft<'_> {
             last_error: Some(cause),
         };
         let at = if repeats {
-            self.task.status_at
+            self.head.status_at
         } else {
             self.stamp()
         };
@@ -82,8 +82,8 @@ impl Draft<'_> {
 
     /// The agent has been heard from, so the status must no longer say that the task waits for it.
     pub fn on_sign_of_life(&mut self) -> Result<()> {
-        self.task.turn.away_since = None;
-        if !std::mem::take(&mut self.task.turn.held_up) {
+        self.head.turn.away_since = None;
+        if !std::mem::take(&mut self.head.turn.held_up) {
             return Ok(());
         }
         let attempts = self.attempts();
@@ -94,16 +94,16 @@ impl Draft<'_> {
     }
 
     fn fail_call(&mut self, fault: Fault) -> Result<()> {
-        self.task.turn.last_error = Some(excerpt(&fault.message, MAX_CAUSE_CHARS));
+        self.head.turn.last_error = Some(excerpt(&fault.message, MAX_CAUSE_CHARS));
         let attempts = self.attempts();
         self.fail(fault, attempts)
     }
 
     /// The calls so far, the present one included. Absent if none has failed.
     pub fn attempts(&self) -> Option<Attempts> {
-        let last_error = self.task.turn.last_error.clone()?;
+        let last_error = self.head.turn.last_error.clone()?;
         Some(Attempts {
-            count: self.task.turn.attempt(),
+            count: self.head.turn.attempt(),
             last_error: Some(last_error),
         })
     }

@@ -33,13 +33,13 @@ impl Draft<'_> {
         if let Some(webhook) = webhook {
             self.set_webhook(webhook)?;
         }
-        self.task.turn = Turn {
-            number: self.task.turn.number + 1,
+        self.head.turn = Turn {
+            number: self.head.turn.number + 1,
             trace,
             ..Turn::default()
         };
         self.set_deadline(self.policy().deadline);
-        self.task.phase = Phase::Queued { until: self.now };
+        self.head.phase = Phase::Queued { until: self.now };
         self.record(event(message, metadata))
     }
 
@@ -49,8 +49,8 @@ impl Draft<'_> {
                 .webhook
                 .map_or(Ok(()), |webhook| self.set_webhook(webhook));
         }
-        if self.task.phase != Phase::Waiting {
-            let advice = if self.task.state.has_ended() {
+        if self.head.phase != Phase::Waiting {
+            let advice = if self.head.state.has_ended() {
                 "takes no more messages"
             } else {
                 "is not waiting for input"
@@ -69,7 +69,7 @@ impl Draft<'_> {
         if self.replays(receipt)? {
             return Ok(());
         }
-        if self.task.state.has_ended() {
+        if self.head.state.has_ended() {
             return Err(self.refuse(Kind::NotCancelable, "can no longer be cancelled"));
         }
         self.receipt = Some(receipt);
@@ -77,23 +77,23 @@ impl Draft<'_> {
     }
 
     pub fn begin(&mut self) -> Result<()> {
-        if !self.task.run_is_due(self.now) {
+        if !self.head.run_is_due(self.now) {
             return Ok(());
         }
-        (self.task.phase, self.task.runs) = (Phase::Running, self.task.runs + 1);
-        if self.task.state == State::Submitted {
+        (self.head.phase, self.head.runs) = (Phase::Running, self.head.runs + 1);
+        if self.head.state == State::Submitted {
             self.record_own(Event::Status(Status::new(State::Working, self.stamp())))?;
         }
         Ok(())
     }
 
     pub fn interrupt(&mut self) -> Result<()> {
-        if self.task.phase != Phase::Running {
+        if self.head.phase != Phase::Running {
             return Ok(());
         }
-        self.task.turn.interruptions += 1;
-        self.task.phase = Phase::Queued { until: self.now };
-        if self.task.turn.interruptions > MAX_INTERRUPTIONS {
+        self.head.turn.interruptions += 1;
+        self.head.phase = Phase::Queued { until: self.now };
+        if self.head.turn.interruptions > MAX_INTERRUPTIONS {
             let message = format!("The run was interrupted more than {MAX_INTERRUPTIONS} times.");
             return self.fail(Fault::lasting(FailureCode::AgentUnavailable, message), None);
         }
@@ -102,7 +102,7 @@ impl Draft<'_> {
 
     pub fn report(&mut self, run: u32, report: Report) -> Result<()> {
         // The fence: a cancel, a deadline, a callback or a later run may have got here first.
-        if self.task.phase != Phase::Running || self.task.runs != run {
+        if self.head.phase != Phase::Running || self.head.runs != run {
             return Ok(());
         }
         self.take(report)
@@ -110,25 +110,25 @@ impl Draft<'_> {
 
     /// A callback counts in any phase of its turn: it may overtake the reply that announces it.
     pub fn callback(&mut self, token: &str, key: Digest, report: Report) -> Result<()> {
-        if !self.task.accepts_callback_token(token) {
+        if !self.head.accepts_callback_token(token) {
             return Err(Error::callback_token());
         }
-        let key = key.derive("callback", self.task.turn.number.into());
+        let key = key.derive("callback", self.head.turn.number.into());
         if self.replays(Receipt::of_key(key, self.now))? {
             return Ok(());
         }
         // Credentials may reach the agent by another way, and then it goes on with no message
         // from the caller (specification, section 7.6.1).
-        let resumes = self.task.state == State::AuthRequired && report != Report::default();
+        let resumes = self.head.state == State::AuthRequired && report != Report::default();
         if resumes {
-            self.task.phase = Phase::Detached;
+            self.head.phase = Phase::Detached;
             self.set_deadline(self.policy().deadline);
             self.record_own(Event::Status(Status::new(State::Working, self.stamp())))?;
-        } else if self.task.state.is_at_rest() {
+        } else if self.head.state.is_at_rest() {
             return Err(self.refuse(Kind::WrongState, "takes no more updates for this turn"));
         }
         // An agent may repeat itself for as long as the turn lasts, which can be more than a day.
-        self.receipt = Some(Receipt::of_key(key, self.task.turn.deadline));
+        self.receipt = Some(Receipt::of_key(key, self.head.turn.deadline));
         self.take(report)
     }
 
@@ -168,7 +168,7 @@ impl Draft<'_> {
                 Err(Kind::TaskTooLarge.because(""))
             }
             Update::Checkpoint(note) => {
-                self.task.checkpoint = Some(note);
+                self.head.checkpoint = Some(note);
                 Ok(())
             }
         }
@@ -179,15 +179,15 @@ impl Draft<'_> {
         match outcome {
             Outcome::Rest(state, message) => return self.rest(state, message),
             Outcome::Fault(fault) => return self.on_fault(fault),
-            Outcome::Detach => self.task.phase = Phase::Detached,
+            Outcome::Detach => self.head.phase = Phase::Detached,
             Outcome::Sleep(span) => {
                 // The agent got somewhere, so its earlier troubles no longer count.
-                self.task.turn.failures = 0;
-                self.task.turn.interruptions = 0;
+                self.head.turn.failures = 0;
+                self.head.turn.interruptions = 0;
                 self.run_after(span);
             }
         }
-        if self.task.index.is_some() {
+        if self.head.index.is_some() {
             self.index_soon();
         }
         Ok(())
@@ -226,11 +226,11 @@ impl Draft<'_> {
         } else {
             self.record(Event::Status(status))?;
         }
-        self.task.turn.held_up = false;
+        self.head.turn.held_up = false;
         if state.has_ended() {
-            self.retain();
+            self.start_retention();
         } else {
-            self.task.phase = Phase::Waiting;
+            self.head.phase = Phase::Waiting;
             self.set_deadline(self.policy().input_timeout);
         }
         Ok(())
@@ -266,18 +266,18 @@ impl Draft<'_> {
             code: fault.code,
             cause: fault.message,
         });
-        self.stop(status, cut_short || self.task.checkpoint.is_some())
+        self.stop(status, cut_short || self.head.checkpoint.is_some())
     }
 
     /// Ends the task over the agent's head.
     fn stop(&mut self, status: Status, agent_may_hold_it: bool) -> Result<()> {
         self.record_own(Event::Status(status))?;
         // An agent that is gone from the settings may be back in time to be told.
-        let listens = self.rules.policy.is_none_or(|policy| policy.recalls);
-        if agent_may_hold_it && self.task.runs > 0 && listens {
-            self.task.recall = Some(Retry::at(self.now));
+        let listens = self.rules.policy.is_none_or(|policy| policy.takes_cancels);
+        if agent_may_hold_it && self.head.runs > 0 && listens {
+            self.head.cancel_owed = Some(Retry::at(self.now));
         }
-        self.retain();
+        self.start_retention();
         Ok(())
     }
 
@@ -292,7 +292,7 @@ impl Draft<'_> {
     pub fn refuse(&self, kind: Kind, advice: &str) -> Error {
         kind.because(format!(
             "The task is {}, and {advice}.",
-            self.task.state.name()
+            self.head.state.name()
         ))
     }
 }

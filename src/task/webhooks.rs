@@ -49,16 +49,16 @@ impl Delivery {
 
 impl Draft<'_> {
     pub fn set_webhook(&mut self, mut config: Webhook) -> Result<()> {
-        let task = &mut self.task;
-        config.default_id(task.id);
-        if task.hooks.iter().any(|hook| hook.config == config) {
+        let head = &mut self.head;
+        config.default_id(head.id);
+        if head.hooks.iter().any(|hook| hook.config == config) {
             return Ok(());
         }
-        let replaced = task
+        let replaced = head
             .hooks
             .extract_if(.., |hook| hook.config.id == config.id)
             .next();
-        if task.hooks.len() >= MAX_WEBHOOKS {
+        if head.hooks.len() >= MAX_WEBHOOKS {
             return Err(Kind::TooManyWebhooks
                 .because(format!("A task can have at most {MAX_WEBHOOKS} webhooks.")));
         }
@@ -68,14 +68,14 @@ impl Draft<'_> {
             ..owed
         });
         // A quick task can end between a send and the registration that follows it.
-        let ending = task
+        let ending = head
             .state
             .has_ended()
-            .then(|| Delivery::new(task.seq, self.now));
-        task.hooks_made += 1;
-        task.hooks.push(Hook {
+            .then(|| Delivery::new(head.seq, self.now));
+        head.hooks_made += 1;
+        head.hooks.push(Hook {
             config,
-            serial: task.hooks_made,
+            serial: head.hooks_made,
             next: owed.or(ending),
         });
         Ok(())
@@ -86,7 +86,7 @@ impl Draft<'_> {
             return;
         }
         for hook in self
-            .task
+            .head
             .hooks
             .iter_mut()
             .filter(|hook| hook.next.is_none())
@@ -97,10 +97,10 @@ impl Draft<'_> {
         }
     }
 
-    pub fn delivered(&mut self, serial: u32, seq: Seq, ok: bool) {
-        let (latest, nonce, now) = (self.task.seq, self.task.nonce, self.now);
+    pub fn on_delivered(&mut self, serial: u32, seq: Seq, ok: bool) {
+        let (latest, nonce, now) = (self.head.seq, self.head.nonce, self.now);
         let Some(hook) = self
-            .task
+            .head
             .hooks
             .iter_mut()
             .find(|hook| hook.serial == serial)

@@ -11,7 +11,7 @@ use crate::objects;
 use crate::outbound::guard;
 use crate::platform::{self, Database, Env, Fetcher};
 use crate::protocol::IndexCall;
-use crate::task::{Rules, Task};
+use crate::task::{Head, Rules};
 use wasm_bindgen::JsValue;
 
 /// For a webhook, the index, and telling an agent to stop.
@@ -35,10 +35,10 @@ impl Workerd {
     }
 }
 
-fn gone(task: &Task) -> String {
+fn gone(head: &Head) -> String {
     format!(
         "The agent \"{}\" is not in this server's settings: it was renamed or removed.",
-        task.agent
+        head.agent
     )
 }
 
@@ -83,17 +83,17 @@ impl Host for Workerd {
     async fn run_agent(
         &self,
         Assignment {
+            head,
             task,
-            document,
             reporter,
         }: Assignment,
     ) -> Outcome {
         let run = async {
             let settings = self.settings().map_err(Fault::away)?;
             let agent = settings
-                .agent(&task.agent)
-                .ok_or_else(|| Fault::away(gone(&task)))?;
-            let base_url = match (&settings.public_url, task.turn.trace.origin.as_str()) {
+                .agent(&head.agent)
+                .ok_or_else(|| Fault::away(gone(&head)))?;
+            let base_url = match (&settings.public_url, head.turn.trace.origin.as_str()) {
                 (Some(url), _) => Some(url.as_str()),
                 (None, "") => None,
                 (None, origin) => Some(origin),
@@ -102,8 +102,8 @@ impl Host for Workerd {
             agent
                 .kind
                 .run(Run {
-                    task: &task,
-                    document,
+                    task: &head,
+                    content: task,
                     reporter: &reporter,
                     env: &self.env,
                     base_url,
@@ -114,10 +114,10 @@ impl Host for Workerd {
         run.await.unwrap_or_else(Outcome::Fault)
     }
 
-    async fn recall_agent(&self, task: &Task) -> Result<(), String> {
+    async fn cancel_at_agent(&self, head: &Head) -> Result<(), String> {
         let settings = self.settings()?;
-        let agent = settings.agent(&task.agent).ok_or_else(|| gone(task))?;
-        in_time(async { agent.kind.recall(task).await.map_err(|fault| fault.message) }).await
+        let agent = settings.agent(&head.agent).ok_or_else(|| gone(head))?;
+        in_time(async { agent.kind.cancel(head).await.map_err(|fault| fault.message) }).await
     }
 
     async fn post(&self, Post { url, headers, body }: Post) -> Result<(), String> {

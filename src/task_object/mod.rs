@@ -51,7 +51,7 @@ impl TaskObject {
 
     pub fn alarm(&self) -> JsValue {
         let driver = self.0.driver.clone();
-        platform::run(async move { driver.ring().await.map(|()| JsValue::UNDEFINED) })
+        platform::run(async move { driver.on_alarm().await.map(|()| JsValue::UNDEFINED) })
     }
 }
 

@@ -1,20 +1,20 @@
 //! A task's one table. The head is row -1, and each page of the log is the row of its offset.
 
 use super::host::Workerd;
-use crate::driver::{Head, Storage, Write};
+use crate::driver::{HeadRow, Storage, Write};
 use crate::error::{Error, Result};
 use crate::model::Millis;
 use crate::platform::Value::{Blob, Number, Text};
 
 impl Storage for Workerd {
-    fn head(&self) -> Result<Option<Head>> {
+    fn head_row(&self) -> Result<Option<HeadRow>> {
         if !self.database.has_table("task")? {
             return Ok(None);
         }
         let rows = self
             .database
             .rows("SELECT record, log FROM task WHERE start = -1", &[])?;
-        Ok(rows.first().map(|[record, tail]| Head {
+        Ok(rows.first().map(|[record, tail]| HeadRow {
             record: record.text(),
             tail: tail.blob(),
         }))
@@ -53,7 +53,7 @@ impl Storage for Workerd {
             }
             database.run(
                 "REPLACE INTO task VALUES (-1, ?, ?)",
-                &[Text(&write.head.record), Blob(&write.head.tail)],
+                &[Text(&write.head_row.record), Blob(&write.head_row.tail)],
             )?;
             write
                 .alarm

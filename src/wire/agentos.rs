@@ -5,7 +5,7 @@ use super::a2a::{Encoder, decode, encode};
 use super::{Call, Dialect, View, jsonrpc};
 use crate::error::{Error, Kind, Result, Step};
 use crate::json::{Out, object, read};
-use crate::model::{Digest, Document, Operation, Protocol, State};
+use crate::model::{Digest, Operation, Protocol, State, Task};
 
 /// Fills in `dialect` with the request's id.
 pub fn decode(method: Method, body: &[u8], dialect: &mut Dialect) -> Result<Call> {
@@ -27,7 +27,7 @@ pub fn decode(method: Method, body: &[u8], dialect: &mut Dialect) -> Result<Call
 }
 
 /// This dialect's client reads the answer from `history` alone, and fails on a missing list.
-pub fn task(task: &Document, view: View) -> Out<'_> {
+pub fn task(task: &Task, view: View) -> Out<'_> {
     let encoder = Encoder::new(Protocol::V03, task);
     let answer = (task.status.state == State::Completed && view.history_length != Some(0))
         .then(|| answer(task, encoder));
@@ -44,7 +44,7 @@ pub fn task(task: &Document, view: View) -> Out<'_> {
     )
 }
 
-fn answer<'a>(task: &'a Document, encoder: Encoder<'a>) -> Out<'a> {
+fn answer<'a>(task: &'a Task, encoder: Encoder<'a>) -> Out<'a> {
     let closing = task.status.spoken();
     let parts = task.answer();
     let blank = parts

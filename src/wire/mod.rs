@@ -15,7 +15,7 @@ pub mod update;
 
 use crate::error::Error;
 use crate::json::{Json, Out, Rope, object};
-use crate::model::{Document, Operation, Protocol, Webhook};
+use crate::model::{Operation, Protocol, Task, Webhook};
 use http::Response;
 
 /// The API that a request came in by, and so the one that it is answered in.
@@ -73,7 +73,7 @@ pub enum Shape {
 }
 
 impl Shape {
-    pub fn task(self, task: &Document, view: View) -> Out<'_> {
+    pub fn task(self, task: &Task, view: View) -> Out<'_> {
         match self {
             Self::Rest => rest::task(task),
             Self::AgentOs => agentos::task(task, view),
@@ -126,7 +126,7 @@ impl Dialect {
     }
 
     /// The reply to a send. `waited` is false when the caller asked not to wait.
-    pub fn sent(&self, task: &Document, view: View, waited: bool) -> Response {
+    pub fn sent(&self, task: &Task, view: View, waited: bool) -> Response {
         let shown = self.shape().task(task, view);
         match self.shape() {
             Shape::A2a(Protocol::V1) => self.reply(object! { "task": shown }),
@@ -144,7 +144,7 @@ impl Dialect {
         }
     }
 
-    pub fn cancelled(&self, task: &Document) -> Response {
+    pub fn cancelled(&self, task: &Task) -> Response {
         match self {
             Self::Rest => {
                 self.reply(object! { "id": task.id, "status": rest::status(task.status.state) })

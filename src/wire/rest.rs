@@ -6,8 +6,8 @@ use crate::error::{Error, Kind, Result};
 use crate::json::read::{self, Object};
 use crate::json::{Out, object};
 use crate::model::{
-    Artifact, Content, Document, FailureCode, Filter, ListQuery, Message, Millis, Operation,
-    Protocol, Role, Send, SendMode, State, TaskId, TaskRef, Whole, time,
+    Artifact, Content, FailureCode, Filter, ListQuery, Message, Millis, Operation, Protocol, Role,
+    SendMode, State, Submit, Task, TaskId, TaskRef, Whole, time,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,15 +30,15 @@ pub fn decode(endpoint: Endpoint<'_>, query: &str, body: &[u8]) -> Result<Operat
         Endpoint::Answer(id) => {
             let task = Some(TaskRef::parse(id)?);
             let message = decode::message_content(&read::body(body)?, Role::User, Protocol::V03)?;
-            Operation::Send(Box::new(Send {
+            Operation::Send(Box::new(Submit {
                 task,
-                ..Send::new(message, SendMode::Acknowledge)
+                ..Submit::new(message, SendMode::Acknowledge)
             }))
         }
     })
 }
 
-fn submission(body: &Object<'_>) -> Result<Send> {
+fn submission(body: &Object<'_>) -> Result<Submit> {
     let mut history = body.need("messages", |raw| {
         read::filled_list(raw, |raw| {
             let message = read::object(raw)?;
@@ -64,13 +64,13 @@ fn submission(body: &Object<'_>) -> Result<Send> {
             .flatten(),
         named => named,
     };
-    Ok(Send {
+    Ok(Submit {
         history,
         trailing,
         skill,
         metadata: body.metadata()?,
         context_id: decode::context_id(body)?,
-        ..Send::new(message, SendMode::Acknowledge)
+        ..Submit::new(message, SendMode::Acknowledge)
     })
 }
 
@@ -125,7 +125,7 @@ pub fn accepted(
     Response::json(202, body).header("location", location(id))
 }
 
-pub fn task(task: &Document) -> Out<'_> {
+pub fn task(task: &Task) -> Out<'_> {
     let state = task.status.state;
     let waiting_for = match state {
         State::InputRequired => Some("input"),
@@ -152,19 +152,19 @@ pub fn task(task: &Document) -> Out<'_> {
     }
 }
 
-fn status_text(task: &Document) -> Option<String> {
+fn status_text(task: &Task) -> Option<String> {
     let text = task.status.message.as_ref()?.text();
     if text.is_empty() { None } else { Some(text) }
 }
 
-fn failure(task: &Document) -> Option<Out<'_>> {
+fn failure(task: &Task) -> Option<Out<'_>> {
     let code = task.status.failure?;
     let reason =
         status_text(task).unwrap_or_else(|| "The agent's last message has the reason.".into());
     Some(object! { "code": code.name(), "message": reason })
 }
 
-fn result(task: &Document) -> Option<Out<'_>> {
+fn result(task: &Task) -> Option<Out<'_>> {
     if task.status.state != State::Completed {
         return None;
     }
@@ -172,7 +172,7 @@ fn result(task: &Document) -> Option<Out<'_>> {
 }
 
 /// This dialect has no artifacts, so an answer that was cut short stands before the message that says so.
-fn messages(task: &Document) -> Out<'_> {
+fn messages(task: &Task) -> Out<'_> {
     let conversation = task.conversation();
     let is_cut_short =
         task.status.failure == Some(FailureCode::AnswerCutShort) && task.turn_has_words;

@@ -4,8 +4,8 @@ use crate::error::{Error, Result};
 use crate::json::read::{self, Raw};
 use crate::json::{self, Json, Rope};
 use crate::model::{
-    Artifact, Chunk, Document, Entry, Event, Message, Opening, Operation, Outcome, Protocol,
-    Report, Role, Send, State, Status, TaskId, Update, Webhook,
+    Artifact, Chunk, Entry, Event, Message, Opening, Operation, Outcome, Protocol, Report, Role,
+    Send, State, Status, Task, TaskId, Update, Webhook,
 };
 use crate::wire::a2a::{decode, encode};
 use crate::wire::stream::{Start, Stream};
@@ -75,7 +75,7 @@ pub fn request(decoded: Result<Call>, dialect: &Dialect) {
     }
 }
 
-fn send(send: Send, view: View) {
+fn send(send: Submit, view: View) {
     assert_eq!(send.message.role, Role::User);
     send.webhook.iter().for_each(webhook);
     let echo = Event::Chunk(Chunk::whole(Artifact::new(
@@ -180,7 +180,7 @@ fn log(events: Vec<Event>, view: View) {
             receipt: None,
         })
         .collect();
-    let mut task = Document::default();
+    let mut task = Task::default();
     for entry in &entries {
         survives_storage(entry);
         task.fold(entry.clone());

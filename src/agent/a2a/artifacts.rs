@@ -2,12 +2,12 @@
 
 use super::speech::meet_at_a_space;
 use crate::json::canonical;
-use crate::model::{Artifact, Chunk, Content, Digest, Document, Part};
+use crate::model::{Artifact, Chunk, Content, Digest, Part, Task};
 use std::collections::{HashMap, HashSet};
 
 /// The chunk that a streamed one comes to for us. Some upstreams resend a growing artifact whole,
 /// which would soon fill the task.
-pub fn from_stream(ours: &Document, mut chunk: Chunk) -> Option<Chunk> {
+pub fn from_stream(ours: &Task, mut chunk: Chunk) -> Option<Chunk> {
     if chunk.artifact.id.is_empty() {
         chunk.artifact.id = name_streamed(ours, &chunk);
     }
@@ -34,7 +34,7 @@ pub fn from_stream(ours: &Document, mut chunk: Chunk) -> Option<Chunk> {
 }
 
 /// A chunk with no id belongs to the last such artifact if it adds to that, and else starts one.
-fn name_streamed(ours: &Document, chunk: &Chunk) -> String {
+fn name_streamed(ours: &Task, chunk: &Chunk) -> String {
     let unnamed = (0..)
         .take_while(|place| ours.artifact(&name(*place)).is_some())
         .count();
@@ -58,7 +58,7 @@ fn name(place: usize) -> String {
 /// `is_streamed` is true if a stream has just been followed to its end. Then ours is at least as
 /// new as theirs, and a server that kept only some chunks must not take the others back.
 pub fn from_snapshot(
-    ours: &Document,
+    ours: &Task,
     mut theirs: Vec<Artifact>,
     last: bool,
     is_streamed: bool,
@@ -102,7 +102,7 @@ pub fn from_snapshot(
 
 /// Some servers give no ids, and some draw new ones for each reply. Such an artifact takes the id of
 /// the copy that has its content.
-fn name_all(ours: &Document, theirs: &mut [Artifact]) {
+fn name_all(ours: &Task, theirs: &mut [Artifact]) {
     let named: HashSet<String> = theirs.iter().map(|artifact| artifact.id.clone()).collect();
     let unclaimed = ours
         .artifacts
@@ -205,7 +205,7 @@ mod tests {
 
     /// The answer after these snapshots, and how many chunks were passed on for it.
     fn after(snapshots: &[(&str, &[&str])]) -> (Vec<String>, usize) {
-        let mut ours = Document::default();
+        let mut ours = Task::default();
         let mut count = 0;
         for (id, texts) in snapshots {
             for chunk in from_snapshot(&ours, vec![artifact(id, texts)], false, false) {

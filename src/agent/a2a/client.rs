@@ -4,7 +4,7 @@ use super::discovery::{self, Upstream};
 use crate::json::{Out, object, read};
 use crate::model::time::{MINUTE, SECOND};
 use crate::model::{FailureCode, Fault, Millis, Protocol, Trace};
-use crate::outbound::{Call, Endpoint, Events, Reply};
+use crate::outbound::{AgentReply, Call, Endpoint, Events};
 use crate::platform::{self, Url};
 use crate::wire::a2a::errors;
 use crate::wire::a2a::params::Method;
@@ -188,7 +188,7 @@ fn headers(protocol: Protocol, method: Method, trace: &Trace) -> Vec<(&'static s
     headers
 }
 
-async fn replies(mut reply: Reply<'_>, binding: Binding) -> Result<Replies<'_>, Fault> {
+async fn replies(mut reply: AgentReply<'_>, binding: Binding) -> Result<Replies<'_>, Fault> {
     if reply.is_success() && reply.media_type() == http::EVENT_STREAM {
         return Ok(Replies::Stream(Box::new(reply.events())));
     }

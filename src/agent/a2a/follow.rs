@@ -108,7 +108,7 @@ async fn send<'a>(client: &'a Client, mirror: &mut Mirror<'_>) -> Result<Replies
         task_id: mirror.link.task_id.clone(),
         context_id: Some(context_id),
     };
-    let metadata = mirror.run.document.turn_metadata();
+    let metadata = mirror.run.content.turn_metadata();
     let trace = &task.turn.trace;
     let params = |protocol| {
         upstream::send(
@@ -121,7 +121,7 @@ async fn send<'a>(client: &'a Client, mirror: &mut Mirror<'_>) -> Result<Replies
     };
     let replies = client.send(params, trace).await?;
     // The stream may stay open for minutes, and many may be open in one isolate.
-    mirror.run.document.history = Vec::new();
+    mirror.run.content.history = Vec::new();
     mirror.link.context_id = address.context_id;
     Ok(replies)
 }

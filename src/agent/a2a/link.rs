@@ -3,7 +3,7 @@
 use crate::error::Result;
 use crate::json::{self, Json};
 use crate::model::{Digest, Millis, Update};
-use crate::task::Task;
+use crate::task::Head;
 use crate::wire::a2a::upstream::Address;
 use serde::{Deserialize, Serialize};
 
@@ -26,7 +26,7 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn of(task: &Task) -> Result<Self> {
+    pub fn of(task: &Head) -> Result<Self> {
         match &task.checkpoint {
             Some(note) => json::load(note.text().as_bytes()),
             None => Ok(Self::default()),

@@ -77,7 +77,7 @@ impl<'a> Mirror<'a> {
     /// Whether anything has come that could be this turn's answer.
     pub fn has_answer(&self) -> bool {
         let has_closing = matches!(self.rest, Some((_, Some(_))));
-        let has_artifact = self.has_output || self.run.document.turn_has_words;
+        let has_artifact = self.has_output || self.run.content.turn_has_words;
         has_closing || has_artifact || self.has_speech() || !self.history.is_empty()
     }
 
@@ -103,8 +103,7 @@ impl<'a> Mirror<'a> {
     pub fn on_chunk(&mut self, address: Address, chunk: Option<Chunk>) {
         self.link_to(address);
         self.note_remark();
-        if let Some(news) =
-            chunk.and_then(|chunk| artifacts::from_stream(&self.run.document, chunk))
+        if let Some(news) = chunk.and_then(|chunk| artifacts::from_stream(&self.run.content, chunk))
         {
             self.pass_on(news);
         }
@@ -131,7 +130,7 @@ impl<'a> Mirror<'a> {
             return;
         }
         for news in artifacts::from_snapshot(
-            &self.run.document,
+            &self.run.content,
             task.artifacts,
             state.is_at_rest(),
             is_streamed,
@@ -190,7 +189,7 @@ impl<'a> Mirror<'a> {
     fn pass_on(&mut self, news: Chunk) {
         self.has_output = true;
         for chunk in news.with_end_apart() {
-            self.run.document.add_chunk(chunk.clone());
+            self.run.content.add_chunk(chunk.clone());
             self.updates.push(Update::Chunk(chunk));
         }
     }
@@ -230,7 +229,7 @@ impl<'a> Mirror<'a> {
                 (age / 10).clamp(SHORTEST_POLL_GAP, LONGEST_POLL_GAP),
             ));
         };
-        let is_answered = state == State::Completed && self.run.document.turn_has_words;
+        let is_answered = state == State::Completed && self.run.content.turn_has_words;
         if closing.is_none() && !is_answered && state != State::Canceled {
             closing = self.speech.into_answer(self.history);
         }
@@ -255,7 +254,7 @@ impl<'a> Mirror<'a> {
         let losses = self.link.losses + 1;
         // Starting again is safe only while nothing of the lost task has reached the caller.
         if self.run.task.turn.number > 1
-            || !self.run.document.artifacts.is_empty()
+            || !self.run.content.artifacts.is_empty()
             || losses >= MAX_LOSSES
         {
             return Ok(Fault::lasting(FailureCode::AgentError, message));

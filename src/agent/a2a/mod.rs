@@ -17,7 +17,7 @@ use crate::json::read::Object;
 use crate::model::Fault;
 use crate::outbound::{self, Endpoint};
 use crate::platform::Env;
-use crate::task::Task;
+use crate::task::Head;
 use crate::wire::a2a::errors;
 use crate::wire::a2a::params::Method;
 use crate::wire::a2a::upstream::Event;
@@ -53,11 +53,11 @@ impl Kind for A2a {
         Some(&self.client.endpoint)
     }
 
-    fn recalls(&self) -> bool {
+    fn takes_cancels(&self) -> bool {
         true
     }
 
-    fn recall<'a>(&'a self, task: &'a Task) -> Attempt<'a, ()> {
+    fn cancel<'a>(&'a self, task: &'a Head) -> Attempt<'a, ()> {
         Box::pin(async move {
             let address = Link::of(task)?.address();
             if address.task_id.is_none() {

@@ -10,9 +10,9 @@ use crate::model::{
     Artifact, Chunk, Content, Ending, FailureCode, Fault, Message, Outcome, Part, Protocol, Report,
     State, Update,
 };
-use crate::outbound::{self, Call, Endpoint, Reply};
+use crate::outbound::{self, AgentReply, Call, Endpoint};
 use crate::platform::{self, Env, Url};
-use crate::task::Task;
+use crate::task::Head;
 use crate::wire::a2a::Encoder;
 use crate::wire::{View, http, update};
 use base64::Engine;
@@ -43,14 +43,14 @@ struct Http {
 impl Kind for Http {
     fn run<'a>(&'a self, mut run: Run<'a>) -> Attempt<'a> {
         Box::pin(async move {
-            run.confine().await?;
+            run.scope_to_caller().await?;
             let reporter = run.reporter;
             let can_call_back = run.base_url.is_some();
             let answer_id = answer_id(run.task);
             // An earlier attempt streamed the start of an answer, which must not stand beside this one's.
             let is_half_answered = run.is_repeat()
                 && run
-                    .document
+                    .content
                     .artifact(&answer_id)
                     .is_some_and(|half| !half.parts.is_empty());
             let stream = Stream::new(reporter, answer_id.clone(), run.is_repeat());
@@ -89,11 +89,11 @@ impl Kind for Http {
         Some(&self.endpoint)
     }
 
-    fn recalls(&self) -> bool {
+    fn takes_cancels(&self) -> bool {
         self.cancel_url.is_some()
     }
 
-    fn recall<'a>(&'a self, task: &'a Task) -> Attempt<'a, ()> {
+    fn cancel<'a>(&'a self, task: &'a Head) -> Attempt<'a, ()> {
         Box::pin(async move {
             let Some(url) = &self.cancel_url else {
                 return Ok(());
@@ -120,7 +120,7 @@ impl Kind for Http {
 }
 
 impl Http {
-    async fn post(&self, run: Run<'_>) -> Result<Reply<'_>, Fault> {
+    async fn post(&self, run: Run<'_>) -> Result<AgentReply<'_>, Fault> {
         let body = request_body(&run)?;
         let task = run.task;
         // The call may stay open for minutes, and many may be open in one isolate.
@@ -145,16 +145,16 @@ impl Http {
 
 fn request_body(run: &Run<'_>) -> Result<Rope, Fault> {
     let task = run.task;
-    let encoder = Encoder::new(Protocol::V1, &run.document);
+    let encoder = Encoder::new(Protocol::V1, &run.content);
     let callback = run.base_url.map(|base| {
         let url = format!("{base}/a2a/callbacks/{}/{}", task.caller.owner, task.id);
         object! { "url": url, "token": task.callback_token() }
     });
     let body = object! {
-        "task": encoder.task(&run.document, View::default()),
+        "task": encoder.task(&run.content, View::default()),
         "message": encoder.message(run.message()?),
-        "metadata": run.document.turn_metadata(),
-        "skill": run.document.skill.as_ref(),
+        "metadata": run.content.turn_metadata(),
+        "skill": run.content.skill.as_ref(),
         "acceptedOutputModes": Out::strings(&task.turn.trace.wishes.output_modes),
         "caller": object! { "owner": task.caller.owner, "org": task.caller.org.as_ref(), "sub": &task.caller.sub },
         "attempt": task.turn.attempt(),
@@ -164,14 +164,14 @@ fn request_body(run: &Run<'_>) -> Result<Rope, Fault> {
 }
 
 /// The artifact for a reply that is a stream or a file.
-fn answer_id(task: &Task) -> String {
+fn answer_id(task: &Head) -> String {
     match task.turn.number {
         1 => "answer".into(),
         turn => format!("answer-{turn}"),
     }
 }
 
-async fn whole_reply(mut reply: Reply<'_>, answer_id: &str) -> Result<Report, Fault> {
+async fn whole_reply(mut reply: AgentReply<'_>, answer_id: &str) -> Result<Report, Fault> {
     let body = reply.bytes().await?;
     if body.is_empty() {
         // 201, 204 and 205 say that the work is done. A 200 promises an answer.

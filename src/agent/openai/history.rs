@@ -5,7 +5,7 @@
 
 use super::{Kind, OpenAi, Run, prompt};
 use crate::json::Rope;
-use crate::model::{Document, Fault, Message, Role, State};
+use crate::model::{Fault, Message, Role, State, Task};
 
 /// Less of an exchange than this is not worth sending.
 const SHORTEST_BYTES: usize = 512;
@@ -47,7 +47,7 @@ pub async fn earlier_turns(agent: &OpenAi, run: &Run<'_>) -> Result<Vec<Rope>, F
     if agent.history_bytes == 0 {
         return Ok(Vec::new());
     }
-    let visit = |task: Document| {
+    let visit = |task: Task| {
         let Some((question, answer)) = exchange_of(&task) else {
             return true;
         };
@@ -63,7 +63,7 @@ pub async fn earlier_turns(agent: &OpenAi, run: &Run<'_>) -> Result<Vec<Rope>, F
 
 /// A completed task's question and answer. History that came with its send is left out: a caller
 /// who sends history sends it each time.
-fn exchange_of(task: &Document) -> Option<(&Message, String)> {
+fn exchange_of(task: &Task) -> Option<(&Message, String)> {
     if task.status.state != State::Completed {
         return None;
     }
@@ -81,7 +81,7 @@ fn exchange_of(task: &Document) -> Option<(&Message, String)> {
 
 /// A caller who sends the conversation along has sent this exchange already.
 fn is_resent(question: &Message, run: &Run<'_>) -> bool {
-    run.document
+    run.content
         .history
         .iter()
         .rev()

@@ -12,7 +12,7 @@ use crate::json::{Json, Out, Rope, object};
 use crate::model::{
     Artifact, Chunk, Content, Ending, FailureCode, Fault, Message, Outcome, Part, Role, Update,
 };
-use crate::outbound::{Call, Endpoint, Events, Reply, guard};
+use crate::outbound::{AgentReply, Call, Endpoint, Events, guard};
 use crate::platform::Env;
 use crate::wire::card::Profile;
 use crate::wire::http;
@@ -125,7 +125,7 @@ impl Kind for OpenAi {
 }
 
 impl OpenAi {
-    async fn ask(&self, run: Run<'_>) -> Result<Reply<'_>, Fault> {
+    async fn ask(&self, run: Run<'_>) -> Result<AgentReply<'_>, Fault> {
         let body = self.body(&run).await?;
         let task = run.task;
         // The call may stay open for minutes, and many may be open in one isolate.
@@ -142,7 +142,7 @@ impl OpenAi {
 
     async fn body(&self, run: &Run<'_>) -> Result<Rope, Fault> {
         // The settings may have changed since the send.
-        for said in &run.document.history {
+        for said in &run.content.history {
             self.check(said, run.open_hosts)
                 .map_err(|error| Fault::lasting(FailureCode::AgentError, error.message))?;
         }
@@ -154,7 +154,7 @@ impl OpenAi {
         let earlier = history::earlier_turns(self, run).await?;
         messages.extend(earlier.into_iter().map(Out::Rendered));
         let own = run
-            .document
+            .content
             .history
             .iter()
             .filter(|said| !prompt::is_empty(said));

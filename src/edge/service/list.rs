@@ -2,7 +2,7 @@
 //! from its object, so a list is no more stale than a poll.
 
 use super::Service;
-use crate::edge::copies::Copy;
+use crate::edge::copies::TaskCopy;
 use crate::error::{Error, Kind, Result};
 use crate::model::{Filter, ListQuery, Millis};
 use crate::objects::{self, Snapshot, TaskObject};
@@ -20,7 +20,7 @@ const BATCH: usize = 20;
 const SMALL_TASK_BYTES: u64 = 128 * 1024;
 
 enum Fetched {
-    Task(Rc<Copy>),
+    Task(Rc<TaskCopy>),
     Large,
     Gone,
 }
@@ -103,7 +103,7 @@ impl Service<'_> {
             .as_ref()
             .and_then(|agents| agents.first())
             .map(String::as_str));
-        self.principal.scopes.to_read(named)?;
+        self.principal.scopes.require_read(named)?;
         let agents = named
             .map(|agent| vec![agent.to_owned()])
             .or_else(|| self.principal.scopes.readable_agents());
@@ -124,7 +124,7 @@ impl Service<'_> {
         }
         match (TaskObject { env, owner, id }).read(log).await {
             Ok(Snapshot { summary, document }) if summary.revision.nonce == listed.nonce => {
-                let copy = document.map(|document| Rc::new(Copy::new(summary, document)));
+                let copy = document.map(|document| Rc::new(TaskCopy::new(summary, document)));
                 copy.iter()
                     .filter(|copy| copy.summary.state.has_ended())
                     .for_each(|copy| self.remember(copy, self.now));

@@ -8,7 +8,7 @@ mod stream;
 mod webhooks;
 
 use super::cards;
-use super::exchange::{Exchange, Reply};
+use super::exchange::{Exchange, Outgoing};
 use crate::agent::Agent;
 use crate::auth::Principal;
 use crate::config::Settings;
@@ -35,7 +35,7 @@ pub struct Service<'a> {
 }
 
 impl Service<'_> {
-    pub async fn execute(&self, operation: Operation) -> Result<Reply> {
+    pub async fn execute(&self, operation: Operation) -> Result<Outgoing> {
         // All but the poll are boxed, so that its future is not as large as the largest of them.
         let plain = |response: Result<Response>| {
             Ok(response?
@@ -104,11 +104,11 @@ impl Service<'_> {
 
     fn check_readable(&self, task: &TaskRef, found: &Summary) -> Result<()> {
         self.check_address(task, found)?;
-        self.principal.scopes.to_read(Some(&found.agent))
+        self.principal.scopes.require_read(Some(&found.agent))
     }
 
     async fn read(&self, task: &TaskRef, read: Read) -> Result<Summary> {
-        self.principal.scopes.to_read(self.agent)?;
+        self.principal.scopes.require_read(self.agent)?;
         let found = self
             .object(task.id)
             .call(&TaskCall::Read(read))
@@ -125,7 +125,7 @@ impl Service<'_> {
             .iter()
             .filter(|each| agent.is_none_or(|agent| agent == each.id()));
         let mut own_scopes = candidates.filter_map(|each| each.scope.as_deref());
-        scopes.to_manage(agent, own_scopes.find(|scope| scopes.has(&[scope])))
+        scopes.require_manage(agent, own_scopes.find(|scope| scopes.has(&[scope])))
     }
 
     /// Finds a task that the caller may act on. A token with no such scope at all is refused before
@@ -145,7 +145,7 @@ impl Service<'_> {
         self.check_manages(Some(&found.agent))?;
         if found.caller != self.principal.key {
             // The reply shows the task, which is someone else's work.
-            self.principal.scopes.to_read(Some(&found.agent))?;
+            self.principal.scopes.require_read(Some(&found.agent))?;
         }
         Ok(found)
     }

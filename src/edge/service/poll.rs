@@ -2,8 +2,8 @@
 
 use super::Service;
 use super::sources::Source;
-use crate::edge::copies::Copy;
-use crate::edge::exchange::Reply;
+use crate::edge::copies::TaskCopy;
+use crate::edge::exchange::Outgoing;
 use crate::error::{Error, Result};
 use crate::model::{Millis, TaskId, TaskRef};
 use crate::objects::{self, Snapshot};
@@ -16,12 +16,12 @@ use std::pin::pin;
 use std::rc::Rc;
 
 impl Service<'_> {
-    pub(super) async fn get(&self, task: &TaskRef) -> Result<Reply> {
-        self.principal.scopes.to_read(self.agent)?;
+    pub(super) async fn get(&self, task: &TaskRef) -> Result<Outgoing> {
+        self.principal.scopes.require_read(self.agent)?;
         let (mut copy, mut source) = self.current(task.id).await?;
         self.check_readable(task, &copy.summary)?;
         let tags = self.exchange.request.header("if-none-match");
-        let is_known = |copy: &Copy| {
+        let is_known = |copy: &TaskCopy| {
             tags.as_ref()
                 .is_some_and(|tags| http::etag_matches(tags, &http::etag(copy.summary.revision)))
         };
@@ -38,7 +38,7 @@ impl Service<'_> {
             let held = Box::pin(self.hold(task.id, until, Log::Always, self.now + span)).await?;
             self.check_readable(task, &held.summary)?;
             (copy, source) = (
-                Rc::new(Copy::new(held.summary.clone(), held.into_document()?)),
+                Rc::new(TaskCopy::new(held.summary.clone(), held.into_document()?)),
                 Source::Object,
             );
             self.remember(&copy, self.now);
@@ -59,7 +59,7 @@ impl Service<'_> {
             .header("etag", http::etag(copy.summary.revision))
             .header("cache-control", "private, no-cache")
             .header("x-task-source", source);
-        Ok(Reply {
+        Ok(Outgoing {
             recurs: true,
             ..response.into()
         })
@@ -82,7 +82,7 @@ impl Service<'_> {
                 until,
                 span: deadline.saturating_sub(platform::now()),
             });
-            objects::Reply::new(
+            objects::ReplyReader::new(
                 self.object(id)
                     .request(&TaskCall::Read(Read {
                         hold,

@@ -2,11 +2,11 @@
 
 use super::Service;
 use crate::agent::Agent;
-use crate::edge::exchange::Reply;
+use crate::edge::exchange::Outgoing;
 use crate::error::{Error, Kind, Result, excerpt};
 use crate::json;
 use crate::model::time::{MINUTE, SECOND};
-use crate::model::{Digest, Millis, Send, SendMode, TaskId, Webhook};
+use crate::model::{Digest, Millis, SendMode, Submit, TaskId, Webhook};
 use crate::objects::{self, Snapshot};
 use crate::platform;
 use crate::protocol::{Action, Hold, Log, Place, Read, Summary, TaskCall, TaskReply, Until};
@@ -27,7 +27,7 @@ const FURTHER_WAIT: Millis = 2 * MINUTE;
 const MAX_HOPS: usize = 8;
 
 impl Service<'_> {
-    pub(super) async fn send(&self, send: Send) -> Result<Reply> {
+    pub(super) async fn send(&self, send: Submit) -> Result<Outgoing> {
         let mode = send.mode;
         let deadline = match mode {
             SendMode::Blocking => Some(Millis::MAX),
@@ -67,7 +67,7 @@ impl Service<'_> {
                 .await?;
         }
         let Snapshot { summary, document } = sent;
-        let mut reply: Reply = match document {
+        let mut reply: Outgoing = match document {
             _ if mode == SendMode::Stream => self.stream_send(&summary, replayed).await?,
             Some(task) => self
                 .dialect
@@ -87,7 +87,7 @@ impl Service<'_> {
     }
 
     /// Returns the task, and whether the caller had sent this before.
-    async fn submit(&self, mut send: Send, then: Read) -> Result<(Snapshot, bool)> {
+    async fn submit(&self, mut send: Submit, then: Read) -> Result<(Snapshot, bool)> {
         let asked = self.asked_task(&send).await?;
         let agent = match &asked {
             Some(task) => self.settings.agent(&task.agent),
@@ -96,7 +96,7 @@ impl Service<'_> {
         if let Some(agent) = agent {
             self.principal
                 .scopes
-                .to_send(agent.id(), agent.scope.as_deref())?;
+                .require_send(agent.id(), agent.scope.as_deref())?;
             send.history
                 .iter()
                 .chain([&send.message])
@@ -111,7 +111,7 @@ impl Service<'_> {
             // The agent is gone from the settings for now, and with it the scope that it may have had.
             self.principal
                 .scopes
-                .to_send(&task.agent, Some(&format!("agents:{}:run", task.agent)))?;
+                .require_send(&task.agent, Some(&format!("agents:{}:run", task.agent)))?;
         }
         // Some clients attach their webhook to every message, so the same one must get the same id.
         let by_url = |webhook: &Webhook| Ok(Digest::of("webhook", &[webhook.url.as_bytes()]));
@@ -152,7 +152,7 @@ impl Service<'_> {
             Some(_) => Some(wording_digest(&mut send)?),
             None => None,
         };
-        let Send {
+        let Submit {
             history,
             message,
             trailing,
@@ -197,7 +197,7 @@ impl Service<'_> {
         Ok((sent, replayed))
     }
 
-    async fn asked_task(&self, send: &Send) -> Result<Option<Summary>> {
+    async fn asked_task(&self, send: &Submit) -> Result<Option<Summary>> {
         let Some(task) = &send.task else {
             return Ok(None);
         };
@@ -293,7 +293,7 @@ impl Service<'_> {
                 then,
             };
             let hop = objects::retrying(async || {
-                let mut reply = objects::Reply::new(self.object(id).request(&call).await?);
+                let mut reply = objects::ReplyReader::new(self.object(id).request(&call).await?);
                 Ok(match reply.head().await? {
                     TaskReply::Task(summary) => Break(reply.fold(summary).await?),
                     TaskReply::Moved(successor) => Continue((successor, Place::Successor)),
@@ -311,7 +311,7 @@ impl Service<'_> {
 
 /// Equal for two sends that differ only in key order, white space or dialect. Task ids derive from
 /// it, so a change here makes retries across that deploy into new tasks.
-fn content_digest(send: &Send) -> Result<Digest> {
+fn content_digest(send: &Submit) -> Result<Digest> {
     let content = (
         &send.message,
         [&send.history, &send.trailing],
@@ -326,7 +326,7 @@ fn content_digest(send: &Send) -> Result<Digest> {
 }
 
 /// The same, less the message's id. Clients draw a new one when they repeat a call.
-fn wording_digest(send: &mut Send) -> Result<Digest> {
+fn wording_digest(send: &mut Submit) -> Result<Digest> {
     let id = std::mem::take(&mut send.message.id);
     let wording = content_digest(send);
     send.message.id = id;

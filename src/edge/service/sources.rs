@@ -2,7 +2,7 @@
 
 use super::Service;
 use crate::edge::cards;
-use crate::edge::copies::{Advice, Copies, Copy, Key};
+use crate::edge::copies::{Advice, Copies, Key, TaskCopy};
 use crate::error::Result;
 use crate::model::time::SECOND;
 use crate::model::{Millis, TaskId};
@@ -42,12 +42,12 @@ impl Service<'_> {
         )
     }
 
-    pub(super) fn copy_in_memory(&self, id: TaskId) -> Option<Rc<Copy>> {
+    pub(super) fn copy_in_memory(&self, id: TaskId) -> Option<Rc<TaskCopy>> {
         COPIES.with_borrow(|copies| copies.peek(&self.key(id), platform::now()))
     }
 
     /// For a copy that came with no lease. `sent` is when it was asked for.
-    pub(super) fn remember(&self, copy: &Rc<Copy>, sent: Millis) {
+    pub(super) fn remember(&self, copy: &Rc<TaskCopy>, sent: Millis) {
         let (key, good_until) = (self.key(copy.summary.id), sent + copy.summary.good_for);
         COPIES.with_borrow_mut(|copies| {
             copies.keep(key, copy.clone(), good_until, None, platform::now())
@@ -60,7 +60,7 @@ impl Service<'_> {
     }
 
     /// The task as it is now.
-    pub(super) async fn current(&self, id: TaskId) -> Result<(Rc<Copy>, Source)> {
+    pub(super) async fn current(&self, id: TaskId) -> Result<(Rc<TaskCopy>, Source)> {
         let (mut now, mut again) = (self.now, false);
         loop {
             match COPIES.with_borrow_mut(|copies| copies.advise(&self.key(id), again, now)) {
@@ -77,9 +77,9 @@ impl Service<'_> {
     async fn fetch(
         &self,
         id: TaskId,
-        known: Option<Rc<Copy>>,
+        known: Option<Rc<TaskCopy>>,
         lease: Millis,
-    ) -> Result<(Rc<Copy>, Source)> {
+    ) -> Result<(Rc<TaskCopy>, Source)> {
         if known.is_none()
             && let Some(copy) = self.ask_cache(id).await
         {
@@ -93,15 +93,16 @@ impl Service<'_> {
         asked.map(|copy| (copy, Source::Object))
     }
 
-    async fn ask_cache(&self, id: TaskId) -> Option<Rc<Copy>> {
+    async fn ask_cache(&self, id: TaskId) -> Option<Rc<TaskCopy>> {
         let found = cache::find(&self.cache_key(id)).await?;
         let good_until = found
             .header(UNTIL_HEADER)?
             .parse()
             .ok()
             .filter(|until| platform::now() < *until)?;
-        let Snapshot { summary, document } = objects::Reply::new(found).snapshot().await.ok()?;
-        let copy = Rc::new(Copy::new(summary, document?));
+        let Snapshot { summary, document } =
+            objects::ReplyReader::new(found).snapshot().await.ok()?;
+        let copy = Rc::new(TaskCopy::new(summary, document?));
         COPIES.with_borrow_mut(|copies| {
             copies.keep(
                 self.key(id),
@@ -117,9 +118,9 @@ impl Service<'_> {
     async fn ask_object(
         &self,
         id: TaskId,
-        known: Option<&Rc<Copy>>,
+        known: Option<&Rc<TaskCopy>>,
         lease: Millis,
-    ) -> Result<Rc<Copy>, Failure> {
+    ) -> Result<Rc<TaskCopy>, Failure> {
         let log = known.map_or(Log::Always, |known| Log::Unless(known.summary.revision));
         // A promise is counted from here, before the object can have made it, so clocks need not agree.
         let sent = platform::now();
@@ -149,12 +150,12 @@ impl Service<'_> {
                 &self.exchange.context,
             );
         }
-        let snapshot = objects::Reply::new(response).snapshot().await?;
+        let snapshot = objects::ReplyReader::new(response).snapshot().await?;
         let (now, good_until) = (platform::now(), sent + snapshot.summary.good_for);
         let round_trip = (lease > 0).then(|| now.saturating_sub(sent + snapshot.summary.waited));
         let copy = match known.filter(|_| snapshot.document.is_none()) {
             Some(unchanged) => unchanged.clone(),
-            None => Rc::new(Copy::new(
+            None => Rc::new(TaskCopy::new(
                 snapshot.summary.clone(),
                 snapshot.into_document()?,
             )),

@@ -2,7 +2,7 @@
 //! reset it asks again from there, and the caller notices nothing.
 
 use super::Service;
-use crate::edge::exchange::{self, Reply};
+use crate::edge::exchange::{self, Outgoing};
 use crate::error::{Error, Kind, Result};
 use crate::json::Rope;
 use crate::model::{Digest, Owner, Seq, TaskId, TaskRef};
@@ -16,7 +16,7 @@ use crate::wire::stream::{Start, Stream};
 const FLUSH_BYTES: usize = 256 * 1024;
 
 impl Service<'_> {
-    pub(super) async fn subscribe(&self, task: &TaskRef) -> Result<Reply> {
+    pub(super) async fn subscribe(&self, task: &TaskRef) -> Result<Outgoing> {
         let found = self.read(task, Read::default()).await?;
         let resumed = self.last_event_id(&found)?;
         if found.state.has_ended() && resumed.is_none() {
@@ -28,7 +28,7 @@ impl Service<'_> {
         self.stream(&found, resumed, true).await
     }
 
-    pub(super) async fn stream_send(&self, task: &Summary, replayed: bool) -> Result<Reply> {
+    pub(super) async fn stream_send(&self, task: &Summary, replayed: bool) -> Result<Outgoing> {
         // An id says nothing about a stream that this send has only now begun.
         self.stream(
             task,
@@ -64,7 +64,7 @@ impl Service<'_> {
         task: &Summary,
         resumed: Option<Seq>,
         subscribes: bool,
-    ) -> Result<Reply> {
+    ) -> Result<Outgoing> {
         let start = Start {
             at: resumed.unwrap_or(task.revision.seq),
             latest: task.revision.seq,
@@ -98,7 +98,7 @@ impl Service<'_> {
         });
         let response = Response::new(200, "text/event-stream", Rope::default())
             .header("cache-control", "private, no-cache, no-transform");
-        Ok(Reply {
+        Ok(Outgoing {
             stream: Some(body),
             ..response.into()
         })
@@ -117,13 +117,13 @@ struct Relay {
 }
 
 impl Relay {
-    async fn attach(&self) -> Result<objects::Reply, Failure> {
+    async fn attach(&self) -> Result<objects::ReplyReader, Failure> {
         let object = TaskObject {
             env: &self.env,
             owner: self.owner,
             id: self.id,
         };
-        let mut source = objects::Reply::new(
+        let mut source = objects::ReplyReader::new(
             object
                 .request(&TaskCall::Watch {
                     nonce: self.nonce,
@@ -135,7 +135,7 @@ impl Relay {
     }
 
     /// Returns when the stream is complete, or its reader has gone.
-    async fn follow(&mut self, attached: Option<objects::Reply>) -> Result<(), Failure> {
+    async fn follow(&mut self, attached: Option<objects::ReplyReader>) -> Result<(), Failure> {
         let mut source = match attached {
             Some(source) => source,
             None => self.attach().await?,

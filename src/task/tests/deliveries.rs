@@ -16,7 +16,7 @@ impl Bench {
 
     /// Makes the next delivery when it is due. Returns its `seq`, and whether it catches up.
     fn deliver(&mut self, ok: bool) -> Option<(Seq, bool)> {
-        let hook = self.task.hooks.first()?;
+        let hook = self.head.hooks.first()?;
         let (serial, next) = (hook.serial, hook.next?);
         self.wait(next.retry.due.saturating_sub(self.now));
         self.apply(Command::Delivered {
@@ -30,7 +30,7 @@ impl Bench {
 
     fn index(&mut self) {
         self.apply(Command::Indexed {
-            version: self.task.index_version(),
+            version: self.head.index_version(),
             ok: true,
         })
         .unwrap();
@@ -55,7 +55,7 @@ fn a_receiver_that_is_down_and_far_behind_gets_the_task_in_place_of_its_backlog(
     for _ in 0..5 {
         assert_eq!(bench.deliver(false), Some((3, false)));
     }
-    assert_eq!(bench.deliver(true), Some((bench.task.seq, true)));
+    assert_eq!(bench.deliver(true), Some((bench.head.seq, true)));
     assert_eq!(bench.deliver(true), None);
 }
 
@@ -66,10 +66,10 @@ fn a_dead_receiver_is_offered_the_final_state_for_a_day_and_the_purge_waits_for_
     let offered_from = bench.now;
     while let Some(delivery) = bench.deliver(false) {
         assert_eq!(delivery, (4, true));
-        assert!(bench.task.bytes > 0 || bench.task.hooks.is_empty());
+        assert!(bench.head.bytes > 0 || bench.head.hooks.is_empty());
     }
     assert!(bench.now - offered_from > DAY - HOUR);
-    assert_eq!(bench.task.phase, Phase::Erased);
+    assert_eq!(bench.head.phase, Phase::Erased);
 }
 
 #[test]
@@ -79,7 +79,7 @@ fn a_webhook_on_an_ended_task_gets_the_ending() {
     bench
         .apply(Command::SetWebhook(webhook("late", Protocol::V1)))
         .unwrap();
-    assert_eq!(bench.deliver(true), Some((bench.task.seq, false)));
+    assert_eq!(bench.deliver(true), Some((bench.head.seq, false)));
 }
 
 #[test]
@@ -98,7 +98,7 @@ fn the_eleventh_webhook_is_refused_but_a_replacement_is_not() {
 #[test]
 fn the_index_is_owed_until_it_has_the_latest_version() {
     let mut bench = Bench::running();
-    let sent = bench.task.index_version();
+    let sent = bench.head.index_version();
     bench.conclude(Outcome::COMPLETED);
     bench
         .apply(Command::Indexed {
@@ -108,7 +108,7 @@ fn the_index_is_owed_until_it_has_the_latest_version() {
         .unwrap();
     assert!(bench.owes(Effect::Index));
     bench.index();
-    assert_eq!(bench.task.next_deadline(), Some(START + 2 * DAY));
+    assert_eq!(bench.head.next_deadline(), Some(START + 2 * DAY));
 }
 
 #[test]
@@ -116,9 +116,9 @@ fn a_purged_task_is_spent_once_it_has_left_the_index() {
     let mut bench = Bench::running();
     bench.conclude(Outcome::COMPLETED);
     bench.wait(2 * DAY);
-    assert!(!bench.task.is_visible() && !bench.task.is_spent(bench.now));
+    assert!(!bench.head.is_visible() && !bench.head.is_spent(bench.now));
     bench.index();
-    assert!(bench.task.is_spent(bench.now));
+    assert!(bench.head.is_spent(bench.now));
 }
 
 #[test]
@@ -130,8 +130,8 @@ fn deleting_erases_at_once_drops_webhooks_and_keeps_the_id_taken() {
     let mut bench = Bench::hooked(Protocol::V1, 1);
     bench.apply(Command::Delete).unwrap();
     bench.index();
-    assert_eq!((bench.task.bytes, bench.task.effects().count()), (0, 0));
-    assert!(!bench.task.is_spent(START + DAY) && bench.task.is_spent(START + 2 * DAY));
+    assert_eq!((bench.head.bytes, bench.head.effects().count()), (0, 0));
+    assert!(!bench.head.is_spent(START + DAY) && bench.head.is_spent(START + 2 * DAY));
 }
 
 #[test]

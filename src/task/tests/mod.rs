@@ -9,7 +9,7 @@ use super::*;
 use crate::json;
 use crate::model::time::{HOUR, MINUTE};
 use crate::model::{
-    Artifact, Chunk, Document, Entry, FailureCode, Outcome, Part, Protocol, Role, Update,
+    Artifact, Chunk, Entry, FailureCode, Outcome, Part, Protocol, Role, Task, Update,
 };
 
 pub const START: Millis = 1_800_000_000_000;
@@ -18,7 +18,7 @@ const RULES: Rules = Rules {
         deadline: HOUR,
         input_timeout: 10 * MINUTE,
         attempts: 3,
-        recalls: true,
+        takes_cancels: true,
     }),
     retention: Some(2 * DAY),
 };
@@ -79,17 +79,15 @@ pub fn entries(log: &[u8]) -> Vec<Entry> {
         .collect()
 }
 
-pub fn fold(log: &[u8]) -> Document {
-    let mut document = Document::default();
-    entries(log)
-        .into_iter()
-        .for_each(|entry| document.fold(entry));
-    document
+pub fn fold(log: &[u8]) -> Task {
+    let mut task = Task::default();
+    entries(log).into_iter().for_each(|entry| task.fold(entry));
+    task
 }
 
 #[derive(Clone, Debug, PartialEq)]
 struct Bench {
-    task: Task,
+    head: Head,
     outline: Outline,
     log: Vec<u8>,
     now: Millis,
@@ -97,7 +95,7 @@ struct Bench {
 
 impl Bench {
     fn submitted() -> Self {
-        let change = Task::open(
+        let change = Head::open(
             TaskId(digest("id")),
             new_task("hello"),
             digest("random"),
@@ -106,7 +104,7 @@ impl Bench {
         )
         .unwrap();
         let mut bench = Self {
-            task: change.task.clone(),
+            head: change.head.clone(),
             outline: Outline::default(),
             log: Vec::new(),
             now: START,
@@ -131,7 +129,7 @@ impl Bench {
     }
 
     fn commit(&mut self, change: Change) {
-        self.task = change.task;
+        self.head = change.head;
         self.log.extend(change.log.into_vec());
         change
             .marks
@@ -142,7 +140,7 @@ impl Bench {
     fn apply(&mut self, command: Command) -> Result<Verdict> {
         let recap = command.needs_recap().then(|| self.recap());
         let change = self
-            .task
+            .head
             .apply(command, &self.outline, recap, RULES, self.now)?;
         let verdict = change.verdict;
         self.commit(change);
@@ -164,7 +162,7 @@ impl Bench {
 
     fn report(&mut self, updates: Vec<Update>, outcome: Option<Outcome>) -> Verdict {
         self.apply(Command::Report {
-            run: self.task.runs,
+            run: self.head.runs,
             report: Report { updates, outcome },
         })
         .unwrap()
@@ -186,7 +184,7 @@ impl Bench {
     }
 
     fn owes(&self, wanted: Effect) -> bool {
-        self.task.effects().any(|(effect, _)| effect == wanted)
+        self.head.effects().any(|(effect, _)| effect == wanted)
     }
 
     /// What a restarted object would have.
@@ -197,7 +195,7 @@ impl Bench {
             outline.add(Mark::of(&json::load(line).unwrap(), end));
         }
         Self {
-            task: json::load(&json::save(&self.task).unwrap().into_vec()).unwrap(),
+            head: json::load(&json::save(&self.head).unwrap().into_vec()).unwrap(),
             outline,
             ..self.clone()
         }

@@ -58,7 +58,7 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
         1 => Just(Command::Interrupt),
         1 => Just(Command::Postpone(MINUTE)),
         1 => Just(Command::Delete),
-        1 => Just(Command::Succeed(TaskId(digest("successor")))),
+        1 => Just(Command::NameSuccessor(TaskId(digest("successor")))),
     ];
     let step = prop_oneof![
         10 => command.prop_map(Step::Plain),
@@ -72,7 +72,7 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
 
 impl Bench {
     fn step(&mut self, step: Step) -> Result<Verdict> {
-        let task = &self.task;
+        let head = &self.head;
         let command = match step {
             Step::Wait(span) => {
                 self.now += span;
@@ -80,21 +80,21 @@ impl Bench {
             }
             Step::Plain(command) => command,
             Step::Report { runs_ago, report } => Command::Report {
-                run: task.runs.saturating_sub(runs_ago),
+                run: head.runs.saturating_sub(runs_ago),
                 report,
             },
             Step::Callback { key, report } => Command::Callback {
-                token: task.callback_token(),
+                token: head.callback_token(),
                 key: digest(&key.to_string()),
                 report,
             },
-            Step::Settle { nth, ok } => match task.effects().nth(nth) {
+            Step::Settle { nth, ok } => match head.effects().nth(nth) {
                 Some((Effect::Deliver { serial, seq }, _)) => {
                     Command::Delivered { serial, seq, ok }
                 }
-                Some((Effect::Recall, _)) => Command::Recalled { ok },
+                Some((Effect::CancelAtAgent, _)) => Command::CancelSent { ok },
                 _ => Command::Indexed {
-                    version: task.index_version(),
+                    version: head.index_version(),
                     ok,
                 },
             },
@@ -119,8 +119,8 @@ proptest! {
     #[test]
     fn an_ending_never_changes(steps in steps()) {
         after_each(steps, |before, after, _| {
-            if before.task.state.has_ended() {
-                assert_eq!((after.task.state, &after.log), (before.task.state, &before.log));
+            if before.head.state.has_ended() {
+                assert_eq!((after.head.state, &after.log), (before.head.state, &before.log));
             }
         });
     }
@@ -157,12 +157,12 @@ proptest! {
 
     #[test]
     fn pending_work_always_has_a_deadline(steps in steps()) {
-        after_each(steps, |_, Bench { task, .. }, _| {
-            let deadline = task.next_deadline();
+        after_each(steps, |_, Bench { head, .. }, _| {
+            let deadline = head.next_deadline();
             // Under a retention, even an ended task has its purge ahead.
             assert!(deadline.is_some());
-            assert!(task.state.has_ended() || deadline <= Some(task.turn.deadline));
-            assert!(task.effects().all(|(_, due)| deadline <= Some(due)));
+            assert!(head.state.has_ended() || deadline <= Some(head.turn.deadline));
+            assert!(head.effects().all(|(_, due)| deadline <= Some(due)));
         });
     }
 
@@ -171,16 +171,16 @@ proptest! {
         after_each(steps, |_, after, _| {
             let mut ticked = after.clone();
             ticked.apply(Command::Tick).unwrap();
-            assert_eq!(ticked != *after, after.task.timer_is_due(after.now));
+            assert_eq!(ticked != *after, after.head.timer_is_due(after.now));
         });
     }
 
     #[test]
     fn the_head_agrees_with_the_folded_log(steps in steps()) {
-        after_each(steps, |_, Bench { task, log, .. }, _| {
-            let document = fold(log);
-            assert_eq!((document.seq, document.status.state, document.status.at), (task.seq, task.state, task.status_at));
-            assert!(task.phase == Phase::Erased || task.bytes == log.len() as u64);
+        after_each(steps, |_, Bench { head, log, .. }, _| {
+            let task = fold(log);
+            assert_eq!((task.seq, task.status.state, task.status.at), (head.seq, head.state, head.status_at));
+            assert!(head.phase == Phase::Erased || head.bytes == log.len() as u64);
         });
     }
 }

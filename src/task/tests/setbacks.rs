@@ -6,8 +6,8 @@ impl Bench {
     /// Finds the agent away, and returns how long the task then waits.
     fn find_away(&mut self) -> Millis {
         self.conclude(Outcome::Fault(Fault::away("HTTP 503.")));
-        let Phase::Queued { until } = self.task.phase else {
-            panic!("{:?}", self.task.phase)
+        let Phase::Queued { until } = self.head.phase else {
+            panic!("{:?}", self.head.phase)
         };
         let wait = until - self.now;
         self.wait(wait);
@@ -31,7 +31,7 @@ fn an_agent_that_is_away_uses_no_attempt_and_is_tried_after_a_quarter_of_its_abs
         );
     }
     assert_eq!(
-        (bench.task.phase, bench.task.turn.failures),
+        (bench.head.phase, bench.head.turn.failures),
         (Phase::Running, 0)
     );
 }
@@ -62,7 +62,7 @@ fn the_same_cause_again_troubles_neither_the_index_nor_a_webhook() {
     bench.find_away();
     bench
         .apply(Command::Indexed {
-            version: bench.task.index_version(),
+            version: bench.head.index_version(),
             ok: true,
         })
         .unwrap();
@@ -70,13 +70,13 @@ fn the_same_cause_again_troubles_neither_the_index_nor_a_webhook() {
         .apply(Command::SetWebhook(webhook("hook", Protocol::V1)))
         .unwrap();
     bench.conclude(Outcome::Fault(Fault::away("HTTP 503.")));
-    assert_eq!(bench.task.effects().count(), 0);
+    assert_eq!(bench.head.effects().count(), 0);
 }
 
 #[test]
 fn the_deadline_ends_the_wait_and_names_the_last_cause() {
     let mut bench = Bench::running();
-    while !bench.task.state.has_ended() {
+    while !bench.head.state.has_ended() {
         bench.find_away();
     }
     assert_eq!(
@@ -91,17 +91,17 @@ fn a_task_that_sleeps_looks_at_the_settings_and_is_given_back_the_time_since_the
     let mut bench = Bench::running();
     bench
         .apply(Command::Indexed {
-            version: bench.task.index_version(),
+            version: bench.head.index_version(),
             ok: true,
         })
         .unwrap();
     bench.conclude(Outcome::Detach);
-    assert_eq!(bench.task.next_deadline(), Some(START + 6 * MINUTE));
+    assert_eq!(bench.head.next_deadline(), Some(START + 6 * MINUTE));
     bench.wait(6 * MINUTE);
     bench.now += 6 * MINUTE;
     bench.apply(Command::Postpone(SECOND)).unwrap();
     bench.apply(Command::Postpone(SECOND)).unwrap();
-    assert_eq!(bench.task.turn.deadline, START + HOUR + 6 * MINUTE + SECOND);
+    assert_eq!(bench.head.turn.deadline, START + HOUR + 6 * MINUTE + SECOND);
 }
 
 #[test]
@@ -112,7 +112,7 @@ fn output_that_came_in_pieces_is_said_again_whole_but_is_no_part_of_the_history(
         vec![chunk("a", "ry leaves.", true)],
         Some(Outcome::COMPLETED),
     );
-    let task = fold(&bench.log);
+    let head = fold(&bench.log);
     assert_eq!(bench.note().unwrap(), "The ferry leaves.");
-    assert_eq!((task.history.len(), task.answer().len()), (1, 1));
+    assert_eq!((head.history.len(), head.answer().len()), (1, 1));
 }

@@ -9,7 +9,7 @@ fn answer(text: &str) -> Command {
 
 fn callback(bench: &Bench, key: &str, updates: Vec<Update>, outcome: Option<Outcome>) -> Command {
     Command::Callback {
-        token: bench.task.callback_token(),
+        token: bench.head.callback_token(),
         key: digest(key),
         report: Report { updates, outcome },
     }
@@ -60,10 +60,10 @@ fn of_two_answers_one_is_taken_and_its_repeat_is_recognised_for_a_day() {
 #[test]
 fn a_passing_fault_backs_off_honours_retry_after_and_runs_out_of_attempts() {
     let mut bench = Bench::running();
-    let key = bench.task.turn_key();
+    let key = bench.head.turn_key();
     bench.conclude(Outcome::Fault(Fault::passing("Down.")));
     assert!(
-        matches!(bench.task.phase, Phase::Queued { until } if (800..=1200).contains(&(until - START)))
+        matches!(bench.head.phase, Phase::Queued { until } if (800..=1200).contains(&(until - START)))
     );
     bench.wait(2 * SECOND);
     bench.conclude(Outcome::Fault(Fault {
@@ -71,9 +71,9 @@ fn a_passing_fault_backs_off_honours_retry_after_and_runs_out_of_attempts() {
         ..Fault::passing("Busy.")
     }));
     bench.wait(MINUTE - 1);
-    assert_ne!(bench.task.phase, Phase::Running);
+    assert_ne!(bench.head.phase, Phase::Running);
     bench.wait(1 + MINUTE / 5);
-    assert_eq!((bench.task.runs, bench.task.turn_key()), (3, key));
+    assert_eq!((bench.head.runs, bench.head.turn_key()), (3, key));
     bench.conclude(Outcome::Fault(Fault::passing("Down.")));
     assert_eq!(bench.failure(), Some(FailureCode::AgentUnavailable));
 }
@@ -86,7 +86,7 @@ fn interruptions_use_no_attempts_and_have_their_own_limit() {
         bench.wait(0);
     }
     assert_eq!(
-        (bench.task.phase, bench.task.turn.failures),
+        (bench.head.phase, bench.head.turn.failures),
         (Phase::Running, 0)
     );
     bench.apply(Command::Interrupt).unwrap();
@@ -123,7 +123,7 @@ fn deadlines_fail_the_task_stop_the_run_and_recall_the_agent() {
             Some(FailureCode::InputTimeout)
         )
     );
-    assert!(running.owes(Effect::Recall) && !running.owes(Effect::Run { run: 1 }));
+    assert!(running.owes(Effect::CancelAtAgent) && !running.owes(Effect::Run { run: 1 }));
 }
 
 #[test]
@@ -134,7 +134,7 @@ fn an_agent_that_was_never_called_is_not_recalled() {
             key: digest("cancel"),
         })
         .unwrap();
-    assert!(!bench.owes(Effect::Recall));
+    assert!(!bench.owes(Effect::CancelAtAgent));
     assert_eq!(
         bench.apply(Command::Cancel {
             key: digest("cancel")
@@ -161,7 +161,7 @@ fn time_lost_to_a_bad_setting_does_not_count_against_the_deadline() {
     }
     bench.wait(0);
     assert_eq!(
-        (bench.task.phase, bench.task.turn.deadline),
+        (bench.head.phase, bench.head.turn.deadline),
         (Phase::Running, bench.now + HOUR)
     );
 }
@@ -189,7 +189,7 @@ fn a_callback_may_overtake_the_202_and_counts_once() {
         Kind::WrongState
     );
     assert_eq!(
-        (bench.task.state, fold(&bench.log).artifacts[0].parts.len()),
+        (bench.head.state, fold(&bench.log).artifacts[0].parts.len()),
         (State::Completed, 1)
     );
 }
@@ -256,7 +256,7 @@ fn an_agent_that_waits_for_credentials_may_go_on_by_itself_but_not_one_that_wait
         ))
         .unwrap();
     assert_eq!(
-        (bench.task.state, bench.task.turn.deadline),
+        (bench.head.state, bench.head.turn.deadline),
         (State::Working, START + HOUR)
     );
     let mut asking = Bench::waiting();

@@ -3,8 +3,8 @@
 use super::V1_STATES;
 use crate::json::{Json, Out, object};
 use crate::model::{
-    Artifact, Chunk, Content, Document, Event, Message, Protocol, Role, State, Status, TaskId,
-    Webhook, Whole, time,
+    Artifact, Chunk, Content, Event, Message, Protocol, Role, State, Status, Task, TaskId, Webhook,
+    Whole, time,
 };
 use crate::wire::{Artifacts, View};
 
@@ -17,7 +17,7 @@ pub struct Encoder<'a> {
 }
 
 impl<'a> Encoder<'a> {
-    pub fn new(protocol: Protocol, task: &'a Document) -> Self {
+    pub fn new(protocol: Protocol, task: &'a Task) -> Self {
         Self {
             protocol,
             task_id: task.id,
@@ -25,7 +25,7 @@ impl<'a> Encoder<'a> {
         }
     }
 
-    pub fn task(self, task: &'a Document, view: View) -> Out<'a> {
+    pub fn task(self, task: &'a Task, view: View) -> Out<'a> {
         let history = newest(&task.history, view.history_length)
             .iter()
             .map(move |message| self.message(message));
@@ -38,7 +38,7 @@ impl<'a> Encoder<'a> {
         )
     }
 
-    pub fn task_with(self, task: &'a Document, artifacts: Out<'a>, history: Out<'a>) -> Out<'a> {
+    pub fn task_with(self, task: &'a Task, artifacts: Out<'a>, history: Out<'a>) -> Out<'a> {
         object! {
             "kind": kind(self.protocol, "task"),
             "id": task.id,
@@ -50,7 +50,7 @@ impl<'a> Encoder<'a> {
         }
     }
 
-    pub fn artifacts(self, task: &'a Document) -> Out<'a> {
+    pub fn artifacts(self, task: &'a Task) -> Out<'a> {
         Out::list(
             task.artifacts
                 .iter()
@@ -102,7 +102,7 @@ impl<'a> Encoder<'a> {
     }
 
     /// The Task as a stream's event, or as a webhook's body.
-    pub fn task_event(self, task: &'a Document, view: View) -> Out<'a> {
+    pub fn task_event(self, task: &'a Task, view: View) -> Out<'a> {
         self.streamed("task", self.task(task, view))
     }
 

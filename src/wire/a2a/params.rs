@@ -4,8 +4,8 @@ use super::decode;
 use crate::error::{Error, Kind, Result, excerpt};
 use crate::json::read::{self, Object, Raw};
 use crate::model::{
-    Filter, ListQuery, MAX_WISH_BYTES, Message, Operation, Paging, Protocol, Role, Send, SendMode,
-    State, TaskRef, time,
+    Filter, ListQuery, MAX_WISH_BYTES, Message, Operation, Paging, Protocol, Role, SendMode, State,
+    Submit, TaskRef, time,
 };
 use crate::wire::{Artifacts, Call, View};
 
@@ -230,7 +230,7 @@ fn send(method: Method, protocol: Protocol, params: &Object<'_>) -> Result<Call>
     })
 }
 
-fn user_message(raw: &Raw, protocol: Protocol) -> Result<Send> {
+fn user_message(raw: &Raw, protocol: Protocol) -> Result<Submit> {
     let message = read::object(raw)?;
     if message.need("role", decode::role)? != Role::User {
         return Err(Error::invalid("must be the user's role in a message to an agent").at("role"));
@@ -239,13 +239,13 @@ fn user_message(raw: &Raw, protocol: Protocol) -> Result<Send> {
         id: message.need_text("messageId")?,
         ..decode::message_content(&message, Role::User, protocol)?
     };
-    Ok(Send {
+    Ok(Submit {
         context_id: decode::context_id(&message)?,
         task: message
             .text("taskId")?
             .map(|id| TaskRef::parse(&id))
             .transpose()?,
-        ..Send::new(said, SendMode::Blocking)
+        ..Submit::new(said, SendMode::Blocking)
     })
 }
 

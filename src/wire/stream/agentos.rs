@@ -5,7 +5,7 @@
 use super::frame;
 use crate::json::{Out, Rope};
 use crate::model::{
-    Artifact, Chunk, Document, Entry, Event, Message, Part, Protocol, State, Status, Whole,
+    Artifact, Chunk, Entry, Event, Message, Part, Protocol, State, Status, Task, Whole,
 };
 use crate::wire::a2a::Encoder;
 use crate::wire::{Dialect, View, agentos};
@@ -42,7 +42,7 @@ impl Transcript {
         }
     }
 
-    pub fn open(&mut self, dialect: &Dialect, task: &Document, last: bool, out: &mut Rope) {
+    pub fn open(&mut self, dialect: &Dialect, task: &Task, last: bool, out: &mut Rope) {
         let working = match task.status.state {
             State::Working => task.status.clone(),
             _ => Status::new(State::Working, task.status.at),
@@ -73,7 +73,7 @@ impl Transcript {
     pub fn push(
         &mut self,
         dialect: &Dialect,
-        task: &mut Document,
+        task: &mut Task,
         entry: Entry,
         last: bool,
         out: &mut Rope,
@@ -99,7 +99,7 @@ impl Transcript {
     }
 
     /// Sends what is new in a chunk. Returns false if it contradicts what was sent.
-    fn relay(&mut self, dialect: &Dialect, task: &Document, chunk: &Chunk, out: &mut Rope) -> bool {
+    fn relay(&mut self, dialect: &Dialect, task: &Task, chunk: &Chunk, out: &mut Rope) -> bool {
         let sent = self.sent.entry(chunk.artifact.id.clone()).or_default();
         if !chunk.append {
             sent.reached = 0;
@@ -146,7 +146,7 @@ impl Transcript {
         true
     }
 
-    fn close(&mut self, dialect: &Dialect, task: &Document, out: &mut Rope) {
+    fn close(&mut self, dialect: &Dialect, task: &Task, out: &mut Rope) {
         let state = task.status.state;
         if state == State::Completed
             && self
@@ -174,7 +174,7 @@ impl Transcript {
 }
 
 /// Ends the stream as failed, though the task has not.
-pub fn give_up(dialect: &Dialect, task: &Document, reason: &str, out: &mut Rope) {
+pub fn give_up(dialect: &Dialect, task: &Task, reason: &str, out: &mut Rope) {
     let text = format!(
         "{reason} This stream has ended, but the task goes on and can be polled with tasks:get."
     );
@@ -189,7 +189,7 @@ pub fn give_up(dialect: &Dialect, task: &Document, reason: &str, out: &mut Rope)
     send(dialect, encoder(task).status_event(&status, true), out);
 }
 
-fn encoder(task: &Document) -> Encoder<'_> {
+fn encoder(task: &Task) -> Encoder<'_> {
     Encoder::new(Protocol::V03, task)
 }
 

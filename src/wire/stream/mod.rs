@@ -6,7 +6,7 @@ use super::a2a::Encoder;
 use super::{Dialect, View};
 use crate::error::Error;
 use crate::json::{Out, Rope};
-use crate::model::{Document, Entry, Seq};
+use crate::model::{Entry, Seq, Task};
 use agentos::Transcript;
 
 /// Where a stream starts, in a log that was `latest` entries long when it was opened.
@@ -24,7 +24,7 @@ pub struct Stream {
     view: View,
     start: Start,
     /// Emptied after the opening, except in the one dialect that ends with the Task.
-    task: Document,
+    task: Task,
     transcript: Transcript,
     pub closed: bool,
 }
@@ -35,7 +35,7 @@ impl Stream {
             dialect,
             view,
             start,
-            task: Document::default(),
+            task: Task::default(),
             transcript: Transcript::default(),
             closed: false,
         }
