@@ -121,12 +121,13 @@ async fn count(run: &Run<'_>, last: u64, pause: Millis) -> Result<Outcome, Fault
         .await;
     for number in first..=last {
         let artifact = Artifact::new("count", vec![Part::text(format!("{number} "))]);
+        let chunk = Chunk {
+            append: number > 1,
+            last: number == last,
+            ..Chunk::whole(artifact)
+        };
         run.reporter
-            .send([Update::Chunk(Chunk {
-                append: number > 1,
-                last: number == last,
-                ..Chunk::whole(artifact)
-            })])
+            .send(chunk.with_end_apart().into_iter().map(Update::Chunk))
             .await;
         match pause {
             _ if number == last => {}

@@ -120,6 +120,18 @@ impl Chunk {
         if !self.append || !self.last || !has_text {
             return vec![self];
         }
+        self.then_end()
+    }
+
+    /// This chunk, and an empty one that is marked as the last.
+    pub fn then_end(self) -> Vec<Self> {
+        // Appends with no id share an artifact. Any other chunk with no id cannot be added to.
+        if self.artifact.id.is_empty() && !self.append {
+            return vec![Self {
+                last: false,
+                ..self
+            }];
+        }
         let end = Self {
             append: true,
             ..Self::whole(Artifact::new(&self.artifact.id, Vec::new()))

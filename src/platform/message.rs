@@ -58,7 +58,10 @@ impl Request {
 
     /// Returns when the caller hangs up, in a runtime that says so.
     pub async fn hung_up(&self) {
-        super::wait::called(|listener| self.raw.signal().set_onabort(listener)).await;
+        let signal = self.raw.signal();
+        if !js::member(&signal, "aborted").is_truthy() {
+            super::wait::called(|listener| signal.set_onabort(listener)).await;
+        }
     }
 }
 

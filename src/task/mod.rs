@@ -253,11 +253,11 @@ pub enum Command {
 }
 
 impl Command {
-    /// Whether it completes the task with no closing message.
+    /// Whether it completes the task.
     pub fn needs_recap(&self) -> bool {
         match self {
             Self::Report { report, .. } | Self::Callback { report, .. } => {
-                report.outcome == Some(Outcome::COMPLETED)
+                matches!(report.outcome, Some(Outcome::Rest(State::Completed, _)))
             }
             _ => false,
         }

@@ -3,6 +3,9 @@
 //! Agent frameworks do not join a stream's chunks: Google's ADK keeps only the last, and Strands
 //! puts a line feed between them. Both take a closing message as the answer. So when a turn whose
 //! output came in pieces completes with no message, its status says that output again, whole.
+//!
+//! Microsoft's Agent Framework does join chunks. It puts a message that has their artifact's id in
+//! their place, and any other after them, so the recap takes the id of the last artifact.
 
 use crate::model::{Artifact, Chunk, Message, Role, Task, Whole};
 
@@ -38,25 +41,28 @@ impl Recap {
         self.output.add_chunk(chunk.clone());
     }
 
+    /// The closing message of a turn whose agent gave none.
     pub(super) fn into_message(self) -> Option<Message> {
-        if !self.in_pieces {
+        let parts: Vec<_> = self.wholes().map(Whole::to_part).collect();
+        if !self.in_pieces || parts.is_empty() {
             return None;
         }
-        let parts: Vec<_> = self
-            .output
-            .artifacts
-            .iter()
-            .flat_map(Artifact::wholes)
-            .map(Whole::to_part)
-            .collect();
-        if parts.is_empty() {
-            return None;
-        }
-        // Microsoft's Agent Framework does join chunks. Given the artifact's id, it puts the
-        // message in their place, and given any other, after them.
         Some(Message {
             id: self.last_artifact,
             ..Message::new(Role::Agent, parts)
         })
+    }
+
+    /// An agent's own closing message is a recap too, if it only says the output again.
+    pub(super) fn adopt(self, closing: &mut Message) {
+        let output = self.wholes().flat_map(Whole::payloads).flat_map(str::bytes);
+        let said = closing.parts.iter().flat_map(|part| part.payload().bytes());
+        if !self.output.artifacts.is_empty() && output.eq(said) {
+            closing.id = self.last_artifact;
+        }
+    }
+
+    fn wholes(&self) -> impl Iterator<Item = Whole<'_>> {
+        self.output.artifacts.iter().flat_map(Artifact::wholes)
     }
 }

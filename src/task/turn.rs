@@ -224,6 +224,9 @@ impl Draft<'_> {
             status.recaps = status.message.is_some();
             self.record_own(Event::Status(status))?;
         } else {
+            if let (Some(recap), Some(closing)) = (self.recap.take(), &mut status.message) {
+                recap.adopt(Rc::make_mut(closing));
+            }
             self.record(Event::Status(status))?;
         }
         self.head.turn.held_up = false;

@@ -6,6 +6,7 @@ use crate::error::{Error, Result};
 use crate::json::Json;
 use crate::json::read::{self, Object, Raw};
 use crate::model::{Chunk, Content, Ending, Message, Outcome, Part, Report, Role, State, Update};
+use std::collections::HashSet;
 
 const FIELDS: [&str; 4] = ["state", "text", "data", "artifacts"];
 /// What other APIs put in a `status` when all is not done and well.
@@ -50,12 +51,7 @@ pub fn decode(body: &[u8], default: State) -> Result<Report> {
         return Err(no_fields());
     }
     let mut message = message(&update)?;
-    let chunks = update.items("artifacts", |raw| chunk(raw, state))?;
-    let mut updates: Vec<_> = chunks
-        .into_iter()
-        .flat_map(Chunk::with_end_apart)
-        .map(Update::Chunk)
-        .collect();
+    let mut updates = chunks(&update, state, message.as_ref())?;
     let outcome = match state {
         State::Submitted | State::Working => {
             if message.is_some() || updates.is_empty() {
@@ -117,6 +113,31 @@ fn message(update: &Object<'_>) -> Result<Option<Message>> {
         return Ok(None);
     }
     Ok(Some(Message::new(Role::Agent, parts)))
+}
+
+fn chunks(update: &Object<'_>, state: State, message: Option<&Message>) -> Result<Vec<Update>> {
+    let mut chunks = update.items("artifacts", |raw| chunk(raw, state))?;
+    let mut continued = HashSet::new();
+    for chunk in chunks.iter_mut().rev() {
+        if continued.contains(&chunk.artifact.id) {
+            chunk.last = false;
+        }
+        if chunk.append && !chunk.artifact.id.is_empty() {
+            continued.insert(chunk.artifact.id.clone());
+        }
+    }
+    let mut updates = Vec::new();
+    for chunk in chunks {
+        // A client that takes both for answers would show the text twice.
+        let is_said_again = message.is_some_and(|message| message.parts == chunk.artifact.parts);
+        let pieces = if chunk.last && is_said_again {
+            chunk.then_end()
+        } else {
+            chunk.with_end_apart()
+        };
+        updates.extend(pieces.into_iter().map(Update::Chunk));
+    }
+    Ok(updates)
 }
 
 fn chunk(raw: &Raw, state: State) -> Result<Chunk> {
