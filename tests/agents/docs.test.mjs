@@ -1,4 +1,4 @@
-// The settings in docs/agents.md can be pasted as they are.
+// The settings in docs/agents*.md can be pasted as they are.
 
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
@@ -7,8 +7,9 @@ import { test } from "node:test";
 import { parse } from "smol-toml";
 import { root, startServer } from "../harness/index.mjs";
 
-test("the Worker accepts every agent in docs/agents.md", async (t) => {
-  const page = readFileSync(join(root, "docs/agents.md"), "utf8");
+test("the Worker accepts every agent in docs/agents*.md", async (t) => {
+  const paths = ["docs/agents.md", "docs/agents-openai.md", "docs/agents-a2a.md", "docs/agents-http.md"];
+  const page = paths.map((path) => readFileSync(join(root, path), "utf8")).join("\n");
   const blocks = [...page.matchAll(/^```toml\n(.*?)^```$/gms)].map(([, block]) => block);
   const { vars, services } = parse(blocks.join("\n"));
   const agents = Object.values(vars.AGENTS);
