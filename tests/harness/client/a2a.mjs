@@ -77,12 +77,11 @@ export class A2aCaller {
   async refuses(reason, operation, params, headers) {
     // Opened as a stream, so that one which should have been refused fails the test at once.
     const reply = await this.#open(operation, params, headers);
-    reply.close();
-    const error = reply.json?.error;
-    assert.ok(error, `${operation} was not refused: ${reply.status} ${reply.text}`);
+    const { error, text } = await this.#refusal(operation, reply).finally(reply.close);
+    assert.ok(error, `${operation} was not refused: ${reply.status} ${text}`);
     const { code, http, status } = ERRORS[reason];
     const expected = this.binding === HTTP ? [http, http, status] : [200, code, undefined];
-    assert.deepEqual([reply.status, error.code, error.status], expected, reply.text);
+    assert.deepEqual([reply.status, error.code, error.status], expected, text);
     if (this.version === "1.0") {
       const info = (error.details ?? error.data).find((one) => one["@type"].endsWith("/google.rpc.ErrorInfo"));
       assert.deepEqual([info.reason, info.domain], [reason, "a2a-protocol.org"]);
@@ -170,6 +169,18 @@ export class A2aCaller {
   async answer(id) {
     assertCompleted(await this.settled(id));
     return textOf((await this.api.get(`/a2a/tasks/${id}`)).json.result_message);
+  }
+
+  /** A 0.3 client reads whatever a streaming method answers as a stream, so there an error is the only event. */
+  async #refusal(operation, reply) {
+    if (this.binding !== LEGACY || OPERATIONS[operation].shape !== "event") {
+      return { error: reply.json?.error, text: reply.text };
+    }
+    assert.match(reply.headers.get("content-type"), /^text\/event-stream/, reply.text);
+    const { value: event } = await reply.events.next();
+    const error = event?.json?.error;
+    if (error) assert.ok((await reply.events.next()).done, "nothing follows the error");
+    return { error, text: event?.data };
   }
 
   #open(operation, params, headers) {

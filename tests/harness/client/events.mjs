@@ -23,8 +23,30 @@ export function collect(stream, pick = (event) => event) {
   return { events, ended: readAll() };
 }
 
-/** Applies one artifact update to a list of artifacts. */
-export function foldArtifact(artifacts, { artifact, append }) {
+/** The one part that `part` and the appended `next` make, or undefined where they stay apart. */
+function joined(part, next) {
+  const agrees = (field) => next[field] === undefined || next[field] === part[field];
+  if (!agrees("filename") || !agrees("mediaType")) return undefined;
+  const whole = next.metadata ? { ...part, metadata: { ...part.metadata, ...next.metadata } } : part;
+  if (part.text !== undefined && next.text !== undefined) return { ...whole, text: part.text + next.text };
+  // Files with a type and no name are separate files.
+  if (part.raw === undefined || next.raw === undefined || (!part.filename && next.mediaType)) return undefined;
+  const bytes = Buffer.concat([part, next].map(({ raw }) => Buffer.from(raw, "base64")));
+  return { ...whole, raw: bytes.toString("base64") };
+}
+
+function appended(parts, more) {
+  const all = [...parts];
+  for (const next of more) {
+    const whole = joined(all.at(-1), next);
+    if (whole) all[all.length - 1] = whole;
+    else all.push(next);
+  }
+  return all;
+}
+
+/** Applies one artifact update to a list of artifacts. Appended text, or more of a file, joins the part before it. */
+export function foldArtifact(artifacts, { artifact, append, lastChunk }) {
   const index = artifacts.findIndex((known) => known.artifactId === artifact.artifactId);
   const known = artifacts[index];
   if (!known) {
@@ -32,7 +54,8 @@ export function foldArtifact(artifacts, { artifact, append }) {
   } else if (!append) {
     artifacts[index] = artifact;
   } else {
-    artifacts[index] = { ...known, ...artifact, parts: [...known.parts, ...artifact.parts] };
+    const onlyCloses = lastChunk && artifact.parts.every((part) => part.text === "" && !part.metadata);
+    artifacts[index] = { ...known, ...artifact, parts: appended(known.parts, onlyCloses ? [] : artifact.parts) };
     if (known.metadata) artifacts[index].metadata = { ...known.metadata, ...artifact.metadata };
   }
 }

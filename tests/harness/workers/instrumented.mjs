@@ -85,7 +85,7 @@ export default {
   async fetch(request, env, context) {
     stats.openRequests += 1;
     try {
-      return await new built.default(context, env).fetch(request);
+      return await built.default.fetch(request, env, context);
     } finally {
       stats.openRequests -= 1;
     }
