@@ -54,24 +54,41 @@ export function fold(task, event) {
     artifacts.push(artifact);
   } else {
     const held = artifacts[index];
-    artifacts[index] = append
-      ? { ...held, ...artifact, parts: joinText([...held.parts, ...artifact.parts]) }
-      : artifact;
+    artifacts[index] = append ? { ...held, ...artifact, parts: appended(held.parts, artifact.parts) } : artifact;
   }
   return { ...task, artifacts };
 }
 
-/** Joins neighbouring chunks of text, so that a streamed answer reads as one. @param {Part[]} parts */
-export function joinText(parts) {
-  /** @type {Part[]} */
-  const joined = [];
-  for (const part of parts) {
-    const last = joined.at(-1);
-    if (last?.text !== undefined && part.text !== undefined && !last.metadata) {
-      joined[joined.length - 1] = { ...part, text: last.text + part.text };
+/**
+ * Appended text goes on in the text before it, as it does in the server's Task.
+ * @param {Part[]} held
+ * @param {Part[]} more
+ */
+function appended(held, more) {
+  const parts = [...held];
+  for (const part of more) {
+    const last = parts.at(-1);
+    const alike = (/** @type {"filename" | "mediaType"} */ field) => !part[field] || part[field] === last?.[field];
+    if (last?.text !== undefined && part.text !== undefined && alike("filename") && alike("mediaType")) {
+      const metadata = { ...last.metadata, ...part.metadata };
+      parts[parts.length - 1] = { ...last, text: last.text + part.text, metadata };
     } else {
-      joined.push(part);
+      parts.push(part);
     }
   }
-  return joined;
+  return parts;
+}
+
+/** @param {Part} part */
+const payloadOf = (part) => part.text ?? part.raw ?? part.url ?? JSON.stringify(part.data);
+
+/**
+ * Whether a message only says the artifacts again. The server gives such a one an artifact's id.
+ * @param {Task} task
+ * @param {Message} message
+ */
+export function isRecap({ artifacts = [] }, { messageId, parts }) {
+  if (!artifacts.some(({ artifactId }) => artifactId === messageId)) return false;
+  const shown = artifacts.flatMap((artifact) => artifact.parts.map(payloadOf)).join("");
+  return parts.every((part) => shown.includes(payloadOf(part)));
 }

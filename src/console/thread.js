@@ -1,7 +1,7 @@
 // Draws one task: its messages, artifacts, error and details.
 
 import { byId, element, setChildren } from "./dom.js";
-import { joinText, stateOf } from "./task.js";
+import { isRecap, stateOf } from "./task.js";
 
 /**
  * @typedef {import("./task.js").Part} Part
@@ -66,7 +66,7 @@ function card({ name, description, parts, metadata }) {
     "artifact",
     element("h2", "", "Artifact", element("span", "", name)),
     description ? element("small", "", description) : undefined,
-    content(joinText(parts)),
+    content(parts),
     foldedJson("Metadata", metadata),
   );
 }
@@ -84,7 +84,7 @@ function status(task) {
   }
   if (rest === "cancelled") return element("div", "notice", "This task was cancelled.");
   const isNew = message && !task.history?.some((held) => held.messageId === message.messageId);
-  return isNew ? bubble(message) : element("div", "");
+  return isNew && !isRecap(task, message) ? bubble(message) : element("div", "");
 }
 
 /** @param {Task} task */
@@ -113,7 +113,7 @@ export function drawThread(task) {
   // The latest turn reads: the caller's message, its artifacts, then the agent's last word.
   const lastTurn = history.map(({ role }) => role).lastIndexOf("ROLE_USER") + 1;
   const failure = stateOf(task).rest === "failed" ? task.status.message?.messageId : undefined;
-  const closing = history.slice(lastTurn).filter(({ messageId }) => messageId !== failure);
+  const closing = history.slice(lastTurn).filter((message) => message.messageId !== failure && !isRecap(task, message));
   const nodes = [
     ...history.slice(0, lastTurn).map((message) => once(message, bubble)),
     ...(task.artifacts ?? []).map((artifact) => once(artifact, card)),
