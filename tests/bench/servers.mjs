@@ -22,7 +22,9 @@ export function startDurableFloor() {
 /** With `metered`, it has `stats()` and an inspector, and is too slow for a measure of speed. */
 export async function startEdge({ build, metered = false, agents = wrangler.vars.AGENTS }) {
   const secret = randomBytes(32).toString("hex");
-  const counters = ["instrumented.mjs", "wasm-memory.mjs"].map((file) => join(root, "tests/harness/workers", file));
+  const counters = ["instrumented.mjs", "replaceable.mjs", "wasm-memory.mjs"].map((file) =>
+    join(root, "tests/harness/workers", file),
+  );
   const server = await startWorkerd({
     modules: [
       ...(metered ? [source("metered.mjs"), ...counters] : []),

@@ -20,13 +20,13 @@ export function copyModules(build, dir) {
 }
 
 /** Writes the configuration into `dir`, with one edge isolate for each port, and gives its path. */
-export function writeConfig(dir, { ports, vars, services, instrument, cache }) {
+export function writeConfig(dir, { ports, vars, services, instrument, cache, v8Flags = [] }) {
   const embed = (file, content) => {
     writeFileSync(join(dir, file), content);
     return `embed "${file}"`;
   };
   const modules = [
-    ...(instrument ? [esModule("instrumented.mjs"), esModule("wasm-memory.mjs")] : []),
+    ...(instrument ? ["instrumented.mjs", "replaceable.mjs", "wasm-memory.mjs"].map(esModule) : []),
     esModule("index.js"),
     `(name = "index_bg.wasm", wasm = embed "index_bg.wasm")`,
   ];
@@ -78,7 +78,8 @@ const config :Workerd.Config = (
     (name = "storage", disk = (path = "storage", writable = true)),
     ${workers.join(",\n    ")}
   ],
-  sockets = [${sockets}]
+  sockets = [${sockets}],
+  v8Flags = ${JSON.stringify(v8Flags)}
 );
 `,
   );

@@ -29,7 +29,8 @@ for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => process.e
  *
  * - `vars`: settings. Strings become text bindings and others JSON; undefined removes a default.
  * - `services`: binding name to the source of a JavaScript Worker.
- * - `instrument`: counts what the objects do, for `stats()` and `resetObjects()`.
+ * - `instrument`: counts what the objects do, for `stats()`, `resetObjects()` and `replaceObjects()`.
+ * - `v8Flags`: flags for workerd's JavaScript engine.
  * - `edges`: how many separate edge isolates serve the same objects, each at one of `urls`.
  * - `cache`: gives the edges one shared Cache API. It is emptied by a restart.
  * - `build`: the folder that holds `index.js` and `index_bg.wasm`.
@@ -165,6 +166,11 @@ class Server {
   /** Resets every live task object, as a deploy does, and gives their number. Needs `instrument`. */
   async resetObjects() {
     return (await this.#sockets.control.post("/reset")).json;
+  }
+
+  /** The same, but the old instances run on, and only their storage throws. Needs `instrument`. */
+  async replaceObjects() {
+    return (await this.#sockets.control.post("/replace")).json;
   }
 
   /** What the Cache API holds, as `{url, seconds, text}`. Needs `cache`. */

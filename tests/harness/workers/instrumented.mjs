@@ -1,10 +1,12 @@
-// Runs in workerd: wraps the built Worker to count what it does and to reset its objects.
+// Runs in workerd: wraps the built Worker to count what it does and to reset or replace its objects.
 // Its `control` entry point has a socket of its own, so the Worker's routes are untouched.
 
+import { replaceableState } from "./replaceable.mjs";
 import { wasmBytes } from "./wasm-memory.mjs";
 import * as built from "./index.js";
 
 const RESET_URL = "http://harness.invalid/reset";
+const REPLACE_URL = "http://harness.invalid/replace";
 
 const stats = {
   /** Requests to task objects, and to index objects. */
@@ -59,13 +61,25 @@ function instrumented(Built, counter, live = new Set()) {
       meter(ctx.storage);
       live.add(ctx.id.toString());
       this.ctx = ctx;
-      this.inner = new Built(ctx, env);
+      this.env = env;
+      this.instantiate();
+    }
+
+    instantiate() {
+      const { state, retire } = replaceableState(this.ctx);
+      this.retire = retire;
+      this.inner = new Built(state, this.env);
     }
 
     fetch(request) {
       if (request.url === RESET_URL) {
         live.delete(this.ctx.id.toString());
         this.ctx.abort("reset by the test");
+      }
+      if (request.url === REPLACE_URL) {
+        this.retire();
+        this.instantiate();
+        return new Response();
       }
       stats[counter] += 1;
       return this.inner.fetch(request);
@@ -96,8 +110,9 @@ export const control = {
   async fetch(request, { TASKS }) {
     if (request.method === "GET") return Response.json({ ...stats, wasmBytes: wasmBytes() });
     const ids = [...liveTasks];
-    // Each call rejects, since the object aborts while serving it.
-    await Promise.allSettled(ids.map((id) => TASKS.get(TASKS.idFromString(id)).fetch(RESET_URL)));
+    const url = request.url.endsWith("/replace") ? REPLACE_URL : RESET_URL;
+    // A reset's call rejects, since the object aborts while serving it.
+    await Promise.allSettled(ids.map((id) => TASKS.get(TASKS.idFromString(id)).fetch(url)));
     return Response.json(ids.length);
   },
 };
