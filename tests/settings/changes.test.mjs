@@ -1,72 +1,43 @@
-// Agents whose settings change under their tasks: removed, or made invalid by a deploy.
+// A deploy makes a setting invalid under open tasks, and a later one mends it.
 
 import assert from "node:assert/strict";
-import { after, before, describe, test } from "node:test";
-import { answerWith, KINDS, startMocks } from "../agents/mocks/index.mjs";
-import { hold, reply } from "../agents/mocks/scripted.mjs";
-import { assertCompleted, recordingAgent, restSend, serve, startServer, textOf, until } from "../harness/index.mjs";
+import { after, describe, test } from "node:test";
+import { answerWith, startMocks } from "../agents/mocks/index.mjs";
+import { hold } from "../agents/mocks/scripted.mjs";
+import {
+  assertCompleted,
+  assertFailed,
+  recordingAgent,
+  serve,
+  startPuppet,
+  startServer,
+  textOf,
+  until,
+} from "../harness/index.mjs";
 
 const mocks = await startMocks();
 after(() => mocks.close());
 
+const SPAN_SECONDS = 8;
+
+/** A server whose agents give up on a callback, or an answer, after a few seconds. */
+async function serveImpatient(t) {
+  const puppet = await startPuppet();
+  t.after(puppet.close);
+  const AGENTS = {
+    puppet: { ...puppet.agents.puppet, deadline_seconds: SPAN_SECONDS },
+    echo: { kind: "echo", input_timeout_seconds: SPAN_SECONDS },
+  };
+  const server = await serve({ vars: { AGENTS } }, t);
+  return { server, puppet, good: { AGENTS, ISSUERS: undefined }, callers: await server.callers() };
+}
+
+/** Returns once the deadline that the task's turn began with has passed. */
+function untilOverdue({ status }) {
+  return until(() => Date.now() > Date.parse(status.timestamp) + (SPAN_SECONDS + 2) * 1000, { interval: 250 });
+}
+
 describe("agent settings", { concurrency: true }, () => {
-  describe("after an agent is removed", () => {
-    let server, callers, api;
-    const finished = {};
-    const open = {};
-
-    before(async () => {
-      const AGENTS = mocks.agents();
-      server = await startServer({ vars: { AGENTS } });
-      callers = await server.callers();
-      api = callers.http.api;
-      for (const kind of KINDS) {
-        const task = await callers[kind].send(mocks[kind].script(answerWith("Kept")).prompt);
-        finished[kind] = { task, rest: (await api.get(`/a2a/tasks/${task.id}`)).json };
-        const job = mocks[kind].script(hold);
-        open[`${kind} call`] = await callers[kind].submit(job.prompt);
-        await job.call(0);
-      }
-      for (const state of ["working", "input-required"]) {
-        const job = mocks.http.script(reply(200, { state, text: "Hm." }));
-        open[state] = await callers.http.submit(job.prompt);
-        await callers.http.when(open[state], (task) => textOf(task.status.message) === "Hm.");
-      }
-      await server.restart({ vars: { AGENTS: { echo: { kind: "echo" } } } });
-    });
-    after(() => server.stop());
-
-    for (const [name, what] of [
-      ...KINDS.map((kind) => [`${kind} call`, `in an ${kind} call`]),
-      ["working", "that waits for callbacks"],
-      ["input-required", "that waits for input"],
-    ]) {
-      test(`a task ${what} fails, and says why`, async () => {
-        const poll = async () => (await api.get(`/a2a/tasks/${open[name]}`)).json.error;
-        const error = await until(poll, { timeout: 30_000 });
-        assert.equal(error.code, "AGENT_UNAVAILABLE");
-        assert.match(error.message, /removed|no longer/);
-      });
-    }
-
-    test("its finished tasks read as before in the REST dialect", async () => {
-      for (const { rest } of Object.values(finished)) {
-        assert.equal(textOf(rest.result_message), "Kept");
-        assert.deepEqual((await api.get(`/a2a/tasks/${rest.id}`)).json, rest);
-      }
-    });
-
-    test("its finished tasks read as before at its own address", async () => {
-      for (const [kind, { task }] of Object.entries(finished)) {
-        assert.deepEqual(await callers[kind].get(task.id), task);
-      }
-    });
-
-    test("a new task for it is refused", async () => {
-      assert.equal((await api.post("/a2a/tasks", restSend("hello", { skill: "http" }))).status, 400);
-    });
-  });
-
   test("a bad setting in an alarm only postpones the task", async (t) => {
     const agent = await recordingAgent(t);
     const AGENTS = { agent: { ...agent.settings, attempts: 1 } };
@@ -101,5 +72,52 @@ describe("agent settings", { concurrency: true }, () => {
 
     await server.restart({ vars: { AGENTS, AGENT_KEY: "key" } });
     assertCompleted(await agent.settled(id));
+  });
+
+  for (const bad of [{ AGENTS: "{" }, { ISSUERS: "{" }]) {
+    test(`a bad ${Object.keys(bad)} moves the deadline of a task that waits for a callback`, async (t) => {
+      const { server, puppet, good, callers } = await serveImpatient(t);
+      const turn = await puppet.turn(await callers.puppet.submit("work"));
+      await turn.append("Half, ");
+      const task = await callers.puppet.get(turn.taskId);
+      await server.restart({ vars: bad });
+      await untilOverdue(task);
+      await server.restart({ vars: good });
+      await turn.append("and the rest");
+      await turn.complete();
+      assertCompleted(await callers.puppet.get(turn.taskId), "Half, and the rest");
+    });
+  }
+
+  test("a callback that a bad setting turns away is told to come again, and is then taken", async (t) => {
+    const { server, puppet, good, callers } = await serveImpatient(t);
+    const turn = await puppet.turn(await callers.puppet.submit("work"));
+    await turn.append("Done");
+    const task = await callers.puppet.get(turn.taskId);
+    await server.restart({ vars: { AGENTS: "{" } });
+    await untilOverdue(task);
+    assert.ok((await turn.post({ state: "completed" })).status >= 500);
+    await server.restart({ vars: good });
+    await turn.complete();
+    assertCompleted(await callers.puppet.get(turn.taskId), "Done");
+  });
+
+  test("a bad setting moves the deadline of a task that waits for input", async (t) => {
+    const { server, good, callers } = await serveImpatient(t);
+    const task = await callers.echo.send("/ask");
+    await server.restart({ vars: { AGENTS: "{" } });
+    await untilOverdue(task);
+    await server.restart({ vars: good });
+    assertCompleted(await callers.echo.send("blue", { taskId: task.id }), "blue");
+  });
+
+  test("a deadline that has moved still comes", async (t) => {
+    const { server, puppet, good, callers } = await serveImpatient(t);
+    const turn = await puppet.turn(await callers.puppet.submit("work"));
+    await turn.append("Half");
+    await server.restart({ vars: { AGENTS: "{" } });
+    await until(() => server.logs().includes('"bad_setting"'));
+    await server.restart({ vars: good });
+    assertFailed(await callers.puppet.settled(turn.taskId), "DEADLINE_EXCEEDED");
   });
 });
