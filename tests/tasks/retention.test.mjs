@@ -6,6 +6,7 @@ import { describe, test } from "node:test";
 import {
   agentOsMessage,
   agentOsTask,
+  listen,
   LONG_SLEEP,
   restError,
   restSend,
@@ -39,6 +40,43 @@ describe("with a short retention", { concurrency: true }, () => {
     const listed = (await api.get("/a2a/tasks")).json.tasks.map((task) => task.id);
     assert.deepEqual(listed.toSorted(), open.toSorted());
     for (const openId of open) assert.equal(restTask(await api.get(`/a2a/tasks/${openId}`)).status, "working");
+  });
+
+  /** A task past its retention, which is still stored because its webhook's receiver is down. */
+  async function owedToWebhook(t) {
+    const receiver = await listen((_request, response) => response.writeHead(503).end());
+    t.after(receiver.close);
+    const server = await serve({ vars: { RETENTION_SECONDS: 1, WEBHOOK_ALLOW_HOSTS: [receiver.host] } }, t);
+    const api = await server.client();
+    const [content, token] = [randomUUID(), randomUUID()];
+    const { id } = await api.a2a().start(content, {}, { taskPushNotificationConfig: { url: receiver.url, token } });
+    await untilGone(api, id);
+    const holds = () => [content, token].filter((secret) => storedText(server).includes(secret)).length;
+    assert.equal(holds(), 2);
+    return { server, api, holds, path: `/a2a/tasks/${id}` };
+  }
+
+  test("its owner can erase a task that a dead webhook keeps", async (t) => {
+    const { api, holds, path } = await owedToWebhook(t);
+    assert.equal((await api.delete(path)).status, 202);
+    await until(() => holds() === 0);
+    restError(await api.delete(path), 404);
+  });
+
+  test("no one else can erase such a task, or learn that it is there", async (t) => {
+    const { server, holds, path } = await owedToWebhook(t);
+    restError(await (await server.client({ org: "another" })).delete(path), 404);
+    for (const scope of ["discovery", "agents:other:run"]) {
+      assert.ok([403, 404].includes((await (await server.client({ scope })).delete(path)).status), scope);
+    }
+    assert.equal(holds(), 2);
+  });
+
+  test("such a task can be erased after a restart, and once its agent is gone", async (t) => {
+    const { server, api, holds, path } = await owedToWebhook(t);
+    await server.restart({ vars: { AGENTS: { renamed: { kind: "echo" } } } });
+    assert.equal((await api.delete(path)).status, 202);
+    await until(() => holds() === 0);
   });
 
   test("the purge happens through a restart, with no traffic", async (t) => {

@@ -111,7 +111,10 @@ describe("owners", { concurrency: true, timeout: 120_000 }, () => {
           for (const headers of [{}, { "if-none-match": etags, "last-event-id": "1", prefer: "wait=60" }]) {
             const invented = randomUUID();
             const [real, fake] = await Promise.all([request(id, headers), request(invented, headers)]);
-            assert.ok(real.status === 404 || real.json?.error?.code === -32001, `${who}, ${name}: ${real.text}`);
+            assert.ok(
+              real.status === 404 || real.text.includes('"error":{"code":-32001,'),
+              `${who}, ${name}: ${real.text}`,
+            );
             assert.deepEqual(comparable(real, id), comparable(fake, invented), `${who}, ${name}`);
           }
         }
