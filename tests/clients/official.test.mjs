@@ -135,6 +135,15 @@ describe("official clients", { concurrency: true, timeout: 180_000 }, () => {
         await assert.rejects(send("more", { taskId: task.id }), /UnsupportedOperation|-32004/);
       });
 
+      test("recognises the errors of streaming methods", async () => {
+        const { id } = await send("done");
+        await assert.rejects(all("SubscribeToTask", { id }), /UnsupportedOperation|-32004/);
+        await assert.rejects(all("SubscribeToTask", { id: randomUUID() }), /TaskNotFound|-32001/);
+        const answer = (taskId) => all("SendStreamingMessage", { message: userMessage("more", { taskId }) });
+        await assert.rejects(answer(id), /UnsupportedOperation|-32004/);
+        await assert.rejects(answer(randomUUID()), /TaskNotFound|-32001/);
+      });
+
       test("registers a webhook, which is called", async () => {
         const { id: taskId } = await send("/ask");
         const config = { taskId, id: "hook", url: `${receiver.url}/${taskId}` };
