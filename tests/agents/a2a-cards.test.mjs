@@ -22,6 +22,7 @@ const OWN_SKILL = { id: "routes", name: "Routes", description: "Plans routes.", 
 const AGENTS = Object.fromEntries(
   Object.entries(upstreams).map(([name, { settings }]) => [name, { ...settings, attempts: 2 }]),
 );
+AGENTS.down.deadline_seconds = 4;
 Object.assign(AGENTS.named, { name: "Atlas", description: "Ours.", skills: [OWN_SKILL] });
 const server = await startServer({ vars: { AGENTS, DEFAULT_AGENT: "plain" } });
 const callers = await server.callers();
@@ -65,7 +66,7 @@ describe("a task", { concurrency: true }, () => {
   });
 
   for (const [name, what, ...codes] of [
-    ["down", "stays down", "AGENT_UNAVAILABLE"],
+    ["down", "stays down until the deadline", "DEADLINE_EXCEEDED"],
     ["garbled", "is no JSON", "INVALID_AGENT_RESPONSE"],
     ["grpc", "offers no binding that we speak", "INVALID_AGENT_RESPONSE", "AGENT_ERROR"],
   ]) {

@@ -92,17 +92,18 @@ function cases(name, upstream) {
   for (const [what, fault] of [
     ["a plain 404", reply(404, "No route", { "content-type": "text/plain" })],
     ["a gateway's JSON 404", reply(404, { error: { code: 404, message: "No route" } })],
+    ["a 401", reply(401)],
+    ["a 500", reply(500)],
+    ["a gateway's page", reply(200, "<h1>Back soon</h1>", { "content-type": "text/html" })],
   ]) {
-    test(`fails a poll with ${what}, which uses an attempt and does not lose the task`, async () => {
-      const [once, always] = [await attach(), await attach()];
-      once.remote.faults.get.push(fault);
-      always.remote.faults.get.push(...Array(10).fill(fault));
-      for (const { remote } of [once, always]) remote.stream?.drop();
-      await until(() => once.remote.faults.get.length === 0);
-      await once.remote.finish("A map");
-      assertCompleted(await agent.settled(once.id), "A map");
-      assertFailed(await agent.settled(always.id), "AGENT_UNAVAILABLE", "AGENT_ERROR");
-      assert.deepEqual([once.job.calls.length, always.job.calls.length, always.remote.faults.get.length], [1, 1, 7]);
+    test(`fails more polls with ${what} than it has attempts, and keeps the task`, async () => {
+      const { job, id, remote } = await attach();
+      remote.faults.get.push(...Array(4).fill(fault));
+      remote.stream?.drop();
+      await until(() => remote.faults.get.length === 0);
+      await remote.finish("A map");
+      assertCompleted(await agent.settled(id), "A map");
+      assert.deepEqual([job.calls.length, remote.calls.cancel.length], [1, 0]);
     });
   }
 
@@ -112,8 +113,8 @@ function cases(name, upstream) {
     assert.equal(job.calls.length, 1);
   });
 
-  test("stays down, which uses up the attempts", async () => {
-    const job = upstream.script(reply(502));
+  test("keeps failing, which uses up the attempts", async () => {
+    const job = upstream.script(reply(500));
     assertFailed(await agent.send(job.prompt), "AGENT_UNAVAILABLE");
     assert.equal(job.calls.length, 3);
   });
@@ -136,8 +137,12 @@ function cases(name, upstream) {
     await put("a", "a3 ", { append: true, lastChunk: true }, { metadata: { tokens: 3 } });
     await remote.become("COMPLETED");
 
-    assert.deepEqual(fold(await stream.ended).artifacts, remote.artifacts);
-    assert.deepEqual((await agent.get(stream.id)).artifacts, remote.artifacts);
+    const expected = [
+      { artifactId: "a", name: "First", parts: [{ text: "a1 a2 a3 " }], metadata: { tokens: 3 } },
+      { artifactId: "b", parts: [{ text: "new b" }] },
+    ];
+    assert.deepEqual(fold(await stream.ended).artifacts, expected);
+    assert.deepEqual((await agent.get(stream.id)).artifacts, expected);
   });
 
   test("asks for authorisation and then for input, in one task", async () => {
@@ -232,12 +237,6 @@ function cases(name, upstream) {
   });
 
   if (!streaming) return;
-  test("closes its task's stream on a message, which completes the task", async () => {
-    const { job, id } = await attach();
-    await job.calls[0].bareMessage("A map");
-    assert.equal(await agent.answer(id), "A map");
-  });
-
   test("resends a growing artifact whole, which is passed on as appends", async () => {
     const job = upstream.script(open);
     const stream = await agent.watch(job.prompt);

@@ -56,7 +56,7 @@ const cases = {
   },
 
   async "attempts that were used stay used"() {
-    const { agent, job, id } = await start("thrice", mocks.http, reply(503), hold, reply(503));
+    const { agent, job, id } = await start("thrice", mocks.http, reply(500), hold, reply(500));
     await job.call(1);
     return async () => {
       await job.call(3);

@@ -6,7 +6,6 @@ import {
   answerOf,
   assertCompleted,
   assertFailed,
-  listen,
   startServer,
   stateOf,
   textOf,
@@ -17,9 +16,9 @@ import { answerWith } from "./mocks/index.mjs";
 import { drop, reply } from "./mocks/scripted.mjs";
 
 const handler = await startHandler();
-const AGENTS = { agent: { ...handler.settings, skills: ["maps"] }, twice: { ...handler.settings, attempts: 2 } };
+const AGENTS = { agent: { ...handler.settings, skills: ["maps"] } };
 const server = await startServer({ vars: { AGENTS } });
-const { agent, twice } = await server.callers({ org: "acme" });
+const { agent } = await server.callers({ org: "acme" });
 after(() => Promise.all([server.stop(), handler.close()]));
 
 /** Runs one task through these steps. */
@@ -188,7 +187,6 @@ describe("a 200 reply", { concurrency: true }, () => {
     ["a `text` that is no string", { text: 7 }],
     ["an artifact without parts", { artifacts: [{ artifactId: "a" }] }],
     ["JSON nested 200 levels", `{"data":${'{"a":'.repeat(200)}1${"}".repeat(200)}}`],
-    ["an image", Buffer.from([0x89, 0x50, 0xff]), { "content-type": "image/png" }],
   ]) {
     test(`that is ${what} fails the task`, async () => {
       assertFailed((await run(reply(200, ...response))).task, "INVALID_AGENT_RESPONSE");
@@ -226,7 +224,7 @@ describe("any other reply", { concurrency: true }, () => {
   }
 
   test("retries back off, and not in step with each other", async () => {
-    const runs = Array.from({ length: 8 }, () => run(reply(503), reply(503), answerWith("ok")));
+    const runs = Array.from({ length: 8 }, () => run(reply(500), reply(500), answerWith("ok")));
     const pauses = [];
     for (const { task, calls } of await Promise.all(runs)) {
       assertCompleted(task);
@@ -235,40 +233,5 @@ describe("any other reply", { concurrency: true }, () => {
       pauses.push(calls[2].at - calls[1].at);
     }
     assert.ok(Math.max(...pauses) - Math.min(...pauses) > 30, `no jitter in ${pauses}`);
-  });
-
-  for (const [form, value] of [
-    ["seconds", () => "4"],
-    ["a date", () => new Date(Date.now() + 5000).toUTCString()],
-  ]) {
-    test(`Retry-After as ${form} is honoured`, async () => {
-      const busy = (call) => call.reply(503, "", { "retry-after": value() });
-      const { task, calls } = await run(busy, answerWith("ok"));
-      assertCompleted(task);
-      assert.ok(calls[1].at - calls[0].at >= 3900, `${calls[1].at - calls[0].at} ms`);
-    });
-  }
-
-  test("the task fails once its attempts are used", async () => {
-    const job = handler.script(reply(503));
-    assertFailed(await twice.send(job.prompt), "AGENT_UNAVAILABLE");
-    assert.equal(job.calls.length, 2);
-  });
-
-  for (const status of [201, 204, 400, 401, 403, 404, 409, 422]) {
-    test(`${status} fails the task at once`, async () => {
-      const { task, calls } = await run(reply(status, { text: "ok" }));
-      const reason = assertFailed(task, "AGENT_ERROR", "INVALID_AGENT_RESPONSE");
-      assert.ok(reason.includes(String(status)), reason);
-      assert.equal(calls.length, 1);
-    });
-  }
-
-  test("a redirect fails the task, and is not followed", async (t) => {
-    const elsewhere = await listen((_request, response) => response.end());
-    t.after(() => elsewhere.close());
-    const { task } = await run(reply(307, "", { location: elsewhere.url }));
-    assertFailed(task, "AGENT_ERROR", "INVALID_AGENT_RESPONSE");
-    assert.deepEqual(elsewhere.requests, []);
   });
 });

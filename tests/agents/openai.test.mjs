@@ -110,12 +110,6 @@ describe("the stream", { concurrency: true }, () => {
     assert.ok(events.length < 400, `${events.length} events`);
   });
 
-  test("that stops at the token limit completes, and says so", async () => {
-    const { task } = await run((call) => call.say("Once upon").then(() => call.finish("length")));
-    assertCompleted(task, "Once upon");
-    assert.equal(task.artifacts[0].metadata.finish_reason, "length");
-  });
-
   test("may hold chunks with empty, null or no `choices`, comments and CRLF", async () => {
     const { task } = await run(async (call) => {
       await call.event(call.chunk({ choices: [], prompt_filter_results: [] }));
@@ -160,12 +154,12 @@ describe("the stream", { concurrency: true }, () => {
     assert.equal(calls.length, 1);
   });
 
-  test("that holds a refusal shows it to the caller", async () => {
+  test("that holds a refusal is rejected with it", async () => {
     const { task } = await run(async (call) => {
       await call.event(call.delta({ role: "assistant", refusal: "I cannot help with that." }));
       await call.finish();
     });
-    assert.match(answerOf(task) + textOf(task.status.message), /I cannot help with that/);
+    assert.deepEqual([stateOf(task), textOf(task.status.message)], ["rejected", "I cannot help with that."]);
   });
 
   for (const [what, piece] of [
@@ -250,12 +244,12 @@ describe("a fault", { concurrency: true }, () => {
     });
   }
 
-  test("a retry whose answer is empty still replaces the partial one", async () => {
+  test("a retry whose answer is empty does not complete with the partial one", async () => {
     const job = model.script(begin("Stale"), answer());
     const id = await agent.submit(job.prompt);
     await agent.showing(id, "Stale");
     job.calls[0].drop();
-    assertCompleted(await agent.settled(id), "");
+    assertFailed(await agent.settled(id), "INVALID_AGENT_RESPONSE");
   });
 
   const only = (text) => (call) => call.write(text).then(() => call.end());

@@ -8,7 +8,7 @@ import { assertCompleted, assertFailed, startServer, stateOf, until } from "../h
 import { accept } from "./mocks/handler.mjs";
 import { answerWith, KINDS, startMocks } from "./mocks/index.mjs";
 import { apiError } from "./mocks/model.mjs";
-import { drop, reply } from "./mocks/scripted.mjs";
+import { reply } from "./mocks/scripted.mjs";
 import { open } from "./mocks/upstream.mjs";
 
 const AGENT_KEY = `sk-${randomBytes(16).toString("hex")}`;
@@ -94,7 +94,7 @@ function cases(kind) {
     ["an error of its protocol that quotes them", ownError[kind]],
     ["a bad reply that quotes them", reply(200, { state: careless, result: careless })],
     ["a redirect", reply(302, "", { location: `${mock.url}/login` })],
-    ["a broken connection", drop],
+    ["a reply that breaks off", (call) => call.write("data: ").then(() => call.drop())],
   ]) {
     test(`shows no address or secret after ${what}`, async () => {
       const task = await agent.send(mock.script(step).prompt);

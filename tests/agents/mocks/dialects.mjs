@@ -20,7 +20,8 @@ function part03({ text, data, metadata }) {
 }
 
 function message03(message) {
-  return { ...message, kind: "message", role: "agent", parts: message.parts.map(part03) };
+  const role = message.role === "ROLE_AGENT" ? "agent" : "user";
+  return { ...message, kind: "message", role, parts: message.parts.map(part03) };
 }
 
 function artifact03(artifact) {
@@ -34,7 +35,8 @@ function status03({ state, message }) {
 
 function task03(task) {
   const { status, artifacts } = task;
-  return { ...task, kind: "task", status: status03(status), artifacts: artifacts.map(artifact03) };
+  const history = task.history?.map(message03);
+  return { ...task, kind: "task", status: status03(status), artifacts: artifacts.map(artifact03), history };
 }
 
 export function endsTurn({ state }) {

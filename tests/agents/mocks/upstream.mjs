@@ -2,7 +2,6 @@
 // sends. Polls and cancels are served from the tasks that the steps open.
 
 import { randomUUID } from "node:crypto";
-import { foldArtifact } from "../../harness/index.mjs";
 import { DIALECTS, endsTurn } from "./dialects.mjs";
 import { Call, Jobs, serveCalls } from "./scripted.mjs";
 
@@ -17,6 +16,7 @@ class RemoteTask {
   id = randomUUID();
   status = { state: "TASK_STATE_SUBMITTED" };
   artifacts = [];
+  history;
   calls = { get: [], cancel: [] };
   /** Steps that stand in for the next replies to polls and cancels. */
   faults = { get: [], cancel: [] };
@@ -27,8 +27,8 @@ class RemoteTask {
   }
 
   get snapshot() {
-    const { id, contextId, status, artifacts } = this;
-    return { id, contextId, status, artifacts };
+    const { id, contextId, status, artifacts, history } = this;
+    return { id, contextId, status, artifacts, history };
   }
 
   #publish(kind, fields) {
@@ -48,8 +48,11 @@ class RemoteTask {
     await sent;
   }
 
+  /** Stores each appended chunk as a part of its own, as the official SDKs do. */
   async output(artifact, flags = {}) {
-    foldArtifact(this.artifacts, { artifact, ...flags });
+    const stored = this.artifacts.find(({ artifactId }) => artifactId === artifact.artifactId);
+    if (!stored) this.artifacts.push({ ...artifact });
+    else Object.assign(stored, artifact, flags.append && { parts: [...stored.parts, ...artifact.parts] });
     await this.#publish("artifactUpdate", { artifact, ...flags });
   }
 
