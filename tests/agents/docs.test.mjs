@@ -1,7 +1,7 @@
 // The settings in docs/agents*.md can be pasted as they are.
 
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { parse } from "smol-toml";
@@ -24,4 +24,11 @@ test("the Worker accepts every agent in docs/agents*.md", async (t) => {
   t.after(() => server.stop());
   // The health check reads every setting, and calls no agent.
   assert.equal((await fetch(`${server.url}/healthz`)).status, 200, server.logs());
+});
+
+test("the manual does not name the model that Workers AI has retired", () => {
+  const pages = readdirSync(join(root, "docs")).filter((name) => name.endsWith(".md"));
+  for (const path of ["README.md", "wrangler.toml", ...pages.map((name) => `docs/${name}`)]) {
+    assert.doesNotMatch(readFileSync(join(root, path), "utf8"), /@cf\/meta\/llama-3\.1-8b-instruct(?!-)/, path);
+  }
 });
