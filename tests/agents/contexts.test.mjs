@@ -5,7 +5,7 @@ import { randomUUID } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, describe, test } from "node:test";
-import { assertCompleted, restParts, startServer, until, userMessage } from "../harness/index.mjs";
+import { assertCompleted, restParts, serve, startServer, until, userMessage } from "../harness/index.mjs";
 import { answerWith, startMocks } from "./mocks/index.mjs";
 import { begin } from "./mocks/model.mjs";
 import { reply } from "./mocks/scripted.mjs";
@@ -174,6 +174,18 @@ test("a model's history survives a crash", async () => {
   await server.kill();
   await server.start();
   assert.deepEqual((await chat(callers.openai, contextId)).earlier, first.turn);
+});
+
+test("a model is not sent an earlier task that completed with no answer", async (t) => {
+  // Only another kind can store such a task, so the agent changes its kind between the turns.
+  const changing = await serve({ vars: { AGENTS: { agent: mocks.http.settings } } }, t);
+  const { agent } = await changing.callers();
+  const contextId = randomUUID();
+  assertCompleted(await agent.send(mocks.http.script(reply(204)).prompt, { contextId }), "");
+  const answered = mocks.http.script(answerWith("Noted."));
+  await agent.send(answered.prompt, { contextId });
+  await changing.restart({ vars: { AGENTS: { agent: mocks.openai.settings } } });
+  assert.deepEqual((await chat(agent, contextId)).earlier, [user(answered.prompt), assistant("Noted.")]);
 });
 
 test("a model is not called while its history cannot be read", async () => {
