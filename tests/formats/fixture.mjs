@@ -3,7 +3,8 @@
 import { globSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 
-export const FIXTURES = join(import.meta.dirname, "fixtures");
+/** A2A_EDGE_FIXTURES names another folder, in which to try a recording out. */
+export const FIXTURES = process.env.A2A_EDGE_FIXTURES ?? join(import.meta.dirname, "fixtures");
 /** Stands for the webhook receiver, whose port differs in each run. It is only ever in a head row. */
 export const RECEIVER = "receiver.invalid";
 

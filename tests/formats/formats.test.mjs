@@ -3,7 +3,8 @@
 import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { after, before, describe, test } from "node:test";
-import { until } from "../harness/index.mjs";
+import { restTask, textOf, until } from "../harness/index.mjs";
+import { FIRST_FORMAT, withAnswerMetadata, withChunksJoined, withoutAdditions } from "./changes.mjs";
 import { FIXTURES, INDEX_FORMAT, RECEIVER, TASK_FORMAT, ask, dump, formatName, readFixtures } from "./fixture.mjs";
 import { reply, startStage, upstreamReply } from "./stage.mjs";
 
@@ -55,13 +56,32 @@ for (const format of formats) {
         assert.ok(exchanges.length > 0);
         for (const exchange of exchanges) {
           const { status, headers, text } = await stage.ask(exchange);
+          let [given, recorded] = [exact(text), exact(stage.here(exchange.reply))];
+          if (format === FIRST_FORMAT)
+            [given, recorded] = [withoutAdditions(given, recorded), withAnswerMetadata(withChunksJoined(recorded))];
           assert.deepEqual(
-            [exchange.request, status, headers.has("idempotent-replayed"), exact(text)],
-            [exchange.request, Number(exchange.status), "retry" in exchange, exact(stage.here(exchange.reply))],
+            [exchange.request, status, headers.has("idempotent-replayed"), given],
+            [exchange.request, Number(exchange.status), "retry" in exchange, recorded],
           );
         }
       });
     }
+
+    test("a REST task has its agent, its context, its latest note and its attempts", async () => {
+      for (const [name, agent, note, calls] of [
+        ["submitted", "echo", undefined, undefined],
+        ["completed", "echo", undefined, 1],
+        ["detached", "http", "Half way", 1],
+        ["auth-required", "http", "Sign in", 1],
+        ["forwarded", "a2a", undefined, 1],
+      ]) {
+        const task = restTask(await stage.api.get(`/a2a/tasks/${fixtures[name].id}`));
+        assert.deepEqual(
+          [name, task.agent, task.context_id, task.status_message, task.attempts?.count],
+          [name, agent, `${agent}-context`, note, calls],
+        );
+      }
+    });
   });
 
   describe(`${format}, carried on two days later`, () => {
@@ -92,6 +112,16 @@ for (const format of formats) {
       await completes("retrying", ["Carried on"]);
       assert.equal(received("/agent", "retrying")[0].json.attempt, 2);
     });
+
+    if (format !== FIRST_FORMAT) {
+      test("a task whose agent was away calls it again, and no longer says that it waits", async () => {
+        await completes("away", ["Carried on"]);
+        const task = await stage.api.a2a("http").get(fixtures.away.id);
+        assert.doesNotMatch(textOf(task.status.message), /Waiting/);
+      });
+
+      test("a recap is no second copy of the answer", () => completes("recap", ["1 2 3 "]));
+    }
 
     test("a detached task takes the callback token that its agent holds", async () => {
       const artifacts = [{ artifactId: "draft", append: true, parts: [{ text: "two" }] }];
@@ -127,9 +157,10 @@ for (const format of formats) {
       const posts = () => received("/hook", "webhooks");
       const current = () => posts().filter(({ json }) => !json.kind);
       await until(() => current().some(({ text }) => text.includes("TASK_STATE_COMPLETED")));
+      const chunks = format === FIRST_FORMAT ? ["1 ", "2 "] : ["1 ", "2 ", ""];
       assert.deepEqual(
         current().map(({ json }) => json.artifactUpdate?.artifact.parts[0].text ?? Object.values(json)[0].status.state),
-        ["TASK_STATE_SUBMITTED", "TASK_STATE_WORKING", "1 ", "2 ", "TASK_STATE_COMPLETED"],
+        ["TASK_STATE_SUBMITTED", "TASK_STATE_WORKING", ...chunks, "TASK_STATE_COMPLETED"],
       );
       for (const { headers } of current()) {
         assert.equal(headers.authorization, "Bearer hook-credentials");

@@ -25,12 +25,15 @@ const updates = {
   canceled: { state: "working" },
 };
 
+/** A fault uses an attempt, and an agent that is away does not. */
+const setbacks = { retrying: 500, away: 503 };
+
 /** The agents and the receiver, while recording. The `http` agent goes by the message's text. */
 export function answer(request, response) {
   if (request.path === "/upstream") return reply(response, upstreamReply(request.json, "TASK_STATE_WORKING", ["one "]));
   if (request.path !== "/agent") return response.writeHead(503).end();
   const { text } = request.json.message.parts[0];
-  if (text === "retrying") return response.writeHead(503, { "retry-after": "600" }).end();
+  if (text in setbacks) return response.writeHead(setbacks[text], { "retry-after": "600" }).end();
   if (text !== "running") reply(response, updates[text]);
 }
 
@@ -57,6 +60,10 @@ export const scenarios = {
     await send("http", "retrying");
     await stored('"failures":1');
   },
+  async away({ send, stored }) {
+    await send("http", "away");
+    await stored('"away_since"');
+  },
   async detached({ send, stored, called }) {
     await send("http", "detached");
     await stored('"phase":"detached"');
@@ -76,6 +83,10 @@ export const scenarios = {
   async completed({ api, send }) {
     const message = { parts: EVERY_PART, metadata: { numbers }, extensions: ["urn:x"], referenceTaskIds: ["earlier"] };
     await api.finished(await send("echo", "completed", { message, metadata: { numbers } }));
+  },
+  async recap({ api, send, stored }) {
+    await api.finished(await send("echo", "/count 3"));
+    await stored('"recaps":true');
   },
   async answered({ api, send }) {
     const taskId = await send("echo", "/ask twice");

@@ -74,6 +74,7 @@ function wrapBuild() {
     outfile: join(folder, "index.js"),
     bundle: true,
     format: "esm",
+    logLevel: "error",
     external: ["cloudflare:*", "*.wasm"],
   });
   cpSync(join(root, "build", "index_bg.wasm"), join(folder, "index_bg.wasm"));
