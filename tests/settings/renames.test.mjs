@@ -128,3 +128,19 @@ describe("a task whose agent does not come back", { concurrency: true }, () => {
     assert.equal((await gone.api.finished(id)).status, "cancelled");
   });
 });
+
+test("a renamed agent keeps its secret out of a failure that quotes it", async (t) => {
+  const AGENT_KEY = "sk-only-the-agent-knows";
+  const AGENTS = { puppet: { ...puppet.agents.puppet, token_secret: "AGENT_KEY" } };
+  const server = await serve({ vars: { AGENTS, AGENT_KEY } }, t);
+  const api = await server.client();
+  const turn = await puppet.turn(await api.submit("work"));
+  await turn.append("Begun");
+  await server.restart({ vars: { AGENTS: renamed(AGENTS) } });
+  await turn.update({ state: "failed", text: `The token ${AGENT_KEY} has lapsed.` });
+  const { error } = await api.finished(turn.taskId);
+  assert.match(error.message, /has lapsed/);
+  await until(() => server.logEntries().some(({ state }) => state === "failed"));
+  assert.ok(!error.message.includes(AGENT_KEY), error.message);
+  assert.ok(!server.logs().includes(AGENT_KEY));
+});
