@@ -33,14 +33,14 @@ describe("a REST task", { concurrency: true }, () => {
   test("is accepted with 202 and a Location, and is valid at every poll", async () => {
     const reply = await api.post("/a2a/tasks", restSend(QUESTION));
     assert.equal(reply.status, 202);
-    const { id, created_at } = reply.json;
-    assert.deepEqual(reply.json, { id, status: "submitted", created_at });
+    const { id, context_id, created_at } = reply.json;
+    assert.deepEqual(reply.json, { id, status: "submitted", context_id, created_at });
     assert.equal(new URL(reply.headers.get("location"), server.url).pathname, `/a2a/tasks/${id}`);
     let task;
     do task = await poll(id);
     while (["submitted", "working"].includes(task.status));
     assert.equal(task.status, "completed");
-    assert.equal(task.created_at, created_at);
+    assert.deepEqual([task.context_id, task.created_at], [context_id, created_at]);
     assert.ok(Date.parse(task.updated_at) >= Date.parse(created_at));
   });
 

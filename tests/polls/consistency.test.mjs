@@ -37,7 +37,7 @@ test("no poll on any edge is older than an event, a webhook or a reply", { timeo
   await driven.addWebhook(id, { url: receiver.url });
   const { events } = await driven.subscribe(id);
   // Progress is the number of chunks, and one more for the ending.
-  const progressOf = (task) => (task.artifacts?.[0].parts.length ?? 0) + (stateOf(task) === "completed" ? 1 : 0);
+  const progressOf = (task) => (answerOf(task).match(/\d+/g)?.length ?? 0) + (stateOf(task) === "completed" ? 1 : 0);
   let known = 0;
   let polls = 0;
   const stale = [];

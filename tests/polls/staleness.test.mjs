@@ -5,7 +5,7 @@
 
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { repeat, serveCounted, until } from "../harness/index.mjs";
+import { answerOf, repeat, serveCounted, until } from "../harness/index.mjs";
 
 const POLLERS_ON_AN_EDGE = 2;
 const CANCELLED = Infinity;
@@ -35,7 +35,8 @@ class HotTask {
     const reply = await edge.api.get(`/a2a/agents/puppet/tasks/${this.id}`);
     assert.equal(reply.status, 200, reply.text);
     const { status, artifacts } = reply.json;
-    const step = status.state === "TASK_STATE_CANCELED" ? CANCELLED : (artifacts?.[0]?.parts.length ?? 0);
+    const step =
+      status.state === "TASK_STATE_CANCELED" ? CANCELLED : (answerOf({ artifacts }).match(/step/g)?.length ?? 0);
     const source = reply.headers.get("x-task-source");
     if (step < known) this.#stale.push(`${edge.api.url} showed step ${step} from ${source}, after step ${known}`);
     this.#known = Math.max(this.#known, step);

@@ -48,7 +48,8 @@ describe("streams", { concurrency: true, timeout: 90_000 }, () => {
           [
             [[{ text: "1 " }], false, false],
             [[{ text: "2 " }], true, false],
-            [[{ text: "3 " }], true, true],
+            [[{ text: "3 " }], true, false],
+            [[{ text: "" }], true, true],
           ],
         );
         assertClosesWith(events, "completed", binding);
@@ -142,7 +143,7 @@ describe("streams", { concurrency: true, timeout: 90_000 }, () => {
           {
             artifactId: "a",
             name: "First",
-            parts: [{ text: "a1" }, { text: "a2" }, { text: "a3" }],
+            parts: [{ text: "a1a2a3" }],
             metadata: { tokens: 3 },
           },
           { artifactId: "b", parts: [{ text: "b1" }] },

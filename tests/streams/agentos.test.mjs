@@ -26,19 +26,24 @@ const api = await server.client();
 
 const open = (agent, text, fields) => api.agentOsStream(agnoMessage(text, fields), { agent });
 
-/** Checks the order that the client relies on, and gives the text, the closing status and the Task. */
+/** Checks the order that the client relies on, and gives the text, any notes, the closing status and the Task. */
 async function read({ events }, earlier = []) {
   const results = [...earlier, ...(await Array.fromAsync(events))].map(({ json, data }) => {
     assert.deepEqual([json.id, data.includes("\n")], ["call", false]);
     return shaped("0.3", "event", json.result);
   });
   const task = results.at(-1).kind === "task" ? results.pop() : undefined;
-  const [opening, closing, chunks] = [results[0], results.at(-1), results.slice(1, -1)];
+  const [opening, closing] = [results[0], results.at(-1)];
+  const { chunks = [], notes = [] } = Object.groupBy(results.slice(1, -1), ({ kind }) =>
+    kind === "artifact-update" ? "chunks" : "notes",
+  );
   assert.deepEqual([opening.kind, opening.status.state, opening.final], ["status-update", "working", false]);
-  for (const chunk of chunks) assert.equal(chunk.kind, "artifact-update");
+  for (const note of notes)
+    assert.deepEqual([note.kind, note.status.state, note.final], ["status-update", "working", false]);
   assert.deepEqual([closing.kind, closing.final], ["status-update", true]);
   return {
     text: chunks.map(({ artifact }) => textOf(artifact)).join(""),
+    notes: notes.map(({ status }) => textOf(status.message)),
     status: closing.status,
     taskId: closing.taskId,
     task,
@@ -68,8 +73,8 @@ describe("the AgentOS stream", { concurrency: true, timeout: 60_000 }, () => {
     const turn = await puppet.turnFor(prompt);
     await turn.update({ text: "thinking" });
     await turn.complete("the answer");
-    const { text, task } = await read(stream);
-    assert.deepEqual([text, agentTexts(task)], ["the answer", ["the answer"]]);
+    const { text, notes, task } = await read(stream);
+    assert.deepEqual([text, notes, agentTexts(task)], ["the answer", [], ["the answer"]]);
   });
 
   test("does not repeat a closing message that repeats the chunks", async () => {
@@ -104,7 +109,8 @@ describe("the AgentOS stream", { concurrency: true, timeout: 60_000 }, () => {
   });
 
   test("sends only what is new when a retry repeats the start of the answer", async () => {
-    const { text, status } = await retriedWith(["one ", "two three ", "four"]);
+    const { text, notes, status } = await retriedWith(["one ", "two three ", "four"]);
+    assert.match(notes[0], /^Waiting to try the agent again/);
     assert.deepEqual([text, status.state], ["one two three four", "completed"]);
   });
 

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { answerOf, counted, fold, HTTP, serveCounted, stateOf, until } from "../harness/index.mjs";
+import { answerOf, counted, fold, HTTP, serveCounted, stateOf, textOf, until } from "../harness/index.mjs";
 
 const ISOLATE_BYTES = 128 * 2 ** 20;
 
@@ -13,7 +13,7 @@ describe("stream limits", { concurrency: true, timeout: 180_000 }, () => {
     async function cost(count) {
       const before = await server.stats();
       const events = await Array.fromAsync((await echo.sendStream(`/count ${count}`)).events);
-      assert.equal(events.filter((event) => event.artifactUpdate).length, count);
+      assert.equal(events.filter((event) => textOf(event.artifactUpdate?.artifact)).length, count);
       assert.equal(answerOf(fold(events)), counted(count));
       assert.equal(answerOf(await echo.get(events[0].task.id)), counted(count));
       const now = await server.stats();

@@ -64,8 +64,7 @@ describe("a hang-up", { concurrency: 4, timeout: 120_000 }, () => {
     assertCompleted(await api.a2a("puppet", HTTP).get(turn.taskId), "all of it");
   });
 
-  const todo = "the edge misses a hang-up that comes before it starts to listen for one";
-  test("ends a blocking send that is still in its first call", { todo }, async (t) => {
+  test("ends a blocking send that is still in its first call", async (t) => {
     const { server, api, puppet } = await serveCounted(t);
     const hangUp = abandonBlockingSend(api, "work");
     await puppet.turnFor("work");

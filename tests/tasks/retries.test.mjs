@@ -114,11 +114,11 @@ describe("an Idempotency-Key", { concurrency: true }, () => {
   test("makes ten REST sends one task, and a replay gives its current status", async () => {
     const key = newKey();
     const replies = await atOnce(10, () => api.post("/a2a/tasks", restSend("Hello"), key));
-    const { id, created_at } = await api.finished(replies[0].json.id);
+    const { id, context_id, created_at } = await api.finished(replies[0].json.id);
     for (const reply of replies) assert.deepEqual([reply.status, reply.json.id], [202, id]);
     assert.equal(replies.filter(replayed).length, 9);
     const late = await api.post("/a2a/tasks", restSend("Hello"), key);
-    assert.deepEqual(late.json, { id, status: "completed", created_at });
+    assert.deepEqual(late.json, { id, status: "completed", context_id, created_at });
     assert.equal(agent.callsFor(id).length, 1);
   });
 
