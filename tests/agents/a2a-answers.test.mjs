@@ -180,13 +180,23 @@ function cases(name) {
     }),
   );
 
-  for (const [what, id] of [
-    ["their own ids", undefined],
-    ["one id", "m"],
+  for (const [what, messages] of [
+    ["their own ids", PIECES.map((text) => said(text))],
+    ["one id", PIECES.map((text) => said(text, "m"))],
+    ["one id and a text that grows", ["The ferry", "The ferry leaves", WHOLE].map((text) => said(text, "m"))],
+    ["the whole text last", [...PIECES, WHOLE].map((text) => said(text))],
+    ["the user's own first", [{ ...said("When?"), role: "ROLE_USER" }, said(WHOLE)]],
+    ["the id of a task that it does not have", [{ ...said(WHOLE), taskId: "gone" }]],
   ]) {
-    const messages = PIECES.map((text) => said(text, id));
     gives(`streams bare Messages with ${what}`, [WHOLE], (call) => emitAll(call, messages).then(() => call.end()));
   }
+
+  gives("streams only a remark that names its task", [WHOLE], async (call) => {
+    const task = call.openSilently();
+    await call.emit({ message: { ...said("Looking into it"), taskId: task.id } });
+    call.end();
+    await task.finish(WHOLE);
+  });
 
   test("breaks its stream of bare Messages, and is asked again", async () => {
     const broken = (call) => call.emit({ message: said("The ferry") }).then(() => call.drop());
@@ -195,6 +205,7 @@ function cases(name) {
 
   for (const [what, answer, messages] of [
     ["chunks with one id", WHOLE, PIECES.map((text) => said(text, "m"))],
+    ["chunks and then the whole text", WHOLE, [...PIECES, WHOLE].map((text) => said(text))],
     ["a remark and the answer", WHOLE, [said("Looking into it."), said(WHOLE)]],
     ["a remark and an answer that starts with a digit", "9:00.", [said("Looking into it."), said("9:00.")]],
     ["a remark and an answer in Chinese", "九点开船。", [said("正在查询。"), said("九点开船。")]],

@@ -21,7 +21,7 @@ import { apiError } from "./mocks/model.mjs";
 import { reply } from "./mocks/scripted.mjs";
 import { open, startUpstream } from "./mocks/upstream.mjs";
 
-const KEY = `key-${randomBytes(16).toString("hex")}`;
+const KEY = `key-${randomBytes(16).toString("hex")}/+=`;
 const PASSWORD = randomBytes(18).toString("base64url");
 const SENT = { "x-team": "blue", "api-key": KEY, authorization: `Basic ${PASSWORD}` };
 const USER_AGENT = /^a2a-edge\/\d+\.\d+\.\d+/;
@@ -72,6 +72,13 @@ function cases(kind) {
       for (const step of [reply(400, apiError(long)), reply(200, `{${long}`)]) {
         assertHidden(JSON.stringify(await agent.send(mock.script(step).prompt)));
       }
+    }
+  });
+
+  test("are concealed where the agent escapes them", async () => {
+    const slashed = reply(200, `{"key":"${KEY.replace("/", "\\/")}"`);
+    for (const step of [slashed, reply(400, apiError(encodeURIComponent(KEY)))]) {
+      assertHidden(JSON.stringify(await agent.send(mock.script(step).prompt)));
     }
   });
 

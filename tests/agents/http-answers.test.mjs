@@ -118,9 +118,11 @@ describe("a callback", { concurrency: true }, () => {
     });
   }
 
-  test("that says `completed` and `success: false` fails the task", async () => {
-    const { id, turn } = await accepted();
-    await turn.callback({ state: "completed", success: false, error: "quota" });
-    assert.match(assertFailed(await agent.get(id), "AGENT_ERROR"), /quota/);
-  });
+  for (const fields of [{ state: "completed" }, { data: {} }]) {
+    test(`with \`success: false\` and ${JSON.stringify(fields)} fails the task`, async () => {
+      const { id, turn } = await accepted();
+      await turn.callback({ success: false, error: "quota", ...fields });
+      assert.match(assertFailed(await agent.get(id), "AGENT_ERROR"), /quota/);
+    });
+  }
 });

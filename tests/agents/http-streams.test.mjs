@@ -97,6 +97,11 @@ describe("a stream", { concurrency: true }, () => {
     assert.deepEqual((await agent.get(stream.id)).artifacts[0].parts, [{ text: WHOLE }]);
   });
 
+  test("of plain text keeps the tokens that happen to be JSON", async () => {
+    const job = handler.script(events(...["x = [", "{}", ", ", "1", ", ", "null", "]"].map(data)));
+    assert.equal(await agent.answer(await agent.submit(job.prompt)), "x = [{}, 1, null]");
+  });
+
   test("may ask a question", async () => {
     const task = await agent.send(handler.script(events(data({ state: "input-required", text: "Which?" }))).prompt);
     assert.deepEqual([stateOf(task), textOf(task.status.message)], ["input-required", "Which?"]);

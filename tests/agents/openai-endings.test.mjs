@@ -130,6 +130,11 @@ describe("an answer", { concurrency: true }, () => {
     });
   }
 
+  test("is waited for when a gateway reports a rate limit inside its stream", async () => {
+    const limited = (call) => call.event({ error: { code: 429, message: "Rate limited." } }).then(() => call.end());
+    assertCompleted((await run(agent, limited, limited, answer("All"))).task, "All");
+  });
+
   test("whose last chunk has the whole message again is not doubled", async () => {
     const { task } = await run(agent, async (call) => {
       await call.say("At ", "nine");

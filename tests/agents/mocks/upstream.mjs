@@ -94,15 +94,21 @@ class Rpc extends Call {
     return this.event({ jsonrpc: "2.0", id: this.body.id, result });
   }
 
-  /** Answers with a new task, or with the one that the message continues. It is `this.task`. */
-  open() {
+  /** Makes a new task, or takes the one that the message continues. It is `this.task`. */
+  openSilently() {
     const { tasks } = this.upstream;
     const { taskId, contextId = randomUUID() } = this.message;
     const task = tasks.get(taskId) ?? new RemoteTask(contextId);
     if (taskId) task.status = { state: "TASK_STATE_WORKING" };
     tasks.set(task.id, task);
-    if (this.operation === "stream") task.stream = this;
     this.task = task;
+    return task;
+  }
+
+  /** The same, and answers with that task. */
+  open() {
+    const task = this.openSilently();
+    if (this.operation === "stream") task.stream = this;
     this.emit({ task: task.snapshot });
     return task;
   }
