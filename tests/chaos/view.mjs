@@ -6,10 +6,15 @@ export const hasEnded = (state) => ["completed", "failed", "canceled", "rejected
 
 export const isAtRest = (state) => hasEnded(state) || state === "input-required";
 
-/** The state, the artifacts' text and the status message's text of an A2A 1.0 Task. */
+/**
+ * The state, the artifacts' text and the status message's text of an A2A 1.0 Task.
+ * A closing message that is exactly the artifacts' text, under an artifact's id, says nothing more.
+ */
 export function viewOf(task) {
   const { message } = task.status;
-  return { state: stateOf(task), text: answerOf(task), said: message ? textOf(message) : "" };
+  const [text, said] = [answerOf(task), textOf(message)];
+  const recaps = said === text && task.artifacts?.some(({ artifactId }) => artifactId === message?.messageId);
+  return { state: stateOf(task), text, said: recaps ? "" : said };
 }
 
 /** The view that a client has after each event of a stream that opens with the Task. */

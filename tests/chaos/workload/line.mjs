@@ -44,7 +44,9 @@ export class Line {
       const client = this.#clients[edge] ?? this.random.pick(this.#clients);
       const options = { method, headers, signal: this.#signal };
       const sent = this.#history.now();
-      const asking = streams ? client.stream(path, body, options) : client.request(method, path, body, options);
+      const asking = streams
+        ? client.stream(path, body, options).then(peeked)
+        : client.request(method, path, body, options);
       const reply = await asking.catch((error) => this.#broken(error));
       if (reply && reply.status < 500 && reply.json?.error?.code !== INTERNAL_ERROR) {
         // A failed REST task has an `error` too, but no `jsonrpc`.
@@ -77,6 +79,21 @@ export class Line {
     this.#signal.throwIfAborted();
     if (!["ECONNREFUSED", "ECONNRESET", "EPIPE"].includes(error.code)) throw error;
   }
+}
+
+/** 0.3 refuses a stream with one event. Such a reply gets that as its body, and any other keeps all its events. */
+async function peeked(reply) {
+  const { done, value: first } = await reply.events.next();
+  if (done) return reply;
+  if (first.json.error) {
+    reply.close();
+    return { ...reply, json: first.json, text: first.data };
+  }
+  async function* events() {
+    yield first;
+    yield* reply.events;
+  }
+  return { ...reply, events: events() };
 }
 
 /** Waits for a job's work, and gives whether it got to its end. A fault of this program is thrown. */
