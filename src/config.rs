@@ -5,7 +5,7 @@ use crate::agent::Agent;
 use crate::auth::Authority;
 use crate::error::{Error, Kind, Result};
 use crate::json::read::{self, Raw};
-use crate::model::Millis;
+use crate::model::{Instant, Span};
 use crate::platform::{self, Env, Url};
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -16,9 +16,9 @@ pub struct Settings {
     default_agent: Option<String>,
     /// With no slash at its end.
     pub public_url: Option<String>,
-    pub retention: Option<Millis>,
+    pub retention: Option<Span>,
     pub webhook_hosts: Vec<String>,
-    pub read_at: Millis,
+    pub read_at: Instant,
 }
 
 impl Settings {

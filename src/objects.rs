@@ -3,7 +3,7 @@
 use crate::error::{Error, Kind, Result};
 use crate::json;
 use crate::model::time::SECOND;
-use crate::model::{Entry, Lines, Millis, Owner, Task, TaskId};
+use crate::model::{Entry, Lines, Owner, Span, Task, TaskId};
 use crate::platform::{self, Body, Env, Response, Unreachable};
 use crate::protocol::{Found, IndexCall, IndexReply, Log, Read, Summary, TaskCall, TaskReply};
 
@@ -16,7 +16,13 @@ pub const LENGTH_HEADER: &str = "x-length";
 /// On a reply that holds the whole of an ended task: for how long it may be cached.
 pub const FINAL_HEADER: &str = "x-final-for";
 /// A deploy or an eviction resets an object, which is back within moments.
-const PAUSES: [Millis; 5] = [0, 50, 200, 500, 1500];
+const PAUSES: [Span; 5] = [
+    Span::ZERO,
+    Span::millis(50),
+    Span::millis(200),
+    Span::millis(500),
+    Span::millis(1500),
+];
 /// Bounds the retries of a call that fails slowly each time.
 const MAX_RESETS: u32 = 30;
 

@@ -4,9 +4,8 @@ use super::{Attempt, Kind, Run};
 use crate::error::Result;
 use crate::json::read::Object;
 use crate::json::{Json, object};
-use crate::model::time::SECOND;
 use crate::model::{
-    Artifact, Chunk, FailureCode, Fault, Message, Millis, Outcome, Part, State, Update,
+    Artifact, Chunk, FailureCode, Fault, Message, Outcome, Part, Span, State, Update,
 };
 use crate::platform::{self, Env};
 use crate::wire::card::{Profile, Skill};
@@ -15,7 +14,7 @@ use futures_util::future::LocalBoxFuture;
 pub const SETTINGS: &[&str] = &[];
 const MAX_COUNT: u64 = 20_000;
 /// A longer pause between numbers is spent asleep, on an alarm.
-const LONGEST_PAUSE_AWAKE: Millis = 2 * SECOND;
+const LONGEST_PAUSE_AWAKE: Span = Span::seconds(2);
 const USAGE: &str =
     "The commands are /sleep SECONDS, /count N [MS] with N from 1 to 20000, /ask and /fail.";
 
@@ -61,10 +60,10 @@ impl Kind for Echo {
                         .next()
                         .and_then(|word| serde_json::from_str::<f64>(word).ok())
                         .filter(|seconds| *seconds >= 0.0);
-                    let span = (seconds.ok_or_else(misuse)? * SECOND as f64) as Millis;
+                    let span = Span::from_fractional_seconds(seconds.ok_or_else(misuse)?);
                     run.reporter
                         .send_with_outcome([Update::Checkpoint(Json::build(object! {})?)]);
-                    return Ok(Outcome::Sleep(span));
+                    return Ok(Outcome::Sleep(span.as_millis()));
                 }
                 Some("/count") => {
                     let last = words
@@ -75,7 +74,7 @@ impl Kind for Echo {
                         .next()
                         .map_or(Ok(0), str::parse)
                         .map_err(|_| misuse())?;
-                    return count(&run, last.ok_or_else(misuse)?, pause).await;
+                    return count(&run, last.ok_or_else(misuse)?, Span::millis(pause)).await;
                 }
                 _ => {}
             }
@@ -109,7 +108,7 @@ impl Kind for Echo {
 }
 
 /// The stored artifact says how far an interrupted run got.
-async fn count(run: &Run<'_>, last: u64, pause: Millis) -> Result<Outcome, Fault> {
+async fn count(run: &Run<'_>, last: u64, pause: Span) -> Result<Outcome, Fault> {
     let first = run
         .content
         .artifact("count")
@@ -131,9 +130,9 @@ async fn count(run: &Run<'_>, last: u64, pause: Millis) -> Result<Outcome, Fault
             .await;
         match pause {
             _ if number == last => {}
-            0 => {}
-            1..=LONGEST_PAUSE_AWAKE => platform::sleep(pause).await,
-            _ => return Ok(Outcome::Sleep(pause)),
+            _ if pause.is_zero() => {}
+            _ if pause <= LONGEST_PAUSE_AWAKE => platform::sleep(pause).await,
+            _ => return Ok(Outcome::Sleep(pause.as_millis())),
         }
     }
     Ok(Outcome::COMPLETED)

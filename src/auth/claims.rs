@@ -2,14 +2,13 @@
 
 use crate::error::{Error, Kind, Result};
 use crate::json::read::{self, Object, Raw};
-use crate::model::Millis;
-use crate::model::time::SECOND;
+use crate::model::{Instant, Span};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use jwt_compact::alg::{Hs256, Hs256Key};
 use jwt_compact::{Algorithm, AlgorithmExt, AlgorithmSignature, Header, UntrustedToken};
 
-const LEEWAY: Millis = 5 * SECOND;
+const LEEWAY: Span = Span::seconds(5);
 /// The subject and the org are stored in each task's head.
 const MAX_NAME_BYTES: usize = 1024;
 
@@ -31,7 +30,7 @@ pub struct Claims {
     pub audiences: Option<Vec<String>>,
     /// The fingerprint of the key that the token was made from.
     pub api_key: Option<String>,
-    pub expires_at: Millis,
+    pub expires_at: Instant,
 }
 
 impl<'a> Jwt<'a> {
@@ -80,7 +79,7 @@ impl<'a> Jwt<'a> {
     }
 
     /// Call this only once the signature has been checked.
-    pub fn claims(&self, org_claim: &str, now: Millis) -> Result<Claims> {
+    pub fn claims(&self, org_claim: &str, now: Instant) -> Result<Claims> {
         let (claims, not_before) =
             decode(&self.payload, org_claim).map_err(|error| invalid(&format!("claim {error}")))?;
         if now >= claims.expires_at {
@@ -105,7 +104,7 @@ fn claim<'a>(claims: &Object<'a>, name: &str) -> Option<&'a Raw> {
         .last()
 }
 
-fn decode(payload: &[u8], org_claim: &str) -> Result<(Claims, Millis)> {
+fn decode(payload: &[u8], org_claim: &str) -> Result<(Claims, Instant)> {
     fn get<T>(claims: &Object<'_>, name: &str, decode: fn(&Raw) -> Result<T>) -> Result<Option<T>> {
         claim(claims, name)
             .map(|raw| decode(raw).map_err(|error| error.at(name)))
@@ -124,17 +123,18 @@ fn decode(payload: &[u8], org_claim: &str) -> Result<(Claims, Millis)> {
         scopes,
         audiences: get(&claims, "aud", one_or_many)?,
         api_key: get(&claims, "a2a_edge_key", read::string)?,
-        expires_at: get(&claims, "exp", instant)?
-            .ok_or_else(|| read::missing("exp"))?
-            .saturating_add(LEEWAY),
+        expires_at: get(&claims, "exp", instant)?.ok_or_else(|| read::missing("exp"))? + LEEWAY,
     };
-    Ok((decoded, get(&claims, "nbf", instant)?.unwrap_or(0)))
+    Ok((
+        decoded,
+        get(&claims, "nbf", instant)?.unwrap_or(Instant::EPOCH),
+    ))
 }
 
-fn instant(raw: &Raw) -> Result<Millis> {
+fn instant(raw: &Raw) -> Result<Instant> {
     let seconds: f64 =
         serde_json::from_str(raw.get()).map_err(|_| Error::invalid("must be a number"))?;
-    Ok((seconds as u64).saturating_mul(SECOND))
+    Ok(Instant::EPOCH + Span::seconds(seconds as u64))
 }
 
 pub fn one_or_many(raw: &Raw) -> Result<Vec<String>> {
@@ -199,7 +199,10 @@ mod tests {
         let payload = br#"{"sub":"s","exp":1.5,"scope":"a b","scp":["c"],"scopes":"d","Org":"other","s_c_o_p_e":"e"}"#;
         let (claims, _) = decode(payload, "org").unwrap();
         assert_eq!(claims.scopes, ["a", "b", "c", "d"]);
-        assert_eq!((claims.org, claims.expires_at), (None, SECOND + LEEWAY));
+        assert_eq!(
+            (claims.org, claims.expires_at),
+            (None, Instant::from_millis(1000) + LEEWAY)
+        );
     }
 
     #[test]

@@ -10,8 +10,8 @@ pub use scopes::Scopes;
 
 use crate::error::{Error, Kind, Result};
 use crate::json::read;
-use crate::model::time::{MINUTE, SECOND};
-use crate::model::{Caller, Digest, Millis};
+use crate::model::time::MINUTE;
+use crate::model::{Caller, CallerKey, Instant, Span};
 use crate::platform::Env;
 use crate::wire::{http, token::Credentials};
 use api_keys::ApiKey;
@@ -30,13 +30,13 @@ const LOCAL_REALM: &str = "";
 /// With tokens at their largest, this is 8 MiB.
 const REMEMBERED_TOKENS: usize = 1024;
 /// A provider can withdraw a key at any time, so its tokens are checked again this often.
-const PROVIDER_MEMORY: Millis = MINUTE;
+const PROVIDER_MEMORY: Span = MINUTE;
 
 #[derive(Debug)]
 pub struct Principal {
     pub caller: Caller,
     /// [`Caller::key`], which every poll would otherwise hash anew.
-    pub key: Digest,
+    pub key: CallerKey,
     pub scopes: Scopes,
 }
 
@@ -47,7 +47,7 @@ pub struct Authority {
     api_keys: Vec<ApiKey>,
     providers: Vec<Provider>,
     /// It goes when the settings do, so it never outlives a revoked key or a changed secret.
-    verified: RefCell<LruCache<String, (Rc<Principal>, Millis)>>,
+    verified: RefCell<LruCache<String, (Rc<Principal>, Instant)>>,
 }
 
 impl Authority {
@@ -77,7 +77,7 @@ impl Authority {
     pub async fn authenticate(
         &self,
         authorization: Option<&str>,
-        now: Millis,
+        now: Instant,
     ) -> Result<Rc<Principal>> {
         let token = bearer(authorization)?;
         if let Some((principal, _)) = self
@@ -97,7 +97,7 @@ impl Authority {
     }
 
     /// The principal, and until when it need not be verified again.
-    async fn verify(&self, token: &str, now: Millis) -> Result<(Principal, Millis)> {
+    async fn verify(&self, token: &str, now: Instant) -> Result<(Principal, Instant)> {
         let jwt = Jwt::parse(token)?;
         let provider = self
             .providers
@@ -113,7 +113,7 @@ impl Authority {
                 };
                 (claims, realm, now + PROVIDER_MEMORY)
             }
-            None => (self.verify_local(&jwt, now)?, LOCAL_REALM, Millis::MAX),
+            None => (self.verify_local(&jwt, now)?, LOCAL_REALM, Instant::NEVER),
         };
         let caller = Caller::new(realm, claims.org, claims.sub);
         Ok((
@@ -126,7 +126,7 @@ impl Authority {
         ))
     }
 
-    fn verify_local(&self, jwt: &Jwt<'_>, now: Millis) -> Result<Claims> {
+    fn verify_local(&self, jwt: &Jwt<'_>, now: Instant) -> Result<Claims> {
         if ![&self.secret]
             .into_iter()
             .chain(&self.previous_secret)
@@ -166,7 +166,7 @@ impl Authority {
     }
 
     /// Trades an API key for a token.
-    pub fn issue(&self, credentials: &Credentials, now: Millis) -> Result<String> {
+    pub fn issue(&self, credentials: &Credentials, now: Instant) -> Result<String> {
         let key = api_keys::find(&self.api_keys, credentials)
             .ok_or_else(|| Kind::TokenInvalid.because("The API key is not valid."))?;
         if !credentials
@@ -190,8 +190,8 @@ impl Authority {
             scope: scopes.join(" "),
             aud: &self.audience,
             a2a_edge_key: key.fingerprint(),
-            iat: now / SECOND,
-            exp: now / SECOND + TOKEN_LIFETIME_SECONDS,
+            iat: now.as_seconds(),
+            exp: now.as_seconds() + TOKEN_LIFETIME_SECONDS,
         };
         issued.sign(&self.secret)
     }

@@ -5,17 +5,17 @@ use super::jwks::{self, Key};
 use crate::error::{Error, Kind, Result};
 use crate::json::object;
 use crate::json::read::{self, Raw};
-use crate::model::Millis;
-use crate::model::time::{MINUTE, SECOND};
+use crate::model::time::MINUTE;
+use crate::model::{Instant, Span};
 use crate::platform::{self, Fetcher, Url};
 use std::cell::{Cell, RefCell};
 
-const KEYS_LIFETIME: Millis = 10 * MINUTE;
+const KEYS_LIFETIME: Span = Span::minutes(10);
 /// Anyone can send a token with an unknown `kid`, so this bounds what they can make us fetch.
-const LEAST_INTERVAL: Millis = 5 * SECOND;
+const LEAST_INTERVAL: Span = Span::seconds(5);
 /// While the provider is down, its known keys are held up by a timeout only this often.
-const STALE_INTERVAL: Millis = MINUTE;
-const TIMEOUT: Millis = 4 * SECOND;
+const STALE_INTERVAL: Span = MINUTE;
+const TIMEOUT: Span = Span::seconds(4);
 const MAX_JWKS_BYTES: usize = 512 * 1024;
 
 pub struct Provider {
@@ -25,8 +25,8 @@ pub struct Provider {
     audiences: Vec<String>,
     org_claim: String,
     keys: RefCell<Vec<Key>>,
-    fetched_at: Cell<Millis>,
-    tried_at: Cell<Millis>,
+    fetched_at: Cell<Instant>,
+    tried_at: Cell<Instant>,
     /// Whether the latest try has come to an end, and a good one.
     succeeded: Cell<Option<bool>>,
 }
@@ -75,13 +75,13 @@ impl Provider {
             audiences: settings.need("audience", audiences)?,
             org_claim: settings.text("org_claim")?.unwrap_or("org".into()),
             keys: RefCell::default(),
-            fetched_at: Cell::new(0),
-            tried_at: Cell::new(0),
+            fetched_at: Cell::new(Instant::EPOCH),
+            tried_at: Cell::new(Instant::EPOCH),
             succeeded: Cell::new(None),
         })
     }
 
-    pub async fn verify(&self, jwt: &Jwt<'_>, now: Millis) -> Result<Claims> {
+    pub async fn verify(&self, jwt: &Jwt<'_>, now: Instant) -> Result<Claims> {
         // A token with no `kid` may be signed by any of the keys.
         let named = |key: &&Key| jwt.key_id().is_none_or(|id| key.id.as_deref() == Some(id));
         let is_signed = || {
@@ -127,12 +127,12 @@ impl Provider {
     }
 
     /// On a failure the keys that are known stay in use.
-    async fn refresh_at_most_every(&self, interval: Millis, now: Millis) {
+    async fn refresh_at_most_every(&self, interval: Span, now: Instant) {
         if now < self.tried_at.get() + interval {
             // Another request may be fetching. It runs in its own context, so it cannot wake this one.
             while self.succeeded.get().is_none() && platform::now() < self.tried_at.get() + TIMEOUT
             {
-                platform::sleep(10).await;
+                platform::sleep(Span::millis(10)).await;
             }
             return;
         }

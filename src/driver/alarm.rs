@@ -5,8 +5,8 @@
 use super::{Assignment, Driver, Host, PAUSE, Reporter};
 use crate::error::Result;
 use crate::json::object;
-use crate::model::time::{MINUTE, SECOND};
-use crate::model::{FailureCode, Fault, Millis, Outcome, Report};
+use crate::model::time::MINUTE;
+use crate::model::{FailureCode, Fault, Instant, Outcome, Report, Span};
 use crate::protocol::IndexCall;
 use crate::task::{Command, Effect, Head, Phase};
 use futures_util::FutureExt;
@@ -17,15 +17,15 @@ use std::task::Poll;
 
 /// The platform retries a handler that was cut off only six times. This alarm needs no retry: it
 /// comes due behind the running handler, and rings if that one never gets to replace it.
-const WATCHDOG: Millis = 5 * SECOND;
+const WATCHDOG: Span = Span::seconds(5);
 /// The platform ends a handler after 15 minutes.
-const LIFETIME: Millis = 14 * MINUTE;
+const LIFETIME: Span = Span::minutes(14);
 /// A run that comes due later than this gets a handler of its own, and so a whole lifetime.
-const LATEST_START: Millis = MINUTE;
+const LATEST_START: Span = MINUTE;
 /// The platform allows one invocation 10,000 subrequests.
 const MAX_EFFECTS: usize = 9000;
 /// The least time between two commits of an agent's output.
-const BATCH_INTERVAL: Millis = 50;
+const BATCH_INTERVAL: Span = Span::millis(50);
 /// With no stream open, output may wait for this many intervals, which saves that many rows.
 const UNWATCHED_INTERVALS: u32 = 10;
 
@@ -99,15 +99,15 @@ impl<H: Host> Driver<H> {
             };
             let wake = head
                 .next_deadline_besides(taken)
-                .unwrap_or(Millis::MAX)
+                .unwrap_or(Instant::NEVER)
                 .min(born + LIFETIME);
-            self.progress(&mut jobs, wake.saturating_sub(now)).await?;
+            self.progress(&mut jobs, wake - now).await?;
         }
         Ok(())
     }
 
     /// Runs the jobs until one finishes, the task changes, or the time is up.
-    async fn progress(&self, jobs: &mut Vec<Job<'_>>, span: Millis) -> Result<()> {
+    async fn progress(&self, jobs: &mut Vec<Job<'_>>, span: Span) -> Result<()> {
         let (mut changed, mut timer) = (self.changed.listen(), pin!(self.host.sleep(span)));
         std::future::poll_fn(|context| {
             for (place, (_, job)) in jobs.iter_mut().enumerate() {

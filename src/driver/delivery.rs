@@ -34,7 +34,7 @@ impl<H: Host> Driver<H> {
         }
         let id = format!(
             "{}-{}",
-            head.nonce.derive("webhook", serial.into()),
+            head.nonce.0.derive("webhook", serial.into()),
             delivery.seq
         );
         let content_type = if config.protocol == Protocol::V1 {

@@ -3,7 +3,7 @@
 use super::Reporter;
 use crate::error::Result;
 use crate::json::{Out, Rope};
-use crate::model::{Digest, Millis, Outcome, Owner, Task};
+use crate::model::{Digest, Instant, Outcome, Owner, Span, Task};
 use crate::protocol::IndexCall;
 use crate::task::{Head, Rules};
 use crate::wire::http::Headers;
@@ -25,7 +25,7 @@ pub struct Write<'a> {
     pub pages: Vec<(u64, &'a [u8])>,
     pub erase_pages: bool,
     /// Absent: the alarm stays as it is.
-    pub alarm: Option<Millis>,
+    pub alarm: Option<Instant>,
 }
 
 pub trait Storage {
@@ -36,7 +36,7 @@ pub trait Storage {
     /// Reads as little as can be. It fails if another instance has taken this one's place.
     fn touch(&self) -> Result<()>;
     fn write(&self, write: &Write<'_>) -> Result<()>;
-    fn set_alarm(&self, at: Option<Millis>) -> Result<()>;
+    fn set_alarm(&self, at: Option<Instant>) -> Result<()>;
     /// Removes everything, the alarm too.
     fn wipe(&self) -> Result<()>;
 }
@@ -58,8 +58,8 @@ pub struct Post {
 
 /// Dropping one of these futures aborts the work.
 pub trait Host: Storage {
-    fn now(&self) -> Millis;
-    async fn sleep(&self, span: Millis);
+    fn now(&self) -> Instant;
+    async fn sleep(&self, span: Span);
     fn random(&self) -> Result<Digest>;
     /// Fails when a setting is bad.
     fn rules(&self, agent: &str) -> Result<Rules>;

@@ -1,18 +1,18 @@
 //! Read leases: promises to edges that the task will not change for a moment.
 
 use super::Host;
-use crate::model::Millis;
+use crate::model::{Instant, Span};
 use crate::protocol::MAX_LEASE;
 use crate::task::Head;
 use event_listener::Event;
 use std::cell::Cell;
 
 /// Covers clocks that run at slightly different rates, or disagree while the object's also lags.
-const MARGIN: Millis = 50;
+const MARGIN: Span = Span::millis(50);
 
 pub struct Leases {
-    born: Millis,
-    until: Cell<Millis>,
+    born: Instant,
+    until: Cell<Instant>,
     /// Whether the instance before this one has been allowed for.
     inherited: Cell<bool>,
     changes_waiting: Cell<u32>,
@@ -20,10 +20,10 @@ pub struct Leases {
 }
 
 impl Leases {
-    pub fn new(born: Millis) -> Self {
+    pub fn new(born: Instant) -> Self {
         Self {
             born,
-            until: Cell::new(0),
+            until: Cell::new(Instant::EPOCH),
             inherited: Cell::new(false),
             changes_waiting: Cell::new(0),
             passed: Event::new(),
@@ -31,7 +31,7 @@ impl Leases {
     }
 
     /// Call this straight after [`Self::changes_pass`], with no await between.
-    pub fn grant(&self, head: &Head, span: Millis, now: Millis) {
+    pub fn grant(&self, head: &Head, span: Span, now: Instant) {
         self.inherit(head);
         self.extend(now + span);
     }
@@ -43,7 +43,7 @@ impl Leases {
         }
     }
 
-    fn extend(&self, until: Millis) {
+    fn extend(&self, until: Instant) {
         self.until.set(self.until.get().max(until + MARGIN));
     }
 
@@ -65,8 +65,8 @@ impl Leases {
             self.changes_waiting.update(|count| count - 1);
             self.passed.notify(usize::MAX);
         });
-        while let Some(left @ 1..) = self.until.get().checked_sub(host.now()) {
-            host.sleep(left).await;
+        while host.now() < self.until.get() {
+            host.sleep(self.until.get() - host.now()).await;
         }
     }
 }

@@ -16,8 +16,7 @@ pub use host::{Assignment, HeadRow, Host, Post, Storage, Write};
 pub use reporter::Reporter;
 
 use crate::error::{Error, Result};
-use crate::model::Millis;
-use crate::model::time::SECOND;
+use crate::model::{Instant, Span};
 use crate::task::{Change, Command, Head, Recap, Rules, Verdict};
 use event_listener::Event;
 use futures_util::future::select;
@@ -28,10 +27,10 @@ use std::rc::Rc;
 use store::Store;
 
 /// An alarm that is this late is taken to be lost.
-const OVERDUE: Millis = 2 * SECOND;
+const OVERDUE: Span = Span::seconds(2);
 
 /// The pause after a bad setting or a storage fault.
-const PAUSE: Millis = 10 * SECOND;
+const PAUSE: Span = Span::seconds(10);
 
 pub struct Driver<H> {
     host: H,
@@ -41,7 +40,7 @@ pub struct Driver<H> {
     /// The alarm handler is running. It sets the next alarm itself, as it leaves.
     is_in_alarm: Cell<bool>,
     /// The alarm, if this instance has set it.
-    armed: Cell<Option<Millis>>,
+    armed: Cell<Option<Instant>>,
     watchers: Cell<u32>,
 }
 
@@ -157,11 +156,11 @@ impl<H: Host> Driver<H> {
     }
 
     /// The platform can lose an alarm that is set for now or earlier.
-    fn not_in_the_past(&self, due: Millis) -> Millis {
-        due.max(self.host.now() + 1)
+    fn not_in_the_past(&self, due: Instant) -> Instant {
+        due.max(self.host.now() + Span::millis(1))
     }
 
-    fn arm(&self, due: Option<Millis>) -> Result<()> {
+    fn arm(&self, due: Option<Instant>) -> Result<()> {
         let at = due.map(|due| self.not_in_the_past(due));
         self.host.set_alarm(at)?;
         self.armed.set(at);
@@ -172,7 +171,7 @@ impl<H: Host> Driver<H> {
     fn revive(&self, head: &Head) -> Result<()> {
         let expected = head
             .next_deadline()
-            .map(|due| due.max(self.armed.get().unwrap_or(0)));
+            .map(|due| due.max(self.armed.get().unwrap_or(Instant::EPOCH)));
         if !self.is_in_alarm.get() && expected.is_some_and(|at| at + OVERDUE < self.host.now()) {
             self.arm(expected)?;
         }
@@ -181,7 +180,7 @@ impl<H: Host> Driver<H> {
 
     /// A replaced object may run on, and is told so only when it touches its storage. So whoever
     /// has waited asks there, before trusting what is in memory.
-    async fn next_change_or(&self, span: Millis) -> Result<()> {
+    async fn next_change_or(&self, span: Span) -> Result<()> {
         select(self.changed.listen(), pin!(self.host.sleep(span))).await;
         self.host.touch()
     }

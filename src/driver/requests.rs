@@ -3,18 +3,17 @@
 use super::watch::HEARTBEAT;
 use super::{Driver, Host};
 use crate::error::{Error, Kind, Result};
-use crate::model::time::{MINUTE, SECOND};
-use crate::model::{Digest, Millis, Report, TaskId};
+use crate::model::{Instant, Nonce, Report, RetryKey, Span, TaskId};
 use crate::protocol::{Action, Log, MAX_LEASE, Place, Read, Summary, TaskCall, TaskReply, Until};
 use crate::task::{Command, Head, NewTask, Phase, Verdict};
 use std::rc::Rc;
 
 /// How long an edge may keep a task that has ended. It bounds how long a deleted one is seen.
-const COPY_LIFETIME: Millis = 5 * MINUTE;
+const COPY_LIFETIME: Span = Span::minutes(5);
 /// One row written allows leases for this long, and a restart in that time waits out the last one.
-const LEASING_SPELL: Millis = 2 * MINUTE;
+const LEASING_SPELL: Span = Span::minutes(2);
 /// Bounds how long an edge whose clock is ahead can hold a change back.
-const MAX_CLOCK_LAG: Millis = 5 * SECOND;
+const MAX_CLOCK_LAG: Span = Span::seconds(5);
 
 impl<H: Host> Driver<H> {
     /// The log that the reply announces is read with [`Self::log_piece`] or [`Self::watch`].
@@ -56,7 +55,7 @@ impl<H: Host> Driver<H> {
             .ok_or_else(Error::task_not_found)
     }
 
-    async fn named(&self, nonce: Digest) -> Result<Rc<Head>> {
+    async fn named(&self, nonce: Nonce) -> Result<Rc<Head>> {
         Some(self.visible().await?)
             .filter(|head| head.nonce == nonce)
             .ok_or_else(Error::task_not_found)
@@ -103,7 +102,7 @@ impl<H: Host> Driver<H> {
         Ok(TaskReply::Moved(successor))
     }
 
-    async fn act(&self, nonce: Digest, action: Action, then: Read) -> Result<TaskReply> {
+    async fn act(&self, nonce: Nonce, action: Action, then: Read) -> Result<TaskReply> {
         if !matches!(action, Action::Delete) {
             self.named(nonce).await?;
         }
@@ -125,7 +124,7 @@ impl<H: Host> Driver<H> {
         }
     }
 
-    async fn delete(&self, nonce: Digest) -> Result<TaskReply> {
+    async fn delete(&self, nonce: Nonce) -> Result<TaskReply> {
         if self.unerased().await?.nonce != nonce {
             return Err(Error::task_not_found());
         }
@@ -133,7 +132,12 @@ impl<H: Host> Driver<H> {
         Ok(TaskReply::Task(Summary::of(&*self.existing()?)))
     }
 
-    async fn callback(&self, token: String, key: Digest, mut report: Report) -> Result<TaskReply> {
+    async fn callback(
+        &self,
+        token: String,
+        key: RetryKey,
+        mut report: Report,
+    ) -> Result<TaskReply> {
         // Checked before any wait, so that a stranger cannot keep leases from being granted.
         if !self
             .stored()?
@@ -173,15 +177,15 @@ impl<H: Host> Driver<H> {
                 Until::Rest => head.state.is_at_rest(),
                 Until::Leaves(revision) => head.revision() != revision || head.state.has_ended(),
             };
-            let left = (arrived + hold.span).saturating_sub(self.host.now());
-            if happened || left == 0 {
+            let left = arrived + hold.span - self.host.now();
+            if happened || left.is_zero() {
                 break;
             }
             // Looking again now and then lets this request notice a lost alarm, or a replaced object.
             self.next_change_or(left.min(HEARTBEAT)).await?;
             head = self.named(head.nonce).await?;
         }
-        if read.lease > 0 {
+        if !read.lease.is_zero() {
             self.leases.changes_pass().await;
             head = Some(self.existing()?)
                 .filter(|head| head.is_visible())
@@ -189,7 +193,7 @@ impl<H: Host> Driver<H> {
         }
         // A lease counted from a clock that lags would end here before it does at the edge.
         let arrived = read.sent.clamp(arrived, arrived + MAX_CLOCK_LAG);
-        let waited = self.host.now().saturating_sub(arrived);
+        let waited = self.host.now() - arrived;
         let with_log = match read.log {
             Log::Never => false,
             Log::Always => true,
@@ -218,15 +222,15 @@ impl<H: Host> Driver<H> {
     }
 
     /// How long the task will stay as it is, counted from when the call `arrived`.
-    fn promise(&self, head: &Head, lease: Millis, arrived: Millis) -> Result<Millis> {
+    fn promise(&self, head: &Head, lease: Span, arrived: Instant) -> Result<Span> {
         let now = self.host.now().max(arrived);
         if head.state.has_ended() {
-            return Ok(head.purge_at().map_or(COPY_LIFETIME, |at| {
-                at.saturating_sub(now).min(COPY_LIFETIME)
-            }));
+            return Ok(head
+                .purge_at()
+                .map_or(COPY_LIFETIME, |at| (at - now).min(COPY_LIFETIME)));
         }
-        if lease == 0 {
-            return Ok(0);
+        if lease.is_zero() {
+            return Ok(Span::ZERO);
         }
         // Half a spell of slack allows for the next instance's clock being ahead of this one's.
         if head.leasing_until < now + LEASING_SPELL / 2 {

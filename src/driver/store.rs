@@ -6,7 +6,7 @@
 use super::{HeadRow, Storage, Write};
 use crate::error::{Error, Kind, Result};
 use crate::json::{self, Rope};
-use crate::model::{Entry, Lines, Millis, Task};
+use crate::model::{Entry, Instant, Lines, Task};
 use crate::task::{Change, Head, Mark, Outline, Phase};
 use serde::{Deserialize, Serialize};
 use std::cell::RefCell;
@@ -116,7 +116,7 @@ impl Store {
         &self,
         storage: &impl Storage,
         change: Change,
-        alarm: Option<Millis>,
+        alarm: Option<Instant>,
     ) -> Result<Rc<Head>> {
         let Change {
             head, log, marks, ..

@@ -2,31 +2,30 @@
 
 use super::{Driver, Host};
 use crate::error::{Error, Kind, Result};
-use crate::model::time::SECOND;
-use crate::model::{Digest, Millis};
+use crate::model::{Nonce, Span};
 use std::ops::Range;
 use std::rc::Rc;
 
 const MAX_WATCHERS: u32 = 256;
 /// A reader that has gone is noticed only at the next write.
-pub(super) const HEARTBEAT: Millis = 5 * SECOND;
+pub(super) const HEARTBEAT: Span = Span::seconds(5);
 
 pub struct Watcher<H: Host> {
     driver: Rc<Driver<H>>,
-    nonce: Digest,
+    nonce: Nonce,
     offset: u64,
 }
 
 impl<H: Host> Driver<H> {
     /// Some of this task's log, from the start of `range`.
-    pub fn log_piece(&self, nonce: Digest, range: Range<u64>) -> Result<Vec<u8>> {
+    pub fn log_piece(&self, nonce: Nonce, range: Range<u64>) -> Result<Vec<u8>> {
         if self.existing()?.nonce != nonce {
             return Err(Error::task_not_found());
         }
         self.store.piece(&self.host, range)
     }
 
-    pub fn watch(self: &Rc<Self>, nonce: Digest, offset: u64) -> Result<Watcher<H>> {
+    pub fn watch(self: &Rc<Self>, nonce: Nonce, offset: u64) -> Result<Watcher<H>> {
         if self.watchers.get() >= MAX_WATCHERS {
             return Err(Kind::TooManyStreams.because(format!(
                 "A task can have at most {MAX_WATCHERS} open streams."
@@ -56,7 +55,8 @@ impl<H: Host> Watcher<H> {
             if head.state.has_ended() {
                 return Ok(None);
             }
-            let Some(left @ 1..) = quiet_until.checked_sub(driver.host.now()) else {
+            let left = quiet_until - driver.host.now();
+            if left.is_zero() {
                 driver.revive(&head)?;
                 return Ok(Some(b"\n".to_vec()));
             };

@@ -4,7 +4,9 @@ use super::exchange::Exchange;
 use crate::auth;
 use crate::error::{Error, Kind, Result};
 use crate::json::object;
-use crate::model::{Digest, Fault, MAX_TASK_BYTES, Outcome, Owner, Report, State, TaskId};
+use crate::model::{
+    Digest, Fault, MAX_TASK_BYTES, Outcome, Owner, Report, RetryKey, State, TaskId,
+};
 use crate::objects::TaskObject;
 use crate::platform;
 use crate::protocol::TaskCall;
@@ -26,7 +28,7 @@ pub async fn serve(exchange: &Exchange, owner: &str, task: &str) -> Result<Respo
         // An empty report changes nothing, and keeps a stranger from having a large body read.
         let probe = TaskCall::Callback {
             token: token.clone(),
-            key: platform::random()?,
+            key: RetryKey(platform::random()?),
             report: Report::default(),
         };
         if let Err(error) = object.call(&probe).await
@@ -56,7 +58,11 @@ pub async fn serve(exchange: &Exchange, owner: &str, task: &str) -> Result<Respo
         .idempotency_key()
         .map_or_else(platform::random, Ok)?;
     let stored = object
-        .call(&TaskCall::Callback { token, key, report })
+        .call(&TaskCall::Callback {
+            token,
+            key: RetryKey(key),
+            report,
+        })
         .await?
         .summary;
     refusal.map_or(Ok(()), Err)?;

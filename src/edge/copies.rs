@@ -5,7 +5,7 @@
 
 use crate::json::Out;
 use crate::model::time::SECOND;
-use crate::model::{Millis, Owner, Task, TaskId};
+use crate::model::{Instant, Owner, Span, Task, TaskId};
 use crate::protocol::{MAX_LEASE, Summary};
 use crate::wire::{Shape, View};
 use hashlink::LinkedHashMap;
@@ -18,9 +18,9 @@ const MAX_COPY_BYTES: usize = BUDGET_BYTES / 4 * 3;
 const MAX_RENDERED_BYTES: u64 = 256 * 1024;
 /// More polls than this in a second make a task hot.
 const HOT_POLLS: u32 = 10;
-const LEASE: Millis = 250;
+const LEASE: Span = Span::millis(250);
 /// A lease is renewed this long, and a round trip, before it runs out.
-const RENEWAL_LEAD: Millis = 30;
+const RENEWAL_LEAD: Span = Span::millis(30);
 
 pub type Key = (Owner, TaskId);
 
@@ -86,14 +86,14 @@ impl TaskCopy {
 struct Slot {
     copy: Rc<TaskCopy>,
     bytes: usize,
-    good_until: Millis,
-    round_trip: Millis,
+    good_until: Instant,
+    round_trip: Span,
     /// Polls since `counted_from`, and whether the second before that was hot.
     polls: u32,
-    counted_from: Millis,
+    counted_from: Instant,
     was_hot: bool,
     /// Until then, another request is expected back with a lease.
-    asking_until: Millis,
+    asking_until: Instant,
 }
 
 pub enum Advice {
@@ -102,7 +102,7 @@ pub enum Advice {
     Wait,
     Ask {
         known: Option<Rc<TaskCopy>>,
-        lease: Millis,
+        lease: Span,
     },
 }
 
@@ -115,11 +115,11 @@ pub struct Copies {
 
 impl Copies {
     /// `again` is true when the same poll looks again after [`Advice::Wait`].
-    pub fn advise(&mut self, key: &Key, again: bool, now: Millis) -> Advice {
+    pub fn advise(&mut self, key: &Key, again: bool, now: Instant) -> Advice {
         let Some(slot) = self.slots.to_back(key) else {
             return Advice::Ask {
                 known: None,
-                lease: 0,
+                lease: Span::ZERO,
             };
         };
         let good = now < slot.good_until;
@@ -129,7 +129,7 @@ impl Copies {
             } else {
                 Advice::Ask {
                     known: Some(slot.copy.clone()),
-                    lease: 0,
+                    lease: Span::ZERO,
                 }
             };
         }
@@ -144,7 +144,7 @@ impl Copies {
         let lease = if hot {
             (LEASE + slot.round_trip).min(MAX_LEASE)
         } else {
-            0
+            Span::ZERO
         };
         if hot {
             slot.asking_until = now + lease + slot.round_trip;
@@ -156,7 +156,7 @@ impl Copies {
     }
 
     /// A copy that may still be answered from, without counting as a poll.
-    pub fn peek(&self, key: &Key, now: Millis) -> Option<Rc<TaskCopy>> {
+    pub fn peek(&self, key: &Key, now: Instant) -> Option<Rc<TaskCopy>> {
         self.slots
             .get(key)
             .filter(|slot| now < slot.good_until)
@@ -168,20 +168,20 @@ impl Copies {
         &mut self,
         key: Key,
         copy: Rc<TaskCopy>,
-        good_until: Millis,
-        leased: Option<Millis>,
-        now: Millis,
+        good_until: Instant,
+        leased: Option<Span>,
+        now: Instant,
     ) {
         let old = self.take(&key);
         let fresh = Slot {
             bytes: copy.bytes(),
             copy,
             good_until,
-            round_trip: 0,
+            round_trip: Span::ZERO,
             polls: 1,
             counted_from: now,
             was_hot: false,
-            asking_until: 0,
+            asking_until: Instant::EPOCH,
         };
         let mut slot = match old {
             None => fresh,
@@ -206,7 +206,7 @@ impl Copies {
             }
         };
         if let Some(round_trip) = leased {
-            (slot.round_trip, slot.asking_until) = (round_trip.min(MAX_LEASE), 0);
+            (slot.round_trip, slot.asking_until) = (round_trip.min(MAX_LEASE), Instant::EPOCH);
         }
         if slot.bytes <= MAX_COPY_BYTES {
             self.bytes += slot.bytes;
@@ -232,8 +232,8 @@ impl Copies {
 
 impl Slot {
     /// Counts a poll, and returns whether the task is hot.
-    fn count(&mut self, again: bool, now: Millis) -> bool {
-        let age = now.saturating_sub(self.counted_from);
+    fn count(&mut self, again: bool, now: Instant) -> bool {
+        let age = now - self.counted_from;
         if age >= SECOND {
             (self.was_hot, self.polls, self.counted_from) =
                 (self.polls > HOT_POLLS && age < 2 * SECOND, 0, now);
@@ -275,7 +275,7 @@ mod tests {
     }
 
     /// The lease that each of 30 polls, `gap` apart, asks for.
-    fn leases(gap: Millis) -> Vec<Millis> {
+    fn leases(gap: u64) -> Vec<u64> {
         let mut copies = Copies::default();
         let poll = |now| {
             let Advice::Ask { lease, .. } = copies.advise(&key(0), false, now) else {
@@ -285,12 +285,15 @@ mod tests {
                 key(0),
                 copy(State::Working, 100),
                 now,
-                (lease > 0).then_some(40),
+                (!lease.is_zero()).then_some(Span::millis(40)),
                 now,
             );
-            lease
+            lease.as_millis()
         };
-        (0..30).map(|count| START + count * gap).map(poll).collect()
+        (0..30)
+            .map(|count| START + Span::millis(count * gap))
+            .map(poll)
+            .collect()
     }
 
     #[test]
@@ -305,16 +308,16 @@ mod tests {
         copies.keep(
             key(0),
             copy(State::Completed, 100),
-            START + 1000,
+            START + SECOND,
             None,
             START,
         );
         assert!(matches!(
-            copies.advise(&key(0), false, START + 999),
+            copies.advise(&key(0), false, START + Span::millis(999)),
             Advice::Answer(_)
         ));
         assert!(matches!(
-            copies.advise(&key(0), false, START + 1000),
+            copies.advise(&key(0), false, START + SECOND),
             Advice::Ask { .. }
         ));
     }
@@ -326,7 +329,7 @@ mod tests {
             copies.keep(
                 key(number),
                 copy(State::Completed, 1 << 20),
-                Millis::MAX,
+                Instant::NEVER,
                 None,
                 START,
             );

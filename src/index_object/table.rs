@@ -3,7 +3,7 @@
 
 use crate::error::{Error, Kind, Result};
 use crate::json::Out;
-use crate::model::{Digest, Filter, Millis, TaskId};
+use crate::model::{Digest, Filter, Instant, Nonce, TaskId};
 use crate::platform::Value::{Number, Text};
 use crate::platform::{Column, Database};
 use crate::protocol::{Found, IndexCall, Listed, Position, Row};
@@ -137,8 +137,8 @@ impl Table {
 
     fn put(&self, row: &Row) -> Result<()> {
         let [id, nonce, caller, context] =
-            [row.id.0, row.nonce, row.caller, row.context].map(|digest| digest.to_string());
-        let key = [Text(&id), Text(&nonce), Number(row.created_at)];
+            [row.id.0, row.nonce.0, row.caller.0, row.context.0].map(|digest| digest.to_string());
+        let key = [Text(&id), Text(&nonce), Number(row.created_at.as_millis())];
         // An id can come back after a purge. The row of its earlier life gives way.
         self.database.run(
             "DELETE FROM tasks WHERE id = ? AND nonce <> ? AND created_at < ?",
@@ -150,22 +150,22 @@ impl Table {
             Text(&caller),
             Text(&context),
             Text(row.state.name()),
-            Number(row.status_at),
+            Number(row.status_at.as_millis()),
         ];
         self.database
             .run(PUT, &key.into_iter().chain(rest).collect::<Vec<_>>())
     }
 
     fn list(&self, filter: &Filter, after: Option<Position>, limit: u32) -> Result<Found> {
-        let (after_time, after_id) = after.map_or((Millis::MAX, String::new()), |after| {
+        let (after_time, after_id) = after.map_or((Instant::NEVER, String::new()), |after| {
             (after.status_at, after.id.to_string())
         });
         let page = |first: &str, second: &str, query| {
             let values = [
                 Text(first),
                 Text(second),
-                Number(filter.changed_since),
-                Number(after_time),
+                Number(filter.changed_since.as_millis()),
+                Number(after_time.as_millis()),
                 Text(&after_id),
                 Number(limit.into()),
             ];
@@ -203,10 +203,13 @@ impl Table {
                 .tasks
                 .extend(listed(&page(&agent, &state, RANGE_PAGE)?)?);
             found.total += match filter.changed_since {
-                0 => total,
+                Instant::EPOCH => total,
                 since => self
                     .database
-                    .rows(RANGE_TOTAL, &[Text(&agent), Text(&state), Number(since)])?
+                    .rows(
+                        RANGE_TOTAL,
+                        &[Text(&agent), Text(&state), Number(since.as_millis())],
+                    )?
                     .iter()
                     .map(|[total]| total.number())
                     .sum(),
@@ -229,10 +232,10 @@ fn listed(rows: &[[Column; 3]]) -> Result<Vec<Listed>> {
         .map(|[at, id, nonce]| {
             Ok(Listed {
                 position: Position {
-                    status_at: at.number(),
+                    status_at: Instant::from_millis(at.number()),
                     id: TaskId(digest(id)?),
                 },
-                nonce: digest(nonce)?,
+                nonce: Nonce(digest(nonce)?),
             })
         })
         .collect()

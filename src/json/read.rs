@@ -5,6 +5,7 @@
 
 use super::{Json, scan};
 use crate::error::{Error, Kind, Result, excerpt};
+use crate::model::Span;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 pub use serde_json::value::RawValue as Raw;
 use std::borrow::Cow;
@@ -242,14 +243,14 @@ pub fn count_within(raw: &Raw, range: std::ops::RangeInclusive<u32>) -> Result<u
         })
 }
 
-/// A span of seconds, whole or not, in milliseconds.
-pub fn seconds(raw: &Raw) -> Result<u64> {
+/// A span of seconds, whole or not.
+pub fn seconds(raw: &Raw) -> Result<Span> {
     const TEN_YEARS: f64 = 10.0 * 366.0 * 86_400.0;
     let seconds = serde_json::from_str::<f64>(raw.get().trim_matches('"'))
         .ok()
         .filter(|seconds| (0.001..=TEN_YEARS).contains(seconds));
     seconds
-        .map(|seconds| (seconds * 1000.0) as u64)
+        .map(Span::from_fractional_seconds)
         .ok_or_else(|| Error::invalid("must be a number of seconds above 0, and at most ten years"))
 }
 

@@ -1,7 +1,7 @@
 //! A task as callers see it: its log, folded.
 
 use super::{
-    Artifact, Attempts, Chunk, Entry, Event, Message, Millis, Part, Role, Seq, State, Status,
+    Artifact, Attempts, Chunk, Entry, Event, Instant, Message, Part, Role, Seq, State, Status,
     TaskId, Whole,
 };
 use crate::json::Json;
@@ -14,7 +14,7 @@ pub struct Task {
     /// The log does not name the agent. Whoever folds it copies this from the head.
     pub agent: String,
     pub context_id: String,
-    pub created_at: Millis,
+    pub created_at: Instant,
     /// The last entry that is folded in.
     pub seq: Seq,
     pub status: Status,

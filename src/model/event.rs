@@ -3,7 +3,7 @@
 //! The same bytes are stored, sent to the edge and cached. Polls fold them, and streams and
 //! webhooks are cursors into them, so all of these agree by construction.
 
-use super::{Artifact, Digest, Message, Millis, State, Status, TaskId, is_default};
+use super::{Artifact, ContentHash, Instant, Message, RetryKey, State, Status, TaskId, is_default};
 use crate::error::Result;
 use crate::json::{Json, Rope};
 use serde::{Deserialize, Serialize};
@@ -22,21 +22,21 @@ pub struct Entry {
 /// Recognises a request when it comes again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Receipt {
-    pub key: Digest,
+    pub key: RetryKey,
     /// Differs when the key is reused for other content.
-    pub content: Digest,
+    pub content: ContentHash,
     /// The content less its message id, which a retry under an `Idempotency-Key` may draw anew.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub wording: Option<Digest>,
-    pub at: Millis,
+    pub wording: Option<ContentHash>,
+    pub at: Instant,
 }
 
 impl Receipt {
     /// For a request that its key alone identifies.
-    pub fn of_key(key: Digest, at: Millis) -> Self {
+    pub fn of_key(key: RetryKey, at: Instant) -> Self {
         Self {
             key,
-            content: key,
+            content: ContentHash(key.0),
             wording: None,
             at,
         }
@@ -53,7 +53,7 @@ pub enum Event {
     Opened(Opening),
     /// The caller answered a question, and the task is working again.
     Answered {
-        at: Millis,
+        at: Instant,
         message: Message,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         metadata: Option<Json>,
@@ -78,7 +78,7 @@ impl Event {
 pub struct Opening {
     pub id: TaskId,
     pub context_id: String,
-    pub at: Millis,
+    pub at: Instant,
     /// The last of the user's is the one to act on.
     pub messages: Vec<Message>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

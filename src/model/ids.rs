@@ -74,7 +74,30 @@ digest_types! {
     TaskId;
     /// Whose task it is: an issuer's org, or its subject where there is no org.
     Owner;
+    /// Which of an owner's subjects sent something.
+    CallerKey;
+    /// A context id is any string of any length, so it is compared and indexed by this hash.
+    ContextKey;
+    /// Tells apart two tasks that had the same id, one after the other. It is public.
+    Nonce;
+    /// Recognises a request when it comes again.
+    RetryKey;
+    /// What a request said, to tell a repeat of it from another use of its [`RetryKey`].
+    ContentHash;
+    /// The same for every attempt of a turn, and for no other turn.
+    TurnKey;
 }
+
+impl ContextKey {
+    pub fn of(context_id: &str) -> Self {
+        Self(Digest::of("context", &[context_id.as_bytes()]))
+    }
+}
+
+/// Drawn for each task, and shown to no one. It has no `Display`, so it cannot slip into a log.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Secret(pub Digest);
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Caller {
@@ -95,15 +118,18 @@ impl Caller {
         }
     }
 
-    pub fn key(&self) -> Digest {
-        Digest::of("caller", &[self.owner.0.bytes(), self.sub.as_bytes()])
+    pub fn key(&self) -> CallerKey {
+        CallerKey(Digest::of(
+            "caller",
+            &[self.owner.0.bytes(), self.sub.as_bytes()],
+        ))
     }
 }
 
-/// One state of one task. The nonce tells apart two tasks that had the same id, one after the other.
+/// One state of one task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Revision {
-    pub nonce: Digest,
+    pub nonce: Nonce,
     pub seq: Seq,
 }
 

@@ -15,13 +15,16 @@ mod webhook;
 pub use document::Task;
 pub use ending::Ending;
 pub use event::{Chunk, Entry, Event, Lines, Opening, Receipt, Seq};
-pub use ids::{Caller, Digest, Owner, Revision, TaskId, Trace, Wishes};
+pub use ids::{
+    Caller, CallerKey, ContentHash, ContextKey, Digest, Nonce, Owner, RetryKey, Revision, Secret,
+    TaskId, Trace, TurnKey, Wishes,
+};
 pub use message::{Artifact, Message, Role};
 pub use operation::{Filter, ListQuery, Operation, Paging, SendMode, Submit, TaskRef};
 pub use part::{Content, Part, Whole};
 pub use report::{Fault, Outcome, Report, Update};
 pub use state::{Attempts, FailureCode, State, Status};
-pub use time::Millis;
+pub use time::{Clock, Instant, Span};
 pub use webhook::{Protocol, Webhook};
 
 /// The most that is recorded for one task: messages, progress notes and output, replaced or not.

@@ -1,6 +1,6 @@
 //! What a caller can ask for. Every dialect decodes to this, and one service executes it.
 
-use super::{Digest, Message, Millis, State, TaskId, Webhook};
+use super::{ContextKey, Digest, Instant, Message, State, TaskId, Webhook};
 use crate::error::{Error, Result};
 use crate::json::Json;
 use serde::{Deserialize, Serialize};
@@ -95,16 +95,8 @@ pub struct Filter {
     /// Absent: every agent.
     pub agents: Option<Vec<String>>,
     pub states: Vec<State>,
-    /// See [`Filter::context_key`].
-    pub context: Option<Digest>,
-    pub changed_since: Millis,
-}
-
-impl Filter {
-    /// A context id is any string of any length, so it is compared and indexed by its hash.
-    pub fn context_key(context_id: &str) -> Digest {
-        Digest::of("context", &[context_id.as_bytes()])
-    }
+    pub context: Option<ContextKey>,
+    pub changed_since: Instant,
 }
 
 #[derive(Debug)]

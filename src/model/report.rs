@@ -1,6 +1,6 @@
 //! What an agent tells its task.
 
-use super::{Chunk, FailureCode, Message, Millis, State, is_default};
+use super::{Chunk, FailureCode, Message, Span, State, is_default};
 use crate::error::excerpt;
 use crate::json::Json;
 use serde::{Deserialize, Serialize};
@@ -35,8 +35,8 @@ pub enum Update {
 pub enum Outcome {
     /// The turn is over: the task has ended, or waits for the caller.
     Rest(State, Option<Message>),
-    /// Run again after this long. The object sleeps meanwhile.
-    Sleep(Millis),
+    /// Run again after this many milliseconds. The object sleeps meanwhile.
+    Sleep(u64),
     /// The agent works on by itself, and will call back.
     Detach,
     Fault(Fault),
@@ -58,7 +58,7 @@ pub struct Fault {
     pub code: FailureCode,
     pub message: String,
     /// The least wait before another call, if one could help.
-    pub retry_after: Option<Millis>,
+    pub retry_after: Option<Span>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_away: bool,
     /// The start of a reply that could not be understood. It may be an answer, so it is not logged.
@@ -88,7 +88,7 @@ impl Fault {
     /// The same fault, as one that another attempt may get past.
     pub fn retried(self) -> Self {
         Self {
-            retry_after: self.retry_after.or(Some(0)),
+            retry_after: self.retry_after.or(Some(Span::ZERO)),
             ..self
         }
     }

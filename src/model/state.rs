@@ -1,6 +1,6 @@
 //! Where a task stands.
 
-use super::{Message, Millis, is_default};
+use super::{Instant, Message, is_default};
 use serde::{Deserialize, Serialize};
 use std::rc::Rc;
 
@@ -87,7 +87,7 @@ impl FailureCode {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Status {
     pub state: State,
-    pub at: Millis,
+    pub at: Instant,
     /// A progress note, a question, a closing message, or why the task failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<Rc<Message>>,
@@ -105,7 +105,7 @@ pub struct Status {
 }
 
 impl Status {
-    pub fn new(state: State, at: Millis) -> Self {
+    pub fn new(state: State, at: Instant) -> Self {
         Self {
             state,
             at,

@@ -1,22 +1,151 @@
 //! Instants and spans, both in milliseconds. The clock itself is always someone's argument.
+//!
+//! Their arithmetic saturates. Clocks disagree, so a later reading can be the earlier time, and an
+//! overflow must not panic.
 
 use chrono::{DateTime, SecondsFormat};
+use serde::{Deserialize, Serialize};
+use std::ops::{Add, AddAssign, Div, Mul, Sub};
 
-pub type Millis = u64;
+/// A time, counted from the Unix epoch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Instant(u64);
 
-pub const SECOND: Millis = 1000;
-pub const MINUTE: Millis = 60 * SECOND;
-pub const HOUR: Millis = 60 * MINUTE;
-pub const DAY: Millis = 24 * HOUR;
+/// A length of time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Span(u64);
 
-pub fn format(at: Millis) -> String {
-    let at = DateTime::from_timestamp_millis(at.cast_signed()).unwrap_or_default();
-    at.to_rfc3339_opts(SecondsFormat::Millis, true)
+pub const SECOND: Span = Span::seconds(1);
+pub const MINUTE: Span = Span::minutes(1);
+pub const HOUR: Span = Span::minutes(60);
+pub const DAY: Span = Span::minutes(24 * 60);
+
+/// The time, and a way to let it pass.
+pub trait Clock {
+    fn now(&self) -> Instant;
+    async fn sleep(&self, span: Span);
 }
 
-/// The first millisecond that is not before an RFC 3339 time.
-pub fn parse(text: &str) -> Option<Millis> {
-    let at = DateTime::parse_from_rfc3339(text).ok()?;
-    let between = !at.timestamp_subsec_nanos().is_multiple_of(1_000_000);
-    Some(u64::try_from(at.timestamp_millis()).unwrap_or(0) + u64::from(between))
+impl Instant {
+    /// Before anything that has happened.
+    pub const EPOCH: Self = Self(0);
+    pub const NEVER: Self = Self(u64::MAX);
+
+    pub const fn from_millis(millis: u64) -> Self {
+        Self(millis)
+    }
+
+    pub const fn as_millis(self) -> u64 {
+        self.0
+    }
+
+    pub const fn as_seconds(self) -> u64 {
+        self.0 / 1000
+    }
+
+    /// The first millisecond that is not before an RFC 3339 time.
+    pub fn parse(text: &str) -> Option<Self> {
+        let at = DateTime::parse_from_rfc3339(text).ok()?;
+        let Ok(millis) = u64::try_from(at.timestamp_millis()) else {
+            return Some(Self::EPOCH);
+        };
+        let is_between = !at.timestamp_subsec_nanos().is_multiple_of(1_000_000);
+        Some(Self(millis + u64::from(is_between)))
+    }
+
+    pub fn to_rfc3339(self) -> String {
+        let at =
+            DateTime::from_timestamp_millis(self.0.cast_signed()).unwrap_or(DateTime::UNIX_EPOCH);
+        at.to_rfc3339_opts(SecondsFormat::Millis, true)
+    }
+}
+
+impl Span {
+    pub const ZERO: Self = Self(0);
+
+    pub const fn millis(count: u64) -> Self {
+        Self(count)
+    }
+
+    pub const fn seconds(count: u64) -> Self {
+        Self(count.saturating_mul(1000))
+    }
+
+    pub const fn minutes(count: u64) -> Self {
+        Self::seconds(count * 60)
+    }
+
+    pub fn from_fractional_seconds(seconds: f64) -> Self {
+        Self((seconds * 1000.0) as u64)
+    }
+
+    pub const fn as_millis(self) -> u64 {
+        self.0
+    }
+
+    /// Rounded up.
+    pub const fn as_seconds(self) -> u64 {
+        self.0.div_ceil(1000)
+    }
+
+    pub fn is_zero(self) -> bool {
+        self == Self::ZERO
+    }
+}
+
+impl Add<Span> for Instant {
+    type Output = Self;
+
+    fn add(self, span: Span) -> Self {
+        Self(self.0.saturating_add(span.0))
+    }
+}
+
+impl AddAssign<Span> for Instant {
+    fn add_assign(&mut self, span: Span) {
+        *self = *self + span;
+    }
+}
+
+/// Zero if the other is later.
+impl Sub for Instant {
+    type Output = Span;
+
+    fn sub(self, earlier: Self) -> Span {
+        Span(self.0.saturating_sub(earlier.0))
+    }
+}
+
+impl Add for Span {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self(self.0.saturating_add(other.0))
+    }
+}
+
+impl Sub for Span {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self(self.0.saturating_sub(other.0))
+    }
+}
+
+impl Mul<Span> for u64 {
+    type Output = Span;
+
+    fn mul(self, span: Span) -> Span {
+        Span(self.saturating_mul(span.0))
+    }
+}
+
+impl Div<u64> for Span {
+    type Output = Self;
+
+    fn div(self, parts: u64) -> Self {
+        Self(self.0 / parts)
+    }
 }

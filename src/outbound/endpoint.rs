@@ -6,14 +6,13 @@ use super::secrets::Secrets;
 use crate::error::{Error, Result};
 use crate::json::Rope;
 use crate::json::read::{self, Object, Raw};
-use crate::model::time::SECOND;
-use crate::model::{FailureCode, Fault, Millis, Trace};
+use crate::model::{FailureCode, Fault, Span, Trace};
 use crate::platform::{self, Env, Fetcher, Payload, Unreachable, Url};
 use crate::wire::http;
 
 /// A service binding ignores the host, but a request needs one.
 const SERVICE_URL: &str = "https://service.invalid/";
-const DEFAULT_SILENCE: Millis = 300 * SECOND;
+const DEFAULT_SILENCE: Span = Span::seconds(300);
 const MAX_REDIRECTS: usize = 5;
 
 pub struct Endpoint {
@@ -25,7 +24,7 @@ pub struct Endpoint {
     credentials: Vec<Header>,
     /// The credentials go to these origins, which the operator named, and to no other.
     trusted: Vec<String>,
-    silence: Millis,
+    silence: Span,
 }
 
 /// One request to an agent.
@@ -153,7 +152,7 @@ impl Endpoint {
         done.ok_or_else(|| {
             Fault::passing(format!(
                 "The agent was silent for {} s.",
-                self.silence.div_ceil(SECOND)
+                self.silence.as_seconds()
             ))
         })
     }

@@ -2,15 +2,14 @@
 
 use super::{Endpoint, Events};
 use crate::json::Rope;
-use crate::model::time::SECOND;
-use crate::model::{FailureCode, Fault, MAX_TASK_BYTES, Millis};
+use crate::model::{FailureCode, Fault, MAX_TASK_BYTES, Span};
 use crate::platform::{self, Body, Response, Url};
 use crate::wire::http;
 use crate::wire::reason::Reason;
 
 pub(super) const MAX_REPLY_BYTES: usize = MAX_TASK_BYTES as usize;
 const MAX_ERROR_BYTES: usize = 64 * 1024;
-const ERROR_PATIENCE: Millis = 5 * SECOND;
+const ERROR_PATIENCE: Span = Span::seconds(5);
 
 const IP_ADDRESS: &str = "The agent's url is an IP address, which a Worker on Cloudflare cannot fetch (error 1003). \
                           Give it a host name: a DNS record, or a Tunnel for a private host.";
@@ -21,7 +20,7 @@ pub struct AgentReply<'a> {
     /// Empty if the reply has none.
     pub content_type: String,
     pub content_disposition: Option<String>,
-    retry_after: Option<Millis>,
+    retry_after: Option<Span>,
     is_from_ip_address: bool,
     body: Body,
 }
@@ -122,9 +121,9 @@ impl<'a> AgentReply<'a> {
 }
 
 /// Seconds, or a date.
-fn retry_after(value: &str) -> Option<Millis> {
+fn retry_after(value: &str) -> Option<Span> {
     match value.trim().parse::<f64>() {
-        Ok(seconds) => Some((seconds * SECOND as f64) as Millis),
-        Err(_) => platform::parse_http_date(value).map(|at| at.saturating_sub(platform::now())),
+        Ok(seconds) => Some(Span::from_fractional_seconds(seconds)),
+        Err(_) => platform::parse_http_date(value).map(|at| at - platform::now()),
     }
 }

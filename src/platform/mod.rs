@@ -21,7 +21,7 @@ pub use wait::{sleep, within};
 
 use crate::error::{Error, Result};
 use crate::json::Out;
-use crate::model::{Digest, Millis};
+use crate::model::{Digest, Instant};
 use futures_util::FutureExt;
 use wasm_bindgen::JsValue;
 use worker::js_sys::{Date, Promise};
@@ -47,18 +47,20 @@ pub fn run(handler: impl Future<Output = Result<JsValue>> + 'static) -> JsValue 
 }
 
 /// In production this advances only after I/O.
-pub fn now() -> Millis {
-    Date::now() as Millis
+pub fn now() -> Instant {
+    Instant::from_millis(Date::now() as u64)
 }
 
-pub fn http_date(at: Millis) -> String {
-    Date::new(&(at as f64).into()).to_utc_string().into()
+pub fn http_date(at: Instant) -> String {
+    Date::new(&(at.as_millis() as f64).into())
+        .to_utc_string()
+        .into()
 }
 
-pub fn parse_http_date(text: &str) -> Option<Millis> {
+pub fn parse_http_date(text: &str) -> Option<Instant> {
     Some(Date::parse(text))
         .filter(|at| at.is_finite())
-        .map(|at| at as Millis)
+        .map(|at| Instant::from_millis(at as u64))
 }
 
 pub fn decode_text(bytes: &[u8], charset: &str) -> Result<String> {

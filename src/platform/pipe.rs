@@ -2,12 +2,11 @@
 
 use super::js;
 use crate::json::Rope;
-use crate::model::Millis;
-use crate::model::time::SECOND;
+use crate::model::Span;
 use wasm_bindgen::JsValue;
 
 /// A reader that takes less than one write in this time is dropped.
-const PATIENCE: Millis = 30 * SECOND;
+const PATIENCE: Span = Span::seconds(30);
 const WRITE_BYTES: usize = 64 * 1024;
 
 /// Nothing queues up in it: a write returns once the reader has taken it. Dropping it unclosed

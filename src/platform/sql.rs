@@ -2,7 +2,7 @@
 
 use super::js;
 use crate::error::{Error, Kind, Result};
-use crate::model::Millis;
+use crate::model::Instant;
 use wasm_bindgen::{JsCast, JsValue};
 use worker::js_sys::{Array, Uint8Array};
 
@@ -99,10 +99,10 @@ impl Database {
 
     /// This and `delete_all` take effect at once. If the write then fails, the runtime resets the object
     /// before anyone hears of it, so their promises tell nothing more.
-    pub fn set_alarm(&self, at: Option<Millis>) -> Result<()> {
+    pub fn set_alarm(&self, at: Option<Instant>) -> Result<()> {
         stored(at.map_or_else(
             || self.storage.delete_alarm(),
-            |at| self.storage.set_alarm(at as f64),
+            |at| self.storage.set_alarm(at.as_millis() as f64),
         ))
         .map(drop)
     }

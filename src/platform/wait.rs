@@ -2,7 +2,7 @@
 //! for a handler that is first polled outside the executor.
 
 use super::js;
-use crate::model::Millis;
+use crate::model::Span;
 use futures_util::future::{Either, select};
 use std::pin::pin;
 use wasm_bindgen::JsValue;
@@ -25,7 +25,7 @@ pub(super) async fn called(mut register: impl FnMut(&Function)) {
 }
 
 /// Dropping this clears the timer, which would otherwise keep an object awake.
-pub async fn sleep(span: Millis) {
+pub async fn sleep(span: Span) {
     let timer = std::cell::Cell::new(None);
     let _clear = scopeguard::guard((), |()| {
         timer
@@ -33,11 +33,14 @@ pub async fn sleep(span: Millis) {
             .into_iter()
             .for_each(|timer| drop(js::clear_timeout(timer)))
     });
-    called(|wake| timer.set(js::set_timeout(wake, span.min(i32::MAX as u64) as f64).ok())).await;
+    called(|wake| {
+        timer.set(js::set_timeout(wake, span.as_millis().min(i32::MAX as u64) as f64).ok())
+    })
+    .await;
 }
 
 /// `None` if `work` takes longer than `span`.
-pub async fn within<T>(span: Millis, work: impl Future<Output = T>) -> Option<T> {
+pub async fn within<T>(span: Span, work: impl Future<Output = T>) -> Option<T> {
     match select(pin!(work), pin!(sleep(span))).await {
         Either::Left((result, _)) => Some(result),
         Either::Right(_) => None,

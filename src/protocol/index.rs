@@ -1,7 +1,7 @@
 //! Calls to an owner's index, and its replies.
 
 use crate::error::Error;
-use crate::model::{Digest, Filter, Millis, Seq, State, TaskId};
+use crate::model::{CallerKey, ContextKey, Filter, Instant, Nonce, Seq, State, TaskId};
 use crate::task::Head;
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +11,7 @@ pub enum IndexCall {
     Put(Row),
     Remove {
         id: TaskId,
-        nonce: Digest,
+        nonce: Nonce,
     },
     /// Puts the row, and lists what the same caller and agent had in its context before it, newest first.
     Join {
@@ -43,14 +43,14 @@ impl IndexCall {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Row {
     pub id: TaskId,
-    pub nonce: Digest,
-    pub created_at: Millis,
+    pub nonce: Nonce,
+    pub created_at: Instant,
     pub version: Seq,
     pub agent: String,
-    pub caller: Digest,
-    pub context: Digest,
+    pub caller: CallerKey,
+    pub context: ContextKey,
     pub state: State,
-    pub status_at: Millis,
+    pub status_at: Instant,
 }
 
 impl Row {
@@ -72,7 +72,7 @@ impl Row {
 /// A place in a list. The id orders tasks with equal times.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Position {
-    pub status_at: Millis,
+    pub status_at: Instant,
     pub id: TaskId,
 }
 
@@ -93,5 +93,5 @@ pub struct Found {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Listed {
     pub position: Position,
-    pub nonce: Digest,
+    pub nonce: Nonce,
 }

@@ -1,13 +1,16 @@
 //! Calls to a task's object, and its replies: one line of JSON, then the part of the log asked for.
 
 use crate::error::Error;
-use crate::model::{Digest, Filter, Millis, Report, Revision, State, TaskId, Webhook, is_default};
+use crate::model::{
+    CallerKey, ContextKey, Instant, Nonce, Report, RetryKey, Revision, Span, State, TaskId,
+    Webhook, is_default,
+};
 use crate::task::{Head, NewTask, Submission};
 use serde::{Deserialize, Serialize};
 use std::rc::Rc;
 
 /// The longest that an edge may answer from its copy of a task that has not ended.
-pub const MAX_LEASE: Millis = 1000;
+pub const MAX_LEASE: Span = Span::millis(1000);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -21,18 +24,18 @@ pub enum TaskCall {
     Read(Read),
     /// `nonce` is that of the task which the edge checked the caller's rights against.
     Act {
-        nonce: Digest,
+        nonce: Nonce,
         action: Action,
         then: Read,
     },
     /// The log from this offset on, as it grows. A blank line is a heartbeat.
     Watch {
-        nonce: Digest,
+        nonce: Nonce,
         from: u64,
     },
     Callback {
         token: String,
-        key: Digest,
+        key: RetryKey,
         report: Report,
     },
 }
@@ -53,7 +56,7 @@ pub enum Place {
 #[serde(rename_all = "snake_case")]
 pub enum Action {
     Answer(Box<Submission>),
-    Cancel { key: Digest },
+    Cancel { key: RetryKey },
     Delete,
     SetWebhook(Webhook),
     DeleteWebhook(String),
@@ -68,10 +71,10 @@ pub struct Read {
     pub hold: Option<Hold>,
     /// Asks that the task not change for this long.
     #[serde(skip_serializing_if = "is_default")]
-    pub lease: Millis,
+    pub lease: Span,
     /// With a lease, the edge's clock. The object's own stands still while it has a timer overdue.
     #[serde(skip_serializing_if = "is_default")]
-    pub sent: Millis,
+    pub sent: Instant,
     #[serde(skip_serializing_if = "is_default")]
     pub webhooks: bool,
     #[serde(skip_serializing_if = "is_default")]
@@ -82,10 +85,10 @@ pub struct Read {
 }
 
 impl Read {
-    pub fn leasing(lease: Millis, now: Millis, log: Log) -> Self {
+    pub fn leasing(lease: Span, now: Instant, log: Log) -> Self {
         Self {
             lease,
-            sent: if lease > 0 { now } else { 0 },
+            sent: if lease.is_zero() { Instant::EPOCH } else { now },
             ..Self::with(log)
         }
     }
@@ -116,7 +119,7 @@ pub enum Log {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Hold {
     pub until: Until,
-    pub span: Millis,
+    pub span: Span,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -141,19 +144,19 @@ pub struct Summary {
     pub id: TaskId,
     pub revision: Revision,
     pub agent: String,
-    pub caller: Digest,
-    pub context: Digest,
+    pub caller: CallerKey,
+    pub context: ContextKey,
     pub state: State,
-    pub created_at: Millis,
+    pub created_at: Instant,
     /// How many bytes of log follow.
     #[serde(default, skip_serializing_if = "is_default")]
     pub log: u64,
     /// How long the edge may answer from this, counted from when it sent the call.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub good_for: Millis,
+    pub good_for: Span,
     /// How much of the round trip the object spent waiting for a change to pass.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub waited: Millis,
+    pub waited: Span,
     #[serde(default, skip_serializing_if = "is_default")]
     pub replayed: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -165,7 +168,7 @@ pub struct Summary {
 impl Summary {
     /// Whether a caller has named a context, and it is not this task's.
     pub fn contradicts(&self, context_id: Option<&str>) -> bool {
-        context_id.is_some_and(|id| Filter::context_key(id) != self.context)
+        context_id.is_some_and(|id| ContextKey::of(id) != self.context)
     }
 
     pub fn of(head: &Head) -> Self {
@@ -178,8 +181,8 @@ impl Summary {
             state: head.state,
             created_at: head.created_at,
             log: 0,
-            good_for: 0,
-            waited: 0,
+            good_for: Span::ZERO,
+            waited: Span::ZERO,
             replayed: false,
             webhooks: Vec::new(),
             context_id: None,

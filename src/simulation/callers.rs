@@ -5,7 +5,7 @@ use crate::edge::copies::{Advice, Copies, TaskCopy};
 use crate::model::time::SECOND;
 use crate::model::{Owner, Protocol, State, Task, TaskId};
 use crate::protocol::{Action, Hold, Log, Place, Read, Summary, TaskCall, TaskReply, Until};
-use crate::task::tests::{digest, entries, new_task, submission, webhook};
+use crate::task::tests::{digest, entries, new_task, retry_key, submission, webhook};
 use std::cell::RefCell;
 use std::rc::Rc;
 
@@ -77,7 +77,7 @@ async fn find(world: &Rc<World>, hold: Option<Hold>) -> Option<Summary> {
 }
 
 async fn send(world: &Rc<World>, protocol: Protocol) {
-    world.pause(0..SECOND).await;
+    world.pause(0..1_000).await;
     let mut task = new_task("hello");
     task.submission.webhook = Some(webhook("hook", protocol));
     let call = TaskCall::Create {
@@ -108,7 +108,7 @@ async fn answer(world: &Rc<World>, name: &str) {
     .filter(|task| !task.state.has_ended())
     {
         if task.state == State::InputRequired {
-            world.pause(0..2 * SECOND).await;
+            world.pause(0..2_000).await;
             let text = format!("{name} answer to {}", task.revision.seq);
             let call = TaskCall::Act {
                 nonce: task.revision.nonce,
@@ -121,21 +121,21 @@ async fn answer(world: &Rc<World>, name: &str) {
                 .borrow_mut()
                 .answers
                 .extend(taken.then_some(text));
-            world.pause(0..3 * SECOND).await;
+            world.pause(0..3_000).await;
             insist(world, call).await;
         }
     }
 }
 
 async fn cancel(world: &Rc<World>) {
-    world.pause(0..5 * SECOND).await;
+    world.pause(0..5_000).await;
     let Some(task) = find(world, None).await else {
         return;
     };
     let call = TaskCall::Act {
         nonce: task.revision.nonce,
         action: Action::Cancel {
-            key: digest("cancel"),
+            key: retry_key("cancel"),
         },
         then: Read::default(),
     };
@@ -176,11 +176,7 @@ async fn poll(world: &Rc<World>, edge: &RefCell<Copies>) {
     let key = (Owner(digest("owner")), TaskId(digest("id")));
     for count in 0..150 {
         world
-            .pause(if count % 75 == 74 {
-                0..4 * SECOND
-            } else {
-                1..60
-            })
+            .pause(if count % 75 == 74 { 0..4_000 } else { 1..60 })
             .await;
         let (known, mut again) = (world.history.borrow().known, false);
         let seen = loop {
@@ -197,7 +193,8 @@ async fn poll(world: &Rc<World>, edge: &RefCell<Copies>) {
                         break None;
                     };
                     let (seq, good_until) = (summary.revision.seq, sent + summary.good_for);
-                    let round_trip = (lease > 0).then(|| world.now() - sent - summary.waited);
+                    let round_trip =
+                        (!lease.is_zero()).then(|| world.now() - sent - summary.waited);
                     edge.borrow_mut().keep(
                         key,
                         Rc::new(TaskCopy::new(summary, Task::default())),

@@ -4,7 +4,7 @@ use super::host::OUTPUT;
 use super::world::World;
 use crate::driver::Post;
 use crate::json;
-use crate::model::{Digest, FailureCode, Part, Role, Seq, State};
+use crate::model::{FailureCode, Nonce, Part, Role, Seq, State, TurnKey};
 use crate::task::tests::{entries, fold};
 use crate::task::{Head, Policy};
 use std::collections::{BTreeMap, HashSet};
@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, HashSet};
 #[derive(Default)]
 pub struct History {
     /// The nonce of the task that a send was given.
-    pub accepted: Option<Digest>,
+    pub accepted: Option<Nonce>,
     /// The latest event that any reply, stream or webhook has shown anyone.
     pub known: Seq,
     /// The answers that were confirmed.
@@ -23,14 +23,14 @@ pub struct History {
     pub agent_was_told: bool,
     pub running: bool,
     /// The keys of the turns that the agent works on by itself.
-    pub detached: Vec<Digest>,
+    pub detached: Vec<TurnKey>,
     /// Crashes and faults since the last run began. With none, a turn must not be run again.
     pub excuses: u32,
     /// The calls that the agent took and then failed.
     pub agent_faults: u32,
     /// Heads and logs that were written and are not checked yet.
     pub commits: Vec<(String, Vec<u8>)>,
-    last_run: Option<(u32, Digest)>,
+    last_run: Option<(u32, TurnKey)>,
     deliveries: BTreeMap<Seq, Vec<u8>>,
     stored: Option<Head>,
     /// The last log before any purge.

@@ -1,6 +1,6 @@
 //! A single-threaded executor whose clock jumps, and whose order of work comes from the seed.
 
-use crate::model::Millis;
+use crate::model::{Instant, Span};
 use futures_util::future::LocalBoxFuture;
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
@@ -26,10 +26,10 @@ impl Wake for Bell {
 
 #[derive(Default)]
 pub struct Executor {
-    pub now: Cell<Millis>,
+    pub now: Cell<Instant>,
     serial: Cell<u64>,
     work: RefCell<BTreeMap<u64, (Side, LocalBoxFuture<'static, ()>)>>,
-    timers: RefCell<BTreeMap<(Millis, u64), Waker>>,
+    timers: RefCell<BTreeMap<(Instant, u64), Waker>>,
     ready: Ready,
 }
 
@@ -53,7 +53,7 @@ impl Executor {
         drop(dropped);
     }
 
-    pub async fn sleep(&self, span: Millis) {
+    pub async fn sleep(&self, span: Span) {
         let key = (self.now.get() + span, self.next_serial());
         let _clear = scopeguard::guard((), |()| drop(self.timers.borrow_mut().remove(&key)));
         let mut polled = false;
@@ -70,7 +70,7 @@ impl Executor {
     }
 
     /// Polls one piece of work, or moves the clock. Returns false when nothing is left before `until`.
-    pub fn step(&self, pick: impl FnOnce(usize) -> usize, until: Millis) -> bool {
+    pub fn step(&self, pick: impl FnOnce(usize) -> usize, until: Instant) -> bool {
         let mut ready = self.ready.lock().unwrap();
         let picked = (!ready.is_empty()).then(|| *ready.iter().nth(pick(ready.len())).unwrap());
         picked.inspect(|id| assert!(ready.remove(id)));
@@ -87,7 +87,7 @@ impl Executor {
             let due: Vec<_> = self
                 .timers
                 .borrow_mut()
-                .extract_if(..(self.now.get() + 1, 0), |_, _| true)
+                .extract_if(..(self.now.get() + Span::millis(1), 0), |_, _| true)
                 .collect();
             due.into_iter().for_each(|(_, waker)| waker.wake());
             return next.is_some();

@@ -5,10 +5,10 @@ use super::world::World;
 use crate::driver::{Assignment, HeadRow, Host, Post, Storage, Write};
 use crate::error::{Error, Kind, Result};
 use crate::json::Out;
-use crate::model::time::{DAY, SECOND};
-use crate::model::{Digest, Fault, Millis, Outcome, Owner, Report, State};
+use crate::model::time::DAY;
+use crate::model::{Digest, Fault, Instant, Outcome, Owner, Report, Span, State};
 use crate::protocol::{IndexCall, TaskCall, TaskReply};
-use crate::task::tests::{chunk, digest};
+use crate::task::tests::{chunk, digest, retry_key};
 use crate::task::{Head, Rules};
 use std::rc::Rc;
 
@@ -26,7 +26,7 @@ impl SimulatedHost {
         Ok(())
     }
 
-    fn store_alarm(&self, at: Option<Millis>) {
+    fn store_alarm(&self, at: Option<Instant>) {
         let mut disk = self.0.disk.borrow_mut();
         assert!(
             at.is_none_or(|at| at > self.0.now()),
@@ -41,7 +41,7 @@ impl SimulatedHost {
         let world = &self.0;
         world
             .pause(if world.misbehaves(10) {
-                0..10 * SECOND
+                0..10_000
             } else {
                 0..50
             })
@@ -104,7 +104,7 @@ impl Storage for SimulatedHost {
         Ok(())
     }
 
-    fn set_alarm(&self, at: Option<Millis>) -> Result<()> {
+    fn set_alarm(&self, at: Option<Instant>) -> Result<()> {
         self.disk_works().map(|()| self.store_alarm(at))
     }
 
@@ -118,11 +118,11 @@ impl Storage for SimulatedHost {
 }
 
 impl Host for SimulatedHost {
-    fn now(&self) -> Millis {
+    fn now(&self) -> Instant {
         self.0.now()
     }
 
-    async fn sleep(&self, span: Millis) {
+    async fn sleep(&self, span: Span) {
         self.0.executor.sleep(span).await;
     }
 
@@ -180,7 +180,7 @@ impl Host for SimulatedHost {
         for (place, text) in OUTPUT.into_iter().enumerate() {
             world
                 .pause(if world.misbehaves(3) {
-                    DAY..DAY + 1
+                    DAY.as_millis()..DAY.as_millis() + 1
                 } else {
                     0..400
                 })
@@ -191,7 +191,7 @@ impl Host for SimulatedHost {
                     world.history.borrow_mut().agent_faults += 1;
                     Outcome::Fault(Fault::passing("Down."))
                 } else {
-                    Outcome::Sleep(world.pick(0..SECOND))
+                    Outcome::Sleep(world.pick(0..1_000))
                 };
             }
             // Now and then the log outgrows the head row.
@@ -249,10 +249,10 @@ async fn call_back(world: &Rc<World>, head: &Head, ending: Outcome) {
         .enumerate()
     {
         loop {
-            world.pause(0..SECOND).await;
+            world.pause(0..1_000).await;
             let call = TaskCall::Callback {
                 token: head.callback_token(),
-                key: digest(&place.to_string()),
+                key: retry_key(&place.to_string()),
                 report: report.clone(),
             };
             match world.call(call).await {

@@ -9,11 +9,12 @@ mod host;
 mod scenes;
 mod world;
 
-use crate::model::time::{DAY, SECOND};
+use crate::model::Span;
+use crate::model::time::DAY;
 use world::World;
 
 /// Faults and callers stop after this. The alarm alone must then bring the task to its end.
-const BUSY_SPAN: u64 = 40 * SECOND;
+const BUSY_SPAN: Span = Span::seconds(40);
 
 fn run(seed: u64, traced: bool) {
     let world = World::new(seed, traced);

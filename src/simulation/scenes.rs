@@ -1,15 +1,15 @@
 //! Set scenes for what takes too long to meet by chance, or to wait for on a real runtime.
 
 use super::world::World;
-use crate::model::time::{DAY, HOUR, MINUTE};
-use crate::model::{FailureCode, State, TaskId};
+use crate::model::time::{DAY, HOUR, MINUTE, SECOND};
+use crate::model::{FailureCode, Span, State, TaskId};
 use crate::protocol::{Action, Place, Read, Summary, TaskCall, TaskReply};
 use crate::task::tests::{digest, fold, new_task};
 use crate::task::{Policy, Rules};
 use std::cell::Cell;
 use std::rc::Rc;
 
-fn calm_world(retention: Option<u64>) -> Rc<World> {
+fn calm_world(retention: Option<Span>) -> Rc<World> {
     let world = World::new(1, false);
     world.calm_down();
     world.rules.set(Rules {
@@ -26,7 +26,7 @@ fn call(world: &Rc<World>, call: TaskCall) -> TaskReply {
     let reply = Rc::new(Cell::new(None));
     let slot = reply.clone();
     world.spawn(async move |world| slot.set(world.call(call).await));
-    world.run_for(100);
+    world.run_for(Span::millis(100));
     reply.take().unwrap()
 }
 
@@ -101,7 +101,7 @@ fn a_call_that_would_outlast_its_alarm_handler_fails_clearly() {
     let world = calm_world(None);
     world.agent_hangs.set(true);
     send(&world, FIRST);
-    world.run_for(15 * MINUTE - 1000);
+    world.run_for(15 * MINUTE - SECOND);
     let status = fold(&world.disk.borrow().log()).status;
     assert_eq!(status.failure, Some(FailureCode::DeadlineExceeded));
     assert!(status.message.unwrap().text().contains("14 minutes"));

@@ -4,8 +4,8 @@ use super::checks::{self, History};
 use super::executor::{Executor, Side};
 use super::host::SimulatedHost;
 use crate::driver::{Driver, HeadRow};
-use crate::model::Millis;
 use crate::model::time::{HOUR, SECOND};
+use crate::model::{Instant, Span};
 use crate::protocol::{TaskCall, TaskReply};
 use crate::task::tests::START;
 use crate::task::{Policy, Rules};
@@ -23,7 +23,7 @@ const ALARM_RETRIES: u32 = 6;
 pub struct Disk {
     pub head_row: Option<HeadRow>,
     pub pages: BTreeMap<u64, Vec<u8>>,
-    pub alarm: Option<Millis>,
+    pub alarm: Option<Instant>,
     /// Counts the times that the alarm was set or cleared.
     pub alarm_writes: u64,
 }
@@ -49,9 +49,9 @@ pub struct World {
     pub bad_settings: Cell<bool>,
     pub agent_hangs: Cell<bool>,
     /// Until then the agent cannot be reached. Unlike the other faults, this outlasts the calm.
-    pub away_until: Cell<Millis>,
+    pub away_until: Cell<Instant>,
     /// Until then the agent is not in the settings.
-    pub gone_until: Cell<Millis>,
+    pub gone_until: Cell<Instant>,
     /// The platform dropped the alarm, which only a request can notice.
     pub alarm_lost: Cell<bool>,
     pub alarm_moved: Event,
@@ -86,8 +86,8 @@ impl World {
             calm: Cell::new(false),
             bad_settings: Cell::new(false),
             agent_hangs: Cell::new(false),
-            away_until: Cell::new(0),
-            gone_until: Cell::new(0),
+            away_until: Cell::new(Instant::EPOCH),
+            gone_until: Cell::new(Instant::EPOCH),
             alarm_lost: Cell::new(false),
             alarm_moved: Event::new(),
             fault_rate: random.choice([0, 2, 10]).unwrap(),
@@ -102,7 +102,7 @@ impl World {
         world
     }
 
-    pub fn now(&self) -> Millis {
+    pub fn now(&self) -> Instant {
         self.executor.now.get()
     }
 
@@ -122,8 +122,8 @@ impl World {
         self.misbehaves(self.fault_rate)
     }
 
-    pub async fn pause(&self, range: Range<Millis>) {
-        self.executor.sleep(self.pick(range)).await;
+    pub async fn pause(&self, range: Range<u64>) {
+        self.executor.sleep(Span::millis(self.pick(range))).await;
     }
 
     pub fn spawn(self: &Rc<Self>, work: impl AsyncFnOnce(Rc<Self>) + 'static) {
@@ -132,11 +132,11 @@ impl World {
 
     pub fn trace(&self, line: impl FnOnce() -> String) {
         if self.traced {
-            println!("{:>9} {}", self.now() - START, line());
+            println!("{:>9} {}", (self.now() - START).as_millis(), line());
         }
     }
 
-    pub fn run_for(&self, span: Millis) {
+    pub fn run_for(&self, span: Span) {
         let (until, mut steps) = (self.now() + span, 0..2_000_000);
         while self
             .executor
@@ -204,12 +204,13 @@ impl World {
         let mut failures = 0;
         loop {
             let (moved, alarm) = (self.alarm_moved.listen(), self.disk.borrow().alarm);
-            match alarm.map(|at| at.saturating_sub(self.now())) {
+            match alarm.map(|at| (at - self.now()).as_millis()) {
                 None => moved.await,
-                Some(left @ 1..) => drop(select(moved, pin!(self.executor.sleep(left))).await),
+                Some(left @ 1..) => {
+                    drop(select(moved, pin!(self.executor.sleep(Span::millis(left)))).await)
+                }
                 Some(0) => {
-                    self.pause(if self.fails() { 0..5 * SECOND } else { 0..5 })
-                        .await;
+                    self.pause(if self.fails() { 0..5_000 } else { 0..5 }).await;
                     let writes = self.disk.borrow().alarm_writes;
                     if !self.calm.get()
                         && self.storm.replace(self.storm.get().saturating_sub(1)) > 0
@@ -232,7 +233,7 @@ impl World {
                     if disk.alarm_writes == writes {
                         disk.alarm = (1..=ALARM_RETRIES)
                             .contains(&failures)
-                            .then(|| self.now() + (20 << failures));
+                            .then(|| self.now() + Span::millis(20 << failures));
                     }
                 }
             }
@@ -248,7 +249,7 @@ impl World {
         self.storm.set(storm);
         self.spawn(async |world| {
             while !world.calm.get() {
-                world.pause(0..6 * SECOND).await;
+                world.pause(0..6_000).await;
                 match world.pick(0..12) {
                     _ if world.calm.get() => {}
                     0..=2 => world.crash_wanted.set(true),
@@ -268,12 +269,13 @@ impl World {
         });
     }
 
-    fn outage(&self) -> Millis {
-        self.pick(if self.chance(85) {
-            0..20 * SECOND
+    fn outage(&self) -> Span {
+        let longest = if self.chance(85) {
+            20 * SECOND
         } else {
-            0..30 * HOUR
-        })
+            30 * HOUR
+        };
+        Span::millis(self.pick(0..longest.as_millis()))
     }
 
     pub fn agent_is_gone(&self) -> bool {
@@ -289,7 +291,7 @@ impl World {
         for bad in [true, false] {
             self.bad_settings.set(bad);
             self.crash_wanted.set(true);
-            self.pause(1..3 * SECOND).await;
+            self.pause(1..3_000).await;
         }
     }
 

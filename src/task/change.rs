@@ -3,7 +3,7 @@
 use super::{Head, Mark, Outline, Phase, Policy, Recap, Rules};
 use crate::error::{Kind, Result};
 use crate::json::{self, Rope};
-use crate::model::{Entry, Event, FailureCode, MAX_TASK_BYTES, Message, Millis, Receipt};
+use crate::model::{Entry, Event, FailureCode, Instant, MAX_TASK_BYTES, Message, Receipt};
 use std::collections::HashSet;
 use std::rc::Rc;
 
@@ -41,7 +41,7 @@ pub(super) struct Draft<'a> {
     pub head: Head,
     pub outline: &'a Outline,
     pub rules: Rules,
-    pub now: Millis,
+    pub now: Instant,
     pub verdict: Verdict,
     /// Goes into the next entry.
     pub receipt: Option<Receipt>,
@@ -54,7 +54,7 @@ pub(super) struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(head: Head, outline: &'a Outline, rules: Rules, now: Millis) -> Self {
+    pub fn new(head: Head, outline: &'a Outline, rules: Rules, now: Instant) -> Self {
         let (log, marks, new_artifacts) = Default::default();
         Self {
             head,
@@ -76,7 +76,7 @@ impl<'a> Draft<'a> {
     }
 
     /// The time for a new status. Objects move between machines, whose clocks may disagree.
-    pub fn stamp(&self) -> Millis {
+    pub fn stamp(&self) -> Instant {
         self.now.max(self.head.status_at)
     }
 
@@ -144,6 +144,7 @@ impl<'a> Draft<'a> {
         let fresh_id = |purpose, place: usize| {
             self.head
                 .nonce
+                .0
                 .derive(purpose, u64::from(self.head.seq) << 32 | place as u64)
                 .to_string()
         };

@@ -8,17 +8,17 @@ use super::change::Draft;
 use super::{Head, Phase};
 use crate::error::Result;
 use crate::model::time::SECOND;
-use crate::model::{FailureCode, Fault, Millis};
+use crate::model::{FailureCode, Fault, Instant, Span};
 
 const LOOKS: u64 = 10;
 
 impl Head {
-    pub(super) fn next_look(&self) -> Option<Millis> {
+    pub(super) fn next_look(&self) -> Option<Instant> {
         let sleeps = matches!(
             self.phase,
             Phase::Queued { .. } | Phase::Detached | Phase::Waiting
         );
-        if !sleeps || self.turn.look_every == 0 {
+        if !sleeps || self.turn.look_every.is_zero() {
             return None;
         }
         Some(self.turn.counted_until + self.turn.look_every)
@@ -26,7 +26,7 @@ impl Head {
 }
 
 impl Draft<'_> {
-    pub fn set_deadline(&mut self, span: Millis) {
+    pub fn set_deadline(&mut self, span: Span) {
         let turn = &mut self.head.turn;
         turn.deadline = self.now + span;
         turn.counted_until = self.now;
@@ -38,12 +38,12 @@ impl Draft<'_> {
     }
 
     /// The settings are bad, and will be looked at again after `pause`.
-    pub fn postpone(&mut self, pause: Millis) {
+    pub fn postpone(&mut self, pause: Span) {
         if self.head.state.has_ended() {
             return;
         }
         let last_good = self.head.turn.counted_until.max(self.head.status_at);
-        let lost = (self.now + pause).saturating_sub(last_good);
+        let lost = self.now + pause - last_good;
         self.head.turn.deadline += lost;
         self.head.turn.counted_until = last_good + lost;
     }

@@ -28,15 +28,16 @@ use crate::error::Result;
 use crate::json::Json;
 use crate::model::time::DAY;
 use crate::model::{
-    Caller, Digest, Event, Filter, Message, Millis, Opening, Outcome, Receipt, Report, Revision,
-    Seq, State, TaskId, Trace, Webhook, is_default,
+    Caller, ContentHash, ContextKey, Digest, Event, Instant, Message, Nonce, Opening, Outcome,
+    Receipt, Report, RetryKey, Revision, Secret, Seq, Span, State, TaskId, Trace, TurnKey, Webhook,
+    is_default,
 };
 use change::Draft;
 use retry::Retry;
 use serde::{Deserialize, Serialize};
 
 /// How long a repeated message is recognised.
-pub const RETRY_WINDOW: Millis = DAY;
+pub const RETRY_WINDOW: Span = DAY;
 
 /// All that the lifecycle decides on. It stays small: content is in the log.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,14 +45,14 @@ pub struct Head {
     pub id: TaskId,
     pub caller: Caller,
     pub agent: String,
-    pub context: Digest,
+    pub context: ContextKey,
     /// An id can come back after a purge; this cannot. It is public.
-    pub nonce: Digest,
+    pub nonce: Nonce,
     /// Callback tokens derive from this, so they outlive any change of `JWT_SECRET`.
-    secret: Digest,
-    pub created_at: Millis,
+    secret: Secret,
+    pub created_at: Instant,
     pub state: State,
-    pub status_at: Millis,
+    pub status_at: Instant,
     status_seq: Seq,
     pub seq: Seq,
     /// The length of the log.
@@ -77,10 +78,10 @@ pub struct Head {
     pub successor: Option<TaskId>,
     /// Until then the id stays taken, even with the content erased.
     #[serde(default, skip_serializing_if = "is_default")]
-    reserved_until: Millis,
+    reserved_until: Instant,
     /// Until then, read leases may be out that a restarted object knows nothing of.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub leasing_until: Millis,
+    pub leasing_until: Instant,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -88,7 +89,7 @@ pub struct Head {
 pub enum Phase {
     /// The agent is to be run: for the first time, after a sleep, or after a failure.
     Queued {
-        until: Millis,
+        until: Instant,
     },
     Running,
     /// The agent works on by itself, and will call back.
@@ -96,7 +97,7 @@ pub enum Phase {
     /// For the caller's answer.
     Waiting,
     Ended {
-        purge_at: Option<Millis>,
+        purge_at: Option<Instant>,
     },
     /// Past its retention, so no caller can see it. Its webhooks still need the log.
     Expired,
@@ -107,12 +108,12 @@ pub enum Phase {
 pub struct Turn {
     pub number: u32,
     /// For the agent while it works, and for the caller while the task waits.
-    pub deadline: Millis,
+    pub deadline: Instant,
     /// The settings are known to have been good until then, or the deadline has been moved for it.
     #[serde(default, skip_serializing_if = "is_default")]
-    counted_until: Millis,
+    counted_until: Instant,
     #[serde(default, skip_serializing_if = "is_default")]
-    look_every: Millis,
+    look_every: Span,
     pub trace: Trace,
     /// The faults that have used an attempt.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -128,7 +129,7 @@ pub struct Turn {
     #[serde(default, skip_serializing_if = "is_default")]
     held_up: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    away_since: Option<Millis>,
+    away_since: Option<Instant>,
 }
 
 impl Turn {
@@ -142,8 +143,8 @@ impl Turn {
 /// An agent's limits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Policy {
-    pub deadline: Millis,
-    pub input_timeout: Millis,
+    pub deadline: Span,
+    pub input_timeout: Span,
     pub attempts: u32,
     /// Whether the agent wants to hear that a task it holds has been stopped.
     pub takes_cancels: bool,
@@ -165,7 +166,7 @@ impl Default for Policy {
 pub struct Rules {
     /// Absent while the agent is gone from the settings.
     pub policy: Option<Policy>,
-    pub retention: Option<Millis>,
+    pub retention: Option<Span>,
 }
 
 /// A user's message, with what came along.
@@ -175,15 +176,15 @@ pub struct Submission {
     pub metadata: Option<Json>,
     pub webhook: Option<Webhook>,
     /// These three make its [`Receipt`].
-    pub key: Digest,
-    pub content: Digest,
+    pub key: RetryKey,
+    pub content: ContentHash,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub wording: Option<Digest>,
+    pub wording: Option<ContentHash>,
     pub trace: Trace,
 }
 
 impl Submission {
-    pub fn receipt(&self, at: Millis) -> Receipt {
+    pub fn receipt(&self, at: Instant) -> Receipt {
         Receipt {
             key: self.key,
             content: self.content,
@@ -211,7 +212,7 @@ pub enum Command {
     Answer(Box<Submission>),
     /// `key` lets the edge repeat a cancel whose reply it lost.
     Cancel {
-        key: Digest,
+        key: RetryKey,
     },
     Delete,
     SetWebhook(Webhook),
@@ -223,14 +224,14 @@ pub enum Command {
     /// The run that the task thinks is under way is not.
     Interrupt,
     /// A setting is bad, and nothing will be done for this long.
-    Postpone(Millis),
+    Postpone(Span),
     Report {
         run: u32,
         report: Report,
     },
     Callback {
         token: String,
-        key: Digest,
+        key: RetryKey,
         report: Report,
     },
     Delivered {
@@ -248,7 +249,7 @@ pub enum Command {
     /// Passes the retry key on to this task, or keeps it there for another day.
     NameSuccessor(TaskId),
     AllowLeases {
-        until: Millis,
+        until: Instant,
     },
 }
 
@@ -271,7 +272,7 @@ impl Head {
         new: NewTask,
         random: Digest,
         rules: Rules,
-        now: Millis,
+        now: Instant,
     ) -> Result<Change> {
         let NewTask {
             caller,
@@ -286,9 +287,9 @@ impl Head {
             id,
             caller,
             agent,
-            context: Filter::context_key(&context_id),
-            nonce: random.derive("nonce", 0),
-            secret: random,
+            context: ContextKey::of(&context_id),
+            nonce: Nonce(random.derive("nonce", 0)),
+            secret: Secret(random),
             created_at: now,
             state: State::Submitted,
             status_at: now,
@@ -304,8 +305,8 @@ impl Head {
             index: None,
             cancel_owed: None,
             successor: None,
-            reserved_until: 0,
-            leasing_until: 0,
+            reserved_until: Instant::EPOCH,
+            leasing_until: Instant::EPOCH,
         };
         let outline = Outline::default();
         let mut draft = Draft::new(head, &outline, rules, now);
@@ -333,7 +334,7 @@ impl Head {
         outline: &Outline,
         recap: Option<Recap>,
         rules: Rules,
-        now: Millis,
+        now: Instant,
     ) -> Result<Change> {
         let mut draft = Draft::new(self.clone(), outline, rules, now);
         draft.recap = recap;
@@ -370,8 +371,8 @@ impl Head {
     }
 
     /// The same for every attempt of this turn, and for no other turn.
-    pub fn turn_key(&self) -> Digest {
-        self.nonce.derive("turn", self.turn.number.into())
+    pub fn turn_key(&self) -> TurnKey {
+        TurnKey(self.nonce.0.derive("turn", self.turn.number.into()))
     }
 
     /// The context as agents see it. Two callers may well choose the same id, and must not meet.
@@ -379,15 +380,16 @@ impl Head {
         Digest::of(
             "agent context",
             &[
-                self.caller.key().bytes(),
+                self.caller.key().0.bytes(),
                 self.agent.as_bytes(),
-                self.context.bytes(),
+                self.context.0.bytes(),
             ],
         )
     }
 
     pub fn callback_token(&self) -> String {
         self.secret
+            .0
             .derive("callback", self.turn.number.into())
             .to_string()
     }

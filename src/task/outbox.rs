@@ -4,10 +4,10 @@ use super::change::Draft;
 use super::retry::Retry;
 use super::{Head, Phase};
 use crate::model::time::{HOUR, MINUTE};
-use crate::model::{Millis, Seq};
+use crate::model::{Seq, Span};
 
 /// A short task passes through three states in this time, and the index is written once.
-const INDEX_DELAY: Millis = 250;
+const INDEX_DELAY: Span = Span::millis(250);
 /// With the backoff, this is about five hours of trying.
 const MAX_CANCEL_TRIES: u32 = 16;
 
@@ -29,7 +29,7 @@ impl Draft<'_> {
             + if busy && !self.head.state.is_at_rest() {
                 INDEX_DELAY
             } else {
-                0
+                Span::ZERO
             };
         let pending = self.head.index.get_or_insert(Retry::at(due));
         if pending.failures == 0 {

@@ -2,7 +2,7 @@
 
 use super::RETRY_WINDOW;
 use crate::error::{Kind, Result};
-use crate::model::{Digest, Entry, Event, Receipt, Seq};
+use crate::model::{Entry, Event, Receipt, RetryKey, Seq};
 use std::collections::{HashMap, HashSet};
 
 /// One entry, less its content.
@@ -59,7 +59,7 @@ pub struct Outline {
     ends: Vec<u64>,
     milestones: Vec<Seq>,
     artifacts: HashSet<String>,
-    receipts: HashMap<Digest, Receipt>,
+    receipts: HashMap<RetryKey, Receipt>,
 }
 
 impl Outline {

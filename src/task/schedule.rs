@@ -1,7 +1,7 @@
 //! What a task wants done, and when: all of it read off the stored state.
 
 use super::{Head, Phase};
-use crate::model::{Millis, Seq};
+use crate::model::{Instant, Seq};
 
 /// Work outside the object. It runs for as long as the task lists it, and is aborted when it no
 /// longer does, which is how a cancel stops the call to the agent.
@@ -15,8 +15,9 @@ pub enum Effect {
 
 impl Head {
     /// Every effect that is owed, with the time from which it is due.
-    pub fn effects(&self) -> impl Iterator<Item = (Effect, Millis)> {
-        let run = (self.phase == Phase::Running).then_some((Effect::Run { run: self.runs }, 0));
+    pub fn effects(&self) -> impl Iterator<Item = (Effect, Instant)> {
+        let run = (self.phase == Phase::Running)
+            .then_some((Effect::Run { run: self.runs }, Instant::EPOCH));
         let cancel_owed = self
             .cancel_owed
             .map(|retry| (Effect::CancelAtAgent, retry.due));
@@ -39,12 +40,12 @@ impl Head {
     }
 
     /// When the alarm should ring. With none, the task has nothing left to do.
-    pub fn next_deadline(&self) -> Option<Millis> {
+    pub fn next_deadline(&self) -> Option<Instant> {
         self.next_deadline_besides(|_| false)
     }
 
     /// The same, leaving out effects that are under way.
-    pub fn next_deadline_besides(&self, under_way: impl Fn(Effect) -> bool) -> Option<Millis> {
+    pub fn next_deadline_besides(&self, under_way: impl Fn(Effect) -> bool) -> Option<Instant> {
         let own = match self.phase {
             Phase::Queued { until } => Some(until.min(self.turn.deadline)),
             Phase::Running | Phase::Detached | Phase::Waiting => Some(self.turn.deadline),
@@ -65,18 +66,18 @@ impl Head {
     }
 
     /// Whether a `Tick` would change anything.
-    pub fn timer_is_due(&self, now: Millis) -> bool {
+    pub fn timer_is_due(&self, now: Instant) -> bool {
         if self.state.has_ended() {
             return self.purge_at().is_some_and(|at| at <= now);
         }
         self.turn.deadline <= now || self.next_look().is_some_and(|at| at <= now)
     }
 
-    pub fn run_is_due(&self, now: Millis) -> bool {
+    pub fn run_is_due(&self, now: Instant) -> bool {
         matches!(self.phase, Phase::Queued { until } if until <= now)
     }
 
-    pub fn purge_at(&self) -> Option<Millis> {
+    pub fn purge_at(&self) -> Option<Instant> {
         match self.phase {
             Phase::Ended { purge_at } => purge_at,
             _ => None,
@@ -84,7 +85,7 @@ impl Head {
     }
 
     /// Nothing is left that is worth its storage.
-    pub fn is_spent(&self, now: Millis) -> bool {
+    pub fn is_spent(&self, now: Instant) -> bool {
         self.phase == Phase::Erased && self.effects().next().is_none() && self.reserved_until <= now
     }
 }

@@ -4,11 +4,11 @@ use super::Phase;
 use super::change::Draft;
 use super::retry::{backoff, jittered};
 use crate::error::{Result, excerpt};
-use crate::model::time::{MINUTE, SECOND};
-use crate::model::{Attempts, Event, Fault, Message, Millis, State, Status};
+use crate::model::time::SECOND;
+use crate::model::{Attempts, Event, Fault, Message, Span, State, Status};
 use std::rc::Rc;
 
-const LONGEST_WAIT: Millis = 5 * MINUTE;
+const LONGEST_WAIT: Span = Span::minutes(5);
 /// The last cause is in the head, which every commit rewrites.
 const MAX_CAUSE_CHARS: usize = 600;
 
@@ -36,9 +36,9 @@ impl Draft<'_> {
     }
 
     /// A quarter of the outage so far: a short one costs little time, and a long one few calls.
-    fn wait_for_return(&mut self) -> Millis {
+    fn wait_for_return(&mut self) -> Span {
         let since = *self.head.turn.away_since.get_or_insert(self.now);
-        let quarter = self.now.saturating_sub(since) / 4;
+        let quarter = (self.now - since) / 4;
         jittered(
             quarter.clamp(SECOND, LONGEST_WAIT),
             self.head.nonce,
@@ -46,8 +46,8 @@ impl Draft<'_> {
         )
     }
 
-    pub fn run_after(&mut self, wait: Millis) {
-        let until = self.now.saturating_add(wait).min(self.head.turn.deadline);
+    pub fn run_after(&mut self, wait: Span) {
+        let until = (self.now + wait).min(self.head.turn.deadline);
         self.head.phase = Phase::Queued { until };
     }
 

@@ -6,8 +6,8 @@ use super::{Failure, Phase, Recap, Submission, Turn, Verdict};
 use crate::error::{Error, Kind, Result};
 use crate::json::Json;
 use crate::model::{
-    Attempts, Digest, Event, FailureCode, Fault, Message, Outcome, Receipt, Report, State, Status,
-    Update,
+    Attempts, Event, FailureCode, Fault, Message, Outcome, Receipt, Report, RetryKey, Span, State,
+    Status, Update,
 };
 use std::rc::Rc;
 
@@ -109,11 +109,11 @@ impl Draft<'_> {
     }
 
     /// A callback counts in any phase of its turn: it may overtake the reply that announces it.
-    pub fn callback(&mut self, token: &str, key: Digest, report: Report) -> Result<()> {
+    pub fn callback(&mut self, token: &str, key: RetryKey, report: Report) -> Result<()> {
         if !self.head.accepts_callback_token(token) {
             return Err(Error::callback_token());
         }
-        let key = key.derive("callback", self.head.turn.number.into());
+        let key = RetryKey(key.0.derive("callback", self.head.turn.number.into()));
         if self.replays(Receipt::of_key(key, self.now))? {
             return Ok(());
         }
@@ -184,7 +184,7 @@ impl Draft<'_> {
                 // The agent got somewhere, so its earlier troubles no longer count.
                 self.head.turn.failures = 0;
                 self.head.turn.interruptions = 0;
-                self.run_after(span);
+                self.run_after(Span::millis(span));
             }
         }
         if self.head.index.is_some() {

@@ -5,7 +5,7 @@ use super::change::Draft;
 use super::retry::Retry;
 use crate::error::{Kind, Result};
 use crate::model::time::{DAY, HOUR};
-use crate::model::{Millis, Protocol, Seq, Webhook, is_default};
+use crate::model::{Instant, Protocol, Seq, Span, Webhook, is_default};
 use serde::{Deserialize, Serialize};
 
 const MAX_WEBHOOKS: usize = 10;
@@ -14,7 +14,7 @@ const MAX_BACKLOG: Seq = 1000;
 /// Each 0.3 delivery costs as much as the whole task, and says all that the ones before it would.
 const MAX_TASKS_BACKLOG: usize = 16;
 const FAILURES_WHEN_DOWN: u32 = 5;
-const GIVE_UP_AFTER: Millis = DAY;
+const GIVE_UP_AFTER: Span = DAY;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Hook {
@@ -33,11 +33,11 @@ pub struct Delivery {
     #[serde(default, skip_serializing_if = "is_default")]
     pub catches_up: bool,
     pub retry: Retry,
-    since: Millis,
+    since: Instant,
 }
 
 impl Delivery {
-    fn new(seq: Seq, now: Millis) -> Self {
+    fn new(seq: Seq, now: Instant) -> Self {
         Self {
             seq,
             catches_up: false,

@@ -5,8 +5,7 @@ use crate::config::Settings;
 use crate::driver::{Assignment, Host, Post};
 use crate::error::Result;
 use crate::json::Out;
-use crate::model::time::SECOND;
-use crate::model::{Digest, Fault, Millis, Outcome, Owner};
+use crate::model::{Digest, Fault, Instant, Outcome, Owner, Span};
 use crate::objects;
 use crate::outbound::guard;
 use crate::platform::{self, Database, Env, Fetcher};
@@ -15,7 +14,7 @@ use crate::task::{Head, Rules};
 use wasm_bindgen::JsValue;
 
 /// For a webhook, the index, and telling an agent to stop.
-const DELIVERY_TIMEOUT: Millis = 10 * SECOND;
+const DELIVERY_TIMEOUT: Span = Span::seconds(10);
 
 pub struct Workerd {
     pub database: Database,
@@ -49,11 +48,11 @@ async fn in_time<T>(work: impl Future<Output = Result<T, String>>) -> Result<T, 
 }
 
 impl Host for Workerd {
-    fn now(&self) -> Millis {
+    fn now(&self) -> Instant {
         platform::now()
     }
 
-    async fn sleep(&self, span: Millis) {
+    async fn sleep(&self, span: Span) {
         platform::sleep(span).await;
     }
 

@@ -95,7 +95,7 @@ impl Inner {
 
     fn with_log(&self, mut response: Response, summary: &Summary) -> Result<JsValue> {
         if summary.state.has_ended() && summary.log > 0 {
-            response = response.header(FINAL_HEADER, summary.good_for.to_string());
+            response = response.header(FINAL_HEADER, summary.good_for.as_millis().to_string());
         }
         let (driver, nonce, end, mut offset) =
             (self.driver.clone(), summary.revision.nonce, summary.log, 0);

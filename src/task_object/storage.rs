@@ -3,7 +3,7 @@
 use super::host::Workerd;
 use crate::driver::{HeadRow, Storage, Write};
 use crate::error::{Error, Result};
-use crate::model::Millis;
+use crate::model::Instant;
 use crate::platform::Value::{Blob, Number, Text};
 
 impl Storage for Workerd {
@@ -61,7 +61,7 @@ impl Storage for Workerd {
         })
     }
 
-    fn set_alarm(&self, at: Option<Millis>) -> Result<()> {
+    fn set_alarm(&self, at: Option<Instant>) -> Result<()> {
         self.database.set_alarm(at)
     }
 

@@ -3,7 +3,7 @@
 use crate::error::{Error, Kind, Result, excerpt};
 use crate::json::{Json, Out, Rope};
 use crate::model::time::SECOND;
-use crate::model::{Millis, Revision};
+use crate::model::{Revision, Span};
 use std::borrow::Cow;
 
 pub const JSON: &str = "application/json";
@@ -169,7 +169,7 @@ pub fn etag_matches(if_none_match: &str, etag: &str) -> bool {
 }
 
 /// The span that `Prefer: wait=N` asks for. RFC 7240 has servers ignore what they cannot read.
-pub fn preferred_wait(prefer: &str) -> Option<Millis> {
+pub fn preferred_wait(prefer: &str) -> Option<Span> {
     let seconds = prefer.split([',', ';']).find_map(|preference| {
         let (name, value) = preference.split_once('=')?;
         name.trim()
@@ -202,8 +202,14 @@ mod tests {
 
     #[test]
     fn a_wait_is_found_among_other_preferences_and_capped() {
-        assert_eq!(preferred_wait("respond-async, Wait = \"5\""), Some(5000));
-        assert_eq!(preferred_wait("wait=99999999999999999999"), Some(60_000));
+        assert_eq!(
+            preferred_wait("respond-async, Wait = \"5\""),
+            Some(Span::seconds(5))
+        );
+        assert_eq!(
+            preferred_wait("wait=99999999999999999999"),
+            Some(Span::seconds(60))
+        );
         assert_eq!(preferred_wait("wait=soon"), None);
         assert_eq!(preferred_wait("wait=0"), None);
     }

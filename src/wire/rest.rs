@@ -6,8 +6,8 @@ use crate::error::{Error, Kind, Result};
 use crate::json::read::{self, Object};
 use crate::json::{Out, object};
 use crate::model::{
-    Artifact, Content, FailureCode, Filter, ListQuery, Message, Millis, Operation, Protocol, Role,
-    SendMode, State, Submit, Task, TaskId, TaskRef, Whole, time,
+    Artifact, Content, ContextKey, FailureCode, Filter, Instant, ListQuery, Message, Operation,
+    Protocol, Role, SendMode, State, Submit, Task, TaskId, TaskRef, Whole,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,8 +87,8 @@ fn list_query(query: &Object<'_>) -> Result<ListQuery> {
             .into_iter()
             .filter(|state| wanted.is_none_or(|wanted| status(*state) == wanted))
             .collect(),
-        context: query.text("context_id")?.map(|id| Filter::context_key(&id)),
-        changed_since: 0,
+        context: query.text("context_id")?.map(|id| ContextKey::of(&id)),
+        changed_since: Instant::EPOCH,
     };
     Ok(ListQuery {
         filter,
@@ -113,14 +113,14 @@ pub fn location(id: TaskId) -> String {
 pub fn accepted(
     id: TaskId,
     state: State,
-    created_at: Millis,
+    created_at: Instant,
     context_id: Option<&str>,
 ) -> Response {
     let body = object! {
         "id": id,
         "status": status(state),
         "context_id": context_id,
-        "created_at": time::format(created_at),
+        "created_at": created_at.to_rfc3339(),
     };
     Response::json(202, body).header("location", location(id))
 }
@@ -147,8 +147,8 @@ pub fn task(task: &Task) -> Out<'_> {
         "result_message": result(task),
         "error": failure(task),
         "metadata": task.metadata.as_ref(),
-        "created_at": time::format(task.created_at),
-        "updated_at": time::format(task.status.at),
+        "created_at": task.created_at.to_rfc3339(),
+        "updated_at": task.status.at.to_rfc3339(),
     }
 }
 

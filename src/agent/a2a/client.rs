@@ -2,8 +2,7 @@
 
 use super::discovery::{self, Upstream};
 use crate::json::{Out, object, read};
-use crate::model::time::{MINUTE, SECOND};
-use crate::model::{FailureCode, Fault, Millis, Protocol, Trace};
+use crate::model::{FailureCode, Fault, Instant, Protocol, Span, Trace};
 use crate::outbound::{AgentReply, Call, Endpoint, Events};
 use crate::platform::{self, Url};
 use crate::wire::a2a::errors;
@@ -14,9 +13,9 @@ use crate::wire::reason::Reason;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-const CARD_LIFETIME: Millis = 5 * MINUTE;
+const CARD_LIFETIME: Span = Span::minutes(5);
 /// Our own card needs no token, so it must neither wait long on the upstream nor hammer it.
-const DISPLAY_TIMEOUT: Millis = 3 * SECOND;
+const DISPLAY_TIMEOUT: Span = Span::seconds(3);
 
 const ELSEWHERE: &str = " Its card names another origin, which is not sent the credentials. If the agent is there, \
                          make that its url, and give the card's place as card_url.";
@@ -27,8 +26,8 @@ pub struct Client {
     upstream: RefCell<Option<Rc<Upstream>>>,
     /// Which of the upstream's URLs last had something there.
     best_url: Cell<usize>,
-    fresh_until: Cell<Millis>,
-    quiet_until: Cell<Millis>,
+    fresh_until: Cell<Instant>,
+    quiet_until: Cell<Instant>,
 }
 
 /// The replies to a send.
@@ -44,8 +43,8 @@ impl Client {
             card_url,
             upstream: RefCell::default(),
             best_url: Cell::new(0),
-            fresh_until: Cell::new(0),
-            quiet_until: Cell::new(0),
+            fresh_until: Cell::new(Instant::EPOCH),
+            quiet_until: Cell::new(Instant::EPOCH),
         }
     }
 
@@ -167,7 +166,7 @@ impl Client {
 
     /// After a fault the agent may be back at another address, or in another version.
     fn doubt_card(&self) {
-        self.fresh_until.set(0);
+        self.fresh_until.set(Instant::EPOCH);
     }
 }
 

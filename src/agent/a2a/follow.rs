@@ -3,7 +3,7 @@
 use super::client::{self, Client, Replies};
 use super::mirror::Mirror;
 use crate::model::time::SECOND;
-use crate::model::{FailureCode, Fault, Message, Millis, Outcome, State};
+use crate::model::{FailureCode, Fault, Message, Outcome, Span, State};
 use crate::outbound::Events;
 use crate::platform;
 use crate::wire::a2a::errors;
@@ -11,10 +11,10 @@ use crate::wire::a2a::params::Method;
 use crate::wire::a2a::upstream::{self, Address, Event, Snapshot};
 
 /// Some upstreams send their answer after their final status, and some never close the stream.
-const AFTERMATH: Millis = SECOND;
+const AFTERMATH: Span = SECOND;
 /// The pauses before each look at a task whose stream has ended. Its store may be a moment behind.
-const CONFIRMATION_PAUSES: [Millis; 3] = [0, 100, 400];
-const CONFIRMATION_TIMEOUT: Millis = 10 * SECOND;
+const CONFIRMATION_PAUSES: [Span; 3] = [Span::ZERO, Span::millis(100), Span::millis(400)];
+const CONFIRMATION_TIMEOUT: Span = Span::seconds(10);
 
 pub async fn run(client: &Client, mut mirror: Mirror<'_>) -> Result<Outcome, Fault> {
     if mirror.link.task_id.is_some() {

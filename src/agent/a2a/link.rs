@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::json::{self, Json};
-use crate::model::{Digest, Millis, Update};
+use crate::model::{Digest, Instant, Update};
 use crate::task::Head;
 use crate::wire::a2a::upstream::Address;
 use serde::{Deserialize, Serialize};
@@ -17,7 +17,7 @@ pub struct Link {
     pub context_id: Option<String>,
     /// The last of our turns whose message it is known to have, and since when.
     pub turn: u32,
-    pub since: Millis,
+    pub since: Instant,
     /// The last status that was passed on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seen: Option<Digest>,

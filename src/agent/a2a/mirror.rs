@@ -14,15 +14,14 @@ use super::link::Link;
 use super::speech::Speech;
 use super::{Run, artifacts};
 use crate::error::Result;
-use crate::model::time::SECOND;
-use crate::model::{Chunk, Ending, FailureCode, Fault, Message, Millis, Outcome, State, Update};
+use crate::model::{Chunk, Ending, FailureCode, Fault, Message, Outcome, Span, State, Update};
 use crate::platform;
 use crate::wire::a2a::upstream::{Address, Snapshot, Status};
 
 const MAX_LOSSES: u32 = 3;
-const QUESTION_PATIENCE: Millis = 30 * SECOND;
-const SHORTEST_POLL_GAP: Millis = SECOND / 5;
-const LONGEST_POLL_GAP: Millis = 30 * SECOND;
+const QUESTION_PATIENCE: Span = Span::seconds(30);
+const SHORTEST_POLL_GAP: Span = Span::millis(200);
+const LONGEST_POLL_GAP: Span = Span::seconds(30);
 
 pub struct Mirror<'a> {
     /// Its document gains each chunk that is passed on.
@@ -224,9 +223,11 @@ impl<'a> Mirror<'a> {
         self.run.reporter.send_with_outcome(updates);
         let Some((state, mut closing)) = self.rest else {
             // A tenth of the time so far, so that a quick task is seen quickly and a long one costs little.
-            let age = platform::now().saturating_sub(self.link.since);
+            let age = platform::now() - self.link.since;
             return Ok(Outcome::Sleep(
-                (age / 10).clamp(SHORTEST_POLL_GAP, LONGEST_POLL_GAP),
+                (age / 10)
+                    .clamp(SHORTEST_POLL_GAP, LONGEST_POLL_GAP)
+                    .as_millis(),
             ));
         };
         let is_answered = state == State::Completed && self.run.content.turn_has_words;

@@ -4,7 +4,7 @@
 use super::Service;
 use crate::edge::copies::TaskCopy;
 use crate::error::{Error, Kind, Result};
-use crate::model::{Filter, ListQuery, Millis};
+use crate::model::{Filter, Instant, ListQuery};
 use crate::objects::{self, Snapshot, TaskObject};
 use crate::protocol::{IndexCall, Listed, Log, Position};
 use crate::wire::http::Response;
@@ -43,7 +43,7 @@ impl Service<'_> {
             self.routed_agent()?;
         }
 
-        let (mut tasks, mut taken, mut bytes, mut read) = (Vec::<(Millis, _)>::new(), 0, 0, 0);
+        let (mut tasks, mut taken, mut bytes, mut read) = (Vec::<(Instant, _)>::new(), 0, 0, 0);
         'page: for batch in found
             .tasks
             .get(..paging.size as usize)

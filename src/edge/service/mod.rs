@@ -14,7 +14,7 @@ use crate::auth::Principal;
 use crate::config::Settings;
 use crate::error::{Error, Kind, Result};
 use crate::json::object;
-use crate::model::{Millis, Operation, Protocol, TaskId, TaskRef};
+use crate::model::{Instant, Operation, Protocol, RetryKey, TaskId, TaskRef};
 use crate::objects::{Snapshot, TaskObject};
 use crate::platform;
 use crate::protocol::{Action, Log, Read, Summary, TaskCall};
@@ -31,7 +31,7 @@ pub struct Service<'a> {
     pub dialect: &'a Dialect,
     pub view: View,
     /// When the request arrived.
-    pub now: Millis,
+    pub now: Instant,
 }
 
 impl Service<'_> {
@@ -162,7 +162,7 @@ impl Service<'_> {
 
     async fn cancel(&self, task: &TaskRef) -> Result<Response> {
         let action = Action::Cancel {
-            key: platform::random()?,
+            key: RetryKey(platform::random()?),
         };
         let cancelled = self
             .act(

@@ -5,7 +5,7 @@ use super::sources::Source;
 use crate::edge::copies::TaskCopy;
 use crate::edge::exchange::Outgoing;
 use crate::error::{Error, Result};
-use crate::model::{Millis, TaskId, TaskRef};
+use crate::model::{Instant, Span, TaskId, TaskRef};
 use crate::objects::{self, Snapshot};
 use crate::platform;
 use crate::protocol::{Hold, Log, Read, TaskCall, Until};
@@ -65,7 +65,7 @@ impl Service<'_> {
         })
     }
 
-    pub(super) fn preferred_wait(&self) -> Option<Millis> {
+    pub(super) fn preferred_wait(&self) -> Option<Span> {
         http::preferred_wait(&self.exchange.request.header("prefer")?)
     }
 
@@ -75,12 +75,12 @@ impl Service<'_> {
         id: TaskId,
         until: Until,
         log: Log,
-        deadline: Millis,
+        deadline: Instant,
     ) -> Result<Snapshot> {
         let held = objects::retrying(async || {
             let hold = Some(Hold {
                 until,
-                span: deadline.saturating_sub(platform::now()),
+                span: deadline - platform::now(),
             });
             objects::ReplyReader::new(
                 self.object(id)

@@ -5,8 +5,9 @@ use crate::agent::Agent;
 use crate::edge::exchange::Outgoing;
 use crate::error::{Error, Kind, Result, excerpt};
 use crate::json;
-use crate::model::time::{MINUTE, SECOND};
-use crate::model::{Digest, Millis, SendMode, Submit, TaskId, Webhook};
+use crate::model::{
+    ContentHash, Digest, Instant, RetryKey, SendMode, Span, Submit, TaskId, Webhook,
+};
 use crate::objects::{self, Snapshot};
 use crate::platform;
 use crate::protocol::{Action, Hold, Log, Place, Read, Summary, TaskCall, TaskReply, Until};
@@ -20,9 +21,9 @@ use std::rc::Rc;
 
 /// The send itself waits this long, which spares a quick task a second call. A longer wait goes on
 /// without the message in memory.
-const FIRST_WAIT: Millis = 5 * SECOND;
+const FIRST_WAIT: Span = Span::seconds(5);
 /// An object goes on waiting this long for a caller who has hung up.
-const FURTHER_WAIT: Millis = 2 * MINUTE;
+const FURTHER_WAIT: Span = Span::minutes(2);
 /// The first object, a spent successor, the first again and a new successor, with room for a race.
 const MAX_HOPS: usize = 8;
 
@@ -30,7 +31,7 @@ impl Service<'_> {
     pub(super) async fn send(&self, send: Submit) -> Result<Outgoing> {
         let mode = send.mode;
         let deadline = match mode {
-            SendMode::Blocking => Some(Millis::MAX),
+            SendMode::Blocking => Some(Instant::NEVER),
             SendMode::Acknowledge => self.preferred_wait().map(|span| self.now + span),
             SendMode::Immediate | SendMode::Stream => None,
         };
@@ -143,7 +144,7 @@ impl Service<'_> {
         let key = Digest::of(
             "retry",
             &[
-                self.principal.key.bytes(),
+                self.principal.key.0.bytes(),
                 agent_id.as_bytes(),
                 retry_key.map_or_else(platform::random, Ok)?.bytes(),
             ],
@@ -168,9 +169,9 @@ impl Service<'_> {
             message,
             metadata,
             webhook,
-            key,
-            content,
-            wording,
+            key: RetryKey(key),
+            content: ContentHash(content),
+            wording: wording.map(ContentHash),
             trace,
         };
         let sent = match &asked {
@@ -282,7 +283,7 @@ impl Service<'_> {
 
     /// The task's id is its retry key, so a retry reaches the same object with no second store.
     async fn create(&self, task: NewTask, then: Read) -> Result<Snapshot> {
-        let first = TaskId(task.submission.key.derive("task", 0));
+        let first = TaskId(task.submission.key.0.derive("task", 0));
         let (task, mut target) = (Rc::new(task), (first, Place::First { spent: None }));
         for _ in 0..MAX_HOPS {
             let (id, place) = target;

@@ -4,8 +4,7 @@ use super::Service;
 use crate::edge::cards;
 use crate::edge::copies::{Advice, Copies, Key, TaskCopy};
 use crate::error::Result;
-use crate::model::time::SECOND;
-use crate::model::{Millis, TaskId};
+use crate::model::{Instant, Span, TaskId};
 use crate::objects::{self, Failure, LENGTH_HEADER, Snapshot};
 use crate::platform::{self, cache};
 use crate::protocol::{Log, Read, TaskCall};
@@ -16,7 +15,7 @@ use std::rc::Rc;
 /// On a Cache API entry: the time from which it must not be used. Its lifetime is in whole seconds.
 const UNTIL_HEADER: &str = "x-good-until";
 /// Between two looks for the lease that another request is fetching.
-const GLANCE: Millis = 4;
+const GLANCE: Span = Span::millis(4);
 
 thread_local!(static COPIES: RefCell<Copies> = RefCell::default());
 
@@ -47,7 +46,7 @@ impl Service<'_> {
     }
 
     /// For a copy that came with no lease. `sent` is when it was asked for.
-    pub(super) fn remember(&self, copy: &Rc<TaskCopy>, sent: Millis) {
+    pub(super) fn remember(&self, copy: &Rc<TaskCopy>, sent: Instant) {
         let (key, good_until) = (self.key(copy.summary.id), sent + copy.summary.good_for);
         COPIES.with_borrow_mut(|copies| {
             copies.keep(key, copy.clone(), good_until, None, platform::now())
@@ -78,7 +77,7 @@ impl Service<'_> {
         &self,
         id: TaskId,
         known: Option<Rc<TaskCopy>>,
-        lease: Millis,
+        lease: Span,
     ) -> Result<(Rc<TaskCopy>, Source)> {
         if known.is_none()
             && let Some(copy) = self.ask_cache(id).await
@@ -98,6 +97,7 @@ impl Service<'_> {
         let good_until = found
             .header(UNTIL_HEADER)?
             .parse()
+            .map(Instant::from_millis)
             .ok()
             .filter(|until| platform::now() < *until)?;
         let Snapshot { summary, document } =
@@ -119,7 +119,7 @@ impl Service<'_> {
         &self,
         id: TaskId,
         known: Option<&Rc<TaskCopy>>,
-        lease: Millis,
+        lease: Span,
     ) -> Result<Rc<TaskCopy>, Failure> {
         let log = known.map_or(Log::Always, |known| Log::Unless(known.summary.revision));
         // A promise is counted from here, before the object can have made it, so clocks need not agree.
@@ -130,14 +130,14 @@ impl Service<'_> {
             .await?;
         if let Some(good_for) = response
             .header(objects::FINAL_HEADER)
-            .and_then(|span| span.parse::<Millis>().ok())
+            .and_then(|span| span.parse().map(Span::millis).ok())
         {
             let mut headers = Response::empty(200)
                 .header(
                     "cache-control",
-                    format!("max-age={}", good_for.div_ceil(SECOND)),
+                    format!("max-age={}", good_for.as_seconds()),
                 )
-                .header(UNTIL_HEADER, (sent + good_for).to_string());
+                .header(UNTIL_HEADER, (sent + good_for).as_millis().to_string());
             headers.headers.extend(
                 response
                     .header(LENGTH_HEADER)
@@ -152,7 +152,7 @@ impl Service<'_> {
         }
         let snapshot = objects::ReplyReader::new(response).snapshot().await?;
         let (now, good_until) = (platform::now(), sent + snapshot.summary.good_for);
-        let round_trip = (lease > 0).then(|| now.saturating_sub(sent + snapshot.summary.waited));
+        let round_trip = (!lease.is_zero()).then(|| now - (sent + snapshot.summary.waited));
         let copy = match known.filter(|_| snapshot.document.is_none()) {
             Some(unchanged) => unchanged.clone(),
             None => Rc::new(TaskCopy::new(

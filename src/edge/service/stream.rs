@@ -5,7 +5,7 @@ use super::Service;
 use crate::edge::exchange::{self, Outgoing};
 use crate::error::{Error, Kind, Result};
 use crate::json::Rope;
-use crate::model::{Digest, Owner, Seq, TaskId, TaskRef};
+use crate::model::{Nonce, Owner, Seq, TaskId, TaskRef};
 use crate::objects::{self, Failure, TaskObject};
 use crate::platform::{Env, Pipe};
 use crate::protocol::{Read, Summary, TaskCall};
@@ -109,7 +109,7 @@ struct Relay {
     env: Env,
     owner: Owner,
     id: TaskId,
-    nonce: Digest,
+    nonce: Nonce,
     /// How much of the log has gone into the stream.
     offset: u64,
     stream: Stream,

@@ -18,7 +18,7 @@ impl Bench {
     fn deliver(&mut self, ok: bool) -> Option<(Seq, bool)> {
         let hook = self.head.hooks.first()?;
         let (serial, next) = (hook.serial, hook.next?);
-        self.wait(next.retry.due.saturating_sub(self.now));
+        self.wait(next.retry.due - self.now);
         self.apply(Command::Delivered {
             serial,
             seq: next.seq,

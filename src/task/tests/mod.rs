@@ -12,19 +12,23 @@ use crate::model::{
     Artifact, Chunk, Entry, FailureCode, Outcome, Part, Protocol, Role, Task, Update,
 };
 
-pub const START: Millis = 1_800_000_000_000;
+pub const START: Instant = Instant::from_millis(1_800_000_000_000);
 const RULES: Rules = Rules {
     policy: Some(Policy {
         deadline: HOUR,
-        input_timeout: 10 * MINUTE,
+        input_timeout: Span::minutes(10),
         attempts: 3,
         takes_cancels: true,
     }),
-    retention: Some(2 * DAY),
+    retention: Some(Span::minutes(48 * 60)),
 };
 
 pub fn digest(name: &str) -> Digest {
     Digest::of("test", &[name.as_bytes()])
+}
+
+pub fn retry_key(name: &str) -> RetryKey {
+    RetryKey(digest(name))
 }
 
 /// A message whose retry key is its text.
@@ -34,8 +38,8 @@ pub fn submission(text: &str) -> Submission {
         message,
         metadata: None,
         webhook: None,
-        key: digest(text),
-        content: digest(text),
+        key: retry_key(text),
+        content: ContentHash(digest(text)),
         wording: None,
         trace: Trace::default(),
     }
@@ -90,7 +94,7 @@ struct Bench {
     head: Head,
     outline: Outline,
     log: Vec<u8>,
-    now: Millis,
+    now: Instant,
 }
 
 impl Bench {
@@ -173,7 +177,7 @@ impl Bench {
     }
 
     /// Lets time pass, and does what the alarm would.
-    fn wait(&mut self, span: Millis) {
+    fn wait(&mut self, span: Span) {
         self.now += span;
         self.apply(Command::Tick).unwrap();
         self.apply(Command::Begin).unwrap();

@@ -8,7 +8,7 @@ use proptest::test_runner::RngSeed;
 /// A command, less what only the task at hand can fill in.
 #[derive(Clone, Debug)]
 enum Step {
-    Wait(Millis),
+    Wait(Span),
     Plain(Command),
     Report {
         runs_ago: u32,
@@ -25,6 +25,10 @@ enum Step {
     },
 }
 
+fn span(longest: Span) -> impl Strategy<Value = Span> {
+    (0..longest.as_millis()).prop_map(Span::millis)
+}
+
 fn report() -> impl Strategy<Value = Report> {
     let update = prop_oneof![
         ("[ab]", any::<bool>()).prop_map(|(id, append)| chunk(&id, "text\n", append)),
@@ -34,10 +38,10 @@ fn report() -> impl Strategy<Value = Report> {
     let outcome = prop_oneof![
         3 => Just(Outcome::Rest(State::InputRequired, None)),
         2 => prop::sample::select(&State::ALL[..]).prop_map(|state| Outcome::Rest(state, None)),
-        2 => (0..2 * HOUR).prop_map(Outcome::Sleep),
+        2 => (0..(2 * HOUR).as_millis()).prop_map(Outcome::Sleep),
         1 => Just(Outcome::Detach),
         2 => Just(Outcome::Fault(Fault::away("away"))),
-        2 => prop::option::weighted(0.8, 0..MINUTE).prop_map(|retry_after| Outcome::Fault(Fault { retry_after, ..Fault::passing("fault") })),
+        2 => prop::option::weighted(0.8, span(MINUTE)).prop_map(|retry_after| Outcome::Fault(Fault { retry_after, ..Fault::passing("fault") })),
     ];
     (
         prop::collection::vec(update, 0..3),
@@ -52,7 +56,7 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
         6 => Just(Command::Begin),
         4 => Just(Command::Tick),
         4 => "[a-d]".prop_map(|text| Command::Answer(Box::new(submission(&text)))),
-        1 => "[xy]".prop_map(|key| Command::Cancel { key: digest(&key) }),
+        1 => "[xy]".prop_map(|key| Command::Cancel { key: retry_key(&key) }),
         2 => ("[ab]", protocol).prop_map(|(id, protocol)| Command::SetWebhook(webhook(&id, protocol))),
         1 => "[ab]".prop_map(Command::DeleteWebhook),
         1 => Just(Command::Interrupt),
@@ -62,7 +66,7 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
     ];
     let step = prop_oneof![
         10 => command.prop_map(Step::Plain),
-        3 => prop_oneof![8 => 0..MINUTE, 1 => 0..3 * DAY].prop_map(Step::Wait),
+        3 => prop_oneof![8 => span(MINUTE), 1 => span(3 * DAY)].prop_map(Step::Wait),
         4 => (prop_oneof![4 => Just(0), 1 => Just(1)], report()).prop_map(|(runs_ago, report)| Step::Report { runs_ago, report }),
         1 => (0..4_u8, report()).prop_map(|(key, report)| Step::Callback { key, report }),
         3 => (0..4_usize, any::<bool>()).prop_map(|(nth, ok)| Step::Settle { nth, ok }),
@@ -85,7 +89,7 @@ impl Bench {
             },
             Step::Callback { key, report } => Command::Callback {
                 token: head.callback_token(),
-                key: digest(&key.to_string()),
+                key: retry_key(&key.to_string()),
                 report,
             },
             Step::Settle { nth, ok } => match head.effects().nth(nth) {
@@ -148,9 +152,9 @@ proptest! {
     fn repeated_alarms_are_harmless(steps in steps()) {
         after_each(steps, |_, after, _| {
             let mut once = after.clone();
-            once.wait(0);
+            once.wait(Span::ZERO);
             let mut twice = once.clone();
-            twice.wait(0);
+            twice.wait(Span::ZERO);
             assert_eq!(twice, once);
         });
     }

@@ -4,7 +4,7 @@ use crate::model::{Attempts, Fault};
 
 impl Bench {
     /// Finds the agent away, and returns how long the task then waits.
-    fn find_away(&mut self) -> Millis {
+    fn find_away(&mut self) -> Span {
         self.conclude(Outcome::Fault(Fault::away("HTTP 503.")));
         let Phase::Queued { until } = self.head.phase else {
             panic!("{:?}", self.head.phase)
@@ -26,8 +26,8 @@ fn an_agent_that_is_away_uses_no_attempt_and_is_tried_after_a_quarter_of_its_abs
         let quarter = ((bench.now - START) / 4).clamp(SECOND, 5 * MINUTE);
         let wait = bench.find_away();
         assert!(
-            wait.abs_diff(quarter) <= quarter / 5,
-            "{wait} for {quarter}"
+            (wait - quarter).max(quarter - wait) <= quarter / 5,
+            "{wait:?} for {quarter:?}"
         );
     }
     assert_eq!(

@@ -10,7 +10,7 @@ fn answer(text: &str) -> Command {
 fn callback(bench: &Bench, key: &str, updates: Vec<Update>, outcome: Option<Outcome>) -> Command {
     Command::Callback {
         token: bench.head.callback_token(),
-        key: digest(key),
+        key: retry_key(key),
         report: Report { updates, outcome },
     }
 }
@@ -19,7 +19,7 @@ fn callback(bench: &Bench, key: &str, updates: Vec<Update>, outcome: Option<Outc
 fn history_holds_messages_questions_and_the_closing_but_no_progress() {
     let mut bench = Bench::waiting();
     bench.apply(answer("That one")).unwrap();
-    bench.wait(0);
+    bench.wait(Span::ZERO);
     let closing = Outcome::Rest(State::Completed, Some(Message::from_agent("Done")));
     bench.report(
         vec![Update::Progress(Some(Message::from_agent("Halfway")))],
@@ -38,12 +38,12 @@ fn of_two_answers_one_is_taken_and_its_repeat_is_recognised_for_a_day() {
     let mut bench = Bench::waiting();
     assert_eq!(bench.apply(answer("a")), Ok(Verdict::Applied));
     assert_eq!(bench.apply(answer("b")).unwrap_err().kind, Kind::WrongState);
-    bench.wait(0);
+    bench.wait(Span::ZERO);
     bench.conclude(Outcome::COMPLETED);
-    bench.wait(DAY - 1);
+    bench.wait(DAY - Span::millis(1));
     assert_eq!(bench.apply(answer("a")), Ok(Verdict::Replayed));
     let reused = Submission {
-        content: digest("other"),
+        content: ContentHash(digest("other")),
         ..submission("a")
     };
     assert_eq!(
@@ -53,7 +53,7 @@ fn of_two_answers_one_is_taken_and_its_repeat_is_recognised_for_a_day() {
             .kind,
         Kind::KeyConflict
     );
-    bench.wait(1);
+    bench.wait(Span::millis(1));
     assert_eq!(bench.apply(answer("a")).unwrap_err().kind, Kind::WrongState);
 }
 
@@ -63,16 +63,16 @@ fn a_passing_fault_backs_off_honours_retry_after_and_runs_out_of_attempts() {
     let key = bench.head.turn_key();
     bench.conclude(Outcome::Fault(Fault::passing("Down.")));
     assert!(
-        matches!(bench.head.phase, Phase::Queued { until } if (800..=1200).contains(&(until - START)))
+        matches!(bench.head.phase, Phase::Queued { until } if (800..=1200).contains(&(until - START).as_millis()))
     );
     bench.wait(2 * SECOND);
     bench.conclude(Outcome::Fault(Fault {
         retry_after: Some(MINUTE),
         ..Fault::passing("Busy.")
     }));
-    bench.wait(MINUTE - 1);
+    bench.wait(MINUTE - Span::millis(1));
     assert_ne!(bench.head.phase, Phase::Running);
-    bench.wait(1 + MINUTE / 5);
+    bench.wait(Span::millis(1) + MINUTE / 5);
     assert_eq!((bench.head.runs, bench.head.turn_key()), (3, key));
     bench.conclude(Outcome::Fault(Fault::passing("Down.")));
     assert_eq!(bench.failure(), Some(FailureCode::AgentUnavailable));
@@ -83,7 +83,7 @@ fn interruptions_use_no_attempts_and_have_their_own_limit() {
     let mut bench = Bench::running();
     for _ in 0..20 {
         bench.apply(Command::Interrupt).unwrap();
-        bench.wait(0);
+        bench.wait(Span::ZERO);
     }
     assert_eq!(
         (bench.head.phase, bench.head.turn.failures),
@@ -97,7 +97,7 @@ fn interruptions_use_no_attempts_and_have_their_own_limit() {
 fn a_report_from_an_earlier_run_changes_nothing() {
     let mut bench = Bench::running();
     bench.apply(Command::Interrupt).unwrap();
-    bench.wait(0);
+    bench.wait(Span::ZERO);
     let before = bench.clone();
     bench
         .apply(Command::Report {
@@ -131,20 +131,20 @@ fn an_agent_that_was_never_called_is_not_recalled() {
     let mut bench = Bench::submitted();
     bench
         .apply(Command::Cancel {
-            key: digest("cancel"),
+            key: retry_key("cancel"),
         })
         .unwrap();
     assert!(!bench.owes(Effect::CancelAtAgent));
     assert_eq!(
         bench.apply(Command::Cancel {
-            key: digest("cancel")
+            key: retry_key("cancel")
         }),
         Ok(Verdict::Replayed)
     );
     assert_eq!(
         bench
             .apply(Command::Cancel {
-                key: digest("another")
+                key: retry_key("another")
             })
             .unwrap_err()
             .kind,
@@ -159,7 +159,7 @@ fn time_lost_to_a_bad_setting_does_not_count_against_the_deadline() {
         bench.apply(Command::Postpone(MINUTE)).unwrap();
         bench.now += MINUTE;
     }
-    bench.wait(0);
+    bench.wait(Span::ZERO);
     assert_eq!(
         (bench.head.phase, bench.head.turn.deadline),
         (Phase::Running, bench.now + HOUR)
@@ -232,7 +232,7 @@ fn past_the_size_limit_a_message_is_refused_and_output_fails_the_task_but_is_kep
         Kind::TaskTooLarge
     );
     bench.apply(answer("short")).unwrap();
-    bench.wait(0);
+    bench.wait(Span::ZERO);
     assert_eq!(
         bench.report(vec![chunk("a", &six_mib, true)], Some(Outcome::COMPLETED)),
         Verdict::Overflowed

@@ -4,7 +4,7 @@ use super::V1_STATES;
 use crate::json::{Json, Out, object};
 use crate::model::{
     Artifact, Chunk, Content, Event, Message, Protocol, Role, State, Status, Task, TaskId, Webhook,
-    Whole, time,
+    Whole,
 };
 use crate::wire::{Artifacts, View};
 
@@ -82,7 +82,7 @@ impl<'a> Encoder<'a> {
             .and(self.message_address()),
             None => self.message(said),
         });
-        object! { "state": state(self.protocol, status.state), "message": said, "timestamp": time::format(status.at) }
+        object! { "state": state(self.protocol, status.state), "message": said, "timestamp": status.at.to_rfc3339() }
     }
 
     fn artifact(self, artifact: &'a Artifact) -> Out<'a> {

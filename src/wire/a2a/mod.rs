@@ -1,5 +1,7 @@
 //! A2A's objects in versions 1.0 and 0.3, which differ in spelling far more than in meaning.
 
+use crate::model::State;
+
 pub mod decode;
 pub mod encode;
 pub mod errors;
@@ -7,8 +9,6 @@ pub mod params;
 pub mod upstream;
 
 pub use encode::Encoder;
-
-use crate::model::State;
 
 /// The 1.0 states, each at its number in the specification's enum less one.
 const V1_STATES: [(&str, State); 8] = [

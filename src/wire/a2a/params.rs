@@ -4,8 +4,8 @@ use super::decode;
 use crate::error::{Error, Kind, Result, excerpt};
 use crate::json::read::{self, Object, Raw};
 use crate::model::{
-    Filter, ListQuery, MAX_WISH_BYTES, Message, Operation, Paging, Protocol, Role, SendMode, State,
-    Submit, TaskRef, time,
+    ContextKey, Filter, Instant, ListQuery, MAX_WISH_BYTES, Message, Operation, Paging, Protocol,
+    Role, SendMode, State, Submit, TaskRef,
 };
 use crate::wire::{Artifacts, Call, View};
 
@@ -252,7 +252,7 @@ fn user_message(raw: &Raw, protocol: Protocol) -> Result<Submit> {
 fn filter(params: &Object<'_>) -> Result<Filter> {
     // A `+` in a query string that was not escaped arrives as a space.
     let timestamp = |raw| {
-        time::parse(&read::string(raw)?.replace(' ', "+"))
+        Instant::parse(&read::string(raw)?.replace(' ', "+"))
             .ok_or_else(|| Error::invalid("must be a time such as 2026-01-31T09:30:00Z"))
     };
     Ok(Filter {
@@ -261,8 +261,10 @@ fn filter(params: &Object<'_>) -> Result<Filter> {
             .get("status", decode::state)?
             .flatten()
             .map_or(State::ALL.to_vec(), |state| vec![state]),
-        context: params.text("contextId")?.map(|id| Filter::context_key(&id)),
-        changed_since: params.get("statusTimestampAfter", timestamp)?.unwrap_or(0),
+        context: params.text("contextId")?.map(|id| ContextKey::of(&id)),
+        changed_since: params
+            .get("statusTimestampAfter", timestamp)?
+            .unwrap_or(Instant::EPOCH),
     })
 }
 

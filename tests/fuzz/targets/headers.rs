@@ -30,7 +30,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     assert!(http::preferred_wait(value).is_none_or(|span| (1000..=60_000).contains(&span)));
 
     let revision = Revision {
-        nonce: Digest::default(),
+        nonce: Nonce::default(),
         seq: 1,
     };
     let etag = http::etag(revision);
@@ -49,8 +49,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
                     .all(|byte| b"0123456789abcdef-".contains(&byte))
         );
     }
-    if let Some(at) = time::parse(value).filter(|at| *at < YEAR_10000) {
-        assert_eq!(time::parse(&time::format(at)), Some(at));
+    if let Some(at) = Instant::parse(value).filter(|at| *at < YEAR_10000) {
+        assert_eq!(Instant::parse(&at.to_rfc3339()), Some(at));
     }
 
     let query = http::query(value).unwrap();

@@ -3,7 +3,7 @@
 #![no_main]
 
 use a2a_edge_fuzz::auth::claims::Jwt;
-use a2a_edge_fuzz::model::{Caller, Millis};
+use a2a_edge_fuzz::model::{Caller, Span};
 use a2a_edge_fuzz::{check, word};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -11,7 +11,7 @@ use jwt_compact::alg::{Hs256, Hs256Key};
 use jwt_compact::{Algorithm, AlgorithmSignature};
 use serde_json::Value;
 
-const NOW: Millis = 1_000_000;
+const NOW: Span = 1_000_000;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let (key, other_key) = (Hs256Key::new([1; 32]), Hs256Key::new([2; 32]));

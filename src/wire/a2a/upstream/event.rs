@@ -3,7 +3,7 @@
 use super::content;
 use crate::error::Result;
 use crate::json::read::{self, Object, Raw};
-use crate::model::{Artifact, Chunk, Digest, Message, Role, State, time};
+use crate::model::{Artifact, Chunk, Digest, Instant, Message, Role, State};
 use crate::wire::a2a::{decode, errors};
 use crate::wire::reason::Reason;
 
@@ -161,9 +161,9 @@ fn status(raw: &Raw) -> Result<Status> {
     // A message's id is identity enough. The time may be stored less precisely than it is streamed.
     let second = match status
         .loose_text("timestamp")
-        .and_then(|at| time::parse(&at))
+        .and_then(|at| Instant::parse(&at))
     {
-        Some(at) if id.is_empty() => at / 1000,
+        Some(at) if id.is_empty() => at.as_seconds(),
         _ => 0,
     };
     let identity = Digest::of(
