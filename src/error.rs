@@ -1,4 +1,4 @@
-//! The one error vocabulary. Each dialect maps it to its own bodies, in `wire`.
+//! The one error vocabulary. Each dialect maps it to its own bodies, in `dialect`.
 
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -95,7 +95,7 @@ impl Kind {
     pub fn retry_after_seconds(self) -> Option<u64> {
         match self {
             Self::RateLimited | Self::TooManyStreams => Some(10),
-            Self::Unavailable => Some(2),
+            Self::Unavailable | Self::Storage => Some(2),
             _ => None,
         }
     }
@@ -135,6 +135,11 @@ impl Error {
     /// Also what a callback to a task that does not exist gets.
     pub fn callback_token() -> Self {
         Kind::TokenInvalid.because("The callback token is not the one for this task and turn.")
+    }
+
+    pub fn update_too_large() -> Self {
+        Kind::TaskTooLarge
+            .because("The update would take the task past 16 MiB, and the task has failed.")
     }
 
     /// What the log calls a fault of the server's own.

@@ -1,22 +1,23 @@
 //! a2a-edge: a durable A2A task API for any agent, as a Cloudflare Worker.
 //!
 //! ```text
-//! caller ─► edge: route ─► auth ─► wire ─► service ─► copies ─► task object ─► agent
-//!                                             │                      ├─► webhooks
-//!                                             └─► index object ◄─────┘
+//! caller ─► edge ─► dialect ─► service ─► task object: driver ─► agent
+//!                                 │                       ├─► webhooks
+//!                                 └─► index object ◄──────┘
 //! ```
 //!
-//! Imports point one way: a module uses only those on earlier lines.
+//! Imports point one way: a module uses only those on its own line or an earlier one.
 //!
 //! | Modules | Job |
 //! |---|---|
-//! | `error`, `json`, `model` | The shared vocabulary. |
-//! | `task`, `wire` | The lifecycle and the dialects. Neither imports the other. |
-//! | `protocol`, `driver` | What the edge asks of a task, and the loop that commits and acts. |
-//! | `platform` | The Workers runtime. Nothing before this line knows of it, or of a clock. |
-//! | `objects`, `outbound` | Calls to our own objects, and to everyone else. |
-//! | `agent`, `auth`, `config` | Who does the work, who may ask for it, and the settings. |
-//! | `edge`, `task_object`, `index_object` | The three entry points. |
+//! | `error`, `json`, `model`, `http` | The shared vocabulary. |
+//! | `task`, `a2a` | The lifecycle, and A2A's objects. Neither imports the other. |
+//! | `protocol`, `driver` | What the edge asks of the objects, and the loop that commits and acts. |
+//! | `platform` | The Workers runtime. Nothing before this line knows of it. |
+//! | `outbound`, `agent`, `auth`, `config` | Who does the work, who may ask for it, and the settings. |
+//! | `service` | `Tasks`: whole requests in, values out. It reaches the runtime only through its port. |
+//! | `exchange`, `dialect` | A request in hand, and the APIs that it may be in. |
+//! | `edge`, `objects` | The entry points, which `entry/index.js` calls. |
 
 #![cfg_attr(
     test,
@@ -29,33 +30,43 @@
     )
 )]
 
+mod a2a;
 mod agent;
 mod auth;
 mod config;
+mod dialect;
 mod driver;
 mod edge;
 mod error;
-mod index_object;
+mod exchange;
+mod http;
 mod json;
 mod model;
 mod objects;
 mod outbound;
 mod platform;
 mod protocol;
+mod service;
 #[cfg(test)]
 mod simulation;
 mod task;
-mod task_object;
-mod wire;
 
+use exchange::Exchange;
+use platform::{Context, Request};
 use wasm_bindgen::prelude::{JsValue, wasm_bindgen};
+use worker::{Env, worker_sys};
 
-/// The Worker's `fetch` handler, which `entry/index.js` calls. `#[event(fetch)]` would make every poll wait for a promise.
+/// The Worker's `fetch` handler. `#[event(fetch)]` would make every poll wait for a promise.
 #[wasm_bindgen]
-pub fn serve(request: JsValue, env: JsValue, context: JsValue) -> JsValue {
-    platform::run(edge::serve(
-        platform::Request::new(request),
-        platform::Env::new(env),
-        platform::Context::new(context),
-    ))
+pub fn serve(request: JsValue, env: Env, context: worker_sys::Context) -> JsValue {
+    let exchange = Exchange::new(
+        Request::new(request),
+        env,
+        Context::Worker(worker::Context::new(context)),
+    );
+    platform::run(async move {
+        edge::serve(&exchange)
+            .await
+            .into_response(&exchange.context)
+    })
 }

@@ -1,6 +1,7 @@
 //! Answers with the parts that it was sent. A few commands make it behave like a real agent.
 
 use super::{Attempt, Kind, Run};
+use crate::a2a::card::{Profile, Skill};
 use crate::error::Result;
 use crate::json::read::Object;
 use crate::json::{Json, object};
@@ -8,7 +9,6 @@ use crate::model::{
     Artifact, Chunk, FailureCode, Fault, Message, Outcome, Part, Span, State, Update,
 };
 use crate::platform::{self, Env};
-use crate::wire::card::{Profile, Skill};
 use futures_util::future::LocalBoxFuture;
 
 pub const SETTINGS: &[&str] = &[];
@@ -24,66 +24,79 @@ pub fn build(_settings: &Object<'_>, _env: &Env) -> Result<Box<dyn Kind>> {
 
 struct Echo;
 
+enum Command {
+    Echo,
+    Ask,
+    Fail,
+    Sleep(Span),
+    Count { last: u64, pause: Span },
+}
+
+impl Command {
+    /// `None` if it is a command, with arguments that cannot be read.
+    fn parse(text: &str) -> Option<Self> {
+        let mut words = text.split_whitespace();
+        Some(match words.next() {
+            Some("/ask") => Self::Ask,
+            Some("/fail") => Self::Fail,
+            Some("/sleep") => {
+                let seconds: f64 = serde_json::from_str(words.next()?).ok()?;
+                if seconds < 0.0 {
+                    return None;
+                }
+                Self::Sleep(Span::from_fractional_seconds(seconds))
+            }
+            Some("/count") => {
+                let last = words.next()?.parse().ok()?;
+                if !(1..=MAX_COUNT).contains(&last) {
+                    return None;
+                }
+                Self::Count {
+                    last,
+                    pause: Span::millis(words.next().unwrap_or("0").parse().ok()?),
+                }
+            }
+            _ => Self::Echo,
+        })
+    }
+}
+
 impl Kind for Echo {
     fn run<'a>(&'a self, run: Run<'a>) -> Attempt<'a> {
         Box::pin(async move {
             let message = run.message()?;
-            // The answer to a question is echoed, whatever it says.
-            let text = message
-                .parts
-                .iter()
-                .find_map(Part::as_text)
-                .filter(|_| run.task.turn.number == 1)
-                .unwrap_or_default();
-            let mut words = text.split_whitespace();
-            let misuse = || {
-                Fault::lasting(
+            let command = match message.parts.iter().find_map(Part::as_text) {
+                // The answer to a question is echoed, whatever it says.
+                Some(text) if run.task.turn.number == 1 => Command::parse(text),
+                _ => Some(Command::Echo),
+            };
+            match command {
+                None => Err(Fault::lasting(
                     FailureCode::AgentError,
                     format!("The command cannot be read. {USAGE}"),
-                )
-            };
-            match words.next() {
-                Some("/ask") => {
-                    return Ok(Outcome::Rest(
-                        State::InputRequired,
-                        Some(Message::from_agent("What should I echo?")),
-                    ));
-                }
-                Some("/fail") => {
-                    return Err(Fault::lasting(
-                        FailureCode::AgentError,
-                        "The agent was asked to fail.",
-                    ));
-                }
-                Some("/sleep") if run.task.checkpoint.is_none() => {
-                    let seconds = words
-                        .next()
-                        .and_then(|word| serde_json::from_str::<f64>(word).ok())
-                        .filter(|seconds| *seconds >= 0.0);
-                    let span = Span::from_fractional_seconds(seconds.ok_or_else(misuse)?);
+                )),
+                Some(Command::Ask) => Ok(Outcome::Rest(
+                    State::InputRequired,
+                    Some(Message::from_agent("What should I echo?")),
+                )),
+                Some(Command::Fail) => Err(Fault::lasting(
+                    FailureCode::AgentError,
+                    "The agent was asked to fail.",
+                )),
+                Some(Command::Count { last, pause }) => count(&run, last, pause).await,
+                // The checkpoint tells the next run that the sleep is over.
+                Some(Command::Sleep(span)) if run.task.checkpoint.is_none() => {
                     run.reporter
                         .send_with_outcome([Update::Checkpoint(Json::build(object! {})?)]);
-                    return Ok(Outcome::Sleep(span.as_millis()));
+                    Ok(Outcome::Sleep(span.as_millis()))
                 }
-                Some("/count") => {
-                    let last = words
-                        .next()
-                        .and_then(|word| word.parse().ok())
-                        .filter(|last| (1..=MAX_COUNT).contains(last));
-                    let pause = words
-                        .next()
-                        .map_or(Ok(0), str::parse)
-                        .map_err(|_| misuse())?;
-                    return count(&run, last.ok_or_else(misuse)?, Span::millis(pause)).await;
+                Some(Command::Echo | Command::Sleep(_)) => {
+                    let artifact = Artifact::new("echo", message.parts.clone());
+                    run.reporter
+                        .send_with_outcome([Update::Chunk(Chunk::whole(artifact))]);
+                    Ok(Outcome::COMPLETED)
                 }
-                _ => {}
             }
-            run.reporter
-                .send_with_outcome([Update::Chunk(Chunk::whole(Artifact::new(
-                    "echo",
-                    message.parts.clone(),
-                )))]);
-            Ok(Outcome::COMPLETED)
         })
     }
 
@@ -128,12 +141,13 @@ async fn count(run: &Run<'_>, last: u64, pause: Span) -> Result<Outcome, Fault> 
         run.reporter
             .send(chunk.with_end_apart().into_iter().map(Update::Chunk))
             .await;
-        match pause {
-            _ if number == last => {}
-            _ if pause.is_zero() => {}
-            _ if pause <= LONGEST_PAUSE_AWAKE => platform::sleep(pause).await,
-            _ => return Ok(Outcome::Sleep(pause.as_millis())),
+        if number == last || pause.is_zero() {
+            continue;
         }
+        if pause > LONGEST_PAUSE_AWAKE {
+            return Ok(Outcome::Sleep(pause.as_millis()));
+        }
+        platform::sleep(pause).await;
     }
     Ok(Outcome::COMPLETED)
 }

@@ -1,24 +1,26 @@
 //! Agents: what does a task's work. Each kind is one file, which runs one attempt and reports.
 
+mod catalog;
 mod run;
 mod settings;
 
+pub use catalog::Agents;
 pub use run::Run;
 pub use settings::Agent;
 
+use crate::a2a::card::Profile;
 use crate::error::Result;
 use crate::json::read::Object;
 use crate::model::{Fault, Message, Outcome, Part};
 use crate::outbound::Endpoint;
 use crate::platform::Env;
 use crate::task::Head;
-use crate::wire::card::Profile;
 use futures_util::future::LocalBoxFuture;
 
 /// Declares each kind's module, and makes its name a value of `kind`.
 macro_rules! kinds {
     ($($name:ident,)*) => {
-        $(mod $name;)*
+        $(pub mod $name;)*
         const KINDS: &[(&str, (Build, &[&str]))] = &[$((stringify!($name), ($name::build, $name::SETTINGS))),*];
     };
 }

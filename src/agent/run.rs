@@ -3,22 +3,23 @@
 use crate::driver::Reporter;
 use crate::error::{Error, Kind};
 use crate::json::read::{self, Object};
-use crate::model::{Digest, Fault, Message, Task, TaskId};
-use crate::objects::{self, TaskObject};
+use crate::model::{Digest, Fault, Message, Task, TaskAddress, TaskId};
 use crate::platform::Env;
-use crate::protocol::{IndexCall, Log, Row};
+use crate::protocol::{IndexCall, Log, Objects, Read, Row, Snapshot, TaskCall};
 use crate::task::Head;
 use std::rc::Rc;
 
 /// Each of these is one call to an object.
 const MAX_EARLIER_TASKS: u32 = 50;
-const MAX_REFERENCES: u32 = 50;
+const MAX_REFERENCES: usize = 50;
 
 pub struct Run<'a> {
+    /// The task's head: its id, its caller, and the keys of this turn.
     pub task: &'a Head,
     /// The task as this run found it, with whatever earlier attempts stored.
     pub content: Task,
     pub reporter: &'a Reporter,
+    /// The Worker's bindings, as the `worker` crate has them: Workers AI, KV, R2 and the rest.
     pub env: &'a Env,
     /// Where this server can be reached, if anything vouches for that.
     pub base_url: Option<&'a str>,
@@ -29,10 +30,9 @@ pub struct Run<'a> {
 impl Run<'_> {
     /// The message to act on.
     pub fn message(&self) -> Result<&Message, Fault> {
-        Ok(self
-            .content
+        self.content
             .last_user_message()
-            .ok_or_else(|| Error::internal("The task has no message."))?)
+            .ok_or_else(|| Error::internal("The task has no message.").into())
     }
 
     /// Whether an earlier run has been made for this turn.
@@ -43,40 +43,37 @@ impl Run<'_> {
     /// The last checkpoint that any run of this task stored.
     #[allow(dead_code, reason = "It is for agents that users write.")]
     pub fn checkpoint(&self) -> Object<'_> {
-        let note = self
+        match self
             .task
             .checkpoint
             .as_ref()
-            .and_then(|note| read::object(note.raw()).ok());
-        note.unwrap_or_default()
+            .map(|note| read::object(note.raw()))
+        {
+            Some(Ok(fields)) => fields,
+            Some(Err(_)) | None => Object::EMPTY,
+        }
     }
 
     /// Leaves nothing in the document by which a caller could name someone else's work at the agent:
     /// the context id is scoped, and only references to the owner's own tasks stay.
     pub async fn scope_to_caller(&mut self) -> Result<(), Fault> {
         self.content.context_id = self.task.agent_context().to_string();
-        let mut lookups = 0..MAX_REFERENCES;
-        for message in self
-            .content
-            .history
-            .iter_mut()
-            .rev()
-            .filter(|message| !message.reference_task_ids.is_empty())
-        {
+        let mut lookups_left = MAX_REFERENCES;
+        for message in self.content.history.iter_mut().rev() {
+            if message.reference_task_ids.is_empty() {
+                continue;
+            }
             let references = &mut Rc::make_mut(message).reference_task_ids;
-            for (id, _) in std::mem::take(references)
+            let given = std::mem::take(references);
+            for id in given
                 .iter()
                 .filter_map(|id| Digest::parse(id))
-                .zip(&mut lookups)
+                .take(lookups_left)
             {
-                let object = TaskObject {
-                    env: self.env,
-                    owner: self.task.caller.owner,
-                    id: TaskId(id),
-                };
-                match object.read(Log::Never).await {
-                    Ok(_) => references.push(id.to_string()),
-                    Err(error) if error.kind == Kind::TaskNotFound => {}
+                lookups_left -= 1;
+                match read_sibling(self.env, self.task, TaskId(id), Log::Never).await {
+                    Ok(Some(_)) => references.push(id.to_string()),
+                    Ok(None) => {}
                     Err(_) => {
                         return Err(Fault::passing(
                             "A task that the message refers to could not be read.",
@@ -93,33 +90,51 @@ impl Run<'_> {
     pub async fn earlier_tasks(&self, mut visit: impl FnMut(Task) -> bool) -> Result<(), Fault> {
         let unreadable =
             |_| Fault::passing("The earlier turns of this conversation could not be read.");
-        let (env, owner) = (self.env, self.task.caller.owner);
         let join = IndexCall::Join {
             row: Row::of(self.task),
             limit: MAX_EARLIER_TASKS,
         };
-        for listed in objects::call_index(env, owner, &join)
+        let earlier = self
+            .env
+            .call_index(self.task.caller.owner, &join)
             .await
-            .map_err(unreadable)?
-            .tasks
-        {
-            let found = match (TaskObject {
-                env,
-                owner,
-                id: listed.position.id,
-            })
-            .read(Log::AtRest)
-            .await
-            {
-                Err(error) if error.kind == Kind::TaskNotFound => continue,
-                found => found.map_err(unreadable)?,
+            .map_err(unreadable)?;
+        for listed in earlier.tasks {
+            let found = read_sibling(self.env, self.task, listed.position.id, Log::AtRest)
+                .await
+                .map_err(unreadable)?;
+            let Some(Snapshot {
+                summary,
+                task: Some(task),
+            }) = found
+            else {
+                continue;
             };
-            if found.summary.revision.nonce == listed.nonce
-                && found.document.is_some_and(|content| !visit(content))
-            {
+            if summary.revision.nonce == listed.nonce && !visit(task) {
                 break;
             }
         }
         Ok(())
+    }
+}
+
+/// Another task of the same owner, if there is one.
+async fn read_sibling(
+    env: &Env,
+    own: &Head,
+    id: TaskId,
+    log: Log,
+) -> Result<Option<Snapshot>, Error> {
+    let address = TaskAddress {
+        owner: own.caller.owner,
+        id,
+    };
+    match env
+        .call_task(address, &TaskCall::Read(Read::with(log)))
+        .await
+    {
+        Ok(found) => Ok(Some(found)),
+        Err(error) if error.kind == Kind::TaskNotFound => Ok(None),
+        Err(error) => Err(error),
     }
 }

@@ -1,14 +1,17 @@
 //! What every agent has, whatever its kind.
 
 use super::{KINDS, Kind};
+use crate::a2a::card::{Profile, Skill};
 use crate::error::{self, Error, Result, excerpt};
 use crate::json::read::{self, Raw};
+use crate::json::settings::{Count, Seconds, Words, setting_type};
 use crate::model::{Message, Outcome, Part, State};
 use crate::outbound::Endpoint;
 use crate::platform::Env;
 use crate::task::Policy;
-use crate::wire::card::{Profile, Skill};
+use serde::Deserialize;
 
+/// The names of [`Common`]'s fields, and of the two that are read elsewhere.
 const COMMON: [&str; 11] = [
     "kind",
     "name",
@@ -23,6 +26,50 @@ const COMMON: [&str; 11] = [
     "dedupe",
 ];
 
+#[derive(Deserialize)]
+struct Common {
+    name: Option<String>,
+    #[serde(default)]
+    description: String,
+    #[serde(default)]
+    skills: Vec<DeclaredSkill>,
+    input_modes: Option<Words>,
+    scope: Option<OneScope>,
+    deadline_seconds: Option<Seconds>,
+    input_timeout_seconds: Option<Seconds>,
+    attempts: Option<Count<1, 1000>>,
+    dedupe: Option<bool>,
+}
+
+setting_type!(DeclaredSkill(Skill) = Skill::decode);
+setting_type!(OneScope(String) = one_scope);
+
+fn one_scope(raw: &Raw) -> Result<String> {
+    match read::words(raw)?.as_slice() {
+        [scope] => Ok(scope.clone()),
+        _ => Err(Error::invalid("must be one scope")),
+    }
+}
+
+impl Common {
+    fn policy(&self, kind: &dyn Kind) -> Policy {
+        let mut policy = Policy {
+            takes_cancels: kind.takes_cancels(),
+            ..Policy::default()
+        };
+        if let Some(Seconds(deadline)) = self.deadline_seconds {
+            policy.deadline = deadline;
+        }
+        if let Some(Seconds(timeout)) = self.input_timeout_seconds {
+            policy.input_timeout = timeout;
+        }
+        if let Some(Count(attempts)) = self.attempts {
+            policy.attempts = attempts;
+        }
+        policy
+    }
+}
+
 pub struct Agent {
     /// As far as the settings give it. See [`Agent::profile`].
     pub declared: Profile,
@@ -34,50 +81,30 @@ pub struct Agent {
 
 impl Agent {
     pub fn from_settings(id: &str, raw: &Raw, env: &Env) -> Result<Self> {
-        // It stands in URLs and in scopes as it is.
-        let plain = id
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
-        if !plain || id.len() > 64 || !id.starts_with(|first: char| first.is_ascii_alphanumeric()) {
-            return Err(Error::invalid(
-                "an agent's id is up to 64 letters, digits, '-', '_' and '.', and starts with a letter or digit",
-            ));
-        }
-        let settings = read::object(raw)?;
-        let (build, own) = settings.need("kind", |raw| read::choice(raw, KINDS))?;
-        settings.allow_only(&[&COMMON, own].concat())?;
-        let (kind, defaults) = (build(&settings, env)?, Policy::default());
-        let policy = Policy {
-            deadline: settings
-                .get("deadline_seconds", read::seconds)?
-                .unwrap_or(defaults.deadline),
-            input_timeout: settings
-                .get("input_timeout_seconds", read::seconds)?
-                .unwrap_or(defaults.input_timeout),
-            attempts: settings
-                .get("attempts", |raw| read::count_within(raw, 1..=1000))?
-                .unwrap_or(defaults.attempts),
-            takes_cancels: kind.takes_cancels(),
-        };
-        let declared = Profile {
-            id: id.to_owned(),
-            name: settings.text("name")?.unwrap_or_else(|| id.to_owned()),
-            description: settings.text("description")?.unwrap_or_default(),
-            skills: settings.items("skills", Skill::decode)?,
-            input_modes: settings
-                .get("input_modes", read::words)?
-                .unwrap_or_default(),
-        };
-        let scope = settings.get("scope", |raw| match read::words(raw)?.as_slice() {
-            [scope] => Ok(scope.clone()),
-            _ => Err(Error::invalid("must be one scope")),
-        })?;
+        check_id(id)?;
+        let fields = read::object(raw)?;
+        let (build, own_names) = fields.need("kind", |raw| read::choice(raw, KINDS))?;
+        fields.allow_only(&[&COMMON, own_names].concat())?;
+        let kind = build(&fields, env)?;
+        let common: Common = fields.settings()?;
         Ok(Self {
-            declared,
-            scope,
-            dedupe: settings.get("dedupe", read::boolean)?.unwrap_or(true),
-            policy,
+            policy: common.policy(kind.as_ref()),
             kind,
+            scope: common.scope.map(|OneScope(scope)| scope),
+            dedupe: common.dedupe.unwrap_or(true),
+            declared: Profile {
+                id: id.to_owned(),
+                name: common.name.unwrap_or_else(|| id.to_owned()),
+                description: common.description,
+                skills: common
+                    .skills
+                    .into_iter()
+                    .map(|DeclaredSkill(skill)| skill)
+                    .collect(),
+                input_modes: common
+                    .input_modes
+                    .map_or_else(Vec::new, |Words(modes)| modes),
+            },
         })
     }
 
@@ -87,11 +114,13 @@ impl Agent {
 
     /// The settings, then what the kind knows, then the bare minimum for a valid card.
     pub async fn profile(&self) -> Profile {
-        let (mut profile, known) = (self.declared.clone(), self.kind.profile().await);
+        let known = self.kind.profile().await;
+        let mut profile = self.declared.clone();
         if profile.description.is_empty() {
-            profile.description = Some(known.description)
-                .filter(|text| !text.is_empty())
-                .unwrap_or_else(|| format!("The {} agent.", profile.name));
+            profile.description = known.description;
+        }
+        if profile.description.is_empty() {
+            profile.description = format!("The {} agent.", profile.name);
         }
         if profile.input_modes.is_empty() {
             profile.input_modes = known.input_modes;
@@ -129,34 +158,44 @@ impl Agent {
         }
     }
 
-    pub fn check_parts(&self, message: &Message) -> Result<()> {
-        let modes = &self.declared.input_modes;
-        let takes = |part: &&Part| {
-            self.kind.accepts(part)
-                && (modes.is_empty() || modes.iter().any(|mode| overlap(mode, &part.mode())))
-        };
-        message
-            .parts
-            .iter()
-            .find(|part| !takes(part))
-            .map_or(Ok(()), |part| {
-                let hint = if modes.is_empty() {
-                    String::new()
-                } else {
-                    format!(" It takes {}.", modes.join(", "))
-                };
-                Err(error::Kind::UnsupportedPart.because(format!(
-                    "The agent \"{}\" does not take a part of type {}.{hint}",
-                    self.id(),
-                    excerpt(&part.mode(), 60)
-                )))
-            })
+    /// Refuses a message that this agent cannot be sent.
+    pub fn check(&self, message: &Message, open_hosts: &[String]) -> Result<()> {
+        if let Some(part) = message.parts.iter().find(|part| !self.takes(part)) {
+            let mode = excerpt(&part.mode(), 60);
+            let mut problem = format!(
+                "The agent \"{}\" does not take a part of type {mode}.",
+                self.id()
+            );
+            if !self.declared.input_modes.is_empty() {
+                problem += &format!(" It takes {}.", self.declared.input_modes.join(", "));
+            }
+            return Err(error::Kind::UnsupportedPart.because(problem));
+        }
+        self.kind.check(message, open_hosts)
     }
+
+    fn takes(&self, part: &Part) -> bool {
+        let modes = &self.declared.input_modes;
+        self.kind.accepts(part)
+            && (modes.is_empty() || modes.iter().any(|mode| overlap(mode, &part.mode())))
+    }
+}
+
+/// An id stands in URLs and in scopes as it is.
+fn check_id(id: &str) -> Result<()> {
+    let is_plain = id
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
+    if !is_plain || id.len() > 64 || !id.starts_with(|first: char| first.is_ascii_alphanumeric()) {
+        return Err(Error::invalid(
+            "an agent's id is up to 64 letters, digits, '-', '_' and '.', and starts with a letter or digit",
+        ));
+    }
+    Ok(())
 }
 
 /// Either may have a wildcard: some clients label a picture `image/*`. A bare `text` is `text/*`.
 fn overlap(one: &str, other: &str) -> bool {
-    one.split('/')
-        .zip(other.split('/'))
-        .all(|(one, other)| one == "*" || other == "*" || one.eq_ignore_ascii_case(other))
+    let mut halves = one.split('/').zip(other.split('/'));
+    halves.all(|(one, other)| one == "*" || other == "*" || one.eq_ignore_ascii_case(other))
 }

@@ -35,24 +35,19 @@ pub struct Claims {
 
 impl<'a> Jwt<'a> {
     pub fn parse(text: &'a str) -> Result<Self> {
-        let mut segments = text
-            .split('.')
-            .map(|segment| URL_SAFE_NO_PAD.decode(segment).unwrap_or_default());
-        let (header, payload) = (
-            segments.next().unwrap_or_default(),
-            segments.next().unwrap_or_default(),
-        );
         let malformed = || invalid("it is not a signed JWT");
+        let (signed, _signature) = text.rsplit_once('.').ok_or_else(malformed)?;
+        let (header, payload) = signed.split_once('.').ok_or_else(malformed)?;
+        let header = URL_SAFE_NO_PAD.decode(header).map_err(|_| malformed())?;
         if read::body(&header).map_err(|_| malformed())?.has("crit") {
             return Err(invalid(
                 "it names a critical extension, and none is supported",
             ));
         }
-        let (signed, _) = text.rsplit_once('.').ok_or_else(malformed)?;
         Ok(Self {
             token: UntrustedToken::new(text).map_err(|_| malformed())?,
             signed,
-            payload,
+            payload: URL_SAFE_NO_PAD.decode(payload).map_err(|_| malformed())?,
         })
     }
 

@@ -11,7 +11,7 @@ use jwt_compact::jwk::JsonWebKey;
 use std::borrow::Cow;
 
 pub struct Key {
-    pub id: Option<String>,
+    id: Option<String>,
     material: Material,
 }
 
@@ -22,6 +22,11 @@ enum Material {
 }
 
 impl Key {
+    /// A token with no `kid` may be signed by any of the keys.
+    pub fn may_have_signed(&self, jwt: &Jwt<'_>) -> bool {
+        jwt.key_id().is_none_or(|id| self.id.as_deref() == Some(id))
+    }
+
     pub fn has_signed(&self, jwt: &Jwt<'_>) -> bool {
         match &self.material {
             Material::Rsa(key) => jwt.is_signed(&Rsa::rs256(), key),

@@ -1,7 +1,8 @@
 //! Who is calling, and what they may do.
 
 mod api_keys;
-mod claims;
+pub mod claims;
+pub mod grant;
 mod jwks;
 mod provider;
 mod scopes;
@@ -9,20 +10,21 @@ mod scopes;
 pub use scopes::Scopes;
 
 use crate::error::{Error, Kind, Result};
+use crate::http;
 use crate::json::read;
-use crate::model::time::MINUTE;
+use crate::model::time::{HOUR, MINUTE};
 use crate::model::{Caller, CallerKey, Instant, Span};
-use crate::platform::Env;
-use crate::wire::{http, token::Credentials};
+use crate::platform::{Bindings, Env};
 use api_keys::ApiKey;
 use claims::{Claims, Jwt};
+use grant::Credentials;
 use hashlink::LruCache;
 use jwt_compact::alg::{Hs256, Hs256Key};
 use provider::Provider;
 use std::cell::RefCell;
 use std::rc::Rc;
 
-pub const TOKEN_LIFETIME_SECONDS: u64 = 3600;
+pub const TOKEN_LIFETIME: Span = HOUR;
 const MAX_TOKEN_BYTES: usize = 8 * 1024;
 const MIN_SECRET_BYTES: usize = 32;
 /// All tokens signed with `JWT_SECRET` share this realm. No provider's name can be empty.
@@ -46,30 +48,26 @@ pub struct Authority {
     audience: String,
     api_keys: Vec<ApiKey>,
     providers: Vec<Provider>,
+    /// The agents' `scope` settings.
+    own_scopes: Vec<String>,
     /// It goes when the settings do, so it never outlives a revoked key or a changed secret.
     verified: RefCell<LruCache<String, (Rc<Principal>, Instant)>>,
 }
 
 impl Authority {
-    pub fn from_settings(env: &Env) -> Result<Self> {
-        let secret = |name| match env.text(name).filter(|secret| !secret.is_empty()) {
-            Some(secret) if secret.len() < MIN_SECRET_BYTES => {
-                Err(Error::invalid("must be at least 32 bytes").at(name))
-            }
-            secret => Ok(secret.map(Hs256Key::new)),
-        };
+    pub fn from_settings(env: &Env, own_scopes: Vec<String>) -> Result<Self> {
+        let audience = env.setting("AUDIENCE", |text| Ok(text.to_owned()))?;
         Ok(Self {
-            secret: secret("JWT_SECRET")?.ok_or_else(|| read::missing("JWT_SECRET"))?,
-            previous_secret: secret("JWT_SECRET_PREVIOUS")?,
-            audience: env
-                .setting("AUDIENCE", |text| Ok(text.to_owned()))?
-                .unwrap_or("a2a-edge".into()),
+            secret: secret(env, "JWT_SECRET")?.ok_or_else(|| read::missing("JWT_SECRET"))?,
+            previous_secret: secret(env, "JWT_SECRET_PREVIOUS")?,
+            audience: audience.unwrap_or_else(|| "a2a-edge".into()),
             api_keys: env
                 .structured("API_KEYS", ApiKey::list_from_settings)?
                 .unwrap_or_default(),
             providers: env
                 .structured("ISSUERS", Provider::list_from_settings)?
                 .unwrap_or_default(),
+            own_scopes,
             verified: RefCell::new(LruCache::new(REMEMBERED_TOKENS)),
         })
     }
@@ -80,11 +78,8 @@ impl Authority {
         now: Instant,
     ) -> Result<Rc<Principal>> {
         let token = bearer(authorization)?;
-        if let Some((principal, _)) = self
-            .verified
-            .borrow_mut()
-            .get(token)
-            .filter(|(_, until)| now < *until)
+        if let Some((principal, until)) = self.verified.borrow_mut().get(token)
+            && now < *until
         {
             return Ok(principal.clone());
         }
@@ -99,31 +94,33 @@ impl Authority {
     /// The principal, and until when it need not be verified again.
     async fn verify(&self, token: &str, now: Instant) -> Result<(Principal, Instant)> {
         let jwt = Jwt::parse(token)?;
-        let provider = self
+        let issuer = jwt.issuer();
+        let Some(provider) = self
             .providers
             .iter()
-            .find(|provider| jwt.issuer().as_ref() == Some(&provider.issuer));
-        let (claims, realm, until) = match provider {
-            Some(provider) => {
-                let claims = provider.verify(&jwt, now).await?;
-                let realm = if provider.shares_local_orgs && claims.org.is_some() {
-                    LOCAL_REALM
-                } else {
-                    &provider.issuer
-                };
-                (claims, realm, now + PROVIDER_MEMORY)
-            }
-            None => (self.verify_local(&jwt, now)?, LOCAL_REALM, Instant::NEVER),
+            .find(|provider| issuer.as_ref() == Some(&provider.issuer))
+        else {
+            let claims = self.verify_local(&jwt, now)?;
+            let until = claims.expires_at;
+            return Ok((self.principal(claims, LOCAL_REALM), until));
         };
+        let claims = provider.verify(&jwt, now).await?;
+        let realm = if provider.shares_local_orgs && claims.org.is_some() {
+            LOCAL_REALM
+        } else {
+            &provider.issuer
+        };
+        let until = claims.expires_at.min(now + PROVIDER_MEMORY);
+        Ok((self.principal(claims, realm), until))
+    }
+
+    fn principal(&self, claims: Claims, realm: &str) -> Principal {
         let caller = Caller::new(realm, claims.org, claims.sub);
-        Ok((
-            Principal {
-                key: caller.key(),
-                caller,
-                scopes: Scopes(claims.scopes),
-            },
-            until.min(claims.expires_at),
-        ))
+        Principal {
+            key: caller.key(),
+            caller,
+            scopes: Scopes::new(claims.scopes, &self.own_scopes),
+        }
     }
 
     fn verify_local(&self, jwt: &Jwt<'_>, now: Instant) -> Result<Claims> {
@@ -150,7 +147,7 @@ impl Authority {
                 .iter()
                 .find(|key| key.fingerprint() == *fingerprint)
                 .ok_or_else(|| claims::invalid("its API key was revoked"))?;
-            claims.scopes.retain(|scope| key.scopes.contains(scope));
+            claims.scopes.retain(|scope| key.scopes().contains(scope));
         } else if claims.org.is_none()
             && self
                 .api_keys
@@ -172,15 +169,15 @@ impl Authority {
         if !credentials
             .scopes
             .iter()
-            .all(|scope| key.scopes.contains(scope))
+            .all(|scope| key.scopes().contains(scope))
         {
             return Err(Kind::ScopeRequired.because(format!(
                 "This key has only these scopes: {}.",
-                key.scopes.join(", ")
+                key.scopes().join(", ")
             )));
         }
         let scopes = if credentials.scopes.is_empty() {
-            &key.scopes
+            key.scopes()
         } else {
             &credentials.scopes
         };
@@ -191,9 +188,21 @@ impl Authority {
             aud: &self.audience,
             a2a_edge_key: key.fingerprint(),
             iat: now.as_seconds(),
-            exp: now.as_seconds() + TOKEN_LIFETIME_SECONDS,
+            exp: (now + TOKEN_LIFETIME).as_seconds(),
         };
         issued.sign(&self.secret)
+    }
+}
+
+/// It is not trimmed: other programs sign with exactly these bytes.
+fn secret(env: &Env, name: &str) -> Result<Option<Hs256Key>> {
+    match env.text(name) {
+        None => Ok(None),
+        Some(secret) if secret.is_empty() => Ok(None),
+        Some(secret) if secret.len() < MIN_SECRET_BYTES => {
+            Err(Error::invalid("must be at least 32 bytes").at(name))
+        }
+        Some(secret) => Ok(Some(Hs256Key::new(secret))),
     }
 }
 

@@ -5,10 +5,13 @@ use super::jwks::{self, Key};
 use crate::error::{Error, Kind, Result};
 use crate::json::object;
 use crate::json::read::{self, Raw};
+use crate::json::settings::{self, setting_type};
 use crate::model::time::MINUTE;
 use crate::model::{Instant, Span};
 use crate::platform::{self, Fetcher, Url};
+use serde::Deserialize;
 use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
 
 const KEYS_LIFETIME: Span = Span::minutes(10);
 /// Anyone can send a token with an unknown `kid`, so this bounds what they can make us fetch.
@@ -31,85 +34,73 @@ pub struct Provider {
     succeeded: Cell<Option<bool>>,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Settings {
+    issuer: String,
+    jwks_url: KeysUrl,
+    audience: Audiences,
+    org_claim: Option<String>,
+    #[serde(default)]
+    shares_local_orgs: bool,
+}
+
+setting_type!(KeysUrl(String) = keys_url);
+setting_type!(Audiences(Vec<String>) = audiences);
+
+fn keys_url(raw: &Raw) -> Result<String> {
+    let text = read::string(raw)?;
+    match Url::parse(&text) {
+        Some(url) if url.is_https() || url.is_loopback() => Ok(text),
+        _ => Err(Error::invalid("must be an https URL")),
+    }
+}
+
 fn audiences(raw: &Raw) -> Result<Vec<String>> {
-    let usable =
-        |names: &Vec<String>| !names.is_empty() && names.iter().all(|name| !name.is_empty());
-    Some(claims::one_or_many(raw)?)
-        .filter(usable)
-        .ok_or_else(|| Error::invalid("must not be empty"))
+    let names = claims::one_or_many(raw)?;
+    if names.is_empty() || names.iter().any(String::is_empty) {
+        return Err(Error::invalid("must not be empty"));
+    }
+    Ok(names)
 }
 
 impl Provider {
     pub fn list_from_settings(raw: &Raw) -> Result<Vec<Self>> {
-        let mut issuers = std::collections::HashSet::new();
-        read::list(raw, |raw| {
-            let twice = || {
-                Error::invalid("is listed twice; one entry can have a list as its audience")
-                    .at("issuer")
-            };
-            Some(Self::from_settings(raw)?)
-                .filter(|provider| issuers.insert(provider.issuer.clone()))
-                .ok_or_else(twice)
-        })
+        let listed: Vec<Settings> = settings::decode(raw)?;
+        let mut issuers = HashSet::new();
+        if let Some(place) = listed.iter().position(|each| !issuers.insert(&each.issuer)) {
+            let twice =
+                Error::invalid("is listed twice; one entry can have a list as its audience");
+            return Err(twice.at("issuer").at_index(place));
+        }
+        Ok(listed.into_iter().map(Self::new).collect())
     }
 
-    fn from_settings(raw: &Raw) -> Result<Self> {
-        let settings = read::object(raw)?;
-        settings.allow_only(&[
-            "issuer",
-            "jwks_url",
-            "audience",
-            "org_claim",
-            "shares_local_orgs",
-        ])?;
-        let jwks_url = settings.need_text("jwks_url")?;
-        if !Url::parse(&jwks_url).is_some_and(|url| {
-            url.is_https() || ["localhost", "127.0.0.1", "[::1]"].contains(&url.host.as_str())
-        }) {
-            return Err(Error::invalid("must be an https URL").at("jwks_url"));
-        }
-        Ok(Self {
-            issuer: settings.need_text("issuer")?,
-            shares_local_orgs: settings.flag("shares_local_orgs")?,
-            jwks_url,
-            audiences: settings.need("audience", audiences)?,
-            org_claim: settings.text("org_claim")?.unwrap_or("org".into()),
+    fn new(settings: Settings) -> Self {
+        Self {
+            issuer: settings.issuer,
+            shares_local_orgs: settings.shares_local_orgs,
+            jwks_url: settings.jwks_url.0,
+            audiences: settings.audience.0,
+            org_claim: settings.org_claim.unwrap_or_else(|| "org".into()),
             keys: RefCell::default(),
             fetched_at: Cell::new(Instant::EPOCH),
             tried_at: Cell::new(Instant::EPOCH),
             succeeded: Cell::new(None),
-        })
+        }
     }
 
     pub async fn verify(&self, jwt: &Jwt<'_>, now: Instant) -> Result<Claims> {
-        // A token with no `kid` may be signed by any of the keys.
-        let named = |key: &&Key| jwt.key_id().is_none_or(|id| key.id.as_deref() == Some(id));
-        let is_signed = || {
-            self.keys
+        if !self.check_signature(jwt, now).await {
+            let knows_key = self
+                .keys
                 .borrow()
                 .iter()
-                .filter(named)
-                .any(|key| key.has_signed(jwt))
-        };
-        let (mut signed, stale) = (is_signed(), now > self.fetched_at.get() + KEYS_LIFETIME);
-        // A key may be new, also under an id that is not. One that is old may have been withdrawn.
-        if !signed || stale {
-            self.refresh_at_most_every(
-                if signed {
-                    STALE_INTERVAL
-                } else {
-                    LEAST_INTERVAL
-                },
-                now,
-            )
-            .await;
-            signed = is_signed();
-        }
-        if !self.keys.borrow().iter().any(|key| named(&key)) && self.succeeded.get() != Some(true) {
-            return Err(Kind::Unavailable
-                .because(format!("the keys of {} could not be fetched", self.issuer)));
-        }
-        if !signed {
+                .any(|key| key.may_have_signed(jwt));
+            if !knows_key && self.succeeded.get() != Some(true) {
+                return Err(Kind::Unavailable
+                    .because(format!("the keys of {} could not be fetched", self.issuer)));
+            }
             return Err(claims::invalid(
                 "it is not signed by a current, strong key of its issuer",
             ));
@@ -124,6 +115,26 @@ impl Provider {
             return Err(claims::invalid("it is not meant for this audience"));
         }
         Ok(claims)
+    }
+
+    async fn check_signature(&self, jwt: &Jwt<'_>, now: Instant) -> bool {
+        if !self.has_signed(jwt) {
+            // The key may be new, also under an id that is not.
+            self.refresh_at_most_every(LEAST_INTERVAL, now).await;
+        } else if now > self.fetched_at.get() + KEYS_LIFETIME {
+            // The key may have been withdrawn.
+            self.refresh_at_most_every(STALE_INTERVAL, now).await;
+        } else {
+            return true;
+        }
+        self.has_signed(jwt)
+    }
+
+    fn has_signed(&self, jwt: &Jwt<'_>) -> bool {
+        self.keys
+            .borrow()
+            .iter()
+            .any(|key| key.may_have_signed(jwt) && key.has_signed(jwt))
     }
 
     /// On a failure the keys that are known stay in use.

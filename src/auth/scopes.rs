@@ -6,72 +6,103 @@ const READ: [&str; 3] = ["discovery", "agents:read", "agents:*:read"];
 const RUN: [&str; 3] = ["purchase", "agents:run", "agents:*:run"];
 
 #[derive(Debug)]
-pub struct Scopes(pub Vec<String>);
+pub struct Scopes {
+    granted: Vec<String>,
+    /// It has been given some agents by name, or by a scope of their own.
+    is_narrow: bool,
+}
 
 impl Scopes {
+    /// `own_scopes` are the agents' `scope` settings.
+    pub fn new(granted: Vec<String>, own_scopes: &[String]) -> Self {
+        let mut scopes = Self {
+            granted,
+            is_narrow: false,
+        };
+        let names_an_agent = scopes
+            .agents(":run")
+            .chain(scopes.agents(":read"))
+            .any(|agent| agent != "*");
+        let has_own_scope = scopes
+            .granted
+            .iter()
+            .any(|scope| own_scopes.contains(scope) && !is_general(scope));
+        scopes.is_narrow = names_an_agent || has_own_scope;
+        scopes
+    }
+
     pub fn has(&self, wanted: &[&str]) -> bool {
-        self.0.iter().any(|scope| wanted.contains(&scope.as_str()))
+        self.granted
+            .iter()
+            .any(|scope| wanted.contains(&scope.as_str()))
     }
 
     /// The agents that are named in a scope `agents:<id><suffix>`.
     fn agents(&self, suffix: &'static str) -> impl Iterator<Item = &str> {
-        self.0
+        self.granted
             .iter()
             .filter_map(move |scope| scope.strip_prefix("agents:")?.strip_suffix(suffix))
     }
 
+    /// With no agent, whether it names any.
+    fn names(&self, agent: Option<&str>, suffix: &'static str) -> bool {
+        self.agents(suffix)
+            .any(|named| agent.is_none_or(|agent| agent == named))
+    }
+
     /// `None` means all of them.
     pub fn readable_agents(&self) -> Option<Vec<String>> {
-        (!self.has(&READ)).then(|| self.agents(":read").map(String::from).collect())
+        if self.has(&READ) {
+            return None;
+        }
+        Some(self.agents(":read").map(String::from).collect())
     }
 
-    /// With no agent, whether there is any that the token may read.
+    /// With no agent, that there is any which the token may read.
     pub fn require_read(&self, agent: Option<&str>) -> Result<()> {
-        let allowed = self.has(&READ)
-            || self
-                .agents(":read")
-                .any(|named| agent.is_none_or(|agent| agent == named));
-        allowed
-            .then_some(())
-            .ok_or_else(|| self.lacks(agent, ":read", READ[0]))
+        if self.has(&READ) || self.names(agent, ":read") {
+            return Ok(());
+        }
+        Err(self.lacks(agent, ":read", READ[0]))
     }
 
-    /// To cancel, delete or change webhooks. `own_scope` is the agent's `scope` setting.
-    pub fn require_manage(&self, agent: Option<&str>, own_scope: Option<&str>) -> Result<()> {
-        let named = self
-            .agents(":run")
-            .any(|named| agent.is_none_or(|agent| agent == named));
-        (named || self.has(&RUN) || self.has(own_scope.as_slice()))
-            .then_some(())
-            .ok_or_else(|| self.lacks(agent, ":run", RUN[0]))
+    /// To cancel, delete or change webhooks.
+    pub fn require_manage(&self, agent: Option<&str>) -> Result<()> {
+        if self.has(&RUN) || self.names(agent, ":run") {
+            return Ok(());
+        }
+        Err(self.lacks(agent, ":run", RUN[0]))
     }
 
     /// An agent with a scope of its own is closed to the general ones.
     pub fn require_send(&self, agent: &str, own_scope: Option<&str>) -> Result<()> {
         let Some(scope) = own_scope else {
-            return self.require_manage(Some(agent), None);
+            return self.require_manage(Some(agent));
         };
-        (self.has(&[scope]) || self.agents(":run").any(|named| named == agent))
-            .then_some(())
-            .ok_or_else(|| self.lacks(Some(agent), ":run", scope))
+        if self.has(&[scope]) || self.names(Some(agent), ":run") {
+            return Ok(());
+        }
+        Err(self.lacks(Some(agent), ":run", scope))
+    }
+
+    /// The one scope that opens this agent whatever its settings are.
+    pub fn require_named(&self, agent: &str) -> Result<()> {
+        self.require_send(agent, Some(&format!("agents:{agent}:run")))
     }
 
     /// A token that is kept to some agents is told of the scope for one more, not of one that opens all.
-    fn lacks(&self, agent: Option<&str>, suffix: &'static str, general: &str) -> Error {
-        let is_narrow = self
-            .agents(":run")
-            .chain(self.agents(":read"))
-            .any(|named| named != "*");
-        match agent {
-            Some(agent) if is_narrow => required(&format!("agents:{}{suffix}", excerpt(agent, 64))),
-            None if is_narrow => required(&format!("agents:<id>{suffix}")),
-            _ => required(general),
-        }
+    fn lacks(&self, agent: Option<&str>, suffix: &str, general: &str) -> Error {
+        let scope = if self.is_narrow {
+            format!("agents:{}{suffix}", excerpt(agent.unwrap_or("<id>"), 64))
+        } else {
+            general.to_owned()
+        };
+        Kind::ScopeRequired.because(format!("This endpoint requires the {scope} scope."))
     }
 }
 
-fn required(scope: &str) -> Error {
-    Kind::ScopeRequired.because(format!("This endpoint requires the {scope} scope."))
+fn is_general(scope: &str) -> bool {
+    READ.contains(&scope) || RUN.contains(&scope)
 }
 
 #[cfg(test)]
@@ -79,7 +110,7 @@ mod tests {
     use super::Scopes;
 
     fn scopes(spaced: &str) -> Scopes {
-        Scopes(spaced.split(' ').map(String::from).collect())
+        Scopes::new(spaced.split(' ').map(String::from).collect(), &[])
     }
 
     #[test]

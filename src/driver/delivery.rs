@@ -1,65 +1,68 @@
 //! Builds the request for a webhook's next delivery. The same delivery always gives the same request.
 
 use super::{Driver, Host, Post};
+use crate::a2a::{Encoder, View};
 use crate::error::{Error, Result};
-use crate::model::Protocol;
-use crate::task::Head;
-use crate::wire::View;
-use crate::wire::a2a::Encoder;
-use crate::wire::http::{A2A_JSON, Headers, JSON};
+use crate::http::{A2A_JSON, Headers, JSON};
+use crate::json::Rope;
+use crate::model::{Protocol, Webhook};
+use crate::task::{Delivery, Head, Hook};
 
 impl<H: Host> Driver<H> {
     pub(super) fn webhook_post(&self, head: &Head, serial: u32) -> Result<Post> {
         let hook = head.hooks.iter().find(|hook| hook.serial == serial);
-        let (config, delivery) = hook
-            .and_then(|hook| Some((&hook.config, hook.next?)))
-            .ok_or_else(|| Error::internal("no delivery is owed"))?;
-        let outline = self.store.outline(&self.host)?;
-        let encoder = Encoder {
-            protocol: config.protocol,
-            task_id: head.id,
-            context_id: &outline.context_id,
+        let Some(Hook {
+            config,
+            next: Some(delivery),
+            ..
+        }) = hook
+        else {
+            return Err(Error::internal("no delivery is owed"));
         };
-        let end = outline.end_of(delivery.seq);
-        let mut body = Default::default();
-        if config.protocol == Protocol::V03 || delivery.catches_up || delivery.seq == 1 {
-            body = encoder
-                .task_event(&self.store.task(&self.host, end)?, View::default())
-                .render();
-        } else {
-            let line = outline.end_of(delivery.seq - 1)..end;
-            self.store.entries(&self.host, line, |entry, _| {
-                body = encoder.event(&entry.event, false).render()
-            })?;
-        }
         let id = format!(
             "{}-{}",
             head.nonce.0.derive("webhook", serial.into()),
             delivery.seq
         );
-        let content_type = if config.protocol == Protocol::V1 {
-            A2A_JSON
-        } else {
-            JSON
-        };
-        let mut headers: Headers = vec![
-            ("content-type", content_type.into()),
-            ("webhook-id", id.into()),
-        ];
-        if let Some((scheme, credentials)) = config.schemes.first().zip(config.credentials.as_ref())
-        {
-            headers.push(("authorization", format!("{scheme} {credentials}").into()));
-        }
-        if let Some(token) = &config.token {
-            headers.extend(
-                ["x-a2a-notification-token", "a2a-notification-token"]
-                    .map(|name| (name, token.clone().into())),
-            );
-        }
         Ok(Post {
             url: config.url.clone(),
-            headers,
-            body,
+            headers: headers(config, id),
+            body: self.body(head, config.protocol, delivery)?,
         })
     }
+
+    /// In 1.0 the one event, and in 0.3 the whole task as of that event.
+    fn body(&self, head: &Head, protocol: Protocol, delivery: &Delivery) -> Result<Rope> {
+        let outline = self.store.outline(&self.host)?;
+        let encoder = Encoder {
+            protocol,
+            task_id: head.id,
+            context_id: &outline.context_id,
+        };
+        if protocol == Protocol::V03 || delivery.catches_up || delivery.seq == 1 {
+            let task = self.store.task(&self.host, outline.end_of(delivery.seq))?;
+            return Ok(encoder.task_event(&task, View::default()).render());
+        }
+        let entry = self.store.entry(&self.host, delivery.seq)?;
+        Ok(encoder.event(&entry.event, false).render())
+    }
+}
+
+fn headers(config: &Webhook, id: String) -> Headers {
+    let content_type = match config.protocol {
+        Protocol::V1 => A2A_JSON,
+        Protocol::V03 => JSON,
+    };
+    let mut headers: Headers = vec![
+        ("content-type", content_type.into()),
+        ("webhook-id", id.into()),
+    ];
+    if let (Some(scheme), Some(credentials)) = (config.schemes.first(), &config.credentials) {
+        headers.push(("authorization", format!("{scheme} {credentials}").into()));
+    }
+    if let Some(token) = &config.token {
+        headers.push(("x-a2a-notification-token", token.clone().into()));
+        headers.push(("a2a-notification-token", token.clone().into()));
+    }
+    headers
 }

@@ -2,11 +2,11 @@
 
 use super::Reporter;
 use crate::error::Result;
+use crate::http::Headers;
 use crate::json::{Out, Rope};
-use crate::model::{Digest, Instant, Outcome, Owner, Span, Task};
+use crate::model::{Clock, Digest, Instant, Outcome, Owner, Task};
 use crate::protocol::IndexCall;
 use crate::task::{Head, Rules};
-use crate::wire::http::Headers;
 use std::rc::Rc;
 
 /// The row that each commit rewrites: the task, and the end of its log.
@@ -57,9 +57,7 @@ pub struct Post {
 }
 
 /// Dropping one of these futures aborts the work.
-pub trait Host: Storage {
-    fn now(&self) -> Instant;
-    async fn sleep(&self, span: Span);
+pub trait Host: Storage + Clock {
     fn random(&self) -> Result<Digest>;
     /// Fails when a setting is bad.
     fn rules(&self, agent: &str) -> Result<Rules>;

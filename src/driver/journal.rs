@@ -42,6 +42,7 @@ impl<H: Host> Driver<H> {
             "code": fault.code.name(),
             "away": fault.is_away,
             "cause": self.loggable(&fault.message),
+            "exception": fault.exception.as_ref().map(|text| self.loggable(text)),
         };
         self.log("attempt_failed", head, details);
     }
@@ -59,19 +60,12 @@ impl<H: Host> Driver<H> {
     }
 
     fn turn_messages(&self) -> Option<Vec<Message>> {
-        let outline = self.store.outline(&self.host).ok()?;
-        let line = outline.end_of(outline.turn_begun_by.checked_sub(1)?)
-            ..outline.end_of(outline.turn_begun_by);
-        let mut messages = Vec::new();
-        let read = self
-            .store
-            .entries(&self.host, line, |entry, _| match entry.event {
-                Event::Opened(opening) => messages = opening.messages,
-                Event::Answered { message, .. } => messages = vec![message],
-                Event::Status(_) | Event::Chunk(_) => {}
-            });
-        read.ok()?;
-        Some(messages)
+        let seq = self.store.outline(&self.host).ok()?.turn_begun_by;
+        match self.store.entry(&self.host, seq).ok()?.event {
+            Event::Opened(opening) => Some(opening.messages),
+            Event::Answered { message, .. } => Some(vec![message]),
+            Event::Status(_) | Event::Chunk(_) => None,
+        }
     }
 }
 

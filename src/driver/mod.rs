@@ -4,33 +4,36 @@
 
 mod alarm;
 mod delivery;
+mod effects;
 mod host;
 mod journal;
 mod leases;
+mod reading;
 mod reporter;
 mod requests;
+mod serve;
 mod store;
-mod watch;
+mod watchdog;
 
 pub use host::{Assignment, HeadRow, Host, Post, Storage, Write};
 pub use reporter::Reporter;
+pub use serve::{LogReader, Served};
 
 use crate::error::{Error, Result};
-use crate::model::{Instant, Span};
+use crate::model::{self, Instant, Span};
 use crate::task::{Change, Command, Head, Recap, Rules, Verdict};
 use event_listener::Event;
 use futures_util::future::select;
-use leases::Leases;
+use leases::{Leases, Quiet};
 use std::cell::Cell;
 use std::pin::pin;
 use std::rc::Rc;
 use store::Store;
 
-/// An alarm that is this late is taken to be lost.
-const OVERDUE: Span = Span::seconds(2);
-
 /// The pause after a bad setting or a storage fault.
 const PAUSE: Span = Span::seconds(10);
+/// Whoever waits for a change looks up this often.
+const HEARTBEAT: Span = Span::seconds(5);
 
 pub struct Driver<H> {
     host: H,
@@ -46,16 +49,14 @@ pub struct Driver<H> {
 
 impl<H: Host> Driver<H> {
     pub fn new(host: H) -> Self {
-        let leases = Leases::new(host.now());
-        let (store, changed, is_in_alarm, armed, watchers) = Default::default();
         Self {
+            leases: Leases::new(host.now()),
             host,
-            store,
-            leases,
-            changed,
-            is_in_alarm,
-            armed,
-            watchers,
+            store: Store::default(),
+            changed: Event::new(),
+            is_in_alarm: Cell::new(false),
+            armed: Cell::new(None),
+            watchers: Cell::new(0),
         }
     }
 
@@ -67,7 +68,7 @@ impl<H: Host> Driver<H> {
         self.stored()?.ok_or_else(Error::task_not_found)
     }
 
-    /// The task once every timer that has run out has fired, so that nothing waits for a late alarm.
+    /// The head once every timer that has run out has fired, so that nothing waits for a late alarm.
     async fn current(&self) -> Result<Option<Rc<Head>>> {
         let Some(head) = self.stored()? else {
             return Ok(None);
@@ -75,28 +76,29 @@ impl<H: Host> Driver<H> {
         // No deadline passes while a setting is bad.
         self.host.rules(&head.agent)?;
         if head.timer_is_due(self.host.now()) {
-            self.change(Command::Tick).await?;
+            self.apply(Command::Tick).await?;
             return self.stored();
         }
         Ok(Some(head))
     }
 
-    /// Commits a command that callers could notice, once no edge may still answer from its copy.
-    async fn change(&self, command: Command) -> Result<Verdict> {
-        self.leases_run_out().await?;
-        self.commit(command)
+    /// Commits a command. One that callers could notice first waits until no edge may still answer
+    /// from its copy.
+    async fn apply(&self, command: Command) -> Result<Verdict> {
+        let _quiet = if command.is_seen_by_callers() {
+            Some(self.quiet().await?)
+        } else {
+            None
+        };
+        self.commit(command, self.host.rules(&self.existing()?.agent)?)
     }
 
-    async fn leases_run_out(&self) -> Result<()> {
-        self.leases.run_out(&self.host, &*self.existing()?).await;
-        Ok(())
+    async fn quiet(&self) -> Result<Quiet<'_>> {
+        Ok(self.leases.quiet(&self.host, &*self.existing()?).await)
     }
 
-    fn commit(&self, command: Command) -> Result<Verdict> {
-        self.commit_under(self.host.rules(&self.existing()?.agent)?, command)
-    }
-
-    fn commit_under(&self, rules: Rules, command: Command) -> Result<Verdict> {
+    fn commit(&self, command: Command, rules: Rules) -> Result<Verdict> {
+        debug_assert!(self.leases.is_held_back() || !command.is_seen_by_callers());
         let head = self.existing()?;
         let recap = if command.needs_recap() {
             Some(self.recap(&head)?)
@@ -119,62 +121,37 @@ impl<H: Host> Driver<H> {
 
     fn recap(&self, head: &Head) -> Result<Recap> {
         let outline = self.store.outline(&self.host)?;
+        let this_turn = outline.end_of(outline.turn_begun_by)..head.bytes;
         let mut recap = Recap::default();
-        self.store.entries(
-            &self.host,
-            outline.end_of(outline.turn_begun_by)..head.bytes,
-            |entry, _| {
-                if let crate::model::Event::Chunk(chunk) = &entry.event {
-                    recap.add(chunk);
-                }
-            },
-        )?;
+        self.store.entries(&self.host, this_turn, |entry, _| {
+            if let model::Event::Chunk(chunk) = &entry.event {
+                recap.add(chunk);
+            }
+        })?;
         Ok(recap)
     }
 
-    /// Moves the deadline, and has the settings looked at again soon.
-    fn on_bad_settings(&self) -> Result<()> {
-        self.commit_under(Rules::default(), Command::Postpone(PAUSE))?;
-        self.arm(Some(self.host.now() + PAUSE))
+    /// Fails if a setting is bad. Then the deadline is moved, and the settings are looked at again soon.
+    fn require_settings(&self, head: &Head) -> Result<()> {
+        let Err(error) = self.host.rules(&head.agent) else {
+            return Ok(());
+        };
+        self.commit(Command::Postpone(PAUSE), Rules::default())?;
+        self.arm(Some(self.host.now() + PAUSE))?;
+        Err(error)
     }
 
     fn save(&self, mut change: Change, before: Option<&Head>) -> Result<()> {
-        let deadline = change.head.next_deadline();
         let failure = change.failure.take();
-        let moved = !self.is_in_alarm.get() && deadline != before.and_then(Head::next_deadline);
-        // An alarm that is no longer needed is left to ring: that is harmless.
-        let alarm = deadline
-            .filter(|_| moved)
-            .map(|due| self.not_in_the_past(due));
+        let alarm = self.alarm_to_commit(&change.head, before);
         let head = self.store.commit(&self.host, change, alarm)?;
-        self.armed.set(alarm.or(self.armed.get()));
+        if alarm.is_some() {
+            self.armed.set(alarm);
+        }
         if before.is_none_or(|before| before.state != head.state) {
             self.log_state(&head, failure.as_ref());
         }
         self.changed.notify(usize::MAX);
-        Ok(())
-    }
-
-    /// The platform can lose an alarm that is set for now or earlier.
-    fn not_in_the_past(&self, due: Instant) -> Instant {
-        due.max(self.host.now() + Span::millis(1))
-    }
-
-    fn arm(&self, due: Option<Instant>) -> Result<()> {
-        let at = due.map(|due| self.not_in_the_past(due));
-        self.host.set_alarm(at)?;
-        self.armed.set(at);
-        Ok(())
-    }
-
-    /// The platform gives up on an alarm without a word, so each request looks for overdue work.
-    fn revive(&self, head: &Head) -> Result<()> {
-        let expected = head
-            .next_deadline()
-            .map(|due| due.max(self.armed.get().unwrap_or(Instant::EPOCH)));
-        if !self.is_in_alarm.get() && expected.is_some_and(|at| at + OVERDUE < self.host.now()) {
-            self.arm(expected)?;
-        }
         Ok(())
     }
 

@@ -45,31 +45,37 @@ impl Reporter {
 
     /// Sends more text for an artifact, joined to any that is not stored yet.
     pub async fn send_text(&self, artifact_id: &str, text: &str, append: bool) {
-        let joined = append && self.join(artifact_id, text).is_some();
-        let chunk = || Chunk {
+        if append && self.join(artifact_id, text) {
+            return self.send([]).await;
+        }
+        let artifact = Artifact::new(artifact_id, vec![Part::text(text)]);
+        self.send([Update::Chunk(Chunk {
             append,
             last: false,
-            ..Chunk::whole(Artifact::new(artifact_id, vec![Part::text(text)]))
-        };
-        self.send((!joined).then(|| Update::Chunk(chunk()))).await;
+            ..Chunk::whole(artifact)
+        })])
+        .await;
     }
 
-    fn join(&self, artifact_id: &str, text: &str) -> Option<()> {
+    /// Returns whether the last pending update was text of this artifact, and so has taken this too.
+    fn join(&self, artifact_id: &str, text: &str) -> bool {
         let mut pending = self.pending.borrow_mut();
-        let Update::Chunk(Chunk { artifact, .. }) = pending.last_mut()? else {
-            return None;
+        let Some(Update::Chunk(Chunk { artifact, .. })) = pending.last_mut() else {
+            return false;
         };
-        let Content::Text(earlier) = &mut artifact
-            .parts
-            .last_mut()
-            .filter(|_| artifact.id == artifact_id)?
-            .content
+        if artifact.id != artifact_id {
+            return false;
+        }
+        let Some(Part {
+            content: Content::Text(earlier),
+            ..
+        }) = artifact.parts.last_mut()
         else {
-            return None;
+            return false;
         };
         earlier.push_str(text);
         self.bytes.update(|pending| pending + text.len());
-        Some(())
+        true
     }
 
     async fn stored(&self) {
@@ -94,7 +100,6 @@ impl Reporter {
         }
     }
 
-    /// Commit what this gives with no await between.
     pub(super) fn take(&self) -> Vec<Update> {
         self.bytes.set(0);
         self.moved.notify(usize::MAX);

@@ -6,10 +6,11 @@
 use super::{HeadRow, Storage, Write};
 use crate::error::{Error, Kind, Result};
 use crate::json::{self, Rope};
-use crate::model::{Entry, Instant, Lines, Task};
+use crate::model::{Entry, Instant, Lines, Seq, Task};
 use crate::task::{Change, Head, Mark, Outline, Phase};
 use serde::{Deserialize, Serialize};
 use std::cell::RefCell;
+use std::ops::Range;
 use std::rc::Rc;
 
 const FORMAT: u32 = 2;
@@ -37,8 +38,10 @@ struct Loaded {
 impl Store {
     pub fn head(&self, storage: &impl Storage) -> Result<Option<Rc<Head>>> {
         let mut loaded = self.loaded.borrow_mut();
-        if loaded.is_none() {
-            *loaded = storage.head_row()?.map(open).transpose()?;
+        if loaded.is_none()
+            && let Some(row) = storage.head_row()?
+        {
+            *loaded = Some(open(row)?);
         }
         Ok(loaded.as_ref().map(|loaded| loaded.head.clone()))
     }
@@ -56,39 +59,40 @@ impl Store {
     }
 
     /// Some of the log from the start of `range`: a page at most.
-    pub fn piece(&self, storage: &impl Storage, range: std::ops::Range<u64>) -> Result<Vec<u8>> {
+    pub fn piece(&self, storage: &impl Storage, range: Range<u64>) -> Result<Vec<u8>> {
         self.head(storage)?;
         let loaded = self.loaded.borrow();
-        let Loaded { head, tail } = loaded
-            .as_ref()
-            .filter(|loaded| range.start < loaded.head.bytes)
-            .ok_or_else(Error::task_not_found)?;
-        let cut = |start: u64, bytes: &[u8]| {
-            let wanted =
-                (range.start - start) as usize..bytes.len().min((range.end - start) as usize);
-            bytes
-                .get(wanted)
-                .filter(|piece| !piece.is_empty())
-                .map(<[u8]>::to_vec)
-                .ok_or_else(|| Error::internal("the log has a gap"))
-        };
+        let Loaded { head, tail } = loaded.as_ref().ok_or_else(Error::task_not_found)?;
+        if range.start >= head.bytes {
+            // The log has been erased since the reader began.
+            return Err(Error::task_not_found());
+        }
         let tail_start = head.bytes - tail.len() as u64;
         if range.start >= tail_start {
-            return cut(tail_start, tail);
+            return overlap(tail_start, tail, range);
         }
-        storage
-            .page(range.start)
-            .and_then(|(start, page)| cut(start, &page))
+        let (page_start, page) = storage.page(range.start)?;
+        overlap(page_start, &page, range)
+    }
+
+    pub fn log(&self, storage: &impl Storage, range: Range<u64>) -> Result<Rope> {
+        let mut log = Rope::default();
+        while range.start + (log.len() as u64) < range.end {
+            log.push(&self.piece(storage, range.start + log.len() as u64..range.end)?);
+        }
+        Ok(log)
     }
 
     /// Visits the entries in `range`, each with the offset at which it ends.
     pub fn entries(
         &self,
         storage: &impl Storage,
-        range: std::ops::Range<u64>,
+        range: Range<u64>,
         mut visit: impl FnMut(Entry, u64),
     ) -> Result<()> {
-        let (mut lines, mut read, mut end) = (Lines::default(), range.start, range.start);
+        let mut lines = Lines::default();
+        let mut read = range.start;
+        let mut end = range.start;
         while read < range.end {
             let piece = self.piece(storage, read..range.end)?;
             read += piece.len() as u64;
@@ -101,6 +105,15 @@ impl Store {
             }
         }
         Ok(())
+    }
+
+    pub fn entry(&self, storage: &impl Storage, seq: Seq) -> Result<Entry> {
+        let outline = self.outline(storage)?;
+        let line = self.log(
+            storage,
+            outline.end_of(seq.saturating_sub(1))..outline.end_of(seq),
+        )?;
+        json::load(&line.into_vec())
     }
 
     /// The task as of the entry that ends at this offset.
@@ -121,38 +134,36 @@ impl Store {
         let Change {
             head, log, marks, ..
         } = change;
-        let (before, outline) = (self.loaded.take(), self.outline.take());
-        let erased = head.phase == Phase::Erased;
+        let before = self.loaded.take();
+        let outline = if before.is_none() {
+            Some(Rc::default())
+        } else {
+            self.outline.take()
+        };
+        let is_erased = head.phase == Phase::Erased;
+
         let mut unpaged = Rope::default();
-        if !erased {
-            unpaged.push(before.as_ref().map_or(&[][..], |before| &before.tail));
+        if !is_erased {
+            if let Some(before) = &before {
+                unpaged.push(&before.tail);
+            }
             unpaged.append(log);
         }
-        let tail = unpaged
-            .contiguous()
-            .filter(|bytes| bytes.len() <= MAX_TAIL_BYTES);
-        let mut offset = head.bytes - unpaged.len() as u64;
-        let pages = unpaged.pieces().filter(|_| tail.is_none()).map(|page| {
-            offset += page.len() as u64;
-            (offset - page.len() as u64, page)
-        });
-        let record = String::from_utf8(
-            json::save(&Record {
-                format: FORMAT,
-                head: &head,
-            })?
-            .into_vec(),
-        )
-        .map_err(Error::internal)?;
+        let (pages, tail) = lay_out(&unpaged, head.bytes);
+        let record = json::save(&Record {
+            format: FORMAT,
+            head: &head,
+        })?
+        .into_string();
         let head_row = HeadRow {
             record,
-            tail: tail.unwrap_or_default().to_vec(),
+            tail: tail.to_vec(),
         };
         storage.write(&Write {
             first: before.is_none(),
             head_row: &head_row,
-            pages: pages.collect(),
-            erase_pages: erased,
+            pages,
+            erase_pages: is_erased,
             alarm,
         })?;
 
@@ -161,13 +172,10 @@ impl Store {
             head: head.clone(),
             tail: head_row.tail,
         }));
-        if let Some(mut outline) = outline
-            .or(before.is_none().then(Rc::default))
-            .filter(|_| !erased)
-        {
-            marks
-                .into_iter()
-                .for_each(|mark| Rc::make_mut(&mut outline).add(mark));
+        if !is_erased && let Some(mut outline) = outline {
+            for mark in marks {
+                Rc::make_mut(&mut outline).add(mark);
+            }
             self.outline.replace(Some(outline));
         }
         Ok(head)
@@ -177,6 +185,32 @@ impl Store {
     pub fn forget(&self) {
         self.loaded.take();
         self.outline.take();
+    }
+}
+
+/// The pages, and the tail, for the end of a log that is `length` bytes long. It is all one or the other.
+fn lay_out(unpaged: &Rope, length: u64) -> (Vec<(u64, &[u8])>, &[u8]) {
+    if let Some(tail) = unpaged.contiguous()
+        && tail.len() <= MAX_TAIL_BYTES
+    {
+        return (Vec::new(), tail);
+    }
+    let mut pages = Vec::new();
+    let mut start = length - unpaged.len() as u64;
+    for page in unpaged.pieces() {
+        pages.push((start, page));
+        start += page.len() as u64;
+    }
+    (pages, &[])
+}
+
+/// What `range` covers of these bytes, which lie at `start` in the log.
+fn overlap(start: u64, bytes: &[u8], range: Range<u64>) -> Result<Vec<u8>> {
+    let from = (range.start - start) as usize;
+    let to = bytes.len().min((range.end - start) as usize);
+    match bytes.get(from..to) {
+        Some(piece) if !piece.is_empty() => Ok(piece.to_vec()),
+        _ => Err(Error::internal("the log has a gap")),
     }
 }
 

@@ -1,9 +1,9 @@
 //! The console and the OpenAPI document. They are in the wasm, so that they need no binding.
 
-use super::exchange::Exchange;
 use crate::error::{Kind, Result};
+use crate::exchange::Exchange;
+use crate::http::{JSON, Response};
 use crate::json::object;
-use crate::wire::http::{JSON, Response};
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; \
                       base-uri 'none'; form-action 'none'; frame-ancestors 'none'";

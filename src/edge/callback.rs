@@ -1,74 +1,98 @@
 //! Takes an `http` agent's updates. The task itself checks the token, which is its own.
 
-use super::exchange::Exchange;
+use crate::agent::http::update;
 use crate::auth;
 use crate::error::{Error, Kind, Result};
+use crate::exchange::Exchange;
+use crate::http::Response;
 use crate::json::object;
 use crate::model::{
-    Digest, Fault, MAX_TASK_BYTES, Outcome, Owner, Report, RetryKey, State, TaskId,
+    Digest, Fault, MAX_TASK_BYTES, Outcome, Owner, Report, RetryKey, State, TaskAddress, TaskId,
 };
-use crate::objects::TaskObject;
 use crate::platform;
-use crate::protocol::TaskCall;
-use crate::wire::http::Response;
-use crate::wire::update;
+use crate::protocol::{Objects, Summary, TaskCall};
 
 pub async fn serve(exchange: &Exchange, owner: &str, task: &str) -> Result<Response> {
-    let token = auth::bearer(exchange.request.header("authorization").as_deref())?.to_owned();
-    let [Some(owner), Some(id), Some(_)] = [owner, task, &token].map(Digest::parse) else {
-        return Err(Error::callback_token());
-    };
-    let object = TaskObject {
-        env: &exchange.env,
-        owner: Owner(owner),
-        id: TaskId(id),
-    };
-    exchange.task.set(Some(object.id));
+    let callback = Callback::new(exchange, owner, task)?;
     if !exchange.request.is_small() {
-        // An empty report changes nothing, and keeps a stranger from having a large body read.
-        let probe = TaskCall::Callback {
-            token: token.clone(),
-            key: RetryKey(platform::random()?),
-            report: Report::default(),
-        };
-        if let Err(error) = object.call(&probe).await
-            && error.kind != Kind::WrongState
-        {
-            return Err(error);
+        // A stranger must not have a large body read.
+        callback.check_token().await?;
+    }
+    let Some(body) = exchange.body_up_to(MAX_TASK_BYTES as usize).await? else {
+        // The agent cannot deliver its answer, so the task must not be left to wait for it.
+        callback
+            .deliver(Report::ending_in(Outcome::Fault(Fault::too_large())))
+            .await?;
+        return Err(Error::update_too_large());
+    };
+    let decoded = update::decode(&body, State::Working);
+    drop(body);
+    match decoded {
+        Ok(report) => {
+            let stored = callback.deliver(report).await?;
+            Ok(Response::json(
+                200,
+                object! { "id": stored.id, "state": stored.state.name() },
+            )
+            .replayed(stored.replayed))
+        }
+        Err(refusal) => {
+            // A wrong token or an ended task is told first.
+            callback.deliver(Report::default()).await?;
+            Err(refusal)
         }
     }
-    // A bad body goes on as an empty report, so that a wrong token or an ended task is told first.
-    let (report, refusal) = match exchange.body_up_to(MAX_TASK_BYTES as usize).await? {
-        Some(body) => match update::decode(&body, State::Working) {
-            Ok(report) => (report, None),
-            Err(error) => (Report::default(), Some(error)),
-        },
-        // The agent cannot deliver its answer, so the task must not be left to wait for it.
-        None => {
-            let refusal = Kind::TaskTooLarge
-                .because("The update would take the task past 16 MiB, and the task has failed.");
-            (
-                Report::ending_in(Outcome::Fault(Fault::too_large())),
-                Some(refusal),
-            )
-        }
-    };
-    // Without the agent's key, one of our own still makes a repeat of this call harmless.
-    let key = exchange
-        .idempotency_key()
-        .map_or_else(platform::random, Ok)?;
-    let stored = object
-        .call(&TaskCall::Callback {
+}
+
+struct Callback<'a> {
+    exchange: &'a Exchange,
+    address: TaskAddress,
+    token: String,
+}
+
+impl<'a> Callback<'a> {
+    fn new(exchange: &'a Exchange, owner: &str, task: &str) -> Result<Self> {
+        let token = auth::bearer(exchange.header("authorization").as_deref())?.to_owned();
+        // What cannot be a token or an id wakes no object.
+        let [Some(owner), Some(id), Some(_)] = [owner, task, &token].map(Digest::parse) else {
+            return Err(Error::callback_token());
+        };
+        exchange.task.set(Some(TaskId(id)));
+        Ok(Self {
+            exchange,
+            address: TaskAddress {
+                owner: Owner(owner),
+                id: TaskId(id),
+            },
             token,
-            key: RetryKey(key),
-            report,
         })
-        .await?
-        .summary;
-    refusal.map_or(Ok(()), Err)?;
-    Ok(Response::json(
-        200,
-        object! { "id": stored.id, "state": stored.state.name() },
-    )
-    .replayed(stored.replayed))
+    }
+
+    /// An empty report changes nothing.
+    async fn check_token(&self) -> Result<()> {
+        match self.deliver(Report::default()).await {
+            // The body may repeat the update that ended the turn, which is no error.
+            Err(error) if error.kind != Kind::WrongState => Err(error),
+            Ok(_) | Err(_) => Ok(()),
+        }
+    }
+
+    async fn deliver(&self, report: Report) -> Result<Summary> {
+        let key = match self.exchange.idempotency_key() {
+            Some(key) => key,
+            // A key of our own still makes a repeat of this call harmless.
+            None => RetryKey(platform::random()?),
+        };
+        let call = TaskCall::Callback {
+            token: self.token.clone(),
+            key,
+            report,
+        };
+        Ok(self
+            .exchange
+            .env
+            .call_task(self.address, &call)
+            .await?
+            .summary)
+    }
 }

@@ -1,37 +1,29 @@
 //! `POST /v1/auth/token`: a token for an API key.
 
-use super::exchange::Exchange;
-use crate::auth::TOKEN_LIFETIME_SECONDS;
-use crate::config::Settings;
+use crate::auth::{TOKEN_LIFETIME, grant};
 use crate::error::{Kind, Result};
-use crate::platform;
-use crate::wire::http::Response;
-use crate::wire::token;
+use crate::exchange::Exchange;
+use crate::http::Response;
+use crate::platform::{self, Bindings};
 
-pub async fn serve(exchange: &Exchange, settings: &Settings) -> Result<Response> {
-    let request = &exchange.request;
-    if !exchange
-        .env
-        .within_limit("TOKEN_LIMIT", || {
-            request
-                .header("cf-connecting-ip")
-                .unwrap_or("unknown".into())
-        })
-        .await
-    {
+pub async fn serve(exchange: &Exchange) -> Result<Response> {
+    let settings = exchange.settings()?;
+    let address = exchange
+        .header("cf-connecting-ip")
+        .unwrap_or_else(|| "unknown".into());
+    if !exchange.env.is_within_limit("TOKEN_LIMIT", address).await {
         return Err(Kind::RateLimited.because(
             "Too many token requests from this address. A token lasts an hour: reuse it.",
         ));
     }
     let body = exchange.body().await?;
-    let oauth = token::is_oauth(&body, request.header("content-type").as_deref());
-    let credentials = token::decode(&body, oauth, request.header("authorization").as_deref());
+    let is_oauth = grant::is_oauth(&body, exchange.header("content-type").as_deref());
+    let credentials = grant::decode(&body, is_oauth, exchange.header("authorization").as_deref());
     match credentials
         .and_then(|credentials| settings.authority.issue(&credentials, platform::now()))
     {
-        Ok(issued) => Ok(token::granted(&issued, TOKEN_LIFETIME_SECONDS)),
-        Err(error) => token::oauth_error(&error, exchange.request_id())
-            .filter(|_| oauth)
-            .ok_or(error),
+        Ok(token) => Ok(grant::granted(&token, TOKEN_LIFETIME)),
+        Err(error) if is_oauth => grant::oauth_error(&error, exchange.request_id()).ok_or(error),
+        Err(error) => Err(error),
     }
 }

@@ -3,6 +3,17 @@
 import * as wasm from "a2a-edge/wasm";
 import { Trap, guard, trapCount } from "./traps.js";
 
+let instanceMadeAfter = trapCount();
+wasm.reportTraps();
+
+/** Replaces a wasm instance that has trapped. */
+function revive() {
+  if (instanceMadeAfter === trapCount()) return;
+  wasm.__wbg_reset_state();
+  wasm.reportTraps();
+  instanceMadeAfter = trapCount();
+}
+
 /** @param {unknown} error */
 function unavailable(error) {
   console.log(JSON.stringify({ event: "server_error", cause: String(error) }));
@@ -18,6 +29,7 @@ export default {
    * @param {{ waitUntil(work: Promise<unknown>): void }} context
    */
   fetch(request, env, context) {
+    revive();
     let reply;
     try {
       reply = wasm.serve(request, env, context);
@@ -50,6 +62,7 @@ class WasmObject {
   constructor(state, make) {
     this.#state = state;
     this.#make = make;
+    revive();
     this.#inner = make();
   }
 
@@ -62,6 +75,7 @@ class WasmObject {
    */
   run(handle) {
     if (this.#madeAfter !== trapCount()) {
+      revive();
       this.#inner = this.#make();
       this.#madeAfter = trapCount();
     }

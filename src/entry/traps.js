@@ -39,8 +39,10 @@ export function guard(promise) {
  *
  * @param {WritableStreamDefaultWriter} writer
  */
-export function guardWriter(writer) {
-  guard(writer.closed)
-    .catch((error) => error instanceof Trap && writer.abort(error))
-    .catch(() => {});
+export async function guardWriter(writer) {
+  try {
+    await guard(writer.closed);
+  } catch (error) {
+    if (error instanceof Trap) writer.abort(error).catch(() => {});
+  }
 }

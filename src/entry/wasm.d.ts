@@ -5,6 +5,9 @@ declare module "a2a-edge/wasm" {
     abort(reason: string): void;
   }
 
+  function reportTraps(): void;
+  function __wbg_reset_state(): void;
+
   function serve(request: Request, env: object, context: object): Response | Promise<Response>;
 
   class TaskObject {

@@ -11,27 +11,7 @@ pub fn canonical(json: &[u8]) -> Vec<u8> {
 /// parsing each level afresh would cost depth times size. Callers have bounded the depth.
 fn value<'a>(json: &'a [u8], out: &mut Vec<u8>) -> &'a [u8] {
     match json {
-        [b'{', rest @ ..] => {
-            let mut members = Vec::new();
-            let rest = sequence(rest, b'}', |json| {
-                let mut member = Vec::new();
-                let after_key = value(json, &mut member);
-                let key_length = member.len();
-                let rest = value(after_key.get(1..).unwrap_or_default(), &mut member);
-                members.push((key_length, member));
-                rest
-            });
-            // A stable sort by key alone: where a key is repeated, its order decides the meaning.
-            members.sort_by(|(one_key, one), (other_key, other)| {
-                one.get(..*one_key).cmp(&other.get(..*other_key))
-            });
-            out.push(b'{');
-            members
-                .into_iter()
-                .for_each(|(_, member)| out.extend(member));
-            out.push(b'}');
-            rest
-        }
+        [b'{', rest @ ..] => object(rest, out),
         [b'[', rest @ ..] => {
             out.push(b'[');
             let rest = sequence(rest, b']', |json| value(json, out));
@@ -40,6 +20,29 @@ fn value<'a>(json: &'a [u8], out: &mut Vec<u8>) -> &'a [u8] {
         }
         _ => scalar(json, out),
     }
+}
+
+fn object<'a>(json: &'a [u8], out: &mut Vec<u8>) -> &'a [u8] {
+    let mut members = Vec::new();
+    let rest = sequence(json, b'}', |json| {
+        let mut key = Vec::new();
+        let mut content = Vec::new();
+        let rest = match value(json, &mut key) {
+            [b':', after_colon @ ..] => value(after_colon, &mut content),
+            rest => rest,
+        };
+        members.push((key, content));
+        rest
+    });
+    // A stable sort by key alone: where a key is repeated, its order decides the meaning.
+    members.sort_by(|(one, _), (other, _)| one.cmp(other));
+    out.push(b'{');
+    for (key, content) in members {
+        out.extend(key);
+        out.extend(content);
+    }
+    out.push(b'}');
+    rest
 }
 
 fn sequence<'a>(
@@ -72,17 +75,21 @@ fn scalar<'a>(json: &'a [u8], out: &mut Vec<u8>) -> &'a [u8] {
         }
     }
     let (token, rest) = json.split_at(end.min(json.len()));
-    let unescaped = token
-        .contains(&b'\\')
-        .then(|| super::load::<String>(token).ok())
-        .flatten();
-    let (tag, content) = match (&unescaped, token) {
-        (Some(text), _) => (b's', text.as_bytes()),
-        (None, [b'"', text @ .., b'"']) if !text.contains(&b'\\') => (b's', text),
-        _ => (b'r', token),
-    };
-    out.push(tag);
-    out.extend_from_slice(content);
+    match token {
+        [b'"', text @ .., b'"'] if !text.contains(&b'\\') => {
+            out.push(b's');
+            out.extend_from_slice(text);
+        }
+        [b'"', ..] if let Ok(unescaped) = super::load::<String>(token) => {
+            out.push(b's');
+            out.extend_from_slice(unescaped.as_bytes());
+        }
+        // Not a string, or one with a lone surrogate.
+        _ => {
+            out.push(b'r');
+            out.extend_from_slice(token);
+        }
+    }
     // No UTF-8 text holds this byte, so it ends the value beyond doubt.
     out.push(0xff);
     rest

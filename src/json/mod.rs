@@ -3,6 +3,7 @@
 mod canonical;
 pub mod read;
 mod rope;
+pub mod settings;
 mod write;
 
 pub use canonical::canonical;
@@ -21,12 +22,17 @@ pub struct Json(Box<RawValue>);
 
 impl Json {
     pub fn compact(raw: &RawValue) -> Result<Self> {
-        let kept = scan(raw.get()).filter(|&(byte, quoted)| quoted || !byte.is_ascii_whitespace());
+        let kept = scan(raw.get().as_bytes())
+            .filter(|&(byte, quoted)| quoted || !byte.is_ascii_whitespace());
         Self::from_bytes(kept.map(|(byte, _)| byte).collect())
     }
 
     pub fn build(value: Out<'_>) -> Result<Self> {
         Self::from_bytes(value.render().into_vec())
+    }
+
+    pub fn of_value(value: &impl Serialize) -> Result<Self> {
+        Self::from_bytes(save(value)?.into_vec())
     }
 
     fn from_bytes(bytes: Vec<u8>) -> Result<Self> {
@@ -63,9 +69,7 @@ impl Json {
                 .collect(),
         ))
     }
-}
 
-impl Json {
     /// The same for any number of objects. One alone is kept exactly as it is.
     pub fn merge_all<'a>(objects: impl IntoIterator<Item = &'a Self>) -> Option<Self> {
         let objects: Vec<&Self> = objects.into_iter().collect();
@@ -85,17 +89,18 @@ impl PartialEq for Json {
 }
 
 /// Each byte of JSON text, and whether it belongs to a string.
-fn scan(text: &str) -> impl Iterator<Item = (u8, bool)> {
-    let (mut quoted, mut escaped) = (false, false);
-    text.bytes().map(move |byte| {
-        let was_quoted = quoted;
+fn scan(json: &[u8]) -> impl Iterator<Item = (u8, bool)> {
+    let mut is_quoted = false;
+    let mut is_escaped = false;
+    json.iter().map(move |&byte| {
+        let was_quoted = is_quoted;
         match byte {
-            _ if escaped => escaped = false,
-            b'\\' => escaped = quoted,
-            b'"' => quoted = !quoted,
+            _ if is_escaped => is_escaped = false,
+            b'\\' => is_escaped = is_quoted,
+            b'"' => is_quoted = !is_quoted,
             _ => {}
         }
-        (byte, was_quoted || quoted)
+        (byte, was_quoted || is_quoted)
     })
 }
 

@@ -11,20 +11,30 @@ pub use serde_json::value::RawValue as Raw;
 use std::borrow::Cow;
 
 pub const MAX_DEPTH: usize = 100;
+/// An agent wraps the levels that a caller may send in a few of its own.
+pub const MAX_PEER_DEPTH: usize = MAX_DEPTH + 20;
 
 /// Checks a whole body: its encoding, its syntax and its depth.
 pub fn document(bytes: &[u8], max_depth: usize) -> Result<&Raw> {
+    check_depth(bytes, max_depth)?;
+    syntax(bytes)
+}
+
+/// The same with no limit on depth, for a caller who checks that before anything recurses.
+pub fn syntax(bytes: &[u8]) -> Result<&Raw> {
     let malformed = |cause: &dyn std::fmt::Display| {
         Kind::MalformedJson.because(format!("Not valid JSON: {cause}"))
     };
-    let text = str::from_utf8(bytes)
-        .map_err(|error| malformed(&error))?
-        .trim_start_matches('\u{feff}');
+    let text = str::from_utf8(bytes).map_err(|error| malformed(&error))?;
+    serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| malformed(&error))
+}
+
+pub fn check_depth(bytes: &[u8], max_depth: usize) -> Result<()> {
     let mut depth = 0_usize;
-    for (byte, quoted) in scan(text) {
+    for (byte, is_quoted) in scan(bytes) {
         match byte {
-            b'[' | b'{' if !quoted => depth += 1,
-            b']' | b'}' if !quoted => depth = depth.saturating_sub(1),
+            b'[' | b'{' if !is_quoted => depth += 1,
+            b']' | b'}' if !is_quoted => depth = depth.saturating_sub(1),
             _ => {}
         }
         if depth > max_depth {
@@ -33,7 +43,7 @@ pub fn document(bytes: &[u8], max_depth: usize) -> Result<&Raw> {
             )));
         }
     }
-    serde_json::from_str(text).map_err(|error| malformed(&error))
+    Ok(())
 }
 
 /// A request's body, which must be an object.
@@ -49,6 +59,8 @@ pub struct Object<'a>(Vec<(Key<'a>, &'a Raw)>);
 struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
 
 impl<'a> Object<'a> {
+    pub const EMPTY: Self = Self(Vec::new());
+
     pub fn members(&self) -> impl Iterator<Item = (&str, &'a Raw)> {
         self.0.iter().map(|(key, value)| (&*key.0, *value))
     }
@@ -140,15 +152,12 @@ impl<'a> Object<'a> {
 
     /// For settings, where a misspelt name must not pass in silence.
     pub fn allow_only(&self, known: &[&str]) -> Result<()> {
-        match self
-            .members()
-            .find(|(key, _)| !known.iter().any(|name| same_name(key, name)))
-        {
-            Some((key, _)) => {
-                Err(Error::invalid(format!("is not known here; use {}", known.join(", "))).at(key))
+        for (key, _) in self.members() {
+            if !known.iter().any(|name| same_name(key, name)) {
+                return Err(unknown(known).at(key));
             }
-            None => Ok(()),
         }
+        Ok(())
     }
 }
 
@@ -184,6 +193,14 @@ pub fn same_name(one: &str, other: &str) -> bool {
     marked(one) == marked(other) && letters(one).eq(letters(other))
 }
 
+pub fn is_among(name: &str, names: &[&str]) -> bool {
+    names.iter().any(|each| same_name(each, name))
+}
+
+pub fn unknown(known: &[&str]) -> Error {
+    Error::invalid(format!("is not known here; use {}", known.join(", ")))
+}
+
 pub fn missing(name: &str) -> Error {
     Kind::MissingField.because("is required").at(name)
 }
@@ -211,6 +228,12 @@ pub fn is_string(raw: &Raw) -> bool {
     raw.get().starts_with('"')
 }
 
+/// Whether it is what a peer writes in a field that it has nothing to put in.
+pub fn is_nothing(value: &Raw) -> bool {
+    let spelling: String = value.get().split_ascii_whitespace().take(3).collect();
+    ["false", "0", "\"\"", "{}", "[]"].contains(&spelling.as_str())
+}
+
 pub fn boolean(raw: &Raw) -> Result<bool> {
     raw.get()
         .trim_matches('"')
@@ -229,29 +252,30 @@ pub fn count(raw: &Raw) -> Result<u64> {
 }
 
 pub fn count_within(raw: &Raw, range: std::ops::RangeInclusive<u32>) -> Result<u32> {
-    let number = count(raw)
-        .ok()
-        .and_then(|number| u32::try_from(number).ok());
-    number
-        .filter(|number| range.contains(number))
-        .ok_or_else(|| {
-            Error::invalid(format!(
-                "must be a whole number from {} to {}",
-                range.start(),
-                range.end()
-            ))
-        })
+    if let Ok(number) = count(raw)
+        && let Ok(number) = u32::try_from(number)
+        && range.contains(&number)
+    {
+        return Ok(number);
+    }
+    Err(Error::invalid(format!(
+        "must be a whole number from {} to {}",
+        range.start(),
+        range.end()
+    )))
 }
 
 /// A span of seconds, whole or not.
 pub fn seconds(raw: &Raw) -> Result<Span> {
     const TEN_YEARS: f64 = 10.0 * 366.0 * 86_400.0;
-    let seconds = serde_json::from_str::<f64>(raw.get().trim_matches('"'))
-        .ok()
-        .filter(|seconds| (0.001..=TEN_YEARS).contains(seconds));
-    seconds
-        .map(Span::from_fractional_seconds)
-        .ok_or_else(|| Error::invalid("must be a number of seconds above 0, and at most ten years"))
+    match serde_json::from_str::<f64>(raw.get().trim_matches('"')) {
+        Ok(seconds) if (0.001..=TEN_YEARS).contains(&seconds) => {
+            Ok(Span::from_fractional_seconds(seconds))
+        }
+        _ => Err(Error::invalid(
+            "must be a number of seconds above 0, and at most ten years",
+        )),
+    }
 }
 
 pub fn list<'a, T>(raw: &'a Raw, mut decode: impl FnMut(&'a Raw) -> Result<T>) -> Result<Vec<T>> {
@@ -267,9 +291,11 @@ pub fn filled_list<'a, T>(
     raw: &'a Raw,
     decode: impl FnMut(&'a Raw) -> Result<T>,
 ) -> Result<Vec<T>> {
-    Some(list(raw, decode)?)
-        .filter(|items| !items.is_empty())
-        .ok_or_else(|| Error::invalid("must not be empty"))
+    let items = list(raw, decode)?;
+    if items.is_empty() {
+        return Err(Error::invalid("must not be empty"));
+    }
+    Ok(items)
 }
 
 /// A list of strings, or one string of words.
@@ -288,26 +314,25 @@ pub fn split_words(text: &str) -> Vec<String> {
 }
 
 pub fn json_object(raw: &Raw) -> Result<Json> {
-    Some(Json::compact(raw)?)
-        .filter(Json::is_object)
-        .ok_or_else(|| Error::invalid("must be a JSON object"))
+    let json = Json::compact(raw)?;
+    if !json.is_object() {
+        return Err(Error::invalid("must be a JSON object"));
+    }
+    Ok(json)
 }
 
 /// One of several named values.
 pub fn choice<T: Copy>(raw: &Raw, choices: &[(&str, T)]) -> Result<T> {
     let given = string(raw)?;
-    choices
-        .iter()
-        .find(|(name, _)| same_name(name, &given))
-        .map(|(_, value)| *value)
-        .ok_or_else(|| {
-            let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
-            Error::invalid(format!(
-                "\"{}\" is not one of {}",
-                excerpt(&given, 60),
-                names.join(", ")
-            ))
-        })
+    if let Some((_, value)) = choices.iter().find(|(name, _)| same_name(name, &given)) {
+        return Ok(*value);
+    }
+    let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
+    Err(Error::invalid(format!(
+        "\"{}\" is not one of {}",
+        excerpt(&given, 60),
+        names.join(", ")
+    )))
 }
 
 #[cfg(test)]

@@ -21,7 +21,9 @@ impl Rope {
     }
 
     pub fn append(&mut self, other: Self) {
-        other.into_pieces().for_each(|piece| self.push(&piece));
+        for piece in other.into_pieces() {
+            self.push(&piece);
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -53,8 +55,18 @@ impl Rope {
             return self.last;
         }
         let mut whole = Vec::with_capacity(self.len());
-        self.into_pieces().for_each(|piece| whole.extend(piece));
+        for piece in self.into_pieces() {
+            whole.extend(piece);
+        }
         whole
+    }
+
+    /// For a rope of text, which all JSON is.
+    pub fn into_string(self) -> String {
+        String::from_utf8(self.into_vec()).unwrap_or_else(|error| {
+            debug_assert!(false, "a rope of text is not UTF-8");
+            String::from_utf8_lossy(error.as_bytes()).into_owned()
+        })
     }
 }
 

@@ -60,7 +60,7 @@ impl<'a> Out<'a> {
     }
 
     pub fn into_string(self) -> String {
-        String::from_utf8(self.render().into_vec()).unwrap_or_default()
+        self.render().into_string()
     }
 
     pub fn write(self, to: &mut Rope) {

@@ -157,9 +157,10 @@ pub struct Lines {
 impl Lines {
     /// Call this once `next` has nothing more to give.
     pub fn feed(&mut self, piece: Vec<u8>) {
-        self.begun
-            .push(self.piece.get(self.taken..).unwrap_or_default());
-        (self.piece, self.taken) = (piece, 0);
+        let (_, unread) = self.piece.split_at(self.taken);
+        self.begun.push(unread);
+        self.piece = piece;
+        self.taken = 0;
     }
 
     /// How many bytes are held that no line feed has ended yet.
@@ -169,10 +170,11 @@ impl Lines {
 
     /// Reads the next whole line, which `read` gets without its line feed.
     pub fn next<T>(&mut self, read: impl FnOnce(&[u8]) -> Result<T>) -> Result<Option<T>> {
-        let rest = self.piece.get(self.taken..).unwrap_or_default();
-        let Some(end) = memchr::memchr(b'\n', rest).and_then(|length| rest.get(..length)) else {
+        let (_, unread) = self.piece.split_at(self.taken);
+        let Some(length) = memchr::memchr(b'\n', unread) else {
             return Ok(None);
         };
+        let (end, _) = unread.split_at(length);
         self.taken += end.len() + 1;
         if self.begun.len() == 0 {
             return read(end).map(Some);

@@ -22,7 +22,11 @@ impl Digest {
             hash.update((part.len() as u64).to_be_bytes());
             hash.update(part);
         }
-        Self::from_bytes(hash.finalize().first_chunk().copied().unwrap_or_default())
+        let mut first_half = [0; 16];
+        for (byte, hashed) in first_half.iter_mut().zip(hash.finalize()) {
+            *byte = hashed;
+        }
+        Self::from_bytes(first_half)
     }
 
     pub fn from_bytes(bytes: [u8; 16]) -> Self {
@@ -110,7 +114,10 @@ pub struct Caller {
 impl Caller {
     /// `realm` is the issuer whose namespace the org or subject lives in.
     pub fn new(realm: &str, org: Option<String>, sub: String) -> Self {
-        let (kind, name) = org.as_ref().map_or(("subject", &sub), |org| ("org", org));
+        let (kind, name) = match &org {
+            Some(org) => ("org", org),
+            None => ("subject", &sub),
+        };
         Self {
             owner: Owner(Digest::of(kind, &[realm.as_bytes(), name.as_bytes()])),
             org,
@@ -131,6 +138,29 @@ impl Caller {
 pub struct Revision {
     pub nonce: Nonce,
     pub seq: Seq,
+}
+
+impl Revision {
+    pub fn parse(text: &str) -> Option<Self> {
+        let (nonce, seq) = text.split_once('.')?;
+        Some(Self {
+            nonce: Nonce(Digest::parse(nonce)?),
+            seq: seq.parse().ok()?,
+        })
+    }
+}
+
+/// Where a task's object is. The owner is part of it, so one owner's calls cannot reach another's task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct TaskAddress {
+    pub owner: Owner,
+    pub id: TaskId,
+}
+
+impl fmt::Display for TaskAddress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.owner, self.id)
+    }
 }
 
 impl fmt::Display for Revision {

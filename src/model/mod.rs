@@ -1,29 +1,29 @@
-//! The words that every other module shares: ids, messages, events and operations.
+//! The words that every other module shares: ids, messages, events and requests.
 
-mod document;
 mod ending;
 mod event;
 mod ids;
 mod message;
-mod operation;
 mod part;
 mod report;
+mod request;
 mod state;
+mod task;
 pub mod time;
 mod webhook;
 
-pub use document::Task;
 pub use ending::Ending;
 pub use event::{Chunk, Entry, Event, Lines, Opening, Receipt, Seq};
 pub use ids::{
     Caller, CallerKey, ContentHash, ContextKey, Digest, Nonce, Owner, RetryKey, Revision, Secret,
-    TaskId, Trace, TurnKey, Wishes,
+    TaskAddress, TaskId, Trace, TurnKey, Wishes,
 };
 pub use message::{Artifact, Message, Role};
-pub use operation::{Filter, ListQuery, Operation, Paging, SendMode, Submit, TaskRef};
 pub use part::{Content, Part, Whole};
 pub use report::{Fault, Outcome, Report, Update};
+pub use request::{Cursor, Filter, Known, ListQuery, Submit, TaskRef};
 pub use state::{Attempts, FailureCode, State, Status};
+pub use task::Task;
 pub use time::{Clock, Instant, Span};
 pub use webhook::{Protocol, Webhook};
 

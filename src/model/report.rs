@@ -64,6 +64,9 @@ pub struct Fault {
     /// The start of a reply that could not be understood. It may be an answer, so it is not logged.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sample: Option<String>,
+    /// What the agent's code threw. It is the operator's, so only the log has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exception: Option<String>,
 }
 
 impl Fault {
@@ -74,6 +77,7 @@ impl Fault {
             retry_after: None,
             is_away: false,
             sample: None,
+            exception: None,
         }
     }
 
@@ -127,6 +131,11 @@ impl Fault {
             sample: Some(String::from_utf8_lossy(start).into_owned()),
             ..self
         }
+    }
+
+    pub fn call_too_long() -> Self {
+        let message = "One call to the agent may last 14 minutes at most. Longer work needs an agent that reports back later.";
+        Self::lasting(FailureCode::DeadlineExceeded, message)
     }
 
     pub fn too_large() -> Self {

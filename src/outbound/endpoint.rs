@@ -4,16 +4,34 @@ use super::AgentReply;
 use super::headers::{self, Header};
 use super::secrets::Secrets;
 use crate::error::{Error, Result};
+use crate::http;
 use crate::json::Rope;
 use crate::json::read::{self, Object, Raw};
+use crate::json::settings::{Seconds, setting_type};
 use crate::model::{FailureCode, Fault, Span, Trace};
-use crate::platform::{self, Env, Fetcher, Payload, Unreachable, Url};
-use crate::wire::http;
+use crate::platform::{self, Bindings, Env, Fetcher, Payload, Url};
+use crate::protocol::Unreachable;
+use serde::Deserialize;
 
 /// A service binding ignores the host, but a request needs one.
 const SERVICE_URL: &str = "https://service.invalid/";
 const DEFAULT_SILENCE: Span = Span::seconds(300);
 const MAX_REDIRECTS: usize = 5;
+
+#[derive(Deserialize)]
+struct Settings<'a> {
+    url: Option<HttpUrl>,
+    service: Option<String>,
+    token_secret: Option<String>,
+    #[serde(borrow)]
+    headers: Option<&'a Raw>,
+    timeout_seconds: Option<Seconds>,
+}
+
+setting_type! {
+    /// A setting that is an `http` or `https` URL.
+    pub HttpUrl(Url) = url
+}
 
 pub struct Endpoint {
     pub url: Url,
@@ -52,24 +70,33 @@ impl Call<'_> {
 }
 
 impl Endpoint {
-    pub fn from_settings(settings: &Object<'_>, env: &Env) -> Result<Self> {
-        let service = settings.get("service", |raw| {
-            env.service(&read::string(raw)?)
-                .ok_or_else(|| Error::invalid("names no service binding of this Worker"))
-        })?;
-        let mut url = settings.get("url", url)?;
-        if url.is_none() && service.is_some() {
-            url = Url::parse(SERVICE_URL);
+    pub fn from_settings(fields: &Object<'_>, env: &Env) -> Result<Self> {
+        let settings: Settings<'_> = fields.settings()?;
+        let mut service = None;
+        if let Some(name) = &settings.service {
+            let unknown =
+                || Error::invalid("names no service binding of this Worker").at("service");
+            service = Some(env.fetcher(name).ok_or_else(unknown)?);
         }
+        let url = match (settings.url, &service) {
+            (Some(HttpUrl(url)), _) => Some(url),
+            (None, Some(_)) => Url::parse(SERVICE_URL),
+            (None, None) => None,
+        };
         let url = url.ok_or_else(|| Error::invalid("needs a url or a service"))?;
         let secrets = Secrets::default();
         secrets.add_url(&url);
         Ok(Self {
-            credentials: headers::from_settings(settings, env, &secrets)?,
+            credentials: headers::from_settings(
+                settings.token_secret.as_deref(),
+                settings.headers,
+                env,
+                &secrets,
+            )?,
             trusted: vec![url.origin()],
             silence: settings
-                .get("timeout_seconds", read::seconds)?
-                .unwrap_or(DEFAULT_SILENCE),
+                .timeout_seconds
+                .map_or(DEFAULT_SILENCE, |Seconds(span)| span),
             url,
             secrets,
             service,
@@ -140,7 +167,10 @@ impl Endpoint {
             .unwrap_or((&trouble.cause, ""));
         let cause = self.secrets.quote(cause);
         if trouble.threw && self.is_service() {
-            return Fault::passing(format!("The agent's Worker threw an exception. {cause}"));
+            return Fault {
+                exception: Some(cause),
+                ..Fault::passing("The agent's Worker threw an exception.")
+            };
         }
         Fault::away(format!(
             "The agent could not be reached: the connection was refused or lost. {cause}"
@@ -176,8 +206,7 @@ fn redirect(from: &Url, response: &platform::Response, follows_found: bool) -> O
     Some(next)
 }
 
-/// A setting that is an `http` or `https` URL.
-pub fn url(raw: &Raw) -> Result<Url> {
+fn url(raw: &Raw) -> Result<Url> {
     match Url::parse(read::string(raw)?.trim()) {
         Some(url) if !url.has_credentials => Ok(url),
         _ => Err(Error::invalid(

@@ -5,8 +5,8 @@
 
 use super::AgentReply;
 use super::reply::MAX_REPLY_BYTES;
+use crate::http;
 use crate::model::{Fault, Lines};
-use crate::wire::http;
 
 pub struct Events<'a> {
     reply: AgentReply<'a>,

@@ -20,12 +20,14 @@ const LOCAL_SUFFIXES: [&str; 9] = [
 
 /// `exempt` holds `host:port` in lower case.
 pub fn check(url: &str, exempt: &[String]) -> Result<()> {
-    let refusal = Url::parse(url).map_or(Some("must be an absolute https URL"), |url| {
-        objection(&url, exempt)
-    });
-    refusal.map_or(Ok(()), |reason| {
-        Err(Error::invalid(format!("The webhook's url {reason}.")))
-    })
+    let objection = match Url::parse(url) {
+        Some(url) => objection(&url, exempt),
+        None => Some("must be an absolute https URL"),
+    };
+    match objection {
+        Some(reason) => Err(Error::invalid(format!("The webhook's url {reason}."))),
+        None => Ok(()),
+    }
 }
 
 /// An image may also be inline, or on plain `http`: nothing secret goes to it.

@@ -2,9 +2,9 @@
 
 use super::secrets::Secrets;
 use crate::error::{Error, Result};
-use crate::json::read::{self, Object, Raw};
-use crate::platform::Env;
-use crate::wire::http;
+use crate::http;
+use crate::json::read::{self, Raw};
+use crate::platform::{Bindings, Env};
 
 /// The runtime or this server writes these itself.
 const RESERVED: [&str; 9] = [
@@ -25,18 +25,27 @@ pub struct Header {
     pub value: String,
 }
 
-pub fn from_settings(settings: &Object<'_>, env: &Env, secrets: &Secrets) -> Result<Vec<Header>> {
+pub fn from_settings(
+    token_secret: Option<&str>,
+    table: Option<&Raw>,
+    env: &Env,
+    secrets: &Secrets,
+) -> Result<Vec<Header>> {
     let mut headers = Vec::new();
-    if let Some(token) = settings.get("token_secret", |raw| secret(raw, env, secrets))? {
+    if let Some(name) = token_secret {
+        let token = secret(name, env, secrets).map_err(|error| error.at("token_secret"))?;
         headers.push(Header {
             name: "authorization".into(),
             value: format!("Bearer {token}"),
         });
     }
-    let Some(table) = settings.get("headers", read::object)? else {
+    let Some(table) = table else {
         return Ok(headers);
     };
-    for (name, raw) in table.members() {
+    for (name, raw) in read::object(table)
+        .map_err(|error| error.at("headers"))?
+        .members()
+    {
         if raw.get() == "null" {
             continue;
         }
@@ -71,7 +80,7 @@ fn checked_name(name: &str, earlier: &[Header]) -> Result<String> {
 fn value(raw: &Raw, env: &Env, secrets: &Secrets) -> Result<String> {
     if let Ok(table) = read::object(raw) {
         table.allow_only(&["secret"])?;
-        return table.need("secret", |raw| secret(raw, env, secrets));
+        return table.need("secret", |raw| secret(&read::string(raw)?, env, secrets));
     }
     let text = if read::is_string(raw) {
         read::string(raw)?
@@ -86,10 +95,10 @@ fn value(raw: &Raw, env: &Env, secrets: &Secrets) -> Result<String> {
     Ok(text)
 }
 
-/// The value of the secret that `raw` names, which is concealed from now on.
-fn secret(raw: &Raw, env: &Env, secrets: &Secrets) -> Result<String> {
+/// The value of a secret, which is concealed from now on.
+fn secret(name: &str, env: &Env, secrets: &Secrets) -> Result<String> {
     let unusable = || Error::invalid("must be the name of a secret that is set to printable ASCII");
-    let value = env.text(&read::string(raw)?).ok_or_else(unusable)?;
+    let value = env.text(name).ok_or_else(unusable)?;
     let value = value.trim();
     if value.is_empty() || !http::is_printable(value) {
         return Err(unusable());

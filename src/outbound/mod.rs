@@ -4,9 +4,11 @@ mod endpoint;
 mod events;
 pub mod guard;
 mod headers;
+mod reason;
 mod reply;
 mod secrets;
 
-pub use endpoint::{Call, Endpoint, url};
+pub use endpoint::{Call, Endpoint, HttpUrl};
 pub use events::{Events, Sent};
+pub use reason::Reason;
 pub use reply::AgentReply;

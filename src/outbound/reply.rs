@@ -1,11 +1,11 @@
 //! An agent's reply: its body within limits, and what its status means for the task.
 
-use super::{Endpoint, Events};
+use super::{Endpoint, Events, Reason, reason};
+use crate::http;
 use crate::json::Rope;
 use crate::model::{FailureCode, Fault, MAX_TASK_BYTES, Span};
 use crate::platform::{self, Body, Response, Url};
-use crate::wire::http;
-use crate::wire::reason::Reason;
+use crate::protocol::framing::Pieces;
 
 pub(super) const MAX_REPLY_BYTES: usize = MAX_TASK_BYTES as usize;
 const MAX_ERROR_BYTES: usize = 64 * 1024;
@@ -77,7 +77,7 @@ impl<'a> AgentReply<'a> {
         }
         let fault = match self.status {
             _ if reason.is_quota() => return Fault::lasting(FailureCode::AgentError, message),
-            429 | 502 | 503 | 521..=523 | 529 | 530 => Fault::away(message),
+            status if reason::means_away(status) => Fault::away(message),
             408 | 500.. => Fault::passing(message),
             _ => return Fault::lasting(FailureCode::AgentError, message),
         };

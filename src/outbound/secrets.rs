@@ -11,7 +11,16 @@ use std::cell::RefCell;
 pub struct Secrets(RefCell<Vec<String>>);
 
 impl Secrets {
+    /// A server may quote it as it would stand in JSON or in a URL.
     pub fn add(&self, secret: &str) {
+        self.add_spelling(secret);
+        let in_json = secret.replace('\\', "\\\\").replace('"', "\\\"");
+        self.add_spelling(&in_json.replace('/', "\\/"));
+        self.add_spelling(&in_json);
+        self.add_spelling(&form_urlencoded::byte_serialize(secret.as_bytes()).collect::<String>());
+    }
+
+    fn add_spelling(&self, secret: &str) {
         let mut secrets = self.0.borrow_mut();
         if !secret.is_empty() && !secrets.iter().any(|known| known == secret) {
             let place = secrets.partition_point(|known| known.len() > secret.len());
@@ -40,19 +49,19 @@ impl Secrets {
             .split('&')
             .filter_map(|pair| pair.split_once('='))
             .map(|(_, value)| value);
-        values
-            .chain([path.trim_end_matches('/')])
-            .filter(|part| part.len() > 4)
-            .for_each(|part| self.add(part));
+        for part in values.chain([path.trim_end_matches('/')]) {
+            if part.len() > 4 {
+                self.add(part);
+            }
+        }
     }
 
     pub fn conceal(&self, said: &str) -> String {
-        self.0
-            .borrow()
-            .iter()
-            .fold(said.to_owned(), |said, secret| {
-                said.replace(secret, "[hidden]")
-            })
+        let mut said = said.to_owned();
+        for secret in self.0.borrow().iter() {
+            said = said.replace(secret, "[hidden]");
+        }
+        said
     }
 
     /// The same, cut short enough to stand in a message of ours.

@@ -1,109 +1,92 @@
-//! Requests to the internet, to a service binding or to an object.
+//! The Worker's variables, secrets and bindings, as this server reads them.
+//!
+//! `Env`'s own getters know a binding by the name of its class, and so refuse a table in `[vars]`, a
+//! Workers VPC binding, and any binding that a wrapping Worker has put a proxy around.
 
-use super::{Response, js};
-use crate::json::Rope;
+use super::{Env, Fetcher, js};
+use crate::error::{Kind, Result};
+use crate::json::read::{self, Raw};
 use wasm_bindgen::{JsCast, JsValue};
+use worker::js_sys::{JSON, Reflect};
+use worker::{ObjectNamespace, RateLimiter};
 
-#[derive(Clone)]
-pub struct Fetcher(pub(super) js::Fetcher);
+pub trait Bindings {
+    /// A variable or a secret. One given as a TOML table or number comes as its JSON.
+    fn text(&self, name: &str) -> Option<String>;
 
-/// No reply came, or it broke off.
-#[derive(Debug)]
-pub struct Unreachable {
-    pub cause: String,
-    /// The object has more requests than it can serve, and a retry would make that worse.
-    pub overloaded: bool,
-    /// The other Worker was reached, and its code threw.
-    pub threw: bool,
-}
+    fn fetcher(&self, name: &str) -> Option<Fetcher>;
 
-/// A request's body, once it has left the wasm. It can be sent more than once.
-pub struct Payload(JsValue);
+    /// A new stub each time: one that has thrown stays broken.
+    fn stub(&self, binding: &'static str, name: &str) -> Result<Fetcher>;
 
-impl From<Rope> for Payload {
-    fn from(body: Rope) -> Self {
-        Self(js::bytes(&body).into())
-    }
-}
+    /// Counts one call against a rate limit. With no such binding, or a broken one, all calls pass.
+    async fn is_within_limit(&self, binding: &'static str, key: String) -> bool;
 
-const USER_AGENT: &str = concat!("a2a-edge/", env!("CARGO_PKG_VERSION"));
-
-impl From<JsValue> for Unreachable {
-    fn from(thrown: JsValue) -> Self {
-        let has = |flag| js::member(&thrown, flag).is_truthy();
-        Self {
-            cause: js::describe(&thrown),
-            overloaded: has("overloaded"),
-            threw: has("remote") && !has("retryable"),
+    /// A setting, where a blank one is absent. An error names it.
+    fn setting<T>(&self, name: &str, decode: impl FnOnce(&str) -> Result<T>) -> Result<Option<T>> {
+        let Some(text) = self.text(name) else {
+            return Ok(None);
+        };
+        match text.trim() {
+            "" => Ok(None),
+            text => decode(text).map(Some).map_err(|error| error.at(name)),
         }
     }
-}
 
-/// Aborts a request when dropped.
-pub(super) struct Abort(js::AbortController);
-
-impl Drop for Abort {
-    fn drop(&mut self) {
-        let _ = self.0.abort();
-    }
-}
-
-impl Fetcher {
-    pub fn internet() -> Self {
-        Self(worker::js_sys::global().unchecked_into())
-    }
-
-    /// A `POST` if there is a body, or else a `GET`. It follows no redirect, and dropping the future
-    /// or the response aborts it.
-    pub async fn send(
+    /// A setting that is a TOML value or a JSON string.
+    fn structured<T>(
         &self,
-        url: &str,
-        headers: &[(&str, &str)],
-        body: Option<&Payload>,
-    ) -> Result<Response, Unreachable> {
-        let abort = Abort(js::AbortController::new());
-        let all = js::Headers::new();
-        for (name, value) in headers {
-            all.append(&(*name).into(), value)?;
-        }
-        if !headers.iter().any(|(name, _)| *name == "user-agent") {
-            all.append(&"user-agent".into(), USER_AGENT)?;
-        }
-        let options = js::Options::new();
-        options.set_headers(&all);
-        if let Some(body) = body {
-            js::constant("POST", |post| options.set_method(post));
-            options.set_body(&body.0);
-        }
-        js::constant("manual", |manual| options.set_redirect(manual));
-        options.set_signal(&abort.0.signal());
-        let response = js::settled(self.0.fetch(&url.into(), &options)).await?;
-        Ok(Response::new(response, Some(abort)))
-    }
-
-    /// A request to one of this Worker's own objects.
-    pub async fn call(
-        &self,
-        headers: &[(&'static str, &str)],
-        body: Option<&Rope>,
-    ) -> Result<Response, Unreachable> {
-        let options = options(headers, body)?;
-        let response = js::settled(js::constant("http://object/", |url| {
-            self.0.fetch(url, &options)
-        }))
-        .await?;
-        Ok(Response::new(response, None))
+        name: &str,
+        decode: impl FnOnce(&Raw) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.setting(name, |text| {
+            decode(read::document(text.as_bytes(), read::MAX_DEPTH)?)
+        })
     }
 }
 
-fn options(headers: &[(&'static str, &str)], body: Option<&Rope>) -> js::Thrown<js::Options> {
-    let options = js::Options::new();
-    if !headers.is_empty() {
-        options.set_headers(&js::headers(headers.iter().copied())?);
+impl Bindings for Env {
+    fn text(&self, name: &str) -> Option<String> {
+        let value = lookup(self, name)?;
+        if value.is_string() {
+            return value.as_string();
+        }
+        JSON::stringify(&value).ok()?.as_string()
     }
-    if let Some(body) = body {
-        js::constant("POST", |post| options.set_method(post));
-        options.set_body(&js::bytes(body));
+
+    fn fetcher(&self, name: &str) -> Option<Fetcher> {
+        let binding = lookup(self, name)?;
+        if !js::member(&binding, "fetch").is_function() {
+            return None;
+        }
+        Some(Fetcher(binding.unchecked_into()))
     }
-    Ok(options)
+
+    fn stub(&self, binding: &'static str, name: &str) -> Result<Fetcher> {
+        let namespace: ObjectNamespace = js::member(self, binding).unchecked_into();
+        match namespace.get_by_name(name) {
+            Ok(stub) => Ok(Fetcher(stub.into_rpc())),
+            Err(_) => Err(Kind::BadSetting
+                .because("must be a Durable Object binding")
+                .at(binding)),
+        }
+    }
+
+    async fn is_within_limit(&self, binding: &'static str, key: String) -> bool {
+        let Some(limiter) = lookup(self, binding) else {
+            return true;
+        };
+        match limiter.unchecked_into::<RateLimiter>().limit(key).await {
+            Ok(outcome) => outcome.success,
+            Err(_) => true,
+        }
+    }
+}
+
+fn lookup(env: &Env, name: &str) -> Option<JsValue> {
+    let value = Reflect::get(env, &name.into()).ok()?;
+    if value.is_undefined() || value.is_null() {
+        return None;
+    }
+    Some(value)
 }

@@ -1,7 +1,10 @@
 //! Reads a body piece by piece, so that a limit holds while reading.
 
-use super::bindings::Abort;
-use super::{Unreachable, js};
+use super::fetch::Abort;
+use super::js;
+use crate::json::Rope;
+use crate::protocol::Unreachable;
+use crate::protocol::framing::Pieces;
 use wasm_bindgen::JsCast;
 use worker::js_sys::Uint8Array;
 
@@ -19,14 +22,15 @@ enum Source {
 }
 
 impl Body {
-    pub(super) fn new(message: js::Message, small: bool, abort: Option<Abort>) -> Self {
-        let source = if small {
+    pub(super) fn new(message: js::Message, is_small: bool, abort: Option<Abort>) -> Self {
+        let source = if is_small {
             Source::Whole(message)
+        } else if let Some(stream) = message.body()
+            && let Ok(reader) = stream.reader()
+        {
+            Source::Pieces(reader)
         } else {
-            message
-                .body()
-                .and_then(|body| body.reader().ok())
-                .map_or(Source::Ended, Source::Pieces)
+            Source::Ended
         };
         Self {
             source,
@@ -34,41 +38,9 @@ impl Body {
         }
     }
 
-    pub fn empty() -> Self {
-        Self {
-            source: Source::Ended,
-            _abort: None,
-        }
-    }
-
-    pub async fn next(&mut self) -> Result<Option<Vec<u8>>, Unreachable> {
-        let (piece, more) = match &self.source {
-            Source::Whole(message) => (
-                Some(
-                    js::settled(message.bytes())
-                        .await?
-                        .unchecked_into::<Uint8Array>(),
-                ),
-                false,
-            ),
-            Source::Pieces(reader) => (
-                js::settled(reader.read())
-                    .await?
-                    .unchecked_into::<js::Step>()
-                    .value(),
-                true,
-            ),
-            Source::Ended => (None, false),
-        };
-        if !more || piece.is_none() {
-            self.source = Source::Ended;
-        }
-        Ok(piece.map(|piece| piece.to_vec()))
-    }
-
     /// All of it, or `None` as soon as it is longer than `limit`.
     pub async fn up_to(&mut self, limit: usize) -> Result<Option<Vec<u8>>, Unreachable> {
-        let mut whole = crate::json::Rope::default();
+        let mut whole = Rope::default();
         while let Some(piece) = self.next().await? {
             if whole.len() + piece.len() > limit {
                 return Ok(None);
@@ -79,6 +51,34 @@ impl Body {
             whole.push(&piece);
         }
         Ok(Some(whole.into_vec()))
+    }
+
+    /// For a body that this Worker wrote.
+    pub async fn all(&mut self) -> Result<Vec<u8>, Unreachable> {
+        self.up_to(usize::MAX)
+            .await?
+            .ok_or_else(Unreachable::broken_off)
+    }
+}
+
+impl Pieces for Body {
+    async fn next(&mut self) -> Result<Option<Vec<u8>>, Unreachable> {
+        match &self.source {
+            Source::Whole(message) => {
+                let whole: Uint8Array = js::settled(message.bytes()).await?.unchecked_into();
+                self.source = Source::Ended;
+                Ok(Some(whole.to_vec()))
+            }
+            Source::Pieces(reader) => {
+                let step: js::Step = js::settled(reader.read()).await?.unchecked_into();
+                let Some(piece) = step.value() else {
+                    self.source = Source::Ended;
+                    return Ok(None);
+                };
+                Ok(Some(piece.to_vec()))
+            }
+            Source::Ended => Ok(None),
+        }
     }
 }
 

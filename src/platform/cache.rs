@@ -3,7 +3,7 @@
 //! The cache is a named one: the default one is shared with the zone's ordinary traffic.
 
 use super::{Context, Response, js};
-use crate::wire::http;
+use crate::http;
 use wasm_bindgen::JsCast;
 
 async fn open() -> js::Thrown<js::Cache> {
@@ -14,7 +14,10 @@ async fn open() -> js::Thrown<js::Cache> {
 
 pub async fn find(key: &str) -> Option<Response> {
     let found = js::settled(open().await.ok()?.find(key)).await.ok()?;
-    found.is_object().then(|| Response::new(found, None))
+    if found.is_undefined() {
+        return None;
+    }
+    Some(Response::new(found, None))
 }
 
 /// Stores a copy of this response's body under these headers, in the background.
@@ -22,7 +25,7 @@ pub fn put(key: String, source: &Response, headers: &http::Response, context: &C
     let Some(body) = source.raw.duplicate().ok().and_then(|copy| copy.body()) else {
         return;
     };
-    let Ok(response) = super::respond_with(headers, &body) else {
+    let Ok(response) = super::outgoing::with_stream(headers, &body) else {
         return;
     };
     context.spawn(async move {

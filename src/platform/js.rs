@@ -1,24 +1,22 @@
-//! The imports. Each one that can throw is marked `catch`: an exception that unwinds through wasm
-//! would leave its memory in an unknown state.
+//! The imports that the `worker` crate has not got, or not in a form that will do. Each that can
+//! throw is marked `catch`: an exception that unwinds through wasm would leave its memory in an
+//! unknown state.
 
 use crate::error::{Error, Result};
 use crate::json::Rope;
+use std::cell::RefCell;
+use std::rc::Rc;
 use wasm_bindgen::prelude::*;
-use worker::js_sys::{Array, Function, JsString, Object, Promise, Reflect, Uint8Array};
-use worker::wasm_bindgen_futures::JsFuture;
+use worker::js_sys::{Function, JsString, Object, Promise, Reflect, Uint8Array};
+use worker::wasm_bindgen_futures::{JsFuture, spawn_local};
+use worker::web_sys::AbortSignal;
 
 pub type Thrown<T> = std::result::Result<T, JsValue>;
 
+// The hot poll. `worker::Request` parses the URL and reads the method, path and `cf` of each request,
+// and its headers encode a name anew for each lookup. These take names that are made once.
 #[wasm_bindgen]
 extern "C" {
-    #[wasm_bindgen(js_namespace = console, js_name = log)]
-    pub fn console_log(line: &str);
-
-    #[wasm_bindgen(catch, js_name = setTimeout)]
-    pub fn set_timeout(callback: &Function, milliseconds: f64) -> Thrown<f64>;
-    #[wasm_bindgen(catch, js_name = clearTimeout)]
-    pub fn clear_timeout(timer: f64) -> Thrown<()>;
-
     pub type Headers;
     #[wasm_bindgen(constructor)]
     pub fn new() -> Headers;
@@ -28,6 +26,7 @@ extern "C" {
     pub fn append(this: &Headers, name: &JsString, value: &str) -> Thrown<()>;
 
     /// A `Request` or a `Response`.
+    #[derive(Clone)]
     pub type Message;
     #[wasm_bindgen(method, getter)]
     pub fn url(this: &Message) -> String;
@@ -40,7 +39,7 @@ extern "C" {
     #[wasm_bindgen(method, getter)]
     pub fn body(this: &Message) -> Option<Readable>;
     #[wasm_bindgen(method, getter)]
-    pub fn signal(this: &Message) -> Signal;
+    pub fn signal(this: &Message) -> AbortSignal;
     #[wasm_bindgen(method, catch)]
     pub fn bytes(this: &Message) -> Thrown<Promise>;
     #[wasm_bindgen(method, catch, js_name = clone)]
@@ -59,33 +58,40 @@ extern "C" {
     #[wasm_bindgen(method, setter)]
     pub fn set_headers(this: &Options, headers: &Headers);
     #[wasm_bindgen(method, setter)]
-    pub fn set_method(this: &Options, method: &JsString);
+    fn set_method(this: &Options, method: &JsString);
     #[wasm_bindgen(method, setter)]
-    pub fn set_body(this: &Options, body: &JsValue);
+    fn set_body(this: &Options, body: &JsValue);
     #[wasm_bindgen(method, setter)]
     pub fn set_redirect(this: &Options, redirect: &JsString);
     #[wasm_bindgen(method, setter)]
-    pub fn set_signal(this: &Options, signal: &Signal);
-    #[wasm_bindgen(method, setter)]
-    pub fn set_key(this: &Options, key: &str);
+    pub fn set_signal(this: &Options, signal: &AbortSignal);
+}
 
+// The crate's `fetch`es drop the flags of what they throw (`remote`, `retryable`), by which a lost
+// connection is told from an exception. Its `Cache::open` panics where there is no cache.
+#[wasm_bindgen]
+extern "C" {
     /// The global object, a service binding or an object's stub.
     #[derive(Clone)]
     pub type Fetcher;
     #[wasm_bindgen(method, catch)]
     pub fn fetch(this: &Fetcher, url: &JsValue, options: &Options) -> Thrown<Promise>;
 
-    pub type AbortController;
-    #[wasm_bindgen(constructor)]
-    pub fn new() -> AbortController;
-    #[wasm_bindgen(method, getter)]
-    pub fn signal(this: &AbortController) -> Signal;
+    #[wasm_bindgen(catch, js_namespace = caches, js_name = open)]
+    pub fn open_cache(name: &str) -> Thrown<Promise>;
+    pub type Cache;
+    #[wasm_bindgen(method, catch, js_name = match)]
+    pub fn find(this: &Cache, key: &str) -> Thrown<Promise>;
     #[wasm_bindgen(method, catch)]
-    pub fn abort(this: &AbortController) -> Thrown<()>;
-    pub type Signal;
-    #[wasm_bindgen(method, setter)]
-    pub fn set_onabort(this: &Signal, listener: &Function);
+    pub fn put(this: &Cache, key: &str, response: &JsValue) -> Thrown<Promise>;
+    #[wasm_bindgen(method, catch)]
+    pub fn delete(this: &Cache, key: &str) -> Thrown<Promise>;
+}
 
+// The crate's streams are JavaScript ones that queue what is written. A write to the runtime's own
+// returns only once the reader has taken it, which is what bounds the memory of a slow reader.
+#[wasm_bindgen]
+extern "C" {
     pub type Readable;
     #[wasm_bindgen(method, catch, js_name = getReader)]
     pub fn reader(this: &Readable) -> Thrown<Reader>;
@@ -119,34 +125,23 @@ extern "C" {
     pub fn close(this: &Writer) -> Thrown<Promise>;
     #[wasm_bindgen(method, catch)]
     pub fn abort(this: &Writer, reason: &str) -> Thrown<Promise>;
+}
 
-    pub type Context;
-    #[wasm_bindgen(method, catch, js_name = waitUntil)]
-    pub fn wait_until(this: &Context, work: &Promise) -> Thrown<()>;
+#[wasm_bindgen]
+extern "C" {
+    // `worker::Delay` wakes only whoever polled it first: see `wait.rs`.
+    #[wasm_bindgen(catch, js_name = setTimeout)]
+    pub fn set_timeout(callback: &Function, milliseconds: f64) -> Thrown<f64>;
+    #[wasm_bindgen(catch, js_name = clearTimeout)]
+    pub fn clear_timeout(timer: f64) -> Thrown<()>;
 
-    pub type Namespace;
-    #[wasm_bindgen(method, catch, js_name = getByName)]
-    pub fn stub(this: &Namespace, name: &str) -> Thrown<Fetcher>;
-
-    pub type Limiter;
-    #[wasm_bindgen(method, catch)]
-    pub fn limit(this: &Limiter, options: &Options) -> Thrown<Promise>;
-
-    #[wasm_bindgen(catch, js_namespace = caches, js_name = open)]
-    pub fn open_cache(name: &str) -> Thrown<Promise>;
-    pub type Cache;
-    #[wasm_bindgen(method, catch, js_name = match)]
-    pub fn find(this: &Cache, key: &str) -> Thrown<Promise>;
-    #[wasm_bindgen(method, catch)]
-    pub fn put(this: &Cache, key: &str, response: &JsValue) -> Thrown<Promise>;
-    #[wasm_bindgen(method, catch)]
-    pub fn delete(this: &Cache, key: &str) -> Thrown<Promise>;
-
+    // `worker::Url` is another parser than the one that `fetch` uses, and is 150 KB.
     #[wasm_bindgen(js_name = URL)]
     pub type Url;
     #[wasm_bindgen(constructor, catch, js_class = "URL")]
     pub fn new(text: &str, base: Option<&str>) -> Thrown<Url>;
 
+    // The crate has neither of these.
     pub type TextDecoder;
     #[wasm_bindgen(constructor, catch)]
     pub fn new(charset: &str) -> Thrown<TextDecoder>;
@@ -154,24 +149,8 @@ extern "C" {
     pub fn decode(this: &TextDecoder, bytes: &[u8]) -> Thrown<String>;
 
     pub type Storage;
-    #[wasm_bindgen(method, getter)]
-    pub fn sql(this: &Storage) -> Sql;
     #[wasm_bindgen(method, catch, js_name = transactionSync)]
     pub fn transaction(this: &Storage, work: &mut dyn FnMut() -> Thrown<()>) -> Thrown<()>;
-    #[wasm_bindgen(method, catch, js_name = setAlarm)]
-    pub fn set_alarm(this: &Storage, at: f64) -> Thrown<Promise>;
-    #[wasm_bindgen(method, catch, js_name = deleteAlarm)]
-    pub fn delete_alarm(this: &Storage) -> Thrown<Promise>;
-    #[wasm_bindgen(method, catch, js_name = deleteAll)]
-    pub fn delete_all(this: &Storage) -> Thrown<Promise>;
-    pub type Sql;
-    #[wasm_bindgen(method, catch, variadic)]
-    pub fn exec(this: &Sql, query: &JsString, bindings: &Array) -> Thrown<Cursor>;
-    pub type Cursor;
-    #[wasm_bindgen(method, catch)]
-    pub fn raw(this: &Cursor) -> Thrown<JsValue>;
-    #[wasm_bindgen(catch, js_namespace = Array, js_name = from)]
-    pub fn collect(iterator: &JsValue) -> Thrown<Array>;
 }
 
 // `entry/traps.js`
@@ -179,7 +158,6 @@ extern "C" {
 extern "C" {
     #[wasm_bindgen(js_name = onTrap)]
     pub fn on_trap();
-    pub fn guard(promise: &Promise) -> Promise;
     #[wasm_bindgen(js_name = guardWriter)]
     pub fn guard_writer(writer: &Writer);
 }
@@ -188,49 +166,43 @@ impl Options {
     pub fn new() -> Self {
         Object::new().unchecked_into()
     }
+
+    pub fn post(&self, body: &JsValue) {
+        constant("POST", |post| self.set_method(post));
+        self.set_body(body);
+    }
 }
 
 /// Uses the JavaScript string for a constant, which is made once: decoding text is most of what a
 /// call into JavaScript costs.
 pub fn constant<T>(text: &'static str, with: impl FnOnce(&JsString) -> T) -> T {
-    type Known = Vec<(&'static str, std::rc::Rc<JsString>)>;
-    thread_local!(static KNOWN: std::cell::RefCell<Known> = const { std::cell::RefCell::new(Vec::new()) });
+    thread_local!(static KNOWN: RefCell<Vec<(&'static str, Rc<JsString>)>> = const { RefCell::new(Vec::new()) });
     let string = KNOWN.with_borrow_mut(|known| {
-        known
-            .iter()
-            .find(|(each, _)| *each == text)
-            .map(|(_, string)| string.clone())
-            .unwrap_or_else(|| {
-                let string = std::rc::Rc::new(JsString::from(text));
-                known.push((text, string.clone()));
-                string
-            })
+        if let Some((_, string)) = known.iter().find(|(each, _)| *each == text) {
+            return string.clone();
+        }
+        let string = Rc::new(JsString::from(text));
+        known.push((text, string.clone()));
+        string
     });
     with(&string)
 }
 
+/// `undefined` if the value has no such member, or is no object.
 pub fn member(object: &JsValue, name: &'static str) -> JsValue {
-    constant(name, |name| Reflect::get(object, name)).unwrap_or_default()
-}
-
-pub fn headers<'a>(pairs: impl IntoIterator<Item = (&'static str, &'a str)>) -> Thrown<Headers> {
-    let headers = Headers::new();
-    pairs
-        .into_iter()
-        .try_for_each(|(name, value)| constant(name, |name| headers.append(name, value)))?;
-    Ok(headers)
+    constant(name, |name| Reflect::get(object, name)).unwrap_or(JsValue::UNDEFINED)
 }
 
 pub fn bytes(rope: &Rope) -> Uint8Array {
     if let Some(bytes) = rope.contiguous() {
         return bytes.into();
     }
-    let (array, mut start) = (Uint8Array::new_with_length(rope.len() as u32), 0);
+    let array = Uint8Array::new_with_length(rope.len() as u32);
+    let mut start = 0;
     for piece in rope.pieces() {
-        array
-            .subarray(start, start + piece.len() as u32)
-            .copy_from(piece);
-        start += piece.len() as u32;
+        let end = start + piece.len() as u32;
+        array.subarray(start, end).copy_from(piece);
+        start = end;
     }
     array
 }
@@ -241,14 +213,14 @@ pub async fn settled(promise: Thrown<Promise>) -> Thrown<JsValue> {
 
 /// Lets a promise go, with no complaint in the log if it is rejected.
 pub fn ignore(promise: Thrown<Promise>) {
-    worker::wasm_bindgen_futures::spawn_local(async move { drop(settled(promise).await) });
+    spawn_local(async move { drop(settled(promise).await) });
 }
 
 pub fn describe(thrown: &JsValue) -> String {
-    member(thrown, "message")
+    let words = member(thrown, "message")
         .as_string()
-        .or_else(|| thrown.as_string())
-        .unwrap_or_else(|| "unknown exception".into())
+        .or_else(|| thrown.as_string());
+    words.unwrap_or_else(|| "unknown exception".into())
 }
 
 pub fn checked<T>(result: Thrown<T>) -> Result<T> {

@@ -1,49 +1,58 @@
-//! The Workers runtime, bound directly where the `worker` crate would panic, pass numbers through
-//! doubles, link a URL parser, or cross into JavaScript more often than a poll can afford.
+//! The Workers runtime. It is reached through the `worker` crate, and through a binding of our own
+//! only where `js.rs` gives a reason.
 
 mod bindings;
 mod body;
 pub mod cache;
-mod env;
+mod context;
+mod fetch;
 mod js;
 mod message;
+mod objects;
+mod outgoing;
 mod pipe;
 mod sql;
+mod url;
 mod wait;
 
-pub use bindings::{Fetcher, Payload, Unreachable};
+pub use bindings::Bindings;
 pub use body::Body;
-pub use env::Env;
-pub use message::{Context, Request, Response, Url, respond, respond_again, respond_with};
+pub use context::Context;
+pub use fetch::{Fetcher, Payload};
+pub use message::{Request, Response};
+pub use outgoing::Outgoing;
 pub use pipe::Pipe;
-pub use sql::{Column, Database, Value};
+pub use sql::{Database, Value};
+pub use url::Url;
 pub use wait::{sleep, within};
+pub use worker::Env;
 
 use crate::error::{Error, Result};
 use crate::json::Out;
 use crate::model::{Digest, Instant};
 use futures_util::FutureExt;
 use wasm_bindgen::JsValue;
-use worker::js_sys::{Date, Promise};
+use wasm_bindgen::prelude::wasm_bindgen;
+use worker::js_sys::{self, Date, Promise};
+use worker::wasm_bindgen_futures::future_to_promise;
 
 /// Runs an event handler. Its result goes back as it is if it never had to wait, as a poll from
 /// memory does not, and otherwise as a promise.
 pub fn run(handler: impl Future<Output = Result<JsValue>> + 'static) -> JsValue {
-    // Each new instance starts with the `worker` crate's handler, which only replaces the instance.
-    wasm_bindgen::handler::set_on_abort(|| {
-        js::on_trap();
-        wasm_bindgen::handler::schedule_reinit();
-    });
-    let mut handler = Box::pin(async {
-        handler
-            .await
-            .map_err(|error| worker::js_sys::Error::new(&error.to_string()).into())
-    });
+    let thrown = |error: Error| JsValue::from(js_sys::Error::new(&error.to_string()));
+    let mut handler = Box::pin(async move { handler.await.map_err(thrown) });
     match (&mut handler).now_or_never() {
         Some(Ok(result)) => result,
         Some(Err(thrown)) => Promise::<JsValue>::reject(&thrown).into(),
-        None => worker::wasm_bindgen_futures::future_to_promise(handler).into(),
+        None => future_to_promise(handler).into(),
     }
+}
+
+/// The entry calls this on each new instance. An instance that has trapped can make just one more
+/// call into JavaScript, and this is it.
+#[wasm_bindgen(js_name = reportTraps)]
+pub fn report_traps() {
+    wasm_bindgen::handler::set_on_abort(js::on_trap);
 }
 
 /// In production this advances only after I/O.
@@ -58,9 +67,11 @@ pub fn http_date(at: Instant) -> String {
 }
 
 pub fn parse_http_date(text: &str) -> Option<Instant> {
-    Some(Date::parse(text))
-        .filter(|at| at.is_finite())
-        .map(|at| Instant::from_millis(at as u64))
+    let millis = Date::parse(text);
+    if !millis.is_finite() {
+        return None;
+    }
+    Some(Instant::from_millis(millis as u64))
 }
 
 pub fn decode_text(bytes: &[u8], charset: &str) -> Result<String> {
@@ -76,5 +87,5 @@ pub fn random() -> Result<Digest> {
 
 /// One line of JSON, in which users' text is escaped like any other.
 pub fn log(line: Out<'_>) {
-    js::console_log(&line.into_string());
+    worker::console_log!("{}", line.into_string());
 }

@@ -13,50 +13,55 @@ const WRITE_BYTES: usize = 64 * 1024;
 /// breaks the body off, so the reader never takes a part for the whole.
 pub struct Pipe(Option<js::Writer>);
 
+/// The reader has gone or stalled, and the body has been broken off.
+pub struct Gone;
+
 impl Pipe {
     /// The pipe, and the body that it feeds.
-    pub fn open(length: Option<u64>) -> (Self, JsValue) {
-        let stream = length.map_or_else(js::IdentityTransformStream::new, |length| {
-            js::FixedLengthStream::new(length as f64).into()
-        });
+    pub(super) fn open(length: Option<u64>) -> (Self, JsValue) {
+        let stream = match length {
+            Some(length) => js::FixedLengthStream::new(length as f64).into(),
+            None => js::IdentityTransformStream::new(),
+        };
         let writer = stream.writable().writer();
         js::guard_writer(&writer);
         (Self(Some(writer)), stream.readable())
     }
 
-    /// `None` if the reader has gone or stalled, and then the body is broken off.
-    pub async fn write(&mut self, bytes: &[u8]) -> Option<()> {
+    pub async fn write(&mut self, bytes: &[u8]) -> Result<(), Gone> {
         for piece in bytes.chunks(WRITE_BYTES) {
-            let written =
-                super::within(PATIENCE, js::settled(self.0.as_ref()?.write(&piece.into()))).await;
+            let writer = self.0.as_ref().ok_or(Gone)?;
+            let written = super::within(PATIENCE, js::settled(writer.write(&piece.into()))).await;
             if !matches!(written, Some(Ok(_))) {
-                drop(Self(self.0.take()));
-                return None;
+                self.break_off();
+                return Err(Gone);
             }
         }
-        Some(())
+        Ok(())
     }
 
-    pub async fn write_all(&mut self, rope: Rope) -> Option<()> {
+    pub async fn write_all(&mut self, rope: Rope) -> Result<(), Gone> {
         for piece in rope.into_pieces() {
             self.write(&piece).await?;
         }
-        Some(())
+        Ok(())
     }
 
     pub fn close(mut self) {
-        self.0
-            .take()
-            .into_iter()
-            .for_each(|writer| js::ignore(writer.close()));
+        if let Some(writer) = self.0.take() {
+            js::ignore(writer.close());
+        }
+    }
+
+    fn break_off(&mut self) {
+        if let Some(writer) = self.0.take() {
+            js::ignore(writer.abort("the body was broken off"));
+        }
     }
 }
 
 impl Drop for Pipe {
     fn drop(&mut self) {
-        self.0
-            .take()
-            .into_iter()
-            .for_each(|writer| js::ignore(writer.abort("the body was broken off")));
+        self.break_off();
     }
 }

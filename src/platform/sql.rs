@@ -2,116 +2,159 @@
 
 use super::js;
 use crate::error::{Error, Kind, Result};
-use crate::model::Instant;
+use crate::model::{Digest, Instant};
 use wasm_bindgen::{JsCast, JsValue};
-use worker::js_sys::{Array, Uint8Array};
+use worker::js_sys::{Date, Uint8Array};
+use worker::{SqlCursor, SqlStorage, SqlStorageValue, State, Storage};
 
-/// A bound parameter. Numbers bind as doubles, which is exact for times, offsets and counts.
+/// A bound parameter. It borrows, where `SqlStorageValue` would copy each page of a log. Numbers bind
+/// as doubles, which is exact for times, offsets and counts.
+#[derive(Clone, Copy)]
 pub enum Value<'a> {
     Number(u64),
+    Time(Instant),
     Text(&'a str),
     Blob(&'a [u8]),
 }
 
+impl From<Value<'_>> for JsValue {
+    fn from(value: Value<'_>) -> Self {
+        match value {
+            Value::Number(number) => Self::from(number as f64),
+            Value::Time(at) => Self::from(at.as_millis() as f64),
+            Value::Text(text) => text.into(),
+            Value::Blob(bytes) => Uint8Array::from(bytes).into(),
+        }
+    }
+}
+
 /// One column of a row that was read.
-pub struct Column(JsValue);
+pub struct Column(SqlStorageValue);
 
 impl Column {
-    pub fn number(&self) -> u64 {
-        self.0.as_f64().unwrap_or(0.0) as u64
+    pub fn number(self) -> Result<u64> {
+        match self.0 {
+            SqlStorageValue::Integer(number) => u64::try_from(number).map_err(Error::internal),
+            _ => Err(Error::internal("a column is not a number")),
+        }
     }
 
-    pub fn text(&self) -> String {
-        self.0.as_string().unwrap_or_default()
+    pub fn time(self) -> Result<Instant> {
+        self.number().map(Instant::from_millis)
     }
 
-    pub fn blob(&self) -> Vec<u8> {
-        Uint8Array::new(&self.0).to_vec()
+    pub fn text(self) -> Result<String> {
+        match self.0 {
+            SqlStorageValue::String(text) => Ok(text),
+            _ => Err(Error::internal("a column is not text")),
+        }
+    }
+
+    pub fn digest(self) -> Result<Digest> {
+        Digest::parse(&self.text()?).ok_or_else(|| Error::internal("a column is not an id"))
+    }
+
+    pub fn blob(self) -> Result<Vec<u8>> {
+        match self.0 {
+            SqlStorageValue::Blob(bytes) => Ok(bytes),
+            // An empty blob can come back as this.
+            SqlStorageValue::Null => Ok(Vec::new()),
+            _ => Err(Error::internal("a column is not a blob")),
+        }
     }
 }
 
 pub struct Database {
-    storage: js::Storage,
-    sql: js::Sql,
+    storage: Storage,
+    sql: SqlStorage,
 }
 
 impl Database {
-    pub fn of(state: &JsValue) -> Self {
-        let storage: js::Storage = js::member(state, "storage").unchecked_into();
+    pub fn of(state: &State) -> Self {
+        let storage = state.storage();
         Self {
             sql: storage.sql(),
             storage,
         }
     }
 
-    fn cursor(&self, query: &'static str, values: &[Value<'_>]) -> Result<js::Cursor> {
-        let bound = values.iter().map(|value| match *value {
-            Value::Number(number) => JsValue::from(number as f64),
-            Value::Text(text) => text.into(),
-            Value::Blob(bytes) => Uint8Array::from(bytes).into(),
-        });
-        stored(js::constant(query, |query| {
-            self.sql.exec(query, &bound.collect())
-        }))
+    fn cursor(&self, query: &str, values: &[Value<'_>]) -> Result<SqlCursor> {
+        let bound: Vec<JsValue> = values.iter().copied().map(JsValue::from).collect();
+        self.sql.exec_raw(query, bound).map_err(storage_error)
     }
 
-    pub fn run(&self, query: &'static str, values: &[Value<'_>]) -> Result<()> {
+    pub fn run(&self, query: &str, values: &[Value<'_>]) -> Result<()> {
         self.cursor(query, values).map(drop)
     }
 
     pub fn rows<const N: usize>(
         &self,
-        query: &'static str,
+        query: &str,
         values: &[Value<'_>],
     ) -> Result<Vec<[Column; N]>> {
-        let rows = stored(
-            self.cursor(query, values)?
-                .raw()
-                .and_then(|rows| js::collect(&rows)),
-        )?;
-        Ok(rows
-            .iter()
-            .map(|row| {
-                std::array::from_fn(|column| {
-                    Column(row.unchecked_ref::<Array>().get(column as u32))
-                })
-            })
-            .collect())
+        let mut rows = Vec::new();
+        // Of a cursor's ways to read, only `raw` catches what the runtime throws.
+        for row in self.cursor(query, values)?.raw() {
+            let columns: [SqlStorageValue; N] = row
+                .map_err(storage_error)?
+                .try_into()
+                .map_err(|_| Error::internal("a row has another width"))?;
+            rows.push(columns.map(Column));
+        }
+        Ok(rows)
+    }
+
+    /// The first row, if there is any.
+    pub fn row<const N: usize>(
+        &self,
+        query: &str,
+        values: &[Value<'_>],
+    ) -> Result<Option<[Column; N]>> {
+        Ok(self.rows(query, values)?.into_iter().next())
     }
 
     /// Asks without writing, so that an object which holds nothing stays unbilled.
     pub fn has_table(&self, name: &str) -> Result<bool> {
-        Ok(!self
-            .rows::<1>(
+        Ok(self
+            .row::<1>(
                 "SELECT 1 FROM sqlite_master WHERE name = ?",
                 &[Value::Text(name)],
             )?
-            .is_empty())
+            .is_some())
     }
 
     /// An error undoes all of `work`, its alarm too. A plain early return would not.
     pub fn transaction(&self, mut work: impl FnMut() -> Result<()>) -> Result<()> {
-        stored(
-            self.storage
-                .transaction(&mut || work().map_err(|error: Error| error.to_string().into())),
-        )
+        let storage: &js::Storage = self.storage.as_raw().unchecked_ref();
+        storage
+            .transaction(&mut || work().map_err(|error| error.to_string().into()))
+            .map_err(storage_error)
     }
 
-    /// This and `delete_all` take effect at once. If the write then fails, the runtime resets the object
-    /// before anyone hears of it, so their promises tell nothing more.
+    /// This and `delete_all` take effect at once, so they can be part of a transaction, which
+    /// `Storage`'s async methods cannot. If the write then fails, the runtime resets the object before
+    /// anyone hears of it, so their promises tell nothing more.
     pub fn set_alarm(&self, at: Option<Instant>) -> Result<()> {
-        stored(at.map_or_else(
-            || self.storage.delete_alarm(),
-            |at| self.storage.set_alarm(at.as_millis() as f64),
-        ))
-        .map(drop)
+        let storage = self.storage.as_raw();
+        let set = match at {
+            Some(at) => storage.set_alarm(
+                Date::new(&Value::Time(at).into()),
+                JsValue::UNDEFINED.unchecked_into(),
+            ),
+            None => storage.delete_alarm(JsValue::UNDEFINED.unchecked_into()),
+        };
+        set.map(drop).map_err(storage_error)
     }
 
     pub fn delete_all(&self) -> Result<()> {
-        stored(self.storage.delete_all()).map(drop)
+        self.storage
+            .as_raw()
+            .delete_all()
+            .map(drop)
+            .map_err(storage_error)
     }
 }
 
-fn stored<T>(result: js::Thrown<T>) -> Result<T> {
-    result.map_err(|thrown| Kind::Storage.because(js::describe(&thrown)))
+fn storage_error(thrown: impl Into<worker::Error>) -> Error {
+    Kind::Storage.because(thrown.into().to_string())
 }

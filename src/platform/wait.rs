@@ -4,6 +4,8 @@
 use super::js;
 use crate::model::Span;
 use futures_util::future::{Either, select};
+use scopeguard::defer;
+use std::cell::Cell;
 use std::pin::pin;
 use wasm_bindgen::JsValue;
 use worker::js_sys::{Function, Promise};
@@ -16,27 +18,25 @@ pub(super) async fn called(mut register: impl FnMut(&Function)) {
         settle = Some(resolve);
     });
     // A promise that is awaited and never settles is never freed.
-    let _settle = scopeguard::guard((), |()| {
-        settle
-            .iter()
-            .for_each(|resolve| drop(resolve.call0(&JsValue::NULL)))
-    });
+    defer! {
+        if let Some(resolve) = &settle {
+            let _ = resolve.call0(&JsValue::NULL);
+        }
+    }
     let _ = js::settled(Ok(promise)).await;
 }
 
 /// Dropping this clears the timer, which would otherwise keep an object awake.
 pub async fn sleep(span: Span) {
-    let timer = std::cell::Cell::new(None);
-    let _clear = scopeguard::guard((), |()| {
-        timer
-            .take()
-            .into_iter()
-            .for_each(|timer| drop(js::clear_timeout(timer)))
-    });
-    called(|wake| {
-        timer.set(js::set_timeout(wake, span.as_millis().min(i32::MAX as u64) as f64).ok())
-    })
-    .await;
+    // A longer timer would fire at once.
+    let millis = span.as_millis().min(i32::MAX as u64) as f64;
+    let timer = Cell::new(None);
+    defer! {
+        if let Some(timer) = timer.get() {
+            let _ = js::clear_timeout(timer);
+        }
+    }
+    called(|wake| timer.set(js::set_timeout(wake, millis).ok())).await;
 }
 
 /// `None` if `work` takes longer than `span`.

@@ -4,10 +4,14 @@
 //! need defaults, and a call that is not understood is refused as a passing fault. Every call is
 //! safe to repeat.
 
+pub mod framing;
 mod index;
+mod stubs;
 mod task;
 
+pub use framing::Snapshot;
 pub use index::{Found, IndexCall, IndexReply, Listed, Position, Row};
+pub use stubs::{Failure, Objects, Retries, Unreachable, retrying};
 pub use task::{Action, Hold, Log, MAX_LEASE, Place, Read, Summary, TaskCall, TaskReply, Until};
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Calls to a task's object, and its replies: one line of JSON, then the part of the log asked for.
+//! Calls to a task's object, and its replies.
 
 use crate::error::Error;
 use crate::model::{
@@ -40,8 +40,7 @@ pub enum TaskCall {
     },
 }
 
-/// A retry key names one object for good. Once the task there no longer stands for the key, that
-/// object says which other one does.
+/// Which of a retry key's objects a send is going to. `service/placing.rs` has the argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Place {

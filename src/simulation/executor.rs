@@ -7,10 +7,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
 
-/// Who a piece of work belongs to. A crash drops all of the object's.
+/// Who a piece of work belongs to. A crash drops all of one object's.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Side {
-    Object,
+    Object(usize),
     Outside,
 }
 
@@ -44,11 +44,11 @@ impl Executor {
         self.ready.lock().unwrap().insert(id);
     }
 
-    pub fn drop_all(&self, side: Side) {
+    pub fn drop_all(&self, is_dropped: impl Fn(Side) -> bool) {
         let dropped: Vec<_> = self
             .work
             .borrow_mut()
-            .extract_if(.., |_, (owner, _)| *owner == side)
+            .extract_if(.., |_, (side, _)| is_dropped(*side))
             .collect();
         drop(dropped);
     }
@@ -71,26 +71,8 @@ impl Executor {
 
     /// Polls one piece of work, or moves the clock. Returns false when nothing is left before `until`.
     pub fn step(&self, pick: impl FnOnce(usize) -> usize, until: Instant) -> bool {
-        let mut ready = self.ready.lock().unwrap();
-        let picked = (!ready.is_empty()).then(|| *ready.iter().nth(pick(ready.len())).unwrap());
-        picked.inspect(|id| assert!(ready.remove(id)));
-        drop(ready);
-        let Some(id) = picked else {
-            let next = self
-                .timers
-                .borrow()
-                .keys()
-                .next()
-                .map(|(at, _)| *at)
-                .filter(|at| *at <= until);
-            self.now.set(next.unwrap_or(until).max(self.now.get()));
-            let due: Vec<_> = self
-                .timers
-                .borrow_mut()
-                .extract_if(..(self.now.get() + Span::millis(1), 0), |_, _| true)
-                .collect();
-            due.into_iter().for_each(|(_, waker)| waker.wake());
-            return next.is_some();
+        let Some(id) = self.take_ready(pick) else {
+            return self.jump(until);
         };
         let Some((side, mut work)) = self.work.borrow_mut().remove(&id) else {
             return true;
@@ -104,5 +86,33 @@ impl Executor {
             self.work.borrow_mut().insert(id, (side, work));
         }
         true
+    }
+
+    fn take_ready(&self, pick: impl FnOnce(usize) -> usize) -> Option<u64> {
+        let mut ready = self.ready.lock().unwrap();
+        if ready.is_empty() {
+            return None;
+        }
+        let id = *ready.iter().nth(pick(ready.len())).unwrap();
+        ready.take(&id)
+    }
+
+    fn jump(&self, until: Instant) -> bool {
+        let next = self
+            .timers
+            .borrow()
+            .keys()
+            .next()
+            .map_or(Instant::NEVER, |(at, _)| *at);
+        self.now.set(next.min(until).max(self.now.get()));
+        let due: Vec<_> = self
+            .timers
+            .borrow_mut()
+            .extract_if(..=(self.now.get(), u64::MAX), |_, _| true)
+            .collect();
+        for (_, waker) in due {
+            waker.wake();
+        }
+        next <= until
     }
 }

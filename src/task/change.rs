@@ -3,7 +3,9 @@
 use super::{Head, Mark, Outline, Phase, Policy, Recap, Rules};
 use crate::error::{Kind, Result};
 use crate::json::{self, Rope};
-use crate::model::{Entry, Event, FailureCode, Instant, MAX_TASK_BYTES, Message, Receipt};
+use crate::model::{
+    Chunk, Entry, Event, FailureCode, Instant, MAX_TASK_BYTES, Message, Receipt, Status,
+};
 use std::collections::HashSet;
 use std::rc::Rc;
 
@@ -55,7 +57,6 @@ pub(super) struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     pub fn new(head: Head, outline: &'a Outline, rules: Rules, now: Instant) -> Self {
-        let (log, marks, new_artifacts) = Default::default();
         Self {
             head,
             outline,
@@ -65,9 +66,9 @@ impl<'a> Draft<'a> {
             receipt: None,
             recap: None,
             failure: None,
-            log,
-            marks,
-            new_artifacts,
+            log: Rope::default(),
+            marks: Vec::new(),
+            new_artifacts: HashSet::new(),
         }
     }
 
@@ -120,7 +121,9 @@ impl<'a> Draft<'a> {
                 .because("The message would take the task past its limit of 16 MiB."));
         }
         let mark = Mark::of(&entry, end);
-        (self.head.seq, self.head.bytes, self.receipt) = (entry.seq, end, None);
+        self.head.seq = entry.seq;
+        self.head.bytes = end;
+        self.receipt = None;
         if let (Some(recap), Event::Chunk(chunk)) = (&mut self.recap, &entry.event) {
             recap.add(chunk);
         }
@@ -139,42 +142,49 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
-    /// Fills in what senders may leave out.
+    /// Senders may leave ids out.
     fn fill_in_ids(&self, event: &mut Event) {
-        let fresh_id = |purpose, place: usize| {
-            self.head
-                .nonce
-                .0
-                .derive(purpose, u64::from(self.head.seq) << 32 | place as u64)
-                .to_string()
-        };
-        let name = |(place, message): (usize, &mut Message)| {
-            if message.id.is_empty() {
-                message.id = fresh_id("message", place);
-            }
-        };
         match event {
-            Event::Opened(opening) => opening.messages.iter_mut().enumerate().for_each(name),
-            Event::Answered { message, .. } => name((0, message)),
-            Event::Status(status) => status
-                .message
-                .iter_mut()
-                .map(Rc::make_mut)
-                .enumerate()
-                .for_each(name),
-            Event::Chunk(chunk) => {
-                let id = &mut chunk.artifact.id;
-                if id.is_empty() {
-                    // Appends that name no artifact all belong to one; anything else is its own.
-                    *id = if chunk.append {
-                        self.head.turn_key().to_string()
-                    } else {
-                        fresh_id("artifact", 0)
-                    };
+            Event::Opened(opening) => {
+                for (place, message) in opening.messages.iter_mut().enumerate() {
+                    self.name_message(message, place);
                 }
-                // Clients drop an append to an artifact that they have not seen.
-                chunk.append &= self.outline.has_artifact(id) || self.new_artifacts.contains(id);
             }
+            Event::Answered { message, .. } => self.name_message(message, 0),
+            Event::Status(Status {
+                message: Some(message),
+                ..
+            }) => self.name_message(Rc::make_mut(message), 0),
+            Event::Status(_) => {}
+            Event::Chunk(chunk) => self.name_chunk(chunk),
         }
+    }
+
+    fn name_message(&self, message: &mut Message, place: usize) {
+        if message.id.is_empty() {
+            message.id = self.fresh_id("message", place);
+        }
+    }
+
+    fn name_chunk(&self, chunk: &mut Chunk) {
+        let id = &mut chunk.artifact.id;
+        if id.is_empty() {
+            // Appends that name no artifact all belong to one; anything else is its own.
+            *id = if chunk.append {
+                self.head.turn_key().to_string()
+            } else {
+                self.fresh_id("artifact", 0)
+            };
+        }
+        // Clients drop an append to an artifact that they have not seen.
+        if !self.outline.has_artifact(id) && !self.new_artifacts.contains(id) {
+            chunk.append = false;
+        }
+    }
+
+    /// An id for the thing at this place in the next entry.
+    fn fresh_id(&self, purpose: &str, place: usize) -> String {
+        let number = u64::from(self.head.seq) << 32 | place as u64;
+        self.head.nonce.0.derive(purpose, number).to_string()
     }
 }

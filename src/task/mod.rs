@@ -22,7 +22,7 @@ pub use change::{Change, Failure, Verdict};
 pub use outline::{Mark, Outline};
 pub use recap::Recap;
 pub use schedule::Effect;
-pub use webhooks::Hook;
+pub use webhooks::{Delivery, Hook};
 
 use crate::error::Result;
 use crate::json::Json;
@@ -254,6 +254,28 @@ pub enum Command {
 }
 
 impl Command {
+    /// Whether it can add to the log of a task that has not ended, which polls would then show.
+    pub fn is_seen_by_callers(&self) -> bool {
+        match self {
+            Self::Answer(_)
+            | Self::Cancel { .. }
+            | Self::Tick
+            | Self::Begin
+            | Self::Interrupt
+            | Self::Report { .. }
+            | Self::Callback { .. } => true,
+            Self::Delete
+            | Self::SetWebhook(_)
+            | Self::DeleteWebhook(_)
+            | Self::Postpone(_)
+            | Self::Delivered { .. }
+            | Self::Indexed { .. }
+            | Self::CancelSent { .. }
+            | Self::NameSuccessor(_)
+            | Self::AllowLeases { .. } => false,
+        }
+    }
+
     /// Whether it completes the task.
     pub fn needs_recap(&self) -> bool {
         match self {

@@ -49,12 +49,13 @@ impl Draft<'_> {
     }
 
     pub fn on_cancel_sent(&mut self, ok: bool) {
-        let pending = self
-            .head
-            .cancel_owed
-            .filter(|pending| !ok && pending.failures < MAX_CANCEL_TRIES);
-        self.head.cancel_owed =
-            pending.map(|pending| pending.failed(self.head.nonce, HOUR, self.now));
+        if let Some(pending) = self.head.cancel_owed.take()
+            && !ok
+            && pending.failures < MAX_CANCEL_TRIES
+        {
+            self.head.cancel_owed = Some(pending.failed(self.head.nonce, HOUR, self.now));
+        }
+        // The checkpoint was kept only to address the cancel.
         if self.head.phase == Phase::Erased {
             self.erase();
         }

@@ -68,7 +68,9 @@ impl Outline {
         if mark.begins_turn {
             self.turn_begun_by = mark.seq;
         }
-        self.milestones.extend(mark.milestone.then_some(mark.seq));
+        if mark.milestone {
+            self.milestones.push(mark.seq);
+        }
         self.artifacts.extend(mark.artifact);
         self.receipts
             .extend(mark.receipt.map(|receipt| (receipt.key, receipt)));
@@ -87,16 +89,16 @@ impl Outline {
 
     /// The next milestone, or the newest if more than `backlog` have piled up.
     pub fn milestone_after(&self, seq: Seq, backlog: usize) -> Option<Seq> {
-        let later = self.milestones.get(
+        let (_, later) = self.milestones.split_at(
             self.milestones
-                .partition_point(|milestone| *milestone <= seq)..,
-        )?;
-        if later.len() > backlog {
+                .partition_point(|milestone| *milestone <= seq),
+        );
+        let next = if later.len() > backlog {
             later.last()
         } else {
             later.first()
-        }
-        .copied()
+        };
+        next.copied()
     }
 
     pub fn has_artifact(&self, id: &str) -> bool {

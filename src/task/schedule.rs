@@ -15,28 +15,29 @@ pub enum Effect {
 
 impl Head {
     /// Every effect that is owed, with the time from which it is due.
-    pub fn effects(&self) -> impl Iterator<Item = (Effect, Instant)> {
-        let run = (self.phase == Phase::Running)
-            .then_some((Effect::Run { run: self.runs }, Instant::EPOCH));
-        let cancel_owed = self
-            .cancel_owed
-            .map(|retry| (Effect::CancelAtAgent, retry.due));
-        let index = self.index.map(|retry| (Effect::Index, retry.due));
-        let deliveries = self.hooks.iter().filter_map(|hook| {
-            hook.next.map(|next| {
-                (
+    pub fn effects(&self) -> impl Iterator<Item = (Effect, Instant)> + use<> {
+        let mut effects = Vec::new();
+        if self.phase == Phase::Running {
+            effects.push((Effect::Run { run: self.runs }, Instant::EPOCH));
+        }
+        if let Some(retry) = self.cancel_owed {
+            effects.push((Effect::CancelAtAgent, retry.due));
+        }
+        if let Some(retry) = self.index {
+            effects.push((Effect::Index, retry.due));
+        }
+        for hook in &self.hooks {
+            if let Some(next) = hook.next {
+                effects.push((
                     Effect::Deliver {
                         serial: hook.serial,
                         seq: next.seq,
                     },
                     next.retry.due,
-                )
-            })
-        });
-        [run, cancel_owed, index]
-            .into_iter()
-            .flatten()
-            .chain(deliveries)
+                ));
+            }
+        }
+        effects.into_iter()
     }
 
     /// When the alarm should ring. With none, the task has nothing left to do.
@@ -45,24 +46,22 @@ impl Head {
     }
 
     /// The same, leaving out effects that are under way.
-    pub fn next_deadline_besides(&self, under_way: impl Fn(Effect) -> bool) -> Option<Instant> {
-        let own = match self.phase {
+    pub fn next_deadline_besides(&self, is_under_way: impl Fn(Effect) -> bool) -> Option<Instant> {
+        let owed = self.effects().filter(|(effect, _)| !is_under_way(*effect));
+        owed.map(|(_, due)| due)
+            .chain(self.own_deadline())
+            .chain(self.next_look())
+            .min()
+    }
+
+    fn own_deadline(&self) -> Option<Instant> {
+        match self.phase {
             Phase::Queued { until } => Some(until.min(self.turn.deadline)),
             Phase::Running | Phase::Detached | Phase::Waiting => Some(self.turn.deadline),
             Phase::Ended { purge_at } => purge_at,
-            Phase::Expired => None,
-            Phase::Erased => self
-                .effects()
-                .next()
-                .is_none()
-                .then_some(self.reserved_until),
-        };
-        self.effects()
-            .filter(|(effect, _)| !under_way(*effect))
-            .map(|(_, due)| due)
-            .chain(own)
-            .chain(self.next_look())
-            .min()
+            Phase::Erased if self.effects().next().is_none() => Some(self.reserved_until),
+            Phase::Expired | Phase::Erased => None,
+        }
     }
 
     /// Whether a `Tick` would change anything.

@@ -45,9 +45,10 @@ impl Draft<'_> {
 
     pub fn answer(&mut self, submission: Submission) -> Result<()> {
         if self.replays(submission.receipt(self.now))? {
-            return submission
-                .webhook
-                .map_or(Ok(()), |webhook| self.set_webhook(webhook));
+            if let Some(webhook) = submission.webhook {
+                self.set_webhook(webhook)?;
+            }
+            return Ok(());
         }
         if self.head.phase != Phase::Waiting {
             let advice = if self.head.state.has_ended() {
@@ -80,7 +81,8 @@ impl Draft<'_> {
         if !self.head.run_is_due(self.now) {
             return Ok(());
         }
-        (self.head.phase, self.head.runs) = (Phase::Running, self.head.runs + 1);
+        self.head.phase = Phase::Running;
+        self.head.runs += 1;
         if self.head.state == State::Submitted {
             self.record_own(Event::Status(Status::new(State::Working, self.stamp())))?;
         }

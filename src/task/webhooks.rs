@@ -62,21 +62,25 @@ impl Draft<'_> {
             return Err(Kind::TooManyWebhooks
                 .because(format!("A task can have at most {MAX_WEBHOOKS} webhooks.")));
         }
-        let owed = replaced.and_then(|hook| hook.next).map(|owed| Delivery {
-            retry: Retry::at(self.now),
-            since: self.now,
-            ..owed
-        });
-        // A quick task can end between a send and the registration that follows it.
-        let ending = head
-            .state
-            .has_ended()
-            .then(|| Delivery::new(head.seq, self.now));
+        let mut next = None;
+        if let Some(Hook {
+            next: Some(owed), ..
+        }) = replaced
+        {
+            next = Some(Delivery {
+                retry: Retry::at(self.now),
+                since: self.now,
+                ..owed
+            });
+        } else if head.state.has_ended() {
+            // A quick task can end between a send and the registration that follows it.
+            next = Some(Delivery::new(head.seq, self.now));
+        }
         head.hooks_made += 1;
         head.hooks.push(Hook {
             config,
             serial: head.hooks_made,
-            next: owed.or(ending),
+            next,
         });
         Ok(())
     }
@@ -85,49 +89,58 @@ impl Draft<'_> {
         if mark.is_quiet {
             return;
         }
-        for hook in self
-            .head
-            .hooks
-            .iter_mut()
-            .filter(|hook| hook.next.is_none())
-        {
+        for hook in &mut self.head.hooks {
             // 0.3 sends the whole task each time: doing so for every chunk would be quadratic.
-            let wanted = mark.milestone || hook.config.protocol == Protocol::V1;
-            hook.next = wanted.then(|| Delivery::new(mark.seq, self.now));
+            let is_wanted = mark.milestone || hook.config.protocol == Protocol::V1;
+            if is_wanted && hook.next.is_none() {
+                hook.next = Some(Delivery::new(mark.seq, self.now));
+            }
         }
     }
 
     pub fn on_delivered(&mut self, serial: u32, seq: Seq, ok: bool) {
-        let (latest, nonce, now) = (self.head.seq, self.head.nonce, self.now);
-        let Some(hook) = self
+        let Some(hook) = self.head.hooks.iter().find(|hook| hook.serial == serial) else {
+            return;
+        };
+        let next = match hook.next {
+            Some(sent) if sent.seq == seq && ok => self.after_success(hook.config.protocol, seq),
+            Some(sent) if sent.seq == seq => self.after_failure(sent),
+            // The webhook has been replaced meanwhile.
+            _ => return,
+        };
+        if let Some(hook) = self
             .head
             .hooks
             .iter_mut()
             .find(|hook| hook.serial == serial)
-        else {
-            return;
+        {
+            hook.next = next;
+        }
+    }
+
+    fn after_success(&self, protocol: Protocol, sent: Seq) -> Option<Delivery> {
+        let following = match protocol {
+            Protocol::V1 if sent < self.head.seq => sent + 1,
+            Protocol::V1 => return None,
+            Protocol::V03 => self.outline.milestone_after(sent, MAX_TASKS_BACKLOG)?,
         };
-        let Some(sent) = hook.next.filter(|delivery| delivery.seq == seq) else {
-            return;
-        };
+        Some(Delivery::new(following, self.now))
+    }
+
+    fn after_failure(&self, sent: Delivery) -> Option<Delivery> {
+        let backlog = self.head.seq - sent.seq;
         let catch_up = Delivery {
             catches_up: true,
-            ..Delivery::new(latest, now)
+            ..Delivery::new(self.head.seq, self.now)
         };
-        let retry = sent.retry.failed(nonce, HOUR, now);
-        hook.next = if ok {
-            let following = match hook.config.protocol {
-                Protocol::V1 => (seq < latest).then_some(seq + 1),
-                Protocol::V03 => self.outline.milestone_after(seq, MAX_TASKS_BACKLOG),
-            };
-            following.map(|seq| Delivery::new(seq, now))
-        } else if now >= sent.since + GIVE_UP_AFTER {
+        if self.now >= sent.since + GIVE_UP_AFTER {
             // The newest state gets a day of its own, so it is never what is skipped.
-            (seq < latest).then_some(catch_up)
-        } else if retry.failures >= FAILURES_WHEN_DOWN && latest - seq > MAX_BACKLOG {
-            Some(Delivery { retry, ..catch_up })
-        } else {
-            Some(Delivery { retry, ..sent })
-        };
+            return if backlog > 0 { Some(catch_up) } else { None };
+        }
+        let retry = sent.retry.failed(self.head.nonce, HOUR, self.now);
+        if retry.failures >= FAILURES_WHEN_DOWN && backlog > MAX_BACKLOG {
+            return Some(Delivery { retry, ..catch_up });
+        }
+        Some(Delivery { retry, ..sent })
     }
 }

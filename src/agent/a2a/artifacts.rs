@@ -55,7 +55,7 @@ fn name(place: usize) -> String {
 
 /// What a snapshot's artifacts add to ours.
 ///
-/// `is_streamed` is true if a stream has just been followed to its end. Then ours is at least as
+/// `is_streamed` is true if a stream has been followed to its end. Then ours is at least as
 /// new as theirs, and a server that kept only some chunks must not take the others back.
 pub fn from_snapshot(
     ours: &Task,

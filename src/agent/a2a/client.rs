@@ -1,15 +1,15 @@
 //! Calls an upstream agent on the binding that its card offers.
 
 use super::discovery::{self, Upstream};
+use crate::a2a::Method;
+use crate::a2a::errors;
+use crate::agent::a2a::upstream::{self, Address, Binding, Event};
+use crate::http;
 use crate::json::{Out, object, read};
 use crate::model::{FailureCode, Fault, Instant, Protocol, Span, Trace};
+use crate::outbound::Reason;
 use crate::outbound::{AgentReply, Call, Endpoint, Events};
 use crate::platform::{self, Url};
-use crate::wire::a2a::errors;
-use crate::wire::a2a::params::Method;
-use crate::wire::a2a::upstream::{self, Address, Binding, Event, MAX_DEPTH};
-use crate::wire::http;
-use crate::wire::reason::Reason;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
@@ -242,7 +242,7 @@ pub async fn next_event(events: &mut Events<'_>) -> Result<Option<Event>, Fault>
 }
 
 fn event(json: &[u8]) -> Result<Event, Fault> {
-    let decoded = read::document(json, MAX_DEPTH).and_then(upstream::event);
+    let decoded = read::document(json, read::MAX_PEER_DEPTH).and_then(upstream::event);
     decoded.map_err(|error| Fault::from(error).with_sample(json))
 }
 

@@ -3,11 +3,11 @@
 //! A card's URL is often wrong: frameworks put `localhost` and their default port there. The
 //! operator's `url` is known to reach the server, so it supplies the origin, and the card the path.
 
+use crate::agent::a2a::upstream::Card;
 use crate::json::read;
 use crate::model::{FailureCode, Fault};
 use crate::outbound::{Call, Endpoint, guard};
 use crate::platform::Url;
-use crate::wire::a2a::upstream::{Card, MAX_DEPTH};
 
 const CARD_PATHS: [&str; 2] = ["/.well-known/agent-card.json", "/.well-known/agent.json"];
 
@@ -97,14 +97,14 @@ async fn fetch(endpoint: &Endpoint, url: Url) -> Result<Card, Fault> {
         return Err(reply.fault().await);
     }
     let body = reply.bytes().await?;
-    read::document(&body, MAX_DEPTH)
+    read::document(&body, read::MAX_PEER_DEPTH)
         .and_then(Card::decode)
         .map_err(|error| Fault::from(error).with_sample(&body))
 }
 
 fn locate(endpoint: &Endpoint, card: Card, is_at_root: bool) -> Upstream {
     let own = without_card_path(&endpoint.url);
-    let Some(named) = endpoint.url.join(&card.interface.url) else {
+    let Some(named) = own.join(&card.interface.url) else {
         return Upstream {
             card,
             urls: vec![own],

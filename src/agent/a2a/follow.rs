@@ -2,13 +2,13 @@
 
 use super::client::{self, Client, Replies};
 use super::mirror::Mirror;
+use crate::a2a::Method;
+use crate::a2a::errors;
+use crate::agent::a2a::upstream::{self, Address, Event, Snapshot};
 use crate::model::time::SECOND;
 use crate::model::{FailureCode, Fault, Message, Outcome, Span, State};
 use crate::outbound::Events;
 use crate::platform;
-use crate::wire::a2a::errors;
-use crate::wire::a2a::params::Method;
-use crate::wire::a2a::upstream::{self, Address, Event, Snapshot};
 
 /// Some upstreams send their answer after their final status, and some never close the stream.
 const AFTERMATH: Span = SECOND;
@@ -19,42 +19,46 @@ const CONFIRMATION_TIMEOUT: Span = Span::seconds(10);
 pub async fn run(client: &Client, mut mirror: Mirror<'_>) -> Result<Outcome, Fault> {
     if mirror.link.task_id.is_some() {
         // Also before an answer is sent: an earlier run may have sent it, and died before it could say so.
-        let Some(task) = poll(client, &mirror).await.map_err(while_it_is_held)? else {
+        let Some(task) = poll(client, &mirror, &mirror.link.address())
+            .await
+            .map_err(while_it_is_held)?
+        else {
             return Err(mirror.on_loss()?);
         };
         if mirror.is_sent() || mirror.shows_answer(&task) {
             mirror.on_snapshot(task);
-            return Ok(mirror.conclude()?);
+            return mirror.conclude();
         }
     }
     match send(client, &mut mirror).await? {
         Replies::One(event) => {
             take(&mut mirror, *event)?;
             if mirror.is_confirmed() {
-                return Ok(mirror.conclude()?);
+                return mirror.conclude();
             }
         }
         Replies::Stream(events) => follow(&mut mirror, *events).await?,
     }
     if !mirror.is_sent() {
-        return without_task(mirror);
+        return without_task(client, mirror).await;
     }
     // A stream is not trusted to carry all the output, nor a Message to be the last word.
     if mirror.rest_state().is_some() || mirror.has_speech() {
+        let can_wait = mirror.keep_last_words()?;
         mirror.flush().await?;
-        confirm(client, &mut mirror).await?;
+        confirm(client, &mut mirror, can_wait).await?;
     }
-    Ok(mirror.conclude()?)
+    mirror.conclude()
 }
 
 /// `None` if the upstream does not have the task.
-async fn poll(client: &Client, mirror: &Mirror<'_>) -> Result<Option<Snapshot>, Fault> {
+async fn poll(
+    client: &Client,
+    mirror: &Mirror<'_>,
+    task: &Address,
+) -> Result<Option<Snapshot>, Fault> {
     match client
-        .ask(
-            Method::Get,
-            &mirror.link.address(),
-            &mirror.run.task.turn.trace,
-        )
+        .ask(Method::Get, task, &mirror.run.task.turn.trace)
         .await?
     {
         Event::Task(task) => Ok(Some(task)),
@@ -63,7 +67,7 @@ async fn poll(client: &Client, mirror: &Mirror<'_>) -> Result<Option<Snapshot>, 
             ..
         } => Ok(None),
         Event::Error { code, message } => Err(refusal(code, &message)),
-        Event::Message(_) | Event::Status { .. } | Event::Chunk { .. } => Err(Fault::lasting(
+        Event::Message { .. } | Event::Status { .. } | Event::Chunk { .. } => Err(Fault::lasting(
             FailureCode::InvalidAgentResponse,
             "The agent answered a poll with something other than the Task.",
         )),
@@ -131,8 +135,7 @@ fn take(mirror: &mut Mirror<'_>, event: Event) -> Result<(), Fault> {
         Event::Task(task) => mirror.on_snapshot(task),
         Event::Status { address, status } => mirror.on_status(address, status),
         Event::Chunk { address, chunk } => mirror.on_chunk(address, chunk),
-        Event::Message(Some(message)) => mirror.on_message(message)?,
-        Event::Message(None) => {}
+        Event::Message { address, said } => mirror.on_message(address, said)?,
         Event::Error { code, message } => return Err(refusal(code, &message)),
     }
     Ok(())
@@ -165,11 +168,19 @@ async fn take_next(mirror: &mut Mirror<'_>, events: &mut Events<'_>) -> Result<b
     Ok(true)
 }
 
-fn without_task(mirror: Mirror<'_>) -> Result<Outcome, Fault> {
+async fn without_task(client: &Client, mut mirror: Mirror<'_>) -> Result<Outcome, Fault> {
     if mirror.rest_state().is_some() {
-        return Ok(mirror.conclude()?);
+        return mirror.conclude();
     }
-    if mirror.has_speech() {
+    // The SDKs put a task's id in a Message whether or not they go on to make that task.
+    if let Some(address) = mirror.mentioned()
+        && let Ok(Some(task)) = poll_briefly(client, &mirror, address).await
+    {
+        mirror.on_snapshot(task);
+        mirror.keep_last_words()?;
+        return mirror.conclude();
+    }
+    if mirror.has_speech() || mirror.has_thoughts() {
         return Ok(mirror.conclude_without_task());
     }
     Err(Fault::lasting(
@@ -179,17 +190,25 @@ fn without_task(mirror: Mirror<'_>) -> Result<Outcome, Fault> {
     .retried())
 }
 
-/// Reads the task once its stream is over.
-async fn confirm(client: &Client, mirror: &mut Mirror<'_>) -> Result<(), Fault> {
+async fn poll_briefly(
+    client: &Client,
+    mirror: &Mirror<'_>,
+    task: &Address,
+) -> Result<Option<Snapshot>, Fault> {
+    let polled = platform::within(CONFIRMATION_TIMEOUT, poll(client, mirror, task)).await;
+    polled.unwrap_or_else(|| Err(Fault::away("The agent did not answer a poll in time.")))
+}
+
+/// Reads the task once its stream is over. `can_wait` is true if a later run would lose nothing that
+/// the stream has said.
+async fn confirm(client: &Client, mirror: &mut Mirror<'_>, can_wait: bool) -> Result<(), Fault> {
     let is_completed = mirror.rest_state() == Some(State::Completed);
     let mut trouble = Fault::away(
         "The agent's stream said that the task had completed, but the task does not show it.",
     );
     for pause in CONFIRMATION_PAUSES {
         platform::sleep(pause).await;
-        let polled = platform::within(CONFIRMATION_TIMEOUT, poll(client, mirror)).await;
-        match polled.unwrap_or_else(|| Err(Fault::away("The agent did not answer a poll in time.")))
-        {
+        match poll_briefly(client, mirror, &mirror.link.address()).await {
             Ok(Some(task)) => mirror.on_snapshot(task),
             Ok(None) => {
                 trouble = Fault::lasting(FailureCode::AgentError, "The task was not found there.")
@@ -203,27 +222,22 @@ async fn confirm(client: &Client, mirror: &mut Mirror<'_>) -> Result<(), Fault> 
             break;
         }
     }
-    // It will be able to show the task later, or else the stream is all that there will ever be.
-    if trouble.is_away
-        || trouble.code == FailureCode::TaskTooLarge
-        || client::is_garbled_task(&trouble)
-    {
+    let has_unreadable_task =
+        trouble.code == FailureCode::TaskTooLarge || client::is_garbled_task(&trouble);
+    if has_unreadable_task || (trouble.is_away && can_wait) {
         return Err(trouble);
     }
+    // It cannot show its tasks, so the stream is all that there will ever be.
     if mirror.has_answer() {
         return Ok(());
     }
-    let message = format!(
-        "The agent's stream completed with no answer, and its task could not be read. {}",
-        trouble.message
+    trouble.message.insert_str(
+        0,
+        "The agent's stream completed with no answer, and its task could not be read. ",
     );
-    Err(while_it_lasts(Fault { message, ..trouble }))
-}
-
-fn while_it_lasts(fault: Fault) -> Fault {
-    if fault.is_lasting() {
-        fault
+    Err(if trouble.is_lasting() {
+        trouble
     } else {
-        fault.waited_out()
-    }
+        trouble.waited_out()
+    })
 }

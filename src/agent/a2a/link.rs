@@ -1,10 +1,10 @@
 //! What is stored about the upstream's task. It is our task's checkpoint.
 
+use crate::agent::a2a::upstream::Address;
 use crate::error::Result;
 use crate::json::{self, Json};
-use crate::model::{Digest, Instant, Update};
+use crate::model::{Digest, Instant, Message, Update, is_default};
 use crate::task::Head;
-use crate::wire::a2a::upstream::Address;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -23,6 +23,12 @@ pub struct Link {
     pub seen: Option<Digest>,
     /// Counted apart from attempts, which each successful send resets.
     pub losses: u32,
+    /// This turn's stream was followed to its final status, so our artifacts are as new as any.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_streamed: bool,
+    /// What the stream said last in Messages or in closing. The upstream's task may not keep it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_words: Option<Message>,
 }
 
 impl Link {
@@ -41,6 +47,6 @@ impl Link {
     }
 
     pub fn to_update(&self) -> Result<Update> {
-        json::load::<Json>(&json::save(self)?.into_vec()).map(Update::Checkpoint)
+        Json::of_value(self).map(Update::Checkpoint)
     }
 }

@@ -11,14 +11,19 @@
 //!   been answered is therefore not taken for a new question.
 
 use super::link::Link;
-use super::speech::Speech;
+use super::speech::{self, Origin, Speech};
 use super::{Run, artifacts};
+use crate::agent::a2a::upstream::{Address, Said, Snapshot, Status};
 use crate::error::Result;
-use crate::model::{Chunk, Ending, FailureCode, Fault, Message, Outcome, Span, State, Update};
+use crate::model::{
+    Chunk, Ending, FailureCode, Fault, Message, Outcome, Part, Span, State, Update,
+};
 use crate::platform;
-use crate::wire::a2a::upstream::{Address, Snapshot, Status};
 
+const ONLY_THOUGHTS: &str = "It sent only its model's thoughts (reasoning).";
 const MAX_LOSSES: u32 = 3;
+/// The link is rewritten with every commit.
+const MAX_LAST_WORDS_BYTES: usize = 32 * 1024;
 const QUESTION_PATIENCE: Span = Span::seconds(30);
 const SHORTEST_POLL_GAP: Span = Span::millis(200);
 const LONGEST_POLL_GAP: Span = Span::seconds(30);
@@ -38,6 +43,11 @@ pub struct Mirror<'a> {
     /// Whether a snapshot has shown that too, and not only a stream's update.
     is_confirmed: bool,
     has_output: bool,
+    has_thoughts: bool,
+    /// The text of the last progress note, which a history keeps as if it were an answer or a reason.
+    last_note: Option<String>,
+    /// The task that a Message has named, while no other event has.
+    mentioned: Option<Address>,
 }
 
 impl<'a> Mirror<'a> {
@@ -46,6 +56,7 @@ impl<'a> Mirror<'a> {
         Ok(Self {
             stored_link: link.clone(),
             link,
+            last_note: run.content.status.message.as_ref().map(|note| note.text()),
             run,
             updates: Vec::new(),
             speech: Speech::default(),
@@ -53,6 +64,8 @@ impl<'a> Mirror<'a> {
             rest: None,
             is_confirmed: false,
             has_output: false,
+            has_thoughts: false,
+            mentioned: None,
         })
     }
 
@@ -71,6 +84,14 @@ impl<'a> Mirror<'a> {
 
     pub fn has_speech(&self) -> bool {
         !self.speech.is_empty()
+    }
+
+    pub fn has_thoughts(&self) -> bool {
+        self.has_thoughts
+    }
+
+    pub fn mentioned(&self) -> Option<&Address> {
+        self.mentioned.as_ref()
     }
 
     /// Whether anything has come that could be this turn's answer.
@@ -92,16 +113,31 @@ impl<'a> Mirror<'a> {
                 .contains(&self.run.task.turn_key().to_string())
     }
 
-    pub fn on_message(&mut self, message: Message) -> Result<(), Fault> {
-        if self.is_sent() && !self.speech.goes_on_in(&message) {
+    pub fn on_message(&mut self, address: Address, said: Said) -> Result<(), Fault> {
+        let message = match said {
+            Said::Words(message) => message,
+            Said::Thoughts => {
+                self.has_thoughts = true;
+                return Ok(());
+            }
+            Said::Nothing => return Ok(()),
+        };
+        if !self.is_sent() {
+            if self.link.task_id.is_none() && address.task_id.is_some() {
+                self.mentioned = Some(address);
+            }
+            return self.speech.add(message, Origin::Bare);
+        }
+        if !self.speech.goes_on_in(&message, Origin::Stream) {
             self.note_remark();
         }
-        self.speech.add(message)
+        self.speech.add(message, Origin::Stream)
     }
 
     pub fn on_chunk(&mut self, address: Address, chunk: Option<Chunk>) {
         self.link_to(address);
         self.note_remark();
+        self.has_thoughts |= chunk.is_none();
         if let Some(news) = chunk.and_then(|chunk| artifacts::from_stream(&self.run.content, chunk))
         {
             self.pass_on(news);
@@ -111,9 +147,11 @@ impl<'a> Mirror<'a> {
     /// A stream's update is news whatever it says.
     pub fn on_status(&mut self, address: Address, status: Status) {
         self.link_to(address);
+        self.has_thoughts |= status.has_thoughts;
         if !status.state.is_at_rest() {
             return self.on_progress(status);
         }
+        self.link.is_streamed = true;
         self.link.seen = Some(status.identity);
         self.rest = Some((status.state, status.message));
     }
@@ -123,6 +161,7 @@ impl<'a> Mirror<'a> {
         let is_overdue = self.is_sent() && platform::now() > self.link.since + QUESTION_PATIENCE;
         self.link_to(task.address);
         let state = task.status.state;
+        self.has_thoughts |= task.has_thoughts || task.status.has_thoughts;
         let is_streamed = self.rest.is_some();
         if is_streamed && !state.is_at_rest() {
             // Its store is behind its stream.
@@ -132,7 +171,7 @@ impl<'a> Mirror<'a> {
             &self.run.content,
             task.artifacts,
             state.is_at_rest(),
-            is_streamed,
+            self.link.is_streamed,
         ) {
             self.pass_on(news);
         }
@@ -160,6 +199,7 @@ impl<'a> Mirror<'a> {
         let is_new = self.link.seen.replace(status.identity) != Some(status.identity);
         if is_new && status.message.is_some() {
             self.note_remark();
+            self.last_note = status.message.as_ref().map(Message::text);
             self.updates.push(Update::Progress(status.message));
         }
     }
@@ -183,6 +223,8 @@ impl<'a> Mirror<'a> {
         }
         self.link.turn = self.run.task.turn.number;
         self.link.since = platform::now();
+        self.link.is_streamed = false;
+        self.link.last_words = None;
     }
 
     fn pass_on(&mut self, news: Chunk) {
@@ -214,39 +256,73 @@ impl<'a> Mirror<'a> {
         Ok(std::mem::take(&mut self.updates))
     }
 
+    /// Keeps what only the stream has said, for a later run. Returns false if it is too long for that.
+    pub fn keep_last_words(&mut self) -> Result<bool> {
+        let words = match &self.rest {
+            Some((_, Some(closing))) => Some(closing),
+            Some((_, None)) | None => self.speech.last(),
+        };
+        let Some(words) = words else { return Ok(true) };
+        if crate::json::save(words)?.len() > MAX_LAST_WORDS_BYTES {
+            return Ok(false);
+        }
+        self.link.last_words = Some(words.clone());
+        Ok(true)
+    }
+
     /// The turn's outcome, or a sleep until the next poll.
-    pub fn conclude(mut self) -> Result<Outcome> {
+    pub fn conclude(mut self) -> Result<Outcome, Fault> {
         if self.rest.is_none() {
             self.note_remark();
         }
         let updates = self.take_updates()?;
         self.run.reporter.send_with_outcome(updates);
-        let Some((state, mut closing)) = self.rest else {
+        let Some((state, closing)) = self.rest.take() else {
             // A tenth of the time so far, so that a quick task is seen quickly and a long one costs little.
-            let age = platform::now() - self.link.since;
+            let gap = (platform::now() - self.link.since) / 10;
             return Ok(Outcome::Sleep(
-                (age / 10)
-                    .clamp(SHORTEST_POLL_GAP, LONGEST_POLL_GAP)
-                    .as_millis(),
+                gap.clamp(SHORTEST_POLL_GAP, LONGEST_POLL_GAP).as_millis(),
             ));
         };
-        let is_answered = state == State::Completed && self.run.content.turn_has_words;
-        if closing.is_none() && !is_answered && state != State::Canceled {
-            closing = self.speech.into_answer(self.history);
+        let has_artifacts = !self.run.content.artifacts.is_empty();
+        let has_thoughts = self.has_thoughts;
+        let closing = match closing {
+            Some(closing) => Some(closing),
+            None => self.closing_from_speech(state)?,
+        };
+        if state != State::Completed {
+            return Ok(Outcome::Rest(state, closing));
         }
-        match state {
-            State::Completed => Ok(Ending::Declared.outcome(None, closing)),
-            _ => Ok(Outcome::Rest(state, closing)),
+        if has_thoughts && !has_artifacts && closing.is_none() {
+            return Ok(Ending::Stopped.outcome(Some(ONLY_THOUGHTS), None));
         }
+        Ok(Ending::Declared.outcome(None, closing))
+    }
+
+    /// The answer, the question or the reason, where the final status has no message.
+    fn closing_from_speech(self, state: State) -> Result<Option<Message>, Fault> {
+        if state == State::Canceled
+            || (state == State::Completed && self.run.content.turn_has_words)
+        {
+            return Ok(None);
+        }
+        let streamed = self.speech.into_last().or(self.link.last_words);
+        let said = speech::fuller(streamed, Speech::of_history(self.history)?.into_last());
+        if state == State::Failed && said.as_ref().map(Message::text) == self.last_note {
+            return Ok(None);
+        }
+        Ok(said)
     }
 
     /// The outcome when the upstream has made no task, and its Messages are all of its reply.
     pub fn conclude_without_task(self) -> Outcome {
-        let reply = self.speech.into_reply();
-        let is_blank = reply
-            .as_ref()
-            .is_none_or(|reply| reply.parts.iter().all(|part| part.is_blank()));
-        Ending::Stopped.outcome(is_blank.then_some("Its Message was empty."), reply)
+        let reply = self.speech.into_last();
+        let lack = match &reply {
+            Some(reply) if !reply.parts.iter().all(Part::is_blank) => None,
+            _ if self.has_thoughts => Some(ONLY_THOUGHTS),
+            _ => Some("Its Message was empty."),
+        };
+        Ending::Stopped.outcome(lack, reply)
     }
 
     /// The upstream has said that it does not have the task.

@@ -10,28 +10,38 @@ mod follow;
 mod link;
 mod mirror;
 mod speech;
+pub mod upstream;
 
 use super::{Attempt, Kind, Run};
+use crate::a2a::Method;
+use crate::a2a::card::Profile;
+use crate::a2a::errors;
+use crate::agent::a2a::upstream::Event;
 use crate::error::Result;
 use crate::json::read::Object;
 use crate::model::Fault;
-use crate::outbound::{self, Endpoint};
+use crate::outbound::{Endpoint, HttpUrl};
 use crate::platform::Env;
 use crate::task::Head;
-use crate::wire::a2a::errors;
-use crate::wire::a2a::params::Method;
-use crate::wire::a2a::upstream::Event;
-use crate::wire::card::Profile;
 use client::Client;
 use futures_util::future::LocalBoxFuture;
 use link::Link;
 use mirror::Mirror;
+use serde::Deserialize;
 
 pub const SETTINGS: &[&str] = &["url", "service", "token_secret", "headers", "card_url"];
 
-pub fn build(settings: &Object<'_>, env: &Env) -> Result<Box<dyn Kind>> {
-    let mut endpoint = Endpoint::from_settings(settings, env)?;
-    let card_url = settings.get("card_url", outbound::url)?;
+#[derive(Deserialize)]
+struct Settings {
+    card_url: Option<HttpUrl>,
+}
+
+pub fn build(fields: &Object<'_>, env: &Env) -> Result<Box<dyn Kind>> {
+    let mut endpoint = Endpoint::from_settings(fields, env)?;
+    let card_url = fields
+        .settings::<Settings>()?
+        .card_url
+        .map(|HttpUrl(url)| url);
     if let Some(url) = &card_url {
         endpoint.trust(url);
     }

@@ -1,31 +1,46 @@
 //! Posts each turn to any HTTP handler, which answers at once, streams, or calls back later.
 
+mod draft;
 mod stream;
+pub mod update;
 
 use super::{Attempt, Kind, Run};
+use crate::a2a::{Encoder, View};
 use crate::error::Result;
+use crate::http;
 use crate::json::read::{self, Object};
 use crate::json::{Out, Rope, object};
 use crate::model::{
     Artifact, Chunk, Content, Ending, FailureCode, Fault, Message, Outcome, Part, Protocol, Report,
-    State, Update,
+    Span, State, Update,
 };
-use crate::outbound::{self, AgentReply, Call, Endpoint};
+use crate::outbound::{AgentReply, Call, Endpoint, HttpUrl};
 use crate::platform::{self, Env, Url};
 use crate::task::Head;
-use crate::wire::a2a::Encoder;
-use crate::wire::{View, http, update};
 use base64::Engine;
+use draft::Draft;
+use serde::Deserialize;
 use stream::Stream;
 
 pub const SETTINGS: &[&str] = &["url", "service", "token_secret", "headers", "cancel_url"];
 
+/// The driver would start a call again that has left a checkpoint, so this ends before its handler does.
+const LONGEST_CALL: Span = Span::seconds(13 * 60 - 5);
+
 const NO_WAY_BACK: &str = "The agent wants to call back, but was given no callback URL: nothing vouches for the host \
                            that the task was sent to. Set PUBLIC_URL.";
 
-pub fn build(settings: &Object<'_>, env: &Env) -> Result<Box<dyn Kind>> {
-    let mut endpoint = Endpoint::from_settings(settings, env)?;
-    let cancel_url = settings.get("cancel_url", outbound::url)?;
+#[derive(Deserialize)]
+struct Settings {
+    cancel_url: Option<HttpUrl>,
+}
+
+pub fn build(fields: &Object<'_>, env: &Env) -> Result<Box<dyn Kind>> {
+    let mut endpoint = Endpoint::from_settings(fields, env)?;
+    let cancel_url = fields
+        .settings::<Settings>()?
+        .cancel_url
+        .map(|HttpUrl(url)| url);
     if let Some(url) = &cancel_url {
         endpoint.trust(url);
     }
@@ -41,47 +56,10 @@ struct Http {
 }
 
 impl Kind for Http {
-    fn run<'a>(&'a self, mut run: Run<'a>) -> Attempt<'a> {
+    fn run<'a>(&'a self, run: Run<'a>) -> Attempt<'a> {
         Box::pin(async move {
-            run.scope_to_caller().await?;
-            let reporter = run.reporter;
-            let can_call_back = run.base_url.is_some();
-            let answer_id = answer_id(run.task);
-            // An earlier attempt streamed the start of an answer, which must not stand beside this one's.
-            let is_half_answered = run.is_repeat()
-                && run
-                    .content
-                    .artifact(&answer_id)
-                    .is_some_and(|half| !half.parts.is_empty());
-            let stream = Stream::new(reporter, answer_id.clone(), run.is_repeat());
-
-            let reply = self.post(run).await?;
-            if !reply.is_success() || reply.status == 206 {
-                return Err(reply.fault().await);
-            }
-            if is_half_answered {
-                reporter
-                    .send([Update::Chunk(Chunk::whole(Artifact::new(
-                        &answer_id,
-                        Vec::new(),
-                    )))])
-                    .await;
-            }
-            let media_type = reply.media_type();
-            let report = if reply.status == 202 {
-                Report::default()
-            } else if media_type == http::EVENT_STREAM || http::is_json_lines(&media_type) {
-                Report::ending_in(stream.follow(reply.events()).await?)
-            } else {
-                whole_reply(reply, &answer_id).await?
-            };
-            // Stored with the outcome: were they stored first, a crash between would double them.
-            reporter.send_with_outcome(report.updates);
-            match report.outcome {
-                Some(outcome) => Ok(outcome),
-                None if can_call_back => Ok(Outcome::Detach),
-                None => Err(Fault::lasting(FailureCode::AgentError, NO_WAY_BACK)),
-            }
+            let attempt = platform::within(LONGEST_CALL, self.attempt(run)).await;
+            attempt.unwrap_or_else(|| Err(Fault::call_too_long()))
         })
     }
 
@@ -120,6 +98,39 @@ impl Kind for Http {
 }
 
 impl Http {
+    async fn attempt(&self, mut run: Run<'_>) -> Result<Outcome, Fault> {
+        run.scope_to_caller().await?;
+        let reporter = run.reporter;
+        let can_call_back = run.base_url.is_some();
+        let answer_id = answer_id(run.task);
+        let mut draft = Draft::of(&run)?;
+
+        let reply = self.post(run).await?;
+        if !reply.is_success() || reply.status == 206 {
+            return Err(reply.fault().await);
+        }
+        reporter.send(draft.discard()?).await;
+        let media_type = reply.media_type();
+        let report = if reply.status == 202 {
+            Report::default()
+        } else if media_type == http::EVENT_STREAM || http::is_json_lines(&media_type) {
+            Report::ending_in(
+                Stream::new(reporter, answer_id, draft)
+                    .follow(reply.events())
+                    .await?,
+            )
+        } else {
+            whole_reply(reply, &answer_id).await?
+        };
+        // Stored with the outcome: were they stored first, a crash between would double them.
+        reporter.send_with_outcome(report.updates);
+        match report.outcome {
+            Some(outcome) => Ok(outcome),
+            None if can_call_back => Ok(Outcome::Detach),
+            None => Err(Fault::lasting(FailureCode::AgentError, NO_WAY_BACK)),
+        }
+    }
+
     async fn post(&self, run: Run<'_>) -> Result<AgentReply<'_>, Fault> {
         let body = request_body(&run)?;
         let task = run.task;

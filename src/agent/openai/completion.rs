@@ -1,10 +1,10 @@
 //! Reads a chat completion, whole or in chunks, and says how it ended.
 
 use crate::error::{Error, Result, excerpt};
-use crate::json::read::{self, Object, Raw};
+use crate::json::read::{self, Object, Raw, is_among};
 use crate::json::{Json, object};
-use crate::model::{Ending, FailureCode, Fault};
-use crate::wire::reason::Reason;
+use crate::model::{Ending, Fault};
+use crate::outbound::Reason;
 
 pub const ENDED_EARLY: &str = "The model's stream ended before its answer did.";
 
@@ -64,7 +64,7 @@ impl Completion {
     pub fn take(&mut self, json: &[u8]) -> Result<String, Fault> {
         let unreadable = |error: Error| Fault::from(error).with_sample(json);
         let chunk = read::body(json).map_err(unreadable)?;
-        if chunk.has("error") || chunk.loose_text("object").as_deref() == Some("error") {
+        if has_error(&chunk) || chunk.loose_text("object").as_deref() == Some("error") {
             return Err(reported(json));
         }
         if let Some(model) = chunk.loose_text("model") {
@@ -81,25 +81,26 @@ impl Completion {
         else {
             return Ok(String::new());
         };
+        if let Some(error) = choice.raw("error")
+            && has_error(choice)
+        {
+            return Err(reported(error.get().as_bytes()));
+        }
         self.take_choice(choice).map_err(unreadable)
     }
 
     fn take_choice(&mut self, choice: &Object<'_>) -> Result<String> {
         self.has_choice = true;
-        // A filter may object after the model has stopped, but nothing makes a bad ending good.
-        if let Some(reason) = choice.loose_text("finish_reason")
-            && self
-                .finish_reason
-                .as_deref()
-                .is_none_or(|earlier| is_among(earlier, &STOPS))
-        {
-            self.finish_reason = Some(reason);
+        if let Some(reason) = choice.loose_text("finish_reason") {
+            self.note_finish(reason);
         }
-        let Some(said) = choice
-            .get("delta", read::object)?
-            .or(choice.get("message", read::object)?)
-        else {
-            return Ok(String::new());
+        let said = match choice.get("delta", read::object)? {
+            Some(delta) => delta,
+            // Some servers end a stream with the whole message once more.
+            None if self.has_words => return Ok(String::new()),
+            None => choice
+                .get("message", read::object)?
+                .unwrap_or(Object::EMPTY),
         };
         if THOUGHTS.iter().any(|name| said.loose_text(name).is_some()) {
             self.has_reasoned = true;
@@ -113,6 +114,18 @@ impl Completion {
             self.has_words = true;
         }
         Ok(text)
+    }
+
+    /// A filter may object after the model has stopped, but nothing makes a bad ending good.
+    pub fn note_finish(&mut self, reason: String) {
+        self.has_choice = true;
+        if self
+            .finish_reason
+            .as_deref()
+            .is_none_or(|earlier| is_among(earlier, &STOPS))
+        {
+            self.finish_reason = Some(reason);
+        }
     }
 
     fn text(&mut self, content: &Raw) -> Result<String> {
@@ -234,19 +247,13 @@ impl Completion {
 /// An error that came after the status 200.
 pub fn reported(error: &[u8]) -> Fault {
     let reason = Reason::in_body(error);
-    let fault = Fault::lasting(
-        FailureCode::AgentError,
-        format!("The model reported an error. {}", reason.text()),
-    );
-    if reason.is_quota() {
-        fault
-    } else {
-        fault.retried()
-    }
+    reason.as_fault(format!("The model reported an error. {}", reason.text()))
 }
 
-fn is_among(name: &str, names: &[&str]) -> bool {
-    names.iter().any(|each| read::same_name(each, name))
+fn has_error(holder: &Object<'_>) -> bool {
+    holder
+        .raw("error")
+        .is_some_and(|error| !read::is_nothing(error))
 }
 
 #[cfg(test)]

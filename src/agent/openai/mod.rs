@@ -5,19 +5,21 @@ mod history;
 mod prompt;
 
 use super::{Attempt, Kind, Run};
+use crate::a2a::card::Profile;
 use crate::driver::Reporter;
 use crate::error::{Error, Result};
-use crate::json::read::{self, Object};
+use crate::http;
+use crate::json::read::{self, Object, Raw};
+use crate::json::settings::{Count, setting_type};
 use crate::json::{Json, Out, Rope, object};
 use crate::model::{
     Artifact, Chunk, Content, Ending, FailureCode, Fault, Message, Outcome, Part, Role, Update,
 };
 use crate::outbound::{AgentReply, Call, Endpoint, Events, guard};
 use crate::platform::Env;
-use crate::wire::card::Profile;
-use crate::wire::http;
 use completion::Completion;
 use futures_util::future::LocalBoxFuture;
+use serde::Deserialize;
 
 pub const SETTINGS: &[&str] = &[
     "url",
@@ -35,28 +37,43 @@ const ANSWER: &str = "answer";
 const DEFAULT_HISTORY_BYTES: u32 = 32 * 1024;
 const MAX_HISTORY_BYTES: u32 = 4 * 1024 * 1024;
 
-pub fn build(settings: &Object<'_>, env: &Env) -> Result<Box<dyn Kind>> {
-    let request = object! {
-        "model": settings.need_text("model")?,
+#[derive(Deserialize)]
+struct Settings {
+    model: String,
+    system: Option<String>,
+    history_bytes: Option<Count<0, MAX_HISTORY_BYTES>>,
+    parameters: Option<Parameters>,
+    #[serde(default)]
+    allow_truncated: bool,
+}
+
+setting_type!(Parameters(Json) = parameters);
+
+fn parameters(raw: &Raw) -> Result<Json> {
+    if read::object(raw)?.has("messages") {
+        return Err(Error::invalid("cannot set messages"));
+    }
+    Json::compact(raw)
+}
+
+pub fn build(fields: &Object<'_>, env: &Env) -> Result<Box<dyn Kind>> {
+    let settings: Settings = fields.settings()?;
+    let mut request = Json::build(object! {
+        "model": settings.model,
         "stream": true,
         "stream_options": object! { "include_usage": true },
-    };
-    let mut request = Json::build(request)?;
-    if let Some(parameters) = settings.get("parameters", read::json_object)? {
-        if read::object(parameters.raw())?.has("messages") {
-            return Err(Error::invalid("cannot set messages").at("parameters"));
-        }
-        request = Json::merge([&request, &parameters])?;
-    }
-    let history_bytes = settings.get("history_bytes", |raw| {
-        read::count_within(raw, 0..=MAX_HISTORY_BYTES)
     })?;
+    if let Some(Parameters(parameters)) = &settings.parameters {
+        request = Json::merge([&request, parameters])?;
+    }
     Ok(Box::new(OpenAi {
-        endpoint: Endpoint::from_settings(settings, env)?,
+        endpoint: Endpoint::from_settings(fields, env)?,
         request,
-        system: settings.text("system")?,
-        history_bytes: history_bytes.unwrap_or(DEFAULT_HISTORY_BYTES) as usize,
-        allow_truncated: settings.flag("allow_truncated")?,
+        system: settings.system,
+        history_bytes: settings
+            .history_bytes
+            .map_or(DEFAULT_HISTORY_BYTES, |Count(bytes)| bytes) as usize,
+        allow_truncated: settings.allow_truncated,
     }))
 }
 

@@ -1,0 +1,315 @@
+//! Reads A2A objects. The two versions' spellings do not clash, so one decoder takes both, and the
+//! REST dialect's parts too.
+
+use super::V1_STATES;
+use crate::error::{Error, Result, excerpt};
+use crate::http;
+use crate::json::Json;
+use crate::json::read::{self, Object, Raw};
+use crate::model::{Artifact, Content, Message, Part, Protocol, Role, State, Webhook};
+use base64::Engine;
+use base64::engine::{
+    DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig, general_purpose::STANDARD,
+};
+
+const MAX_WEBHOOK_FIELD_BYTES: usize = 8 * 1024;
+
+#[derive(Clone, Copy, PartialEq)]
+enum PartKind {
+    Text,
+    Data,
+    File,
+}
+
+pub fn part(raw: &Raw, protocol: Protocol) -> Result<Part> {
+    let fields = read::object(raw)?;
+    let mut part = bare_part(&fields, protocol)?;
+    part.metadata = fields.metadata()?;
+    if !fields.has("file") {
+        part.media_type = fields.text("mediaType")?;
+        part.filename = fields.text("filename")?;
+    }
+    Ok(part)
+}
+
+/// A part's content, with no more of its description than a 0.3 file holds.
+pub fn bare_part(part: &Object<'_>, protocol: Protocol) -> Result<Part> {
+    let kinds = |raw| {
+        read::choice(
+            raw,
+            &[
+                ("text", PartKind::Text),
+                ("data", PartKind::Data),
+                ("file", PartKind::File),
+            ],
+        )
+    };
+    let kind = match (part.get("kind", kinds)?, protocol) {
+        (None, Protocol::V03) => part.get("type", kinds)?,
+        (kind, _) => kind,
+    };
+    let given: Vec<_> = ["text", "data", "file", "raw", "url"]
+        .into_iter()
+        .filter(|name| part.has(name))
+        .collect();
+    let field = match (kind, given.as_slice()) {
+        (Some(PartKind::Text), _) => "text",
+        (Some(PartKind::Data), _) => "data",
+        (Some(PartKind::File), _) => "file",
+        (None, [only]) => only,
+        // In 1.0 `data` is any JSON value, and that includes null.
+        (None, []) if protocol == Protocol::V1 && part.nullable("data").is_some() => "data",
+        (None, _) if protocol == Protocol::V1 => {
+            return Err(Error::invalid(
+                "needs exactly one of text, data, raw and url",
+            ));
+        }
+        (None, _) => return Err(Error::invalid("needs exactly one of text, data and file")),
+    };
+    let content = match (field, part.nullable("data"), protocol) {
+        ("file", ..) => return part.need("file", file),
+        ("text", ..) => Content::Text(part.need("text", read::string)?),
+        ("raw", ..) => Content::Bytes(part.need("raw", base64)?),
+        ("url", ..) => Content::Url(part.need_text("url")?),
+        (_, Some(value), Protocol::V1) => Content::Data(Json::compact(value)?),
+        _ => Content::Data(part.need("data", read::json_object)?),
+    };
+    Ok(Part::new(content))
+}
+
+fn file(raw: &Raw) -> Result<Part> {
+    let file = read::object(raw)?;
+    let content = match (file.get("bytes", base64)?, file.text("uri")?) {
+        (Some(bytes), None) => Content::Bytes(bytes),
+        (None, Some(uri)) => Content::Url(uri),
+        _ => return Err(Error::invalid("needs exactly one of bytes and uri")),
+    };
+    Ok(Part {
+        media_type: file.text("mimeType")?,
+        filename: file.text("name")?,
+        ..Part::new(content)
+    })
+}
+
+/// Takes either alphabet, padded or not, in lines or not, and gives the standard form.
+fn base64(raw: &Raw) -> Result<String> {
+    const LENIENT: GeneralPurpose = GeneralPurpose::new(
+        &base64::alphabet::STANDARD,
+        GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
+    );
+    let mut text = read::string(raw)?.into_bytes();
+    text.retain(|byte| !byte.is_ascii_whitespace());
+    for byte in &mut text {
+        *byte = match *byte {
+            b'-' => b'+',
+            b'_' => b'/',
+            other => other,
+        };
+    }
+    let bytes = LENIENT
+        .decode(text)
+        .map_err(|_| Error::invalid("must be base64"))?;
+    Ok(STANDARD.encode(bytes))
+}
+
+/// Every event of a stream repeats it.
+pub fn context_id(holder: &Object<'_>) -> Result<Option<String>> {
+    match holder.text("contextId")? {
+        Some(id) if id.len() > 64 * 1024 => {
+            Err(Error::invalid("must be at most 64 KiB").at("contextId"))
+        }
+        id => Ok(id),
+    }
+}
+
+/// The `id` of a JSON-RPC request. Every event of a stream repeats it.
+pub fn request_id(raw: &Raw) -> Result<Json> {
+    if raw.get().starts_with(['{', '[', 't', 'f']) || raw.get().len() > 4096 {
+        return Err(Error::invalid(
+            "must be a string or a number, of at most 4 KiB",
+        ));
+    }
+    Json::compact(raw)
+}
+
+pub fn role(raw: &Raw) -> Result<Role> {
+    match raw.get() {
+        "1" => Ok(Role::User),
+        "2" => Ok(Role::Agent),
+        _ => read::choice(
+            raw,
+            &[
+                ("user", Role::User),
+                ("agent", Role::Agent),
+                ("ROLE_USER", Role::User),
+                ("ROLE_AGENT", Role::Agent),
+            ],
+        ),
+    }
+}
+
+/// `None` is the unspecified state.
+pub fn state(raw: &Raw) -> Result<Option<State>> {
+    let given = if read::is_string(raw) {
+        read::string(raw)?
+    } else {
+        raw.get().to_owned()
+    };
+    let is = |name: &str| read::same_name(name, &given);
+    if ["0", "", "TASK_STATE_UNSPECIFIED", "unknown"]
+        .into_iter()
+        .any(is)
+    {
+        return Ok(None);
+    }
+    if is("cancelled") || is("TASK_STATE_CANCELLED") {
+        return Ok(Some(State::Canceled));
+    }
+    for ((name, state), number) in V1_STATES.into_iter().zip(1_u8..) {
+        if is(name) || is(state.name()) || given.parse() == Ok(number) {
+            return Ok(Some(state));
+        }
+    }
+    Err(Error::invalid(format!(
+        "\"{}\" is not a task state",
+        excerpt(&given, 60)
+    )))
+}
+
+/// All of a message but its id, its role and its address, on which senders differ.
+pub fn message_content(message: &Object<'_>, role: Role, protocol: Protocol) -> Result<Message> {
+    Ok(Message {
+        metadata: message.metadata()?,
+        extensions: message.items("extensions", read::string)?,
+        reference_task_ids: message.items("referenceTaskIds", read::string)?,
+        ..Message::new(
+            role,
+            message.need("parts", |raw| {
+                read::filled_list(raw, |raw| part(raw, protocol))
+            })?,
+        )
+    })
+}
+
+pub fn artifact(artifact: &Object<'_>) -> Result<Artifact> {
+    Ok(Artifact {
+        id: artifact.text("artifactId")?.unwrap_or_default(),
+        parts: artifact.items("parts", |raw| part(raw, Protocol::V1))?,
+        name: artifact.text("name")?,
+        description: artifact.text("description")?,
+        metadata: artifact.metadata()?,
+        extensions: artifact.items("extensions", read::string)?,
+        later_metadata: Vec::new(),
+    })
+}
+
+pub fn webhook(config: &Object<'_>, protocol: Protocol) -> Result<Webhook> {
+    let authentication = config.get("authentication", |raw| authentication(raw, protocol))?;
+    let (schemes, credentials) = authentication.unwrap_or((Vec::new(), None));
+    Ok(Webhook {
+        id: config.get("id", bounded)?.unwrap_or_default(),
+        url: config.need("url", bounded)?,
+        protocol,
+        token: config.get("token", header_value)?.flatten(),
+        schemes,
+        credentials,
+    })
+}
+
+/// The schemes, and the credentials for the first of them.
+fn authentication(raw: &Raw, protocol: Protocol) -> Result<(Vec<String>, Option<String>)> {
+    let fields = read::object(raw)?;
+    let mut schemes = fields.items("schemes", scheme)?;
+    schemes.extend(fields.get("scheme", scheme)?);
+    schemes.retain(|scheme| !scheme.is_empty());
+    if schemes.len() > 16 {
+        return Err(Error::invalid("must name at most 16").at("schemes"));
+    }
+    let credentials = fields.get("credentials", header_value)?.flatten();
+    if credentials.is_some() && schemes.is_empty() {
+        return Err(read::missing(if protocol == Protocol::V1 {
+            "scheme"
+        } else {
+            "schemes"
+        }));
+    }
+    Ok((schemes, credentials))
+}
+
+/// Webhooks live in the task's head row, which has to stay small.
+fn bounded(raw: &Raw) -> Result<String> {
+    if raw.get().len() > MAX_WEBHOOK_FIELD_BYTES + 2 {
+        return Err(Error::invalid("must be at most 8 KiB"));
+    }
+    read::string(raw)
+}
+
+/// An empty one is absent.
+fn header_value(raw: &Raw) -> Result<Option<String>> {
+    let text = bounded(raw)?;
+    if !http::is_printable(&text) {
+        return Err(Error::invalid(
+            "goes into a header, so must be printable ASCII with no line break",
+        ));
+    }
+    Ok(if text.is_empty() { None } else { Some(text) })
+}
+
+fn scheme(raw: &Raw) -> Result<String> {
+    let text = read::string(raw)?;
+    if text.len() > 64
+        || !text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+    {
+        return Err(Error::invalid("must be one word, such as Bearer"));
+    }
+    Ok(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn content(json: &str, protocol: Protocol) -> Result<Content> {
+        part(Json::of(json).raw(), protocol).map(|part| part.content)
+    }
+
+    #[test]
+    fn any_base64_becomes_the_standard_form() {
+        assert_eq!(
+            content(r#"{"raw":"-_8"}"#, Protocol::V1),
+            Ok(Content::Bytes("+/8=".into()))
+        );
+        assert!(content(r#"{"raw":"not base64!"}"#, Protocol::V1).is_err());
+    }
+
+    #[test]
+    fn null_is_data_only_when_nothing_else_is_there() {
+        assert_eq!(
+            content(r#"{"data":null}"#, Protocol::V1),
+            Ok(Content::Data(Json::of("null")))
+        );
+        assert_eq!(
+            content(r#"{"data":null,"text":"a"}"#, Protocol::V1),
+            Ok(Content::Text("a".into()))
+        );
+        assert!(content(r#"{"kind":"data","data":null}"#, Protocol::V03).is_err());
+    }
+
+    #[test]
+    fn a_state_is_read_by_either_name_or_by_number() {
+        for spelling in [
+            r#""TASK_STATE_INPUT_REQUIRED""#,
+            r#""input-required""#,
+            "6",
+            r#""6""#,
+        ] {
+            assert_eq!(
+                state(Json::of(spelling).raw()),
+                Ok(Some(State::InputRequired))
+            );
+        }
+        assert!(state(Json::of("-1").raw()).is_err());
+    }
+}

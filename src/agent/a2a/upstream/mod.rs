@@ -1,0 +1,14 @@
+//! A2A from the client's side: what the `a2a` agent kind sends upstream, and what comes back.
+//!
+//! An upstream is read loosely. A field that a call does not need counts as absent if it cannot be
+//! read. A part of the answer that cannot be read is an error, since the answer would not be whole.
+
+mod card;
+mod content;
+mod event;
+mod request;
+
+pub use card::{Binding, Card, Interface};
+pub use content::Said;
+pub use event::{Address, Event, Snapshot, Status, event};
+pub use request::send;

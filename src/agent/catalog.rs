@@ -1,0 +1,105 @@
+//! All the agents of the settings.
+
+use super::Agent;
+use crate::error::{Error, Kind, Result, excerpt};
+use crate::json::read::{self, Raw};
+use crate::model::Outcome;
+use crate::platform::{Bindings, Env};
+
+pub struct Agents {
+    all: Vec<Agent>,
+    default_id: Option<String>,
+    /// `WEBHOOK_ALLOW_HOSTS`: each `host:port`, in lower case, that the address guard lets through.
+    pub open_hosts: Vec<String>,
+}
+
+impl Agents {
+    pub fn new(all: Vec<Agent>) -> Self {
+        Self {
+            default_id: obvious_default(&all),
+            all,
+            open_hosts: Vec::new(),
+        }
+    }
+
+    pub fn from_settings(env: &Env) -> Result<Self> {
+        let all = env.structured("AGENTS", |raw| each_agent(raw, env))?;
+        let mut agents = Self::new(all.ok_or_else(|| read::missing("AGENTS"))?);
+        if let Some(id) = env.setting("DEFAULT_AGENT", |id| Ok(id.to_owned()))? {
+            if agents.get(&id).is_none() {
+                return Err(Error::invalid("names no agent in AGENTS").at("DEFAULT_AGENT"));
+            }
+            agents.default_id = Some(id);
+        }
+        if let Some(hosts) = env.setting("WEBHOOK_ALLOW_HOSTS", open_hosts)? {
+            agents.open_hosts = hosts;
+        }
+        Ok(agents)
+    }
+
+    pub fn all(&self) -> &[Agent] {
+        &self.all
+    }
+
+    pub fn get(&self, id: &str) -> Option<&Agent> {
+        self.all.iter().find(|agent| agent.id() == id)
+    }
+
+    pub fn require(&self, id: &str) -> Result<&Agent> {
+        self.get(id).ok_or_else(|| {
+            Kind::UnknownAgent.because(format!("Agent not found: {}", excerpt(id, 64)))
+        })
+    }
+
+    pub fn default(&self) -> Option<&Agent> {
+        self.get(self.default_id.as_deref()?)
+    }
+
+    /// An agent that is not in the settings may have been renamed, so then all their secrets go.
+    pub fn conceal(&self, id: &str, outcome: &mut Outcome) {
+        if let Some(agent) = self.get(id) {
+            return agent.conceal(outcome);
+        }
+        for agent in &self.all {
+            agent.conceal(outcome);
+        }
+    }
+}
+
+fn each_agent(raw: &Raw, env: &Env) -> Result<Vec<Agent>> {
+    let mut agents = Vec::new();
+    for (id, settings) in read::object(raw)?.members() {
+        agents.push(Agent::from_settings(id, settings, env).map_err(|error| error.at(id))?);
+    }
+    Ok(agents)
+}
+
+/// The only agent, or the only one besides `echo`.
+fn obvious_default(agents: &[Agent]) -> Option<String> {
+    let mut ids: Vec<&str> = agents.iter().map(Agent::id).collect();
+    if ids.len() > 1 {
+        ids.retain(|id| *id != "echo");
+    }
+    match ids.as_slice() {
+        [only] => Some((*only).to_owned()),
+        _ => None,
+    }
+}
+
+/// A list, or one string with commas.
+fn open_hosts(text: &str) -> Result<Vec<String>> {
+    let mut hosts = match serde_json::from_str::<&Raw>(text) {
+        Ok(raw) => read::words(raw)?,
+        Err(_) => read::split_words(text),
+    };
+    for host in &mut hosts {
+        let has_port = host
+            .rsplit_once(':')
+            .is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+        if !has_port || host.contains('/') {
+            return Err(Error::invalid("must be a list of host:port"));
+        }
+        host.make_ascii_lowercase();
+    }
+    Ok(hosts)
+}

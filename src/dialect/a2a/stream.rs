@@ -1,0 +1,92 @@
+//! A2A's stream: the Task, and then one event for each change.
+
+use super::binding::Binding;
+use crate::a2a::{Encoder, View};
+use crate::error::Error;
+use crate::exchange::Narrator;
+use crate::http::sse;
+use crate::json::Rope;
+use crate::model::TaskId;
+use crate::service::{News, Opening};
+use std::ops::ControlFlow;
+
+pub struct Events {
+    binding: Binding,
+    view: View,
+    is_of_send: bool,
+    // All that is kept of the task once the opening has been sent.
+    task_id: TaskId,
+    context_id: String,
+}
+
+impl Events {
+    pub fn of_send(binding: Binding, view: View) -> Self {
+        Self {
+            view,
+            is_of_send: true,
+            ..Self::of_subscription(binding)
+        }
+    }
+
+    pub fn of_subscription(binding: Binding) -> Self {
+        Self {
+            binding,
+            view: View::default(),
+            is_of_send: false,
+            task_id: TaskId::default(),
+            context_id: String::new(),
+        }
+    }
+
+    fn open(&mut self, opening: Opening, out: &mut Rope) {
+        let task = opening.task;
+        let encoder = Encoder::new(self.binding.protocol(), &task);
+        sse::write_event(
+            Some(task.seq),
+            self.binding.around(encoder.task_event(&task, self.view)),
+            out,
+        );
+        if opening.is_last && self.is_of_send {
+            // A replayed send finds its turn over, but its client still looks for the final update.
+            sse::write_event(
+                Some(task.seq),
+                self.binding
+                    .around(encoder.status_event(&task.status, true)),
+                out,
+            );
+        }
+        self.task_id = task.id;
+        self.context_id = task.context_id;
+    }
+}
+
+impl Narrator for Events {
+    fn tell(&mut self, news: News, out: &mut Rope) -> ControlFlow<()> {
+        match news {
+            News::Opening(opening) => self.open(*opening, out),
+            News::Change { entry, is_last } => {
+                let encoder = Encoder {
+                    protocol: self.binding.protocol(),
+                    task_id: self.task_id,
+                    context_id: &self.context_id,
+                };
+                sse::write_event(
+                    Some(entry.seq),
+                    self.binding.around(encoder.event(&entry.event, is_last)),
+                    out,
+                );
+            }
+            // With no blank line: after an `id:` that is an empty event, which crashes older Python clients.
+            News::Heartbeat => out.push(b": ping\n"),
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn tell_failure(&self, error: &Error, out: &mut Rope) {
+        if let Binding::HttpJson = self.binding {
+            out.push(b"event: error\n");
+        }
+        let (_, body) = self.binding.error_body(error);
+        sse::write_event(None, body, out);
+    }
+}

@@ -1,0 +1,219 @@
+//! The AgentOS stream. Its client joins all the text that it gets, ignores `append`, reads only an
+//! event's first text part, and stops at the first Task. So each piece of text is sent once, in an
+//! event of its own, and the Task comes last.
+
+use super::encode::{self, Envelope};
+use crate::a2a::{Encoder, View};
+use crate::error::Error;
+use crate::exchange::Narrator;
+use crate::http::sse;
+use crate::json::{Out, Rope};
+use crate::model::{Artifact, Chunk, Entry, Event, Message, Part, Protocol, State, Status, Task};
+use crate::service::{News, Opening};
+use std::collections::HashMap;
+use std::ops::ControlFlow;
+use std::rc::Rc;
+
+const REWRITTEN: &str = "The agent replaced output that this stream had already sent.";
+
+pub struct Transcript {
+    envelope: Envelope,
+    task: Task,
+    /// For each artifact.
+    told: HashMap<String, Told>,
+}
+
+/// The text of one artifact that has been sent.
+#[derive(Default)]
+struct Told {
+    text: String,
+    /// How much of it the artifact has now. After a retry it starts again from zero.
+    reached: usize,
+    has_begun: bool,
+}
+
+/// An artifact no longer starts with what was sent of it.
+struct Rewritten;
+
+impl Narrator for Transcript {
+    fn tell(&mut self, news: News, out: &mut Rope) -> ControlFlow<()> {
+        let told = match news {
+            News::Opening(opening) => self.open(*opening, out),
+            News::Change { entry, is_last } => self.change(*entry, is_last, out),
+            News::Heartbeat => {
+                // Its client logs a warning for any line that is neither data nor blank.
+                out.push(b"\n");
+                Ok(())
+            }
+        };
+        if told.is_err() {
+            self.give_up(REWRITTEN, out);
+            return ControlFlow::Break(());
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn tell_failure(&self, error: &Error, out: &mut Rope) {
+        self.give_up(&error.message, out);
+    }
+}
+
+impl Transcript {
+    pub fn new(envelope: Envelope) -> Self {
+        Self {
+            envelope,
+            task: Task::default(),
+            told: HashMap::new(),
+        }
+    }
+
+    fn open(&mut self, opening: Opening, out: &mut Rope) -> Result<(), Rewritten> {
+        self.task = opening.task;
+        let working = match self.task.status.state {
+            State::Working => self.task.status.clone(),
+            _ => Status::new(State::Working, self.task.status.at),
+        };
+        self.send(self.encoder().status_event(&working, false), out);
+        // Earlier turns' output is not this stream's to send.
+        let this_turns = self
+            .task
+            .artifacts
+            .iter()
+            .filter(|artifact| opening.written.contains(&artifact.id));
+        for artifact in this_turns.cloned().collect::<Vec<_>>() {
+            self.relay(
+                &Chunk {
+                    last: false,
+                    ..Chunk::whole(artifact)
+                },
+                out,
+            )?;
+        }
+        if opening.is_last {
+            self.close(out)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn change(&mut self, entry: Entry, is_last: bool, out: &mut Rope) -> Result<(), Rewritten> {
+        match &entry.event {
+            Event::Chunk(chunk) => self.relay(chunk, out)?,
+            // Its client takes no text from a status, so this one only says why the task waits.
+            Event::Status(status)
+                if status.state == State::Working && status.attempts.is_some() =>
+            {
+                self.send(self.encoder().status_event(status, false), out);
+            }
+            Event::Status(_) | Event::Opened(_) | Event::Answered { .. } => {}
+        }
+        self.task.fold(entry);
+        if is_last { self.close(out) } else { Ok(()) }
+    }
+
+    /// Sends what is new in a chunk.
+    fn relay(&mut self, chunk: &Chunk, out: &mut Rope) -> Result<(), Rewritten> {
+        let told = self.told.entry(chunk.artifact.id.clone()).or_default();
+        let mut parts = Vec::new();
+        let text = told.advance(chunk)?;
+        if !text.is_empty() {
+            parts.push(Part::text(text));
+        }
+        for whole in chunk.artifact.wholes() {
+            if whole.first.as_text().is_none() {
+                parts.push(whole.to_part());
+            }
+        }
+        if parts.is_empty() {
+            return Ok(());
+        }
+        let artifact = Artifact {
+            name: chunk.artifact.name.clone(),
+            ..Artifact::new(&chunk.artifact.id, parts)
+        };
+        let relayed = Chunk {
+            artifact,
+            append: told.has_begun,
+            last: chunk.last,
+            metadata: None,
+        };
+        told.has_begun = true;
+        self.send(self.encoder().chunk_event(&relayed), out);
+        Ok(())
+    }
+
+    fn close(&mut self, out: &mut Rope) -> Result<(), Rewritten> {
+        let has_shrunk = self
+            .told
+            .values()
+            .any(|told| told.reached < told.text.len());
+        if self.task.status.state == State::Completed && has_shrunk {
+            return Err(Rewritten);
+        }
+        if let Some(message) = self.task.status.spoken()
+            && self.task.status.failure.is_none()
+        {
+            let parts = self
+                .task
+                .unrepeated_message_parts()
+                .into_iter()
+                .cloned()
+                .collect();
+            let closing = Artifact::new(&message.id, parts);
+            if !closing.parts.is_empty() {
+                self.relay(&Chunk::whole(closing), out)?;
+            }
+        }
+        self.send(self.encoder().status_event(&self.task.status, true), out);
+        self.send(encode::task(&self.task, View::default()), out);
+        Ok(())
+    }
+
+    /// Ends the stream as failed, though the task has not.
+    fn give_up(&self, reason: &str, out: &mut Rope) {
+        let text = format!(
+            "{reason} This stream has ended, but the task goes on and can be polled with tasks:get."
+        );
+        let message = Message {
+            id: format!("{}-stream", self.task.id),
+            ..Message::from_agent(text)
+        };
+        let status = Status {
+            message: Some(Rc::new(message)),
+            ..Status::new(State::Failed, self.task.status.at)
+        };
+        self.send(self.encoder().status_event(&status, true), out);
+    }
+
+    fn encoder(&self) -> Encoder<'_> {
+        Encoder::new(Protocol::V03, &self.task)
+    }
+
+    fn send<'a>(&'a self, event: Out<'a>, out: &mut Rope) {
+        sse::write_event(None, self.envelope.around(event), out);
+    }
+}
+
+impl Told {
+    /// The chunk's text, less what has been sent.
+    fn advance(&mut self, chunk: &Chunk) -> Result<String, Rewritten> {
+        if !chunk.append {
+            self.reached = 0;
+        }
+        let text: String = chunk
+            .artifact
+            .parts
+            .iter()
+            .filter_map(Part::as_text)
+            .collect();
+        let sent_ahead = self.text.get(self.reached..).ok_or(Rewritten)?;
+        let new = match text.strip_prefix(sent_ahead) {
+            Some(new) => new,
+            None if sent_ahead.starts_with(&text) => "",
+            None => return Err(Rewritten),
+        };
+        self.text.push_str(new);
+        self.reached += text.len();
+        Ok(new.to_owned())
+    }
+}

@@ -1,0 +1,86 @@
+//! Reads the REST dialect's requests.
+
+use super::encode;
+use crate::a2a::decode;
+use crate::error::{Error, Result};
+use crate::http;
+use crate::json::read::{self, Object, Raw};
+use crate::model::{
+    ContextKey, Cursor, Filter, Instant, ListQuery, Message, Protocol, Role, State, Submit, TaskRef,
+};
+
+const STATUSES: [&str; 5] = ["submitted", "working", "completed", "failed", "cancelled"];
+
+/// The last of the user's messages is the one to act on.
+pub fn submission(body: &[u8]) -> Result<Submit> {
+    let body = read::body(body)?;
+    let mut history = body.need("messages", |raw| read::filled_list(raw, message))?;
+    let Some(last) = history
+        .iter()
+        .rposition(|message| message.role == Role::User)
+    else {
+        return Err(Error::invalid("needs a message whose role is user").at("messages"));
+    };
+    let trailing = history.split_off(last + 1);
+    let message = history.remove(last);
+    Ok(Submit {
+        history,
+        trailing,
+        skill: skill(&body)?,
+        metadata: body.metadata()?,
+        context_id: decode::context_id(&body)?,
+        ..Submit::new(message)
+    })
+}
+
+fn message(raw: &Raw) -> Result<Message> {
+    let fields = read::object(raw)?;
+    decode::message_content(&fields, fields.need("role", decode::role)?, Protocol::V03)
+}
+
+/// The API that this dialect follows also takes it in the metadata, which is otherwise the caller's own.
+fn skill(body: &Object<'_>) -> Result<Option<String>> {
+    if let Some(skill) = body.text("skill")? {
+        return Ok(Some(skill));
+    }
+    let Some(metadata) = body.loose("metadata", read::object) else {
+        return Ok(None);
+    };
+    Ok(metadata.text("skill").unwrap_or(None))
+}
+
+pub fn answer(id: &str, body: &[u8]) -> Result<Submit> {
+    let task = TaskRef::parse(id)?;
+    let message = decode::message_content(&read::body(body)?, Role::User, Protocol::V03)?;
+    Ok(Submit {
+        task: Some(task),
+        ..Submit::new(message)
+    })
+}
+
+pub fn list_query(query: &str) -> Result<ListQuery> {
+    let query = http::query(query)?;
+    let query = read::object(query.raw())?;
+    let mut states = State::ALL.to_vec();
+    if let Some(wanted) = query.get("status", status)? {
+        states.retain(|state| encode::status(*state) == wanted);
+    }
+    let filter = Filter {
+        agents: query.text("agent")?.map(|agent| vec![agent]),
+        states,
+        context: query.text("context_id")?.map(|id| ContextKey::of(&id)),
+        changed_since: Instant::EPOCH,
+    };
+    Ok(ListQuery {
+        filter,
+        size: ListQuery::size(&query, "limit")?,
+        cursor: Cursor::read(&query, "cursor")?,
+    })
+}
+
+fn status(raw: &Raw) -> Result<&'static str> {
+    if read::same_name(&read::string(raw)?, "canceled") {
+        return Ok("cancelled");
+    }
+    read::choice(raw, &STATUSES.map(|name| (name, name)))
+}

@@ -1,0 +1,139 @@
+//! The REST dialect under `/a2a/tasks`: five statuses, and parts that are text or data.
+
+pub mod decode;
+pub mod encode;
+
+use super::Dialect;
+use crate::error::{Error, Result};
+use crate::exchange::{Exchange, Tasks};
+use crate::http::{self, Response};
+use crate::json::{Out, object};
+use crate::model::{Submit, TaskRef};
+use crate::platform::Outgoing;
+use crate::service::{Form, Sent, Show};
+use std::rc::Rc;
+
+const FORM: Form = Form {
+    name: "rest",
+    history_length: None,
+};
+
+pub struct Api;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route<'a> {
+    Get(&'a str),
+    Submit,
+    Answer(&'a str),
+    List,
+    Cancel(&'a str),
+    Delete(&'a str),
+}
+
+impl Dialect for Api {
+    type Route<'a> = Route<'a>;
+
+    fn owns(path: &[&str]) -> bool {
+        matches!(path, ["a2a", "tasks", ..])
+    }
+
+    fn route<'a>(verb: &str, path: &[&'a str]) -> Option<Route<'a>> {
+        match (verb, path) {
+            ("GET", ["a2a", "tasks", id]) => Some(Route::Get(id)),
+            ("POST", ["a2a", "tasks"]) => Some(Route::Submit),
+            ("GET", ["a2a", "tasks"]) => Some(Route::List),
+            ("DELETE", ["a2a", "tasks", id]) => Some(Route::Delete(id)),
+            ("POST", ["a2a", "tasks", id, "cancel"]) => Some(Route::Cancel(id)),
+            ("POST", ["a2a", "tasks", id, "messages"]) => Some(Route::Answer(id)),
+            _ => None,
+        }
+    }
+
+    async fn serve(route: Self::Route<'_>, exchange: &Rc<Exchange>) -> Result<Outgoing> {
+        let tasks = exchange.tasks(None).await?;
+        // All but the poll are boxed, so that its future is not as large as the largest of them.
+        let response = match route {
+            Route::Get(id) => return get(exchange, &tasks, id).await,
+            Route::Submit => {
+                let submit = decode::submission(&exchange.body().await?)?;
+                Box::pin(send(exchange, &tasks, submit)).await?
+            }
+            Route::Answer(id) => {
+                let submit = decode::answer(id, &exchange.body().await?)?;
+                Box::pin(send(exchange, &tasks, submit)).await?
+            }
+            Route::List => Box::pin(list(exchange, &tasks)).await?,
+            Route::Cancel(id) => Box::pin(cancel(&tasks, id)).await?,
+            Route::Delete(id) => Box::pin(delete(&tasks, id)).await?,
+        };
+        Ok(response.into())
+    }
+
+    fn encode_error(error: &Error, _path: &[&str], exchange: &Exchange) -> Response {
+        encode::error(error, exchange.request_id())
+    }
+}
+
+async fn get(exchange: &Exchange, tasks: &Tasks<'_>, id: &str) -> Result<Outgoing> {
+    let polled = tasks.poll(&exchange.poll(TaskRef::parse(id)?)).await?;
+    let response = if polled.is_known {
+        Response::empty(304)
+    } else {
+        Response::json(200, polled.copy.show(FORM, encode::task))
+    };
+    Ok(exchange.polled(&polled, response))
+}
+
+async fn send(exchange: &Exchange, tasks: &Tasks<'_>, submit: Submit) -> Result<Response> {
+    let sent = tasks
+        .send(exchange.send(submit)?, show(exchange, tasks))
+        .await?;
+    Ok(sent_response(&sent))
+}
+
+/// A send only confirms that it is stored, unless the caller prefers to wait.
+fn show(exchange: &Exchange, tasks: &Tasks<'_>) -> Show {
+    match exchange.preferred_wait() {
+        Some(span) => Show::AtRest(tasks.arrived + span),
+        None => Show::Never,
+    }
+}
+
+fn sent_response(sent: &Sent) -> Response {
+    let response = match &sent.task {
+        Some(task) => Response::json(200, encode::task(task))
+            .header("etag", http::etag(sent.summary.revision)),
+        None => Response::json(202, encode::receipt(sent)),
+    };
+    response
+        .header("location", format!("/a2a/tasks/{}", sent.summary.id))
+        .replayed(sent.is_replay)
+}
+
+async fn list(exchange: &Exchange, tasks: &Tasks<'_>) -> Result<Response> {
+    let page = tasks
+        .list(decode::list_query(exchange.query())?, &|task| {
+            encode::task(task).render()
+        })
+        .await?;
+    let body = object! {
+        "tasks": Out::list(page.tasks.into_iter().map(Out::Rendered)),
+        "next_cursor": page.next_cursor.map_or(Out::NULL, Out::from),
+    };
+    Ok(Response::json(200, body).private())
+}
+
+async fn cancel(tasks: &Tasks<'_>, id: &str) -> Result<Response> {
+    let task = tasks.cancel(&TaskRef::parse(id)?).await?;
+    Ok(Response::json(
+        200,
+        object! { "id": task.id, "status": encode::status(task.status.state) },
+    )
+    .private())
+}
+
+async fn delete(tasks: &Tasks<'_>, id: &str) -> Result<Response> {
+    let task = TaskRef::parse(id)?;
+    tasks.delete(&task).await?;
+    Ok(Response::json(202, object! { "id": task.id, "deleted": true }).private())
+}

@@ -1,0 +1,121 @@
+//! Carries out one effect, and tells the task how it went.
+
+use super::{Assignment, Driver, Host, Reporter};
+use crate::error::{Error, Result};
+use crate::json::object;
+use crate::model::{Outcome, Report, Span};
+use crate::protocol::IndexCall;
+use crate::task::{Command, Effect, Head};
+use futures_util::future::{Either, select};
+use std::pin::pin;
+use std::rc::Rc;
+
+/// The least time between two commits of an agent's output.
+const BATCH_INTERVAL: Span = Span::millis(50);
+/// With no stream open, output may wait for this many intervals, which saves that many rows.
+const UNWATCHED_INTERVALS: u32 = 10;
+
+impl<H: Host> Driver<H> {
+    pub(super) async fn perform(&self, effect: Effect, head: Rc<Head>) -> Result<()> {
+        let command = match effect {
+            Effect::Run { run } => return self.run(run, head).await,
+            Effect::CancelAtAgent => {
+                let result = self.host.cancel_at_agent(&head).await;
+                Command::CancelSent {
+                    ok: self.went_well(&head, "agent_cancel", result),
+                }
+            }
+            Effect::Index => {
+                let result = self
+                    .host
+                    .index(head.caller.owner, IndexCall::update(&head))
+                    .await;
+                Command::Indexed {
+                    version: head.index_version(),
+                    ok: self.went_well(&head, "index", result),
+                }
+            }
+            Effect::Deliver { serial, seq } => {
+                let result = self.host.post(self.webhook_post(&head, serial)?).await;
+                Command::Delivered {
+                    serial,
+                    seq,
+                    ok: self.went_well(&head, "webhook", result),
+                }
+            }
+        };
+        self.apply(command).await?;
+        Ok(())
+    }
+
+    /// Logs the cause if it did not.
+    fn went_well(&self, head: &Head, target: &str, result: Result<(), String>) -> bool {
+        let Err(cause) = result else { return true };
+        self.log(
+            "delivery_failed",
+            head,
+            object! { "target": target, "cause": cause },
+        );
+        false
+    }
+
+    async fn run(&self, run: u32, head: Rc<Head>) -> Result<()> {
+        self.log(
+            "attempt",
+            &head,
+            object! { "attempt": head.turn.attempt(), "run": run },
+        );
+        let reporter = Rc::new(Reporter::default());
+        let task = self.store.task(&self.host, head.bytes)?;
+        let agent = self.host.run_agent(Assignment {
+            head: head.clone(),
+            task,
+            reporter: reporter.clone(),
+        });
+        let mut outcome = match select(pin!(agent), pin!(self.store_batches(run, &reporter))).await
+        {
+            Either::Left((outcome, _)) => outcome,
+            Either::Right((error, _)) => return Err(error),
+        };
+        self.host.conceal(&head.agent, &mut outcome);
+        if let Outcome::Fault(fault) = &outcome {
+            self.log_fault(&head, fault);
+        }
+        self.store_report(run, &reporter, Some(outcome)).await
+    }
+
+    /// Stores the agent's updates for as long as it runs. Returns only if that fails.
+    async fn store_batches(&self, run: u32, reporter: &Reporter) -> Error {
+        loop {
+            reporter.filled().await;
+            if let Err(error) = self.store_report(run, reporter, None).await {
+                return error;
+            }
+            for _ in 0..UNWATCHED_INTERVALS {
+                self.host.sleep(BATCH_INTERVAL).await;
+                if self.watchers.get() > 0 || reporter.is_urgent() {
+                    break;
+                }
+            }
+        }
+    }
+
+    async fn store_report(
+        &self,
+        run: u32,
+        reporter: &Reporter,
+        outcome: Option<Outcome>,
+    ) -> Result<()> {
+        // This may be dropped while it waits, so the updates are taken only once the wait is over.
+        let _quiet = self.quiet().await?;
+        let report = Report {
+            updates: reporter.take(),
+            outcome,
+        };
+        self.commit(
+            Command::Report { run, report },
+            self.host.rules(&self.existing()?.agent)?,
+        )?;
+        Ok(())
+    }
+}

@@ -1,0 +1,96 @@
+//! Reads, which may wait for a change, and say how long their answer will stay true.
+
+use super::{Driver, HEARTBEAT, Host, leases};
+use crate::error::{Error, Result};
+use crate::model::{Instant, Span};
+use crate::protocol::{Hold, Log, MAX_LEASE, Read, Summary, Until};
+use crate::task::{Command, Head, Verdict};
+use std::rc::Rc;
+
+/// How long an edge may keep a task that has ended. It bounds how long a deleted one is seen.
+const COPY_LIFETIME: Span = Span::minutes(5);
+
+impl<H: Host> Driver<H> {
+    /// `verdict` is that of the command which this read follows.
+    pub(super) async fn read(&self, read: Read, verdict: Verdict) -> Result<Summary> {
+        let began = self.host.now();
+        let mut head = self.visible().await?;
+        if let Some(hold) = read.hold {
+            head = self.hold(head, hold, began).await?;
+        }
+        if !read.lease.is_zero() {
+            self.leases.let_changes_pass().await;
+            head = self.existing()?;
+            if !head.is_visible() {
+                return Err(Error::task_not_found());
+            }
+        }
+        let arrived = leases::arrival(began, read.sent);
+        let mut summary = Summary::of(&head);
+        summary.good_for = self.promise(&head, read.lease.min(MAX_LEASE), arrived)?;
+        summary.waited = self.host.now() - arrived;
+        summary.replayed = verdict == Verdict::Replayed;
+        if wants_log(read.log, &head) {
+            summary.log = head.bytes;
+        }
+        if read.webhooks {
+            summary.webhooks = head
+                .hooks
+                .iter()
+                .map(|hook| hook.config.without_secrets())
+                .collect();
+        }
+        if read.context_id {
+            summary.context_id = Some(self.store.outline(&self.host)?.context_id.clone());
+        }
+        Ok(summary)
+    }
+
+    async fn hold(&self, mut head: Rc<Head>, hold: Hold, began: Instant) -> Result<Rc<Head>> {
+        loop {
+            let has_happened = match hold.until {
+                Until::Rest => head.state.is_at_rest(),
+                Until::Leaves(revision) => head.revision() != revision || head.state.has_ended(),
+            };
+            let left = began + hold.span - self.host.now();
+            if has_happened || left.is_zero() {
+                return Ok(head);
+            }
+            // Looking again now and then lets this request notice a lost alarm, or a replaced object.
+            self.next_change_or(left.min(HEARTBEAT)).await?;
+            head = self.named(head.nonce).await?;
+        }
+    }
+
+    /// How long the task will stay as it is, counted from when the call `arrived`.
+    fn promise(&self, head: &Head, lease: Span, arrived: Instant) -> Result<Span> {
+        let now = self.host.now().max(arrived);
+        if head.state.has_ended() {
+            let until_purge = head.purge_at().unwrap_or(Instant::NEVER) - now;
+            return Ok(until_purge.min(COPY_LIFETIME));
+        }
+        if lease.is_zero() {
+            return Ok(Span::ZERO);
+        }
+        if let Some(until) = leases::spell_to_store(head, now) {
+            self.commit(
+                Command::AllowLeases { until },
+                self.host.rules(&head.agent)?,
+            )?;
+        }
+        if !self.leases.grant(head, now + lease) {
+            return Ok(Span::ZERO);
+        }
+        Ok(now + lease - arrived)
+    }
+}
+
+fn wants_log(wanted: Log, head: &Head) -> bool {
+    match wanted {
+        Log::Never => false,
+        Log::Always => true,
+        Log::AtRest => head.state.is_at_rest(),
+        Log::Unless(known) => known != head.revision(),
+        Log::UpTo(bytes) => head.bytes <= bytes,
+    }
+}

@@ -1,0 +1,93 @@
+//! The routes that are about no task: discovery, tokens, callbacks and the console. Their errors are
+//! the REST dialect's.
+
+use super::{assets, callback, token};
+use crate::a2a::card::{self, Edition};
+use crate::agent::Agent;
+use crate::dialect::a2a::cards;
+use crate::dialect::{Dialect, rest};
+use crate::error::{Error, Result};
+use crate::exchange::Exchange;
+use crate::http::Response;
+use crate::json::{Out, object};
+use crate::platform::Outgoing;
+use futures_util::future::join_all;
+use std::rc::Rc;
+
+pub struct Site;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route<'a> {
+    Home,
+    Asset(&'a str),
+    Health,
+    Token,
+    Agents,
+    DefaultCard(Option<Edition>),
+    Callback { owner: &'a str, task: &'a str },
+}
+
+impl Dialect for Site {
+    type Route<'a> = Route<'a>;
+
+    fn owns(_path: &[&str]) -> bool {
+        true
+    }
+
+    fn route<'a>(verb: &str, path: &[&'a str]) -> Option<Route<'a>> {
+        Some(match (verb, path) {
+            ("POST", ["a2a", "callbacks", owner, task]) => Route::Callback { owner, task },
+            ("POST", ["v1", "auth", "token"]) => Route::Token,
+            ("GET", ["a2a", "agents"]) => Route::Agents,
+            ("GET", [".well-known", "agent-card.json"]) => Route::DefaultCard(None),
+            ("GET", [".well-known", "agent.json"]) => Route::DefaultCard(Some(Edition::Rest)),
+            ("GET", ["healthz"]) => Route::Health,
+            ("GET", []) => Route::Home,
+            ("GET", ["console"]) => Route::Asset("index.html"),
+            ("GET", ["console", name] | [name @ "openapi.json"]) => Route::Asset(name),
+            _ => return None,
+        })
+    }
+
+    async fn serve(route: Self::Route<'_>, exchange: &Rc<Exchange>) -> Result<Outgoing> {
+        let response = match route {
+            Route::Home => assets::home(exchange),
+            Route::Asset(name) => assets::serve(exchange, name)?,
+            Route::Health => health(exchange)?,
+            Route::Token => token::serve(exchange).await?,
+            Route::Agents => agents(exchange).await?,
+            Route::DefaultCard(edition) => cards::serve(exchange, None, edition).await?,
+            Route::Callback { owner, task } => callback::serve(exchange, owner, task).await?,
+        };
+        Ok(response.into())
+    }
+
+    fn encode_error(error: &Error, _path: &[&str], exchange: &Exchange) -> Response {
+        rest::encode::error(error, exchange.request_id())
+    }
+}
+
+/// Healthy means that the settings are valid.
+fn health(exchange: &Exchange) -> Result<Response> {
+    exchange.settings()?;
+    Ok(Response::json(200, object! { "status": "ok" }).header("cache-control", "no-store"))
+}
+
+/// Any valid token may list them.
+async fn agents(exchange: &Rc<Exchange>) -> Result<Response> {
+    let agents = exchange.tasks(None).await?.agents;
+    let settings = exchange.settings()?;
+    let profiles = join_all(agents.all().iter().map(Agent::profile)).await;
+    let listed = profiles.iter().map(|profile| {
+        let url = card::agent_url(exchange.base_url(&settings), &profile.id);
+        object! { "id": &profile.id, "name": &profile.name, "description": &profile.description, "url": url }
+    });
+    let default = agents
+        .default()
+        .map_or(Out::NULL, |agent| agent.id().into());
+    Ok(Response::json(
+        200,
+        object! { "agents": Out::list(listed), "default": default },
+    )
+    .private())
+}

@@ -1,0 +1,207 @@
+//! One request in hand: what HTTP says about it, and the way from it to [`Tasks`].
+
+mod port;
+mod replies;
+mod stream;
+
+pub use port::Location;
+pub use stream::Narrator;
+
+use crate::config::Settings;
+use crate::error::{Error, Kind, Result};
+use crate::http;
+use crate::model::{
+    Cursor, Digest, MAX_WISH_BYTES, RetryKey, Span, Submit, TaskId, TaskRef, Trace, Wishes,
+};
+use crate::platform::{self, Context, Env, Request, Url};
+use crate::service::{self, Poll, SendRequest};
+use std::cell::{Cell, OnceCell};
+use std::rc::Rc;
+
+const MAX_BODY_BYTES: usize = 4 * 1024 * 1024;
+
+pub type Tasks<'a> = service::Tasks<'a, Location>;
+
+pub struct Exchange {
+    pub request: Request,
+    pub env: Env,
+    pub context: Context,
+    /// The task that the request is about, for the log.
+    pub task: Cell<Option<TaskId>>,
+    url: String,
+    request_id: OnceCell<String>,
+}
+
+impl Exchange {
+    pub fn new(request: Request, env: Env, context: Context) -> Rc<Self> {
+        Rc::new(Self {
+            url: request.url(),
+            request,
+            env,
+            context,
+            task: Cell::new(None),
+            request_id: OnceCell::new(),
+        })
+    }
+
+    pub fn settings(&self) -> Result<Rc<Settings>> {
+        Settings::of(&self.env)
+    }
+
+    /// Checks the token, and gives its caller's tasks. `agent` is the one that the path names.
+    pub async fn tasks<'a>(self: &Rc<Self>, agent: Option<&'a str>) -> Result<Tasks<'a>> {
+        let arrived = platform::now();
+        let settings = self.settings()?;
+        let authorization = self.request.header("authorization");
+        let principal = settings
+            .authority
+            .authenticate(authorization.as_deref(), arrived)
+            .await?;
+        let agents = settings.agents.clone();
+        Ok(Tasks {
+            port: Location::new(self.clone(), settings),
+            agents,
+            principal,
+            agent,
+            arrived,
+        })
+    }
+
+    /// The runtime has normalised the URL, so it can be cut up with no parser.
+    fn origin_and_target(&self) -> (&str, &str) {
+        match self.url.match_indices('/').nth(2) {
+            Some((path_start, _)) => self.url.split_at(path_start),
+            None => (&self.url, ""),
+        }
+    }
+
+    /// Where callers reach this server.
+    pub fn base_url<'a>(&'a self, settings: &'a Settings) -> &'a str {
+        let (origin, _) = self.origin_and_target();
+        settings.public_url.as_deref().unwrap_or(origin)
+    }
+
+    pub fn path(&self) -> &str {
+        let (_, target) = self.origin_and_target();
+        target.split_once('?').map_or(target, |(path, _)| path)
+    }
+
+    pub fn query(&self) -> &str {
+        self.url.split_once('?').map_or("", |(_, query)| query)
+    }
+
+    /// A header that is there and not empty.
+    pub fn header(&self, name: &'static str) -> Option<String> {
+        self.request.header(name).filter(|value| !value.is_empty())
+    }
+
+    /// Cloudflare's own id where there is one, so that its logs and ours can be joined.
+    pub fn request_id(&self) -> &str {
+        self.request_id.get_or_init(|| {
+            if let Some(ray) = self.header("cf-ray")
+                && ray.len() <= 64
+                && ray
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+            {
+                return ray;
+            }
+            platform::random().map_or_else(|_| "unknown".into(), |id| id.to_string())
+        })
+    }
+
+    pub async fn body(&self) -> Result<Vec<u8>> {
+        let body = self.body_up_to(MAX_BODY_BYTES).await?;
+        body.ok_or_else(|| {
+            Kind::BodyTooLarge.because("The request's body is larger than the limit of 4 MiB.")
+        })
+    }
+
+    /// `None` if it is longer.
+    pub async fn body_up_to(&self, limit: usize) -> Result<Option<Vec<u8>>> {
+        self.request
+            .body()
+            .up_to(limit)
+            .await
+            .map_err(|_| Error::invalid("The request's body broke off."))
+    }
+
+    /// A poll of this task, with what the headers say of it.
+    pub fn poll(&self, task: TaskRef) -> Poll {
+        let known = self
+            .request
+            .header("if-none-match")
+            .map(|tags| http::known_revisions(&tags));
+        Poll {
+            task,
+            known,
+            wait: self.preferred_wait(),
+        }
+    }
+
+    pub fn preferred_wait(&self) -> Option<Span> {
+        http::preferred_wait(&self.request.header("prefer")?)
+    }
+
+    /// A send of this message, with what the headers say of it.
+    pub fn send(&self, submit: Submit) -> Result<SendRequest> {
+        Ok(SendRequest {
+            submit,
+            key: self.idempotency_key(),
+            trace: self.trace()?,
+        })
+    }
+
+    pub fn trace(&self) -> Result<Trace> {
+        Ok(Trace {
+            request_id: self.request_id().to_owned(),
+            origin: self.vouched_origin(),
+            traceparent: self.header("traceparent").and_then(http::traceparent),
+            wishes: Wishes {
+                extensions: self.extensions()?,
+                output_modes: Vec::new(),
+            },
+        })
+    }
+
+    pub fn idempotency_key(&self) -> Option<RetryKey> {
+        let key = self.header("idempotency-key")?;
+        Some(RetryKey(Digest::of("idempotency key", &[key.as_bytes()])))
+    }
+
+    pub fn resume_point(&self) -> Option<Cursor> {
+        Some(Cursor {
+            text: self.header("last-event-id")?,
+            name: "Last-Event-ID",
+        })
+    }
+
+    /// A caller writes the `Host` header, and an agent posts its output and token to this origin. So
+    /// it is empty unless Cloudflare routed the request by it, or it cannot lead off the machine.
+    fn vouched_origin(&self) -> String {
+        let (origin, _) = self.origin_and_target();
+        match Url::parse(origin) {
+            Some(url) if url.is_loopback() => url.origin(),
+            // Cloudflare routes by the name alone, whatever port the header gives.
+            Some(url) if url.is_https() && self.request.has_data_centre() => {
+                format!("https://{}", url.host)
+            }
+            _ => String::new(),
+        }
+    }
+
+    fn extensions(&self) -> Result<Option<String>> {
+        let Some(uris) = self
+            .header("a2a-extensions")
+            .or_else(|| self.header("x-a2a-extensions"))
+        else {
+            return Ok(None);
+        };
+        if uris.len() > MAX_WISH_BYTES || !http::is_printable(&uris) {
+            return Err(Error::invalid(
+                "A2A-Extensions must be at most 4 KiB of printable ASCII.",
+            ));
+        }
+        Ok(Some(uris))
+    }
+}

@@ -1,0 +1,101 @@
+//! The service's port, as the Workers runtime provides it.
+
+use super::Exchange;
+use crate::config::Settings;
+use crate::error::Result;
+use crate::http::Response;
+use crate::model::{Clock, Digest, Instant, Owner, Span, TaskAddress};
+use crate::outbound::guard;
+use crate::platform::{self, Bindings, cache};
+use crate::protocol::{Failure, IndexCall, IndexReply, Objects, TaskCall};
+use crate::service::{Copies, Port};
+use std::cell::RefCell;
+use std::rc::Rc;
+
+thread_local!(static COPIES: RefCell<Copies> = RefCell::default());
+
+/// The place where a request arrived: its isolate and its data centre.
+#[derive(Clone)]
+pub struct Location {
+    exchange: Rc<Exchange>,
+    settings: Rc<Settings>,
+}
+
+impl Location {
+    pub(super) fn new(exchange: Rc<Exchange>, settings: Rc<Settings>) -> Self {
+        Self { exchange, settings }
+    }
+
+    /// The owner is in the key, which is looked up only after the token has been checked. The base
+    /// URL keeps two deployments in one zone apart.
+    fn cache_key(&self, task: TaskAddress) -> String {
+        format!(
+            "{}/.copies/1/{task}",
+            self.exchange.base_url(&self.settings)
+        )
+    }
+}
+
+impl Clock for Location {
+    fn now(&self) -> Instant {
+        platform::now()
+    }
+
+    async fn sleep(&self, span: Span) {
+        platform::sleep(span).await;
+    }
+}
+
+impl Objects for Location {
+    type Reply = platform::Response;
+
+    async fn try_task(&self, task: TaskAddress, call: &TaskCall) -> Result<Self::Reply, Failure> {
+        self.exchange.task.set(Some(task.id));
+        self.exchange.env.try_task(task, call).await
+    }
+
+    async fn try_index(&self, owner: Owner, call: &IndexCall) -> Result<IndexReply, Failure> {
+        self.exchange.env.try_index(owner, call).await
+    }
+}
+
+impl Port for Location {
+    fn random(&self) -> Result<Digest> {
+        platform::random()
+    }
+
+    fn with_copies<T>(&self, work: impl FnOnce(&mut Copies) -> T) -> T {
+        COPIES.with_borrow_mut(work)
+    }
+
+    async fn cache_find(&self, task: TaskAddress) -> Option<Self::Reply> {
+        cache::find(&self.cache_key(task)).await
+    }
+
+    fn cache_put(&self, task: TaskAddress, reply: &Self::Reply, headers: &Response) {
+        cache::put(self.cache_key(task), reply, headers, &self.exchange.context);
+    }
+
+    async fn cache_delete(&self, task: TaskAddress) {
+        cache::delete(&self.cache_key(task)).await;
+    }
+
+    async fn admits_send(&self, owner: Owner) -> bool {
+        self.exchange
+            .env
+            .is_within_limit("SEND_LIMIT", owner.to_string())
+            .await
+    }
+
+    fn check_webhook_url(&self, url: &str) -> Result<()> {
+        guard::check(url, &self.settings.agents.open_hosts)
+    }
+
+    async fn hang_up(&self) {
+        self.exchange.request.hung_up().await;
+    }
+
+    fn spawn(&self, work: impl Future<Output = ()> + 'static) {
+        self.exchange.context.spawn(work);
+    }
+}

@@ -1,0 +1,75 @@
+//! The headers that replies have in every dialect.
+
+use super::Exchange;
+use crate::error::{Error, Kind, Step};
+use crate::http::{self, Response};
+use crate::json::object;
+use crate::model::Digest;
+use crate::platform::{self, Outgoing};
+use crate::service::{Polled, Source};
+
+impl Exchange {
+    /// The reply to a poll.
+    pub fn polled(&self, polled: &Polled, response: Response) -> Outgoing {
+        let source = match polled.source {
+            Source::Memory => "memory",
+            Source::Cache => "cache",
+            Source::Object => "object",
+        };
+        let etag = http::etag(polled.copy.summary.revision);
+        Outgoing::recurring(
+            response
+                .header("etag", etag)
+                .private()
+                .header("x-task-source", source),
+        )
+    }
+
+    /// Gives a response an ETag of its content, and makes it a 304 if the caller has that.
+    pub fn revalidated(&self, mut response: Response) -> Response {
+        let pieces: Vec<_> = response.body.pieces().collect();
+        let etag = format!("\"{}\"", Digest::of("etag", &pieces));
+        if let Some(tags) = self.header("if-none-match")
+            && http::etag_matches(&tags, &etag)
+        {
+            response = Response {
+                headers: response.headers,
+                ..Response::empty(304)
+            };
+        }
+        response.header("etag", etag)
+    }
+
+    /// The reply to an error, which `encode` writes in the dialect.
+    pub fn refuse(&self, error: Error, encode: impl FnOnce(&Error) -> Response) -> Outgoing {
+        let error = self.disclose(error);
+        let response = encode(&error)
+            .explaining(&error)
+            .header("x-request-id", self.request_id().to_owned())
+            .header("cache-control", "no-store");
+        response.into()
+    }
+
+    /// A fault of the server's own is told in full to the log, and only in outline to the caller.
+    pub(super) fn disclose(&self, error: Error) -> Error {
+        let outline = match (error.kind, error.path.first()) {
+            (Kind::BadSetting, Some(Step::Key(name))) => {
+                format!("The server's {name} setting is not valid. Its log says why.")
+            }
+            (Kind::BadSetting | Kind::Internal, _) => {
+                "The server had an internal error. Its log says why.".into()
+            }
+            (Kind::Unavailable | Kind::Storage, _) => {
+                "The server cannot do this just now. Try again shortly.".into()
+            }
+            _ => return error,
+        };
+        platform::log(object! {
+            "event": error.log_event(),
+            "task_id": self.task.get(),
+            "request_id": self.request_id(),
+            "cause": error.to_string(),
+        });
+        error.kind.because(outline)
+    }
+}

@@ -1,0 +1,86 @@
+//! Sends a feed to the caller as server-sent events.
+
+use super::{Exchange, Location};
+use crate::error::{Error, Result};
+use crate::http::{EVENT_STREAM, Response};
+use crate::json::Rope;
+use crate::platform::{Outgoing, Pipe};
+use crate::service::{Feed, News};
+use std::ops::ControlFlow;
+use std::rc::Rc;
+
+/// Events can be far longer than their lines of the log, so they are not left to pile up.
+const FLUSH_BYTES: usize = 256 * 1024;
+
+/// Tells a task's news in one dialect.
+pub trait Narrator {
+    /// Breaks if the dialect cannot tell any more of it.
+    fn tell(&mut self, news: News, out: &mut Rope) -> ControlFlow<()>;
+    /// Says why the stream cannot go on.
+    fn tell_failure(&self, error: &Error, out: &mut Rope);
+}
+
+impl Exchange {
+    pub fn stream(
+        self: &Rc<Self>,
+        mut feed: Feed<Location>,
+        mut narrator: Box<dyn Narrator>,
+    ) -> Outgoing {
+        let response = Response::new(200, EVENT_STREAM, Rope::default())
+            .header("cache-control", "private, no-cache, no-transform");
+        let (outgoing, mut pipe) = Outgoing::piped(response);
+        let exchange = self.clone();
+        self.context.spawn(async move {
+            if let Err(error) = relay(&mut feed, narrator.as_mut(), &mut pipe).await {
+                let mut ending = Rope::default();
+                narrator.tell_failure(&exchange.disclose(error), &mut ending);
+                // The stream is over whether or not anyone still reads it.
+                let _ = pipe.write_all(ending).await;
+            }
+            pipe.close();
+        });
+        outgoing
+    }
+}
+
+/// Returns when the stream is complete, or its reader has gone.
+async fn relay(
+    feed: &mut Feed<Location>,
+    narrator: &mut dyn Narrator,
+    pipe: &mut Pipe,
+) -> Result<()> {
+    loop {
+        let mut out = Rope::default();
+        let next_step = tell_what_has_come(feed, narrator, &mut out)?;
+        if pipe.write_all(out).await.is_err() {
+            return Ok(());
+        }
+        match next_step {
+            NextStep::Stop => return Ok(()),
+            NextStep::TellMore => {}
+            NextStep::Receive => feed.receive().await?,
+        }
+    }
+}
+
+enum NextStep {
+    Stop,
+    TellMore,
+    Receive,
+}
+
+fn tell_what_has_come(
+    feed: &mut Feed<Location>,
+    narrator: &mut dyn Narrator,
+    out: &mut Rope,
+) -> Result<NextStep> {
+    while let Some(news) = feed.next()? {
+        if narrator.tell(news, out).is_break() || feed.has_ended() {
+            return Ok(NextStep::Stop);
+        }
+        if out.len() >= FLUSH_BYTES {
+            return Ok(NextStep::TellMore);
+        }
+    }
+    Ok(NextStep::Receive)
+}

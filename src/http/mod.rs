@@ -1,0 +1,17 @@
+//! HTTP as plain values: responses, paths, headers and server-sent events. It knows no dialect.
+
+mod headers;
+mod path;
+mod response;
+pub mod sse;
+
+pub use headers::{
+    charset, credentials, etag, etag_matches, filename, is_json, is_json_lines, is_printable,
+    known_revisions, media_type, preferred_wait, require_json, traceparent,
+};
+pub use path::{query, segments};
+pub use response::{Headers, Response};
+
+pub const JSON: &str = "application/json";
+pub const A2A_JSON: &str = "application/a2a+json";
+pub const EVENT_STREAM: &str = "text/event-stream";

@@ -1,0 +1,151 @@
+//! The driver's world, as the Workers runtime provides it.
+
+use crate::agent::Run;
+use crate::config::Settings;
+use crate::driver::{Assignment, Host, Post};
+use crate::error::Result;
+use crate::json::Out;
+use crate::model::{Clock, Digest, Fault, Instant, Outcome, Owner, Span};
+use crate::outbound::guard;
+use crate::platform::{self, Database, Env, Fetcher, Payload};
+use crate::protocol::{IndexCall, Objects};
+use crate::task::{Head, Rules};
+use std::rc::Rc;
+
+/// For a webhook, the index, and telling an agent to stop.
+const DELIVERY_TIMEOUT: Span = Span::seconds(10);
+
+pub struct Workerd {
+    pub database: Database,
+    env: Env,
+}
+
+impl Workerd {
+    pub fn new(state: &worker::State, env: Env) -> Self {
+        Self {
+            database: Database::of(state),
+            env,
+        }
+    }
+
+    fn settings(&self) -> Result<Rc<Settings>, String> {
+        Settings::of(&self.env).map_err(|error| error.to_string())
+    }
+
+    async fn try_agent(
+        &self,
+        Assignment {
+            head,
+            task,
+            reporter,
+        }: Assignment,
+    ) -> Result<Outcome, Fault> {
+        let settings = self.settings().map_err(Fault::away)?;
+        let agent = settings
+            .agents
+            .get(&head.agent)
+            .ok_or_else(|| Fault::away(gone(&head)))?;
+        let base_url = match (&settings.public_url, head.turn.trace.origin.as_str()) {
+            (Some(url), _) => Some(url.as_str()),
+            (None, "") => None,
+            (None, origin) => Some(origin),
+        };
+        let open_hosts = &settings.agents.open_hosts;
+        agent
+            .kind
+            .run(Run {
+                task: &head,
+                content: task,
+                reporter: &reporter,
+                env: &self.env,
+                base_url,
+                open_hosts,
+            })
+            .await
+    }
+}
+
+fn gone(head: &Head) -> String {
+    format!(
+        "The agent \"{}\" is not in this server's settings: it was renamed or removed.",
+        head.agent
+    )
+}
+
+async fn in_time<T>(work: impl Future<Output = T>) -> Result<T, String> {
+    platform::within(DELIVERY_TIMEOUT, work)
+        .await
+        .ok_or_else(|| "no reply in time".into())
+}
+
+impl Clock for Workerd {
+    fn now(&self) -> Instant {
+        platform::now()
+    }
+
+    async fn sleep(&self, span: Span) {
+        platform::sleep(span).await;
+    }
+}
+
+impl Host for Workerd {
+    fn random(&self) -> Result<Digest> {
+        platform::random()
+    }
+
+    fn rules(&self, agent: &str) -> Result<Rules> {
+        let settings = Settings::of(&self.env)?;
+        Ok(Rules {
+            policy: settings.agents.get(agent).map(|agent| agent.policy),
+            retention: settings.retention,
+        })
+    }
+
+    fn conceal(&self, agent: &str, outcome: &mut Outcome) {
+        if let Ok(settings) = self.settings() {
+            settings.agents.conceal(agent, outcome);
+        }
+    }
+
+    fn log(&self, line: Out<'_>) {
+        platform::log(line);
+    }
+
+    async fn run_agent(&self, assignment: Assignment) -> Outcome {
+        self.try_agent(assignment)
+            .await
+            .unwrap_or_else(Outcome::Fault)
+    }
+
+    async fn cancel_at_agent(&self, head: &Head) -> Result<(), String> {
+        let settings = self.settings()?;
+        let agent = settings.agents.get(&head.agent).ok_or_else(|| gone(head))?;
+        in_time(agent.kind.cancel(head))
+            .await?
+            .map_err(|fault| fault.message)
+    }
+
+    async fn post(&self, Post { url, headers, body }: Post) -> Result<(), String> {
+        // The list of exempt hosts may have changed since the webhook was registered.
+        guard::check(&url, &self.settings()?.agents.open_hosts)
+            .map_err(|error| error.to_string())?;
+        let headers: Vec<_> = headers
+            .iter()
+            .map(|(name, value)| (*name, value.as_ref()))
+            .collect();
+        let payload = Payload::from(body);
+        match in_time(Fetcher::internet().send(&url, &headers, Some(&payload))).await? {
+            Ok(response) if (200..300).contains(&response.status()) => Ok(()),
+            Ok(response) => Err(format!("HTTP {}", response.status())),
+            // The runtime's own words could quote the URL, which may hold a secret.
+            Err(_) => Err("no connection".into()),
+        }
+    }
+
+    async fn index(&self, owner: Owner, call: IndexCall) -> Result<(), String> {
+        match in_time(self.env.call_index(owner, &call)).await? {
+            Ok(_) => Ok(()),
+            Err(error) => Err(error.to_string()),
+        }
+    }
+}

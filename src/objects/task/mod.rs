@@ -1,0 +1,81 @@
+//! The Durable Object that holds one task.
+
+mod host;
+mod storage;
+
+use crate::driver::{Driver, LogReader, Served};
+use crate::error::Result;
+use crate::json::Rope;
+use crate::platform::{self, Context, Env, Outgoing, Pipe, Request};
+use crate::protocol::{TaskReply, framing};
+use host::Workerd;
+use std::rc::Rc;
+use wasm_bindgen::JsValue;
+use wasm_bindgen::prelude::wasm_bindgen;
+use worker::worker_sys::DurableObjectState;
+
+#[wasm_bindgen]
+pub struct TaskObject {
+    driver: Rc<Driver<Workerd>>,
+    context: Rc<Context>,
+}
+
+#[wasm_bindgen]
+impl TaskObject {
+    #[wasm_bindgen(constructor)]
+    pub fn new(state: DurableObjectState, env: Env) -> Self {
+        let state = worker::State::from(state);
+        Self {
+            driver: Rc::new(Driver::new(Workerd::new(&state, env))),
+            context: Rc::new(Context::Object(state)),
+        }
+    }
+
+    pub fn fetch(&self, request: JsValue) -> JsValue {
+        let driver = self.driver.clone();
+        let context = self.context.clone();
+        platform::run(async move {
+            serve(&driver, Request::new(request), &context)
+                .await?
+                .into_response(&context)
+        })
+    }
+
+    pub fn alarm(&self) -> JsValue {
+        let driver = self.driver.clone();
+        platform::run(async move { driver.on_alarm().await.map(|()| JsValue::UNDEFINED) })
+    }
+}
+
+async fn serve(
+    driver: &Rc<Driver<Workerd>>,
+    request: Request,
+    context: &Context,
+) -> Result<Outgoing> {
+    let call = match request.call().await {
+        Ok(call) => call,
+        Err(error) => {
+            return Ok(framing::whole_reply(&TaskReply::Refused(error), Rope::default())?.into());
+        }
+    };
+    let Served { mut response, rest } = driver.serve(call).await?;
+    let Some(rest) = rest else {
+        return Ok(Outgoing::recurring(response));
+    };
+    let start = std::mem::take(&mut response.body);
+    let (outgoing, pipe) = Outgoing::piped(response);
+    context.spawn(stream(start, rest, pipe));
+    Ok(outgoing)
+}
+
+/// Whatever breaks the stream off, the edge asks again, and is told the reason then.
+async fn stream(start: Rope, mut rest: LogReader<Workerd>, mut pipe: Pipe) {
+    let mut written = pipe.write_all(start).await;
+    while written.is_ok() {
+        match rest.next().await {
+            Ok(Some(piece)) => written = pipe.write(&piece).await,
+            Ok(None) => return pipe.close(),
+            Err(_) => return,
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! How a call and a task object's reply travel over HTTP. Both ends are here.
+//!
+//! A reply is one line of JSON, a [`TaskReply`], and then the part of the log that it announces.
+//! It takes one of three forms, the cheapest that fits:
+//!
+//! | Form | When | Marked by |
+//! |---|---|---|
+//! | The line in a header, and no body | It is short, and no log follows | `x-reply` |
+//! | One body | The log is in hand | `x-length` |
+//! | A stream, in which a blank line is a heartbeat | The log is long, or still growing | |
+//!
+//! A reply that holds the whole of an ended task also has `x-final-for`. The edge puts that very body
+//! into the Cache API, under `x-good-until`, and reads it back as it would a reply.
+
+use super::{Failure, Summary, TaskCall, TaskReply, Unreachable};
+use crate::error::{Error, Result};
+use crate::http::{self, Response};
+use crate::json::{self, Rope};
+use crate::model::{Entry, Instant, Lines, Span, Task};
+
+/// A read travels in this header, which spares the object reading a body.
+pub const CALL_HEADER: &str = "x-call";
+const REPLY_HEADER: &str = "x-reply";
+const LENGTH_HEADER: &str = "x-length";
+const FINAL_HEADER: &str = "x-final-for";
+const UNTIL_HEADER: &str = "x-good-until";
+const MAX_HEADER_BYTES: usize = 1024;
+
+pub const HEARTBEAT: &[u8] = b"\n";
+
+pub enum FramedCall {
+    InHeader(String),
+    InBody(Rope),
+}
+
+pub fn frame_call(call: &TaskCall) -> Result<FramedCall> {
+    let json = json::save(call)?;
+    Ok(match call {
+        // It holds only ids and numbers.
+        TaskCall::Read(_) => FramedCall::InHeader(json.into_string()),
+        _ => FramedCall::InBody(json),
+    })
+}
+
+/// A reply whose log, if it has any, is in hand.
+pub fn whole_reply(reply: &TaskReply, log: Rope) -> Result<Response> {
+    let mut body = json::save(reply)?;
+    if log.len() == 0 && body.len() <= MAX_HEADER_BYTES {
+        let line = body.clone().into_string();
+        if http::is_printable(&line) {
+            return Ok(Response::empty(200).header(REPLY_HEADER, line));
+        }
+    }
+    body.push(b"\n");
+    body.append(log);
+    let length = body.len().to_string();
+    Ok(with_body(reply, body).header(LENGTH_HEADER, length))
+}
+
+/// The start of a reply whose log is yet to be written.
+pub fn streamed_reply(reply: &TaskReply) -> Result<Response> {
+    let mut body = json::save(reply)?;
+    body.push(b"\n");
+    Ok(with_body(reply, body))
+}
+
+fn with_body(reply: &TaskReply, body: Rope) -> Response {
+    let response = Response::new(200, "", body);
+    match reply {
+        TaskReply::Task(summary) if summary.state.has_ended() && summary.log > 0 => {
+            response.header(FINAL_HEADER, summary.good_for.as_millis().to_string())
+        }
+        _ => response,
+    }
+}
+
+/// A reply as it arrives, from an object or from the cache.
+pub trait Incoming {
+    type Body: Pieces;
+
+    fn header(&self, name: &'static str) -> Option<String>;
+    /// A body that is known to be short can be taken in one step.
+    fn into_body(self, length: Option<u64>) -> Self::Body;
+}
+
+pub trait Pieces {
+    async fn next(&mut self) -> Result<Option<Vec<u8>>, Unreachable>;
+}
+
+/// The headers under which to cache this reply, if it may be. `sent` is when it was asked for.
+pub fn cache_headers(reply: &impl Incoming, sent: Instant) -> Option<Response> {
+    let good_for = Span::millis(reply.header(FINAL_HEADER)?.parse().ok()?);
+    // The cache counts whole seconds, so the exact time goes along.
+    let headers = Response::empty(200)
+        .header(
+            "cache-control",
+            format!("max-age={}", good_for.as_seconds()),
+        )
+        .header(UNTIL_HEADER, (sent + good_for).as_millis().to_string());
+    Some(match reply.header(LENGTH_HEADER) {
+        Some(length) => headers.header(LENGTH_HEADER, length),
+        None => headers,
+    })
+}
+
+/// The time from which a cached reply must not be used.
+pub fn cached_until(reply: &impl Incoming) -> Option<Instant> {
+    reply
+        .header(UNTIL_HEADER)?
+        .parse()
+        .ok()
+        .map(Instant::from_millis)
+}
+
+/// Reads a reply line by line.
+pub struct ReplyReader<B> {
+    body: Option<B>,
+    lines: Lines,
+}
+
+pub enum Line {
+    Heartbeat,
+    /// With the number of bytes that it takes in the log.
+    Entry(Box<Entry>, u64),
+}
+
+/// A task's summary, and the task itself if the reply carried its log.
+pub struct Snapshot {
+    pub summary: Summary,
+    pub task: Option<Task>,
+}
+
+impl Snapshot {
+    /// For a reply that was asked to carry the log.
+    pub fn into_parts(self) -> Result<(Summary, Task)> {
+        let task = self
+            .task
+            .ok_or_else(|| Error::internal("the object sent no log"))?;
+        Ok((self.summary, task))
+    }
+}
+
+impl<B: Pieces> ReplyReader<B> {
+    pub fn new(reply: impl Incoming<Body = B>) -> Self {
+        let mut lines = Lines::default();
+        if let Some(line) = reply.header(REPLY_HEADER) {
+            lines.feed((line + "\n").into_bytes());
+            return Self { body: None, lines };
+        }
+        let length = reply
+            .header(LENGTH_HEADER)
+            .and_then(|length| length.parse().ok());
+        Self {
+            body: Some(reply.into_body(length)),
+            lines,
+        }
+    }
+
+    /// Takes in more of the body. Call it when [`Self::line`] has nothing more.
+    pub async fn receive(&mut self) -> Result<(), Unreachable> {
+        let body = self.body.as_mut().ok_or_else(Unreachable::broken_off)?;
+        let piece = body.next().await?.ok_or_else(Unreachable::broken_off)?;
+        self.lines.feed(piece);
+        Ok(())
+    }
+
+    /// The first line. A refusal is an error.
+    pub async fn reply(&mut self) -> Result<TaskReply, Failure> {
+        loop {
+            match self.lines.next(|line| json::load(line))? {
+                Some(TaskReply::Refused(error)) => return Err(error.into()),
+                Some(reply) => return Ok(reply),
+                None => self.receive().await?,
+            }
+        }
+    }
+
+    /// The next line of the log, if it has arrived.
+    pub fn line(&mut self) -> Result<Option<Line>> {
+        self.lines.next(|line| match line {
+            [] => Ok(Line::Heartbeat),
+            _ => Ok(Line::Entry(json::load(line)?, line.len() as u64 + 1)),
+        })
+    }
+
+    pub async fn snapshot(mut self) -> Result<Snapshot, Failure> {
+        match self.reply().await? {
+            TaskReply::Task(summary) => self.with_log(summary).await,
+            _ => Err(Error::internal("the object's reply does not fit the call").into()),
+        }
+    }
+
+    /// Folds the log that this summary announces.
+    pub async fn with_log(mut self, summary: Summary) -> Result<Snapshot, Failure> {
+        if summary.log == 0 {
+            return Ok(Snapshot {
+                summary,
+                task: None,
+            });
+        }
+        let mut task = Task::of_agent(&summary.agent);
+        while task.seq < summary.revision.seq {
+            match self.line()? {
+                Some(Line::Entry(entry, _)) => task.fold(*entry),
+                Some(Line::Heartbeat) => {}
+                None => self.receive().await?,
+            }
+        }
+        Ok(Snapshot {
+            summary,
+            task: Some(task),
+        })
+    }
+}

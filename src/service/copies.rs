@@ -1,0 +1,383 @@
+//! This isolate's copies of tasks, and the rule for when a poll may be answered from one.
+//!
+//! A copy answers only while its object has promised that the task stays as it is: for minutes
+//! once it has ended, and under a short lease while it runs. `driver/leases.rs` has the argument.
+//! This is plain data, with time as an argument.
+
+use crate::error::Result;
+use crate::json::Out;
+use crate::model::time::SECOND;
+use crate::model::{Instant, Part, Span, Task, TaskAddress};
+use crate::protocol::{MAX_LEASE, Snapshot, Summary};
+use hashlink::LinkedHashMap;
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+const BUDGET_BYTES: usize = 16 * 1024 * 1024;
+const MAX_COPY_BYTES: usize = BUDGET_BYTES / 4 * 3;
+/// What a copy takes besides its content.
+const OVERHEAD_BYTES: usize = 1024;
+/// A task up to this size also keeps one rendering of itself.
+const MAX_RENDERED_BYTES: u64 = 256 * 1024;
+/// More polls than this in a second make a task hot.
+const HOT_POLLS: u32 = 10;
+const LEASE: Span = Span::millis(250);
+/// A lease is renewed this long, and a round trip, before it runs out.
+const RENEWAL_LEAD: Span = Span::millis(30);
+
+pub struct TaskCopy {
+    pub summary: Summary,
+    pub task: Task,
+    rendered: OnceCell<(Form, String)>,
+}
+
+/// Names one way to write a task. One task in one form is always the same bytes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Form {
+    pub name: &'static str,
+    pub history_length: Option<u64>,
+}
+
+impl TaskCopy {
+    pub(super) fn of(snapshot: Snapshot) -> Result<Rc<Self>> {
+        let (summary, task) = snapshot.into_parts()?;
+        Ok(Rc::new(Self {
+            summary,
+            task,
+            rendered: OnceCell::new(),
+        }))
+    }
+
+    /// Pollers of one task nearly always use one form, so the first rendering is the one kept.
+    pub fn show<'a>(&'a self, form: Form, render: impl Fn(&'a Task) -> Out<'a>) -> Out<'a> {
+        if self.summary.log > MAX_RENDERED_BYTES {
+            return render(&self.task);
+        }
+        let (kept_form, json) = self
+            .rendered
+            .get_or_init(|| (form, render(&self.task).into_string()));
+        if *kept_form == form {
+            Out::Raw(json)
+        } else {
+            render(&self.task)
+        }
+    }
+
+    /// An upper estimate.
+    fn bytes(&self) -> usize {
+        let in_history: usize = self
+            .task
+            .history
+            .iter()
+            .map(|message| message.parts.capacity())
+            .sum();
+        let in_artifacts: usize = self
+            .task
+            .artifacts
+            .iter()
+            .map(|artifact| artifact.parts.capacity())
+            .sum();
+        let log = self.summary.log as usize;
+        // REST shows an answer twice, so a rendering can be twice the log.
+        let rendered = if self.summary.log > MAX_RENDERED_BYTES {
+            0
+        } else {
+            2 * log
+        };
+        OVERHEAD_BYTES + log + rendered + (in_history + in_artifacts) * size_of::<Part>()
+    }
+}
+
+/// What an object has said of a copy.
+#[derive(Clone, Copy)]
+pub struct Promise {
+    pub good_until: Instant,
+    /// How long the call took, if it asked for a lease.
+    pub lease_round_trip: Option<Span>,
+}
+
+impl Promise {
+    pub fn until(good_until: Instant) -> Self {
+        Self {
+            good_until,
+            lease_round_trip: None,
+        }
+    }
+}
+
+pub enum Advice {
+    Answer(Rc<TaskCopy>),
+    /// Look again in a moment, rather than join a crowd at the object.
+    Wait,
+    Ask {
+        known: Option<Rc<TaskCopy>>,
+        lease: Span,
+    },
+}
+
+/// The least recently used go first.
+#[derive(Default)]
+pub struct Copies {
+    slots: LinkedHashMap<TaskAddress, Slot>,
+    bytes: usize,
+}
+
+impl Copies {
+    /// Counts a poll, and says how to answer it.
+    pub fn on_poll(&mut self, task: TaskAddress, now: Instant) -> Advice {
+        let Some(slot) = self.slots.to_back(&task) else {
+            return Advice::Ask {
+                known: None,
+                lease: Span::ZERO,
+            };
+        };
+        slot.heat.count(now);
+        slot.advise(now)
+    }
+
+    /// For a poll that was told to wait.
+    pub fn advise(&mut self, task: TaskAddress, now: Instant) -> Advice {
+        match self.slots.get_mut(&task) {
+            Some(slot) => slot.advise(now),
+            None => Advice::Ask {
+                known: None,
+                lease: Span::ZERO,
+            },
+        }
+    }
+
+    /// A copy that may still be answered from, without counting as a poll.
+    pub fn peek(&self, task: TaskAddress, now: Instant) -> Option<Rc<TaskCopy>> {
+        let slot = self.slots.get(&task)?;
+        if slot.good_until <= now {
+            return None;
+        }
+        Some(slot.copy.clone())
+    }
+
+    pub fn keep(&mut self, task: TaskAddress, copy: Rc<TaskCopy>, promise: Promise, now: Instant) {
+        let mut slot = match self.take(task) {
+            Some(slot) => slot,
+            None => Slot::new(copy.clone(), now),
+        };
+        slot.update(copy, promise);
+        if slot.bytes > MAX_COPY_BYTES {
+            return;
+        }
+        self.bytes += slot.bytes;
+        self.slots.insert(task, slot);
+        while self.bytes > BUDGET_BYTES
+            && let Some((_, oldest)) = self.slots.pop_front()
+        {
+            self.bytes -= oldest.bytes;
+        }
+    }
+
+    pub fn forget(&mut self, task: TaskAddress) {
+        self.take(task);
+    }
+
+    fn take(&mut self, task: TaskAddress) -> Option<Slot> {
+        let slot = self.slots.remove(&task)?;
+        self.bytes -= slot.bytes;
+        Some(slot)
+    }
+}
+
+struct Slot {
+    copy: Rc<TaskCopy>,
+    bytes: usize,
+    good_until: Instant,
+    round_trip: Span,
+    heat: Heat,
+    /// Until then, another request is expected back with a lease.
+    asking_until: Instant,
+}
+
+impl Slot {
+    fn new(copy: Rc<TaskCopy>, now: Instant) -> Self {
+        Self {
+            bytes: copy.bytes(),
+            copy,
+            good_until: Instant::EPOCH,
+            round_trip: Span::ZERO,
+            heat: Heat {
+                polls: 1,
+                counted_from: now,
+                was_hot: false,
+            },
+            asking_until: Instant::EPOCH,
+        }
+    }
+
+    fn advise(&mut self, now: Instant) -> Advice {
+        let is_good = now < self.good_until;
+        if now < self.asking_until {
+            return if is_good {
+                Advice::Answer(self.copy.clone())
+            } else {
+                Advice::Wait
+            };
+        }
+        let wants_lease = self.heat.is_hot() && !self.copy.summary.state.has_ended();
+        let is_due_for_renewal =
+            wants_lease && self.good_until <= now + self.round_trip + RENEWAL_LEAD;
+        if is_good && !is_due_for_renewal {
+            return Advice::Answer(self.copy.clone());
+        }
+        let mut lease = Span::ZERO;
+        if wants_lease {
+            lease = (LEASE + self.round_trip).min(MAX_LEASE);
+            self.asking_until = now + lease + self.round_trip;
+        }
+        Advice::Ask {
+            known: Some(self.copy.clone()),
+            lease,
+        }
+    }
+
+    /// Replies can overtake each other, and a promise holds only for the revision that it came with.
+    fn update(&mut self, copy: Rc<TaskCopy>, promise: Promise) {
+        let held = self.copy.summary.revision;
+        let given = copy.summary.revision;
+        if given == held {
+            self.good_until = self.good_until.max(promise.good_until);
+        } else if given.nonce != held.nonce || given.seq > held.seq {
+            self.good_until = promise.good_until;
+            self.bytes = copy.bytes();
+            self.copy = copy;
+        }
+        if let Some(round_trip) = promise.lease_round_trip {
+            self.round_trip = round_trip.min(MAX_LEASE);
+            self.asking_until = Instant::EPOCH;
+        }
+    }
+}
+
+/// How hard a task is polled.
+struct Heat {
+    polls: u32,
+    counted_from: Instant,
+    /// Whether the second before `counted_from` was hot.
+    was_hot: bool,
+}
+
+impl Heat {
+    fn count(&mut self, now: Instant) {
+        let age = now - self.counted_from;
+        if age >= SECOND {
+            self.was_hot = self.polls > HOT_POLLS && age < 2 * SECOND;
+            self.polls = 0;
+            self.counted_from = now;
+        }
+        self.polls = self.polls.saturating_add(1);
+    }
+
+    fn is_hot(&self) -> bool {
+        self.was_hot || self.polls > HOT_POLLS
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Owner, State, TaskId};
+    use crate::task::tests::{START, digest, new_task};
+    use crate::task::{Head, Rules};
+
+    fn address(number: usize) -> TaskAddress {
+        TaskAddress {
+            owner: Owner::default(),
+            id: TaskId(digest(&number.to_string())),
+        }
+    }
+
+    fn copy(state: State, log: u64) -> Rc<TaskCopy> {
+        let head = Head::open(
+            address(0).id,
+            new_task("hello"),
+            digest("random"),
+            Rules::default(),
+            START,
+        )
+        .unwrap()
+        .head;
+        TaskCopy::of(Snapshot {
+            summary: Summary {
+                state,
+                log,
+                ..Summary::of(&head)
+            },
+            task: Some(Task::default()),
+        })
+        .unwrap()
+    }
+
+    /// The lease that each of 30 polls, `gap` milliseconds apart, asks for.
+    fn leases(gap: u64) -> Vec<u64> {
+        let mut copies = Copies::default();
+        let mut leases = Vec::new();
+        for count in 0..30 {
+            let now = START + Span::millis(count * gap);
+            let Advice::Ask { lease, .. } = copies.on_poll(address(0), now) else {
+                panic!("no promise was made")
+            };
+            let lease_round_trip = (!lease.is_zero()).then_some(Span::millis(40));
+            copies.keep(
+                address(0),
+                copy(State::Working, 100),
+                Promise {
+                    good_until: now,
+                    lease_round_trip,
+                },
+                now,
+            );
+            leases.push(lease.as_millis());
+        }
+        leases
+    }
+
+    #[test]
+    fn only_a_hot_task_asks_for_a_lease_and_the_round_trip_lengthens_it() {
+        assert_eq!(leases(100), [0; 30]);
+        assert_eq!(leases(10)[9..12], [0, 250, 290]);
+    }
+
+    #[test]
+    fn an_ended_task_is_answered_until_its_promise_runs_out() {
+        let mut copies = Copies::default();
+        copies.keep(
+            address(0),
+            copy(State::Completed, 100),
+            Promise::until(START + SECOND),
+            START,
+        );
+        assert!(matches!(
+            copies.on_poll(address(0), START + Span::millis(999)),
+            Advice::Answer(_)
+        ));
+        assert!(matches!(
+            copies.on_poll(address(0), START + SECOND),
+            Advice::Ask { .. }
+        ));
+    }
+
+    #[test]
+    fn memory_is_bounded_in_bytes_and_the_least_recently_polled_go_first() {
+        let mut copies = Copies::default();
+        for number in 0..100 {
+            copies.keep(
+                address(number),
+                copy(State::Completed, 1 << 20),
+                Promise::until(Instant::NEVER),
+                START,
+            );
+            copies.on_poll(address(0), START);
+            assert!(copies.bytes <= BUDGET_BYTES);
+        }
+        assert_eq!(
+            [0, 1, 99].map(|number| copies.peek(address(number), START).is_some()),
+            [true, false, true]
+        );
+    }
+}

@@ -1,0 +1,105 @@
+//! [`Tasks`], the one service behind every dialect. It takes whole requests, authorises them, and
+//! returns values. It reaches objects, cache and clock only through its [`Port`], so the simulation
+//! runs this very code.
+
+mod access;
+mod choice;
+mod copies;
+mod cursor;
+mod feed;
+mod list;
+mod placing;
+mod poll;
+mod port;
+mod send;
+mod sources;
+mod webhooks;
+
+pub use copies::{Copies, Form, TaskCopy};
+pub use feed::{Feed, News, Opening};
+pub use poll::{Poll, Polled};
+pub use port::Port;
+pub use send::{SendRequest, Sent, Show};
+pub use sources::Source;
+
+use crate::agent::{Agent, Agents};
+use crate::auth::Principal;
+use crate::error::{Error, Kind, Result};
+use crate::model::{Instant, RetryKey, Task, TaskAddress, TaskId, TaskRef};
+use crate::protocol::{Action, Log, Read, Snapshot, Summary, TaskCall};
+use std::rc::Rc;
+
+/// The tasks of one caller, for the length of one request.
+pub struct Tasks<'a, P> {
+    pub port: P,
+    pub agents: Rc<Agents>,
+    pub principal: Rc<Principal>,
+    /// If the request names an agent, only that one's tasks are found.
+    pub agent: Option<&'a str>,
+    pub arrived: Instant,
+}
+
+impl<P: Port> Tasks<'_, P> {
+    pub async fn cancel(&self, task: &TaskRef) -> Result<Task> {
+        let found = self.find_to_manage(task, Read::default()).await?;
+        let action = Action::Cancel {
+            key: RetryKey(self.port.random()?),
+        };
+        let (_, cancelled) = self
+            .act(&found, action, Read::with(Log::Always))
+            .await?
+            .into_parts()?;
+        Ok(cancelled)
+    }
+
+    pub async fn delete(&self, task: &TaskRef) -> Result<()> {
+        let found = self
+            .find_to_manage(
+                task,
+                Read {
+                    expired_too: true,
+                    ..Read::default()
+                },
+            )
+            .await?;
+        let deleted = self.act(&found, Action::Delete, Read::default()).await;
+        // Also after an error, which may hide a delete that went through.
+        self.forget(task.id).await;
+        deleted.map(drop)
+    }
+
+    /// The agent that the request names, if it names one.
+    pub fn named_agent(&self) -> Result<Option<&Agent>> {
+        self.agent.map(|id| self.agents.require(id)).transpose()
+    }
+
+    /// An agent that was removed still has its tasks, so its id is doubted only when there is none.
+    pub fn explain(&self, error: Error) -> Error {
+        match self.named_agent() {
+            Err(unknown_agent) if error.kind == Kind::TaskNotFound => unknown_agent,
+            _ => error,
+        }
+    }
+
+    fn address(&self, id: TaskId) -> TaskAddress {
+        TaskAddress {
+            owner: self.principal.caller.owner,
+            id,
+        }
+    }
+
+    async fn read(&self, id: TaskId, read: Read) -> Result<Snapshot> {
+        self.port
+            .call_task(self.address(id), &TaskCall::Read(read))
+            .await
+    }
+
+    async fn act(&self, task: &Summary, action: Action, then: Read) -> Result<Snapshot> {
+        let call = TaskCall::Act {
+            nonce: task.revision.nonce,
+            action,
+            then,
+        };
+        self.port.call_task(self.address(task.id), &call).await
+    }
+}

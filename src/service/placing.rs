@@ -1,0 +1,71 @@
+//! Finds the object for a new task, so that a retry reaches the same one.
+//!
+//! A task's id is a hash of its retry key, so a retry needs no second store. But a key can outlive
+//! its task: after a day it may be used again, and after a delete it must make a new task. The id
+//! cannot be used again, since edges may still hold copies under it. So the key's *first* object
+//! stays its one arbiter, and names a **successor**, a random id, at which the task is made instead.
+//!
+//! ```text
+//! first ── Moved(a) ──► a ── Spent ──► first, "a is spent" ── Moved(b) ──► b ── Task
+//! ```
+//!
+//! Two edges that race cannot make two tasks. The first object commits a successor before it names
+//! it, names the same one to everyone, and draws another only when told that this very one is spent.
+//! A successor never names one of its own, so the way is never longer than above. The first object
+//! keeps itself for a day after it last named one, which is as long as a retry is recognised.
+
+use super::{Port, Tasks};
+use crate::error::{Kind, Result};
+use crate::model::TaskId;
+use crate::protocol::framing::ReplyReader;
+use crate::protocol::{Failure, Place, Read, Snapshot, TaskCall, TaskReply, retrying};
+use crate::task::NewTask;
+use std::rc::Rc;
+
+/// The four of the longest way, with room for a race.
+const MAX_HOPS: usize = 8;
+
+enum Hop {
+    Arrived(Box<Snapshot>),
+    Moved(TaskId),
+    Spent,
+}
+
+impl<P: Port> Tasks<'_, P> {
+    pub(super) async fn place(&self, task: NewTask, then: Read) -> Result<Snapshot> {
+        let first = TaskId(task.submission.key.0.derive("task", 0));
+        let task = Rc::new(task);
+        let mut id = first;
+        let mut place = Place::First { spent: None };
+        for _ in 0..MAX_HOPS {
+            let call = TaskCall::Create {
+                id,
+                place,
+                task: task.clone(),
+                then,
+            };
+            match retrying(&self.port, async || self.hop(id, &call).await).await? {
+                Hop::Arrived(stored) => return Ok(*stored),
+                Hop::Moved(successor) => {
+                    place = Place::Successor;
+                    id = successor;
+                }
+                Hop::Spent => {
+                    place = Place::First { spent: Some(id) };
+                    id = first;
+                }
+            }
+        }
+        Err(Kind::Unavailable.because("the retry key's task kept moving"))
+    }
+
+    async fn hop(&self, id: TaskId, call: &TaskCall) -> Result<Hop, Failure> {
+        let mut reader = ReplyReader::new(self.port.try_task(self.address(id), call).await?);
+        match reader.reply().await? {
+            TaskReply::Task(summary) => Ok(Hop::Arrived(Box::new(reader.with_log(summary).await?))),
+            TaskReply::Moved(successor) => Ok(Hop::Moved(successor)),
+            TaskReply::Spent => Ok(Hop::Spent),
+            TaskReply::Refused(error) => Err(error.into()),
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! All that [`super::Tasks`] needs from the world. A Worker provides it, and so does the simulation.
+
+use super::Copies;
+use crate::error::Result;
+use crate::http::Response;
+use crate::model::{Digest, Owner, TaskAddress};
+use crate::protocol::Objects;
+
+/// A clone reaches the same places, and may outlive the request.
+pub trait Port: Objects + Clone + 'static {
+    fn random(&self) -> Result<Digest>;
+
+    /// This isolate's copies.
+    fn with_copies<T>(&self, work: impl FnOnce(&mut Copies) -> T) -> T;
+
+    /// This location's cache. It may do nothing, so every failure is a miss.
+    async fn cache_find(&self, task: TaskAddress) -> Option<Self::Reply>;
+    /// Stores a copy of the reply's body under these headers, in the background.
+    fn cache_put(&self, task: TaskAddress, reply: &Self::Reply, headers: &Response);
+    async fn cache_delete(&self, task: TaskAddress);
+
+    /// Counts a send against the owner's rate limit, and returns whether it is within that.
+    async fn admits_send(&self, owner: Owner) -> bool;
+    /// Refuses a URL that callers may not have this server post to.
+    fn check_webhook_url(&self, url: &str) -> Result<()>;
+
+    /// Returns when the caller has gone.
+    async fn hang_up(&self);
+    /// Runs `work` on after the reply has been sent.
+    fn spawn(&self, work: impl Future<Output = ()> + 'static);
+}

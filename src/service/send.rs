@@ -1,0 +1,248 @@
+//! Sends: a new task or an answer, recognised when it comes again.
+
+use super::{Port, Tasks};
+use crate::agent::Agent;
+use crate::error::{Error, Kind, Result};
+use crate::json;
+use crate::model::{ContentHash, Digest, Instant, RetryKey, Span, Submit, Task, TaskRef, Trace};
+use crate::protocol::{Action, Hold, Log, Read, Snapshot, Summary, Until};
+use crate::task::{NewTask, Submission};
+
+/// The send itself waits this long, which spares a quick task a second call. A longer wait goes on
+/// without the message in memory.
+const FIRST_WAIT: Span = Span::seconds(5);
+/// An object goes on waiting this long for a caller who has hung up.
+const FURTHER_WAIT: Span = Span::minutes(2);
+
+#[derive(Clone)]
+pub struct SendRequest {
+    pub submit: Submit,
+    /// The caller's own name for this send.
+    pub key: Option<RetryKey>,
+    pub trace: Trace,
+}
+
+/// When a send is to return the task itself.
+#[derive(Clone, Copy)]
+pub enum Show {
+    Never,
+    AtOnce,
+    /// Once it ends or needs input, if that is before this time.
+    AtRest(Instant),
+}
+
+pub struct Sent {
+    pub summary: Summary,
+    pub context_id: Option<String>,
+    pub task: Option<Task>,
+    /// The caller had sent this before.
+    pub is_replay: bool,
+}
+
+impl Sent {
+    /// For a send that was to show the task at once, or to wait with no limit.
+    pub fn shown_task(&self) -> Result<&Task> {
+        self.task
+            .as_ref()
+            .ok_or_else(|| Error::internal("the send returned no task"))
+    }
+}
+
+impl<P: Port> Tasks<'_, P> {
+    pub async fn send(&self, request: SendRequest, show: Show) -> Result<Sent> {
+        let then = self.first_read(show);
+        let mut stored = match request.submit.task.clone() {
+            Some(asking) => self.answer(&asking, request, then).await?,
+            None => self.create(request, then).await?,
+        };
+        let is_replay = stored.summary.replayed;
+        let context_id = stored.summary.context_id.take();
+        if let Show::AtRest(deadline) = show {
+            stored = self.wait_for_rest(stored, deadline).await?;
+        }
+        Ok(Sent {
+            summary: stored.summary,
+            context_id,
+            task: stored.task,
+            is_replay,
+        })
+    }
+
+    fn first_read(&self, show: Show) -> Read {
+        match show {
+            Show::Never => Read {
+                context_id: true,
+                ..Read::default()
+            },
+            Show::AtOnce => Read::with(Log::Always),
+            Show::AtRest(deadline) => Read {
+                hold: Some(Hold {
+                    until: Until::Rest,
+                    span: FIRST_WAIT.min(deadline - self.arrived),
+                }),
+                context_id: deadline != Instant::NEVER,
+                ..Read::with(Log::AtRest)
+            },
+        }
+    }
+
+    async fn wait_for_rest(&self, mut stored: Snapshot, deadline: Instant) -> Result<Snapshot> {
+        while stored.task.is_none() && self.port.now() < deadline {
+            let next_look = deadline.min(self.port.now() + FURTHER_WAIT);
+            stored = self
+                .hold(stored.summary.id, Until::Rest, Log::AtRest, next_look)
+                .await?;
+        }
+        Ok(stored)
+    }
+
+    async fn create(&self, request: SendRequest, then: Read) -> Result<Snapshot> {
+        let agent = self.choose_agent(request.submit.skill.as_deref()).await?;
+        self.check_sendable(agent, &request.submit)?;
+        let mut request = self.admit(request).await?;
+        let identity = self.identify(&mut request, agent.id(), agent.dedupe)?;
+        let SendRequest {
+            mut submit, trace, ..
+        } = request;
+        let context_id = match submit.context_id.take() {
+            Some(chosen) => chosen,
+            None => self.port.random()?.to_string(),
+        };
+        let task = NewTask {
+            caller: self.principal.caller.clone(),
+            agent: agent.id().to_owned(),
+            context_id,
+            history: std::mem::take(&mut submit.history),
+            trailing: std::mem::take(&mut submit.trailing),
+            skill: submit.skill.take(),
+            submission: identity.submission(submit, trace),
+        };
+        Ok(identity.judge(self.place(task, then).await?))
+    }
+
+    async fn answer(&self, asking: &TaskRef, request: SendRequest, then: Read) -> Result<Snapshot> {
+        let found = self.find_to_manage(asking, Read::default()).await?;
+        if found.contradicts(request.submit.context_id.as_deref()) {
+            return Err(Error::invalid("is not the context of this task")
+                .at("contextId")
+                .at("message"));
+        }
+        let agent = self.agents.get(&found.agent);
+        match agent {
+            Some(agent) => self.check_sendable(agent, &request.submit)?,
+            None if found.caller == self.principal.key => {}
+            // The agent is gone from the settings for now, and with it any scope of its own.
+            None => self.principal.scopes.require_named(&found.agent)?,
+        }
+        let dedupes = agent.is_none_or(|agent| agent.dedupe);
+        let mut request = self.admit(request).await?;
+        let identity = self.identify(&mut request, &found.agent, dedupes)?;
+        let submission = identity.submission(request.submit, request.trace);
+        Ok(identity.judge(
+            self.act(&found, Action::Answer(Box::new(submission)), then)
+                .await?,
+        ))
+    }
+
+    fn check_sendable(&self, agent: &Agent, submit: &Submit) -> Result<()> {
+        self.principal
+            .scopes
+            .require_send(agent.id(), agent.scope.as_deref())?;
+        for message in submit.messages() {
+            agent.check(message, &self.agents.open_hosts)?;
+        }
+        Ok(())
+    }
+
+    /// Checks the webhook, and then the rate limit, so that a send which is refused is not counted.
+    async fn admit(&self, mut request: SendRequest) -> Result<SendRequest> {
+        if let Some(webhook) = &mut request.submit.webhook {
+            // Some clients attach their webhook to every message, so the same one must get the same id.
+            let id = Digest::of("webhook", &[webhook.url.as_bytes()]);
+            self.admit_webhook(webhook, id)?;
+        }
+        if !self.port.admits_send(self.principal.caller.owner).await {
+            return Err(Kind::RateLimited.because("Too many messages from this owner."));
+        }
+        Ok(request)
+    }
+
+    fn identify(&self, request: &mut SendRequest, agent: &str, dedupes: bool) -> Result<Identity> {
+        let content = content_hash(&request.submit)?;
+        let mut wording = None;
+        let mut callers_name = None;
+        if let Some(key) = request.key {
+            wording = Some(wording_hash(&mut request.submit)?);
+            callers_name = Some(key.0);
+        } else if dedupes && !request.submit.message.id.is_empty() {
+            callers_name = Some(content.0);
+        }
+        let name = match callers_name {
+            Some(name) => name,
+            // With no key from the caller, a random one still makes the edge's own retries safe.
+            None => self.port.random()?,
+        };
+        let key = Digest::of(
+            "retry",
+            &[self.principal.key.0.bytes(), agent.as_bytes(), name.bytes()],
+        );
+        Ok(Identity {
+            key: RetryKey(key),
+            content,
+            wording,
+            is_callers: callers_name.is_some(),
+        })
+    }
+}
+
+/// What a send is recognised by when it comes again.
+struct Identity {
+    key: RetryKey,
+    content: ContentHash,
+    wording: Option<ContentHash>,
+    /// The key comes from what the caller sent, and was not drawn here.
+    is_callers: bool,
+}
+
+impl Identity {
+    /// A repeat under a key of the edge's own is the edge's, and none of the caller's business.
+    fn judge(&self, mut stored: Snapshot) -> Snapshot {
+        stored.summary.replayed &= self.is_callers;
+        stored
+    }
+
+    fn submission(&self, submit: Submit, mut trace: Trace) -> Submission {
+        trace.wishes.output_modes = submit.output_modes;
+        Submission {
+            message: submit.message,
+            metadata: submit.metadata,
+            webhook: submit.webhook,
+            key: self.key,
+            content: self.content,
+            wording: self.wording,
+            trace,
+        }
+    }
+}
+
+/// Equal for two sends that differ only in key order, white space or dialect. Task ids derive from
+/// it, so a change here makes retries across that deploy into new tasks.
+fn content_hash(submit: &Submit) -> Result<ContentHash> {
+    let content = (
+        &submit.message,
+        [&submit.history, &submit.trailing],
+        &submit.metadata,
+        [&submit.context_id, &submit.skill],
+        submit.task.as_ref().map(|task| task.id),
+    );
+    let canonical = json::canonical(&json::save(&content)?.into_vec());
+    Ok(ContentHash(Digest::of("content", &[&canonical])))
+}
+
+/// The same, less the message's id. Clients draw a new one when they repeat a call.
+fn wording_hash(submit: &mut Submit) -> Result<ContentHash> {
+    let id = std::mem::take(&mut submit.message.id);
+    let wording = content_hash(submit);
+    submit.message.id = id;
+    wording
+}

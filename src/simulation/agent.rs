@@ -1,0 +1,122 @@
+//! An agent that streams, asks, fails, is away, hangs, or answers 202 and calls back.
+
+use super::network;
+use super::node::Node;
+use super::world::World;
+use crate::driver::Assignment;
+use crate::model::time::DAY;
+use crate::model::{Fault, Outcome, Report, State, TaskAddress};
+use crate::protocol::framing::ReplyReader;
+use crate::protocol::{Failure, TaskCall};
+use crate::task::Head;
+use crate::task::tests::{chunk, retry_key};
+use scopeguard::defer;
+use std::rc::Rc;
+
+/// What it writes in each turn that it sees through.
+pub const OUTPUT: [&str; 4] = ["1 ", "2 ", "3 ", "4 "];
+
+pub fn artifact(head: &Head) -> String {
+    format!("turn {}", head.turn.number)
+}
+
+pub async fn run(
+    world: &Rc<World>,
+    node: &Node,
+    Assignment { head, reporter, .. }: Assignment,
+) -> Outcome {
+    world
+        .history
+        .borrow_mut()
+        .on_run(&head, node.troubles.get());
+    defer!(world.history.borrow_mut().of(head.id).is_running = false);
+    let excuse = || world.history.borrow_mut().of(head.id).may_run_again = true;
+    if world.now() < world.away_until.get() || world.agent_is_gone() {
+        excuse();
+        return Outcome::Fault(Fault::away("Away."));
+    }
+    if world.agent_hangs.get() {
+        std::future::pending::<()>().await;
+    }
+    // Like a real agent, it knows a turn that it has taken on by its key.
+    if world.history.borrow().detached.contains(&head.turn_key()) {
+        return Outcome::Detach;
+    }
+    let asks = head.turn.number < 3 && world.chance(40);
+    let ending = if asks {
+        Outcome::Rest(State::InputRequired, None)
+    } else {
+        Outcome::COMPLETED
+    };
+    if world.chance(25) {
+        world.history.borrow_mut().detached.push(head.turn_key());
+        let head = head.clone();
+        world.spawn(async move |world| call_back(&world, &head, ending).await);
+        world.pause(0..300).await;
+        return Outcome::Detach;
+    }
+    for (place, text) in OUTPUT.into_iter().enumerate() {
+        if world.misbehaves(3) {
+            world.executor.sleep(DAY).await;
+        }
+        world.pause(0..400).await;
+        if world.misbehaves(8) {
+            excuse();
+            if world.chance(30) {
+                return Outcome::Sleep(world.pick(0..1000));
+            }
+            world.history.borrow_mut().of(head.id).agent_faults += 1;
+            return Outcome::Fault(Fault::passing("Down."));
+        }
+        // Now and then the log outgrows the head row.
+        if world.chance(2) {
+            reporter
+                .send([chunk("padding", &"x".repeat(17_000), false)])
+                .await;
+        }
+        reporter
+            .send([chunk(&artifact(&head), text, place > 0)])
+            .await;
+    }
+    ending
+}
+
+/// It repeats each update until it hears back, sometimes after that too, and never learns of a cancel.
+async fn call_back(world: &Rc<World>, head: &Head, ending: Outcome) {
+    let mut reports = Vec::new();
+    for (place, text) in OUTPUT.into_iter().enumerate() {
+        reports.push(Report {
+            updates: vec![chunk(&artifact(head), text, place > 0)],
+            outcome: None,
+        });
+    }
+    reports.push(Report::ending_in(ending));
+    for (place, report) in reports.into_iter().enumerate() {
+        let call = TaskCall::Callback {
+            token: head.callback_token(),
+            key: retry_key(&place.to_string()),
+            report,
+        };
+        loop {
+            world.pause(0..1000).await;
+            if is_answered(world, head, &call).await && !world.misbehaves(20) {
+                break;
+            }
+        }
+    }
+}
+
+async fn is_answered(world: &Rc<World>, head: &Head, call: &TaskCall) -> bool {
+    let address = TaskAddress {
+        owner: head.caller.owner,
+        id: head.id,
+    };
+    let Ok(reply) = network::call_task(world, address, call).await else {
+        return false;
+    };
+    match ReplyReader::new(reply).reply().await {
+        Ok(_) => true,
+        Err(Failure::Refused(error)) => error.kind.status() < 500,
+        Err(Failure::Unreachable(_)) => false,
+    }
+}

@@ -1,0 +1,250 @@
+//! What the outside world saw of each task, and the promises that must hold of it.
+
+use super::agent::{self, OUTPUT};
+use super::world::World;
+use crate::driver::Post;
+use crate::json;
+use crate::model::{Entry, FailureCode, Part, Role, Seq, State, Task, TaskId, TurnKey};
+use crate::task::tests::{entries, fold};
+use crate::task::{Head, Policy};
+use std::collections::{BTreeMap, HashSet};
+
+#[derive(Default)]
+pub struct History {
+    pub tasks: BTreeMap<TaskId, TaskHistory>,
+    /// The keys of the turns that the agent works on by itself.
+    pub detached: Vec<TurnKey>,
+}
+
+#[derive(Default)]
+pub struct TaskHistory {
+    /// As last committed.
+    pub head: Option<Head>,
+    /// The last log before any purge.
+    pub log: Vec<u8>,
+    /// The latest event that any reply, stream or webhook has shown anyone.
+    pub known: Seq,
+    /// The answers that were confirmed.
+    pub answers: Vec<String>,
+    pub streamed: Vec<Entry>,
+    /// The webhooks that must get the ending.
+    pub webhooks: HashSet<String>,
+    pub may_be_deleted: bool,
+    pub agent_was_told: bool,
+    pub is_running: bool,
+    /// The last run ended in a way that calls for another.
+    pub may_run_again: bool,
+    /// The calls that the agent took and then failed.
+    pub agent_faults: u32,
+    last_run: Option<LastRun>,
+    /// For each URL, the bodies by their events.
+    deliveries: BTreeMap<String, BTreeMap<Seq, Vec<u8>>>,
+}
+
+struct LastRun {
+    turn: u32,
+    key: TurnKey,
+    troubles: u32,
+}
+
+impl History {
+    pub fn of(&mut self, id: TaskId) -> &mut TaskHistory {
+        self.tasks.entry(id).or_default()
+    }
+
+    pub fn on_commit(&mut self, record: &str, log: Vec<u8>, has_alarm: bool) {
+        #[derive(serde::Deserialize)]
+        struct Record {
+            task: Head,
+        }
+        let head = json::load::<Record>(record.as_bytes()).unwrap().task;
+        assert!(
+            has_alarm || head.next_deadline().is_none(),
+            "work is pending with no alarm set"
+        );
+        let task = self.of(head.id);
+        if let Some(before) = &task.head {
+            assert_eq!(before.nonce, head.nonce, "the task was replaced");
+            assert!(
+                !before.state.has_ended() || before.seq == head.seq,
+                "an ending changed"
+            );
+        }
+        if head.bytes > 0 {
+            assert!(
+                log.starts_with(&task.log) && log.len() as u64 == head.bytes,
+                "the log was rewritten"
+            );
+            task.log = log;
+        }
+        task.head = Some(head);
+    }
+
+    pub fn on_wipe(&self, id: TaskId) {
+        assert!(
+            !self.tasks[&id].head.as_ref().unwrap().is_visible(),
+            "an accepted task was lost"
+        );
+    }
+
+    /// `troubles` counts the crashes and storage faults of its object so far.
+    pub fn on_run(&mut self, head: &Head, troubles: u32) {
+        let task = self.of(head.id);
+        assert!(
+            !std::mem::replace(&mut task.is_running, true),
+            "two runs overlap"
+        );
+        let was_to_run_again = std::mem::take(&mut task.may_run_again);
+        let this = LastRun {
+            turn: head.turn.number,
+            key: head.turn_key(),
+            troubles,
+        };
+        let Some(last) = task.last_run.replace(this) else {
+            return;
+        };
+        let is_same_turn = last.turn == head.turn.number;
+        assert_eq!(
+            is_same_turn,
+            last.key == head.turn_key(),
+            "the idempotency key does not follow the turn"
+        );
+        assert!(
+            !is_same_turn || was_to_run_again || troubles > last.troubles,
+            "a turn was run again though nothing had failed"
+        );
+    }
+}
+
+impl TaskHistory {
+    pub fn someone_learns(&mut self, seq: Seq) {
+        assert!(
+            seq <= self.head.as_ref().unwrap().seq,
+            "an event was shown before it was stored"
+        );
+        self.known = self.known.max(seq);
+    }
+
+    pub fn on_delivery(&mut self, post: Post) {
+        let (_, id) = post
+            .headers
+            .iter()
+            .find(|(name, _)| *name == "webhook-id")
+            .unwrap();
+        let seq: Seq = id.rsplit('-').next().unwrap().parse().unwrap();
+        let body = post.body.into_vec();
+        let earlier = self.deliveries.entry(post.url).or_default();
+        assert!(
+            earlier.keys().all(|earlier| *earlier <= seq),
+            "webhooks came out of order"
+        );
+        assert_eq!(
+            *earlier.entry(seq).or_insert(body.clone()),
+            body,
+            "one webhook id had two bodies"
+        );
+        self.someone_learns(seq);
+    }
+
+    fn check_ending(&self, head: &Head, task: &Task, policy: Policy) {
+        assert!(head.state.has_ended(), "the task is stuck");
+        if task.status.failure == Some(FailureCode::AgentUnavailable) {
+            let has_used_its_attempts = self.agent_faults >= policy.attempts;
+            assert!(
+                has_used_its_attempts || head.turn.interruptions > 20,
+                "an outage cost a task"
+            );
+        }
+        if head.state == State::Completed {
+            let output = task
+                .artifact(&agent::artifact(head))
+                .unwrap()
+                .parts
+                .iter()
+                .map(Part::payload);
+            assert!(output.eq(OUTPUT), "the answer is not there exactly once");
+            assert!(
+                task.status
+                    .message
+                    .as_ref()
+                    .unwrap()
+                    .text()
+                    .contains(&OUTPUT.concat()),
+                "the recap is not whole"
+            );
+        }
+        if head.state == State::Canceled && head.runs > 0 {
+            assert!(self.agent_was_told, "the agent was not told of the cancel");
+        }
+    }
+
+    fn check_what_was_said(&self, task: &Task) {
+        let log = entries(&self.log);
+        assert!(log.iter().zip(1..).all(|(entry, seq)| entry.seq == seq));
+        assert!(
+            self.streamed
+                .iter()
+                .all(|entry| log[entry.seq as usize - 1] == *entry),
+            "a stream is not the log"
+        );
+        let users = task
+            .history
+            .iter()
+            .filter(|message| message.role == Role::User);
+        let said: Vec<_> = users.map(|message| message.text()).collect();
+        assert_eq!(
+            said.len(),
+            said.iter().collect::<HashSet<_>>().len(),
+            "a message was recorded twice"
+        );
+        assert!(
+            self.answers.iter().all(|answer| said.contains(answer)),
+            "a confirmed answer was lost"
+        );
+    }
+
+    fn check_webhooks(&self, head: &Head) {
+        // A delete drops what is still owed.
+        if self.may_be_deleted {
+            return;
+        }
+        for url in &self.webhooks {
+            let last = self
+                .deliveries
+                .get(url)
+                .and_then(|bodies| bodies.keys().next_back());
+            assert_eq!(last, Some(&head.seq), "the ending did not reach {url}");
+        }
+    }
+}
+
+pub fn check_at_the_end(world: &World) {
+    let history = world.history.borrow();
+    for node in world.tasks() {
+        assert_eq!(node.node.alarm(), None);
+        let Some(
+            seen @ TaskHistory {
+                head: Some(head), ..
+            },
+        ) = history.tasks.get(&node.address.id)
+        else {
+            continue;
+        };
+        let task = fold(&seen.log);
+        seen.check_ending(head, &task, world.policy.get());
+        seen.check_what_was_said(&task);
+        seen.check_webhooks(head);
+        let is_kept = node.disk.borrow().head_row.is_some();
+        assert_eq!(
+            is_kept,
+            head.is_visible(),
+            "a task that is gone still takes storage"
+        );
+        assert!(seen.may_be_deleted || is_kept == world.retention.get().is_none());
+        assert_eq!(
+            world.index.state_of(head.id),
+            is_kept.then_some(head.state),
+            "the list is wrong"
+        );
+    }
+}
