@@ -32,7 +32,7 @@ class RemoteTask {
   }
 
   #publish(kind, fields) {
-    if (!this.stream || this.stream.closed) return undefined;
+    if (!this.stream || this.stream.closed || this.stream.response.writableEnded) return undefined;
     return this.stream.emit({ [kind]: { taskId: this.id, contextId: this.contextId, ...fields } });
   }
 
