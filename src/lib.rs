@@ -29,6 +29,8 @@
         clippy::string_slice
     )
 )]
+// `scripts/fuzz` builds this crate as a program, whose `main` is libFuzzer's.
+#![cfg_attr(fuzzing, no_main)]
 
 mod a2a;
 mod agent;
@@ -39,6 +41,8 @@ mod driver;
 mod edge;
 mod error;
 mod exchange;
+#[cfg(any(test, fuzzing))]
+mod fuzzing;
 mod http;
 mod json;
 mod model;

@@ -38,10 +38,7 @@ impl<'a> Events<'a> {
         let is_json_lines = http::is_json_lines(&reply.media_type());
         Self {
             reply,
-            decoder: Decoder {
-                is_json_lines,
-                ..Decoder::default()
-            },
+            decoder: Decoder::new(is_json_lines),
         }
     }
 
@@ -67,7 +64,7 @@ impl<'a> Events<'a> {
 }
 
 #[derive(Default)]
-struct Decoder {
+pub struct Decoder {
     is_json_lines: bool,
     lines: Lines,
     follows_return: bool,
@@ -79,8 +76,15 @@ struct Decoder {
 }
 
 impl Decoder {
+    pub fn new(is_json_lines: bool) -> Self {
+        Self {
+            is_json_lines,
+            ..Self::default()
+        }
+    }
+
     /// A line may end in a carriage return, a line feed, or both.
-    fn feed(&mut self, mut piece: Vec<u8>) {
+    pub fn feed(&mut self, mut piece: Vec<u8>) {
         piece.retain_mut(|byte| {
             let is_second_half = self.follows_return && *byte == b'\n';
             self.follows_return = *byte == b'\r';
@@ -93,13 +97,13 @@ impl Decoder {
     }
 
     /// Many servers leave out the blank line after their last event.
-    fn end(&mut self) {
+    pub fn end(&mut self) {
         self.has_ended = true;
         self.is_cut = self.lines.unended() > 0;
         self.lines.feed(b"\n\n".to_vec());
     }
 
-    fn next(&mut self) -> Result<Option<Sent>, Fault> {
+    pub fn next(&mut self) -> Result<Option<Sent>, Fault> {
         while let Some(line) = self
             .lines
             .next(|line| Ok(String::from_utf8_lossy(line).into_owned()))?

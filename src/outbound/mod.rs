@@ -1,7 +1,7 @@
 //! Calls to agents: their credentials, a limit on silence, size caps, and what each trouble means.
 
 mod endpoint;
-mod events;
+pub mod events;
 pub mod guard;
 mod headers;
 mod reason;

@@ -5,7 +5,7 @@
 mod access;
 mod choice;
 mod copies;
-mod cursor;
+pub mod cursor;
 mod feed;
 mod list;
 mod placing;

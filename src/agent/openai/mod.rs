@@ -1,6 +1,6 @@
 //! Streams an answer from any server that speaks OpenAI's chat completions.
 
-pub(super) mod completion;
+pub mod completion;
 mod history;
 mod prompt;
 
