@@ -28,6 +28,7 @@ const COMMON: [&str; 11] = [
 
 #[derive(Deserialize)]
 struct Common {
+    #[serde(default, deserialize_with = "crate::json::settings::text")]
     name: Option<String>,
     #[serde(default)]
     description: String,

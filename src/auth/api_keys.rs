@@ -13,8 +13,10 @@ use subtle::ConstantTimeEq;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ApiKey {
+    #[serde(deserialize_with = "settings::need_text")]
     pub id: String,
     sha256: Hash,
+    #[serde(default, deserialize_with = "settings::text")]
     pub org: Option<String>,
     scopes: Words,
 }

@@ -37,9 +37,11 @@ pub struct Provider {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Settings {
+    #[serde(deserialize_with = "settings::need_text")]
     issuer: String,
     jwks_url: KeysUrl,
     audience: Audiences,
+    #[serde(default, deserialize_with = "settings::text")]
     org_claim: Option<String>,
     #[serde(default)]
     shares_local_orgs: bool,

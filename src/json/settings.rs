@@ -1,8 +1,11 @@
 //! Reads settings into types that derive `Deserialize`, as loosely as [`read`] does requests: `null`
 //! is absent, a name matches in any letter case, and an error names the field.
+//!
+//! An empty text is a value like any other, unless its field asks for [`text`] or [`need_text`]. A
+//! template that leaves a `scope` or a `token_secret` blank must not open an agent.
 
 use super::read::{self, Object, Raw};
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use serde::de::value::StrDeserializer;
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
@@ -21,14 +24,40 @@ pub fn with<'a, D: Deserializer<'a>, T>(
     deserializer: D,
     decode: impl FnOnce(&'a Raw) -> Result<T>,
 ) -> Result<T, D::Error> {
-    decode(<&Raw>::deserialize(deserializer)?).map_err(de::Error::custom)
+    let raw = <&Raw>::deserialize(deserializer)?;
+    // serde carries an error only as text. As JSON it keeps its path, which `custom` reads back.
+    decode(raw).map_err(|error| match super::save(&error) {
+        Ok(json) => de::Error::custom(json.into_string()),
+        Err(_) => de::Error::custom(error),
+    })
+}
+
+/// For `deserialize_with`: a string, where the empty one means absent.
+pub fn text<'a, D: Deserializer<'a>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    Ok(if text.is_empty() { None } else { Some(text) })
+}
+
+/// For `deserialize_with`: a string that must not be empty.
+pub fn need_text<'a, D: Deserializer<'a>>(deserializer: D) -> Result<String, D::Error> {
+    with(deserializer, |raw| {
+        let text = read::string(raw)?;
+        if text.is_empty() {
+            return Err(Kind::MissingField.because("is required"));
+        }
+        Ok(text)
+    })
 }
 
 impl std::error::Error for Error {}
 
 impl de::Error for Error {
     fn custom<T: std::fmt::Display>(message: T) -> Self {
-        Self::invalid(message.to_string())
+        let text = message.to_string();
+        match super::load(text.as_bytes()) {
+            Ok(from_decoder) => from_decoder,
+            Err(_) => Self::invalid(text),
+        }
     }
 
     fn missing_field(name: &'static str) -> Self {
@@ -57,13 +86,12 @@ impl<'a> Deserializer<'a> for Fields<'_, 'a> {
     ) -> Result<V::Value> {
         let mut members = Vec::new();
         for (given, value) in self.0.members() {
-            let name = known
-                .iter()
-                .copied()
-                .find(|name| read::same_name(name, given))
-                .unwrap_or(given);
-            // In a form or a template, an empty text is how a setting is left out.
-            if !matches!(value.get(), "null" | "\"\"") {
+            let Some(&name) = known.iter().find(|name| read::same_name(name, given)) else {
+                // It is for the type to refuse or ignore.
+                members.push((given, value));
+                continue;
+            };
+            if value.get() != "null" {
                 members.retain(|(earlier, _)| *earlier != name);
                 members.push((name, value));
             }

@@ -83,3 +83,35 @@ describe("an invalid issuer gives 500 and a log line that says so", () => {
     });
   }
 });
+
+describe("the log gives the whole path of", { concurrency: 2 }, () => {
+  const agent = (fields) => ({ AGENTS: { mine: { kind: "http", url, ...fields } } });
+  const model = (fields) => agent({ kind: "openai", model: "any", ...fields });
+  const key = (fields) => ({ API_KEYS: [{ id: "ci", sha256: "a".repeat(64), scopes: [], ...fields }] });
+  const issuer = (fields) => ({ ISSUERS: [{ issuer: url, jwks_url: url, audience: "tasks", ...fields }] });
+
+  async function assertRefused(t, vars, path) {
+    const server = await serve({ vars }, t);
+    assert.equal((await fetch(`${server.url}/healthz`)).status, 500);
+    const { cause } = await until(() => server.logEntries().find(({ event }) => event === "bad_setting"));
+    assert.equal(cause.split(": ")[0], path);
+  }
+
+  for (const [path, varsWith, names] of [
+    ["AGENTS.mine", agent, ["kind", "scope", "skills", "attempts", "dedupe"]],
+    ["AGENTS.mine", agent, ["deadline_seconds", "timeout_seconds", "input_timeout_seconds"]],
+    ["AGENTS.mine", agent, ["url", "service", "token_secret", "headers", "cancel_url"]],
+    ["AGENTS.mine", (fields) => agent({ kind: "a2a", ...fields }), ["card_url"]],
+    ["AGENTS.mine", model, ["model", "history_bytes", "parameters", "allow_truncated"]],
+    ["API_KEYS[0]", key, ["id", "sha256"]],
+    ["ISSUERS[0]", issuer, ["issuer", "jwks_url", "audience", "shares_local_orgs"]],
+  ]) {
+    for (const name of names) {
+      test(`an empty ${name}`, (t) => assertRefused(t, varsWith({ [name]: "" }), `${path}.${name}`));
+    }
+  }
+
+  test("a skill with no id", (t) => assertRefused(t, agent({ skills: [{}] }), "AGENTS.mine.skills[0].id"));
+  test("a scope that is a number", (t) => assertRefused(t, key({ scopes: ["a", 7] }), "API_KEYS[0].scopes[1]"));
+  test("a misspelt name that is null", (t) => assertRefused(t, key({ ogr: null }), "API_KEYS[0].ogr"));
+});

@@ -39,7 +39,9 @@ const MAX_HISTORY_BYTES: u32 = 4 * 1024 * 1024;
 
 #[derive(Deserialize)]
 struct Settings {
+    #[serde(deserialize_with = "crate::json::settings::need_text")]
     model: String,
+    #[serde(default, deserialize_with = "crate::json::settings::text")]
     system: Option<String>,
     history_bytes: Option<Count<0, MAX_HISTORY_BYTES>>,
     parameters: Option<Parameters>,
