@@ -4,7 +4,6 @@
 use crate::agent::Agents;
 use crate::auth::Authority;
 use crate::error::{Error, Kind, Result};
-use crate::json::read;
 use crate::model::{Instant, Span};
 use crate::platform::{self, Bindings, Env, Url};
 use std::cell::RefCell;
@@ -63,7 +62,7 @@ impl Settings {
             authority: Authority::from_settings(env, own_scopes)?,
             agents: Rc::new(agents),
             public_url: env.setting("PUBLIC_URL", public_url)?,
-            retention: env.structured("RETENTION_SECONDS", read::seconds)?,
+            retention: env.structured("RETENTION_SECONDS", Span::from_setting)?,
             read_at: platform::now(),
         })
     }

@@ -90,7 +90,7 @@ fn basic(encoded: &str) -> Option<(String, String)> {
 pub fn granted(token: &str, lifetime: Span) -> Response {
     Response::json(
         200,
-        object! { "access_token": token, "token_type": "bearer", "expires_in": lifetime.as_seconds() },
+        object! { "access_token": token, "token_type": "bearer", "expires_in": lifetime.as_seconds_rounded_up() },
     )
     .header("cache-control", "no-store")
 }

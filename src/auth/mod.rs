@@ -187,8 +187,8 @@ impl Authority {
             scope: scopes.join(" "),
             aud: &self.audience,
             a2a_edge_key: key.fingerprint(),
-            iat: now.as_seconds(),
-            exp: (now + TOKEN_LIFETIME).as_seconds(),
+            iat: now.as_seconds_rounded_down(),
+            exp: (now + TOKEN_LIFETIME).as_seconds_rounded_down(),
         };
         issued.sign(&self.secret)
     }

@@ -55,7 +55,7 @@ fn second_parser_agrees(plain: &Value, jwt: &Jwt<'_>, claims: &Claims) {
     }
     if let Some(expiry) = plain["exp"].as_f64() {
         let most_leeway = 10.0;
-        assert!(expiry + most_leeway > NOW.as_seconds() as f64);
+        assert!(expiry + most_leeway > NOW.as_seconds_rounded_down() as f64);
     }
 }
 

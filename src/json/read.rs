@@ -5,7 +5,6 @@
 
 use super::{Json, scan};
 use crate::error::{Error, Kind, Result, excerpt};
-use crate::model::Span;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 pub use serde_json::value::RawValue as Raw;
 use std::borrow::Cow;
@@ -263,19 +262,6 @@ pub fn count_within(raw: &Raw, range: std::ops::RangeInclusive<u32>) -> Result<u
         range.start(),
         range.end()
     )))
-}
-
-/// A span of seconds, whole or not.
-pub fn seconds(raw: &Raw) -> Result<Span> {
-    const TEN_YEARS: f64 = 10.0 * 366.0 * 86_400.0;
-    match serde_json::from_str::<f64>(raw.get().trim_matches('"')) {
-        Ok(seconds) if (0.001..=TEN_YEARS).contains(&seconds) => {
-            Ok(Span::from_fractional_seconds(seconds))
-        }
-        _ => Err(Error::invalid(
-            "must be a number of seconds above 0, and at most ten years",
-        )),
-    }
 }
 
 pub fn list<'a, T>(raw: &'a Raw, mut decode: impl FnMut(&'a Raw) -> Result<T>) -> Result<Vec<T>> {

@@ -218,7 +218,6 @@ macro_rules! setting_type {
 }
 pub(crate) use setting_type;
 
-setting_type!(pub Seconds(crate::model::Span) = read::seconds);
 setting_type! {
     /// A list of strings, or one string of words.
     pub Words(Vec<String>) = read::words

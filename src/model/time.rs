@@ -3,6 +3,9 @@
 //! Their arithmetic saturates. Clocks disagree, so a later reading can be the earlier time, and an
 //! overflow must not panic.
 
+use crate::error::{Error, Result};
+use crate::json::read::Raw;
+use crate::json::settings::setting_type;
 use chrono::{DateTime, SecondsFormat};
 use serde::{Deserialize, Serialize};
 use std::ops::{Add, AddAssign, Div, Mul, Sub};
@@ -21,6 +24,8 @@ pub const SECOND: Span = Span::seconds(1);
 pub const MINUTE: Span = Span::minutes(1);
 pub const HOUR: Span = Span::minutes(60);
 pub const DAY: Span = Span::minutes(24 * 60);
+
+setting_type!(pub Seconds(Span) = Span::from_setting);
 
 /// The time, and a way to let it pass.
 pub trait Clock {
@@ -41,7 +46,7 @@ impl Instant {
         self.0
     }
 
-    pub const fn as_seconds(self) -> u64 {
+    pub const fn as_seconds_rounded_down(self) -> u64 {
         self.0 / 1000
     }
 
@@ -77,6 +82,19 @@ impl Span {
         Self::seconds(count * 60)
     }
 
+    /// A number of seconds, whole or not.
+    pub fn from_setting(raw: &Raw) -> Result<Self> {
+        const TEN_YEARS: f64 = 10.0 * 366.0 * 86_400.0;
+        match serde_json::from_str::<f64>(raw.get().trim_matches('"')) {
+            Ok(seconds) if (0.001..=TEN_YEARS).contains(&seconds) => {
+                Ok(Self::from_fractional_seconds(seconds))
+            }
+            _ => Err(Error::invalid(
+                "must be a number of seconds above 0, and at most ten years",
+            )),
+        }
+    }
+
     pub fn from_fractional_seconds(seconds: f64) -> Self {
         Self((seconds * 1000.0) as u64)
     }
@@ -85,8 +103,7 @@ impl Span {
         self.0
     }
 
-    /// Rounded up.
-    pub const fn as_seconds(self) -> u64 {
+    pub const fn as_seconds_rounded_up(self) -> u64 {
         self.0.div_ceil(1000)
     }
 

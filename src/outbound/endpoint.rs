@@ -7,7 +7,8 @@ use crate::error::{Error, Result};
 use crate::http;
 use crate::json::Rope;
 use crate::json::read::{self, Object, Raw};
-use crate::json::settings::{Seconds, setting_type};
+use crate::json::settings::setting_type;
+use crate::model::time::Seconds;
 use crate::model::{FailureCode, Fault, Span, Trace};
 use crate::platform::{self, Bindings, Env, Fetcher, Payload, Url};
 use crate::protocol::Unreachable;
@@ -182,7 +183,7 @@ impl Endpoint {
         done.ok_or_else(|| {
             Fault::passing(format!(
                 "The agent was silent for {} s.",
-                self.silence.as_seconds()
+                self.silence.as_seconds_rounded_up()
             ))
         })
     }

@@ -94,7 +94,7 @@ pub fn cache_headers(reply: &impl Incoming, sent: Instant) -> Option<Response> {
     let headers = Response::empty(200)
         .header(
             "cache-control",
-            format!("max-age={}", good_for.as_seconds()),
+            format!("max-age={}", good_for.as_seconds_rounded_up()),
         )
         .header(UNTIL_HEADER, (sent + good_for).as_millis().to_string());
     Some(match reply.header(LENGTH_HEADER) {

@@ -135,14 +135,14 @@ fn bytes(message: &Message) -> usize {
 /// What a task's history has is the answer, unless that is only the last chunk of what was streamed.
 pub fn fuller(streamed: Option<Message>, stored: Option<Message>) -> Option<Message> {
     match (streamed, stored) {
-        (Some(streamed), Some(stored)) if is_longer(&streamed.text(), &stored.text()) => {
+        (Some(streamed), Some(stored)) if is_tail_of(&stored.text(), &streamed.text()) => {
             Some(streamed)
         }
         (streamed, stored) => stored.or(streamed),
     }
 }
 
-fn is_longer(whole: &str, end: &str) -> bool {
+fn is_tail_of(end: &str, whole: &str) -> bool {
     whole.len() > end.len() && whole.ends_with(end)
 }
 

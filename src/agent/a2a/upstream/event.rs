@@ -186,7 +186,7 @@ fn status(raw: &Raw) -> Result<Status> {
         .loose_text("timestamp")
         .and_then(|at| Instant::parse(&at))
     {
-        Some(at) if id.is_empty() => at.as_seconds(),
+        Some(at) if id.is_empty() => at.as_seconds_rounded_down(),
         _ => 0,
     };
     let identity = Digest::of(
