@@ -57,7 +57,7 @@ impl<'a> Callback<'a> {
         let [Some(owner), Some(id), Some(_)] = [owner, task, &token].map(Digest::parse) else {
             return Err(Error::callback_token());
         };
-        exchange.task.set(Some(TaskId(id)));
+        exchange.note_task(TaskId(id));
         Ok(Self {
             exchange,
             address: TaskAddress {

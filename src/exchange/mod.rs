@@ -26,10 +26,18 @@ pub struct Exchange {
     pub request: Request,
     pub env: Env,
     pub context: Context,
-    /// The task that the request is about, for the log.
-    pub task: Cell<Option<TaskId>>,
+    subject: Cell<Subject>,
     url: String,
     request_id: OnceCell<String>,
+}
+
+/// What a request is about, for the log.
+#[derive(Clone, Copy, PartialEq)]
+enum Subject {
+    Unknown,
+    Task(TaskId),
+    /// A list reads many tasks at once, and is about none of them.
+    List,
 }
 
 impl Exchange {
@@ -39,9 +47,16 @@ impl Exchange {
             request,
             env,
             context,
-            task: Cell::new(None),
+            subject: Cell::new(Subject::Unknown),
             request_id: OnceCell::new(),
         })
+    }
+
+    /// Names this task in the log, if the request fails.
+    pub fn note_task(&self, id: TaskId) {
+        if self.subject.get() != Subject::List {
+            self.subject.set(Subject::Task(id));
+        }
     }
 
     pub fn settings(&self) -> Result<Rc<Settings>> {

@@ -1,6 +1,6 @@
 //! The service's port, as the Workers runtime provides it.
 
-use super::Exchange;
+use super::{Exchange, Subject};
 use crate::config::Settings;
 use crate::error::Result;
 use crate::http::Response;
@@ -50,11 +50,14 @@ impl Objects for Location {
     type Reply = platform::Response;
 
     async fn try_task(&self, task: TaskAddress, call: &TaskCall) -> Result<Self::Reply, Failure> {
-        self.exchange.task.set(Some(task.id));
+        self.exchange.note_task(task.id);
         self.exchange.env.try_task(task, call).await
     }
 
     async fn try_index(&self, owner: Owner, call: &IndexCall) -> Result<IndexReply, Failure> {
+        if matches!(call, IndexCall::List { .. }) {
+            self.exchange.subject.set(Subject::List);
+        }
         self.exchange.env.try_index(owner, call).await
     }
 }

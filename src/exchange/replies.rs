@@ -1,6 +1,6 @@
 //! The headers that replies have in every dialect.
 
-use super::Exchange;
+use super::{Exchange, Subject};
 use crate::error::{Error, Kind, Step};
 use crate::http::{self, Response};
 use crate::json::object;
@@ -64,9 +64,13 @@ impl Exchange {
             }
             _ => return error,
         };
+        let task = match self.subject.get() {
+            Subject::Task(id) => Some(id),
+            Subject::Unknown | Subject::List => None,
+        };
         platform::log(object! {
             "event": error.log_event(),
-            "task_id": self.task.get(),
+            "task_id": task,
             "request_id": self.request_id(),
             "cause": error.to_string(),
         });

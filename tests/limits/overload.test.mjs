@@ -53,3 +53,18 @@ for (const [name, request] of Object.entries(REQUESTS)) {
     assert.match(line.cause, /overloaded/);
   });
 }
+
+test("the log names the task of a poll that failed, and none for a list", async () => {
+  const healthy = { headers: { "x-healthy": "TASKS INDEX" } };
+  const { id } = (await api.post("/a2a/tasks", restSend("/ask"), healthy)).json;
+  await until(async () => (await api.get("/a2a/tasks", healthy)).json.tasks.length > 0);
+  for (const [path, named] of [
+    [`/a2a/tasks/${id}`, id],
+    ["/a2a/tasks", undefined],
+  ]) {
+    const reply = await api.get(path, { headers: { "x-healthy": "INDEX" } });
+    assert.equal(reply.status, 503, reply.text);
+    const line = await until(() => server.logEntries().find((entry) => entry.request_id === reply.json.request_id));
+    assert.equal(line.task_id, named);
+  }
+});

@@ -1,5 +1,5 @@
 // Runs in workerd: gives the built Worker objects that fail as Cloudflare's do under too much load.
-// Local workerd never reports an overload itself.
+// Local workerd never reports an overload itself. The header `x-healthy` names the bindings to spare.
 
 import built from "../../build/index.js";
 
@@ -18,6 +18,9 @@ function overloadedNamespace() {
 export default {
   fetch(request, env, context) {
     if (request.url.endsWith("/calls")) return Response.json(calls);
-    return built.fetch(request, { ...env, TASKS: overloadedNamespace(), INDEX: overloadedNamespace() }, context);
+    const healthy = request.headers.get("x-healthy") ?? "";
+    const names = ["TASKS", "INDEX"].filter((name) => !healthy.includes(name));
+    const overloaded = Object.fromEntries(names.map((name) => [name, overloadedNamespace()]));
+    return built.fetch(request, { ...env, ...overloaded }, context);
   },
 };
