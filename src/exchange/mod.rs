@@ -1,5 +1,6 @@
 //! One request in hand: what HTTP says about it, and the way from it to [`Tasks`].
 
+mod body;
 mod port;
 mod replies;
 mod stream;
@@ -8,7 +9,7 @@ pub use port::Location;
 pub use stream::Narrator;
 
 use crate::config::Settings;
-use crate::error::{Error, Kind, Result};
+use crate::error::{Error, Result};
 use crate::http;
 use crate::model::{
     Cursor, Digest, MAX_WISH_BYTES, RetryKey, Span, Submit, TaskId, TaskRef, Trace, Wishes,
@@ -17,8 +18,6 @@ use crate::platform::{self, Context, Env, Request, Url};
 use crate::service::{self, Poll, SendRequest};
 use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
-
-const MAX_BODY_BYTES: usize = 4 * 1024 * 1024;
 
 pub type Tasks<'a> = service::Tasks<'a, Location>;
 
@@ -123,22 +122,6 @@ impl Exchange {
             }
             platform::random().map_or_else(|_| "unknown".into(), |id| id.to_string())
         })
-    }
-
-    pub async fn body(&self) -> Result<Vec<u8>> {
-        let body = self.body_up_to(MAX_BODY_BYTES).await?;
-        body.ok_or_else(|| {
-            Kind::BodyTooLarge.because("The request's body is larger than the limit of 4 MiB.")
-        })
-    }
-
-    /// `None` if it is longer.
-    pub async fn body_up_to(&self, limit: usize) -> Result<Option<Vec<u8>>> {
-        self.request
-            .body()
-            .up_to(limit)
-            .await
-            .map_err(|_| Error::invalid("The request's body broke off."))
     }
 
     /// A poll of this task, with what the headers say of it.

@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { describe, test } from "node:test";
+import { brotliCompressSync, gzipSync } from "node:zlib";
 import {
   agentOsError,
   agentOsMessage,
@@ -65,6 +66,27 @@ describe("a REST send is 400 for", { concurrency: true }, () => {
       const { error, message } = restError(await api.post("/a2a/tasks", body), 400);
       assert.equal(error, "INVALID_REQUEST");
       assert.match(message, cause);
+    });
+  }
+});
+
+describe("every dialect names the cause for a body", { concurrency: true }, () => {
+  const json = JSON.stringify(restSend("Hello"));
+  const latin1 = (text) => Buffer.from(JSON.stringify(restSend(text)), "latin1");
+  const labelled = (charset) => ({ "content-type": `application/json; charset=${charset}` });
+  for (const [name, body, headers, status, cause] of [
+    ["in gzip", gzipSync(json), { "content-encoding": "gzip" }, 415, /Content-Encoding is gzip/],
+    ["in Brotli", brotliCompressSync(json), { "content-encoding": "br" }, 415, /Content-Encoding is br/],
+    ["in an unknown charset", latin1("café"), labelled("cp437"), 415, /charset cp437/],
+    ["that is not in its charset", latin1("caf\xff"), labelled("shift_jis"), 400, /not valid shift_jis/],
+    ["that is not the UTF-8 it claims to be", latin1("café"), labelled("UTF8"), 400, /invalid utf-8/],
+    ["that is too large as UTF-8", latin1("é".repeat(BODY_LIMIT / 2)), labelled("latin1"), 413, /4 MiB/],
+  ]) {
+    test(name, async () => {
+      assert.match(restError(await api.post("/a2a/tasks", body, { headers }), status).message, cause);
+      for (const path of [agentOsPath("message:send"), "/a2a/agents/echo/", "/a2a/agents/echo/message:send"]) {
+        assert.match((await api.post(path, body, { headers })).text, cause);
+      }
     });
   }
 });

@@ -1,0 +1,82 @@
+//! Reads a request's body, and turns another charset into UTF-8.
+
+use super::Exchange;
+use crate::error::{Error, Kind, Result, excerpt};
+use crate::http;
+use crate::platform;
+
+const MAX_BODY_BYTES: usize = 4 * 1024 * 1024;
+
+impl Exchange {
+    /// A body that is UTF-8 is taken as it is, whatever its headers say: many clients label it wrongly.
+    pub async fn body(&self) -> Result<Vec<u8>> {
+        let body = self
+            .body_up_to(MAX_BODY_BYTES)
+            .await?
+            .ok_or_else(too_large)?;
+        if is_utf8(&body) {
+            return Ok(body);
+        }
+        self.refuse_compression()?;
+        let content_type = self.header("content-type");
+        let charset = content_type.as_deref().map_or("utf-8", http::charset);
+        if matches!(charset.to_ascii_lowercase().as_str(), "utf-8" | "utf8" | "") {
+            // Its decoder says where it is broken.
+            return Ok(body);
+        }
+        let text = decode(&body, charset)?;
+        if text.len() > MAX_BODY_BYTES {
+            return Err(too_large());
+        }
+        Ok(text.into_bytes())
+    }
+
+    /// The bytes as they came. `None` if there are more.
+    pub async fn body_up_to(&self, limit: usize) -> Result<Option<Vec<u8>>> {
+        self.request
+            .body()
+            .up_to(limit)
+            .await
+            .map_err(|_| Error::invalid("The request's body broke off."))
+    }
+
+    fn refuse_compression(&self) -> Result<()> {
+        match self.header("content-encoding") {
+            Some(coding) if !coding.eq_ignore_ascii_case("identity") => Err(Kind::UnsupportedBody
+                .because(format!(
+                    "Content-Encoding is {}; send the body uncompressed.",
+                    excerpt(&coding, 60)
+                ))),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn too_large() -> Error {
+    Kind::BodyTooLarge.because("The request's body is larger than the limit of 4 MiB.")
+}
+
+/// ASCII written in UTF-16 is valid UTF-8 too, but every other byte of it is zero.
+fn is_utf8(body: &[u8]) -> bool {
+    !matches!(body, [0, ..] | [_, 0, ..]) && str::from_utf8(body).is_ok()
+}
+
+fn decode(body: &[u8], charset: &str) -> Result<String> {
+    let is_utf16 = charset.to_ascii_lowercase().starts_with("utf-16");
+    // The runtime takes a plain `utf-16` for little-endian, whatever the bytes say.
+    let label = match body {
+        [0xfe, 0xff, ..] | [0, ..] if is_utf16 => "utf-16be",
+        _ => charset,
+    };
+    let named = excerpt(charset, 60);
+    let Ok(text) = platform::decode_text(body, label) else {
+        return Err(
+            Kind::UnsupportedBody.because(format!("The charset {named} is not known; send UTF-8."))
+        );
+    };
+    // The runtime puts this character for what it cannot read. In UTF-16 a caller may have sent it.
+    if !is_utf16 && text.contains(char::REPLACEMENT_CHARACTER) {
+        return Err(Kind::MalformedJson.because(format!("The body is not valid {named}.")));
+    }
+    Ok(text)
+}
