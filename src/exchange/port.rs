@@ -3,11 +3,10 @@
 use super::{Exchange, Subject};
 use crate::config::Settings;
 use crate::error::Result;
-use crate::http::Response;
 use crate::model::{Clock, Digest, Instant, Owner, Span, TaskAddress};
 use crate::outbound::guard;
 use crate::platform::{self, Bindings, cache};
-use crate::protocol::{Failure, IndexCall, IndexReply, Objects, TaskCall};
+use crate::protocol::{Failure, IndexCall, IndexReply, Objects, TaskCall, framing};
 use crate::service::{Copies, Port};
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -75,8 +74,15 @@ impl Port for Location {
         cache::find(&self.cache_key(task)).await
     }
 
-    fn cache_put(&self, task: TaskAddress, reply: &Self::Reply, headers: &Response) {
-        cache::put(self.cache_key(task), reply, headers, &self.exchange.context);
+    fn cache_put(&self, task: TaskAddress, reply: &Self::Reply, sent: Instant) {
+        if let Some(headers) = framing::cache_headers(reply, sent) {
+            cache::put(
+                self.cache_key(task),
+                reply,
+                &headers,
+                &self.exchange.context,
+            );
+        }
     }
 
     async fn cache_delete(&self, task: TaskAddress) {

@@ -2,8 +2,7 @@
 
 use super::Copies;
 use crate::error::Result;
-use crate::http::Response;
-use crate::model::{Digest, Owner, TaskAddress};
+use crate::model::{Digest, Instant, Owner, TaskAddress};
 use crate::protocol::Objects;
 
 /// A clone reaches the same places, and may outlive the request.
@@ -15,8 +14,9 @@ pub trait Port: Objects + Clone + 'static {
 
     /// This location's cache. It may do nothing, so every failure is a miss.
     async fn cache_find(&self, task: TaskAddress) -> Option<Self::Reply>;
-    /// Stores a copy of the reply's body under these headers, in the background.
-    fn cache_put(&self, task: TaskAddress, reply: &Self::Reply, headers: &Response);
+    /// Stores a copy of the reply in the background, if its object has promised that it is final.
+    /// The promise counts from `sent`, when the reply was asked for.
+    fn cache_put(&self, task: TaskAddress, reply: &Self::Reply, sent: Instant);
     async fn cache_delete(&self, task: TaskAddress);
 
     /// Counts a send against the owner's rate limit, and returns whether it is within that.

@@ -155,11 +155,9 @@ impl<P: Port> Tasks<'_, P> {
     }
 
     /// Checks the webhook, and then the rate limit, so that a send which is refused is not counted.
-    async fn admit(&self, mut request: SendRequest) -> Result<SendRequest> {
-        if let Some(webhook) = &mut request.submit.webhook {
-            // Some clients attach their webhook to every message, so the same one must get the same id.
-            let id = Digest::of("webhook", &[webhook.url.as_bytes()]);
-            self.admit_webhook(webhook, id)?;
+    async fn admit(&self, request: SendRequest) -> Result<SendRequest> {
+        if let Some(webhook) = &request.submit.webhook {
+            self.port.check_webhook_url(&webhook.url)?;
         }
         if !self.port.admits_send(self.principal.caller.owner).await {
             return Err(Kind::RateLimited.because("Too many messages from this owner."));

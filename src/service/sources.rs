@@ -113,9 +113,7 @@ impl<P: Port> Tasks<'_, P> {
             .port
             .try_task(address, &TaskCall::Read(Read::leasing(lease, sent, log)))
             .await?;
-        if let Some(headers) = framing::cache_headers(&reply, sent) {
-            self.port.cache_put(address, &reply, &headers);
-        }
+        self.port.cache_put(address, &reply, sent);
         let snapshot = ReplyReader::new(reply).snapshot().await?;
         let mut promise = Promise::until(sent + snapshot.summary.good_for);
         if !lease.is_zero() {

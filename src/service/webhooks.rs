@@ -2,14 +2,14 @@
 
 use super::{Port, Tasks};
 use crate::error::{Kind, Result};
-use crate::model::{Digest, Protocol, TaskRef, Webhook};
+use crate::model::{TaskRef, Webhook};
 use crate::protocol::{Action, Read};
 
 impl<P: Port> Tasks<'_, P> {
-    /// Returns the config as it is stored.
+    /// Returns the config as it is stored. With no id, it is the task's default one.
     pub async fn set_webhook(&self, task: &TaskRef, mut webhook: Webhook) -> Result<Webhook> {
         let found = self.find_to_manage(task, Read::default()).await?;
-        self.admit_webhook(&mut webhook, self.port.random()?)?;
+        self.port.check_webhook_url(&webhook.url)?;
         webhook.default_id(task.id);
         self.act(&found, Action::SetWebhook(webhook.clone()), Read::default())
             .await?;
@@ -49,15 +49,6 @@ impl<P: Port> Tasks<'_, P> {
         let found = self.find_to_manage(task, Read::default()).await?;
         self.act(&found, Action::DeleteWebhook(id), Read::default())
             .await?;
-        Ok(())
-    }
-
-    /// In 1.0 a config with no id gets `new_id`. In 0.3 it is the task's default one.
-    pub(super) fn admit_webhook(&self, webhook: &mut Webhook, new_id: Digest) -> Result<()> {
-        self.port.check_webhook_url(&webhook.url)?;
-        if webhook.id.is_empty() && webhook.protocol == Protocol::V1 {
-            webhook.id = new_id.to_string();
-        }
         Ok(())
     }
 }

@@ -6,9 +6,9 @@ use crate::a2a::card::Profile;
 use crate::agent::{Agent, Agents, Attempt, Kind, Run};
 use crate::auth::{Principal, Scopes};
 use crate::error::Result;
-use crate::http::{Headers, Response};
+use crate::http::Headers;
 use crate::model::{Caller, Clock, Digest, Instant, Owner, Span, TaskAddress};
-use crate::protocol::{Failure, IndexCall, IndexReply, Objects, TaskCall};
+use crate::protocol::{Failure, IndexCall, IndexReply, Objects, TaskCall, framing};
 use crate::service::{Copies, Port, Tasks};
 use crate::task::Policy;
 use std::cell::RefCell;
@@ -146,11 +146,13 @@ impl Port for Edge {
         })
     }
 
-    fn cache_put(&self, task: TaskAddress, reply: &Reply, headers: &Response) {
-        if let Some(bytes) = reply.body.bytes() {
+    fn cache_put(&self, task: TaskAddress, reply: &Reply, sent: Instant) {
+        if let Some(headers) = framing::cache_headers(reply, sent)
+            && let Some(bytes) = reply.body.bytes()
+        {
             self.cache
                 .borrow_mut()
-                .insert(task, (headers.headers.clone(), bytes));
+                .insert(task, (headers.headers, bytes));
         }
     }
 

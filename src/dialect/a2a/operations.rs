@@ -10,9 +10,9 @@ use crate::error::Result;
 use crate::exchange::{Exchange, Tasks};
 use crate::http::{self, Response};
 use crate::json::{Out, object};
-use crate::model::{Instant, ListQuery, Protocol, Task, TaskRef, Webhook};
-use crate::platform::Outgoing;
-use crate::service::{Form, Show};
+use crate::model::{Digest, Instant, ListQuery, Protocol, Submit, Task, TaskRef, Webhook};
+use crate::platform::{self, Outgoing};
+use crate::service::{Form, SendRequest, Show};
 use std::rc::Rc;
 
 pub struct Operations<'a> {
@@ -52,6 +52,21 @@ impl Operations<'_> {
         self.binding.reply(result).private().into()
     }
 
+    /// In 1.0 a config with no id gets a new one. In 0.3 it is the task's default webhook.
+    fn needs_id(&self, webhook: &Webhook) -> bool {
+        webhook.id.is_empty() && self.protocol() == Protocol::V1
+    }
+
+    fn send_request(&self, mut submit: Submit) -> Result<SendRequest> {
+        if let Some(webhook) = &mut submit.webhook
+            && self.needs_id(webhook)
+        {
+            // Some clients attach their webhook to every message, so the same one must get the same id.
+            webhook.id = Digest::of("webhook", &[webhook.url.as_bytes()]).to_string();
+        }
+        self.exchange.send(submit)
+    }
+
     async fn get(&self, task: TaskRef, view: View) -> Result<Outgoing> {
         let polled = self.tasks.poll(&self.exchange.poll(task)).await?;
         // JSON-RPC polls by `POST`, which has no 304.
@@ -78,7 +93,7 @@ impl Operations<'_> {
         };
         let sent = self
             .tasks
-            .send(self.exchange.send(params.submit)?, show)
+            .send(self.send_request(params.submit)?, show)
             .await?;
         let task = self.task(sent.shown_task()?, params.view);
         let result = match self.protocol() {
@@ -95,7 +110,7 @@ impl Operations<'_> {
     async fn stream(&self, params: SendParams) -> Result<Outgoing> {
         let sent = self
             .tasks
-            .send(self.exchange.send(params.submit)?, Show::Never)
+            .send(self.send_request(params.submit)?, Show::Never)
             .await?;
         let feed = self
             .tasks
@@ -138,7 +153,10 @@ impl Operations<'_> {
         Ok(self.reply(self.task(&cancelled, View::default())))
     }
 
-    async fn set_webhook(&self, task: &TaskRef, webhook: Webhook) -> Result<Outgoing> {
+    async fn set_webhook(&self, task: &TaskRef, mut webhook: Webhook) -> Result<Outgoing> {
+        if self.needs_id(&webhook) {
+            webhook.id = platform::random()?.to_string();
+        }
         let stored = self.tasks.set_webhook(task, webhook).await?;
         Ok(self.reply(encode::webhook(self.protocol(), task.id, &stored)))
     }
