@@ -122,16 +122,6 @@ pub fn context_id(holder: &Object<'_>) -> Result<Option<String>> {
     }
 }
 
-/// The `id` of a JSON-RPC request. Every event of a stream repeats it.
-pub fn request_id(raw: &Raw) -> Result<Json> {
-    if raw.get().starts_with(['{', '[', 't', 'f']) || raw.get().len() > 4096 {
-        return Err(Error::invalid(
-            "must be a string or a number, of at most 4 KiB",
-        ));
-    }
-    Json::compact(raw)
-}
-
 pub fn role(raw: &Raw) -> Result<Role> {
     match raw.get() {
         "1" => Ok(Role::User),

@@ -125,7 +125,7 @@ impl Exchange {
     }
 
     /// A poll of this task, with what the headers say of it.
-    pub fn poll(&self, task: TaskRef) -> Poll {
+    pub fn poll_request(&self, task: TaskRef) -> Poll {
         let known = self
             .request
             .header("if-none-match")
@@ -142,7 +142,7 @@ impl Exchange {
     }
 
     /// A send of this message, with what the headers say of it.
-    pub fn send(&self, submit: Submit) -> Result<SendRequest> {
+    pub fn send_request(&self, submit: Submit) -> Result<SendRequest> {
         Ok(SendRequest {
             submit,
             key: self.idempotency_key(),

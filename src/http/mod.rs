@@ -1,6 +1,8 @@
-//! HTTP as plain values: responses, paths, headers and server-sent events. It knows no dialect.
+//! HTTP as plain values: responses, paths, headers, server-sent events and JSON-RPC's envelope.
+//! It knows no dialect.
 
 mod headers;
+pub mod jsonrpc;
 mod path;
 mod response;
 pub mod sse;

@@ -10,6 +10,7 @@ use crate::model::time::SECOND;
 use crate::model::{Instant, Part, Span, Task, TaskAddress};
 use crate::protocol::{MAX_LEASE, Snapshot, Summary};
 use hashlink::LinkedHashMap;
+use std::any::TypeId;
 use std::cell::OnceCell;
 use std::rc::Rc;
 
@@ -34,8 +35,18 @@ pub struct TaskCopy {
 /// Names one way to write a task. One task in one form is always the same bytes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Form {
-    pub name: &'static str,
-    pub history_length: Option<u64>,
+    writer: TypeId,
+    history_length: Option<u64>,
+}
+
+impl Form {
+    /// `Writer` is a type of the dialect's own, so no other dialect can be given its bytes.
+    pub const fn of<Writer: 'static>(history_length: Option<u64>) -> Self {
+        Self {
+            writer: TypeId::of::<Writer>(),
+            history_length,
+        }
+    }
 }
 
 impl TaskCopy {

@@ -2,8 +2,8 @@
 
 use super::{http_json, jsonrpc};
 use crate::error::Error;
-use crate::http::{EVENT_STREAM, Response, sse};
-use crate::json::{Json, Out, Rope, object};
+use crate::http::{self, EVENT_STREAM, Response, sse};
+use crate::json::{Json, Out, Rope};
 use crate::model::Protocol;
 
 #[derive(Clone, Debug)]
@@ -19,11 +19,16 @@ pub enum Binding {
 
 impl Binding {
     /// For a request whose id and method could not be read.
-    pub const UNKNOWN_JSON_RPC: Self = Self::JsonRpc {
-        id: None,
-        protocol: Protocol::V1,
-        streams: false,
-    };
+    pub const UNKNOWN_JSON_RPC: Self = Self::before_method(None);
+
+    /// For a JSON-RPC request whose method could not be read.
+    pub const fn before_method(id: Option<Json>) -> Self {
+        Self::JsonRpc {
+            id,
+            protocol: Protocol::V1,
+            streams: false,
+        }
+    }
 
     pub fn protocol(&self) -> Protocol {
         match self {
@@ -34,9 +39,7 @@ impl Binding {
 
     pub fn around<'a>(&'a self, result: Out<'a>) -> Out<'a> {
         match self {
-            Self::JsonRpc { id, .. } => {
-                jsonrpc::envelope(id.as_ref(), object! { "result": result })
-            }
+            Self::JsonRpc { id, .. } => http::jsonrpc::result(id.as_ref(), result),
             Self::HttpJson => result,
         }
     }

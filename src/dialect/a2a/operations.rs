@@ -15,6 +15,10 @@ use crate::platform::{self, Outgoing};
 use crate::service::{Form, SendRequest, Show};
 use std::rc::Rc;
 
+/// Each version writes a task in a [`Form`] of its own.
+struct V1Task;
+struct V03Task;
+
 pub struct Operations<'a> {
     pub exchange: &'a Rc<Exchange>,
     pub tasks: &'a Tasks<'a>,
@@ -64,22 +68,18 @@ impl Operations<'_> {
             // Some clients attach their webhook to every message, so the same one must get the same id.
             webhook.id = Digest::of("webhook", &[webhook.url.as_bytes()]).to_string();
         }
-        self.exchange.send(submit)
+        self.exchange.send_request(submit)
     }
 
     async fn get(&self, task: TaskRef, view: View) -> Result<Outgoing> {
-        let polled = self.tasks.poll(&self.exchange.poll(task)).await?;
+        let polled = self.tasks.poll(&self.exchange.poll_request(task)).await?;
         // JSON-RPC polls by `POST`, which has no 304.
         if polled.is_known && matches!(self.binding, Binding::HttpJson) {
             return Ok(self.exchange.polled(&polled, Response::empty(304)));
         }
-        let name = match self.protocol() {
-            Protocol::V1 => "a2a 1.0",
-            Protocol::V03 => "a2a 0.3",
-        };
-        let form = Form {
-            name,
-            history_length: view.history_length,
+        let form = match self.protocol() {
+            Protocol::V1 => Form::of::<V1Task>(view.history_length),
+            Protocol::V03 => Form::of::<V03Task>(view.history_length),
         };
         let shown = polled.copy.show(form, |task| self.task(task, view));
         Ok(self.exchange.polled(&polled, self.binding.reply(shown)))

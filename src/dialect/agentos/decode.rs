@@ -3,6 +3,7 @@
 use super::encode::Envelope;
 use crate::a2a::{SendParams, View, decode};
 use crate::error::Result;
+use crate::http::jsonrpc;
 use crate::json::read::{self, Object};
 use crate::model::{Protocol, TaskRef};
 
@@ -25,7 +26,7 @@ pub enum Call {
 pub fn request(action: Action, body: &[u8]) -> Result<(Envelope, Call)> {
     let request = read::body(body)?;
     let envelope = Envelope {
-        id: request.get("id", decode::request_id)?,
+        id: request.get("id", jsonrpc::id)?,
     };
     let call = request.need("params", |raw| call(action, &read::object(raw)?))?;
     Ok((envelope, call))

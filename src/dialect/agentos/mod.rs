@@ -72,11 +72,8 @@ async fn get(
     task: TaskRef,
     view: View,
 ) -> Result<Outgoing> {
-    let polled = tasks.poll(&exchange.poll(task)).await?;
-    let form = Form {
-        name: "agentos",
-        history_length: view.history_length,
-    };
+    let polled = tasks.poll(&exchange.poll_request(task)).await?;
+    let form = Form::of::<Api>(view.history_length);
     let shown = polled.copy.show(form, |task| encode::task(task, view));
     Ok(exchange.polled(&polled, Response::json(200, envelope.around(shown))))
 }
@@ -102,7 +99,9 @@ async fn send(
     } else {
         (Show::AtOnce, 202)
     };
-    let sent = tasks.send(exchange.send(params.submit)?, show).await?;
+    let sent = tasks
+        .send(exchange.send_request(params.submit)?, show)
+        .await?;
     let response = Response::json(
         status,
         envelope.around(encode::task(sent.shown_task()?, params.view)),
@@ -119,7 +118,9 @@ async fn stream(
     envelope: Envelope,
     submit: Submit,
 ) -> Result<Outgoing> {
-    let sent = tasks.send(exchange.send(submit)?, Show::Never).await?;
+    let sent = tasks
+        .send(exchange.send_request(submit)?, Show::Never)
+        .await?;
     let feed = tasks.follow(&sent, exchange.resume_point()).await?;
     Ok(exchange
         .stream(feed, Box::new(Transcript::new(envelope)))

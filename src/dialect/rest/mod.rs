@@ -13,10 +13,7 @@ use crate::platform::Outgoing;
 use crate::service::{Form, Sent, Show};
 use std::rc::Rc;
 
-const FORM: Form = Form {
-    name: "rest",
-    history_length: None,
-};
+const FORM: Form = Form::of::<Api>(None);
 
 pub struct Api;
 
@@ -75,7 +72,9 @@ impl Dialect for Api {
 }
 
 async fn get(exchange: &Exchange, tasks: &Tasks<'_>, id: &str) -> Result<Outgoing> {
-    let polled = tasks.poll(&exchange.poll(TaskRef::parse(id)?)).await?;
+    let polled = tasks
+        .poll(&exchange.poll_request(TaskRef::parse(id)?))
+        .await?;
     let response = if polled.is_known {
         Response::empty(304)
     } else {
@@ -86,7 +85,7 @@ async fn get(exchange: &Exchange, tasks: &Tasks<'_>, id: &str) -> Result<Outgoin
 
 async fn send(exchange: &Exchange, tasks: &Tasks<'_>, submit: Submit) -> Result<Response> {
     let sent = tasks
-        .send(exchange.send(submit)?, show(exchange, tasks))
+        .send(exchange.send_request(submit)?, show(exchange, tasks))
         .await?;
     Ok(sent_response(&sent))
 }
