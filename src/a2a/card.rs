@@ -4,6 +4,9 @@ use crate::error::Result;
 use crate::json::read::{self, Raw};
 use crate::json::{Out, object};
 
+const ANY_MODE: [&str; 3] = ["text/plain", "application/json", "*/*"];
+const NO_SCOPES: [&str; 0] = [];
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Skill {
     pub id: String,
@@ -17,64 +20,69 @@ pub struct Skill {
 
 impl Skill {
     pub fn named(id: String) -> Self {
-        Self {
-            name: id.clone(),
-            description: id.clone(),
-            tags: vec![id.clone()],
+        let skill = Self {
             id,
             ..Self::default()
-        }
+        };
+        skill.filled_in()
     }
 
-    /// Takes a skill's id alone, or the object. What cards require is filled in from the id.
+    /// Takes a skill's id alone, or the object.
     pub fn decode(raw: &Raw) -> Result<Self> {
         if read::is_string(raw) {
             return read::string(raw).map(Self::named);
         }
-        let skill = read::object(raw)?;
-        let id = skill.need_text("id")?;
-        let name = skill.text("name")?.unwrap_or_else(|| id.clone());
-        let mut tags = skill.items("tags", read::string)?;
-        if tags.is_empty() {
-            tags.push(id.clone());
-        }
-        Ok(Self {
-            description: skill.text("description")?.unwrap_or_else(|| name.clone()),
-            examples: skill.items("examples", read::string)?,
-            input_modes: skill.items("inputModes", read::string)?,
-            output_modes: skill.items("outputModes", read::string)?,
-            id,
-            name,
-            tags,
-        })
+        let fields = read::object(raw)?;
+        Self::from_fields(
+            fields.need_text("id")?,
+            &|name| fields.text(name),
+            &|name| fields.items(name, read::string),
+        )
     }
 
     /// An upstream's skill, of which whatever can be read is shown.
     pub fn decode_loosely(raw: &Raw) -> Result<Self> {
-        if read::is_string(raw) {
+        let Ok(fields) = read::object(raw) else {
             return Self::decode(raw);
-        }
-        let skill = read::object(raw)?;
-        let id = skill
-            .loose_text("id")
-            .or_else(|| skill.loose_text("name"))
-            .ok_or_else(|| read::missing("id"))?;
-        let name = skill.loose_text("name").unwrap_or_else(|| id.clone());
-        let mut tags = skill.loose_items("tags", read::string);
-        if tags.is_empty() {
-            tags.push(id.clone());
-        }
-        Ok(Self {
-            description: skill
-                .loose_text("description")
-                .unwrap_or_else(|| name.clone()),
-            examples: skill.loose_items("examples", read::string),
-            input_modes: skill.loose_items("inputModes", read::string),
-            output_modes: skill.loose_items("outputModes", read::string),
-            id,
-            name,
-            tags,
+        };
+        let Some(id) = fields.loose_text("id").or(fields.loose_text("name")) else {
+            return Err(read::missing("id"));
+        };
+        Self::from_fields(id, &|name| Ok(fields.loose_text(name)), &|name| {
+            Ok(fields.loose_items(name, read::string))
         })
+    }
+
+    /// `text` and `list` each read one field, strictly or loosely.
+    fn from_fields(
+        id: String,
+        text: &dyn Fn(&str) -> Result<Option<String>>,
+        list: &dyn Fn(&str) -> Result<Vec<String>>,
+    ) -> Result<Self> {
+        let skill = Self {
+            id,
+            name: text("name")?.unwrap_or_default(),
+            tags: list("tags")?,
+            description: text("description")?.unwrap_or_default(),
+            examples: list("examples")?,
+            input_modes: list("inputModes")?,
+            output_modes: list("outputModes")?,
+        };
+        Ok(skill.filled_in())
+    }
+
+    /// What cards require, and the skill does not say, comes from its id.
+    fn filled_in(mut self) -> Self {
+        if self.name.is_empty() {
+            self.name = self.id.clone();
+        }
+        if self.description.is_empty() {
+            self.description = self.name.clone();
+        }
+        if self.tags.is_empty() {
+            self.tags.push(self.id.clone());
+        }
+        self
     }
 
     fn encode(&self) -> Out<'_> {
@@ -111,49 +119,100 @@ pub enum Edition {
     Rest,
 }
 
+impl Edition {
+    fn has_v1(self) -> bool {
+        matches!(self, Self::V1 | Self::Both)
+    }
+
+    fn has_v03(self) -> bool {
+        self != Self::V1
+    }
+}
+
 /// The JavaScript clients drop the last segment of a URL that does not end in a slash.
 pub fn agent_url(base: &str, id: &str) -> String {
     format!("{base}/a2a/agents/{id}/")
 }
 
 pub fn card<'a>(profile: &'a Profile, base: &'a str, edition: Edition) -> Out<'a> {
-    let v1 = matches!(edition, Edition::V1 | Edition::Both);
-    let v03 = edition != Edition::V1;
-    let url = move || agent_url(base, &profile.id);
-    let interfaces = [("JSONRPC", "1.0"), ("HTTP+JSON", "1.0"), ("JSONRPC", "0.3")]
-        .map(|(binding, version)| object! { "url": url(), "protocolBinding": binding, "protocolVersion": version });
-    let bearer = || object! { "scheme": "bearer", "bearerFormat": "JWT" };
-    // Without its own shape, the Python 0.3 client reads the scheme as mutual TLS.
-    let scheme = object! { "httpAuthSecurityScheme": bearer().when(v1) }
-        .and(object! { "type": "http" }.and(bearer()).when(v03));
-    let any = || Out::list(["text/plain", "application/json", "*/*"]);
-    let none = || Out::list::<Out<'_>>([]);
-    let shared = object! {
+    let url = agent_url(base, &profile.id);
+    let mut card = shared_fields(profile, edition);
+    if edition.has_v1() {
+        card = card.and(v1_fields(&url));
+    }
+    if edition.has_v03() {
+        card = card.and(v03_fields(url));
+    }
+    if edition == Edition::Rest {
+        card = card.and(rest_fields(base));
+    }
+    card
+}
+
+fn shared_fields(profile: &Profile, edition: Edition) -> Out<'_> {
+    let input_modes = if profile.input_modes.is_empty() {
+        Out::list(ANY_MODE)
+    } else {
+        Out::list(&profile.input_modes)
+    };
+    object! {
         "name": &profile.name,
         "description": &profile.description,
         "version": env!("CARGO_PKG_VERSION"),
-        "supportedInterfaces": Out::list(interfaces).when(v1),
         "capabilities": object! {
             "streaming": true,
             "pushNotifications": true,
-            "extendedAgentCard": Out::from(true).when(v1),
+            "extendedAgentCard": Out::from(true).when(edition.has_v1()),
         },
-        "securitySchemes": object! { "bearer": scheme },
-        "securityRequirements": Out::list([object! {
-            "schemes": object! { "bearer": object! { "list": none() } },
-        }]).when(v1),
-        "defaultInputModes": if profile.input_modes.is_empty() { any() } else { Out::list(&profile.input_modes) },
-        "defaultOutputModes": any(),
+        "securitySchemes": object! { "bearer": bearer_scheme(edition) },
+        "defaultInputModes": input_modes,
+        "defaultOutputModes": Out::list(ANY_MODE),
         "skills": Out::list(profile.skills.iter().map(Skill::encode)),
-    };
-    let authentication = object! { "schemes": Out::list(["Bearer"]), "credentials_url": format!("{base}/v1/auth/token") };
-    let older = object! {
+    }
+}
+
+fn bearer_scheme<'a>(edition: Edition) -> Out<'a> {
+    let v1 = object! { "scheme": "bearer", "bearerFormat": "JWT" };
+    let scheme = object! { "httpAuthSecurityScheme": v1.when(edition.has_v1()) };
+    if !edition.has_v03() {
+        return scheme;
+    }
+    // Without its own shape, the Python 0.3 client reads the scheme as mutual TLS.
+    scheme.and(object! { "type": "http", "scheme": "bearer", "bearerFormat": "JWT" })
+}
+
+fn v1_fields<'a>(url: &str) -> Out<'a> {
+    let interfaces = [
+        interface(url, "JSONRPC", "1.0"),
+        interface(url, "HTTP+JSON", "1.0"),
+        interface(url, "JSONRPC", "0.3"),
+    ];
+    let schemes = object! { "bearer": object! { "list": Out::list(NO_SCOPES) } };
+    object! {
+        "supportedInterfaces": Out::list(interfaces),
+        "securityRequirements": Out::list([object! { "schemes": schemes }]),
+    }
+}
+
+fn interface<'a>(url: &str, binding: &'a str, version: &'a str) -> Out<'a> {
+    object! { "url": url.to_owned(), "protocolBinding": binding, "protocolVersion": version }
+}
+
+fn v03_fields<'a>(url: String) -> Out<'a> {
+    object! {
         "protocolVersion": "0.3.0",
-        "url": url(),
+        "url": url,
         "preferredTransport": "JSONRPC",
-        "security": Out::list([object! { "bearer": none() }]),
+        "security": Out::list([object! { "bearer": Out::list(NO_SCOPES) }]),
         "supportsAuthenticatedExtendedCard": true,
-        "authentication": authentication.when(edition == Edition::Rest),
-    };
-    shared.and(older.when(v03))
+    }
+}
+
+fn rest_fields<'a>(base: &str) -> Out<'a> {
+    object! {
+        "authentication": object! {
+            "schemes": Out::list(["Bearer"]),
+            "credentials_url": format!("{base}/v1/auth/token"),
+        },
+    }
 }

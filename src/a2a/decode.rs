@@ -14,12 +14,23 @@ use base64::engine::{
 
 const MAX_WEBHOOK_FIELD_BYTES: usize = 8 * 1024;
 
-#[derive(Clone, Copy, PartialEq)]
-enum PartKind {
+/// The field that holds a part's content.
+#[derive(Clone, Copy)]
+enum Field {
     Text,
     Data,
     File,
+    Raw,
+    Url,
 }
+
+const FIELDS: [(&str, Field); 5] = [
+    ("text", Field::Text),
+    ("data", Field::Data),
+    ("file", Field::File),
+    ("raw", Field::Raw),
+    ("url", Field::Url),
+];
 
 pub fn part(raw: &Raw, protocol: Protocol) -> Result<Part> {
     let fields = read::object(raw)?;
@@ -34,47 +45,61 @@ pub fn part(raw: &Raw, protocol: Protocol) -> Result<Part> {
 
 /// A part's content, with no more of its description than a 0.3 file holds.
 pub fn bare_part(part: &Object<'_>, protocol: Protocol) -> Result<Part> {
-    let kinds = |raw| {
-        read::choice(
-            raw,
-            &[
-                ("text", PartKind::Text),
-                ("data", PartKind::Data),
-                ("file", PartKind::File),
-            ],
-        )
+    let field = match declared_field(part, protocol)? {
+        Some(field) => field,
+        None => only_field(part, protocol)?,
     };
-    let kind = match (part.get("kind", kinds)?, protocol) {
-        (None, Protocol::V03) => part.get("type", kinds)?,
-        (kind, _) => kind,
-    };
-    let given: Vec<_> = ["text", "data", "file", "raw", "url"]
-        .into_iter()
-        .filter(|name| part.has(name))
-        .collect();
-    let field = match (kind, given.as_slice()) {
-        (Some(PartKind::Text), _) => "text",
-        (Some(PartKind::Data), _) => "data",
-        (Some(PartKind::File), _) => "file",
-        (None, [only]) => only,
-        // In 1.0 `data` is any JSON value, and that includes null.
-        (None, []) if protocol == Protocol::V1 && part.nullable("data").is_some() => "data",
-        (None, _) if protocol == Protocol::V1 => {
-            return Err(Error::invalid(
-                "needs exactly one of text, data, raw and url",
-            ));
-        }
-        (None, _) => return Err(Error::invalid("needs exactly one of text, data and file")),
-    };
-    let content = match (field, part.nullable("data"), protocol) {
-        ("file", ..) => return part.need("file", file),
-        ("text", ..) => Content::Text(part.need("text", read::string)?),
-        ("raw", ..) => Content::Bytes(part.need("raw", base64)?),
-        ("url", ..) => Content::Url(part.need_text("url")?),
-        (_, Some(value), Protocol::V1) => Content::Data(Json::compact(value)?),
-        _ => Content::Data(part.need("data", read::json_object)?),
+    let content = match field {
+        Field::File => return part.need("file", file),
+        Field::Text => Content::Text(part.need("text", read::string)?),
+        Field::Data => Content::Data(data(part, protocol)?),
+        Field::Raw => Content::Bytes(part.need("raw", base64)?),
+        Field::Url => Content::Url(part.need_text("url")?),
     };
     Ok(Part::new(content))
+}
+
+/// The field that `kind` names. Before 0.3, and in the REST dialect, that is called `type`.
+fn declared_field(part: &Object<'_>, protocol: Protocol) -> Result<Option<Field>> {
+    if protocol == Protocol::V03 && !part.has("kind") {
+        return part.get("type", kind);
+    }
+    part.get("kind", kind)
+}
+
+fn kind(raw: &Raw) -> Result<Field> {
+    read::choice(
+        raw,
+        &[
+            ("text", Field::Text),
+            ("data", Field::Data),
+            ("file", Field::File),
+        ],
+    )
+}
+
+fn only_field(part: &Object<'_>, protocol: Protocol) -> Result<Field> {
+    let given: Vec<_> = FIELDS.iter().filter(|(name, _)| part.has(name)).collect();
+    if let [(_, field)] = given.as_slice() {
+        return Ok(*field);
+    }
+    if given.is_empty() && protocol == Protocol::V1 && part.nullable("data").is_some() {
+        return Ok(Field::Data);
+    }
+    Err(Error::invalid(match protocol {
+        Protocol::V1 => "needs exactly one of text, data, raw and url",
+        Protocol::V03 => "needs exactly one of text, data and file",
+    }))
+}
+
+/// In 1.0 `data` is any JSON value, and that includes null. In 0.3 it is an object.
+fn data(part: &Object<'_>, protocol: Protocol) -> Result<Json> {
+    if protocol == Protocol::V1
+        && let Some(value) = part.nullable("data")
+    {
+        return Json::compact(value);
+    }
+    part.need("data", read::json_object)
 }
 
 fn file(raw: &Raw) -> Result<Part> {

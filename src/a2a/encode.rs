@@ -81,10 +81,6 @@ impl<'a> Encoder<'a> {
         object! { "taskId": self.task_id, "contextId": Out::from(self.context_id).when(self.context_id.len() <= 256) }
     }
 
-    fn address(self) -> Out<'a> {
-        object! { "taskId": self.task_id, "contextId": self.context_id }
-    }
-
     fn status(self, status: &'a Status) -> Out<'a> {
         let said = status.message.as_deref().map(|said| match status.failure {
             // A status has no field for an error code, so it rides in the message's metadata.
@@ -122,12 +118,7 @@ impl<'a> Encoder<'a> {
 
     pub fn status_event(self, status: &'a Status, last: bool) -> Out<'a> {
         let own = object! { "status": self.status(status), "final": Out::from(last).when(self.protocol == Protocol::V03) };
-        self.streamed(
-            "statusUpdate",
-            object! { "kind": kind(self.protocol, "status-update") }
-                .and(self.address())
-                .and(own),
-        )
+        self.update("statusUpdate", "status-update", own)
     }
 
     pub fn chunk_event(self, chunk: &'a Chunk) -> Out<'a> {
@@ -137,12 +128,16 @@ impl<'a> Encoder<'a> {
             "lastChunk": chunk.last,
             "metadata": chunk.metadata.as_ref(),
         };
-        self.streamed(
-            "artifactUpdate",
-            object! { "kind": kind(self.protocol, "artifact-update") }
-                .and(self.address())
-                .and(own),
-        )
+        self.update("artifactUpdate", "artifact-update", own)
+    }
+
+    fn update(self, v1_field: &'a str, v03_kind: &'a str, own: Out<'a>) -> Out<'a> {
+        let shared = object! {
+            "kind": kind(self.protocol, v03_kind),
+            "taskId": self.task_id,
+            "contextId": self.context_id,
+        };
+        self.streamed(v1_field, shared.and(own))
     }
 
     /// Any event but the opening, which is sent as the Task. `last` marks the stream's final one.

@@ -45,10 +45,11 @@ impl<'a> Out<'a> {
         if present { self } else { Self::Absent }
     }
 
-    /// This object with the members of another after its own.
+    /// This object with the members of another after its own. Both must be [`Self::Object`]s.
     pub fn and(mut self, more: Self) -> Self {
-        if let (Self::Object(members), Self::Object(more)) = (&mut self, more) {
-            members.extend(more);
+        match (&mut self, more) {
+            (Self::Object(members), Self::Object(more)) => members.extend(more),
+            _ => debug_assert!(false, "only objects can be joined"),
         }
         self
     }

@@ -61,7 +61,7 @@ impl TaskCopy {
 
     /// Pollers of one task nearly always use one form, so the first rendering is the one kept.
     pub fn show<'a>(&'a self, form: Form, render: impl Fn(&'a Task) -> Out<'a>) -> Out<'a> {
-        if self.summary.log > MAX_RENDERED_BYTES {
+        if !self.keeps_rendering() {
             return render(&self.task);
         }
         let (kept_form, json) = self
@@ -76,26 +76,21 @@ impl TaskCopy {
 
     /// An upper estimate.
     fn bytes(&self) -> usize {
-        let in_history: usize = self
-            .task
-            .history
-            .iter()
-            .map(|message| message.parts.capacity())
-            .sum();
-        let in_artifacts: usize = self
-            .task
-            .artifacts
-            .iter()
-            .map(|artifact| artifact.parts.capacity())
-            .sum();
+        let mut parts = 0;
+        for message in &self.task.history {
+            parts += message.parts.capacity();
+        }
+        for artifact in &self.task.artifacts {
+            parts += artifact.parts.capacity();
+        }
         let log = self.summary.log as usize;
         // REST shows an answer twice, so a rendering can be twice the log.
-        let rendered = if self.summary.log > MAX_RENDERED_BYTES {
-            0
-        } else {
-            2 * log
-        };
-        OVERHEAD_BYTES + log + rendered + (in_history + in_artifacts) * size_of::<Part>()
+        let rendered = if self.keeps_rendering() { 2 * log } else { 0 };
+        OVERHEAD_BYTES + log + rendered + parts * size_of::<Part>()
+    }
+
+    fn keeps_rendering(&self) -> bool {
+        self.summary.log <= MAX_RENDERED_BYTES
     }
 }
 

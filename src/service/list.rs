@@ -5,7 +5,7 @@ use super::{Port, TaskCopy, Tasks, cursor};
 use crate::error::{Kind, Result};
 use crate::json::Rope;
 use crate::model::{Filter, Instant, ListQuery, Task};
-use crate::protocol::{IndexCall, Listed, Log, Read};
+use crate::protocol::{IndexCall, Listed, Log, Position, Read};
 use futures_util::future::join_all;
 use std::cmp::Reverse;
 use std::rc::Rc;
@@ -37,6 +37,7 @@ struct Gathered {
     tasks: Vec<(Instant, Rope)>,
     /// How many of the index's rows have been dealt with.
     rows: usize,
+    last_row: Option<Position>,
     bytes_shown: usize,
     bytes_read: u64,
 }
@@ -71,18 +72,16 @@ impl<P: Port> Tasks<'_, P> {
         if found.total == 0 {
             self.named_agent()?;
         }
-        let rows = found
-            .tasks
-            .get(..query.size as usize)
-            .unwrap_or(&found.tasks);
-        let mut page = self.gather(rows, &filter, render).await?;
+        let mut rows = found.tasks;
+        let has_row_beyond = rows.len() > query.size as usize;
+        rows.truncate(query.size as usize);
+        let mut page = self.gather(&rows, &filter, render).await?;
 
-        let mut next_cursor = None;
-        if let Some((shown, [_, ..])) = found.tasks.split_at_checked(page.rows)
-            && let Some(last) = shown.last()
-        {
-            next_cursor = Some(cursor::encode(owner, last.position));
-        }
+        let has_more = has_row_beyond || page.rows < rows.len();
+        let next_cursor = match page.last_row {
+            Some(position) if has_more => Some(cursor::encode(owner, position)),
+            _ => None,
+        };
         // A task may have changed since the index last heard of it.
         page.tasks.sort_by_key(|(status_at, _)| Reverse(*status_at));
         let tasks = page.tasks.into_iter().map(|(_, shown)| shown).collect();
@@ -136,6 +135,7 @@ impl<P: Port> Tasks<'_, P> {
                     page.add(&copy, render(&copy.task));
                 }
                 page.rows += 1;
+                page.last_row = Some(listed.position);
                 if page.is_full() {
                     return Ok(page);
                 }
