@@ -1,6 +1,8 @@
 //! Agents: what does a task's work. Each kind is one file, which runs one attempt and reports.
 
 mod catalog;
+#[cfg(test)]
+mod examples;
 mod run;
 mod settings;
 

@@ -1,4 +1,4 @@
-// The settings in docs/agents*.md can be pasted as they are.
+// The settings and the code in docs/agents*.md can be pasted as they are.
 
 import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
@@ -24,6 +24,15 @@ test("the Worker accepts every agent in docs/agents*.md", async (t) => {
   t.after(() => server.stop());
   // The health check reads every setting, and calls no agent.
   assert.equal((await fetch(`${server.url}/healthz`)).status, 200, server.logs());
+});
+
+test("the Rust in docs/agents-rust.md is from the examples, which cargo test compiles", () => {
+  const read = (path) => readFileSync(join(root, "docs", path), "utf8");
+  const unindented = (code) => code.replace(/^ +/gm, "");
+  const blocks = [...read("agents-rust.md").matchAll(/^```rust\n(.*?)^```$/gms)].map(([, block]) => block);
+  assert.equal(blocks.length, 2);
+  assert.equal(blocks[0], read("examples/shout.rs"));
+  assert.ok(unindented(read("examples/glossary.rs")).includes(unindented(blocks[1])), blocks[1]);
 });
 
 test("the manual does not name the model that Workers AI has retired", () => {
