@@ -35,6 +35,7 @@ pub enum Kind {
     TooManyWebhooks,
     TooManyStreams,
     RateLimited,
+    QueueFull,
     Unavailable,
     BadSetting,
     /// An object's storage threw. The object may have been replaced, so the call is made again.
@@ -86,6 +87,7 @@ impl Kind {
             Self::TooManyWebhooks => (400, "TOO_MANY_WEBHOOKS"),
             Self::TooManyStreams => (429, "TOO_MANY_STREAMS"),
             Self::RateLimited => (429, "RATE_LIMITED"),
+            Self::QueueFull => (429, "QUEUE_FULL"),
             Self::Unavailable | Self::Storage => (503, "UNAVAILABLE"),
             Self::BadSetting => (500, "BAD_SETTING"),
             Self::Internal => (500, "INTERNAL_ERROR"),
@@ -94,7 +96,7 @@ impl Kind {
 
     pub fn retry_after_seconds(self) -> Option<u64> {
         match self {
-            Self::RateLimited | Self::TooManyStreams => Some(10),
+            Self::RateLimited | Self::QueueFull | Self::TooManyStreams => Some(10),
             Self::Unavailable | Self::Storage => Some(2),
             _ => None,
         }
@@ -186,6 +188,8 @@ impl fmt::Display for Error {
 pub fn excerpt(text: &str, max_chars: usize) -> String {
     let mut chars = text.chars();
     let mut start: String = chars.by_ref().take(max_chars).collect();
-    start.extend(chars.next().map(|_| '…'));
+    if chars.next().is_some() {
+        start.push('…');
+    }
     start
 }

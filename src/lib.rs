@@ -3,6 +3,7 @@
 //! ```text
 //! caller ─► edge ─► dialect ─► service ─► task object: driver ─► agent
 //!                                 │                       ├─► webhooks
+//!                                 │                       ├─► queues, which call back
 //!                                 └─► index object ◄──────┘
 //! ```
 //!
@@ -11,8 +12,8 @@
 //! | Modules | Job |
 //! |---|---|
 //! | `error`, `json`, `model`, `http` | The shared vocabulary. |
-//! | `task`, `a2a` | The lifecycle, and A2A's objects. Neither imports the other. |
-//! | `protocol`, `driver` | What the edge asks of the objects, and the loop that commits and acts. |
+//! | `task`, `queue`, `a2a` | The lifecycle, slots and turns, and A2A's objects. None imports another. |
+//! | `protocol`, `driver`, `dispatcher` | What the objects are asked, and the loops that commit and act for a task and a queue. |
 //! | `platform` | The Workers runtime. Nothing before this line knows of it. |
 //! | `outbound`, `agent`, `auth`, `config` | Who does the work, who may ask for it, and the settings. |
 //! | `service` | `Tasks`: whole requests in, values out. It reaches the runtime only through its port. |
@@ -37,6 +38,7 @@ mod agent;
 mod auth;
 mod config;
 mod dialect;
+mod dispatcher;
 mod driver;
 mod edge;
 mod error;
@@ -50,6 +52,7 @@ mod objects;
 mod outbound;
 mod platform;
 mod protocol;
+mod queue;
 mod service;
 #[cfg(test)]
 mod simulation;

@@ -42,14 +42,15 @@ pub fn map(kind: Kind) -> Mapped {
             (SERVER, "UNAUTHENTICATED", kind.code())
         }
         Kind::ScopeRequired => (SERVER, "PERMISSION_DENIED", kind.code()),
-        Kind::RateLimited | Kind::TooManyStreams => (SERVER, "RESOURCE_EXHAUSTED", kind.code()),
+        Kind::RateLimited | Kind::QueueFull | Kind::TooManyStreams => {
+            (SERVER, "RESOURCE_EXHAUSTED", kind.code())
+        }
         Kind::Unavailable | Kind::Storage => (INTERNAL, "UNAVAILABLE", kind.code()),
         Kind::BadSetting | Kind::Internal => (INTERNAL, "INTERNAL", "INTERNAL_ERROR"),
     };
-    let http_status = if grpc_status == "FAILED_PRECONDITION" {
-        400
-    } else {
-        kind.status()
+    let http_status = match kind {
+        Kind::NotCancelable | Kind::WrongState => 400,
+        _ => kind.status(),
     };
     Mapped {
         rpc_code,

@@ -1,10 +1,12 @@
 //! All the agents of the settings.
 
-use super::Agent;
+use super::{Agent, concealment};
 use crate::error::{Error, Kind, Result, excerpt};
 use crate::json::read::{self, Raw};
-use crate::model::Outcome;
+use crate::model::Report;
+use crate::outbound::Secrets;
 use crate::platform::{Bindings, Env};
+use crate::task::Head;
 
 pub struct Agents {
     all: Vec<Agent>,
@@ -56,12 +58,18 @@ impl Agents {
     }
 
     /// An agent that is not in the settings may have been renamed, so then all their secrets go.
-    pub fn conceal(&self, id: &str, outcome: &mut Outcome) {
-        if let Some(agent) = self.get(id) {
-            return agent.conceal(outcome);
+    pub fn conceal(&self, head: &Head, report: &mut Report) {
+        let suspects = match self.get(&head.agent) {
+            Some(agent) => std::slice::from_ref(agent),
+            None => self.all(),
+        };
+        for endpoint in suspects.iter().filter_map(|agent| agent.kind.endpoint()) {
+            concealment::conceal(report, &endpoint.secrets);
         }
-        for agent in &self.all {
-            agent.conceal(outcome);
+        if report.outcome.is_some() {
+            let of_the_turn = Secrets::default();
+            of_the_turn.add_private(&head.callback_token());
+            concealment::conceal(report, &of_the_turn);
         }
     }
 }

@@ -1,6 +1,7 @@
-//! Agents: what does a task's work. Each kind is one file, which runs one attempt and reports.
+//! Agents: what does a task's work. Each kind is one module, which runs one attempt and reports.
 
 mod catalog;
+mod concealment;
 #[cfg(test)]
 mod examples;
 mod run;
@@ -55,6 +56,11 @@ pub trait Kind {
     /// Where the agent is, if it calls out. Its address and token are kept out of failure messages.
     fn endpoint(&self) -> Option<&Endpoint> {
         None
+    }
+
+    /// The default of `ordered`: whether a turn needs the answers to the earlier ones.
+    fn is_ordered(&self) -> bool {
+        false
     }
 
     /// Whether [`Self::cancel`] does anything.

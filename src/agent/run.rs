@@ -3,7 +3,7 @@
 use crate::driver::Reporter;
 use crate::error::{Error, Kind};
 use crate::json::read::{self, Object};
-use crate::model::{Digest, Fault, Message, Task, TaskAddress, TaskId};
+use crate::model::{Digest, Fault, Line, Message, Task, TaskAddress, TaskId};
 use crate::platform::Env;
 use crate::protocol::{IndexCall, Log, Objects, Read, Row, Snapshot, TaskCall};
 use crate::task::Head;
@@ -54,7 +54,7 @@ impl Run<'_> {
         }
     }
 
-    /// Leaves nothing in the document by which a caller could name someone else's work at the agent:
+    /// Leaves nothing in the task by which a caller could name someone else's work at the agent:
     /// the context id is scoped, and only references to the owner's own tasks stay.
     pub async fn scope_to_caller(&mut self) -> Result<(), Fault> {
         self.content.context_id = self.task.agent_context().to_string();
@@ -93,6 +93,7 @@ impl Run<'_> {
         let join = IndexCall::Join {
             row: Row::of(self.task),
             limit: MAX_EARLIER_TASKS,
+            goes_last: self.task.is_in(Line::Conversation),
         };
         let earlier = self
             .env

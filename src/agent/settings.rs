@@ -6,14 +6,13 @@ use crate::error::{self, Error, Result, excerpt};
 use crate::json::read::{self, Raw};
 use crate::json::settings::{Count, Words, setting_type};
 use crate::model::time::Seconds;
-use crate::model::{Message, Outcome, Part, State};
-use crate::outbound::Endpoint;
-use crate::platform::Env;
+use crate::model::{Message, Part};
+use crate::platform::{Bindings, Env};
 use crate::task::Policy;
 use serde::Deserialize;
 
 /// The names of [`Common`]'s fields, and of the two that are read elsewhere.
-const COMMON: [&str; 11] = [
+const COMMON: [&str; 15] = [
     "kind",
     "name",
     "description",
@@ -25,6 +24,10 @@ const COMMON: [&str; 11] = [
     "input_timeout_seconds",
     "attempts",
     "dedupe",
+    "max_concurrency",
+    "max_waiting",
+    "queue_timeout_seconds",
+    "ordered",
 ];
 
 #[derive(Deserialize)]
@@ -41,6 +44,12 @@ struct Common {
     input_timeout_seconds: Option<Seconds>,
     attempts: Option<Count<1, 1000>>,
     dedupe: Option<bool>,
+    max_concurrency: Option<Count<1, 1_000_000>>,
+    max_waiting: Option<Count<0, 10_000_000>>,
+    queue_timeout_seconds: Option<Seconds>,
+    ordered: Option<bool>,
+    /// Only a kind that works on after its call allows this one.
+    heartbeat_seconds: Option<Seconds>,
 }
 
 setting_type!(DeclaredSkill(Skill) = Skill::decode);
@@ -57,6 +66,9 @@ impl Common {
     fn policy(&self, kind: &dyn Kind) -> Policy {
         let mut policy = Policy {
             takes_cancels: kind.takes_cancels(),
+            cap: self.max_concurrency.as_ref().map(|Count(cap)| *cap),
+            is_ordered: self.ordered.unwrap_or(kind.is_ordered()),
+            heartbeat: self.heartbeat_seconds.as_ref().map(|Seconds(span)| *span),
             ..Policy::default()
         };
         if let Some(Seconds(deadline)) = self.deadline_seconds {
@@ -67,6 +79,12 @@ impl Common {
         }
         if let Some(Count(attempts)) = self.attempts {
             policy.attempts = attempts;
+        }
+        if let Some(Count(turns)) = self.max_waiting {
+            policy.max_waiting = turns;
+        }
+        if let Some(Seconds(timeout)) = self.queue_timeout_seconds {
+            policy.queue_timeout = timeout;
         }
         policy
     }
@@ -89,6 +107,10 @@ impl Agent {
         fields.allow_only(&[&COMMON, own_names].concat())?;
         let kind = build(&fields, env)?;
         let common: Common = fields.settings()?;
+        if common.max_concurrency.is_some() && env.stub("QUEUES", id).is_err() {
+            let problem = "needs the Durable Object binding QUEUES, of the class QueueObject";
+            return Err(Error::invalid(problem).at("max_concurrency"));
+        }
         Ok(Self {
             policy: common.policy(kind.as_ref()),
             kind,
@@ -140,24 +162,13 @@ impl Agent {
         profile
     }
 
-    /// An agent's framework may put an exception's text in a failure, and an address with it.
-    pub fn conceal(&self, outcome: &mut Outcome) {
-        let Some(Endpoint { secrets, .. }) = self.kind.endpoint() else {
-            return;
-        };
-        match outcome {
-            Outcome::Rest(State::Failed | State::Rejected, Some(message)) => {
-                secrets.conceal_message(message)
-            }
-            Outcome::Fault(fault) => {
-                fault.message = secrets.conceal(&fault.message);
-                fault.sample = fault
-                    .sample
-                    .as_deref()
-                    .map(|sample| secrets.conceal(sample));
-            }
-            Outcome::Rest(..) | Outcome::Sleep(_) | Outcome::Detach => {}
+    /// Asks an upstream agent only if the settings name none.
+    pub async fn skill_ids(&self) -> Vec<String> {
+        let mut skills = self.declared.skills.clone();
+        if skills.is_empty() {
+            skills = self.kind.profile().await.skills;
         }
+        skills.into_iter().map(|skill| skill.id).collect()
     }
 
     /// Refuses a message that this agent cannot be sent.

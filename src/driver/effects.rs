@@ -3,7 +3,7 @@
 use super::{Assignment, Driver, Host, Reporter};
 use crate::error::{Error, Result};
 use crate::json::object;
-use crate::model::{Outcome, Report, Span};
+use crate::model::{Outcome, Report, SeatRequest, Span};
 use crate::protocol::IndexCall;
 use crate::task::{Command, Effect, Head};
 use futures_util::future::{Either, select};
@@ -35,6 +35,22 @@ impl<H: Host> Driver<H> {
                     ok: self.went_well(&head, "index", result),
                 }
             }
+            Effect::TellQueue { line, ticket, wish } => {
+                let request = SeatRequest {
+                    lane: head.lane(line),
+                    task: head.address(),
+                    ticket,
+                    wish,
+                    max_waiting: None,
+                };
+                match self.host.ask_queue(request).await {
+                    Ok(standing) => Command::Standing { ticket, standing },
+                    Err(error) => {
+                        self.log_undelivered(&head, "queue", error.to_string());
+                        Command::QueueUnreached(ticket)
+                    }
+                }
+            }
             Effect::Deliver { serial, seq } => {
                 let result = self.host.post(self.webhook_post(&head, serial)?).await;
                 Command::Delivered {
@@ -51,12 +67,16 @@ impl<H: Host> Driver<H> {
     /// Logs the cause if it did not.
     fn went_well(&self, head: &Head, target: &str, result: Result<(), String>) -> bool {
         let Err(cause) = result else { return true };
+        self.log_undelivered(head, target, cause);
+        false
+    }
+
+    fn log_undelivered(&self, head: &Head, target: &str, cause: String) {
         self.log(
             "delivery_failed",
             head,
             object! { "target": target, "cause": cause },
         );
-        false
     }
 
     async fn run(&self, run: u32, head: Rc<Head>) -> Result<()> {
@@ -72,15 +92,10 @@ impl<H: Host> Driver<H> {
             task,
             reporter: reporter.clone(),
         });
-        let mut outcome = match select(pin!(agent), pin!(self.store_batches(run, &reporter))).await
-        {
+        let outcome = match select(pin!(agent), pin!(self.store_batches(run, &reporter))).await {
             Either::Left((outcome, _)) => outcome,
             Either::Right((error, _)) => return Err(error),
         };
-        self.host.conceal(&head.agent, &mut outcome);
-        if let Outcome::Fault(fault) = &outcome {
-            self.log_fault(&head, fault);
-        }
         self.store_report(run, &reporter, Some(outcome)).await
     }
 
@@ -107,14 +122,20 @@ impl<H: Host> Driver<H> {
         outcome: Option<Outcome>,
     ) -> Result<()> {
         // This may be dropped while it waits, so the updates are taken only once the wait is over.
-        let _quiet = self.quiet().await?;
-        let report = Report {
+        let quiet = self.quiet().await?;
+        let head = self.existing()?;
+        let mut report = Report {
             updates: reporter.take(),
             outcome,
         };
+        self.host.conceal(&head, &mut report);
+        if let Some(Outcome::Fault(fault)) = &report.outcome {
+            self.log_fault(&head, fault);
+        }
         self.commit(
             Command::Report { run, report },
-            self.host.rules(&self.existing()?.agent)?,
+            self.host.rules(&head.agent)?,
+            Some(quiet),
         )?;
         Ok(())
     }

@@ -4,7 +4,7 @@ use super::Reporter;
 use crate::error::Result;
 use crate::http::Headers;
 use crate::json::{Out, Rope};
-use crate::model::{Clock, Digest, Instant, Outcome, Owner, Task};
+use crate::model::{Clock, Digest, Instant, Outcome, Owner, Report, SeatRequest, Standing, Task};
 use crate::protocol::IndexCall;
 use crate::task::{Head, Rules};
 use std::rc::Rc;
@@ -61,10 +61,11 @@ pub trait Host: Storage + Clock {
     fn random(&self) -> Result<Digest>;
     /// Fails when a setting is bad.
     fn rules(&self, agent: &str) -> Result<Rules>;
-    /// Takes the agent's address and token out of what it says when it fails.
-    fn conceal(&self, agent: &str, outcome: &mut Outcome);
+    /// Takes the agent's secrets, and the turn's, out of what it says.
+    fn conceal(&self, head: &Head, report: &mut Report);
     fn log(&self, line: Out<'_>);
 
+    async fn ask_queue(&self, request: SeatRequest) -> Result<Standing>;
     async fn run_agent(&self, assignment: Assignment) -> Outcome;
     /// An error is a cause for the log, and means that the work is to be tried again.
     async fn cancel_at_agent(&self, head: &Head) -> Result<(), String>;

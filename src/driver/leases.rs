@@ -54,15 +54,6 @@ pub fn arrival(own_time: Instant, edges_time: Instant) -> Instant {
     edges_time.clamp(own_time, own_time + MAX_CLOCK_LAG)
 }
 
-/// The time that the head must allow leases until, if that has to be stored before one is granted.
-pub fn spell_to_store(head: &Head, now: Instant) -> Option<Instant> {
-    // Half a spell of slack allows for the next instance's clock being ahead of this one's.
-    if head.leasing_until >= now + SPELL / 2 {
-        return None;
-    }
-    Some(now + SPELL)
-}
-
 impl Leases {
     pub fn new(born: Instant) -> Self {
         Self {
@@ -74,9 +65,19 @@ impl Leases {
         }
     }
 
-    /// Refuses, and returns false, while a change waits. `head` is as it was before any new spell.
-    pub fn grant(&self, head: &Head, until: Instant) -> bool {
+    /// The time that the head must allow leases until, if that has to be stored before one is granted.
+    pub fn spell_to_store(&self, head: &Head, now: Instant) -> Option<Instant> {
+        // After the new spell, the head no longer says whether the instance before this one had any.
         self.inherit(head);
+        // Half a spell of slack allows for the next instance's clock being ahead of this one's.
+        if head.leasing_until >= now + SPELL / 2 {
+            return None;
+        }
+        Some(now + SPELL)
+    }
+
+    /// Refuses, and returns false, while a change waits.
+    pub fn grant(&self, until: Instant) -> bool {
         if self.is_held_back() {
             return false;
         }
@@ -84,7 +85,7 @@ impl Leases {
         true
     }
 
-    pub fn is_held_back(&self) -> bool {
+    fn is_held_back(&self) -> bool {
         self.changes.get() > 0
     }
 

@@ -11,6 +11,7 @@ mod leases;
 mod reading;
 mod reporter;
 mod requests;
+mod seating;
 mod serve;
 mod store;
 mod watchdog;
@@ -24,6 +25,7 @@ use crate::model::{self, Instant, Span};
 use crate::task::{Change, Command, Head, Recap, Rules, Verdict};
 use event_listener::Event;
 use futures_util::future::select;
+use futures_util::lock::Mutex;
 use leases::{Leases, Quiet};
 use std::cell::Cell;
 use std::pin::pin;
@@ -39,6 +41,8 @@ pub struct Driver<H> {
     host: H,
     store: Store,
     leases: Leases,
+    /// Locked while a turn has tickets that are not stored yet. See `seating.rs`.
+    door: Mutex<()>,
     changed: Event,
     /// The alarm handler is running. It sets the next alarm itself, as it leaves.
     is_in_alarm: Cell<bool>,
@@ -53,6 +57,7 @@ impl<H: Host> Driver<H> {
             leases: Leases::new(host.now()),
             host,
             store: Store::default(),
+            door: Mutex::new(()),
             changed: Event::new(),
             is_in_alarm: Cell::new(false),
             armed: Cell::new(None),
@@ -85,20 +90,20 @@ impl<H: Host> Driver<H> {
     /// Commits a command. One that callers could notice first waits until no edge may still answer
     /// from its copy.
     async fn apply(&self, command: Command) -> Result<Verdict> {
-        let _quiet = if command.is_seen_by_callers() {
+        let quiet = if command.is_seen_by_callers() {
             Some(self.quiet().await?)
         } else {
             None
         };
-        self.commit(command, self.host.rules(&self.existing()?.agent)?)
+        self.commit(command, self.host.rules(&self.existing()?.agent)?, quiet)
     }
 
     async fn quiet(&self) -> Result<Quiet<'_>> {
         Ok(self.leases.quiet(&self.host, &*self.existing()?).await)
     }
 
-    fn commit(&self, command: Command, rules: Rules) -> Result<Verdict> {
-        debug_assert!(self.leases.is_held_back() || !command.is_seen_by_callers());
+    fn commit(&self, command: Command, rules: Rules, quiet: Option<Quiet<'_>>) -> Result<Verdict> {
+        debug_assert_eq!(quiet.is_some(), command.is_seen_by_callers());
         let head = self.existing()?;
         let recap = if command.needs_recap() {
             Some(self.recap(&head)?)
@@ -136,17 +141,21 @@ impl<H: Host> Driver<H> {
         let Err(error) = self.host.rules(&head.agent) else {
             return Ok(());
         };
-        self.commit(Command::Postpone(PAUSE), Rules::default())?;
+        self.commit(Command::Postpone(PAUSE), Rules::default(), None)?;
         self.arm(Some(self.host.now() + PAUSE))?;
         Err(error)
     }
 
     fn save(&self, mut change: Change, before: Option<&Head>) -> Result<()> {
         let failure = change.failure.take();
+        let silence = change.silence.take();
         let alarm = self.alarm_to_commit(&change.head, before);
         let head = self.store.commit(&self.host, change, alarm)?;
         if alarm.is_some() {
             self.armed.set(alarm);
+        }
+        if let (Some(fault), Some(before)) = (silence, before) {
+            self.log_fault(before, &fault);
         }
         if before.is_none_or(|before| before.state != head.state) {
             self.log_state(&head, failure.as_ref());

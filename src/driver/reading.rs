@@ -3,7 +3,7 @@
 use super::{Driver, HEARTBEAT, Host, leases};
 use crate::error::{Error, Result};
 use crate::model::{Instant, Span};
-use crate::protocol::{Hold, Log, MAX_LEASE, Read, Summary, Until};
+use crate::protocol::{Hold, Log, MAX_LEASE, Read, Sender, Summary, Until};
 use crate::task::{Command, Head, Verdict};
 use std::rc::Rc;
 
@@ -30,7 +30,14 @@ impl<H: Host> Driver<H> {
         summary.good_for = self.promise(&head, read.lease.min(MAX_LEASE), arrived)?;
         summary.waited = self.host.now() - arrived;
         summary.replayed = verdict == Verdict::Replayed;
-        if wants_log(read.log, &head) {
+        if read.log == Log::FirstSend {
+            summary.revision.seq = 1;
+            summary.log = self.store.outline(&self.host)?.end_of(1);
+            summary.sender = Some(Box::new(Sender {
+                caller: head.caller.clone(),
+                wishes: head.turn.trace.wishes.clone(),
+            }));
+        } else if wants_whole_log(read.log, &head) {
             summary.log = head.bytes;
         }
         if read.webhooks {
@@ -72,22 +79,23 @@ impl<H: Host> Driver<H> {
         if lease.is_zero() {
             return Ok(Span::ZERO);
         }
-        if let Some(until) = leases::spell_to_store(head, now) {
+        if let Some(until) = self.leases.spell_to_store(head, now) {
             self.commit(
                 Command::AllowLeases { until },
                 self.host.rules(&head.agent)?,
+                None,
             )?;
         }
-        if !self.leases.grant(head, now + lease) {
+        if !self.leases.grant(now + lease) {
             return Ok(Span::ZERO);
         }
         Ok(now + lease - arrived)
     }
 }
 
-fn wants_log(wanted: Log, head: &Head) -> bool {
+fn wants_whole_log(wanted: Log, head: &Head) -> bool {
     match wanted {
-        Log::Never => false,
+        Log::Never | Log::FirstSend => false,
         Log::Always => true,
         Log::AtRest => head.state.is_at_rest(),
         Log::Unless(known) => known != head.revision(),

@@ -1,10 +1,12 @@
 //! Answers the edge's calls.
 
+use super::seating::Applicant;
 use super::{Driver, Host};
 use crate::error::{Error, Kind, Result};
-use crate::model::{Nonce, Report, RetryKey, TaskId};
+use crate::model::{ContextKey, Nonce, Report, RetryKey, TaskAddress, TaskId};
 use crate::protocol::{Action, Place, Read, Summary, TaskCall, TaskReply};
-use crate::task::{Command, Head, NewTask, Phase, Verdict};
+use crate::task::{Command, Head, NewTask, Phase, Submission, Verdict};
+use futures_util::lock::MutexGuard;
 use std::rc::Rc;
 
 impl<H: Host> Driver<H> {
@@ -29,6 +31,7 @@ impl<H: Host> Driver<H> {
             } => self.act(nonce, action, then).await?,
             TaskCall::Watch { nonce, .. } => Summary::of(&*self.named(nonce).await?),
             TaskCall::Callback { token, key, report } => self.callback(token, key, report).await?,
+            TaskCall::Seat { ticket, standing } => self.on_notice(ticket, standing).await?,
         };
         Ok(TaskReply::Task(summary))
     }
@@ -66,10 +69,12 @@ impl<H: Host> Driver<H> {
         new: NewTask,
         then: Read,
     ) -> Result<TaskReply> {
+        let door = self.door.lock().await;
         let Some(head) = self.current().await? else {
-            self.open(id, new)?;
+            self.open(door, id, new).await?;
             return self.read(then, Verdict::Applied).await.map(TaskReply::Task);
         };
+        drop(door);
         let receipt = new.submission.receipt(self.host.now());
         let webhook = new.submission.webhook.clone();
         drop(new);
@@ -84,17 +89,49 @@ impl<H: Host> Driver<H> {
             .map(TaskReply::Task)
     }
 
-    fn open(&self, id: TaskId, new: NewTask) -> Result<()> {
+    async fn open(&self, door: MutexGuard<'_, ()>, id: TaskId, new: NewTask) -> Result<()> {
         let rules = self.host.rules(&new.agent)?;
         if rules.policy.is_none() {
             // During a deploy the edge can know an agent before this object does.
             return Err(Kind::Unavailable
                 .because("The agent is being deployed or removed. Try again shortly."));
         }
-        self.save(
-            Head::open(id, new, self.host.random()?, rules, self.host.now())?,
-            None,
-        )
+        let agent = new.agent.clone();
+        let applicant = Applicant {
+            task: TaskAddress {
+                owner: new.caller.owner,
+                id,
+            },
+            agent: &agent,
+            conversation: new
+                .caller
+                .conversation(&agent, ContextKey::of(&new.context_id)),
+        };
+        let store = async |seats| {
+            let opening = Head::open(id, new, seats, self.host.random()?, rules, self.host.now())?;
+            self.save(opening, None)
+        };
+        self.with_seats(door, applicant, store).await
+    }
+
+    async fn answer(&self, nonce: Nonce, submission: Box<Submission>) -> Result<Verdict> {
+        let door = self.door.lock().await;
+        let head = self.named(nonce).await?;
+        let is_repeat = self
+            .store
+            .outline(&self.host)?
+            .has_seen(&submission.receipt(self.host.now()))?;
+        let store = async |seats| self.apply(Command::Answer { submission, seats }).await;
+        if is_repeat {
+            return store(Vec::new()).await;
+        }
+        head.require_question()?;
+        let applicant = Applicant {
+            task: head.address(),
+            agent: &head.agent,
+            conversation: head.agent_context(),
+        };
+        self.with_seats(door, applicant, store).await
     }
 
     /// This task no longer stands for its retry key. `service/placing.rs` has the argument.
@@ -112,7 +149,10 @@ impl<H: Host> Driver<H> {
 
     async fn act(&self, nonce: Nonce, action: Action, then: Read) -> Result<Summary> {
         let command = match action {
-            Action::Answer(submission) => Command::Answer(submission),
+            Action::Answer(submission) => {
+                let verdict = self.answer(nonce, submission).await?;
+                return self.read(then, verdict).await;
+            }
             Action::Cancel { key } => Command::Cancel { key },
             Action::SetWebhook(webhook) => Command::SetWebhook(webhook),
             Action::DeleteWebhook(id) => Command::DeleteWebhook(id),
@@ -141,9 +181,7 @@ impl<H: Host> Driver<H> {
         if let Some(head) = self.current().await? {
             self.arm_if_overdue(&head)?;
         }
-        if let Some(outcome) = &mut report.outcome {
-            self.host.conceal(&head.agent, outcome);
-        }
+        self.host.conceal(&head, &mut report);
         let verdict = self.apply(Command::Callback { token, key, report }).await?;
         if verdict == Verdict::Overflowed {
             return Err(Error::update_too_large());

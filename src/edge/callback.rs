@@ -5,7 +5,7 @@ use crate::auth;
 use crate::error::{Error, Kind, Result};
 use crate::exchange::Exchange;
 use crate::http::Response;
-use crate::json::object;
+use crate::json::{object, read};
 use crate::model::{
     Digest, Fault, MAX_TASK_BYTES, Outcome, Owner, Report, RetryKey, State, TaskAddress, TaskId,
 };
@@ -25,7 +25,11 @@ pub async fn serve(exchange: &Exchange, owner: &str, task: &str) -> Result<Respo
             .await?;
         return Err(Error::update_too_large());
     };
-    let decoded = update::decode(&body, State::Working);
+    let decoded = if is_heartbeat(&body) {
+        Ok(Report::default())
+    } else {
+        update::decode(&body, State::Working)
+    };
     drop(body);
     match decoded {
         Ok(report) => {
@@ -42,6 +46,18 @@ pub async fn serve(exchange: &Exchange, owner: &str, task: &str) -> Result<Respo
             Err(refusal)
         }
     }
+}
+
+/// `{}`, however it is spaced.
+fn is_heartbeat(body: &[u8]) -> bool {
+    // A long update is not read twice.
+    if body.len() > 64 {
+        return false;
+    }
+    let Ok(raw) = read::document(body, read::MAX_PEER_DEPTH) else {
+        return false;
+    };
+    read::object(raw).is_ok_and(|update| update.members().next().is_none())
 }
 
 struct Callback<'a> {
@@ -68,7 +84,7 @@ impl<'a> Callback<'a> {
         })
     }
 
-    /// An empty report changes nothing.
+    /// An empty report is a heartbeat, and changes nothing else.
     async fn check_token(&self) -> Result<()> {
         match self.deliver(Report::default()).await {
             // The body may repeat the update that ended the turn, which is no error.

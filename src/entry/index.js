@@ -45,80 +45,60 @@ export default {
 };
 
 /**
- * A Durable Object whose code is in the wasm.
+ * The class of a Durable Object whose code is in the wasm.
  *
- * @template Inner
+ * @param {typeof wasm.WasmObject} Inner
  */
-class WasmObject {
-  #state;
-  #make;
-  #inner;
-  #madeAfter = trapCount();
+function durableObject(Inner) {
+  return class {
+    #state;
+    #env;
+    #inner;
+    #madeAfter = trapCount();
 
-  /**
-   * @param {wasm.ObjectState} state
-   * @param {() => Inner} make
-   */
-  constructor(state, make) {
-    this.#state = state;
-    this.#make = make;
-    revive();
-    this.#inner = make();
-  }
-
-  /**
-   * A trap in the middle of an event resets the object, as a crash would. That ends its calls to
-   * agents and lets its watchdog ring. An object that was idle only needs its memory again.
-   *
-   * @template Result
-   * @param {(inner: Inner) => Result | Promise<Result>} handle
-   */
-  run(handle) {
-    if (this.#madeAfter !== trapCount()) {
+    /**
+     * @param {wasm.ObjectState} state
+     * @param {object} env
+     */
+    constructor(state, env) {
+      this.#state = state;
+      this.#env = env;
       revive();
-      this.#inner = this.#make();
-      this.#madeAfter = trapCount();
+      this.#inner = new Inner(state, env);
     }
-    const result = handle(this.#inner);
-    if (!(result instanceof Promise)) return result;
-    return guard(result).catch((error) => {
-      if (error instanceof Trap) this.#state.abort(error.message);
-      throw error;
-    });
-  }
+
+    /** @param {Request} request */
+    fetch(request) {
+      return this.#run((inner) => inner.fetch(request));
+    }
+
+    alarm() {
+      return this.#run((inner) => inner.alarm());
+    }
+
+    /**
+     * A trap in the middle of an event resets the object, as a crash would. That ends its calls to
+     * agents and lets its watchdog ring. An object that was idle only needs its memory again.
+     *
+     * @template Result
+     * @param {(inner: wasm.WasmObject) => Result | Promise<Result>} handle
+     */
+    #run(handle) {
+      if (this.#madeAfter !== trapCount()) {
+        revive();
+        this.#inner = new Inner(this.#state, this.#env);
+        this.#madeAfter = trapCount();
+      }
+      const result = handle(this.#inner);
+      if (!(result instanceof Promise)) return result;
+      return guard(result).catch((error) => {
+        if (error instanceof Trap) this.#state.abort(error.message);
+        throw error;
+      });
+    }
+  };
 }
 
-export class TaskObject {
-  #object;
-
-  /**
-   * @param {wasm.ObjectState} state
-   * @param {object} env
-   */
-  constructor(state, env) {
-    this.#object = new WasmObject(state, () => new wasm.TaskObject(state, env));
-  }
-
-  /** @param {Request} request */
-  fetch(request) {
-    return this.#object.run((inner) => inner.fetch(request));
-  }
-
-  alarm() {
-    return this.#object.run((inner) => inner.alarm());
-  }
-}
-
-export class IndexObject {
-  #object;
-
-  /** @param {wasm.ObjectState} state */
-  constructor(state) {
-    this.#object = new WasmObject(state, () => new wasm.IndexObject(state));
-  }
-
-  /** @param {Request} request */
-  fetch(request) {
-    return this.#object.run((inner) => inner.fetch(request));
-  }
-}
+export class TaskObject extends durableObject(wasm.TaskObject) {}
+export class IndexObject extends durableObject(wasm.IndexObject) {}
+export class QueueObject extends durableObject(wasm.QueueObject) {}

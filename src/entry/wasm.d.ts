@@ -10,14 +10,13 @@ declare module "a2a-edge/wasm" {
 
   function serve(request: Request, env: object, context: object): Response | Promise<Response>;
 
-  class TaskObject {
+  class WasmObject {
     constructor(state: ObjectState, env: object);
     fetch(request: Request): Response | Promise<Response>;
     alarm(): void | Promise<void>;
   }
 
-  class IndexObject {
-    constructor(state: ObjectState);
-    fetch(request: Request): Response | Promise<Response>;
-  }
+  class TaskObject extends WasmObject {}
+  class IndexObject extends WasmObject {}
+  class QueueObject extends WasmObject {}
 }

@@ -37,7 +37,7 @@ impl Digest {
         Self::of(purpose, &[self.bytes(), &number.to_be_bytes()])
     }
 
-    pub fn bytes(&self) -> &[u8] {
+    pub fn bytes(&self) -> &[u8; 16] {
         self.0.as_bytes()
     }
 
@@ -90,6 +90,8 @@ digest_types! {
     ContentHash;
     /// The same for every attempt of a turn, and for no other turn.
     TurnKey;
+    /// Names one turn's place in one queue. It is never used again.
+    Ticket;
 }
 
 impl ContextKey {
@@ -130,6 +132,14 @@ impl Caller {
             "caller",
             &[self.owner.0.bytes(), self.sub.as_bytes()],
         ))
+    }
+
+    /// A context as agents and queues see it. Two callers may well choose the same id, and must not meet.
+    pub fn conversation(&self, agent: &str, context: ContextKey) -> Digest {
+        Digest::of(
+            "agent context",
+            &[self.key().0.bytes(), agent.as_bytes(), context.0.bytes()],
+        )
     }
 }
 

@@ -7,6 +7,7 @@ mod message;
 mod part;
 mod report;
 mod request;
+mod seat;
 mod state;
 mod task;
 pub mod time;
@@ -16,12 +17,13 @@ pub use ending::Ending;
 pub use event::{Chunk, Entry, Event, Lines, Opening, Receipt, Seq};
 pub use ids::{
     Caller, CallerKey, ContentHash, ContextKey, Digest, Nonce, Owner, RetryKey, Revision, Secret,
-    TaskAddress, TaskId, Trace, TurnKey, Wishes,
+    TaskAddress, TaskId, Ticket, Trace, TurnKey, Wishes,
 };
 pub use message::{Artifact, Message, Role};
 pub use part::{Content, Part, Whole};
 pub use report::{Fault, Outcome, Report, Update};
 pub use request::{Cursor, Filter, Known, ListQuery, Submit, TaskRef};
+pub use seat::{Lane, Line, SeatRequest, Standing, Wish};
 pub use state::{Attempts, FailureCode, State, Status};
 pub use task::Task;
 pub use time::{Clock, Instant, Span};

@@ -65,6 +65,7 @@ pub enum FailureCode {
     AnswerCutShort,
     DeadlineExceeded,
     InputTimeout,
+    QueueTimeout,
     TaskTooLarge,
     Rejected,
 }
@@ -78,6 +79,7 @@ impl FailureCode {
             Self::AnswerCutShort => "ANSWER_CUT_SHORT",
             Self::DeadlineExceeded => "DEADLINE_EXCEEDED",
             Self::InputTimeout => "INPUT_TIMEOUT",
+            Self::QueueTimeout => "QUEUE_TIMEOUT",
             Self::TaskTooLarge => "TASK_TOO_LARGE",
             Self::Rejected => "REJECTED",
         }

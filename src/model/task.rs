@@ -78,6 +78,9 @@ impl Task {
             self.attempts.clone_from(&status.attempts);
         } else if status.state == State::Working && self.attempts.is_none() {
             self.attempts = Some(Attempts::FIRST);
+        } else if status.state == State::Submitted {
+            // The turn waits in line.
+            self.attempts = None;
         }
         self.status = status;
     }

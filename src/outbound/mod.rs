@@ -12,3 +12,4 @@ pub use endpoint::{Call, Endpoint, HttpUrl};
 pub use events::{Events, Sent};
 pub use reason::Reason;
 pub use reply::AgentReply;
+pub use secrets::{Care, Secrets};

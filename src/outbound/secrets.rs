@@ -2,29 +2,70 @@
 
 use crate::error::excerpt;
 use crate::json::Json;
-use crate::model::{Content, Message};
+use crate::model::{Content, Message, Part};
 use crate::platform::Url;
 use std::cell::RefCell;
 
+const HIDDEN: &str = "[hidden]";
+/// A shorter key may be a mere word, such as the `ollama` that some servers ask for.
+const UNMISTAKABLE_BYTES: usize = 16;
+
+/// How much is taken out of a text.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Care {
+    /// An answer, a question or a note: only what can be nothing but a credential. A link to the
+    /// agent's own host may be just what the caller needs.
+    Content,
+    /// All that is private, at the risk of hiding an innocent word.
+    Failure,
+}
+
+struct Spelling {
+    text: String,
+    /// The least care with which it is taken out.
+    care: Care,
+}
+
 /// Longest first, so that a whole URL goes before its host does.
 #[derive(Default)]
-pub struct Secrets(RefCell<Vec<String>>);
+pub struct Secrets(RefCell<Vec<Spelling>>);
 
 impl Secrets {
-    /// A server may quote it as it would stand in JSON or in a URL.
+    /// Adds a credential.
     pub fn add(&self, secret: &str) {
-        self.add_spelling(secret);
-        let in_json = secret.replace('\\', "\\\\").replace('"', "\\\"");
-        self.add_spelling(&in_json.replace('/', "\\/"));
-        self.add_spelling(&in_json);
-        self.add_spelling(&form_urlencoded::byte_serialize(secret.as_bytes()).collect::<String>());
+        if secret.len() < UNMISTAKABLE_BYTES {
+            return self.add_private(secret);
+        }
+        self.add_spellings(secret, Care::Content);
+        // Some servers quote the start of a key that they refuse.
+        let (start, _) = secret.split_at(secret.floor_char_boundary(UNMISTAKABLE_BYTES));
+        self.add_private(start);
     }
 
-    fn add_spelling(&self, secret: &str) {
-        let mut secrets = self.0.borrow_mut();
-        if !secret.is_empty() && !secrets.iter().any(|known| known == secret) {
-            let place = secrets.partition_point(|known| known.len() > secret.len());
-            secrets.insert(place, secret.to_owned());
+    /// Adds what only failures must not show.
+    pub fn add_private(&self, text: &str) {
+        self.add_spellings(text, Care::Failure);
+    }
+
+    /// A server may quote it as it would stand in JSON or in a URL.
+    fn add_spellings(&self, secret: &str, care: Care) {
+        let in_json = secret.replace('\\', "\\\\").replace('"', "\\\"");
+        let in_url = form_urlencoded::byte_serialize(secret.as_bytes()).collect();
+        let mut known = self.0.borrow_mut();
+        for text in [
+            secret.to_owned(),
+            in_json.replace('/', "\\/"),
+            in_json,
+            in_url,
+        ] {
+            if !text.is_empty()
+                && !known
+                    .iter()
+                    .any(|other| other.text == text && other.care <= care)
+            {
+                let place = known.partition_point(|other| other.text.len() > text.len());
+                known.insert(place, Spelling { text, care });
+            }
         }
     }
 
@@ -37,13 +78,13 @@ impl Secrets {
             query,
             ..
         } = url;
-        self.add(url.to_string().trim_end_matches('/'));
+        self.add_private(url.to_string().trim_end_matches('/'));
         if !port.is_empty() {
-            self.add(&format!("{host}:{port}"));
+            self.add_private(&format!("{host}:{port}"));
         }
         // A host such as `agent` is also a word, and `/v1` or `2` gives nothing away.
         if host.contains(['.', ':']) {
-            self.add(host);
+            self.add_private(host);
         }
         let values = query
             .split('&')
@@ -51,57 +92,74 @@ impl Secrets {
             .map(|(_, value)| value);
         for part in values.chain([path.trim_end_matches('/')]) {
             if part.len() > 4 {
-                self.add(part);
+                self.add_private(part);
             }
         }
     }
 
+    /// With the care for a failure.
     pub fn conceal(&self, said: &str) -> String {
-        let mut said = said.to_owned();
-        for secret in self.0.borrow().iter() {
-            said = said.replace(secret, "[hidden]");
-        }
-        said
+        self.without_secrets(said, Care::Failure)
+            .unwrap_or_else(|| said.to_owned())
     }
 
     /// The same, cut short enough to stand in a message of ours.
     pub fn quote(&self, said: &str) -> String {
         let said = excerpt(&self.conceal(said), 500);
         // Some servers quote a key with its middle starred out, which still shows both its ends.
-        let words = said.split(' ').map(|word| {
-            if word.contains("***") {
-                "[hidden]"
-            } else {
-                word
-            }
-        });
+        let words = said
+            .split(' ')
+            .map(|word| if word.contains("***") { HIDDEN } else { word });
         words.collect::<Vec<_>>().join(" ")
     }
 
-    pub fn conceal_message(&self, message: &mut Message) {
-        message.metadata = message
-            .metadata
-            .as_ref()
-            .and_then(|json| self.conceal_json(json));
-        for part in &mut message.parts {
-            part.metadata = part
-                .metadata
-                .as_ref()
-                .and_then(|json| self.conceal_json(json));
+    pub fn conceal_message(&self, message: &mut Message, care: Care) {
+        self.conceal_metadata(&mut message.metadata, care);
+        self.conceal_parts(&mut message.parts, care);
+    }
+
+    pub fn conceal_parts(&self, parts: &mut [Part], care: Care) {
+        for part in parts {
+            self.conceal_metadata(&mut part.metadata, care);
             match &mut part.content {
-                Content::Text(text) | Content::Url(text) => *text = self.conceal(text),
+                Content::Text(text) | Content::Url(text) => {
+                    if let Some(concealed) = self.without_secrets(text, care) {
+                        *text = concealed;
+                    }
+                }
                 Content::Data(json) => {
-                    part.content = self
-                        .conceal_json(json)
-                        .map_or(Content::Text("[hidden]".into()), Content::Data)
+                    if let Some(concealed) = self.without_secrets(json.text(), care) {
+                        part.content =
+                            as_json(&concealed).map_or(Content::Text(HIDDEN.into()), Content::Data);
+                    }
                 }
                 Content::Bytes(_) => {}
             }
         }
     }
 
-    /// `None` if a secret stood outside any string, so that what is left is not JSON.
-    fn conceal_json(&self, json: &Json) -> Option<Json> {
-        crate::json::load(self.conceal(json.text()).as_bytes()).ok()
+    fn conceal_metadata(&self, metadata: &mut Option<Json>, care: Care) {
+        if let Some(json) = metadata
+            && let Some(concealed) = self.without_secrets(json.text(), care)
+        {
+            *metadata = as_json(&concealed);
+        }
     }
+
+    /// `None` if there are none in it, so that a long answer is not copied.
+    fn without_secrets(&self, said: &str, care: Care) -> Option<String> {
+        let mut concealed: Option<String> = None;
+        for secret in self.0.borrow().iter() {
+            let so_far = concealed.as_deref().unwrap_or(said);
+            if secret.care <= care && so_far.contains(&secret.text) {
+                concealed = Some(so_far.replace(&secret.text, HIDDEN));
+            }
+        }
+        concealed
+    }
+}
+
+/// `None` if a secret stood outside any string, so that what is left is not JSON.
+fn as_json(concealed: &str) -> Option<Json> {
+    crate::json::load(concealed.as_bytes()).ok()
 }

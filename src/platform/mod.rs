@@ -20,6 +20,7 @@ pub use body::Body;
 pub use context::Context;
 pub use fetch::{Fetcher, Payload};
 pub use message::{Request, Response};
+pub use objects::ask_queue;
 pub use outgoing::Outgoing;
 pub use pipe::Pipe;
 pub use sql::{Database, Value};

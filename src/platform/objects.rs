@@ -1,10 +1,13 @@
 //! The way to this Worker's Durable Objects.
 
 use super::{Bindings, Env, Response};
+use crate::error::Error;
 use crate::json;
-use crate::model::{Clock, Instant, Owner, Span, TaskAddress};
+use crate::model::{Clock, Instant, Lane, Owner, SeatRequest, Span, Standing, TaskAddress};
 use crate::protocol::framing::{self, FramedCall, Incoming};
-use crate::protocol::{Failure, IndexCall, IndexReply, Objects, TaskCall};
+use crate::protocol::{
+    Failure, IndexCall, IndexReply, Objects, QueueCall, QueueReply, TaskCall, retrying,
+};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -31,6 +34,18 @@ impl Objects for Env {
     }
 }
 
+pub async fn ask_queue(env: &Env, request: SeatRequest) -> Result<Standing, Error> {
+    let (binding, name) = match &request.lane {
+        Lane::Conversation(_) => ("INDEX", request.task.owner.to_string()),
+        Lane::Agent(agent) => ("QUEUES", agent.clone()),
+    };
+    let call = QueueCall::Seat(request);
+    match retrying(env, async || try_plainly(env, binding, &name, &call).await).await? {
+        QueueReply::Standing(standing) => Ok(standing),
+        QueueReply::Refused(error) => Err(error),
+    }
+}
+
 /// For an object whose call and reply are each one short piece of JSON.
 async fn try_plainly<T: DeserializeOwned>(
     env: &Env,
@@ -42,6 +57,7 @@ async fn try_plainly<T: DeserializeOwned>(
         .stub(binding, name)?
         .call(FramedCall::InBody(json::save(call)?))
         .await?;
+    // A length that is known to be small has the body read in one step.
     let reply = response.into_body(Some(0)).all().await?;
     Ok(json::load(&reply)?)
 }

@@ -11,6 +11,7 @@ use worker::{SqlCursor, SqlStorage, SqlStorageValue, State, Storage};
 /// as doubles, which is exact for times, offsets and counts.
 #[derive(Clone, Copy)]
 pub enum Value<'a> {
+    Null,
     Number(u64),
     Time(Instant),
     Text(&'a str),
@@ -20,6 +21,7 @@ pub enum Value<'a> {
 impl From<Value<'_>> for JsValue {
     fn from(value: Value<'_>) -> Self {
         match value {
+            Value::Null => Self::NULL,
             Value::Number(number) => Self::from(number as f64),
             Value::Time(at) => Self::from(at.as_millis() as f64),
             Value::Text(text) => text.into(),
@@ -32,6 +34,10 @@ impl From<Value<'_>> for JsValue {
 pub struct Column(SqlStorageValue);
 
 impl Column {
+    pub fn is_null(&self) -> bool {
+        matches!(self.0, SqlStorageValue::Null)
+    }
+
     pub fn number(self) -> Result<u64> {
         match self.0 {
             SqlStorageValue::Integer(number) => u64::try_from(number).map_err(Error::internal),

@@ -1,7 +1,7 @@
 //! Calls to an owner's index, and its replies.
 
 use crate::error::Error;
-use crate::model::{CallerKey, ContextKey, Filter, Instant, Nonce, Seq, State, TaskId};
+use crate::model::{CallerKey, ContextKey, Filter, Instant, Nonce, Seq, State, TaskId, is_default};
 use crate::task::Head;
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +17,9 @@ pub enum IndexCall {
     Join {
         row: Row,
         limit: u32,
+        /// The turns of its context run one at a time, so whatever has run came before it.
+        #[serde(default, skip_serializing_if = "is_default")]
+        goes_last: bool,
     },
     List {
         filter: Filter,

@@ -6,13 +6,17 @@
 
 pub mod framing;
 mod index;
+mod queue;
 mod stubs;
 mod task;
 
 pub use framing::Snapshot;
 pub use index::{Found, IndexCall, IndexReply, Listed, Position, Row};
+pub use queue::{QueueCall, QueueReply};
 pub use stubs::{Failure, Objects, Retries, Unreachable, retrying};
-pub use task::{Action, Hold, Log, MAX_LEASE, Place, Read, Summary, TaskCall, TaskReply, Until};
+pub use task::{
+    Action, Hold, Log, MAX_LEASE, Place, Read, Sender, Summary, TaskCall, TaskReply, Until,
+};
 
 #[cfg(test)]
 mod tests {
@@ -41,6 +45,8 @@ mod tests {
                 "TaskReply" => rewritten::<TaskReply>,
                 "IndexCall" => rewritten::<IndexCall>,
                 "IndexReply" => rewritten::<IndexReply>,
+                "QueueCall" => rewritten::<QueueCall>,
+                "QueueReply" => rewritten::<QueueReply>,
                 other => panic!("{other}"),
             };
             check(message, rewrite);

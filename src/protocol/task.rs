@@ -2,8 +2,8 @@
 
 use crate::error::Error;
 use crate::model::{
-    CallerKey, ContextKey, Instant, Nonce, Report, RetryKey, Revision, Span, State, TaskId,
-    Webhook, is_default,
+    Caller, CallerKey, ContextKey, Instant, Nonce, Report, RetryKey, Revision, Span, Standing,
+    State, TaskId, Ticket, Webhook, Wishes, is_default,
 };
 use crate::task::{Head, NewTask, Submission};
 use serde::{Deserialize, Serialize};
@@ -37,6 +37,11 @@ pub enum TaskCall {
         token: String,
         key: RetryKey,
         report: Report,
+    },
+    /// A queue says where a ticket stands. A task that has no such ticket is "not found".
+    Seat {
+        ticket: Ticket,
+        standing: Standing,
     },
 }
 
@@ -112,6 +117,8 @@ pub enum Log {
     Unless(Revision),
     /// If it is no longer than this.
     UpTo(u64),
+    /// Only the first entry. The summary then has that entry's revision, and the sender.
+    FirstSend,
 }
 
 /// Holds the reply back until something happens, or for `span` at most.
@@ -162,6 +169,15 @@ pub struct Summary {
     pub webhooks: Vec<Webhook>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub context_id: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sender: Option<Box<Sender>>,
+}
+
+/// What a send has that its log entry does not.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sender {
+    pub caller: Caller,
+    pub wishes: Wishes,
 }
 
 impl Summary {
@@ -185,6 +201,7 @@ impl Summary {
             replayed: false,
             webhooks: Vec::new(),
             context_id: None,
+            sender: None,
         }
     }
 }

@@ -1,7 +1,6 @@
 //! Which agent a new task goes to.
 
 use super::{Port, Tasks};
-use crate::a2a::card::Profile;
 use crate::agent::Agent;
 use crate::error::{Error, Result, excerpt};
 use futures_util::future::join_all;
@@ -25,7 +24,7 @@ impl<P: Port> Tasks<'_, P> {
             Some(skill) => self.agent_with_skill(skill).await,
             None => Err(unknown(
                 "is required, as this server has no default agent",
-                &self.profiles().await,
+                &self.offers().await,
             )),
         };
         chosen.map_err(|error| error.at("skill"))
@@ -33,9 +32,9 @@ impl<P: Port> Tasks<'_, P> {
 
     async fn agent_with_skill(&self, skill: &str) -> Result<&Agent> {
         let quoted = format!("\"{}\"", excerpt(skill, 64));
-        let profiles = self.profiles().await;
-        match ids_with_skill(&profiles, skill).as_slice() {
-            [] => Err(unknown(&format!("{quoted} is not known"), &profiles)),
+        let offers = self.offers().await;
+        match ids_with_skill(&offers, skill).as_slice() {
+            [] => Err(unknown(&format!("{quoted} is not known"), &offers)),
             [only] => self.agents.require(only),
             several => Err(Error::invalid(format!(
                 "{quoted} is ambiguous: several agents have it. Name one of them: {}",
@@ -44,28 +43,37 @@ impl<P: Port> Tasks<'_, P> {
         }
     }
 
-    async fn profiles(&self) -> Vec<Profile> {
-        join_all(self.agents.all().iter().map(Agent::profile)).await
+    async fn offers(&self) -> Vec<Offer<'_>> {
+        let offer = async |agent| Offer {
+            skills: Agent::skill_ids(agent).await,
+            agent: agent.id(),
+        };
+        join_all(self.agents.all().iter().map(offer)).await
     }
 }
 
-fn ids_with_skill(profiles: &[Profile], wanted: &str) -> Vec<String> {
+struct Offer<'a> {
+    agent: &'a str,
+    skills: Vec<String>,
+}
+
+fn ids_with_skill<'a>(offers: &[Offer<'a>], wanted: &str) -> Vec<&'a str> {
     let mut ids = Vec::new();
-    for profile in profiles {
-        if profile.skills.iter().any(|skill| skill.id == wanted) {
-            ids.push(profile.id.clone());
+    for offer in offers {
+        if offer.skills.iter().any(|skill| skill == wanted) {
+            ids.push(offer.agent);
         }
     }
     ids
 }
 
-fn unknown(problem: &str, profiles: &[Profile]) -> Error {
+fn unknown(problem: &str, offers: &[Offer<'_>]) -> Error {
     let mut known = Vec::new();
-    for profile in profiles {
-        known.push(profile.id.as_str());
-        for skill in &profile.skills {
-            if skill.id != profile.id {
-                known.push(&skill.id);
+    for offer in offers {
+        known.push(offer.agent);
+        for skill in &offer.skills {
+            if skill != offer.agent {
+                known.push(skill);
             }
         }
     }

@@ -302,6 +302,7 @@ mod tests {
         let head = Head::open(
             address(0).id,
             new_task("hello"),
+            Vec::new(),
             digest("random"),
             Rules::default(),
             START,

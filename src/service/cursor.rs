@@ -11,11 +11,11 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 pub fn encode(owner: Owner, position: Position) -> String {
     let place = [
         &position.status_at.as_millis().to_be_bytes(),
-        position.id.0.bytes(),
+        position.id.0.bytes().as_slice(),
     ]
     .concat();
     let check = Digest::of("cursor", &[owner.0.bytes(), &place]);
-    URL_SAFE_NO_PAD.encode([&place, check.bytes()].concat())
+    URL_SAFE_NO_PAD.encode([place.as_slice(), check.bytes()].concat())
 }
 
 pub fn decode(owner: Owner, cursor: &str) -> Option<Position> {

@@ -11,6 +11,7 @@ mod list;
 mod placing;
 mod poll;
 mod port;
+mod retry;
 mod send;
 mod sources;
 mod webhooks;

@@ -4,7 +4,9 @@ use super::{Port, Tasks};
 use crate::agent::Agent;
 use crate::error::{Error, Kind, Result};
 use crate::json;
-use crate::model::{ContentHash, Digest, Instant, RetryKey, Span, Submit, Task, TaskRef, Trace};
+use crate::model::{
+    ContentHash, Digest, Instant, Message, RetryKey, Span, Submit, Task, TaskRef, Trace,
+};
 use crate::protocol::{Action, Hold, Log, Read, Snapshot, Summary, Until};
 use crate::task::{NewTask, Submission};
 
@@ -51,10 +53,14 @@ impl Sent {
 impl<P: Port> Tasks<'_, P> {
     pub async fn send(&self, request: SendRequest, show: Show) -> Result<Sent> {
         let then = self.first_read(show);
-        let mut stored = match request.submit.task.clone() {
+        let stored = match request.submit.task.clone() {
             Some(asking) => self.answer(&asking, request, then).await?,
             None => self.create(request, then).await?,
         };
+        self.confirm(stored, show).await
+    }
+
+    pub(super) async fn confirm(&self, mut stored: Snapshot, show: Show) -> Result<Sent> {
         let is_replay = stored.summary.replayed;
         let context_id = stored.summary.context_id.take();
         if let Show::AtRest(deadline) = show {
@@ -68,7 +74,7 @@ impl<P: Port> Tasks<'_, P> {
         })
     }
 
-    fn first_read(&self, show: Show) -> Read {
+    pub(super) fn first_read(&self, show: Show) -> Read {
         match show {
             Show::Never => Read {
                 context_id: true,
@@ -99,8 +105,8 @@ impl<P: Port> Tasks<'_, P> {
     async fn create(&self, request: SendRequest, then: Read) -> Result<Snapshot> {
         let agent = self.choose_agent(request.submit.skill.as_deref()).await?;
         self.check_sendable(agent, &request.submit)?;
-        let mut request = self.admit(request).await?;
-        let identity = self.identify(&mut request, agent.id(), agent.dedupe)?;
+        let request = self.admit(request).await?;
+        let identity = self.identify(&request, agent.id(), agent.dedupe)?;
         let SendRequest {
             mut submit, trace, ..
         } = request;
@@ -117,7 +123,7 @@ impl<P: Port> Tasks<'_, P> {
             skill: submit.skill.take(),
             submission: identity.submission(submit, trace),
         };
-        Ok(identity.judge(self.place(task, then).await?))
+        Ok(identity.hide_own_repeat(self.place(task, then).await?))
     }
 
     async fn answer(&self, asking: &TaskRef, request: SendRequest, then: Read) -> Result<Snapshot> {
@@ -135,16 +141,16 @@ impl<P: Port> Tasks<'_, P> {
             None => self.principal.scopes.require_named(&found.agent)?,
         }
         let dedupes = agent.is_none_or(|agent| agent.dedupe);
-        let mut request = self.admit(request).await?;
-        let identity = self.identify(&mut request, &found.agent, dedupes)?;
+        let request = self.admit(request).await?;
+        let identity = self.identify(&request, &found.agent, dedupes)?;
         let submission = identity.submission(request.submit, request.trace);
-        Ok(identity.judge(
+        Ok(identity.hide_own_repeat(
             self.act(&found, Action::Answer(Box::new(submission)), then)
                 .await?,
         ))
     }
 
-    fn check_sendable(&self, agent: &Agent, submit: &Submit) -> Result<()> {
+    pub(super) fn check_sendable(&self, agent: &Agent, submit: &Submit) -> Result<()> {
         self.principal
             .scopes
             .require_send(agent.id(), agent.scope.as_deref())?;
@@ -159,22 +165,25 @@ impl<P: Port> Tasks<'_, P> {
         if let Some(webhook) = &request.submit.webhook {
             self.port.check_webhook_url(&webhook.url)?;
         }
-        if !self.port.admits_send(self.principal.caller.owner).await {
-            return Err(Kind::RateLimited.because("Too many messages from this owner."));
-        }
+        self.count_send().await?;
         Ok(request)
     }
 
-    fn identify(&self, request: &mut SendRequest, agent: &str, dedupes: bool) -> Result<Identity> {
-        let content = content_hash(&request.submit)?;
-        let mut wording = None;
-        let mut callers_name = None;
-        if let Some(key) = request.key {
-            wording = Some(wording_hash(&mut request.submit)?);
-            callers_name = Some(key.0);
-        } else if dedupes && !request.submit.message.id.is_empty() {
-            callers_name = Some(content.0);
+    pub(super) async fn count_send(&self) -> Result<()> {
+        if !self.port.admits_send(self.principal.caller.owner).await {
+            return Err(Kind::RateLimited.because("Too many messages from this owner."));
         }
+        Ok(())
+    }
+
+    fn identify(&self, request: &SendRequest, agent: &str, dedupes: bool) -> Result<Identity> {
+        let submit = &request.submit;
+        let content = content_hash(&submit.message, submit)?;
+        let callers_name = match request.key {
+            Some(key) => Some(key.0),
+            None if dedupes && !submit.message.id.is_empty() => Some(content.0),
+            None => None,
+        };
         let name = match callers_name {
             Some(name) => name,
             // With no key from the caller, a random one still makes the edge's own retries safe.
@@ -187,7 +196,11 @@ impl<P: Port> Tasks<'_, P> {
         Ok(Identity {
             key: RetryKey(key),
             content,
-            wording,
+            wording: if request.key.is_some() {
+                Some(wording_hash(submit)?)
+            } else {
+                None
+            },
             is_callers: callers_name.is_some(),
         })
     }
@@ -204,7 +217,7 @@ struct Identity {
 
 impl Identity {
     /// A repeat under a key of the edge's own is the edge's, and none of the caller's business.
-    fn judge(&self, mut stored: Snapshot) -> Snapshot {
+    fn hide_own_repeat(&self, mut stored: Snapshot) -> Snapshot {
         stored.summary.replayed &= self.is_callers;
         stored
     }
@@ -219,15 +232,16 @@ impl Identity {
             content: self.content,
             wording: self.wording,
             trace,
+            is_timeless: false,
         }
     }
 }
 
 /// Equal for two sends that differ only in key order, white space or dialect. Task ids derive from
 /// it, so a change here makes retries across that deploy into new tasks.
-fn content_hash(submit: &Submit) -> Result<ContentHash> {
+fn content_hash(message: &Message, submit: &Submit) -> Result<ContentHash> {
     let content = (
-        &submit.message,
+        message,
         [&submit.history, &submit.trailing],
         &submit.metadata,
         [&submit.context_id, &submit.skill],
@@ -238,9 +252,10 @@ fn content_hash(submit: &Submit) -> Result<ContentHash> {
 }
 
 /// The same, less the message's id. Clients draw a new one when they repeat a call.
-fn wording_hash(submit: &mut Submit) -> Result<ContentHash> {
-    let id = std::mem::take(&mut submit.message.id);
-    let wording = content_hash(submit);
-    submit.message.id = id;
-    wording
+fn wording_hash(submit: &Submit) -> Result<ContentHash> {
+    let unnamed = Message {
+        id: String::new(),
+        ..submit.message.clone()
+    };
+    content_hash(&unnamed, submit)
 }

@@ -1,11 +1,11 @@
-//! An agent that streams, asks, fails, is away, hangs, or answers 202 and calls back.
+//! An agent that streams, asks, fails, is away, hangs, or answers 202 and calls back or dies.
 
 use super::network;
 use super::node::Node;
 use super::world::World;
 use crate::driver::Assignment;
 use crate::model::time::DAY;
-use crate::model::{Fault, Outcome, Report, State, TaskAddress};
+use crate::model::{Fault, Outcome, Report, State};
 use crate::protocol::framing::ReplyReader;
 use crate::protocol::{Failure, TaskCall};
 use crate::task::Head;
@@ -23,7 +23,11 @@ pub fn artifact(head: &Head) -> String {
 pub async fn run(
     world: &Rc<World>,
     node: &Node,
-    Assignment { head, reporter, .. }: Assignment,
+    Assignment {
+        head,
+        task,
+        reporter,
+    }: Assignment,
 ) -> Outcome {
     world
         .history
@@ -35,6 +39,11 @@ pub async fn run(
         excuse();
         return Outcome::Fault(Fault::away("Away."));
     }
+    let text = task.last_user_message().unwrap().text();
+    world
+        .load
+        .borrow_mut()
+        .on_run(&head, &text, world.policy.get());
     if world.agent_hangs.get() {
         std::future::pending::<()>().await;
     }
@@ -92,9 +101,18 @@ async fn call_back(world: &Rc<World>, head: &Head, ending: Outcome) {
     }
     reports.push(Report::ending_in(ending));
     for (place, report) in reports.into_iter().enumerate() {
+        // With no heartbeat, only the deadline would end a job that dies.
+        if world.policy.get().heartbeat.is_some() && world.misbehaves(5) {
+            world
+                .history
+                .borrow_mut()
+                .detached
+                .retain(|key| *key != head.turn_key());
+            return;
+        }
         let call = TaskCall::Callback {
             token: head.callback_token(),
-            key: retry_key(&place.to_string()),
+            key: retry_key(&format!("{} {place}", head.runs)),
             report,
         };
         loop {
@@ -107,11 +125,7 @@ async fn call_back(world: &Rc<World>, head: &Head, ending: Outcome) {
 }
 
 async fn is_answered(world: &Rc<World>, head: &Head, call: &TaskCall) -> bool {
-    let address = TaskAddress {
-        owner: head.caller.owner,
-        id: head.id,
-    };
-    let Ok(reply) = network::call_task(world, address, call).await else {
+    let Ok(reply) = network::call_task(world, head.address(), call).await else {
         return false;
     };
     match ReplyReader::new(reply).reply().await {

@@ -3,10 +3,9 @@
 use super::agent::{self, OUTPUT};
 use super::world::World;
 use crate::driver::Post;
-use crate::json;
 use crate::model::{Entry, FailureCode, Part, Role, Seq, State, Task, TaskId, TurnKey};
 use crate::task::tests::{entries, fold};
-use crate::task::{Head, Policy};
+use crate::task::{Head, Phase, Policy};
 use std::collections::{BTreeMap, HashSet};
 
 #[derive(Default)]
@@ -52,12 +51,7 @@ impl History {
         self.tasks.entry(id).or_default()
     }
 
-    pub fn on_commit(&mut self, record: &str, log: Vec<u8>, has_alarm: bool) {
-        #[derive(serde::Deserialize)]
-        struct Record {
-            task: Head,
-        }
-        let head = json::load::<Record>(record.as_bytes()).unwrap().task;
+    pub fn on_commit(&mut self, head: Head, log: Vec<u8>, has_alarm: bool) {
         assert!(
             has_alarm || head.next_deadline().is_none(),
             "work is pending with no alarm set"
@@ -69,6 +63,13 @@ impl History {
                 !before.state.has_ended() || before.seq == head.seq,
                 "an ending changed"
             );
+            // No callback here reports a fault, so this can only be a missed heartbeat.
+            let has_lost_its_job =
+                matches!(head.phase, Phase::Queued { .. }) || head.state == State::Failed;
+            if before.phase == Phase::Detached && has_lost_its_job {
+                task.may_run_again = true;
+                task.agent_faults += 1;
+            }
         }
         if head.bytes > 0 {
             assert!(

@@ -1,14 +1,16 @@
 //! A task's object: the real driver, over storage that can fail, and receivers and an index that
 //! can be slow, broken or repetitive.
 
-use super::agent;
 use super::node::Node;
 use super::world::World;
+use super::{agent, queue};
 use crate::driver::{Assignment, Driver, HeadRow, Host, Post, Storage, Write};
 use crate::error::Result;
-use crate::json::Out;
-use crate::model::{Clock, Digest, Instant, Outcome, Owner, Span, TaskAddress};
-use crate::protocol::IndexCall;
+use crate::json::{self, Out};
+use crate::model::{
+    Clock, Digest, Instant, Outcome, Owner, Report, SeatRequest, Span, Standing, TaskAddress,
+};
+use crate::protocol::{IndexCall, retrying};
 use crate::task::{Head, Rules};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -99,6 +101,11 @@ impl SimulatedHost {
     }
 }
 
+#[derive(serde::Deserialize)]
+struct Record {
+    task: Head,
+}
+
 impl Storage for SimulatedHost {
     fn head_row(&self) -> Result<Option<HeadRow>> {
         Ok(self.task.disk.borrow().head_row.clone())
@@ -134,10 +141,16 @@ impl Storage for SimulatedHost {
             node.set_alarm(&self.world, write.alarm);
         }
         let has_alarm = node.alarm().is_some() || node.has_lost_alarm.get();
-        self.world
+        let head = json::load::<Record>(write.head_row.record.as_bytes())?.task;
+        let world = &self.world;
+        world
+            .load
+            .borrow_mut()
+            .on_commit(&head, world.policy.get(), world.now());
+        world
             .history
             .borrow_mut()
-            .on_commit(&write.head_row.record, disk.log(), has_alarm);
+            .on_commit(head, disk.log(), has_alarm);
         Ok(())
     }
 
@@ -174,10 +187,17 @@ impl Host for SimulatedHost {
         self.world.rules()
     }
 
-    fn conceal(&self, _agent: &str, _outcome: &mut Outcome) {}
+    fn conceal(&self, _head: &Head, _report: &mut Report) {}
 
     fn log(&self, line: Out<'_>) {
         self.world.trace(|| line.into_string());
+    }
+
+    async fn ask_queue(&self, request: SeatRequest) -> Result<Standing> {
+        retrying(self, async || {
+            queue::call_queue(&self.world, &request).await
+        })
+        .await
     }
 
     async fn run_agent(&self, assignment: Assignment) -> Outcome {

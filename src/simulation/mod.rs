@@ -1,8 +1,9 @@
-//! The real service, driver and lifecycle, under faults, on a virtual clock.
+//! The real service, driver, lifecycle and queue, under faults, on a virtual clock.
 //!
 //! `SEEDS=100000` runs more seeds of each story, and `SEED=17` replays one with a trace.
 
 mod agent;
+mod crowd;
 mod edge;
 mod executor;
 mod faults;
@@ -10,8 +11,10 @@ mod history;
 mod host;
 mod index;
 mod life;
+mod load;
 mod network;
 mod node;
+mod queue;
 mod scenes;
 mod world;
 
@@ -39,4 +42,9 @@ fn for_seeds(default_count: u64, story: fn(u64, bool)) {
 #[test]
 fn a_task_keeps_its_promises_under_faults() {
     for_seeds(2000, life::tell);
+}
+
+#[test]
+fn a_crowd_takes_turns_under_faults() {
+    for_seeds(1000, crowd::tell);
 }

@@ -4,10 +4,12 @@ use super::executor::{Executor, Side};
 use super::history::History;
 use super::host::TaskNode;
 use super::index::Index;
+use super::load::Load;
 use super::node::Node;
+use super::queue::QueueNode;
 use crate::error::{Kind, Result};
 use crate::model::time::SECOND;
-use crate::model::{Digest, Instant, Span, TaskAddress};
+use crate::model::{Digest, Instant, Owner, Span, TaskAddress};
 use crate::task::tests::START;
 use crate::task::{Policy, Rules};
 use std::cell::{Cell, RefCell};
@@ -20,6 +22,7 @@ const MAX_STEPS: u32 = 3_000_000;
 pub struct World {
     pub executor: Executor,
     pub history: RefCell<History>,
+    pub load: RefCell<Load>,
     pub index: Index,
     pub policy: Cell<Policy>,
     pub retention: Cell<Option<Span>>,
@@ -37,6 +40,8 @@ pub struct World {
     fault_rate: u64,
     nodes: RefCell<Vec<Rc<Node>>>,
     tasks: RefCell<BTreeMap<TaskAddress, Rc<TaskNode>>>,
+    /// The agent's queue, and each owner's.
+    queues: RefCell<BTreeMap<Option<Owner>, Rc<QueueNode>>>,
     random: RefCell<fastrand::Rng>,
     is_traced: bool,
 }
@@ -49,10 +54,12 @@ impl World {
             input_timeout: 20 * SECOND,
             attempts: random.u32(1..6),
             takes_cancels: true,
+            ..Policy::default()
         };
         let world = Rc::new(Self {
             executor: Executor::default(),
             history: RefCell::default(),
+            load: RefCell::default(),
             index: Index::default(),
             policy: Cell::new(policy),
             retention: Cell::new(random.bool().then_some(100 * SECOND)),
@@ -65,6 +72,7 @@ impl World {
             fault_rate: random.choice([0, 2, 10]).unwrap(),
             nodes: RefCell::default(),
             tasks: RefCell::default(),
+            queues: RefCell::default(),
             random: RefCell::new(random),
             is_traced,
         });
@@ -161,6 +169,18 @@ impl World {
         self.tasks.borrow().values().cloned().collect()
     }
 
+    pub fn queue(self: &Rc<Self>, owner: Option<Owner>) -> Rc<QueueNode> {
+        self.queues
+            .borrow_mut()
+            .entry(owner)
+            .or_insert_with(|| QueueNode::start(self))
+            .clone()
+    }
+
+    pub fn queues(&self) -> Vec<Rc<QueueNode>> {
+        self.queues.borrow().values().cloned().collect()
+    }
+
     pub fn run_for(&self, span: Span) {
         let until = self.now() + span;
         let mut steps = 0;
@@ -196,5 +216,6 @@ impl World {
             node.crash_if_doomed(self);
         }
         self.tasks.take();
+        self.queues.take();
     }
 }

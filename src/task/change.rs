@@ -4,7 +4,7 @@ use super::{Head, Mark, Outline, Phase, Policy, Recap, Rules};
 use crate::error::{Kind, Result};
 use crate::json::{self, Rope};
 use crate::model::{
-    Chunk, Entry, Event, FailureCode, Instant, MAX_TASK_BYTES, Message, Receipt, Status,
+    Chunk, Entry, Event, FailureCode, Fault, Instant, MAX_TASK_BYTES, Message, Receipt, Status,
 };
 use std::collections::HashSet;
 use std::rc::Rc;
@@ -20,6 +20,8 @@ pub struct Change {
     pub verdict: Verdict,
     /// Why the task failed, if this change is what failed it.
     pub failure: Option<Failure>,
+    /// The fault, if this change finds that a heartbeat is missing.
+    pub silence: Option<Fault>,
 }
 
 /// A failure as the operator is told of it, with no sample of the agent's answer.
@@ -50,6 +52,7 @@ pub(super) struct Draft<'a> {
     /// Present if this change may complete the task.
     pub recap: Option<Recap>,
     pub failure: Option<Failure>,
+    pub silence: Option<Fault>,
     log: Rope,
     marks: Vec<Mark>,
     new_artifacts: HashSet<String>,
@@ -66,6 +69,7 @@ impl<'a> Draft<'a> {
             receipt: None,
             recap: None,
             failure: None,
+            silence: None,
             log: Rope::default(),
             marks: Vec::new(),
             new_artifacts: HashSet::new(),
@@ -82,6 +86,7 @@ impl<'a> Draft<'a> {
     }
 
     pub fn finish(mut self) -> Change {
+        self.leave_lines_if_at_rest();
         if self.head.phase == Phase::Expired
             && self.head.hooks.iter().all(|hook| hook.next.is_none())
         {
@@ -93,6 +98,7 @@ impl<'a> Draft<'a> {
             marks: self.marks,
             verdict: self.verdict,
             failure: self.failure,
+            silence: self.silence,
         }
     }
 

@@ -8,7 +8,7 @@ use super::change::Draft;
 use super::{Head, Phase};
 use crate::error::Result;
 use crate::model::time::SECOND;
-use crate::model::{FailureCode, Fault, Instant, Span};
+use crate::model::{FailureCode, Fault, Instant, Line, Span};
 
 const LOOKS: u64 = 10;
 
@@ -45,6 +45,9 @@ impl Draft<'_> {
         let last_good = self.head.turn.counted_until.max(self.head.status_at);
         let lost = self.now + pause - last_good;
         self.head.turn.deadline += lost;
+        if let Some(silent_at) = &mut self.head.turn.silent_at {
+            *silent_at += lost;
+        }
         self.head.turn.counted_until = last_good + lost;
     }
 
@@ -57,6 +60,9 @@ impl Draft<'_> {
             let fault = self.lateness();
             return self.fail(fault, None);
         }
+        if self.head.heartbeat_due().is_some_and(|at| at <= self.now) {
+            self.on_silence()?;
+        }
         if self.head.next_look().is_some_and(|at| at <= self.now) {
             self.on_good_settings();
         }
@@ -64,6 +70,15 @@ impl Draft<'_> {
     }
 
     fn lateness(&self) -> Fault {
+        if let Phase::InLine(line) = self.head.phase {
+            let message = match line {
+                Line::Conversation => {
+                    "An earlier message in this conversation did not finish in time."
+                }
+                Line::Agent => "The agent had no free slot in time.",
+            };
+            return Fault::lasting(FailureCode::QueueTimeout, message);
+        }
         if self.head.phase == Phase::Waiting {
             return Fault::lasting(
                 FailureCode::InputTimeout,

@@ -4,13 +4,18 @@
 //! alarm ([`Head::next_deadline`]). A crash therefore cannot lose either.
 
 mod change;
+mod closing;
+mod command;
 mod deadline;
+mod heartbeat;
 mod outbox;
 mod outline;
 mod recap;
 mod retention;
 mod retry;
+mod rules;
 mod schedule;
+mod seats;
 mod setback;
 mod turn;
 mod webhooks;
@@ -19,18 +24,20 @@ mod webhooks;
 pub mod tests;
 
 pub use change::{Change, Failure, Verdict};
+pub use command::{Command, NewTask, Submission};
 pub use outline::{Mark, Outline};
 pub use recap::Recap;
+pub use rules::{Policy, Rules};
 pub use schedule::Effect;
+pub use seats::Seat;
 pub use webhooks::{Delivery, Hook};
 
 use crate::error::Result;
 use crate::json::Json;
 use crate::model::time::DAY;
 use crate::model::{
-    Caller, ContentHash, ContextKey, Digest, Event, Instant, Message, Nonce, Opening, Outcome,
-    Receipt, Report, RetryKey, Revision, Secret, Seq, Span, State, TaskId, Trace, TurnKey, Webhook,
-    is_default,
+    Caller, ContextKey, Digest, Event, Instant, Line, Nonce, Opening, Receipt, Revision, Secret,
+    Seq, Span, State, TaskAddress, TaskId, Trace, TurnKey, is_default,
 };
 use change::Draft;
 use retry::Retry;
@@ -67,6 +74,9 @@ pub struct Head {
     pub hooks: Vec<Hook>,
     #[serde(default, skip_serializing_if = "is_default")]
     hooks_made: u32,
+    /// The turn's places in line, and those of earlier turns until their queues have been told.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    seats: Vec<Seat>,
     /// Set while the owner's index is behind.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     index: Option<Retry>,
@@ -87,6 +97,8 @@ pub struct Head {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Phase {
+    /// Asleep until a queue lets the turn through.
+    InLine(Line),
     /// The agent is to be run: for the first time, after a sleep, or after a failure.
     Queued {
         until: Instant,
@@ -107,7 +119,7 @@ pub enum Phase {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Turn {
     pub number: u32,
-    /// For the agent while it works, and for the caller while the task waits.
+    /// For whoever the task waits for: a queue, the agent or the caller.
     pub deadline: Instant,
     /// The settings are known to have been good until then, or the deadline has been moved for it.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -130,6 +142,9 @@ pub struct Turn {
     held_up: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     away_since: Option<Instant>,
+    /// When an agent that has not been heard from again is taken to have lost the turn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    silent_at: Option<Instant>,
 }
 
 impl Turn {
@@ -140,158 +155,12 @@ impl Turn {
     }
 }
 
-/// An agent's limits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Policy {
-    pub deadline: Span,
-    pub input_timeout: Span,
-    pub attempts: u32,
-    /// Whether the agent wants to hear that a task it holds has been stopped.
-    pub takes_cancels: bool,
-}
-
-impl Default for Policy {
-    fn default() -> Self {
-        Self {
-            deadline: DAY,
-            input_timeout: 7 * DAY,
-            attempts: 5,
-            takes_cancels: false,
-        }
-    }
-}
-
-/// The settings as they stand when a command is applied.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Rules {
-    /// Absent while the agent is gone from the settings.
-    pub policy: Option<Policy>,
-    pub retention: Option<Span>,
-}
-
-/// A user's message, with what came along.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Submission {
-    pub message: Message,
-    pub metadata: Option<Json>,
-    pub webhook: Option<Webhook>,
-    /// These three make its [`Receipt`].
-    pub key: RetryKey,
-    pub content: ContentHash,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub wording: Option<ContentHash>,
-    pub trace: Trace,
-}
-
-impl Submission {
-    pub fn receipt(&self, at: Instant) -> Receipt {
-        Receipt {
-            key: self.key,
-            content: self.content,
-            wording: self.wording,
-            at,
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct NewTask {
-    pub caller: Caller,
-    pub agent: String,
-    pub context_id: String,
-    pub history: Vec<Message>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub trailing: Vec<Message>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub skill: Option<String>,
-    pub submission: Submission,
-}
-
-#[derive(Clone, Debug)]
-pub enum Command {
-    Answer(Box<Submission>),
-    /// `key` lets the edge repeat a cancel whose reply it lost.
-    Cancel {
-        key: RetryKey,
-    },
-    Delete,
-    SetWebhook(Webhook),
-    DeleteWebhook(String),
-    /// Fires the timers that have run out.
-    Tick,
-    /// Starts the run that is due.
-    Begin,
-    /// The run that the task thinks is under way is not.
-    Interrupt,
-    /// A setting is bad, and nothing will be done for this long.
-    Postpone(Span),
-    Report {
-        run: u32,
-        report: Report,
-    },
-    Callback {
-        token: String,
-        key: RetryKey,
-        report: Report,
-    },
-    Delivered {
-        serial: u32,
-        seq: Seq,
-        ok: bool,
-    },
-    Indexed {
-        version: Seq,
-        ok: bool,
-    },
-    CancelSent {
-        ok: bool,
-    },
-    /// Passes the retry key on to this task, or keeps it there for another day.
-    NameSuccessor(TaskId),
-    AllowLeases {
-        until: Instant,
-    },
-}
-
-impl Command {
-    /// Whether it can add to the log of a task that has not ended, which polls would then show.
-    pub fn is_seen_by_callers(&self) -> bool {
-        match self {
-            Self::Answer(_)
-            | Self::Cancel { .. }
-            | Self::Tick
-            | Self::Begin
-            | Self::Interrupt
-            | Self::Report { .. }
-            | Self::Callback { .. } => true,
-            Self::Delete
-            | Self::SetWebhook(_)
-            | Self::DeleteWebhook(_)
-            | Self::Postpone(_)
-            | Self::Delivered { .. }
-            | Self::Indexed { .. }
-            | Self::CancelSent { .. }
-            | Self::NameSuccessor(_)
-            | Self::AllowLeases { .. } => false,
-        }
-    }
-
-    /// Whether it completes the task.
-    pub fn needs_recap(&self) -> bool {
-        match self {
-            Self::Report { report, .. } | Self::Callback { report, .. } => {
-                matches!(report.outcome, Some(Outcome::Rest(State::Completed, _)))
-            }
-            _ => false,
-        }
-    }
-}
-
 impl Head {
     /// `random` is fresh for each task.
     pub fn open(
         id: TaskId,
         new: NewTask,
+        seats: Vec<Seat>,
         random: Digest,
         rules: Rules,
         now: Instant,
@@ -324,6 +193,7 @@ impl Head {
             checkpoint: None,
             hooks: Vec::new(),
             hooks_made: 0,
+            seats: Vec::new(),
             index: None,
             cancel_owed: None,
             successor: None,
@@ -332,7 +202,7 @@ impl Head {
         };
         let outline = Outline::default();
         let mut draft = Draft::new(head, &outline, rules, now);
-        draft.start_turn(submission, |message, metadata| {
+        draft.start_turn(submission, seats, |message, metadata| {
             messages.push(message);
             messages.extend(trailing);
             Event::Opened(Opening {
@@ -361,7 +231,7 @@ impl Head {
         let mut draft = Draft::new(self.clone(), outline, rules, now);
         draft.recap = recap;
         match command {
-            Command::Answer(submission) => draft.answer(*submission)?,
+            Command::Answer { submission, seats } => draft.answer(*submission, seats)?,
             Command::Cancel { key } => draft.cancel(Receipt::of_key(key, now))?,
             Command::Delete => draft.delete()?,
             Command::SetWebhook(webhook) => draft.set_webhook(webhook)?,
@@ -375,6 +245,8 @@ impl Head {
             Command::Delivered { serial, seq, ok } => draft.on_delivered(serial, seq, ok),
             Command::Indexed { version, ok } => draft.on_indexed(version, ok),
             Command::CancelSent { ok } => draft.on_cancel_sent(ok),
+            Command::Standing { ticket, standing } => draft.on_standing(ticket, standing)?,
+            Command::QueueUnreached(ticket) => draft.on_queue_unreached(ticket),
             Command::NameSuccessor(successor) => draft.name_successor(successor),
             Command::AllowLeases { until } => draft.head.leasing_until = until,
         }
@@ -397,16 +269,16 @@ impl Head {
         TurnKey(self.nonce.0.derive("turn", self.turn.number.into()))
     }
 
-    /// The context as agents see it. Two callers may well choose the same id, and must not meet.
+    /// The context as agents see it.
     pub fn agent_context(&self) -> Digest {
-        Digest::of(
-            "agent context",
-            &[
-                self.caller.key().0.bytes(),
-                self.agent.as_bytes(),
-                self.context.0.bytes(),
-            ],
-        )
+        self.caller.conversation(&self.agent, self.context)
+    }
+
+    pub fn address(&self) -> TaskAddress {
+        TaskAddress {
+            owner: self.caller.owner,
+            id: self.id,
+        }
     }
 
     pub fn callback_token(&self) -> String {

@@ -24,13 +24,14 @@ impl Head {
 
 impl Draft<'_> {
     pub fn index_soon(&mut self) {
-        let busy = self.head.phase == Phase::Running || self.head.run_is_due(self.now);
-        let due = self.now
-            + if busy && !self.head.state.is_at_rest() {
-                INDEX_DELAY
-            } else {
-                Span::ZERO
-            };
+        let may_change_soon = matches!(self.head.phase, Phase::InLine(_) | Phase::Running)
+            || self.head.run_is_due(self.now);
+        let delay = if may_change_soon && !self.head.state.is_at_rest() {
+            INDEX_DELAY
+        } else {
+            Span::ZERO
+        };
+        let due = self.now + delay;
         let pending = self.head.index.get_or_insert(Retry::at(due));
         if pending.failures == 0 {
             pending.due = pending.due.min(due);

@@ -21,7 +21,9 @@ impl Draft<'_> {
 
     pub fn delete(&mut self) -> Result<()> {
         if !self.head.state.has_ended() {
-            return Err(self.refuse(Kind::WrongState, "can be deleted only once it has ended"));
+            return Err(self
+                .head
+                .refuse(Kind::WrongState, "can be deleted only once it has ended"));
         }
         self.erase();
         self.index_soon();

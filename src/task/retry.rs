@@ -33,13 +33,8 @@ pub fn backoff(failures: u32, nonce: Nonce, longest: Span) -> Span {
 /// The span, give or take a fifth. The task's nonce supplies the jitter, so tasks that failed
 /// together do not return together.
 pub fn jittered(span: Span, nonce: Nonce, round: u32) -> Span {
-    let jitter = nonce
-        .0
-        .derive("jitter", round.into())
-        .bytes()
-        .first()
-        .copied()
-        .unwrap_or(0);
-    let fifth = span / 5;
-    span - fifth + 2 * u64::from(jitter) * fifth / 255
+    let [dice, ..] = *nonce.0.derive("jitter", round.into()).bytes();
+    let lowest = span - span / 5;
+    let spread = 2 * (span / 5);
+    lowest + u64::from(dice) * spread / u64::from(u8::MAX)
 }

@@ -1,16 +1,26 @@
 //! What a task wants done, and when: all of it read off the stored state.
 
-use super::{Head, Phase};
-use crate::model::{Instant, Seq};
+use super::{Head, Phase, Seat};
+use crate::model::{Instant, Line, Seq, Ticket, Wish};
 
 /// Work outside the object. It runs for as long as the task lists it, and is aborted when it no
 /// longer does, which is how a cancel stops the call to the agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
-    Run { run: u32 },
+    Run {
+        run: u32,
+    },
     CancelAtAgent,
     Index,
-    Deliver { serial: u32, seq: Seq },
+    TellQueue {
+        line: Line,
+        ticket: Ticket,
+        wish: Wish,
+    },
+    Deliver {
+        serial: u32,
+        seq: Seq,
+    },
 }
 
 impl Head {
@@ -22,6 +32,9 @@ impl Head {
         }
         if let Some(retry) = self.cancel_owed {
             effects.push((Effect::CancelAtAgent, retry.due));
+        }
+        for (Seat { line, ticket, .. }, wish, due) in self.owed_wishes() {
+            effects.push((Effect::TellQueue { line, ticket, wish }, due));
         }
         if let Some(retry) = self.index {
             effects.push((Effect::Index, retry.due));
@@ -51,13 +64,16 @@ impl Head {
         owed.map(|(_, due)| due)
             .chain(self.own_deadline())
             .chain(self.next_look())
+            .chain(self.heartbeat_due())
             .min()
     }
 
     fn own_deadline(&self) -> Option<Instant> {
         match self.phase {
             Phase::Queued { until } => Some(until.min(self.turn.deadline)),
-            Phase::Running | Phase::Detached | Phase::Waiting => Some(self.turn.deadline),
+            Phase::InLine(_) | Phase::Running | Phase::Detached | Phase::Waiting => {
+                Some(self.turn.deadline)
+            }
             Phase::Ended { purge_at } => purge_at,
             Phase::Erased if self.effects().next().is_none() => Some(self.reserved_until),
             Phase::Expired | Phase::Erased => None,
@@ -69,7 +85,12 @@ impl Head {
         if self.state.has_ended() {
             return self.purge_at().is_some_and(|at| at <= now);
         }
-        self.turn.deadline <= now || self.next_look().is_some_and(|at| at <= now)
+        let timers = [
+            Some(self.turn.deadline),
+            self.heartbeat_due(),
+            self.next_look(),
+        ];
+        timers.into_iter().flatten().any(|at| at <= now)
     }
 
     pub fn run_is_due(&self, now: Instant) -> bool {

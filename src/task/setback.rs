@@ -21,12 +21,12 @@ impl Draft<'_> {
             self.wait_for_return()
         } else {
             self.head.turn.away_since = None;
-            self.head.turn.failures += 1;
-            let failures = self.head.turn.failures;
+            let failures = self.head.turn.failures + 1;
             if failures >= self.policy().attempts {
                 fault.message = format!("{} (attempt {failures} of {failures})", fault.message);
                 return self.fail_call(fault);
             }
+            self.head.turn.failures = failures;
             backoff(failures, self.head.nonce, LONGEST_WAIT)
         };
         // An agent gives all its callers the same `Retry-After`, and they must not return as one.

@@ -1,13 +1,12 @@
 //! A turn: from a user's message, through the agent's runs, to a question or an ending.
 
 use super::change::Draft;
-use super::retry::Retry;
-use super::{Failure, Phase, Recap, Submission, Turn, Verdict};
+use super::{Head, Phase, Seat, Submission, Turn, Verdict};
 use crate::error::{Error, Kind, Result};
 use crate::json::Json;
 use crate::model::{
-    Attempts, Event, FailureCode, Fault, Message, Outcome, Receipt, Report, RetryKey, Span, State,
-    Status, Update,
+    Event, FailureCode, Fault, Message, Outcome, Receipt, Report, RetryKey, Span, State, Status,
+    Update,
 };
 use std::rc::Rc;
 
@@ -16,10 +15,30 @@ const MAX_INTERRUPTIONS: u32 = 20;
 /// The checkpoint is rewritten with every commit.
 const MAX_CHECKPOINT_BYTES: usize = 64 * 1024;
 
+impl Head {
+    /// Fails unless the task waits for the caller's answer.
+    pub fn require_question(&self) -> Result<()> {
+        if self.phase == Phase::Waiting {
+            return Ok(());
+        }
+        let advice = if self.state.has_ended() {
+            "takes no more messages"
+        } else {
+            "is not waiting for input"
+        };
+        Err(self.refuse(Kind::WrongState, advice))
+    }
+
+    pub(super) fn refuse(&self, kind: Kind, advice: &str) -> Error {
+        kind.because(format!("The task is {}, and {advice}.", self.state.name()))
+    }
+}
+
 impl Draft<'_> {
     pub fn start_turn(
         &mut self,
         submission: Submission,
+        seats: Vec<Seat>,
         event: impl FnOnce(Message, Option<Json>) -> Event,
     ) -> Result<()> {
         self.receipt = Some(submission.receipt(self.now));
@@ -40,26 +59,22 @@ impl Draft<'_> {
         };
         self.set_deadline(self.policy().deadline);
         self.head.phase = Phase::Queued { until: self.now };
-        self.record(event(message, metadata))
+        self.record(event(message, metadata))?;
+        self.head.seats.extend(seats);
+        self.wait_in_line()?;
+        Ok(())
     }
 
-    pub fn answer(&mut self, submission: Submission) -> Result<()> {
+    pub fn answer(&mut self, submission: Submission, seats: Vec<Seat>) -> Result<()> {
         if self.replays(submission.receipt(self.now))? {
             if let Some(webhook) = submission.webhook {
                 self.set_webhook(webhook)?;
             }
             return Ok(());
         }
-        if self.head.phase != Phase::Waiting {
-            let advice = if self.head.state.has_ended() {
-                "takes no more messages"
-            } else {
-                "is not waiting for input"
-            };
-            return Err(self.refuse(Kind::WrongState, advice));
-        }
+        self.head.require_question()?;
         let at = self.stamp();
-        self.start_turn(submission, |message, metadata| Event::Answered {
+        self.start_turn(submission, seats, |message, metadata| Event::Answered {
             at,
             message,
             metadata,
@@ -71,7 +86,9 @@ impl Draft<'_> {
             return Ok(());
         }
         if self.head.state.has_ended() {
-            return Err(self.refuse(Kind::NotCancelable, "can no longer be cancelled"));
+            return Err(self
+                .head
+                .refuse(Kind::NotCancelable, "can no longer be cancelled"));
         }
         self.receipt = Some(receipt);
         self.stop(Status::new(State::Canceled, self.stamp()), true)
@@ -79,6 +96,10 @@ impl Draft<'_> {
 
     pub fn begin(&mut self) -> Result<()> {
         if !self.head.run_is_due(self.now) {
+            return Ok(());
+        }
+        self.take_missing_seat();
+        if self.wait_in_line()? {
             return Ok(());
         }
         self.head.phase = Phase::Running;
@@ -127,14 +148,21 @@ impl Draft<'_> {
             self.set_deadline(self.policy().deadline);
             self.record_own(Event::Status(Status::new(State::Working, self.stamp())))?;
         } else if self.head.state.is_at_rest() {
-            return Err(self.refuse(Kind::WrongState, "takes no more updates for this turn"));
+            return Err(self
+                .head
+                .refuse(Kind::WrongState, "takes no more updates for this turn"));
         }
         // An agent may repeat itself for as long as the turn lasts, which can be more than a day.
         self.receipt = Some(Receipt::of_key(key, self.head.turn.deadline));
+        self.expect_heartbeat();
         self.take(report)
     }
 
     fn take(&mut self, report: Report) -> Result<()> {
+        if report.updates.iter().any(is_oversize_checkpoint) {
+            let message = "The agent's checkpoint is larger than 64 KiB.";
+            return self.fail(Fault::lasting(FailureCode::TaskTooLarge, message), None);
+        }
         match self.take_if_it_fits(report) {
             Err(error) if error.kind == Kind::TaskTooLarge => {
                 self.verdict = Verdict::Overflowed;
@@ -166,9 +194,7 @@ impl Draft<'_> {
                 ..Status::new(State::Working, self.stamp())
             })),
             Update::Chunk(chunk) => self.record(Event::Chunk(chunk)),
-            Update::Checkpoint(note) if note.text().len() > MAX_CHECKPOINT_BYTES => {
-                Err(Kind::TaskTooLarge.because(""))
-            }
+
             Update::Checkpoint(note) => {
                 self.head.checkpoint = Some(note);
                 Ok(())
@@ -181,7 +207,10 @@ impl Draft<'_> {
         match outcome {
             Outcome::Rest(state, message) => return self.rest(state, message),
             Outcome::Fault(fault) => return self.on_fault(fault),
-            Outcome::Detach => self.head.phase = Phase::Detached,
+            Outcome::Detach => {
+                self.head.phase = Phase::Detached;
+                self.expect_heartbeat();
+            }
             Outcome::Sleep(span) => {
                 // The agent got somewhere, so its earlier troubles no longer count.
                 self.head.turn.failures = 0;
@@ -195,97 +224,6 @@ impl Draft<'_> {
         Ok(())
     }
 
-    fn rest(&mut self, state: State, message: Option<Message>) -> Result<()> {
-        let mut status = Status {
-            message: message.map(Rc::new),
-            attempts: self.attempts(),
-            ..Status::new(state, self.stamp())
-        };
-        match state {
-            State::Submitted | State::Working => {
-                let message = "The agent ended its turn without an ending or a question.";
-                return self.fail(
-                    Fault::lasting(FailureCode::InvalidAgentResponse, message),
-                    None,
-                );
-            }
-            State::Failed => self.blame(
-                &mut status,
-                FailureCode::AgentError,
-                "The agent failed, and gave no reason.",
-            ),
-            State::Rejected => self.blame(
-                &mut status,
-                FailureCode::Rejected,
-                "The agent rejected the task, and gave no reason.",
-            ),
-            State::Completed | State::Canceled | State::InputRequired | State::AuthRequired => {}
-        }
-        if state == State::Completed && status.message.is_none() {
-            status.message = self.recap.take().and_then(Recap::into_message).map(Rc::new);
-            status.recaps = status.message.is_some();
-            self.record_own(Event::Status(status))?;
-        } else {
-            if let (Some(recap), Some(closing)) = (self.recap.take(), &mut status.message) {
-                recap.adopt(Rc::make_mut(closing));
-            }
-            self.record(Event::Status(status))?;
-        }
-        self.head.turn.held_up = false;
-        if state.has_ended() {
-            self.start_retention();
-        } else {
-            self.head.phase = Phase::Waiting;
-            self.set_deadline(self.policy().input_timeout);
-        }
-        Ok(())
-    }
-
-    fn blame(&mut self, status: &mut Status, code: FailureCode, if_silent: &str) {
-        let reason = status
-            .message
-            .get_or_insert_with(|| Rc::new(Message::from_agent(if_silent)));
-        self.failure = Some(Failure {
-            code,
-            cause: reason.text(),
-        });
-        status.failure = Some(code);
-    }
-
-    /// `attempts` is given when a call is what failed.
-    pub fn fail(&mut self, fault: Fault, attempts: Option<Attempts>) -> Result<()> {
-        let cut_short = matches!(
-            fault.code,
-            FailureCode::DeadlineExceeded
-                | FailureCode::InputTimeout
-                | FailureCode::TaskTooLarge
-                | FailureCode::AgentUnavailable
-        );
-        let status = Status {
-            message: Some(Rc::new(Message::from_agent(fault.explanation()))),
-            failure: Some(fault.code),
-            attempts,
-            ..Status::new(State::Failed, self.stamp())
-        };
-        self.failure = Some(Failure {
-            code: fault.code,
-            cause: fault.message,
-        });
-        self.stop(status, cut_short || self.head.checkpoint.is_some())
-    }
-
-    /// Ends the task over the agent's head.
-    fn stop(&mut self, status: Status, agent_may_hold_it: bool) -> Result<()> {
-        self.record_own(Event::Status(status))?;
-        // An agent that is gone from the settings may be back in time to be told.
-        let listens = self.rules.policy.is_none_or(|policy| policy.takes_cancels);
-        if agent_may_hold_it && self.head.runs > 0 && listens {
-            self.head.cancel_owed = Some(Retry::at(self.now));
-        }
-        self.start_retention();
-        Ok(())
-    }
-
     fn replays(&mut self, receipt: Receipt) -> Result<bool> {
         let seen = self.outline.has_seen(&receipt)?;
         if seen {
@@ -293,11 +231,8 @@ impl Draft<'_> {
         }
         Ok(seen)
     }
+}
 
-    pub fn refuse(&self, kind: Kind, advice: &str) -> Error {
-        kind.because(format!(
-            "The task is {}, and {advice}.",
-            self.head.state.name()
-        ))
-    }
+fn is_oversize_checkpoint(update: &Update) -> bool {
+    matches!(update, Update::Checkpoint(note) if note.text().len() > MAX_CHECKPOINT_BYTES)
 }

@@ -191,12 +191,14 @@ test("a model is not sent an earlier task that completed with no answer", async 
 test("a model is not called while its history cannot be read", async () => {
   const contextId = randomUUID();
   const first = await chat(callers.openai, contextId);
-  // The server runs its own copy of the Worker, in which every index object can be made to fail.
+  // The server runs its own copy of the Worker, in which every index can be made to fail but for its queue.
   const module = join(server.dir, "index.js");
   const healthy = readFileSync(module, "utf8");
   const outage = `
     import { IndexObject as BrokenIndex } from "./index.js";
-    BrokenIndex.prototype.fetch = async () => {
+    const healthyFetch = BrokenIndex.prototype.fetch;
+    BrokenIndex.prototype.fetch = async function (request) {
+      if ("seat" in (await request.clone().json())) return healthyFetch.call(this, request);
       console.log("the index is down");
       throw new Error("out of order");
     };`;

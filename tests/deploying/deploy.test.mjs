@@ -38,7 +38,7 @@ for (const name of ENVIRONMENTS) {
       assert.match(text, /Content-Type: application\/wasm/);
       assert.equal(binding(uploads[name], "TASKS").class_name, "TaskObject");
       assert.equal(binding(uploads[name], "INDEX").class_name, "IndexObject");
-      assert.deepEqual(Object.keys(metadata.exports).sort(), ["IndexObject", "TaskObject"]);
+      assert.deepEqual(Object.keys(metadata.exports).sort(), ["IndexObject", "QueueObject", "TaskObject"]);
       for (const limit of ["SEND_LIMIT", "TOKEN_LIMIT"]) assert.equal(binding(uploads[name], limit).type, "ratelimit");
       assert.ok(metadata.compatibility_flags.includes("global_fetch_strictly_public"));
       assert.equal(metadata.observability.enabled, true);

@@ -22,7 +22,14 @@ use draft::Draft;
 use serde::Deserialize;
 use stream::Stream;
 
-pub const SETTINGS: &[&str] = &["url", "service", "token_secret", "headers", "cancel_url"];
+pub const SETTINGS: &[&str] = &[
+    "url",
+    "service",
+    "token_secret",
+    "headers",
+    "cancel_url",
+    "heartbeat_seconds",
+];
 
 /// The driver would start a call again that has left a checkpoint, so this ends before its handler does.
 const LONGEST_CALL: Span = Span::seconds(13 * 60 - 5);

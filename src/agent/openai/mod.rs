@@ -113,6 +113,10 @@ impl Kind for OpenAi {
         Some(&self.endpoint)
     }
 
+    fn is_ordered(&self) -> bool {
+        self.history_bytes > 0
+    }
+
     fn accepts(&self, part: &Part) -> bool {
         !part.is_file() || part.mode().starts_with("image/")
     }

@@ -24,6 +24,7 @@ pub enum Route<'a> {
     Answer(&'a str),
     List,
     Cancel(&'a str),
+    Retry(&'a str),
     Delete(&'a str),
 }
 
@@ -41,6 +42,7 @@ impl Dialect for Api {
             ("GET", ["a2a", "tasks"]) => Some(Route::List),
             ("DELETE", ["a2a", "tasks", id]) => Some(Route::Delete(id)),
             ("POST", ["a2a", "tasks", id, "cancel"]) => Some(Route::Cancel(id)),
+            ("POST", ["a2a", "tasks", id, "retry"]) => Some(Route::Retry(id)),
             ("POST", ["a2a", "tasks", id, "messages"]) => Some(Route::Answer(id)),
             _ => None,
         }
@@ -61,6 +63,7 @@ impl Dialect for Api {
             }
             Route::List => Box::pin(list(exchange, &tasks)).await?,
             Route::Cancel(id) => Box::pin(cancel(&tasks, id)).await?,
+            Route::Retry(id) => Box::pin(retry(exchange, &tasks, id)).await?,
             Route::Delete(id) => Box::pin(delete(&tasks, id)).await?,
         };
         Ok(response.into())
@@ -86,6 +89,17 @@ async fn get(exchange: &Exchange, tasks: &Tasks<'_>, id: &str) -> Result<Outgoin
 async fn send(exchange: &Exchange, tasks: &Tasks<'_>, submit: Submit) -> Result<Response> {
     let sent = tasks
         .send(exchange.send_request(submit)?, show(exchange, tasks))
+        .await?;
+    Ok(sent_response(&sent))
+}
+
+async fn retry(exchange: &Exchange, tasks: &Tasks<'_>, id: &str) -> Result<Response> {
+    let sent = tasks
+        .retry(
+            &TaskRef::parse(id)?,
+            exchange.trace()?,
+            show(exchange, tasks),
+        )
         .await?;
     Ok(sent_response(&sent))
 }

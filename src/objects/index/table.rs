@@ -38,9 +38,15 @@ const PUT: &str = "
     INSERT INTO tasks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, (SELECT coalesce(max(place), 0) + 1 FROM tasks WHERE context = ?7))
     ON CONFLICT DO UPDATE SET version = ?4, state = ?8, status_at = ?9 WHERE nonce = ?2 AND version < ?4";
 
+/// Tasks that wait in line are listed in no certain order, so each takes its place when it runs.
+const MOVE_LAST: &str = "
+    UPDATE tasks SET place = last + 1 FROM (SELECT max(place) AS last FROM tasks WHERE context = ?1)
+    WHERE id = ?2 AND place < last";
+
 const EARLIER: &str = "
     SELECT status_at, id, nonce FROM tasks INDEXED BY by_context
-    WHERE context = ?1 AND caller = ?2 AND agent = ?3 AND place < (SELECT place FROM tasks WHERE id = ?4)
+    WHERE context = ?1 AND caller = ?2 AND agent = ?3 AND state <> 'submitted'
+        AND place < (SELECT place FROM tasks WHERE id = ?4)
     ORDER BY place DESC LIMIT ?5";
 
 const RANGE_PAGE: &str = "
@@ -102,7 +108,11 @@ impl Table {
                 self.database
                     .run("DELETE FROM tasks WHERE id = ? AND nonce = ?", &values)?;
             }
-            IndexCall::Join { row, limit } => return self.join(&row, limit),
+            IndexCall::Join {
+                row,
+                limit,
+                goes_last,
+            } => return self.join(&row, limit, goes_last),
             IndexCall::List {
                 filter,
                 after,
@@ -158,8 +168,12 @@ impl Table {
         self.database.run(PUT, &values)
     }
 
-    fn join(&self, row: &Row, limit: u32) -> Result<Found> {
+    fn join(&self, row: &Row, limit: u32, goes_last: bool) -> Result<Found> {
         self.put(row)?;
+        if goes_last {
+            let values = [Text(&row.context.to_string()), Text(&row.id.to_string())];
+            self.database.run(MOVE_LAST, &values)?;
+        }
         let values = [
             Text(&row.context.to_string()),
             Text(&row.caller.to_string()),

@@ -3,16 +3,18 @@
 use crate::agent::Run;
 use crate::config::Settings;
 use crate::driver::{Assignment, Host, Post};
-use crate::error::Result;
+use crate::error::{Kind, Result};
 use crate::json::Out;
-use crate::model::{Clock, Digest, Fault, Instant, Outcome, Owner, Span};
+use crate::model::{
+    Clock, Digest, Fault, Instant, Outcome, Owner, Report, SeatRequest, Span, Standing,
+};
 use crate::outbound::guard;
 use crate::platform::{self, Database, Env, Fetcher, Payload};
 use crate::protocol::{IndexCall, Objects};
 use crate::task::{Head, Rules};
 use std::rc::Rc;
 
-/// For a webhook, the index, and telling an agent to stop.
+/// For a webhook, the index, a queue, and telling an agent to stop.
 const DELIVERY_TIMEOUT: Span = Span::seconds(10);
 
 pub struct Workerd {
@@ -101,14 +103,21 @@ impl Host for Workerd {
         })
     }
 
-    fn conceal(&self, agent: &str, outcome: &mut Outcome) {
+    fn conceal(&self, head: &Head, report: &mut Report) {
         if let Ok(settings) = self.settings() {
-            settings.agents.conceal(agent, outcome);
+            settings.agents.conceal(head, report);
         }
     }
 
     fn log(&self, line: Out<'_>) {
         platform::log(line);
+    }
+
+    async fn ask_queue(&self, request: SeatRequest) -> Result<Standing> {
+        match in_time(platform::ask_queue(&self.env, request)).await {
+            Ok(reply) => reply,
+            Err(cause) => Err(Kind::Unavailable.because(format!("the queue gave {cause}"))),
+        }
     }
 
     async fn run_agent(&self, assignment: Assignment) -> Outcome {

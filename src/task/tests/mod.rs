@@ -2,6 +2,7 @@
 
 mod deliveries;
 mod properties;
+mod seats;
 mod setbacks;
 mod turns;
 
@@ -9,19 +10,25 @@ use super::*;
 use crate::json;
 use crate::model::time::{HOUR, MINUTE};
 use crate::model::{
-    Artifact, Chunk, Entry, FailureCode, Outcome, Part, Protocol, Role, Task, Update,
+    Artifact, Chunk, ContentHash, Entry, FailureCode, Message, Outcome, Part, Protocol, Report,
+    RetryKey, Role, Standing, Task, Ticket, Update, Webhook, Wish,
 };
 
 pub const START: Instant = Instant::from_millis(1_800_000_000_000);
-const RULES: Rules = Rules {
-    policy: Some(Policy {
+
+fn rules() -> Rules {
+    let policy = Policy {
         deadline: HOUR,
         input_timeout: Span::minutes(10),
         attempts: 3,
         takes_cancels: true,
-    }),
-    retention: Some(Span::minutes(48 * 60)),
-};
+        ..Policy::default()
+    };
+    Rules {
+        policy: Some(policy),
+        retention: Some(Span::minutes(48 * 60)),
+    }
+}
 
 pub fn digest(name: &str) -> Digest {
     Digest::of("test", &[name.as_bytes()])
@@ -42,6 +49,14 @@ pub fn submission(text: &str) -> Submission {
         content: ContentHash(digest(text)),
         wording: None,
         trace: Trace::default(),
+        is_timeless: false,
+    }
+}
+
+fn answer(text: &str) -> Command {
+    Command::Answer {
+        submission: Box::new(submission(text)),
+        seats: Vec::new(),
     }
 }
 
@@ -95,15 +110,21 @@ struct Bench {
     outline: Outline,
     log: Vec<u8>,
     now: Instant,
+    rules: Rules,
 }
 
 impl Bench {
     fn submitted() -> Self {
+        Self::seated(Vec::new())
+    }
+
+    fn seated(seats: Vec<Seat>) -> Self {
         let change = Head::open(
             TaskId(digest("id")),
             new_task("hello"),
+            seats,
             digest("random"),
-            RULES,
+            rules(),
             START,
         )
         .unwrap();
@@ -112,6 +133,7 @@ impl Bench {
             outline: Outline::default(),
             log: Vec::new(),
             now: START,
+            rules: rules(),
         };
         bench.commit(change);
         bench
@@ -132,6 +154,10 @@ impl Bench {
         bench
     }
 
+    fn policy(&mut self) -> &mut Policy {
+        self.rules.policy.as_mut().unwrap()
+    }
+
     fn commit(&mut self, change: Change) {
         self.head = change.head;
         self.log.extend(change.log.into_vec());
@@ -145,7 +171,7 @@ impl Bench {
         let recap = command.needs_recap().then(|| self.recap());
         let change = self
             .head
-            .apply(command, &self.outline, recap, RULES, self.now)?;
+            .apply(command, &self.outline, recap, self.rules, self.now)?;
         let verdict = change.verdict;
         self.commit(change);
         Ok(verdict)

@@ -9,6 +9,8 @@ use proptest::test_runner::RngSeed;
 #[derive(Clone, Debug)]
 enum Step {
     Wait(Span),
+    /// Sets or removes both a cap and a heartbeat.
+    Limit(bool),
     Plain(Command),
     Report {
         runs_ago: u32,
@@ -55,7 +57,7 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
     let command = prop_oneof![
         6 => Just(Command::Begin),
         4 => Just(Command::Tick),
-        4 => "[a-d]".prop_map(|text| Command::Answer(Box::new(submission(&text)))),
+        4 => "[a-d]".prop_map(|text| answer(&text)),
         1 => "[xy]".prop_map(|key| Command::Cancel { key: retry_key(&key) }),
         2 => ("[ab]", protocol).prop_map(|(id, protocol)| Command::SetWebhook(webhook(&id, protocol))),
         1 => "[ab]".prop_map(Command::DeleteWebhook),
@@ -65,6 +67,7 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
         1 => Just(Command::NameSuccessor(TaskId(digest("successor")))),
     ];
     let step = prop_oneof![
+        2 => any::<bool>().prop_map(Step::Limit),
         10 => command.prop_map(Step::Plain),
         3 => prop_oneof![8 => span(MINUTE), 1 => span(3 * DAY)].prop_map(Step::Wait),
         4 => (prop_oneof![4 => Just(0), 1 => Just(1)], report()).prop_map(|(runs_ago, report)| Step::Report { runs_ago, report }),
@@ -82,6 +85,11 @@ impl Bench {
                 self.now += span;
                 return Ok(Verdict::Applied);
             }
+            Step::Limit(is_set) => {
+                self.policy().cap = is_set.then_some(1);
+                self.policy().heartbeat = is_set.then_some(Span::seconds(20));
+                return Ok(Verdict::Applied);
+            }
             Step::Plain(command) => command,
             Step::Report { runs_ago, report } => Command::Report {
                 run: head.runs.saturating_sub(runs_ago),
@@ -95,6 +103,17 @@ impl Bench {
             Step::Settle { nth, ok } => match head.effects().nth(nth) {
                 Some((Effect::Deliver { serial, seq }, _)) => {
                     Command::Delivered { serial, seq, ok }
+                }
+                Some((Effect::TellQueue { ticket, .. }, _)) if !ok => {
+                    Command::QueueUnreached(ticket)
+                }
+                Some((Effect::TellQueue { ticket, wish, .. }, _)) => {
+                    let standing = if wish == Wish::Leave {
+                        Standing::Gone
+                    } else {
+                        Standing::Holding
+                    };
+                    Command::Standing { ticket, standing }
                 }
                 Some((Effect::CancelAtAgent, _)) => Command::CancelSent { ok },
                 _ => Command::Indexed {
@@ -176,6 +195,17 @@ proptest! {
             let mut ticked = after.clone();
             ticked.apply(Command::Tick).unwrap();
             assert_eq!(ticked != *after, after.head.timer_is_due(after.now));
+        });
+    }
+
+    #[test]
+    fn under_a_cap_a_run_starts_only_with_a_slot_and_none_is_kept_at_rest(steps in steps()) {
+        after_each(steps, |before, after, _| {
+            let holds = after.head.seats.iter().any(|seat| seat.standing == Standing::Holding);
+            if after.head.runs > before.head.runs && after.rules.policy.unwrap().cap.is_some() {
+                assert!(holds);
+            }
+            assert!(!after.head.state.is_at_rest() || !after.head.is_in(Line::Agent));
         });
     }
 

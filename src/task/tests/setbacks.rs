@@ -14,7 +14,7 @@ impl Bench {
         wait
     }
 
-    fn note(&self) -> Option<String> {
+    pub(super) fn note(&self) -> Option<String> {
         fold(&self.log).status.message.map(|message| message.text())
     }
 }

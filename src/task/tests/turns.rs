@@ -3,10 +3,6 @@ use crate::error::Kind;
 use crate::model::Fault;
 use crate::model::time::SECOND;
 
-fn answer(text: &str) -> Command {
-    Command::Answer(Box::new(submission(text)))
-}
-
 fn callback(bench: &Bench, key: &str, updates: Vec<Update>, outcome: Option<Outcome>) -> Command {
     Command::Callback {
         token: bench.head.callback_token(),
@@ -48,7 +44,10 @@ fn of_two_answers_one_is_taken_and_its_repeat_is_recognised_for_a_day() {
     };
     assert_eq!(
         bench
-            .apply(Command::Answer(Box::new(reused)))
+            .apply(Command::Answer {
+                submission: Box::new(reused),
+                seats: Vec::new()
+            })
             .unwrap_err()
             .kind,
         Kind::KeyConflict

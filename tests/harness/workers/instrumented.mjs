@@ -9,9 +9,10 @@ const RESET_URL = "http://harness.invalid/reset";
 const REPLACE_URL = "http://harness.invalid/replace";
 
 const stats = {
-  /** Requests to task objects, and to index objects. */
+  /** Requests to task objects, to index objects, and to agents' queues. */
   taskCalls: 0,
   indexCalls: 0,
+  queueCalls: 0,
   alarms: 0,
   /** Requests that the first edge has taken and not yet answered or given up. */
   openRequests: 0,
@@ -23,6 +24,7 @@ const stats = {
   mostParameters: 0,
 };
 const liveTasks = new Set();
+const liveQueues = new Set();
 
 function byteLength(value) {
   return typeof value === "string" ? new TextEncoder().encode(value).length : (value?.byteLength ?? 8);
@@ -94,6 +96,7 @@ function instrumented(Built, counter, live = new Set()) {
 
 export const TaskObject = instrumented(built.TaskObject, "taskCalls", liveTasks);
 export const IndexObject = instrumented(built.IndexObject, "indexCalls");
+export const QueueObject = instrumented(built.QueueObject, "queueCalls", liveQueues);
 
 export default {
   async fetch(request, env, context) {
@@ -107,12 +110,13 @@ export default {
 };
 
 export const control = {
-  async fetch(request, { TASKS }) {
+  async fetch(request, { TASKS, QUEUES }) {
     if (request.method === "GET") return Response.json({ ...stats, wasmBytes: wasmBytes() });
     const ids = [...liveTasks];
     const url = request.url.endsWith("/replace") ? REPLACE_URL : RESET_URL;
+    const reach = (namespace, id) => namespace.get(namespace.idFromString(id)).fetch(url);
     // A reset's call rejects, since the object aborts while serving it.
-    await Promise.allSettled(ids.map((id) => TASKS.get(TASKS.idFromString(id)).fetch(url)));
+    await Promise.allSettled([...ids.map((id) => reach(TASKS, id)), ...[...liveQueues].map((id) => reach(QUEUES, id))]);
     return Response.json(ids.length);
   },
 };

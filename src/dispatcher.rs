@@ -1,0 +1,140 @@
+//! Drives one queue: commits a step, and only then tells its tasks.
+//!
+//! It knows the platform only as a [`QueueHost`], so that the simulation runs this very code.
+
+use crate::error::{Kind, Result};
+use crate::json::{Out, object};
+use crate::model::{Instant, SeatRequest, Span, Standing, TaskAddress};
+use crate::protocol::TaskCall;
+use crate::queue::{Book, Notice, Step};
+use futures_util::future::join_all;
+use std::cell::Cell;
+
+/// The pause after a storage fault.
+const PAUSE: Span = Span::seconds(10);
+
+pub trait QueueHost {
+    type Book: Book;
+
+    fn now(&self) -> Instant;
+    fn book(&self) -> &Self::Book;
+    /// An error undoes all of `work`, its alarm too.
+    fn transaction(&self, work: impl FnMut() -> Result<()>) -> Result<()>;
+    fn set_alarm(&self, at: Instant) -> Result<()>;
+    /// Zero while a setting is bad or the agent is gone, since it may come back with any cap.
+    fn cap(&self, agent: &str) -> Option<u32>;
+    fn log(&self, line: Out<'_>);
+    async fn call_task(&self, task: TaskAddress, call: &TaskCall) -> Result<()>;
+}
+
+pub struct Dispatcher<H> {
+    host: H,
+    /// The alarm, if this instance has set it and it has not rung.
+    armed: Cell<Option<Instant>>,
+}
+
+impl<H: QueueHost> Dispatcher<H> {
+    pub fn new(host: H) -> Self {
+        Self {
+            host,
+            armed: Cell::new(None),
+        }
+    }
+
+    /// The notices are for [`Self::deliver`], which the reply must not wait for: the task that asks
+    /// may be one of those to be told.
+    pub fn serve(&self, request: &SeatRequest) -> Result<(Standing, Vec<Notice>)> {
+        let mut standing = Standing::Gone;
+        let notices = self.commit(|step| {
+            standing = step.on_request(request)?;
+            Ok(())
+        })?;
+        Ok((standing, notices))
+    }
+
+    /// The next alarm is set before any task is called, so a handler that is cut off loses nothing.
+    pub async fn on_alarm(&self) -> Result<()> {
+        self.armed.set(None);
+        match self.commit(|step| step.on_alarm()) {
+            Ok(notices) => self.deliver(notices).await,
+            Err(error) => {
+                self.host
+                    .log(object! { "event": error.log_event(), "cause": error.to_string() });
+                self.host.set_alarm(self.host.now() + PAUSE)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whatever goes wrong here is made good by the entry's next check.
+    pub async fn deliver(&self, mut notices: Vec<Notice>) {
+        while !notices.is_empty() {
+            let further = join_all(notices.iter().map(|notice| self.tell(notice))).await;
+            notices = further.concat();
+        }
+    }
+
+    /// Returns the notices that follow from the task's answer.
+    async fn tell(&self, notice: &Notice) -> Vec<Notice> {
+        self.try_to_tell(notice).await.unwrap_or_else(|error| {
+            self.host.log(object! {
+                "event": "delivery_failed",
+                "task_id": notice.entry.task.id,
+                "target": "task",
+                "cause": error.to_string(),
+            });
+            Vec::new()
+        })
+    }
+
+    async fn try_to_tell(&self, Notice { entry, is_check }: &Notice) -> Result<Vec<Notice>> {
+        let call = TaskCall::Seat {
+            ticket: entry.ticket,
+            standing: entry.standing,
+        };
+        let has_ticket = match self.host.call_task(entry.task, &call).await {
+            Ok(()) if !is_check => return Ok(Vec::new()),
+            Ok(()) => true,
+            Err(error) if error.kind == Kind::TaskNotFound => false,
+            Err(error) => return Err(error),
+        };
+        self.commit(|step| step.on_answer(entry, has_ticket))
+    }
+
+    fn commit(
+        &self,
+        mut change: impl FnMut(&mut Step<'_, H::Book>) -> Result<()>,
+    ) -> Result<Vec<Notice>> {
+        let now = self.host.now();
+        let caps = |agent: &str| self.host.cap(agent);
+        let mut notices = Vec::new();
+        let mut moved_alarm = None;
+        self.host.transaction(|| {
+            let mut step = Step::new(self.host.book(), &caps, now);
+            change(&mut step)?;
+            let outcome = step.finish()?;
+            notices = outcome.notices;
+            moved_alarm = outcome.alarm.and_then(|due| self.alarm_to_set(due, now));
+            match moved_alarm {
+                Some(at) => self.host.set_alarm(at),
+                None => Ok(()),
+            }
+        })?;
+        if moved_alarm.is_some() {
+            self.armed.set(moved_alarm);
+        }
+        Ok(notices)
+    }
+
+    /// Each setting of the alarm is a row written, so one that will ring in time is left alone.
+    fn alarm_to_set(&self, due: Instant, now: Instant) -> Option<Instant> {
+        // An alarm for now or earlier can be lost.
+        let due = due.max(now + Span::millis(1));
+        match self.armed.get() {
+            Some(armed) if now < armed && armed <= due => None,
+            // It has not rung, and may have been lost.
+            Some(armed) if armed <= now => Some(now + Span::millis(1)),
+            _ => Some(due),
+        }
+    }
+}

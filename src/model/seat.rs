@@ -1,0 +1,54 @@
+//! What a task and a queue say of a turn's place in line.
+
+use super::{Digest, TaskAddress, Ticket};
+use serde::{Deserialize, Serialize};
+
+/// What a turn may have to wait for, in the order in which it does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Line {
+    /// The earlier turns of its conversation.
+    Conversation,
+    /// One of its agent's slots.
+    Agent,
+}
+
+/// One particular line. An agent's has an object to itself. A conversation's is in its owner's index.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Lane {
+    Conversation(Digest),
+    Agent(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Wish {
+    /// Keeps a place, but takes no slot yet: the turn still waits in another line.
+    Reserve,
+    Wait,
+    Leave,
+}
+
+/// Where a ticket stands. It only ever moves down this list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    Reserved,
+    Waiting,
+    Holding,
+    /// It has left, or was not let in.
+    Gone,
+}
+
+/// A task's request to a queue. The reply is a [`Standing`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SeatRequest {
+    pub lane: Lane,
+    pub task: TaskAddress,
+    pub ticket: Ticket,
+    pub wish: Wish,
+    /// A new ticket is not let in if it would have to wait, and this many of its owner's do already.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_waiting: Option<u32>,
+}

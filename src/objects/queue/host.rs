@@ -1,0 +1,67 @@
+//! The dispatcher's world, as the Workers runtime provides it.
+
+use super::book::SqlBook;
+use crate::config::Settings;
+use crate::dispatcher::QueueHost;
+use crate::error::{Kind, Result};
+use crate::json::Out;
+use crate::model::{Instant, Span, TaskAddress};
+use crate::platform::{self, Database, Env};
+use crate::protocol::{Objects, TaskCall};
+
+const CALL_TIMEOUT: Span = Span::seconds(10);
+
+pub struct Workerd {
+    book: SqlBook,
+    env: Env,
+}
+
+impl Workerd {
+    pub fn new(state: &worker::State, env: Env) -> Self {
+        Self {
+            book: SqlBook::new(Database::of(state)),
+            env,
+        }
+    }
+}
+
+impl QueueHost for Workerd {
+    type Book = SqlBook;
+
+    fn now(&self) -> Instant {
+        platform::now()
+    }
+
+    fn book(&self) -> &SqlBook {
+        &self.book
+    }
+
+    fn transaction(&self, work: impl FnMut() -> Result<()>) -> Result<()> {
+        self.book.open()?;
+        self.book.database.transaction(work)
+    }
+
+    fn set_alarm(&self, at: Instant) -> Result<()> {
+        self.book.database.set_alarm(Some(at))
+    }
+
+    fn cap(&self, agent: &str) -> Option<u32> {
+        if let Ok(settings) = Settings::of(&self.env)
+            && let Some(agent) = settings.agents.get(agent)
+        {
+            return agent.policy.cap;
+        }
+        Some(0)
+    }
+
+    fn log(&self, line: Out<'_>) {
+        platform::log(line);
+    }
+
+    async fn call_task(&self, task: TaskAddress, call: &TaskCall) -> Result<()> {
+        match platform::within(CALL_TIMEOUT, self.env.call_task(task, call)).await {
+            Some(reply) => reply.map(drop),
+            None => Err(Kind::Unavailable.because("no reply in time")),
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! The Durable Object that holds one agent's queue. An owner's index has one too, for conversations.
+
+mod book;
+mod host;
+
+use super::plain_reply;
+use crate::dispatcher::Dispatcher;
+use crate::error::Result;
+use crate::platform::{self, Context, Env, Request};
+use crate::protocol::{QueueCall, QueueReply};
+use host::Workerd;
+use std::rc::Rc;
+use wasm_bindgen::JsValue;
+use wasm_bindgen::prelude::wasm_bindgen;
+use worker::worker_sys::DurableObjectState;
+
+#[wasm_bindgen]
+#[derive(Clone)]
+pub struct QueueObject {
+    dispatcher: Rc<Dispatcher<Workerd>>,
+    context: Rc<Context>,
+}
+
+#[wasm_bindgen]
+impl QueueObject {
+    #[wasm_bindgen(constructor)]
+    pub fn new(state: DurableObjectState, env: Env) -> Self {
+        let state = worker::State::from(state);
+        Self {
+            dispatcher: Rc::new(Dispatcher::new(Workerd::new(&state, env))),
+            context: Rc::new(Context::Object(state)),
+        }
+    }
+
+    pub fn fetch(&self, request: JsValue) -> JsValue {
+        let queue = self.clone();
+        platform::run(async move {
+            match Request::new(request).call().await {
+                Ok(call) => queue.serve(call),
+                Err(error) => plain_reply(&QueueReply::Refused(error), &queue.context),
+            }
+        })
+    }
+
+    pub fn alarm(&self) -> JsValue {
+        let dispatcher = self.dispatcher.clone();
+        platform::run(async move { dispatcher.on_alarm().await.map(|()| JsValue::UNDEFINED) })
+    }
+}
+
+impl QueueObject {
+    /// An error is thrown, so that the task asks again with a new stub.
+    pub(super) fn serve(&self, QueueCall::Seat(request): QueueCall) -> Result<JsValue> {
+        let (standing, notices) = self.dispatcher.serve(&request)?;
+        if !notices.is_empty() {
+            let dispatcher = self.dispatcher.clone();
+            self.context
+                .spawn(async move { dispatcher.deliver(notices).await });
+        }
+        plain_reply(&QueueReply::Standing(standing), &self.context)
+    }
+}

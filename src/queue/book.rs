@@ -1,0 +1,36 @@
+//! Where a queue keeps its entries. No question here costs more for there being more of them.
+
+use crate::error::Result;
+use crate::model::{Instant, Lane, Owner, Standing, TaskAddress, Ticket};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub ticket: Ticket,
+    pub lane: Lane,
+    pub task: TaskAddress,
+    /// Never `Gone`.
+    pub standing: Standing,
+    /// When to ask the task whether it still has this ticket.
+    pub check_at: Option<Instant>,
+}
+
+pub trait Book {
+    fn entry(&self, ticket: Ticket) -> Result<Option<Entry>>;
+    /// A new ticket is the youngest. A known one keeps its age.
+    fn put(&self, entry: &Entry) -> Result<()>;
+    fn remove(&self, ticket: Ticket) -> Result<()>;
+
+    fn holding(&self, lane: &Lane) -> Result<u64>;
+    /// How many of this owner's are reserved or waiting.
+    fn backlog(&self, lane: &Lane, owner: Owner) -> Result<u64>;
+    /// The oldest waiting entry of the first owner, in the order of their ids, who comes after `after`.
+    fn next_waiting(&self, lane: &Lane, after: Option<Owner>) -> Result<Option<Entry>>;
+    /// Some lane in which an entry waits.
+    fn busy_lane(&self) -> Result<Option<Lane>>;
+    /// The entries whose checks come first.
+    fn next_checks(&self, limit: u32) -> Result<Vec<Entry>>;
+
+    /// One for the whole book: only an agent's lane has several owners, and it has a book to itself.
+    fn last_served(&self) -> Result<Option<Owner>>;
+    fn set_last_served(&self, owner: Owner) -> Result<()>;
+}

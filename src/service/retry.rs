@@ -1,0 +1,83 @@
+//! Runs a failed or cancelled task again, as a new task.
+
+use super::{Port, Sent, Show, Tasks};
+use crate::error::{Error, Kind, Result};
+use crate::model::{ContentHash, Message, RetryKey, Role, State, Submit, Task, TaskRef, Trace};
+use crate::protocol::{Log, Read, Sender};
+use crate::task::{NewTask, Submission};
+use std::rc::Rc;
+
+impl<P: Port> Tasks<'_, P> {
+    /// The new task's key comes from the old task alone, so whoever asks again gets the same one.
+    pub async fn retry(&self, task: &TaskRef, trace: Trace, show: Show) -> Result<Sent> {
+        let found = self.find_to_manage(task, Read::default()).await?;
+        if !matches!(
+            found.state,
+            State::Failed | State::Rejected | State::Canceled
+        ) {
+            return Err(Kind::WrongState.because(format!(
+                "The task is {}, and only a failed or cancelled one can be retried.",
+                found.state.name()
+            )));
+        }
+        let agent = self.agents.require(&found.agent)?;
+        let (summary, opened) = self
+            .read(task.id, Read::with(Log::FirstSend))
+            .await?
+            .into_parts()?;
+        if summary.revision.nonce != found.revision.nonce {
+            return Err(Error::task_not_found());
+        }
+        let Sender { caller, wishes } = *summary
+            .sender
+            .ok_or_else(|| Error::internal("the task named no sender"))?;
+        let context_id = opened.context_id.clone();
+        let submit = first_send(opened)?;
+        self.check_sendable(agent, &submit)?;
+        self.count_send().await?;
+
+        let key = RetryKey(found.revision.nonce.0.derive("retry", 0));
+        let new = NewTask {
+            caller,
+            agent: found.agent,
+            context_id,
+            history: submit.history,
+            trailing: submit.trailing,
+            skill: submit.skill,
+            submission: Submission {
+                message: submit.message,
+                metadata: submit.metadata,
+                webhook: None,
+                key,
+                content: ContentHash(key.0),
+                wording: None,
+                trace: Trace { wishes, ..trace },
+                is_timeless: true,
+            },
+        };
+        let stored = self.place(new, self.first_read(show)).await?;
+        self.confirm(stored, show).await
+    }
+}
+
+/// What a task was opened with, given the task as of its first entry.
+fn first_send(opened: Task) -> Result<Submit> {
+    let mut history: Vec<Message> = opened
+        .history
+        .into_iter()
+        .map(Rc::unwrap_or_clone)
+        .collect();
+    let place = history
+        .iter()
+        .rposition(|message| message.role == Role::User);
+    let place = place.ok_or_else(|| Error::internal("the task has no message"))?;
+    let trailing = history.split_off(place + 1);
+    let message = history.remove(place);
+    Ok(Submit {
+        history,
+        trailing,
+        metadata: opened.metadata,
+        skill: opened.skill,
+        ..Submit::new(message)
+    })
+}

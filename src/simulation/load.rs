@@ -1,0 +1,73 @@
+//! The turns that the agent has, and the promises that limit them: its cap, and each conversation's order.
+
+use crate::model::{Digest, Instant, TaskId};
+use crate::task::{Head, Policy};
+use std::collections::BTreeMap;
+
+#[derive(Default)]
+pub struct Load {
+    /// When each text was first sent.
+    pub sent: BTreeMap<String, Instant>,
+    /// The turns that are stored and not yet at rest.
+    open: BTreeMap<TaskId, Turn>,
+}
+
+struct Turn {
+    conversation: Digest,
+    stored_at: Instant,
+    /// The most that the cap has allowed since then. A lowered cap takes no slot back.
+    largest_cap: u32,
+    has_run: bool,
+    has_run_under_a_cap: bool,
+}
+
+impl Load {
+    pub fn on_commit(&mut self, head: &Head, policy: Policy, now: Instant) {
+        if head.state.is_at_rest() {
+            self.open.remove(&head.id);
+            return;
+        }
+        self.open.entry(head.id).or_insert_with(|| Turn {
+            conversation: head.agent_context(),
+            stored_at: now,
+            largest_cap: policy.cap.unwrap_or(u32::MAX),
+            has_run: false,
+            has_run_under_a_cap: false,
+        });
+    }
+
+    pub fn on_new_cap(&mut self, cap: Option<u32>) {
+        for turn in self.open.values_mut() {
+            turn.largest_cap = turn.largest_cap.max(cap.unwrap_or(u32::MAX));
+        }
+    }
+
+    pub fn on_run(&mut self, head: &Head, text: &str, policy: Policy) {
+        let turn = self.open.get_mut(&head.id).unwrap();
+        turn.has_run = true;
+        turn.has_run_under_a_cap |= policy.cap.is_some();
+        let largest_cap = turn.largest_cap;
+        let held = self
+            .open
+            .values()
+            .filter(|turn| turn.has_run_under_a_cap)
+            .count();
+        assert!(held as u32 <= largest_cap, "the cap was passed");
+        if policy.is_ordered {
+            self.check_order(head, self.sent[text]);
+        }
+    }
+
+    fn check_order(&self, head: &Head, sent_at: Instant) {
+        let conversation = head.agent_context();
+        for (id, other) in &self.open {
+            if *id != head.id && other.conversation == conversation {
+                assert!(!other.has_run, "two turns of a conversation ran at once");
+                assert!(
+                    other.stored_at >= sent_at,
+                    "a conversation ran out of order"
+                );
+            }
+        }
+    }
+}

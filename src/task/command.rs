@@ -1,0 +1,145 @@
+//! All that can happen to a task.
+
+use super::Seat;
+use crate::json::Json;
+use crate::model::{
+    Caller, ContentHash, Instant, Message, Outcome, Receipt, Report, RetryKey, Seq, Span, Standing,
+    State, TaskId, Ticket, Trace, Webhook, is_default,
+};
+use serde::{Deserialize, Serialize};
+
+/// A user's message, with what came along.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Submission {
+    pub message: Message,
+    pub metadata: Option<Json>,
+    pub webhook: Option<Webhook>,
+    /// These three make its [`Receipt`].
+    pub key: RetryKey,
+    pub content: ContentHash,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wording: Option<ContentHash>,
+    pub trace: Trace,
+    /// It is recognised for as long as its task is there, and not only for a day.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_timeless: bool,
+}
+
+impl Submission {
+    pub fn receipt(&self, now: Instant) -> Receipt {
+        Receipt {
+            key: self.key,
+            content: self.content,
+            wording: self.wording,
+            at: if self.is_timeless {
+                Instant::EPOCH
+            } else {
+                now
+            },
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NewTask {
+    pub caller: Caller,
+    pub agent: String,
+    pub context_id: String,
+    pub history: Vec<Message>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub trailing: Vec<Message>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub skill: Option<String>,
+    pub submission: Submission,
+}
+
+#[derive(Clone, Debug)]
+pub enum Command {
+    Answer {
+        submission: Box<Submission>,
+        seats: Vec<Seat>,
+    },
+    /// `key` lets the edge repeat a cancel whose reply it lost.
+    Cancel {
+        key: RetryKey,
+    },
+    Delete,
+    SetWebhook(Webhook),
+    DeleteWebhook(String),
+    /// Fires the timers that have run out.
+    Tick,
+    /// Starts the run that is due.
+    Begin,
+    /// The run that the task thinks is under way is not.
+    Interrupt,
+    /// A setting is bad, and nothing will be done for this long.
+    Postpone(Span),
+    Report {
+        run: u32,
+        report: Report,
+    },
+    Callback {
+        token: String,
+        key: RetryKey,
+        report: Report,
+    },
+    Delivered {
+        serial: u32,
+        seq: Seq,
+        ok: bool,
+    },
+    Indexed {
+        version: Seq,
+        ok: bool,
+    },
+    CancelSent {
+        ok: bool,
+    },
+    /// A queue has said where a ticket stands.
+    Standing {
+        ticket: Ticket,
+        standing: Standing,
+    },
+    QueueUnreached(Ticket),
+    /// Passes the retry key on to this task, or keeps it there for another day.
+    NameSuccessor(TaskId),
+    AllowLeases {
+        until: Instant,
+    },
+}
+
+impl Command {
+    /// Whether it can add to the log of a task that has not ended, which polls would then show.
+    pub fn is_seen_by_callers(&self) -> bool {
+        match self {
+            Self::Answer { .. }
+            | Self::Cancel { .. }
+            | Self::Tick
+            | Self::Begin
+            | Self::Interrupt
+            | Self::Report { .. }
+            | Self::Callback { .. } => true,
+            Self::Standing { standing, .. } => *standing == Standing::Holding,
+            Self::Delete
+            | Self::QueueUnreached(_)
+            | Self::SetWebhook(_)
+            | Self::DeleteWebhook(_)
+            | Self::Postpone(_)
+            | Self::Delivered { .. }
+            | Self::Indexed { .. }
+            | Self::CancelSent { .. }
+            | Self::NameSuccessor(_)
+            | Self::AllowLeases { .. } => false,
+        }
+    }
+
+    /// Whether it completes the task.
+    pub fn needs_recap(&self) -> bool {
+        match self {
+            Self::Report { report, .. } | Self::Callback { report, .. } => {
+                matches!(report.outcome, Some(Outcome::Rest(State::Completed, _)))
+            }
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! The settings that the lifecycle goes by.
+
+use crate::model::time::DAY;
+use crate::model::{Line, Span};
+
+/// An agent's limits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Policy {
+    pub deadline: Span,
+    pub input_timeout: Span,
+    pub attempts: u32,
+    /// Whether the agent wants to hear that a task it holds has been stopped.
+    pub takes_cancels: bool,
+    /// The most turns that it holds at once.
+    pub cap: Option<u32>,
+    /// For each owner, under that cap.
+    pub max_waiting: u32,
+    pub queue_timeout: Span,
+    /// The turns of a conversation run one at a time.
+    pub is_ordered: bool,
+    pub heartbeat: Option<Span>,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            deadline: DAY,
+            input_timeout: 7 * DAY,
+            attempts: 5,
+            takes_cancels: false,
+            cap: None,
+            max_waiting: 10_000,
+            queue_timeout: 7 * DAY,
+            is_ordered: false,
+            heartbeat: None,
+        }
+    }
+}
+
+/// The settings as they stand when a command is applied.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Rules {
+    /// Absent while the agent is gone from the settings.
+    pub policy: Option<Policy>,
+    pub retention: Option<Span>,
+}
+
+impl Rules {
+    /// The lines that a new turn takes a place in.
+    pub fn lines(&self) -> Vec<Line> {
+        let mut lines = Vec::new();
+        // An agent that is gone may come back ordered, and a turn's order cannot be settled later.
+        if self.policy.is_none_or(|policy| policy.is_ordered) {
+            lines.push(Line::Conversation);
+        }
+        if self.policy.is_some_and(|policy| policy.cap.is_some()) {
+            lines.push(Line::Agent);
+        }
+        lines
+    }
+}
