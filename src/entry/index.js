@@ -17,7 +17,11 @@ function revive() {
 /** @param {unknown} error */
 function unavailable(error) {
   console.log(JSON.stringify({ event: "server_error", cause: String(error) }));
-  const body = { error: "UNAVAILABLE", code: "UNAVAILABLE", message: "The server cannot do this just now. Try again shortly." };
+  const body = {
+    error: "UNAVAILABLE",
+    code: "UNAVAILABLE",
+    message: "The server cannot do this just now. Try again shortly.",
+  };
   const headers = { "retry-after": "2", "cache-control": "no-store", "access-control-allow-origin": "*" };
   return Response.json(body, { status: 503, headers });
 }

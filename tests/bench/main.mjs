@@ -7,17 +7,18 @@ import { parseArgs } from "node:util";
 import { root } from "../harness/index.mjs";
 import { CASES } from "./cases.mjs";
 import { counts } from "./parts/counts.mjs";
+import { backlog, queue } from "./parts/queue.mjs";
 import { restart } from "./parts/restart.mjs";
 import { scale } from "./parts/scale.mjs";
 import { startup } from "./parts/startup.mjs";
 import { throughput } from "./parts/throughput.mjs";
 import { scratchFolder } from "./program.mjs";
 
-const PARTS = { throughput, counts, startup, scale, restart };
-// Scale alone takes minutes.
-const USUAL_PARTS = "throughput,counts,startup,restart";
+const PARTS = { throughput, counts, startup, queue, restart, scale, backlog };
+// The last two take minutes each.
+const USUAL_PARTS = "throughput,counts,startup,queue,restart";
 const USAGE = `Usage: scripts/bench [options]
-  --parts A,B     Default: all but scale, or only throughput when --cases is given.
+  --parts A,B     Default: all but scale and backlog, or only throughput when --cases is given.
                   ${Object.keys(PARTS).join(", ")}
   --cases A,B     The cases of the throughput part. Default: all.
 ${Object.entries(CASES)

@@ -35,12 +35,15 @@ export async function startEdge({ build, metered = false, agents = wrangler.vars
     objects: Object.fromEntries(wrangler.durable_objects.bindings.map(({ name, class_name }) => [name, class_name])),
     observed: metered,
   });
-  const token = await new SignJWT({ org: "bench", sub: "bench", scope: "discovery purchase" })
-    .setProtectedHeader({ alg: "HS256", typ: "JWT" })
-    .setExpirationTime("1d")
-    .sign(Buffer.from(secret));
+  const client = async (org) => {
+    const token = await new SignJWT({ org, sub: "bench", scope: "discovery purchase" })
+      .setProtectedHeader({ alg: "HS256", typ: "JWT" })
+      .setExpirationTime("1d")
+      .sign(Buffer.from(secret));
+    return new Client(server.url, token);
+  };
   const stats = async () => (await new Client(server.controlUrl).get("/stats")).json;
-  return Object.assign(server, { api: new Client(server.url, token) }, metered && { stats });
+  return Object.assign(server, { api: await client("bench"), client }, metered && { stats });
 }
 
 /** `journal` is SQLite's journal mode. Its default is "delete". */

@@ -3,7 +3,7 @@
 
 import * as counted from "./instrumented.mjs";
 
-const awake = { taskAwakeMs: 0, indexAwakeMs: 0 };
+const awake = { taskAwakeMs: 0, indexAwakeMs: 0, queueAwakeMs: 0 };
 
 function timed(Counted, total) {
   return class extends Counted {
@@ -31,6 +31,7 @@ function timed(Counted, total) {
 
 export const TaskObject = timed(counted.TaskObject, "taskAwakeMs");
 export const IndexObject = timed(counted.IndexObject, "indexAwakeMs");
+export const QueueObject = timed(counted.QueueObject, "queueAwakeMs");
 export default counted.default;
 
 export const control = {
