@@ -161,21 +161,16 @@ impl Endpoint {
 
     /// The runtime has the same words for a connection that was refused and for one that was dropped.
     fn no_reply(&self, trouble: &Unreachable) -> Fault {
-        // What follows is a reference that is new each time, and would make each try look like news.
-        let (cause, _) = trouble
-            .cause
-            .split_once("; reference")
-            .unwrap_or((&trouble.cause, ""));
-        let cause = self.secrets.quote(cause);
-        if trouble.threw && self.is_service() {
-            return Fault {
-                exception: Some(cause),
-                ..Fault::passing("The agent's Worker threw an exception.")
-            };
+        let fault = if trouble.threw && self.is_service() {
+            Fault::passing("The agent's Worker threw an exception.")
+        } else {
+            Fault::away("The agent could not be reached: the connection was refused or lost.")
+        };
+        // Those words may differ on each try. In the message, they would make each look like news.
+        Fault {
+            exception: Some(self.secrets.quote(&trouble.cause)),
+            ..fault
         }
-        Fault::away(format!(
-            "The agent could not be reached: the connection was refused or lost. {cause}"
-        ))
     }
 
     pub(super) async fn patiently<T>(&self, work: impl Future<Output = T>) -> Result<T, Fault> {
