@@ -21,6 +21,14 @@ pub enum Ending {
 }
 
 impl Ending {
+    /// The outcome with no closing message. If it is a fault, it shows this much of what `came`.
+    pub fn outcome_showing(self, lack: Option<&str>, came: &[u8]) -> Outcome {
+        match self.outcome(lack, None) {
+            Outcome::Fault(fault) => Outcome::Fault(fault.with_sample(came)),
+            outcome => outcome,
+        }
+    }
+
     /// `lack` says what came in place of an answer, if none did. `closing` is the agent's last message.
     pub fn outcome(self, lack: Option<&str>, closing: Option<Message>) -> Outcome {
         let fault = match (self, lack) {

@@ -4,16 +4,21 @@
 //! some model servers put their errors: `error: {…}`, or the bare JSON.
 
 use super::AgentReply;
-use super::reply::MAX_REPLY_BYTES;
+use super::reply::{MAX_REPLY_BYTES, decode_text};
 use crate::http;
-use crate::model::{Fault, Lines};
+use crate::json::read;
+use crate::model::{FailureCode, Fault, Lines};
+use std::borrow::Cow;
+use std::mem::take;
+
+const MAX_STRAY_BYTES: usize = 1024;
 
 pub struct Events<'a> {
     reply: AgentReply<'a>,
     decoder: Decoder,
 }
 
-/// One event that has data.
+/// One event that has a name or data.
 #[derive(Debug, Default, PartialEq)]
 pub struct Sent {
     /// Empty if the event has none.
@@ -36,19 +41,24 @@ impl Sent {
 impl<'a> Events<'a> {
     pub(super) fn new(reply: AgentReply<'a>) -> Self {
         let is_json_lines = http::is_json_lines(&reply.media_type());
-        Self {
-            reply,
-            decoder: Decoder::new(is_json_lines),
-        }
+        let decoder = Decoder {
+            content_type: reply.content_type.clone(),
+            ..Decoder::new(is_json_lines)
+        };
+        Self { reply, decoder }
     }
 
     pub async fn next(&mut self) -> Result<Option<Sent>, Fault> {
         loop {
-            if let Some(event) = self.decoder.next()? {
-                return Ok(Some(event));
+            let event = self.decoder.next()?;
+            if self.decoder.is_garbled {
+                return Err(Fault::lasting(
+                    FailureCode::InvalidAgentResponse,
+                    "The agent's stream is neither in UTF-8 nor in a charset that its Content-Type names.",
+                ));
             }
-            if self.decoder.has_ended {
-                return Ok(None);
+            if event.is_some() || self.decoder.has_ended {
+                return Ok(event);
             }
             match self.reply.next().await? {
                 Some(piece) => self.decoder.feed(piece),
@@ -57,20 +67,25 @@ impl<'a> Events<'a> {
         }
     }
 
-    /// The first line that was no part of an event. It shows what came, when no event did.
-    pub fn stray_line(&self) -> &[u8] {
-        self.decoder.stray_line.as_bytes()
+    /// The first lines that were no part of an event. Empty if every line was understood.
+    pub fn stray_lines(&self) -> &[u8] {
+        self.decoder.stray.trim().as_bytes()
     }
 }
 
 #[derive(Default)]
 pub struct Decoder {
     is_json_lines: bool,
+    content_type: String,
     lines: Lines,
     follows_return: bool,
     name: String,
-    data: Option<String>,
-    stray_line: String,
+    /// A name that came after the data. It is the next event's, if no blank line follows.
+    late_name: Option<String>,
+    data: String,
+    data_lines: usize,
+    stray: String,
+    is_garbled: bool,
     has_ended: bool,
     is_cut: bool,
 }
@@ -104,29 +119,38 @@ impl Decoder {
     }
 
     pub fn next(&mut self) -> Result<Option<Sent>, Fault> {
-        while let Some(line) = self
-            .lines
-            .next(|line| Ok(String::from_utf8_lossy(line).into_owned()))?
-        {
+        while let Some(line) = self.next_line()? {
             if let Some(event) = self.take_line(line.trim_start_matches('\u{feff}')) {
                 return Ok(Some(event));
             }
         }
-        if self.lines.unended() + self.data.as_ref().map_or(0, String::len) > MAX_REPLY_BYTES {
+        if self.lines.unended() + self.data.len() > MAX_REPLY_BYTES {
             return Err(Fault::too_large());
         }
         Ok(None)
     }
 
+    fn next_line(&mut self) -> Result<Option<String>, Fault> {
+        let line = self.lines.next(|bytes| {
+            if let Some(line) = decode_text(bytes, &self.content_type) {
+                return Ok(Cow::into_owned(line));
+            }
+            // A cut may fall inside a character.
+            self.is_garbled |= !self.is_cut;
+            Ok(String::from_utf8_lossy(bytes).into_owned())
+        })?;
+        Ok(line)
+    }
+
     fn take_line(&mut self, line: &str) -> Option<Sent> {
         if line.is_empty() {
-            let name = std::mem::take(&mut self.name);
-            let data = self.data.take()?;
-            return Some(Sent {
-                name,
-                data,
-                is_cut: self.is_cut,
-            });
+            if let Some(name) = self.late_name.take() {
+                self.name = name;
+            }
+            if self.name.is_empty() && self.data_lines == 0 {
+                return None;
+            }
+            return Some(self.close_event(self.is_cut));
         }
         if self.is_json_lines {
             return Some(Sent {
@@ -138,18 +162,41 @@ impl Decoder {
         let (field, value) = line.split_once(':').unwrap_or((line, ""));
         let value = value.strip_prefix(' ').unwrap_or(value);
         match field {
-            "data" => match &mut self.data {
-                Some(data) => data.extend(["\n", value]),
-                None => self.data = Some(value.to_owned()),
-            },
+            "data" => return self.take_data(value),
+            "event" if self.data_lines > 0 => self.late_name = Some(value.to_owned()),
             "event" => value.clone_into(&mut self.name),
             "error" => return Some(error(value)),
             "" | "id" | "retry" => {}
             _ if line.starts_with('{') && line.contains("\"error\"") => return Some(error(line)),
-            _ if self.stray_line.is_empty() => line.clone_into(&mut self.stray_line),
+            _ if self.stray.len() < MAX_STRAY_BYTES => self.stray.extend([line.trim(), " "]),
             _ => {}
         }
         None
+    }
+
+    /// Some servers put no blank line between events. Nothing can continue a whole JSON object, so
+    /// more data after one begins the next event.
+    fn take_data(&mut self, value: &str) -> Option<Sent> {
+        let mut closed = None;
+        if self.data_lines == 1 && read::body(self.data.as_bytes()).is_ok() {
+            closed = Some(self.close_event(false));
+            self.name = self.late_name.take().unwrap_or_default();
+        }
+        if self.data_lines > 0 {
+            self.data.push('\n');
+        }
+        self.data.push_str(value);
+        self.data_lines += 1;
+        closed
+    }
+
+    fn close_event(&mut self, is_cut: bool) -> Sent {
+        self.data_lines = 0;
+        Sent {
+            name: take(&mut self.name),
+            data: take(&mut self.data),
+            is_cut,
+        }
     }
 }
 
@@ -182,11 +229,14 @@ mod tests {
 
     #[test]
     fn events_are_the_same_however_the_bytes_are_cut() {
-        let stream = "\u{feff}: hello\r\ndata: é€\r\n\r\nevent: x\rdata:a\ndata:  b\n\nerror: {}\n\ndata: cut";
+        let stream = "\u{feff}: hello\r\ndata: é€\r\n\r\nevent: x\rdata:a\ndata:  b\n\nerror: {}\n\ndata: {}\nevent: y\ndata: c\n\nevent: z\n\ndata: cut";
         let expected = [
             ("", "é€", false),
             ("x", "a\n b", false),
             ("error", "{}", false),
+            ("", "{}", false),
+            ("y", "c", false),
+            ("z", "", false),
             ("", "cut", true),
         ];
         for size in 1..stream.len() {

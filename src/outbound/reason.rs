@@ -1,11 +1,12 @@
-//! Finds the reason in another server's error. Each wraps it in its own way.
+//! Knows another server's error, and finds the reason in it. Each wraps it in its own way.
 
 use crate::json::read::{self, Object, Raw};
 use crate::model::{FailureCode, Fault};
 
-const WRAPPERS: [&str; 7] = [
+const WRAPPERS: [&str; 8] = [
     "error",
     "errors",
+    "error_message",
     "message",
     "detail",
     "msg",
@@ -26,6 +27,29 @@ const QUOTA_CODES: [&str; 8] = [
     "3036",
 ];
 
+/// The codes that stand for a 429 or a 503 once the status 200 has been sent.
+const AWAY_CODES: [&str; 4] = [
+    "overloaded",
+    "rate_limit",
+    "too_many_requests",
+    "unavailable",
+];
+/// The fields in which a body repeats an HTTP status.
+const CODE_FIELDS: [&str; 3] = ["code", "status", "status_code"];
+const FAILED_STATUSES: [&str; 11] = [
+    "error",
+    "fail",
+    "failed",
+    "failure",
+    "rejected",
+    "denied",
+    "canceled",
+    "cancelled",
+    "timeout",
+    "incomplete",
+    "partial",
+];
+
 /// 529 is Anthropic's "overloaded". The others above 520 are Cloudflare's, for an origin that is down.
 pub fn means_away(status: u16) -> bool {
     matches!(status, 429 | 502 | 503 | 521..=523 | 529 | 530)
@@ -38,6 +62,30 @@ pub struct Reason {
 }
 
 impl Reason {
+    /// Whether JSON that came with a good status says that the call failed.
+    pub fn is_given_in(fields: &Object<'_>) -> bool {
+        let has_failed = fields
+            .loose_text("status")
+            .is_some_and(|status| read::is_among(&status, &FAILED_STATUSES));
+        has_failed
+            || Self::denies_success(fields)
+            || Self::numeric_codes(fields).any(|code| (400..600).contains(&code))
+            || fields.members().any(|(name, value)| is_error(name, value))
+    }
+
+    pub fn denies_success(fields: &Object<'_>) -> bool {
+        ["success", "ok"].iter().any(|name| {
+            fields.loose(name, read::boolean) == Some(false)
+                || fields.loose(name, read::count) == Some(0)
+        })
+    }
+
+    pub fn numeric_codes(fields: &Object<'_>) -> impl Iterator<Item = i64> {
+        CODE_FIELDS
+            .iter()
+            .filter_map(|name| fields.raw(name)?.get().trim_matches('"').parse().ok())
+    }
+
     /// A page of HTML says nothing that its status does not, and the lines after the first may be a stack trace.
     pub fn in_body(body: &[u8]) -> Self {
         if let Ok(json) = read::document(body, read::MAX_DEPTH) {
@@ -85,6 +133,8 @@ impl Reason {
         }
         self.codes.extend(fields.loose_text("code"));
         self.codes.extend(fields.loose_text("type"));
+        self.codes
+            .extend(Self::numeric_codes(fields).map(|code| code.to_string()));
     }
 
     fn add_words(&mut self, words: &str) {
@@ -96,20 +146,20 @@ impl Reason {
         }
     }
 
-    /// For an error that came after the status 200. A gateway puts the status that it got in its code.
+    /// For an error that came after the status 200.
     pub fn as_fault(&self, message: String) -> Fault {
         let fault = Fault::lasting(FailureCode::AgentError, message);
         if self.is_quota() {
             fault
-        } else if self
-            .codes
-            .iter()
-            .any(|code| code.parse().is_ok_and(means_away))
-        {
+        } else if self.codes.iter().any(|code| is_away_code(code)) {
             fault.waited_out()
         } else {
             fault.retried()
         }
+    }
+
+    pub fn has_words(&self) -> bool {
+        self.words.is_some()
     }
 
     pub fn is_quota(&self) -> bool {
@@ -125,6 +175,23 @@ impl Reason {
             (None, None) => String::new(),
         }
     }
+}
+
+/// Such as `error`, `errorMessage` or `isError`. A number under a longer name is a measure, as
+/// `error_rate` is, unless it is a code.
+fn is_error(name: &str, value: &Raw) -> bool {
+    let name = name.to_ascii_lowercase();
+    if !name.contains("error") || value.get() == "null" || read::is_nothing(value) {
+        return false;
+    }
+    let is_number = value.get().parse::<f64>().is_ok();
+    !is_number || name == "error" || name.ends_with("code")
+}
+
+/// A gateway puts the status that it got in its code.
+fn is_away_code(code: &str) -> bool {
+    let code = code.to_ascii_lowercase();
+    code.parse().is_ok_and(means_away) || AWAY_CODES.iter().any(|away| code.contains(away))
 }
 
 #[cfg(test)]

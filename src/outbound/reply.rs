@@ -6,6 +6,7 @@ use crate::json::Rope;
 use crate::model::{FailureCode, Fault, MAX_TASK_BYTES, Span};
 use crate::platform::{self, Body, Response, Url};
 use crate::protocol::framing::Pieces;
+use std::borrow::Cow;
 
 pub(super) const MAX_REPLY_BYTES: usize = MAX_TASK_BYTES as usize;
 const MAX_ERROR_BYTES: usize = 64 * 1024;
@@ -23,6 +24,8 @@ pub struct AgentReply<'a> {
     retry_after: Option<Span>,
     is_from_ip_address: bool,
     body: Body,
+    /// A piece of the body that was looked at, and is still to be read.
+    peeked: Option<Vec<u8>>,
 }
 
 impl<'a> AgentReply<'a> {
@@ -37,6 +40,7 @@ impl<'a> AgentReply<'a> {
                 .and_then(|value| retry_after(&value)),
             is_from_ip_address: url.is_ip_address(),
             body: response.body(),
+            peeked: None,
         }
     }
 
@@ -88,8 +92,29 @@ impl<'a> AgentReply<'a> {
     }
 
     pub(super) async fn next(&mut self) -> Result<Option<Vec<u8>>, Fault> {
+        if let Some(piece) = self.peeked.take() {
+            return Ok(Some(piece));
+        }
         let piece = self.endpoint.patiently(self.body.next()).await?;
         piece.map_err(|_| Fault::passing("The agent's reply broke off."))
+    }
+
+    /// Whether the body is one JSON document. Servers mislabel it, so its start has a say.
+    pub async fn is_one_document(&mut self) -> Result<bool, Fault> {
+        let media_type = self.media_type();
+        if media_type == http::EVENT_STREAM || http::is_json_lines(&media_type) {
+            return Ok(false);
+        }
+        while let Some(piece) = self.next().await? {
+            let Some(&first) = piece.trim_ascii_start().first() else {
+                continue;
+            };
+            self.peeked = Some(piece);
+            // An event begins with the name of a field, and a comment with a colon.
+            let begins_event = first.is_ascii_lowercase() || first == b':';
+            return Ok(first == b'{' || (http::is_json(&media_type) && !begins_event));
+        }
+        Ok(false)
     }
 
     async fn up_to(&mut self, limit: usize) -> Result<Vec<u8>, Fault> {
@@ -107,6 +132,14 @@ impl<'a> AgentReply<'a> {
         self.up_to(MAX_REPLY_BYTES).await
     }
 
+    /// The body in UTF-8, if it is text.
+    pub fn recoded<'b>(&self, body: &'b [u8]) -> Cow<'b, [u8]> {
+        match decode_text(body, &self.content_type) {
+            Some(Cow::Owned(text)) => Cow::Owned(text.into_bytes()),
+            Some(Cow::Borrowed(_)) | None => Cow::Borrowed(body),
+        }
+    }
+
     /// An error's body, or nothing if it is long or slow: the status already says enough.
     pub async fn error_body(&mut self) -> Vec<u8> {
         match platform::within(ERROR_PATIENCE, self.up_to(MAX_ERROR_BYTES)).await {
@@ -118,6 +151,22 @@ impl<'a> AgentReply<'a> {
     pub fn events(self) -> Events<'a> {
         Events::new(self)
     }
+}
+
+/// JSON and events are meant to be UTF-8, and often are under another label. So that is tried first.
+pub(super) fn decode_text<'b>(bytes: &'b [u8], content_type: &str) -> Option<Cow<'b, str>> {
+    if let Ok(text) = str::from_utf8(bytes) {
+        return Some(Cow::Borrowed(text));
+    }
+    let charset = http::charset(content_type);
+    if charset.eq_ignore_ascii_case("utf-8") {
+        return None;
+    }
+    let text = platform::decode_text(bytes, charset).ok()?;
+    if text.contains(char::REPLACEMENT_CHARACTER) {
+        return None;
+    }
+    Some(Cow::Owned(text))
 }
 
 /// Seconds, or a date.

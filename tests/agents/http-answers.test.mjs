@@ -9,8 +9,10 @@ import { reply } from "./mocks/scripted.mjs";
 
 const handler = await startHandler();
 after(handler.close);
-const server = await serve({ vars: { AGENTS: { agent: handler.settings } } });
-const { agent } = await server.callers();
+const server = await serve({
+  vars: { AGENTS: { agent: handler.settings, once: { ...handler.settings, attempts: 1 } } },
+});
+const { agent, once } = await server.callers();
 
 const TEXT = { "content-type": "text/plain" };
 const run = (step) => agent.send(handler.script(step).prompt);
@@ -29,6 +31,23 @@ describe("a reply", { concurrency: true }, () => {
     ["201 with no body", reply(201), ""],
     ["204", reply(204), ""],
     ["200 with `success` and a null `error`", reply(200, { success: true, error: null, errors: [], text: "ok" }), "ok"],
+    [
+      "200 with a good `status` and `code`",
+      reply(200, { status: "Success", code: 0, error_rate: 0.1, text: "ok" }),
+      "ok",
+    ],
+    [
+      "200 with a `state`, and a `status` of its own",
+      reply(200, { state: "completed", status: "shipped", text: "ok" }),
+      "ok",
+    ],
+    ["200 with a `state`, an id and a count", reply(200, { state: "completed", jobId: "j7", rows: 3 }), ""],
+    ["202 with an ending", reply(202, { state: "completed", text: "Made." }), "Made."],
+    [
+      "200 of JSON in Latin-1",
+      reply(200, Buffer.from('{"text":"café"}', "latin1"), { "content-type": "application/json; charset=iso-8859-1" }),
+      "café",
+    ],
     ["200 of a +json type", reply(200, { text: "ok" }, { "content-type": "application/vnd.api+json" }), "ok"],
     [
       "200 in Latin-1",
@@ -46,6 +65,21 @@ describe("a reply", { concurrency: true }, () => {
     ["an `error` object, as 201", reply(201, { error: { message: "quota" }, text: "Sorry" }), /quota/],
     ["a failed `status`", reply(200, { status: "error", text: "quota" }), /quota/],
     ["a `status` that is not done", reply(200, { status: "queued", data: { job: 7 } }), /queued/],
+    ["the `code` 500", reply(200, { code: 500, msg: "quota", data: {} }), /quota/],
+    ["an unknown `code`", reply(200, { code: 40001, msg: "quota", data: {} }), /quota/],
+    ["the `statusCode` 500", reply(200, { statusCode: 500, message: "boom", data: { id: 1 } }), /boom/],
+    ["`success: 0`", reply(200, { success: 0, message: "quota", data: [] }), /quota/],
+    ["an `errorMessage`", reply(200, { errorMessage: "boom", data: { id: 1 } }), /boom/],
+    ["`isError`", reply(200, { isError: true, text: "boom" }), /boom/],
+    ...["working", "input-required", "timed_out", { state: "failed" }].map((status) => [
+      `the \`status\` ${JSON.stringify(status)}`,
+      reply(200, { status, text: "Half" }),
+      new RegExp(status.state ?? status),
+    ]),
+    ["`done: false`", reply(200, { text: "Half", done: false }), /done/],
+    ["its answer in `result`", reply(200, { state: "completed", result: "At nine." }), /At nine/],
+    ["its answer in `message`", reply(200, { state: "completed", message: "At nine." }), /At nine/],
+    ["the status 202 and `success: false`", reply(202, { success: false, error: "quota" }), /quota/],
     ["an empty JSON body", reply(200), /empty/],
     ["an empty text body", reply(200, "", TEXT), /empty/],
     ["only white space", reply(200, " \n", TEXT), /empty/],
@@ -57,6 +91,15 @@ describe("a reply", { concurrency: true }, () => {
       assert.match(assertFailed(await run(step), "AGENT_ERROR", "INVALID_AGENT_RESPONSE"), reason);
     });
   }
+
+  test("with the finish reason `length` is cut short", async () => {
+    assertFailed(await run(reply(200, { text: "Half", finish_reason: "length" })), "ANSWER_CUT_SHORT");
+  });
+
+  test("whose body has the status 429 uses no attempt", async () => {
+    const job = handler.script(reply(200, { status: 429, error: "busy" }), reply(200, { text: "ok" }));
+    assert.equal(await once.answer(await once.submit(job.prompt)), "ok");
+  });
 
   for (const [mediaType, disposition, filename] of [
     ["application/pdf", 'attachment; filename="tides.pdf"', "tides.pdf"],
@@ -108,7 +151,23 @@ describe("a callback", { concurrency: true }, () => {
     assertFailed(await agent.settled(id), "TASK_TOO_LARGE");
   });
 
-  for (const body of [{ progress: 0.5 }, { result: "42" }, [], "7"]) {
+  test("that completes with its answer in another field fails the task, and shows it", async () => {
+    const { id, turn } = await accepted();
+    await turn.callback({ state: "completed", result: "At nine." });
+    assert.match(assertFailed(await agent.get(id), "INVALID_AGENT_RESPONSE"), /At nine/);
+  });
+
+  test("may follow a 202 with any body, and have a `status` that is no ending", async () => {
+    const job = handler.script(reply(202, { state: "queued", status: "accepted", job: 7 }));
+    const id = await agent.submit(job.prompt);
+    const turn = await job.call(0);
+    assert.equal(await turn.callback({ status: "ok", text: "Half way" }), 200);
+    assert.equal(await turn.callback({ state: "completed", text: "Done." }), 200);
+    assert.equal(await agent.answer(id), "Done.");
+  });
+
+  const endings = ["completed", "failed"].map((status) => ({ status, text: "At nine." }));
+  for (const body of [{ progress: 0.5 }, { result: "42" }, [], "7", ...endings]) {
     test(`of ${JSON.stringify(body)} is 400, and the task goes on`, async () => {
       const { id, turn } = await accepted();
       assert.equal(await turn.callback(body), 400);

@@ -27,10 +27,13 @@ const CHAT = pieces((content) => ({ choices: [{ index: 0, delta: { content } }] 
 const BLOCKS = pieces((text) => ({ type: "content_block_delta", delta: { type: "text_delta", text } }));
 const UNDONE = PIECES.map((response) => ({ response, done: false }));
 const finish = (reason) => data({ choices: [{ index: 0, delta: {}, finish_reason: reason }] });
+const typed = (type, field = "text") => pieces((text) => ({ type, [field]: text }));
+const DONE = data("[DONE]");
+const COMPLETED = data({ state: "completed" });
 const appended = (text) => ({ artifacts: [{ artifactId: "a", parts: [{ text }], append: true }] });
 
 describe("a stream gives its text once, when it holds", { concurrency: true }, () => {
-  for (const [what, step] of [
+  for (const [what, step, answer = WHOLE] of [
     ["plain text", events(PLAIN)],
     ["plain text, comments, CRLF and [DONE]", events(": hello\n\n", PLAIN.replaceAll("\n", "\r\n"), data("[DONE]"))],
     ["JSON strings", events(pieces(JSON.stringify))],
@@ -45,10 +48,53 @@ describe("a stream gives its text once, when it holds", { concurrency: true }, (
     ["an `end` event that says it all again", events(TEXTS, named("end", { text: WHOLE }))],
     ["a `final` object that says it all again", events(TEXTS, data({ type: "final", text: WHOLE }))],
     ["a `done` flag on an object that says it all again", events(TEXTS, data({ done: true, text: WHOLE }))],
+    [
+      "the same in other white space",
+      events(TEXTS, data({ text: "\n" }), data({ done: true, text: WHOLE })),
+      `${WHOLE}\n`,
+    ],
+    ["a `done` flag on its last piece", lines({ text: "The ferry" }, { text: " leaves.", done: true })],
+    ["a `result` that says it all again", events(typed("delta"), data({ type: "result", text: WHOLE }), DONE)],
+    [
+      "a `message` that says it all again",
+      events(...PIECES.map((text) => named("token", text)), named("message", WHOLE)),
+    ],
+    ["a last piece that says it all again", events(TEXTS, data({ text: WHOLE }))],
+    ["text that grows", events(...["The", "The ferry", WHOLE].map((text) => data({ text })), DONE)],
+    ["a remark and a `final` event", events(data("Looking it up"), named("final", WHOLE))],
+    ["an end with a remark of its own", events(PLAIN, named("end", "Stream ended"))],
+    ["an end with no data", events(data({ state: "working" }), TEXTS, "event: done\n\n")],
+    ["no blank lines", events(TEXTS.replaceAll("\n\n", "\n"))],
+    ["text in `data`", lines(...PIECES.map((text) => ({ event: "token", data: text })))],
+    [
+      "an unknown event before its text, and usage after",
+      events(named("session", "7"), TEXTS, data({ usage: { n: 3 } })),
+    ],
+    ["a tool that has completed", events(data({ type: "tool", state: "completed" }), TEXTS)],
+    ["an error that it gets over", events(data({ state: "working", error: "Busy" }), TEXTS, DONE)],
+    [
+      "Agno's events",
+      events(
+        named("RunStarted", { event: "RunStarted" }),
+        ...PIECES.map((content) => named("RunContent", { event: "RunContent", content })),
+        named("RunCompleted", { event: "RunCompleted", content: WHOLE }),
+      ),
+    ],
+    [
+      "AG-UI's events",
+      events(
+        ...["RUN_STARTED", "THINKING_TEXT_MESSAGE_CONTENT", "TOOL_CALL_ARGS", "TEXT_MESSAGE_CONTENT"].map((type) =>
+          typed(type, "delta"),
+        ),
+        data({ type: "TEXT_MESSAGE_END" }),
+        data({ type: "RUN_FINISHED" }),
+      ),
+    ],
+    ["asides in any case", events(typed("Thinking"), typed("log"), typed("thought"), typed("text"))],
   ]) {
     test(what, async () => {
       const job = handler.script(step);
-      assert.equal(await agent.answer(await agent.submit(job.prompt)), WHOLE);
+      assert.equal(await agent.answer(await agent.submit(job.prompt)), answer);
       assert.equal(job.calls.length, 1);
     });
   }
@@ -75,6 +121,37 @@ describe("a stream never completes its task, when it ends with", { concurrency: 
     ],
     ["no event", events(": hello\n\n"), /no text/],
     ["only events that cannot be understood", events(data({ rows: 3 })), /rows/],
+    ["`completed`, after an answer in an unknown field", events(data({ answer: WHOLE }), COMPLETED), /ferry/],
+    [
+      "`completed`, after only progress notes",
+      events(
+        pieces((text) => ({ state: "working", text })),
+        COMPLETED,
+      ),
+      /progress.*leaves/,
+    ],
+    ["`completed`, after the finish reason `length`", events(CHAT, finish("length"), COMPLETED), /limit/],
+    ["typed deltas and no last event", events(BLOCKS), /no last event/],
+    ["a framework's deltas and no last event", events(typed("response.output_text.delta", "delta")), /no last event/],
+    ["an `abort` and [DONE]", events(TEXTS, data({ type: "abort" }), DONE), /abort/],
+    ["an event named `timeout`", events(PLAIN, named("timeout", "Too slow")), /Too slow/],
+    ["an `error` event with no data", events(PLAIN, "event: error\n\n"), /error/],
+    ["an error beside `working`, and [DONE]", events(TEXTS, data({ state: "working", error: "boom" }), DONE), /boom/],
+    [
+      "a line whose `event` is `error`",
+      lines({ event: "token", text: "The" }, { event: "error", text: "boom" }),
+      /boom/,
+    ],
+    ["an unknown event and [DONE]", events(TEXTS, data({ type: "interrupted" }), DONE), /interrupted/],
+    ["an unknown field and [DONE]", events(TEXTS, data({ detail: "boom" }), DONE), /boom/],
+    ["an unknown `status`", events(TEXTS, data({ status: "timed_out" })), /timed_out/],
+    ["text in another form", events(TEXTS, data("Internal Server Error")), /Internal Server Error/],
+    ["a line that lost its `data:`", events(data("The ferry\nleaves."), DONE), /leaves/],
+    [
+      "bytes that are not UTF-8",
+      reply(200, Buffer.from(data("café"), "latin1"), { "content-type": "text/event-stream" }),
+      /UTF-8/,
+    ],
   ]) {
     test(what, async () => {
       const task = await agent.send(handler.script(step).prompt);
@@ -100,6 +177,42 @@ describe("a stream", { concurrency: true }, () => {
   test("of plain text keeps the tokens that happen to be JSON", async () => {
     const job = handler.script(events(...["x = [", "{}", ", ", "1", ", ", "null", "]"].map(data)));
     assert.equal(await agent.answer(await agent.submit(job.prompt)), "x = [{}, 1, null]");
+  });
+
+  for (const tokens of [
+    ["1", "0", "10"],
+    ["*", "**"],
+    ["very ", "very "],
+  ]) {
+    test(`keeps tokens that repeat by chance: ${tokens.join("|")}`, async () => {
+      const job = handler.script(events(...tokens.map((text) => data({ text }))));
+      assert.equal(await agent.answer(await agent.submit(job.prompt)), tokens.join(""));
+    });
+  }
+
+  test("may be in Latin-1", async () => {
+    const headers = { "content-type": "text/event-stream; charset=iso-8859-1" };
+    const job = handler.script(reply(200, Buffer.from(data("café"), "latin1"), headers));
+    assert.equal(await agent.answer(await agent.submit(job.prompt)), "café");
+  });
+
+  for (const [what, last] of [
+    ["`completed`", data({ data: { n: 3 } }) + COMPLETED],
+    ["a `done` event", named("done", { artifacts: [{ artifactId: "a", parts: [{ data: { n: 3 } }] }] })],
+  ]) {
+    test(`that ends with ${what} keeps its text and its data`, async () => {
+      const task = await agent.send(handler.script(events(data({ state: "working" }), TEXTS, last)).prompt);
+      assert.equal(stateOf(task), "completed");
+      assert.deepEqual(
+        task.artifacts.flatMap(({ parts }) => parts),
+        [{ text: WHOLE }, { data: { n: 3 } }],
+      );
+    });
+  }
+
+  test("may complete with nothing to say", async () => {
+    const job = handler.script(events(data({ state: "working" }), named("ping", "1"), COMPLETED));
+    assert.equal(await agent.answer(await agent.submit(job.prompt)), "");
   });
 
   test("may ask a question", async () => {

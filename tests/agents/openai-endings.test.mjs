@@ -118,6 +118,15 @@ describe("an answer", { concurrency: true }, () => {
     ["an error that is a string", 'data: {"error":"The slot was lost."}'],
     ["an `error` object", 'data: {"object":"error","message":"The slot was lost."}'],
     ["an error inside its choice", `data: {"choices":[${error}]}`],
+    ["an event of the type `error`", 'data: {"type":"error","message":"The slot was lost."}'],
+    ["a `detail`", 'data: {"detail":"The slot was lost."}'],
+    ["a `code`", 'data: {"code":500,"message":"The slot was lost."}'],
+    ["a list of `errors`", 'data: {"errors":[{"message":"The slot was lost."}],"success":false}'],
+    ["an `Error` line", `Error: ${error}`],
+    ["a line of prose", "The slot was lost."],
+    ["data that is prose", "data: The slot was lost."],
+    ["an unknown event", "event: timeout\ndata: The slot was lost."],
+    ["an error over several lines", '{\n  "error": {\n    "message": "The slot was lost."\n  }\n}'],
   ]) {
     test(`that is followed by ${what} and [DONE] is retried`, async () => {
       const broken = async (call) => {
@@ -126,7 +135,8 @@ describe("an answer", { concurrency: true }, () => {
         call.end();
       };
       assertCompleted((await run(agent, broken, answer("All"))).task, "All");
-      assert.match(assertFailed((await run(agent, broken)).task, "AGENT_ERROR", "AGENT_UNAVAILABLE"), /slot was lost/);
+      const codes = ["AGENT_ERROR", "AGENT_UNAVAILABLE", "INVALID_AGENT_RESPONSE"];
+      assert.match(assertFailed((await run(agent, broken)).task, ...codes), /slot was lost/);
     });
   }
 
@@ -134,6 +144,43 @@ describe("an answer", { concurrency: true }, () => {
     const limited = (call) => call.event({ error: { code: 429, message: "Rate limited." } }).then(() => call.end());
     assertCompleted((await run(agent, limited, limited, answer("All"))).task, "All");
   });
+
+  for (const error of [{ type: "overloaded_error" }, { code: "rate_limit_exceeded" }]) {
+    test(`uses no attempt on ${Object.values(error)} inside its stream`, async () => {
+      const busy = (call) => call.event({ error: { ...error, message: "Busy." } }).then(() => call.end());
+      assertCompleted((await run(agent, busy, busy, answer("All"))).task, "All");
+    });
+  }
+
+  const chunk = (choice) => `data: ${JSON.stringify({ choices: [choice] })}\n\n`;
+  const deltas = (...pieces) => pieces.map((content) => chunk({ delta: { content } })).join("");
+  const messages = (...pieces) => pieces.map((content) => chunk({ message: { content } })).join("");
+  const whole = JSON.stringify({
+    choices: [{ delta: { content: "" }, message: { content: "At 9 😀" }, finish_reason: "stop" }],
+  });
+  const DONE = "data: [DONE]\n\n";
+  for (const [what, body, type = "text/event-stream"] of [
+    ["pieces in `message`", messages("At", " 9 😀") + DONE],
+    ["a `message` that grows", messages("At", "At 9", "At 9 😀") + DONE],
+    ["deltas, and the rest in a whole `message`", deltas("At ") + messages("At 9 😀") + DONE],
+    ["pings", `${deltas("At")}event: ping\ndata: ping\n\n${deltas(" 9 😀")}${DONE}`],
+    ["no blank lines", (deltas("At", " 9 😀") + DONE).replaceAll("\n\n", "\n")],
+    ["a quoted `null` as its finish reason", chunk({ delta: { content: "At 9 😀" }, finish_reason: "null" }) + DONE],
+    ["a character in two halves", deltas("At 9 \ud83d", "\ude00") + DONE],
+    [
+      "an unknown event before its finish reason",
+      `data: {"note":"Hm"}\n\n${deltas("At 9 😀")}${chunk({ finish_reason: "stop" })}`,
+    ],
+    ["events labelled as JSON", deltas("At", " 9 😀") + DONE, "application/json"],
+    ["an empty `delta` beside its `message`", whole, "application/json"],
+    ["JSON labelled as text", whole, "text/plain"],
+  ]) {
+    test(`with ${what} is read whole, at the first attempt`, async () => {
+      const { task, calls } = await run(agent, (call) => call.reply(200, body, { "content-type": type }));
+      assertCompleted(task, "At 9 😀");
+      assert.equal(calls.length, 1);
+    });
+  }
 
   test("whose last chunk has the whole message again is not doubled", async () => {
     const { task } = await run(agent, async (call) => {

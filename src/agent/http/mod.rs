@@ -1,7 +1,9 @@
 //! Posts each turn to any HTTP handler, which answers at once, streams, or calls back later.
 
 mod draft;
+mod label;
 mod stream;
+mod text;
 pub mod update;
 
 use super::{Attempt, Kind, Run};
@@ -78,15 +80,15 @@ impl Kind for Http {
         self.cancel_url.is_some()
     }
 
-    fn cancel<'a>(&'a self, task: &'a Head) -> Attempt<'a, ()> {
+    fn cancel<'a>(&'a self, head: &'a Head) -> Attempt<'a, ()> {
         Box::pin(async move {
             let Some(url) = &self.cancel_url else {
                 return Ok(());
             };
-            let body = Some(object! { "taskId": task.id }.render());
+            let body = Some(object! { "taskId": head.id }.render());
             let call = Call {
                 body,
-                trace: Some(&task.turn.trace),
+                trace: Some(&head.turn.trace),
                 follows_found: false,
                 ..Call::to(url.clone())
             };
@@ -112,20 +114,18 @@ impl Http {
         let answer_id = answer_id(run.task);
         let mut draft = Draft::of(&run)?;
 
-        let reply = self.post(run).await?;
+        let mut reply = self.post(run).await?;
         if !reply.is_success() || reply.status == 206 {
             return Err(reply.fault().await);
         }
         reporter.send(draft.discard()?).await;
         let media_type = reply.media_type();
         let report = if reply.status == 202 {
-            Report::default()
+            update::accepted(&reply.error_body().await)
         } else if media_type == http::EVENT_STREAM || http::is_json_lines(&media_type) {
-            Report::ending_in(
-                Stream::new(reporter, answer_id, draft)
-                    .follow(reply.events())
-                    .await?,
-            )
+            Stream::new(reporter, answer_id, draft)
+                .follow(reply.events())
+                .await?
         } else {
             whole_reply(reply, &answer_id).await?
         };
@@ -140,12 +140,12 @@ impl Http {
 
     async fn post(&self, run: Run<'_>) -> Result<AgentReply<'_>, Fault> {
         let body = request_body(&run)?;
-        let task = run.task;
+        let head = run.task;
         // The call may stay open for minutes, and many may be open in one isolate.
         drop(run);
-        let key = task.turn_key().to_string();
+        let key = head.turn_key().to_string();
         let mut headers = vec![("idempotency-key", key.as_str())];
-        if let Some(extensions) = &task.turn.trace.wishes.extensions {
+        if let Some(extensions) = &head.turn.trace.wishes.extensions {
             headers.push(("a2a-extensions", extensions));
         }
         let url = self.endpoint.url.clone();
@@ -154,7 +154,7 @@ impl Http {
                 url,
                 headers,
                 body: Some(body),
-                trace: Some(&task.turn.trace),
+                trace: Some(&head.turn.trace),
                 follows_found: false,
             })
             .await
@@ -162,28 +162,28 @@ impl Http {
 }
 
 fn request_body(run: &Run<'_>) -> Result<Rope, Fault> {
-    let task = run.task;
+    let head = run.task;
     let encoder = Encoder::new(Protocol::V1, &run.content);
     let callback = run.base_url.map(|base| {
-        let url = format!("{base}/a2a/callbacks/{}/{}", task.caller.owner, task.id);
-        object! { "url": url, "token": task.callback_token() }
+        let url = format!("{base}/a2a/callbacks/{}/{}", head.caller.owner, head.id);
+        object! { "url": url, "token": head.callback_token() }
     });
     let body = object! {
         "task": encoder.task(&run.content, View::default()),
         "message": encoder.message(run.message()?),
         "metadata": run.content.turn_metadata(),
         "skill": run.content.skill.as_ref(),
-        "acceptedOutputModes": Out::strings(&task.turn.trace.wishes.output_modes),
-        "caller": object! { "owner": task.caller.owner, "org": task.caller.org.as_ref(), "sub": &task.caller.sub },
-        "attempt": task.turn.attempt(),
+        "acceptedOutputModes": Out::strings(&head.turn.trace.wishes.output_modes),
+        "caller": object! { "owner": head.caller.owner, "org": head.caller.org.as_ref(), "sub": &head.caller.sub },
+        "attempt": head.turn.attempt(),
         "callback": callback,
     };
     Ok(body.render())
 }
 
 /// The artifact for a reply that is a stream or a file.
-fn answer_id(task: &Head) -> String {
-    match task.turn.number {
+fn answer_id(head: &Head) -> String {
+    match head.turn.number {
         1 => "answer".into(),
         turn => format!("answer-{turn}"),
     }
@@ -204,7 +204,7 @@ async fn whole_reply(mut reply: AgentReply<'_>, answer_id: &str) -> Result<Repor
     let media_type = reply.media_type();
     let is_unlabelled = media_type.is_empty();
     if http::is_json(&media_type) || (is_unlabelled && read::body(&body).is_ok()) {
-        return update::decode(&body, State::Completed)
+        return update::decode(&reply.recoded(&body), State::Completed)
             .map_err(|error| Fault::from(error).with_sample(&body));
     }
     if media_type.starts_with("text/") || (is_unlabelled && str::from_utf8(&body).is_ok()) {

@@ -1,64 +1,51 @@
 //! A handler's reply that is a stream. Each event is a piece of text, an update, or a model's chunk
 //! that the handler passes on.
+//!
+//! An event that is not understood may be the handler's way to say that it failed. So it leaves the
+//! answer in doubt, until more text follows, or a state or a finish reason vouches for it.
 
 use super::draft::Draft;
+use super::label::{Label, Meaning};
+use super::text::{Shape, Taken, Text};
 use super::update;
 use crate::agent::openai::completion::{self, Completion};
 use crate::driver::Reporter;
+use crate::error::Result;
 use crate::json::Json;
 use crate::json::read::{self, Object, Raw};
 use crate::model::{
-    Artifact, Chunk, Content, Ending, Fault, MAX_TASK_BYTES, Outcome, Part, State, Update,
+    Artifact, Chunk, Content, Ending, Fault, MAX_TASK_BYTES, Outcome, Part, Report, State, Update,
 };
 use crate::outbound::{Events, Reason, Sent};
-use sha2::{Digest as _, Sha256};
 
-// An event's kind is its `type`, or else its name.
-const END_KINDS: [&str; 8] = [
-    "done",
-    "end",
-    "close",
-    "complete",
-    "completed",
-    "final",
-    "finish",
-    "message_stop",
-];
-/// The kinds whose plain data is text of the answer.
-const TEXT_KINDS: [&str; 8] = [
-    "", "message", "text", "token", "delta", "chunk", "content", "data",
-];
-/// A kind with one of these in it is about the work, not the answer.
-const ASIDES: [&str; 7] = [
-    "reason", "think", "tool", "status", "progress", "ping", ".done",
-];
-/// The fields in which a JSON event may hold a piece of text, or say why a model stopped.
+/// The fields in which a JSON event may hold text, and those in which they may lie one level down.
 const TEXT_FIELDS: [&str; 5] = ["text", "delta", "content", "token", "response"];
-const REASON_FIELDS: [&str; 3] = ["finish_reason", "stop_reason", "done_reason"];
+const HOLDERS: [&str; 3] = ["delta", "token", "message"];
 
 pub struct Stream<'a> {
     reporter: &'a Reporter,
     answer_id: String,
     draft: Draft,
-    has_answer: bool,
-    /// Of all the text so far, to know it when the last event says it again.
-    text_hash: Sha256,
-    is_plain_text: bool,
+    text: Text,
+    has_artifacts: bool,
     /// The stream has said that it is not done, so it owes a word that it is.
     owes_end: bool,
-    /// Present once an event has been a model's chunk.
+    /// Present once an event has been a model's chunk, or has had a finish reason.
     completion: Option<Completion>,
     data: Vec<Part>,
     data_bytes: usize,
-    /// The first event that was passed over. It shows what came, if no answer does.
-    unused: String,
+    /// The event that leaves the answer in doubt.
+    doubt: Option<String>,
+    /// The latest progress note. If no answer comes, it may have been meant as one.
+    note: Option<String>,
 }
 
-/// What follows an event.
-enum Next {
-    More,
-    End,
-    Outcome(Outcome),
+/// How a stream came to its end.
+enum End {
+    Closed,
+    Marked,
+    /// By an update that ends the turn.
+    Declared(Report),
 }
 
 impl<'a> Stream<'a> {
@@ -67,139 +54,173 @@ impl<'a> Stream<'a> {
             reporter,
             answer_id,
             draft,
-            has_answer: false,
-            text_hash: Sha256::new(),
-            is_plain_text: false,
+            text: Text::default(),
+            has_artifacts: false,
             owes_end: false,
             completion: None,
             data: Vec::new(),
             data_bytes: 0,
-            unused: String::new(),
+            doubt: None,
+            note: None,
         }
     }
 
-    pub async fn follow(mut self, mut events: Events<'_>) -> Result<Outcome, Fault> {
-        while let Some(sent) = events.next().await? {
-            match self.take(&sent).await? {
-                Next::More => {}
-                Next::End => return Ok(self.outcome(true)),
-                Next::Outcome(outcome) => return Ok(outcome),
+    pub async fn follow(mut self, mut events: Events<'_>) -> Result<Report, Fault> {
+        let end = loop {
+            let Some(sent) = events.next().await? else {
+                break End::Closed;
+            };
+            if let Some(end) = self.take(&sent).await? {
+                break end;
             }
+        };
+        // It may be text that lost its `data:` to a line break, so nothing vouches for it.
+        if !events.stray_lines().is_empty() {
+            let fault = Fault::passing("The agent's stream has a line that is no part of an event.");
+            return Err(fault.with_sample(events.stray_lines()));
         }
-        if self.unused.is_empty() {
-            self.unused = String::from_utf8_lossy(events.stray_line()).into_owned();
+        if let Some(whole) = self.text.restated() {
+            self.reporter.send_text(&self.answer_id, whole, false).await;
         }
-        Ok(self.outcome(false))
+        Ok(self.report(end))
     }
 
-    async fn take(&mut self, sent: &Sent) -> Result<Next, Fault> {
-        if is_failure(&sent.name) {
-            return Err(reported(&Reason::in_body(sent.data.as_bytes())));
+    async fn take(&mut self, sent: &Sent) -> Result<Option<End>, Fault> {
+        let json = read::document(sent.data.as_bytes(), read::MAX_PEER_DEPTH).ok();
+        let fields = json.and_then(|json| read::object(json).ok());
+        let label = label_of(sent, fields.as_ref());
+        if label.meaning() == Meaning::Failure {
+            return Err(reported(sent));
         }
         if sent.is_done() {
-            return Ok(Next::End);
+            return Ok(Some(End::Marked));
         }
-        let json = read::document(sent.data.as_bytes(), read::MAX_DEPTH);
-        if let Ok(json) = json
-            && let Ok(fields) = read::object(json)
-        {
-            return self.take_object(sent, json, &fields).await;
-        }
-        if sent.is_cut {
+        if sent.is_cut && fields.is_none() {
             return Err(Fault::passing(
                 "The agent's stream ended in the middle of an event.",
             ));
         }
-        if read::is_among(&sent.name, &END_KINDS) {
-            return Ok(Next::End);
+        if label.meaning() == Meaning::Aside {
+            return Ok(None);
         }
-        if !read::is_among(&sent.name, &TEXT_KINDS) {
-            self.pass_over(sent);
-            return Ok(Next::More);
+        if let Some(fields) = fields {
+            return self.take_object(sent, &fields, &label).await;
         }
         // A handler that must send line breaks or leading spaces quotes its text as JSON.
-        let unquoted = json.and_then(read::string);
-        self.is_plain_text |= unquoted.is_err();
-        self.add_text(unquoted.as_deref().unwrap_or(&sent.data))
-            .await?;
-        Ok(Next::More)
+        let unquoted = json.and_then(|json| read::string(json).ok());
+        let text = unquoted.as_deref().unwrap_or(&sent.data);
+        let is_marker = label.meaning() == Meaning::End && Label::new(text).only_marks_end();
+        if self.admit(sent, &label) && !is_marker {
+            self.take_text(text, Shape::Plain(label.clone()), label.is_last())
+                .await?;
+        }
+        Ok(label.is_last().then_some(End::Marked))
     }
 
     async fn take_object(
         &mut self,
         sent: &Sent,
-        json: &Raw,
         fields: &Object<'_>,
-    ) -> Result<Next, Fault> {
-        if fields.has("state") || fields.has("artifacts") {
-            self.owes_end |= fields.has("state");
-            return self.take_update(sent).await;
-        }
+        label: &Label,
+    ) -> Result<Option<End>, Fault> {
         if fields.has("choices") {
-            let text = self
-                .completion
-                .get_or_insert_default()
-                .take(sent.data.as_bytes())?;
-            self.add_text(&text).await?;
-            return Ok(Next::More);
+            let completion = self.completion.get_or_insert_default();
+            let text = completion.take(sent.data.as_bytes())?;
+            self.take_text(&text, Shape::Chunk, false).await?;
+            return Ok(None);
         }
-        let kind = fields
-            .loose_text("type")
-            .unwrap_or_else(|| sent.name.clone());
-        if is_failure(&kind) || update::reports_failure(fields) {
-            return Err(reported(&Reason::in_json(json)));
-        }
-        if let Some(reason) = find(fields, &REASON_FIELDS)
+        if let Ok(Some(reason)) = find(fields, &update::REASON_FIELDS)
             && !reason.is_empty()
         {
             self.completion.get_or_insert_default().note_finish(reason);
         }
         let is_done = fields.loose("done", read::boolean);
         self.owes_end |= is_done == Some(false);
-        let is_end = is_done == Some(true) || read::is_among(&kind, &END_KINDS);
-        if ASIDES.iter().any(|aside| kind.contains(aside)) {
-            self.pass_over(sent);
-        } else {
-            self.take_content(sent, fields, is_end).await?;
+        let is_last = is_done == Some(true) || label.is_last();
+        if fields.has("state") || update::is_filled(fields, "artifacts") {
+            return self.take_update(sent, fields, is_last).await;
         }
-        Ok(if is_end { Next::End } else { Next::More })
+        if Reason::is_given_in(fields) {
+            return Err(reported(sent));
+        }
+        if self.admit(sent, label) {
+            self.take_content(sent, fields, label, is_last).await?;
+        }
+        Ok(is_last.then_some(End::Marked))
+    }
+
+    /// Notes what the label says of the stream. Returns whether the event may hold some of the answer.
+    fn admit(&mut self, sent: &Sent, label: &Label) -> bool {
+        let meaning = label.meaning();
+        match meaning {
+            Meaning::Unknown => self.doubt = Some(shown(sent)),
+            Meaning::Start => self.owes_end = true,
+            Meaning::Piece if label.is_compound() => self.owes_end = true,
+            _ => {}
+        }
+        matches!(meaning, Meaning::Piece | Meaning::Whole | Meaning::End)
     }
 
     async fn take_content(
         &mut self,
         sent: &Sent,
         fields: &Object<'_>,
-        is_end: bool,
+        label: &Label,
+        is_last: bool,
     ) -> Result<(), Fault> {
-        let data = fields.get("data", Json::compact)?;
-        match find(fields, &TEXT_FIELDS) {
-            Some(text) if is_end && Sha256::digest(&text) == self.text_hash.clone().finalize() => {}
-            Some(text) => self.add_text(&text).await?,
-            // Among plain tokens, this is one that happens to be JSON.
-            None if self.is_plain_text && !is_end && sent.name.is_empty() => {
-                return self.add_text(&sent.data).await;
-            }
-            None => self.pass_over(sent),
+        let status = fields.loose_text("status");
+        if status.is_some() {
+            self.doubt = None;
         }
-        if let Some(data) = data {
-            self.has_answer = true;
-            self.data_bytes += data.text().len() + size_of::<Part>();
-            if self.data_bytes as u64 > MAX_TASK_BYTES {
-                return Err(Fault::too_large());
+        let mut text = find(fields, &TEXT_FIELDS)
+            .map_err(|error| Fault::from(error).with_sample(sent.data.as_bytes()))?;
+        match fields.raw("data") {
+            Some(data) if text.is_none() && read::is_string(data) => {
+                text = Some(read::string(data)?);
             }
-            self.data.push(Part::new(Content::Data(data)));
+            Some(data) => self.add_data(data)?,
+            None => {}
+        }
+        let plain = Shape::Plain(label.clone());
+        let is_summary = is_last && self.has_answer();
+        if let Some(text) = text {
+            let shape = Shape::Object(label.clone(), status);
+            self.take_text(&text, shape, is_last).await?;
+        } else if sent.data == "{}" && self.text.has_shape(&plain) {
+            // Among plain tokens, this is one that happens to be JSON.
+            self.take_text(&sent.data, plain, is_last).await?;
+        } else if update::unread_fields(fields).next().is_some() && !is_summary {
+            self.doubt = Some(shown(sent));
+        }
+        if update::strange_status(fields).is_some() {
+            self.doubt = Some(shown(sent));
         }
         Ok(())
     }
 
-    async fn take_update(&mut self, sent: &Sent) -> Result<Next, Fault> {
+    async fn take_update(
+        &mut self,
+        sent: &Sent,
+        fields: &Object<'_>,
+        is_last: bool,
+    ) -> Result<Option<End>, Fault> {
         let json = sent.data.as_bytes();
-        let report = update::decode(json, State::Working)
+        let default = if is_last {
+            State::Completed
+        } else {
+            State::Working
+        };
+        let report = update::report(json, default)
             .map_err(|error| Fault::from(error).with_sample(json))?;
+        self.owes_end |= fields.has("state");
+        if fields.has("text") || fields.has("data") || update::may_hide_answer(fields) {
+            self.note = Some(shown(sent));
+        }
         let mut updates = Vec::new();
         for mut update in report.updates {
             if let Update::Chunk(chunk) = &mut update {
-                self.has_answer = true;
+                self.has_artifacts = true;
+                self.doubt = None;
                 if chunk.artifact.id.is_empty() {
                     let place = if chunk.append {
                         0
@@ -212,84 +233,165 @@ impl<'a> Stream<'a> {
             }
             updates.push(update);
         }
-        let Some(outcome) = report.outcome else {
-            self.reporter.send(updates).await;
-            return Ok(Next::More);
-        };
-        self.reporter.send_with_outcome(updates);
-        Ok(Next::Outcome(outcome))
+        if report.outcome.is_some() {
+            return Ok(Some(End::Declared(Report { updates, ..report })));
+        }
+        if Reason::is_given_in(fields) {
+            self.doubt = Some(shown(sent));
+        }
+        self.reporter.send(updates).await;
+        Ok(None)
     }
 
-    async fn add_text(&mut self, text: &str) -> Result<(), Fault> {
+    async fn take_text(&mut self, text: &str, shape: Shape, is_last: bool) -> Result<(), Fault> {
         if text.is_empty() {
             return Ok(());
         }
-        self.has_answer |= !text.trim().is_empty();
-        self.text_hash.update(text);
-        let has_begun = self.draft.has_begun(&self.answer_id);
+        self.doubt = None;
+        let (new, continues) = match self.text.take(text, shape, is_last) {
+            Taken::More("") => return Ok(()),
+            Taken::More(new) => (new, self.draft.has_begun(&self.answer_id)),
+            Taken::Instead => (text, false),
+            Taken::Misfit => {
+                let message = "The agent's stream has text in two forms, and it is not clear which is the answer.";
+                return Err(Fault::passing(message).with_sample(text.as_bytes()));
+            }
+        };
         self.reporter.send(self.draft.begin(&self.answer_id)?).await;
         self.reporter
-            .send_text(&self.answer_id, text, has_begun)
+            .send_text(&self.answer_id, new, continues)
             .await;
         Ok(())
     }
 
-    fn pass_over(&mut self, sent: &Sent) {
-        if self.unused.is_empty() {
-            self.unused.clone_from(&sent.data);
+    fn add_data(&mut self, data: &Raw) -> Result<(), Fault> {
+        let data = Json::compact(data)?;
+        self.data_bytes += data.text().len() + size_of::<Part>();
+        if self.data_bytes as u64 > MAX_TASK_BYTES {
+            return Err(Fault::too_large());
         }
+        self.data.push(Part::new(Content::Data(data)));
+        Ok(())
+    }
+
+    fn has_answer(&self) -> bool {
+        !self.text.is_blank() || self.has_artifacts || !self.data.is_empty()
+    }
+
+    fn report(self, end: End) -> Report {
+        let mut report = match end {
+            End::Closed => Report::ending_in(self.outcome(self.ending(false))),
+            End::Marked => Report::ending_in(self.outcome(self.ending(true))),
+            End::Declared(report) => Report {
+                outcome: report.outcome.map(|outcome| self.checked(outcome)),
+                ..report
+            },
+        };
+        if !self.data.is_empty() && matches!(report.outcome, Some(Outcome::Rest(..))) {
+            let artifact = Artifact::new(format!("{}-data", self.answer_id), self.data);
+            report.updates.push(Update::Chunk(Chunk::whole(artifact)));
+        }
+        report
     }
 
     /// `is_marked` is true if the stream said that it was over, and did not only close.
-    fn outcome(self, is_marked: bool) -> Outcome {
-        let ending = match &self.completion {
-            Some(completion) if is_marked || completion.has_finished() => completion.ending(),
+    fn ending(&self, is_marked: bool) -> Ending {
+        match &self.completion {
+            Some(completion) if completion.has_finished() => completion.ending(),
+            _ if self.doubt.is_some() && self.has_answer() => Ending::Broken(
+                "The agent's stream ended on an event that is not known to be good.".into(),
+            ),
+            Some(completion) if is_marked => completion.ending(),
             Some(_) => Ending::Broken(completion::ENDED_EARLY.into()),
-            None if self.owes_end && !is_marked => {
-                Ending::Broken("The agent's stream ended while its state was still working.".into())
-            }
+            None if self.owes_end && !is_marked => Ending::Broken(
+                "The agent's stream closed with no last event, while it was still working.".into(),
+            ),
             None => Ending::Stopped,
+        }
+    }
+
+    /// The state `completed` makes no cut answer whole, and no answer of what was passed over.
+    fn checked(&self, declared: Outcome) -> Outcome {
+        let Outcome::Rest(State::Completed, closing) = &declared else {
+            return declared;
         };
-        if !self.data.is_empty() && ending == Ending::Stopped {
-            let artifact = Artifact::new(format!("{}-data", self.answer_id), self.data);
-            self.reporter
-                .send_with_outcome([Update::Chunk(Chunk::whole(artifact))]);
+        let ending = self
+            .completion
+            .as_ref()
+            .map_or(Ending::Stopped, Completion::ending);
+        let is_silent = self.completion.is_none() && self.doubt.is_none() && self.note.is_none();
+        if ending == Ending::Stopped && (closing.is_some() || is_silent) {
+            return declared;
         }
-        if self.has_answer {
-            return ending.outcome(None, None);
-        }
-        match ending.outcome(Some("Its stream held no text."), None) {
-            Outcome::Fault(fault) => Outcome::Fault(fault.with_sample(self.unused.as_bytes())),
+        match self.outcome(ending) {
+            Outcome::Rest(State::Completed, _) => declared,
             outcome => outcome,
         }
     }
+
+    fn outcome(&self, ending: Ending) -> Outcome {
+        if self.has_answer() {
+            let came = self.doubt.as_deref().unwrap_or_default();
+            return ending.outcome_showing(None, came.as_bytes());
+        }
+        let came = self.doubt.as_deref().or(self.note.as_deref());
+        let lack = "Its stream held no text, but for any progress notes.";
+        ending.outcome_showing(Some(lack), came.unwrap_or_default().as_bytes())
+    }
 }
 
-fn is_failure(kind: &str) -> bool {
-    let kind = kind.to_ascii_lowercase();
-    ["error", "failed", "incomplete"]
-        .iter()
-        .any(|ending| kind.ends_with(ending))
+/// An event's `type` or `event`, unless its name already rules it out of the answer.
+fn label_of(sent: &Sent, fields: Option<&Object<'_>>) -> Label {
+    // The standard gives this name to an event that has none.
+    let name = Label::new(if sent.name == "message" { "" } else { &sent.name });
+    if matches!(name.meaning(), Meaning::Failure | Meaning::Aside | Meaning::Note) {
+        return name;
+    }
+    match fields.and_then(|fields| fields.loose_text("type").or(fields.loose_text("event"))) {
+        Some(own) => Label::new(&own),
+        None => name,
+    }
 }
 
-fn reported(reason: &Reason) -> Fault {
-    reason.as_fault(format!(
-        "The agent's stream reported an error. {}",
-        reason.text()
-    ))
+fn shown(sent: &Sent) -> String {
+    if sent.name.is_empty() {
+        return sent.data.clone();
+    }
+    format!("event: {} {}", sent.name, sent.data)
+}
+
+fn reported(sent: &Sent) -> Fault {
+    let reason = Reason::in_body(sent.data.as_bytes());
+    let message = format!("The agent's stream reported an error. {}", reason.text());
+    let fault = reason.as_fault(message.trim_end().into());
+    if reason.has_words() {
+        return fault;
+    }
+    fault.with_sample(shown(sent).as_bytes())
 }
 
 /// A text under one of these names. It may be one level down, as in `{"delta": {"text": "…"}}`.
-fn find(fields: &Object<'_>, names: &[&str]) -> Option<String> {
-    let direct = |fields: &Object<'_>| {
-        names
-            .iter()
-            .find_map(|name| fields.loose(name, read::string))
-    };
-    if let Some(text) = direct(fields) {
-        return Some(text);
-    }
-    ["delta", "token", "message"]
+fn find(fields: &Object<'_>, names: &[&str]) -> Result<Option<String>> {
+    let holders: Vec<_> = HOLDERS
         .iter()
-        .find_map(|name| direct(&fields.loose(name, read::object)?))
+        .filter_map(|name| fields.loose(name, read::object))
+        .collect();
+    for holder in [fields].into_iter().chain(&holders) {
+        for name in names {
+            if let Some(text) = holder.get(name, token)?.flatten() {
+                return Ok(Some(text));
+            }
+        }
+    }
+    Ok(None)
+}
+
+fn token(value: &Raw) -> Result<Option<String>> {
+    match value.get().bytes().next() {
+        Some(b'{') => Ok(None),
+        Some(b'[') if read::is_nothing(value) => Ok(None),
+        Some(b'"' | b'[') => read::string(value).map(Some),
+        // Workers AI sends a token such as `6` or `true` as that JSON value.
+        _ => Ok(Some(value.get().to_owned())),
+    }
 }

@@ -1,53 +1,92 @@
 //! An `http` agent's update, whether it comes as a reply or as a callback.
 
+use super::label::{Label, Meaning};
 use crate::a2a::decode;
+use crate::agent::openai::completion::Completion;
 use crate::error::{Error, Result};
 use crate::json::Json;
 use crate::json::read::{self, Object, Raw};
-use crate::model::{Chunk, Content, Ending, Message, Outcome, Part, Report, Role, State, Update};
+use crate::model::{Chunk, Content, Ending, FailureCode, Fault, Message, Outcome, Part, Report, Role, State, Update};
 use crate::outbound::Reason;
 use std::collections::HashSet;
 
 const FIELDS: [&str; 4] = ["state", "text", "data", "artifacts"];
-/// What other APIs put in a `status` when all is not done and well.
-const FAILED_STATUSES: [&str; 11] = [
-    "error",
-    "fail",
-    "failed",
-    "failure",
-    "rejected",
-    "denied",
-    "canceled",
-    "cancelled",
-    "timeout",
-    "incomplete",
-    "partial",
+/// Where a handler passes on why its model stopped.
+pub const REASON_FIELDS: [&str; 3] = ["finish_reason", "stop_reason", "done_reason"];
+/// What a `status` may be when no `state` says that the work is done, besides `ok` and a good code.
+const DONE_STATUSES: [&str; 7] = [
+    "success",
+    "successful",
+    "succeeded",
+    "complete",
+    "completed",
+    "done",
+    "finished",
 ];
-const UNFINISHED_STATUSES: [&str; 6] = [
-    "pending",
-    "queued",
-    "accepted",
-    "processing",
-    "running",
-    "in_progress",
-];
+const GOOD_CODES: [i64; 3] = [0, 200, 201];
 
-/// `default` is the state of an update that names none. A report with no outcome means that the
-/// agent is still working.
+/// An update that is a whole reply or a callback. `default` is its state if it names none. A report
+/// with no outcome means that the agent is still working.
 pub fn decode(body: &[u8], default: State) -> Result<Report> {
+    let report = report(body, default)?;
+    let update = read::object(read::syntax(body)?)?;
+    if report.outcome.is_none() && !update.has("state") && seems_to_end(&update) {
+        return Err(Error::invalid(
+            "Only `state` ends a task: `status` and `done` do not. Send completed, failed or working in it.",
+        ));
+    }
+    if let Some(Outcome::Rest(State::Completed, message)) = &report.outcome
+        && !has_content(message.as_ref(), &report.updates)
+        && may_hide_answer(&update)
+    {
+        let lack = "Only text, data and artifacts are read, and it has other fields instead.";
+        let outcome = Ending::Stopped.outcome_showing(Some(lack), body);
+        return Ok(Report::ending_in(outcome));
+    }
+    Ok(report)
+}
+
+/// The body of a 202 may be anything. It counts only if it ends the turn, as no callback will then.
+pub fn accepted(body: &[u8]) -> Report {
+    let Ok(update) = read::body(body) else {
+        return Report::default();
+    };
+    let default = if Reason::is_given_in(&update) {
+        State::Completed
+    } else {
+        State::Working
+    };
+    match decode(body, default) {
+        Ok(report) if report.outcome.is_some() => report,
+        Ok(_) | Err(_) => Report::default(),
+    }
+}
+
+/// What an update says, leaving aside the fields that are not read.
+pub fn report(body: &[u8], default: State) -> Result<Report> {
     let raw = read::document(body, read::MAX_PEER_DEPTH)?;
     let Ok(update) = read::object(raw) else {
         return Err(no_fields());
     };
     let declared = update.get("state", state)?;
     let state = declared.unwrap_or(default);
+    let is_completed_by_default = declared.is_none() && state == State::Completed;
     // A note on progress may well mention an error, but not one that denies success.
-    let must_be_good = state == State::Completed || (declared.is_none() && denies_success(&update));
-    if must_be_good && let Some(complaint) = complaint(raw) {
-        return Ok(Report::ending_in(Outcome::Rest(
-            State::Failed,
-            Some(Message::from_agent(complaint)),
-        )));
+    let must_be_good =
+        state == State::Completed || (declared.is_none() && Reason::denies_success(&update));
+    if must_be_good && Reason::is_given_in(&update) {
+        let complaint = complaint(raw, &update);
+        let fault = Reason::in_json(raw).as_fault(complaint.clone());
+        if is_completed_by_default && fault.is_away {
+            return Ok(Report::ending_in(Outcome::Fault(fault)));
+        }
+        let failed = Outcome::Rest(State::Failed, Some(Message::from_agent(complaint)));
+        return Ok(Report::ending_in(failed));
+    }
+    if is_completed_by_default && let Some(sign) = sign_of_unfinished_work(&update) {
+        let message = format!("The agent's reply has no `state`, and its `{sign}` is not known to be good.");
+        let fault = Fault::lasting(FailureCode::InvalidAgentResponse, message);
+        return Ok(Report::ending_in(Outcome::Fault(fault.with_sample(body))));
     }
     if !FIELDS.into_iter().any(|name| update.has(name)) {
         return Err(no_fields());
@@ -65,10 +104,9 @@ pub fn decode(body: &[u8], default: State) -> Result<Report> {
             });
         }
         State::Completed => {
-            let ending = if declared.is_some() {
-                Ending::Declared
-            } else {
-                Ending::Stopped
+            let ending = match model_ending(&update) {
+                Ending::Stopped | Ending::Broken(_) if declared.is_some() => Ending::Declared,
+                ending => ending,
             };
             let is_empty = !has_content(message.as_ref(), &updates);
             ending.outcome(
@@ -77,7 +115,9 @@ pub fn decode(body: &[u8], default: State) -> Result<Report> {
             )
         }
         State::Failed | State::Rejected => {
-            message = message.or_else(|| complaint(raw).map(Message::from_agent));
+            if message.is_none() && Reason::in_json(raw).has_words() {
+                message = Some(Message::from_agent(complaint(raw, &update)));
+            }
             Outcome::Rest(state, message)
         }
         State::InputRequired | State::AuthRequired | State::Canceled => {
@@ -119,15 +159,7 @@ fn message(update: &Object<'_>) -> Result<Option<Message>> {
 
 fn chunks(update: &Object<'_>, state: State, message: Option<&Message>) -> Result<Vec<Update>> {
     let mut chunks = update.items("artifacts", |raw| chunk(raw, state))?;
-    let mut continued = HashSet::new();
-    for chunk in chunks.iter_mut().rev() {
-        if continued.contains(&chunk.artifact.id) {
-            chunk.last = false;
-        }
-        if chunk.append && !chunk.artifact.id.is_empty() {
-            continued.insert(chunk.artifact.id.clone());
-        }
-    }
+    keep_open_those_continued(&mut chunks);
     let mut updates = Vec::new();
     for chunk in chunks {
         // A client that takes both for answers would show the text twice.
@@ -140,6 +172,19 @@ fn chunks(update: &Object<'_>, state: State, message: Option<&Message>) -> Resul
         updates.extend(pieces.into_iter().map(Update::Chunk));
     }
     Ok(updates)
+}
+
+/// A chunk is not its artifact's last if a later one in the same update appends to it.
+fn keep_open_those_continued(chunks: &mut [Chunk]) {
+    let mut continued = HashSet::new();
+    for chunk in chunks.iter_mut().rev() {
+        if continued.contains(&chunk.artifact.id) {
+            chunk.last = false;
+        }
+        if chunk.append && !chunk.artifact.id.is_empty() {
+            continued.insert(chunk.artifact.id.clone());
+        }
+    }
 }
 
 fn chunk(raw: &Raw, state: State) -> Result<Chunk> {
@@ -165,55 +210,88 @@ fn has_content(message: Option<&Message>, updates: &[Update]) -> bool {
         )
 }
 
-/// Why this JSON is no answer, if it says so in one of the ways that APIs commonly do.
-pub fn complaint(json: &Raw) -> Option<String> {
-    let fields = read::object(json).ok()?;
-    if !reports_failure(&fields) && !is_unfinished(&fields) {
-        return None;
+fn complaint(json: &Raw, update: &Object<'_>) -> String {
+    let reason = Reason::in_json(json);
+    let mut words = reason.text();
+    if !reason.has_words()
+        && let Some(text) = update.loose_text("text")
+    {
+        words = text;
     }
-    let mut reason = Reason::in_json(json).text();
-    if reason.is_empty() {
-        reason = fields
-            .loose_text("text")
-            .unwrap_or_else(|| "It gave no reason.".into());
+    if words.is_empty() {
+        words = "It gave no reason.".into();
     }
-    Some(match fields.loose_text("status") {
-        Some(status) if is_failed(&status) || is_unfinished(&fields) => {
-            format!("The agent's reply has the status \"{status}\". {reason}")
-        }
-        _ => format!("The agent reported a failure. {reason}"),
+    match strange_status(update).and_then(|status| read::string(status).ok()) {
+        Some(status) => format!("The agent's reply has the status \"{status}\". {words}"),
+        None => format!("The agent reported a failure. {words}"),
+    }
+}
+
+/// Other APIs say how the work stands in these fields. Whatever is there must be known to be good.
+fn sign_of_unfinished_work(update: &Object<'_>) -> Option<&'static str> {
+    if strange_status(update).is_some() {
+        Some("status")
+    } else if Reason::numeric_codes(update).any(|code| !GOOD_CODES.contains(&code)) {
+        Some("code")
+    } else if update.loose("done", read::boolean) == Some(false) {
+        Some("done")
+    } else {
+        None
+    }
+}
+
+/// The `status`, unless it is known to be good.
+pub fn strange_status<'a>(fields: &Object<'a>) -> Option<&'a Raw> {
+    let status = fields.raw("status")?;
+    let word = status.get().trim_matches('"');
+    let is_good = read::is_among(word, &["", "ok", "true"])
+        || read::is_among(word, &DONE_STATUSES)
+        || word.parse().is_ok_and(|code| GOOD_CODES.contains(&code));
+    if is_good { None } else { Some(status) }
+}
+
+/// Taken as progress, such an update would leave the task to wait for an ending that never comes.
+fn seems_to_end(update: &Object<'_>) -> bool {
+    if update.loose("done", read::boolean) == Some(true) {
+        return true;
+    }
+    let Some(status) = update.loose("status", read::string) else {
+        return false;
+    };
+    read::is_among(&status, &DONE_STATUSES)
+        || Label::new(&status).meaning() == Meaning::Failure
+        || matches!(update.loose("status", decode::state), Some(Some(state)) if state.is_at_rest())
+}
+
+fn model_ending(update: &Object<'_>) -> Ending {
+    let Some(reason) = REASON_FIELDS.iter().find_map(|name| update.loose_text(name)) else {
+        return Ending::Stopped;
+    };
+    let mut completion = Completion::default();
+    completion.note_finish(reason);
+    completion.ending()
+}
+
+/// The fields that are no part of an update, and do not merely describe it.
+pub fn unread_fields<'o>(fields: &'o Object<'_>) -> impl Iterator<Item = (&'o str, &'o Raw)> {
+    fields.members().filter(|(name, value)| {
+        !read::is_among(name, &FIELDS) && !Label::new(name).describes_reply() && value.get() != "null"
     })
 }
 
-pub fn reports_failure(fields: &Object<'_>) -> bool {
-    let is_filled = |name| {
-        fields
-            .raw(name)
-            .is_some_and(|value| !read::is_nothing(value))
-    };
-    denies_success(fields)
-        || is_filled("error")
-        || is_filled("errors")
-        || fields
-            .loose_text("status")
-            .is_some_and(|status| is_failed(&status))
+/// Whether an unread field may hold the answer. A count or a flag does so only under a name such as
+/// `result`.
+pub fn may_hide_answer(fields: &Object<'_>) -> bool {
+    unread_fields(fields).any(|(name, value)| {
+        if value.get().starts_with(['"', '{', '[']) {
+            return !read::is_nothing(value);
+        }
+        read::is_among(name, &["result", "answer", "output"])
+    })
 }
 
-fn denies_success(fields: &Object<'_>) -> bool {
-    ["success", "ok"]
-        .iter()
-        .any(|name| fields.loose(name, read::boolean) == Some(false))
-}
-
-fn is_unfinished(fields: &Object<'_>) -> bool {
+pub fn is_filled(fields: &Object<'_>, name: &str) -> bool {
     fields
-        .loose_text("status")
-        .is_some_and(|status| read::is_among(&status, &UNFINISHED_STATUSES))
-}
-
-fn is_failed(status: &str) -> bool {
-    match status.parse::<u16>() {
-        Ok(http_status) => (400..600).contains(&http_status),
-        Err(_) => read::is_among(status, &FAILED_STATUSES),
-    }
+        .raw(name)
+        .is_some_and(|value| !read::is_nothing(value))
 }

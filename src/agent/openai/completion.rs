@@ -1,5 +1,6 @@
 //! Reads a chat completion, whole or in chunks, and says how it ended.
 
+use super::transcript::Transcript;
 use crate::error::{Error, Result, excerpt};
 use crate::json::read::{self, Object, Raw, is_among};
 use crate::json::{Json, object};
@@ -7,6 +8,8 @@ use crate::model::{Ending, Fault};
 use crate::outbound::Reason;
 
 pub const ENDED_EARLY: &str = "The model's stream ended before its answer did.";
+const NOT_UNDERSTOOD: &str =
+    "The model gave no finish reason, and sent something that is no part of an answer.";
 
 // The finish reasons of OpenAI, and of the servers and gateways that copy its API.
 const STOPS: [&str; 7] = [
@@ -43,6 +46,8 @@ const THOUGHTS: [&str; 4] = [
     "redacted_thinking",
     "reasoning_content",
 ];
+/// An object with none of these is no chunk.
+const CHUNK_FIELDS: [&str; 3] = ["choices", "usage", "model"];
 const MAX_TOOL_NAMES: usize = 8;
 const MAX_REFUSAL_BYTES: usize = 16 * 1024;
 
@@ -52,7 +57,12 @@ pub struct Completion {
     usage: Option<Json>,
     finish_reason: Option<String>,
     has_choice: bool,
-    has_words: bool,
+    said: Transcript,
+    has_deltas: bool,
+    /// The escape for the first half of a character, whose second half is in the next chunk.
+    half_character: String,
+    /// The first thing in the stream that was not understood.
+    unread: Option<Vec<u8>>,
     has_reasoned: bool,
     refusal: String,
     /// Present once the model has asked for a tool.
@@ -64,8 +74,12 @@ impl Completion {
     pub fn take(&mut self, json: &[u8]) -> Result<String, Fault> {
         let unreadable = |error: Error| Fault::from(error).with_sample(json);
         let chunk = read::body(json).map_err(unreadable)?;
-        if has_error(&chunk) || chunk.loose_text("object").as_deref() == Some("error") {
+        let is_labelled_error = |name| chunk.loose_text(name).as_deref() == Some("error");
+        if Reason::is_given_in(&chunk) || is_labelled_error("object") || is_labelled_error("type") {
             return Err(reported(json));
+        }
+        if !CHUNK_FIELDS.iter().any(|name| chunk.has(name)) && chunk.members().next().is_some() {
+            self.note_unread(json);
         }
         if let Some(model) = chunk.loose_text("model") {
             self.model = Some(model);
@@ -82,7 +96,7 @@ impl Completion {
             return Ok(String::new());
         };
         if let Some(error) = choice.raw("error")
-            && has_error(choice)
+            && !read::is_nothing(error)
         {
             return Err(reported(error.get().as_bytes()));
         }
@@ -91,29 +105,59 @@ impl Completion {
 
     fn take_choice(&mut self, choice: &Object<'_>) -> Result<String> {
         self.has_choice = true;
-        if let Some(reason) = choice.loose_text("finish_reason") {
+        // Some servers quote the `null` of a chunk that is not the last.
+        if let Some(reason) = choice.loose_text("finish_reason") && reason != "null" {
             self.note_finish(reason);
         }
-        let said = match choice.get("delta", read::object)? {
-            Some(delta) => delta,
-            // Some servers end a stream with the whole message once more.
-            None if self.has_words => return Ok(String::new()),
-            None => choice
-                .get("message", read::object)?
-                .unwrap_or(Object::EMPTY),
-        };
+        let mut text = self.take_said(choice, "delta")?;
+        if text.is_empty() {
+            let message = self.take_said(choice, "message")?;
+            text = self.new_in(&message)?.to_owned();
+        } else {
+            self.has_deltas = true;
+        }
+        self.said.add(&text);
+        Ok(text)
+    }
+
+    fn take_said(&mut self, choice: &Object<'_>, name: &str) -> Result<String> {
+        let said = choice.get(name, read::object)?.unwrap_or(Object::EMPTY);
         if THOUGHTS.iter().any(|name| said.loose_text(name).is_some()) {
             self.has_reasoned = true;
         }
         self.note_refusal(&said);
         self.note_tools(&said);
-        let Some(text) = said.get("content", |raw| self.text(raw))? else {
-            return Ok(String::new());
-        };
-        if !text.trim().is_empty() {
-            self.has_words = true;
+        let text = said.get("content", |raw| self.text(raw))?;
+        Ok(text.unwrap_or_default())
+    }
+
+    /// A `message` is the whole text so far. Only a server that sends no deltas puts pieces there.
+    fn new_in<'m>(&self, message: &'m str) -> Result<&'m str> {
+        match self.said.rest_of(message) {
+            Some(rest) => Ok(rest),
+            None if self.has_deltas && !message.trim().is_empty() => {
+                Err(Error::invalid("differs from the deltas before it").at("message"))
+            }
+            None => Ok(message),
         }
-        Ok(text)
+    }
+
+    /// It may have been an error, so from here on only a finish reason shows that the answer is whole.
+    pub fn note_unread(&mut self, what: &[u8]) {
+        if self.unread.is_none() && !what.is_empty() {
+            self.unread = Some(what.to_vec());
+        }
+    }
+
+    /// What leaves the ending in doubt, if anything does.
+    pub fn doubt(&self) -> Option<&[u8]> {
+        if self.has_finished() {
+            return None;
+        }
+        if !self.half_character.is_empty() {
+            return Some(self.half_character.as_bytes());
+        }
+        self.unread.as_deref()
     }
 
     /// A filter may object after the model has stopped, but nothing makes a bad ending good.
@@ -130,12 +174,36 @@ impl Completion {
 
     fn text(&mut self, content: &Raw) -> Result<String> {
         match content.get().bytes().next() {
-            Some(b'"') => read::string(content),
+            Some(b'"') => self.string(content),
             Some(b'[') => Ok(read::list(content, |block| self.block_text(block))?.concat()),
             Some(b'{') => self.block_text(content),
             // Workers AI sends a token such as `6` or `true` as that JSON value.
             _ => Ok(content.get().to_owned()),
         }
+    }
+
+    /// A server that counts in UTF-16 may cut a character in two: `\ud83d` here, `\ude00` next.
+    fn string(&mut self, content: &Raw) -> Result<String> {
+        const ESCAPE_BYTES: usize = r"\ud83d".len();
+        if self.half_character.is_empty()
+            && let Ok(text) = read::string(content)
+        {
+            return Ok(text);
+        }
+        let unescape = |text: &str| read::string(read::syntax(format!("\"{text}\"").as_bytes())?);
+        let quoted = content.get();
+        let mut spelling = std::mem::take(&mut self.half_character);
+        spelling.extend(quoted.get(1..quoted.len() - 1));
+        let whole = unescape(&spelling);
+        if whole.is_err()
+            && let Some((start, half)) =
+                spelling.split_at_checked(spelling.len().saturating_sub(ESCAPE_BYTES))
+            && half.starts_with(r"\u")
+        {
+            half.clone_into(&mut self.half_character);
+            return unescape(start);
+        }
+        whole
     }
 
     fn block_text(&mut self, block: &Raw) -> Result<String> {
@@ -196,6 +264,9 @@ impl Completion {
         if !self.refusal.trim().is_empty() {
             return Ending::Withheld(self.refusal.clone());
         }
+        if self.doubt().is_some() {
+            return Ending::Broken(NOT_UNDERSTOOD.into());
+        }
         let reason = self.finish_reason.as_deref().unwrap_or("stop");
         if is_among(reason, &FILTERS) {
             return Ending::Withheld(format!(
@@ -226,7 +297,7 @@ impl Completion {
 
     /// What came in place of an answer, if none did.
     pub fn lack(&self) -> Option<&'static str> {
-        if self.has_words {
+        if !self.said.is_blank() {
             None
         } else if self.has_reasoned {
             Some("The model sent only its reasoning (reasoning_content).")
@@ -248,12 +319,6 @@ impl Completion {
 pub fn reported(error: &[u8]) -> Fault {
     let reason = Reason::in_body(error);
     reason.as_fault(format!("The model reported an error. {}", reason.text()))
-}
-
-fn has_error(holder: &Object<'_>) -> bool {
-    holder
-        .raw("error")
-        .is_some_and(|error| !read::is_nothing(error))
 }
 
 #[cfg(test)]

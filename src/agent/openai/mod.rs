@@ -3,6 +3,7 @@
 pub mod completion;
 mod history;
 mod prompt;
+pub mod transcript;
 
 use super::{Attempt, Kind, Run};
 use crate::a2a::card::Profile;
@@ -34,6 +35,7 @@ pub const SETTINGS: &[&str] = &[
 ];
 /// Every attempt writes this one artifact, so a retry replaces partial output.
 const ANSWER: &str = "answer";
+const KEEP_ALIVES: [&str; 3] = ["ping", "heartbeat", "keep-alive"];
 const DEFAULT_HISTORY_BYTES: u32 = 32 * 1024;
 const MAX_HISTORY_BYTES: u32 = 4 * 1024 * 1024;
 
@@ -100,8 +102,9 @@ impl Kind for OpenAi {
             if reply.status != 200 {
                 return Err(reply.fault().await);
             }
-            if http::is_json(&reply.media_type()) {
-                answer.take(&reply.bytes().await?).await?;
+            if reply.is_one_document().await? {
+                let body = reply.bytes().await?;
+                answer.take(&reply.recoded(&body)).await?;
             } else {
                 answer.take_stream(reply.events()).await?;
             }
@@ -150,14 +153,14 @@ impl Kind for OpenAi {
 impl OpenAi {
     async fn ask(&self, run: Run<'_>) -> Result<AgentReply<'_>, Fault> {
         let body = self.body(&run).await?;
-        let task = run.task;
+        let head = run.task;
         // The call may stay open for minutes, and many may be open in one isolate.
         drop(run);
-        let key = task.turn_key().to_string();
+        let key = head.turn_key().to_string();
         let call = Call {
             headers: vec![("accept", http::EVENT_STREAM), ("idempotency-key", &key)],
             body: Some(body),
-            trace: Some(&task.turn.trace),
+            trace: Some(&head.turn.trace),
             ..Call::to(self.endpoint.url.below("/chat/completions"))
         };
         self.endpoint.send(call).await
@@ -217,7 +220,7 @@ impl Answer<'_> {
             let sent = match events.next().await {
                 Ok(Some(sent)) => sent,
                 Ok(None) => {
-                    break Fault::passing(completion::ENDED_EARLY).with_sample(events.stray_line());
+                    break Fault::passing(completion::ENDED_EARLY).with_sample(events.stray_lines());
                 }
                 Err(fault) => break fault,
             };
@@ -225,14 +228,29 @@ impl Answer<'_> {
                 return Err(completion::reported(sent.data.as_bytes()));
             }
             if sent.is_done() {
+                self.completion.note_unread(events.stray_lines());
                 return Ok(());
             }
-            if sent.data.trim().is_empty() {
+            if read::is_among(&sent.name, &KEEP_ALIVES) {
                 continue;
             }
-            match self.take(sent.data.as_bytes()).await {
+            let data = sent.data.trim();
+            if !data.starts_with('{') && !matches!(sent.name.as_str(), "" | "message") {
+                let event = format!("event: {} {data}", sent.name);
+                self.completion.note_unread(event.as_bytes());
+                continue;
+            }
+            if data.is_empty() {
+                continue;
+            }
+            match self.take(data.as_bytes()).await {
+                Ok(()) => {}
                 Err(_) if sent.is_cut => break Fault::passing(completion::ENDED_EARLY),
-                taken => taken?,
+                // A gateway in trouble may put anything into a stream.
+                Err(fault) if fault.code == FailureCode::InvalidAgentResponse => {
+                    return Err(fault.retried());
+                }
+                Err(fault) => return Err(fault),
             }
         };
         // Once the model has said why it stopped, only the usage can be missing.
@@ -260,6 +278,7 @@ impl Answer<'_> {
                 ..Chunk::whole(artifact)
             })]);
         }
-        Ok(ending.outcome(lack, None))
+        let doubt = self.completion.doubt().unwrap_or_default();
+        Ok(ending.outcome_showing(lack, doubt))
     }
 }
