@@ -21,6 +21,37 @@ const callers = await server.callers();
 const WHOLE = "The ferry leaves at nine.";
 const PIECES = ["The ferry", " leaves", " at nine."];
 const THOUGHT = { text: "Let me think.", metadata: { adk_thought: true } };
+const CALL = { data: { name: "times", args: {} }, metadata: { adk_type: "function_call" } };
+const RESULT = { data: { name: "times", response: {} }, metadata: { adk_type: "function_response" } };
+
+/** Texts cut where a model cuts them. */
+const TOKENS = [
+  ["Hello", "!", " The", " ferry", " is", " at", " 9", ".", "30", "."],
+  ["See", " example", ".", "com", " for", " times"],
+  ["It", " costs", " 9", ".", "50", " euros."],
+  ["Times", ":\n", "1", ".", " Nine", ".\n\n", "Bring", " a", " ticket", "."],
+  ["渡轮", "九点", "出发", "。", "请", "带票", "。"],
+  ["1", "0", "10"],
+];
+
+/** The texts of some Messages, and the parts of the answer that they make. */
+const SPEECHES = [
+  ...TOKENS.map((tokens) => [tokens, [tokens.join("")]]),
+  [[WHOLE], [WHOLE]],
+  [
+    [WHOLE, "Bring a ticket."],
+    [WHOLE, "Bring a ticket."],
+  ],
+  [
+    ["Looking into it.", "9:00."],
+    ["Looking into it.", "9:00."],
+  ],
+  [
+    ["Looking into it.", ...PIECES],
+    ["Looking into it.", WHOLE],
+  ],
+  [[...PIECES, WHOLE], [WHOLE]],
+];
 
 const said = (text, messageId = randomUUID()) => ({ messageId, role: "ROLE_AGENT", parts: [{ text }] });
 const artifact = (...parts) => ({ artifactId: "answer", parts });
@@ -86,19 +117,78 @@ function cases(name) {
     working((task) => task.write(WHOLE).then(() => task.become("COMPLETED", WHOLE))),
   );
 
-  for (const [what, history] of [
-    ["one message", [said(WHOLE)]],
-    ["a remark and then a message", [said("Looking into it."), said(WHOLE)]],
-    ["a remark and then chunks", [said("Looking into it."), ...PIECES.map((text) => said(text))]],
-  ]) {
+  for (const [texts, answer] of SPEECHES) {
     gives(
-      `has its answer only in its history, as ${what}`,
-      [WHOLE],
+      `has its answer only in its history, as ${JSON.stringify(texts)}`,
+      answer,
       working((task) => {
-        task.history = history;
+        task.history = texts.map((text) => said(text));
         return task.become("COMPLETED");
       }),
     );
+  }
+
+  gives(
+    "stores a label and two parts, which stay apart",
+    ["Result: Total: 12", "34 skipped"],
+    working((task) => {
+      task.artifacts = [artifact({ text: "Result: " }, { text: "Total: 12" }, { text: "34 skipped" })];
+      return task.become("COMPLETED");
+    }),
+  );
+
+  for (const [what, parts, answer] of [
+    ["call", [CALL], [WHOLE]],
+    ["result", [CALL, RESULT], [undefined, WHOLE]],
+  ]) {
+    gives(
+      `has a tool's ${what} in its artifact, and its answer in its history`,
+      answer,
+      working(async (task) => {
+        await task.output(artifact(...parts));
+        task.history = [{ ...said(""), parts }, said(WHOLE)];
+        await task.become("COMPLETED");
+      }),
+    );
+  }
+
+  test("asks through a long-running tool call, which is passed on", async () => {
+    const question = { ...CALL, metadata: { ...CALL.metadata, adk_is_long_running: true } };
+    const status = { state: "TASK_STATE_INPUT_REQUIRED", message: { ...said(""), parts: [question] } };
+    const job = upstream.script((call) => call.emit({ task: Object.assign(call.openSilently(), { status }).snapshot }));
+    assert.deepEqual((await agent.send(job.prompt)).status.message.parts[0].data, CALL.data);
+  });
+
+  test("completes with nothing after a note that was only polled, which fails with the note", async () => {
+    const job = upstream.script(open);
+    const id = await agent.submit(job.prompt);
+    const { task } = await job.call(0);
+    task.stream?.end();
+    await task.become("WORKING", WHOLE);
+    await agent.when(id, (ours) => textOf(ours.status.message) === WHOLE);
+    await task.become("COMPLETED");
+    assert.ok(assertFailed(await agent.settled(id), "INVALID_AGENT_RESPONSE").includes(WHOLE));
+  });
+
+  for (const [what, answer, goOn] of [
+    ["goes on with its task", WHOLE, (task) => task.finish(WHOLE)],
+    ["leaves its task at the question", "Pier 2 it is", (task, status) => (task.status = status)],
+  ]) {
+    test(`meets an answer with a bare Message, and ${what}`, async () => {
+      let asked;
+      const job = upstream.script(
+        working((task) => task.become("INPUT_REQUIRED", "Which pier?").then(() => (asked = task.status))),
+        async (call) => {
+          const task = call.openSilently();
+          await goOn(task, asked);
+          await call.emit({ message: { ...said("Pier 2 it is"), taskId: task.id } });
+          call.end();
+        },
+      );
+      const { id } = await agent.send(job.prompt);
+      await agent.send("Pier 2", { taskId: id });
+      assert.equal(await agent.answer(id), answer);
+    });
   }
 
   gives(
@@ -184,6 +274,7 @@ function cases(name) {
     ["their own ids", PIECES.map((text) => said(text))],
     ["one id", PIECES.map((text) => said(text, "m"))],
     ["one id and a text that grows", ["The ferry", "The ferry leaves", WHOLE].map((text) => said(text, "m"))],
+    ["one id, twice", [said(WHOLE, "m"), said(WHOLE, "m")]],
     ["the whole text last", [...PIECES, WHOLE].map((text) => said(text))],
     ["the user's own first", [{ ...said("When?"), role: "ROLE_USER" }, said(WHOLE)]],
     ["the id of a task that it does not have", [{ ...said(WHOLE), taskId: "gone" }]],
@@ -203,19 +294,121 @@ function cases(name) {
     assert.deepEqual((await run(broken, (call) => call.bareMessage(WHOLE))).texts, [WHOLE]);
   });
 
-  for (const [what, answer, messages] of [
-    ["chunks with one id", WHOLE, PIECES.map((text) => said(text, "m"))],
-    ["chunks and then the whole text", WHOLE, [...PIECES, WHOLE].map((text) => said(text))],
-    ["a remark and the answer", WHOLE, [said("Looking into it."), said(WHOLE)]],
-    ["a remark and an answer that starts with a digit", "9:00.", [said("Looking into it."), said("9:00.")]],
-    ["a remark and an answer in Chinese", "九点开船。", [said("正在查询。"), said("九点开船。")]],
-    ["a remark and chunks", WHOLE, [said("Looking into it."), ...PIECES.map((text) => said(text))]],
-  ]) {
+  for (const [texts, answer] of SPEECHES) {
+    const messages = texts.map((text) => said(text));
+    const what = JSON.stringify(texts);
+    gives(`streams the bare Messages ${what}`, answer, (call) => emitAll(call, messages).then(() => call.end()));
     gives(
       `streams Messages within a task: ${what}`,
-      [answer],
+      answer,
       working((task, call) => emitAll(call, messages).then(() => task.become("COMPLETED"))),
     );
+  }
+
+  gives(
+    "streams Messages within a task: chunks with one id",
+    [WHOLE],
+    working(async (task, call) => {
+      for (const text of PIECES) await call.emit({ message: said(text, "m") });
+      await task.become("COMPLETED");
+    }),
+  );
+
+  for (const notes of [[WHOLE], PIECES]) {
+    gives(
+      `streams its answer only as the progress notes ${JSON.stringify(notes)}, and keeps no history`,
+      [WHOLE],
+      working(async (task) => {
+        for (const note of notes) await task.become("WORKING", note);
+        await task.become("COMPLETED");
+      }),
+    );
+  }
+
+  for (const where of ["history", "stream"]) {
+    gives(
+      `keeps a progress note in its history, and has its answer in its ${where}`,
+      [WHOLE],
+      working(async (task, call) => {
+        await task.become("WORKING", "Looking into it");
+        task.history = [task.status.message];
+        if (where === "history") task.history.push(said(WHOLE));
+        else await call.emit({ message: said(WHOLE) });
+        await task.become("COMPLETED");
+      }),
+    );
+  }
+
+  test("breaks its stream of Messages and keeps no history, which fails with what came", async () => {
+    const job = upstream.script(
+      working(async (task, call) => {
+        await call.emit({ message: said(PIECES[0]) });
+        await call.event({ jsonrpc: "2.0", id: "1", error: { code: -32000, message: "Shutting down" } });
+        await task.become("COMPLETED");
+      }),
+    );
+    assert.ok(assertFailed(await agent.send(job.prompt), "INVALID_AGENT_RESPONSE").includes(PIECES[0]));
+  });
+
+  for (const [what, ...faults] of [
+    ["a 503", reply(503)],
+    ["a gateway's 404", reply(404, "No route")],
+    ["a 403", reply(403)],
+    ["a gateway's page", reply(200, "<html>Back soon</html>", { "content-type": "text/html" })],
+    ["three 500s", reply(500), reply(500), reply(500)],
+  ]) {
+    for (const [streamed, stream] of [
+      ["nothing", () => {}],
+      ["a remark", (_task, call) => call.emit({ message: said("Looking into it") })],
+      ["the start", (task) => task.write(PIECES[0])],
+    ]) {
+      gives(
+        `streams ${streamed}, completes, and meets GetTask with ${what}`,
+        [WHOLE],
+        working(async (task, call) => {
+          await stream(task, call);
+          task.artifacts = [artifact({ text: WHOLE })];
+          task.faults.get.push(...faults);
+          await task.become("COMPLETED");
+        }),
+      );
+    }
+
+    gives(`streams only a remark that names its task, and meets GetTask with ${what}`, [WHOLE], async (call) => {
+      const task = call.openSilently();
+      task.faults.get.push(...faults);
+      await call.emit({ message: { ...said("Looking into it"), taskId: task.id } });
+      call.end();
+      await task.finish(WHOLE);
+    });
+  }
+
+  for (const [what, code] of [
+    ["task", -32001],
+    ["method", -32601],
+  ]) {
+    const faults = [reply(503), (call) => call.error(code, "Not found")];
+    for (const [size, text] of [
+      ["short", WHOLE],
+      ["long", WHOLE.repeat(4000)],
+    ]) {
+      gives(
+        `streams a ${size} Message and completes, is away, and then has no such ${what}`,
+        [text],
+        working(async (task, call) => {
+          task.faults.get.push(...faults);
+          await call.emit({ message: said(text) });
+          await task.become("COMPLETED");
+        }),
+      );
+
+      gives(`names a task in a ${size} bare Message, is away, and then has no such ${what}`, [text], async (call) => {
+        const task = call.openSilently();
+        task.faults.get.push(...faults);
+        await call.emit({ message: { ...said(text), taskId: task.id } });
+        call.end();
+      });
+    }
   }
 
   gives(

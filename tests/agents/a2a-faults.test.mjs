@@ -94,6 +94,8 @@ function cases(name, upstream) {
     ["a gateway's JSON 404", reply(404, { error: { code: 404, message: "No route" } })],
     ["a 401", reply(401)],
     ["a 500", reply(500)],
+    ["a gateway's own state", reply(200, { state: "starting", message: "Service is waking up" })],
+    ["a gateway's own status", reply(200, { id: "request-7", status: { state: "starting" } })],
     ["a gateway's page", reply(200, "<h1>Back soon</h1>", { "content-type": "text/html" })],
   ]) {
     test(`fails more polls with ${what} than it has attempts, and keeps the task`, async () => {
@@ -104,6 +106,29 @@ function cases(name, upstream) {
       await remote.finish("A map");
       assertCompleted(await agent.settled(id), "A map");
       assert.deepEqual([job.calls.length, remote.calls.cancel.length], [1, 0]);
+    });
+  }
+
+  for (const code of [429, 503]) {
+    test(`answers more sends with the error ${code} than it has attempts, and is waited for`, async () => {
+      const job = upstream.script(...Array(3).fill((call) => call.error(code, "Not now")), answerWith("A map"));
+      assertCompleted(await agent.send(job.prompt), "A map");
+    });
+  }
+
+  for (const [what, fault, code] of [
+    [
+      "a Task that cannot be read",
+      (call) => call.result({ id: call.body.params.id, status: { state: "dozing" } }),
+      "INVALID_AGENT_RESPONSE",
+    ],
+    ["`Method not found`", (call) => call.error(-32601, "Method not found"), "AGENT_ERROR"],
+  ]) {
+    test(`answers a poll with ${what}, which fails the task`, async () => {
+      const { id, remote } = await attach();
+      remote.faults.get.push(fault);
+      remote.stream?.drop();
+      assertFailed(await agent.settled(id), code);
     });
   }
 
@@ -256,6 +281,25 @@ function cases(name, upstream) {
       ],
     );
   });
+
+  for (const event of [
+    "event: keep-alive\ndata: ok",
+    "data: ok",
+    "data: {}",
+    'data: {"result":{"kind":"heartbeat"}}',
+    'data: {"error":{"code":-32000,"message":"shutting down"}}',
+    'data: {"result":{"artifact":{"parts":7}}}',
+    'data: {"result":{"arti',
+  ]) {
+    test(`streams ${JSON.stringify(event)} half-way, and its work goes on`, async () => {
+      const { job, id, remote } = await attach();
+      await remote.write("Half ");
+      await remote.stream.write(`${event}\n\n`);
+      await remote.finish("a map");
+      assertCompleted(await agent.settled(id), "Half a map");
+      assert.deepEqual([job.calls.length, remote.calls.cancel.length], [1, 0]);
+    });
+  }
 
   for (const how of ["drop", "end"]) {
     test(`${how}s its stream half-way, and is re-attached with nothing doubled`, async () => {

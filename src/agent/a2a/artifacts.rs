@@ -1,6 +1,6 @@
 //! Compares an upstream's artifacts with our copies, to pass on only what is new.
 
-use super::speech::meet_at_a_space;
+use super::seams;
 use crate::json::canonical;
 use crate::model::{Artifact, Chunk, Content, Digest, Part, Task};
 use std::collections::{HashMap, HashSet};
@@ -67,37 +67,49 @@ pub fn from_snapshot(
     let mut news = Vec::new();
     for mut artifact in theirs {
         mark_chunks(&mut artifact.parts);
-        let Some(copy) = ours.artifact(&artifact.id) else {
-            news.push(Chunk {
-                last,
-                ..Chunk::whole(artifact)
-            });
-            continue;
+        let difference = match ours.artifact(&artifact.id) {
+            Some(copy) => compare(copy, &artifact, is_streamed),
+            None => Difference::Replace,
         };
-        match added(&copy.parts, &artifact.parts) {
-            Some(parts) if parts.is_empty() && !is_described_anew(copy, &artifact) => {}
-            // Parts that were taken to stand alone have turned out to be chunks.
-            Some(parts)
-                if !parts.is_empty() && copy.wholes().count() > artifact.wholes().count() =>
-            {
-                news.push(Chunk {
-                    last,
-                    ..Chunk::whole(artifact)
-                });
-            }
-            Some(parts) => news.push(Chunk {
+        match difference {
+            Difference::Same => {}
+            Difference::Append(parts) => news.push(Chunk {
                 append: true,
                 last,
                 ..Chunk::whole(Artifact { parts, ..artifact })
             }),
-            None if is_streamed && holds(&copy.parts, &artifact.parts) => {}
-            None => news.push(Chunk {
+            Difference::Replace => news.push(Chunk {
                 last,
                 ..Chunk::whole(artifact)
             }),
         }
     }
     news
+}
+
+/// What brings our copy of an artifact up to date.
+enum Difference {
+    Same,
+    /// With no parts, if only its name or metadata is new.
+    Append(Vec<Part>),
+    Replace,
+}
+
+fn compare(ours: &Artifact, theirs: &Artifact, is_streamed: bool) -> Difference {
+    let Some(parts) = added(&ours.parts, &theirs.parts) else {
+        if is_streamed && holds(&ours.parts, &theirs.parts) {
+            return Difference::Same;
+        }
+        return Difference::Replace;
+    };
+    if parts.is_empty() && !is_described_anew(ours, theirs) {
+        return Difference::Same;
+    }
+    // Parts that were taken to stand alone have turned out to be chunks.
+    if !parts.is_empty() && ours.wholes().count() > theirs.wholes().count() {
+        return Difference::Replace;
+    }
+    Difference::Append(parts)
 }
 
 /// Some servers give no ids, and some draw new ones for each reply. Such an artifact takes the id of
@@ -137,14 +149,21 @@ fn mark_chunks(parts: &mut [Part]) {
     for run in parts.chunk_by_mut(|one, next| one.as_text().is_some() && next.as_text().is_some()) {
         // A stream's last chunk is often empty, as no part of its own would be.
         let has_empty = run.iter().any(|part| part.payload().is_empty());
-        if has_empty
-            || run
-                .array_windows()
-                .any(|[one, next]| meet_at_a_space(one, next))
-        {
-            for part in run.iter_mut().skip(1) {
-                part.continues = true;
-            }
+        // A model's tokens start with their space. One at the end may be only that of a label.
+        let has_tokens = run
+            .iter()
+            .skip(1)
+            .any(|part| part.payload().starts_with(' '));
+        let joins: Vec<bool> = run
+            .array_windows()
+            .map(|[one, next]| {
+                has_empty
+                    || seams::meet_at_a_space(one.payload(), next.payload())
+                    || (has_tokens && !seams::stand_apart(one.payload(), next.payload()))
+            })
+            .collect();
+        for (part, joins) in run.iter_mut().skip(1).zip(joins) {
+            part.continues = joins;
         }
     }
 }

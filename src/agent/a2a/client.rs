@@ -1,14 +1,13 @@
 //! Calls an upstream agent on the binding that its card offers.
 
 use super::discovery::{self, Upstream};
+use super::replies::{self, Reading, Replies};
 use crate::a2a::Method;
-use crate::a2a::errors;
-use crate::agent::a2a::upstream::{self, Address, Binding, Event};
+use crate::agent::a2a::upstream::Address;
 use crate::http;
-use crate::json::{Out, object, read};
-use crate::model::{FailureCode, Fault, Instant, Protocol, Span, Trace};
-use crate::outbound::Reason;
-use crate::outbound::{AgentReply, Call, Endpoint, Events};
+use crate::json::{Out, object};
+use crate::model::{Fault, Instant, Protocol, Span, Trace};
+use crate::outbound::{Call, Endpoint};
 use crate::platform::{self, Url};
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -28,12 +27,6 @@ pub struct Client {
     best_url: Cell<usize>,
     fresh_until: Cell<Instant>,
     quiet_until: Cell<Instant>,
-}
-
-/// The replies to a send.
-pub enum Replies<'a> {
-    One(Box<Event>),
-    Stream(Box<Events<'a>>),
 }
 
 impl Client {
@@ -89,14 +82,19 @@ impl Client {
     }
 
     /// Gets or cancels a task.
-    pub async fn ask(&self, method: Method, task: &Address, trace: &Trace) -> Result<Event, Fault> {
+    pub async fn ask(
+        &self,
+        method: Method,
+        task: &Address,
+        trace: &Trace,
+    ) -> Result<Reading, Fault> {
         let upstream = self.upstream().await?;
         match self
             .call(&upstream, method, task, |_| object! {}, trace)
             .await?
         {
-            Replies::One(event) => Ok(*event),
-            Replies::Stream(mut events) => next_event(&mut events)
+            Replies::One(reading) => Ok(*reading),
+            Replies::Stream(mut events) => replies::next(&mut events)
                 .await?
                 .ok_or_else(|| Fault::passing("The agent's reply was empty.")),
         }
@@ -134,7 +132,11 @@ impl Client {
                 .await
                 .inspect_err(|_| self.doubt_card())?;
             let status = reply.status;
-            match replies(reply, interface.binding).await {
+            match replies::read(reply, interface.binding).await {
+                Ok(Replies::One(reading)) if !matches!(*reading, Reading::Event(_)) => {
+                    self.doubt_card();
+                    return Ok(Replies::One(reading));
+                }
                 Ok(replies) => {
                     self.best_url.set(place);
                     return Ok(replies);
@@ -185,70 +187,4 @@ fn headers(protocol: Protocol, method: Method, trace: &Trace) -> Vec<(&'static s
         headers.push((extensions_header, extensions));
     }
     headers
-}
-
-async fn replies(mut reply: AgentReply<'_>, binding: Binding) -> Result<Replies<'_>, Fault> {
-    if reply.is_success() && reply.media_type() == http::EVENT_STREAM {
-        return Ok(Replies::Stream(Box::new(reply.events())));
-    }
-    if reply.is_success() {
-        return Ok(Replies::One(Box::new(event(&reply.bytes().await?)?)));
-    }
-    let body = reply.error_body().await;
-    let reason = Reason::in_body(&body).text();
-    if binding == Binding::AgentOs && reply.status == 404 && reason == "Task not found" {
-        return Ok(Replies::One(Box::new(Event::Error {
-            code: errors::TASK_NOT_FOUND,
-            message: reason,
-        })));
-    }
-    // A2A's own codes are negative. Any other error with a 404 says only that the route is wrong.
-    match (event(&body), reply.status) {
-        (Ok(Event::Error { code, message }), 400 | 404 | 409)
-            if code < 0 && code != errors::INTERNAL =>
-        {
-            Ok(Replies::One(Box::new(Event::Error { code, message })))
-        }
-        _ => Err(reply.fault_with(&body)),
-    }
-}
-
-pub async fn next_event(events: &mut Events<'_>) -> Result<Option<Event>, Fault> {
-    while let Some(sent) = events.next().await? {
-        if sent.is_done() {
-            break;
-        }
-        if sent.data.trim().is_empty()
-            || matches!(sent.name.as_str(), "ping" | "heartbeat" | "keepalive")
-        {
-            continue;
-        }
-        let decoded = event(sent.data.as_bytes());
-        if sent.is_error() && !matches!(decoded, Ok(Event::Error { .. })) {
-            let message = Reason::in_body(sent.data.as_bytes()).text();
-            return Ok(Some(Event::Error {
-                code: errors::INTERNAL,
-                message,
-            }));
-        }
-        if sent.is_cut && decoded.is_err() {
-            return Err(Fault::passing(
-                "The agent's stream ended in the middle of an event.",
-            ));
-        }
-        return decoded.map(Some);
-    }
-    Ok(None)
-}
-
-fn event(json: &[u8]) -> Result<Event, Fault> {
-    let decoded = read::document(json, read::MAX_PEER_DEPTH).and_then(upstream::event);
-    decoded.map_err(|error| Fault::from(error).with_sample(json))
-}
-
-/// Whether a reply that could not be read was the agent's own, and not some gateway's page.
-pub fn is_garbled_task(fault: &Fault) -> bool {
-    let looks_like_task = |sample: &String| sample.starts_with('{') && sample.contains("\"state\"");
-    fault.code == FailureCode::InvalidAgentResponse
-        && fault.sample.as_ref().is_some_and(looks_like_task)
 }

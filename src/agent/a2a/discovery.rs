@@ -104,56 +104,55 @@ async fn fetch(endpoint: &Endpoint, url: Url) -> Result<Card, Fault> {
 
 fn locate(endpoint: &Endpoint, card: Card, is_at_root: bool) -> Upstream {
     let own = without_card_path(&endpoint.url);
-    let Some(named) = own.join(&card.interface.url) else {
-        return Upstream {
-            card,
-            urls: vec![own],
-            is_elsewhere: false,
-        };
+    let mut upstream = Upstream {
+        card,
+        urls: vec![own.clone()],
+        is_elsewhere: false,
+    };
+    let Some(named) = own.join(&upstream.card.interface.url) else {
+        return upstream;
     };
     endpoint.secrets.add_url(&named);
     // The card at a host's root may be another agent's. Then it only says how the host is spoken to.
     if is_at_root && !named.below("/").path.starts_with(&own.below("/").path) {
-        return Upstream {
-            card,
-            urls: vec![own],
-            is_elsewhere: false,
-        };
+        return upstream;
     }
     if endpoint.is_service() || named.origin() == own.origin() {
-        return Upstream {
-            card,
-            urls: distinct([named, own]),
-            is_elsewhere: false,
-        };
+        upstream.urls = distinct([named, own]);
+        return upstream;
     }
-    let query = if named.query.is_empty() {
-        own.query.clone()
-    } else {
-        named.query.clone()
-    };
-    let rebased = Url {
-        path: named.path.clone(),
-        query,
-        ..own.clone()
-    };
+
+    let mut urls = on_own_origin(&own, &named);
     let is_public = guard::is_public(&named) && named.host != own.host;
-    let may_follow = !endpoint.has_credentials() && (named.is_https() || !own.is_https());
-    let urls = if may_follow && is_public {
-        distinct([named, rebased, own])
-    } else if own.path != "/" && named.path == "/" {
-        // Behind a proxy that strips a prefix, the agent takes itself to be at the root.
-        distinct([own, rebased])
-    } else if may_follow && !guard::is_public(&own) {
-        distinct([rebased, own, named])
-    } else {
-        distinct([rebased, own])
-    };
-    Upstream {
-        card,
-        urls,
-        is_elsewhere: is_public && !may_follow,
+    let is_downgrade = own.is_https() && !named.is_https();
+    if endpoint.has_credentials() || is_downgrade {
+        upstream.is_elsewhere = is_public;
+    } else if is_public {
+        urls.insert(0, named);
+    } else if !guard::is_public(&own) && !is_behind_prefix(&own, &named) {
+        // Both are private, so the card's may be right after all.
+        urls.push(named);
     }
+    upstream.urls = distinct(urls);
+    upstream
+}
+
+/// The card's path on the operator's origin, and the operator's own URL. The likelier is first.
+fn on_own_origin(own: &Url, named: &Url) -> Vec<Url> {
+    let mut rebased = own.clone();
+    rebased.path.clone_from(&named.path);
+    if !named.query.is_empty() {
+        rebased.query.clone_from(&named.query);
+    }
+    if is_behind_prefix(own, named) {
+        return vec![own.clone(), rebased];
+    }
+    vec![rebased, own.clone()]
+}
+
+/// Behind a proxy that strips a prefix, the agent takes itself to be at the root.
+fn is_behind_prefix(own: &Url, named: &Url) -> bool {
+    own.path != "/" && named.path == "/"
 }
 
 /// The agent's URL, where the setting is its card's.

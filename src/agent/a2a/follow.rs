@@ -1,105 +1,137 @@
 //! One run against an upstream: a poll, or a send that is followed for as long as its stream lasts.
 
-use super::client::{self, Client, Replies};
+use super::client::Client;
+use super::link::Unchecked;
 use super::mirror::Mirror;
+use super::replies::{self, Reading, Replies, refusal};
 use crate::a2a::Method;
 use crate::a2a::errors;
 use crate::agent::a2a::upstream::{self, Address, Event, Snapshot};
 use crate::model::time::SECOND;
-use crate::model::{FailureCode, Fault, Message, Outcome, Span, State};
+use crate::model::{FailureCode, Fault, Message, Outcome, Span};
 use crate::outbound::Events;
 use crate::platform;
 
 /// Some upstreams send their answer after their final status, and some never close the stream.
 const AFTERMATH: Span = SECOND;
-/// The pauses before each look at a task whose stream has ended. Its store may be a moment behind.
-const CONFIRMATION_PAUSES: [Span; 3] = [Span::ZERO, Span::millis(100), Span::millis(400)];
 const CONFIRMATION_TIMEOUT: Span = Span::seconds(10);
 
+/// What the upstream itself has said of its task.
+enum Polled {
+    Task(Box<Snapshot>),
+    NoSuchTask,
+    NoSuchMethod,
+}
+
 pub async fn run(client: &Client, mut mirror: Mirror<'_>) -> Result<Outcome, Fault> {
+    if mirror.is_sent() {
+        let polled = poll(client, &mirror).await?;
+        return on_poll(mirror, polled);
+    }
+    // An earlier run may have sent this turn's answer, and died before it could say so.
     if mirror.link.task_id.is_some() {
-        // Also before an answer is sent: an earlier run may have sent it, and died before it could say so.
-        let Some(task) = poll(client, &mirror, &mirror.link.address())
-            .await
-            .map_err(while_it_is_held)?
-        else {
-            return Err(mirror.on_loss()?);
-        };
-        if mirror.is_sent() || mirror.shows_answer(&task) {
-            mirror.on_snapshot(task);
-            return mirror.conclude();
+        match poll(client, &mirror).await? {
+            Polled::Task(task) if mirror.shows_answer(&task) => {
+                mirror.on_snapshot(*task);
+                return mirror.conclude();
+            }
+            Polled::NoSuchTask => return Err(mirror.on_loss()?),
+            Polled::Task(_) | Polled::NoSuchMethod => {}
         }
     }
     match send(client, &mut mirror).await? {
-        Replies::One(event) => {
-            take(&mut mirror, *event)?;
+        Replies::One(reading) => {
+            take(&mut mirror, reading.into_event()?)?;
             if mirror.is_confirmed() {
                 return mirror.conclude();
             }
         }
         Replies::Stream(events) => follow(&mut mirror, *events).await?,
     }
+    mirror.link_to_mentioned();
     if !mirror.is_sent() {
-        return without_task(client, mirror).await;
+        return without_task(mirror);
     }
-    // A stream is not trusted to carry all the output, nor a Message to be the last word.
-    if mirror.rest_state().is_some() || mirror.has_speech() {
-        let can_wait = mirror.keep_last_words()?;
-        mirror.flush().await?;
-        confirm(client, &mut mirror, can_wait).await?;
+    if mirror.is_at_rest() || mirror.has_speech() {
+        return confirm(client, mirror).await;
     }
     mirror.conclude()
 }
 
-/// `None` if the upstream does not have the task.
-async fn poll(
-    client: &Client,
-    mirror: &Mirror<'_>,
-    task: &Address,
-) -> Result<Option<Snapshot>, Fault> {
-    match client
-        .ask(Method::Get, task, &mirror.run.task.turn.trace)
-        .await?
-    {
-        Event::Task(task) => Ok(Some(task)),
+/// Reads the task once the reply is over. A stream is not trusted to carry all the output, nor a
+/// Message to be the last word.
+async fn confirm(client: &Client, mut mirror: Mirror<'_>) -> Result<Outcome, Fault> {
+    mirror.on_reply_end()?;
+    mirror.flush().await?;
+    let polled = match platform::within(CONFIRMATION_TIMEOUT, poll(client, &mirror)).await {
+        Some(polled) => polled,
+        None => Err(Fault::away("The agent did not answer a poll in time.")),
+    };
+    match polled {
+        Ok(polled @ Polled::Task(_)) => on_poll(mirror, polled),
+        // The outcome does not hang on this poll.
+        _ if mirror.link.unchecked.is_none() => mirror.conclude(),
+        Ok(polled) => on_poll(mirror, polled),
+        Err(fault) => {
+            mirror.put_off()?;
+            Err(fault)
+        }
+    }
+}
+
+fn on_poll(mut mirror: Mirror<'_>, polled: Polled) -> Result<Outcome, Fault> {
+    match (polled, mirror.link.unchecked) {
+        // The Messages have left the task as it was, at its old question.
+        (Polled::Task(task), Some(Unchecked::Messages)) if mirror.has_seen(&task.status) => {
+            Ok(mirror.conclude_without_task())
+        }
+        (Polled::Task(task), _) => {
+            mirror.on_snapshot(*task);
+            mirror.conclude()
+        }
+        (_, Some(Unchecked::Messages)) => Ok(mirror.conclude_without_task()),
+        (_, Some(Unchecked::Completion)) => mirror.conclude_on_stream_alone(),
+        (Polled::NoSuchTask, None) => Err(mirror.on_loss()?),
+        (Polled::NoSuchMethod, None) => Err(Fault::lasting(
+            FailureCode::AgentError,
+            "The agent's task cannot be followed: it has no method to get a task.",
+        )),
+    }
+}
+
+/// An upstream that holds the task is worth waiting for, so a poll that fails means that it is away.
+/// Only a Task that is too large or cannot be read will be the same at the next poll.
+async fn poll(client: &Client, mirror: &Mirror<'_>) -> Result<Polled, Fault> {
+    let address = mirror.link.address();
+    let trace = &mirror.run.task.turn.trace;
+    let event = match client.ask(Method::Get, &address, trace).await {
+        Ok(Reading::Garbled { fault, task_id }) if task_id == address.task_id => return Err(fault),
+        Ok(reading) => reading.into_event().map_err(Fault::waited_out)?,
+        Err(fault) if fault.code == FailureCode::TaskTooLarge => return Err(fault),
+        Err(fault) => return Err(fault.waited_out()),
+    };
+    match event {
+        Event::Task(task) => Ok(Polled::Task(Box::new(task))),
+        Event::Error { code, .. } if code == errors::TASK_NOT_FOUND => Ok(Polled::NoSuchTask),
+        Event::Error { code, .. } if upstream::NO_SUCH_METHOD.contains(&code) => {
+            Ok(Polled::NoSuchMethod)
+        }
         Event::Error {
-            code: errors::TASK_NOT_FOUND,
-            ..
-        } => Ok(None),
-        Event::Error { code, message } => Err(refusal(code, &message)),
-        Event::Message { .. } | Event::Status { .. } | Event::Chunk { .. } => Err(Fault::lasting(
-            FailureCode::InvalidAgentResponse,
+            code,
+            message,
+            reason,
+        } => Err(refusal(code, &message, &reason).waited_out()),
+        Event::Message { .. } | Event::Status { .. } | Event::Chunk { .. } => Err(Fault::away(
             "The agent answered a poll with something other than the Task.",
         )),
     }
 }
 
-/// An upstream that holds the task is worth waiting for, whatever a gateway says meanwhile. Only a
-/// task that is too large or cannot be read will be the same at the next poll.
-fn while_it_is_held(fault: Fault) -> Fault {
-    if fault.code == FailureCode::TaskTooLarge || client::is_garbled_task(&fault) {
-        return fault;
-    }
-    fault.waited_out()
-}
-
-fn refusal(code: i64, message: &str) -> Fault {
-    let fault = Fault::lasting(
-        FailureCode::AgentError,
-        format!("The agent answered with error {code}. {message}"),
-    );
-    if code == errors::INTERNAL {
-        fault.retried()
-    } else {
-        fault
-    }
-}
-
 async fn send<'a>(client: &'a Client, mirror: &mut Mirror<'_>) -> Result<Replies<'a>, Fault> {
-    let task = mirror.run.task;
+    let head = mirror.run.task;
     // The upstream sees one client, so nothing that a caller can choose may name another's work there.
     let message = Message {
-        id: task.turn_key().to_string(),
+        id: head.turn_key().to_string(),
         reference_task_ids: Vec::new(),
         ..mirror.run.message()?.clone()
     };
@@ -107,13 +139,13 @@ async fn send<'a>(client: &'a Client, mirror: &mut Mirror<'_>) -> Result<Replies
         .link
         .context_id
         .clone()
-        .unwrap_or_else(|| task.agent_context().to_string());
+        .unwrap_or_else(|| head.agent_context().to_string());
     let address = Address {
         task_id: mirror.link.task_id.clone(),
         context_id: Some(context_id),
     };
     let metadata = mirror.run.content.turn_metadata();
-    let trace = &task.turn.trace;
+    let trace = &head.turn.trace;
     let params = |protocol| {
         upstream::send(
             protocol,
@@ -136,18 +168,25 @@ fn take(mirror: &mut Mirror<'_>, event: Event) -> Result<(), Fault> {
         Event::Status { address, status } => mirror.on_status(address, status),
         Event::Chunk { address, chunk } => mirror.on_chunk(address, chunk),
         Event::Message { address, said } => mirror.on_message(address, said)?,
-        Event::Error { code, message } => return Err(refusal(code, &message)),
+        Event::Error {
+            code,
+            message,
+            reason,
+        } => return Err(refusal(code, &message, &reason)),
     }
     Ok(())
 }
 
 async fn follow(mirror: &mut Mirror<'_>, mut events: Events<'_>) -> Result<(), Fault> {
-    while mirror.rest_state().is_none() {
+    while !mirror.is_at_rest() {
         match take_next(mirror, &mut events).await {
             Ok(true) => {}
             Ok(false) => return Ok(()),
-            // A stream that breaks or falls silent has lost nothing: the task can be polled.
-            Err(fault) if mirror.is_sent() && !fault.is_lasting() => return Ok(()),
+            // Whatever is wrong with the stream, the task itself can be polled.
+            Err(fault) if mirror.is_sent() && fault.code != FailureCode::TaskTooLarge => {
+                mirror.on_broken_stream(fault);
+                return Ok(());
+            }
             Err(fault) => return Err(fault),
         }
     }
@@ -158,26 +197,20 @@ async fn follow(mirror: &mut Mirror<'_>, mut events: Events<'_>) -> Result<(), F
 
 /// Returns false once the stream has ended.
 async fn take_next(mirror: &mut Mirror<'_>, events: &mut Events<'_>) -> Result<bool, Fault> {
-    let Some(event) = client::next_event(events).await? else {
-        return Ok(false);
-    };
-    take(mirror, event)?;
+    match replies::next(events).await? {
+        None => return Ok(false),
+        // Skipped only where a task will show how the work ended. Else it may be an error.
+        Some(Reading::Foreign(_)) if mirror.is_sent() => return Ok(true),
+        Some(reading) => take(mirror, reading.into_event()?)?,
+    }
     if mirror.is_sent() {
         mirror.flush().await?;
     }
     Ok(true)
 }
 
-async fn without_task(client: &Client, mut mirror: Mirror<'_>) -> Result<Outcome, Fault> {
-    if mirror.rest_state().is_some() {
-        return mirror.conclude();
-    }
-    // The SDKs put a task's id in a Message whether or not they go on to make that task.
-    if let Some(address) = mirror.mentioned()
-        && let Ok(Some(task)) = poll_briefly(client, &mirror, address).await
-    {
-        mirror.on_snapshot(task);
-        mirror.keep_last_words()?;
+fn without_task(mirror: Mirror<'_>) -> Result<Outcome, Fault> {
+    if mirror.is_at_rest() {
         return mirror.conclude();
     }
     if mirror.has_speech() || mirror.has_thoughts() {
@@ -188,56 +221,4 @@ async fn without_task(client: &Client, mut mirror: Mirror<'_>) -> Result<Outcome
         "The agent's reply named no task, and held no answer.",
     )
     .retried())
-}
-
-async fn poll_briefly(
-    client: &Client,
-    mirror: &Mirror<'_>,
-    task: &Address,
-) -> Result<Option<Snapshot>, Fault> {
-    let polled = platform::within(CONFIRMATION_TIMEOUT, poll(client, mirror, task)).await;
-    polled.unwrap_or_else(|| Err(Fault::away("The agent did not answer a poll in time.")))
-}
-
-/// Reads the task once its stream is over. `can_wait` is true if a later run would lose nothing that
-/// the stream has said.
-async fn confirm(client: &Client, mirror: &mut Mirror<'_>, can_wait: bool) -> Result<(), Fault> {
-    let is_completed = mirror.rest_state() == Some(State::Completed);
-    let mut trouble = Fault::away(
-        "The agent's stream said that the task had completed, but the task does not show it.",
-    );
-    for pause in CONFIRMATION_PAUSES {
-        platform::sleep(pause).await;
-        match poll_briefly(client, mirror, &mirror.link.address()).await {
-            Ok(Some(task)) => mirror.on_snapshot(task),
-            Ok(None) => {
-                trouble = Fault::lasting(FailureCode::AgentError, "The task was not found there.")
-            }
-            Err(fault) => trouble = fault,
-        }
-        if !is_completed || mirror.is_confirmed() {
-            return Ok(());
-        }
-        if trouble.is_lasting() {
-            break;
-        }
-    }
-    let has_unreadable_task =
-        trouble.code == FailureCode::TaskTooLarge || client::is_garbled_task(&trouble);
-    if has_unreadable_task || (trouble.is_away && can_wait) {
-        return Err(trouble);
-    }
-    // It cannot show its tasks, so the stream is all that there will ever be.
-    if mirror.has_answer() {
-        return Ok(());
-    }
-    trouble.message.insert_str(
-        0,
-        "The agent's stream completed with no answer, and its task could not be read. ",
-    );
-    Err(if trouble.is_lasting() {
-        trouble
-    } else {
-        trouble.waited_out()
-    })
 }

@@ -26,14 +26,32 @@ pub struct Link {
     /// This turn's stream was followed to its final status, so our artifacts are as new as any.
     #[serde(skip_serializing_if = "is_default")]
     pub is_streamed: bool,
-    /// What the stream said last in Messages or in closing. The upstream's task may not keep it.
+    /// What the stream said outside its artifacts and its final status. The upstream's task may not keep it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_words: Option<Message>,
+    /// The message of the stream's final status, likewise.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub closing: Option<Message>,
+    /// The start of the last thing said that may not be a whole answer, such as a progress note.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unchecked: Option<Unchecked>,
+}
+
+/// How a reply ended, where only a look at the upstream's task can tell whether it was the whole answer.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Unchecked {
+    /// It said that the task had completed.
+    Completion,
+    /// It had only Messages. The SDKs put a task's id in one whether or not they go on to make that task.
+    Messages,
 }
 
 impl Link {
-    pub fn of(task: &Head) -> Result<Self> {
-        match &task.checkpoint {
+    pub fn of(head: &Head) -> Result<Self> {
+        match &head.checkpoint {
             Some(note) => json::load(note.text().as_bytes()),
             None => Ok(Self::default()),
         }

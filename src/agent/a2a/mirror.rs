@@ -10,63 +10,65 @@
 //! - The link remembers the last status. A snapshot that still shows the question which has just
 //!   been answered is therefore not taken for a new question.
 
-use super::link::Link;
-use super::speech::{self, Origin, Speech};
+mod outcome;
+
+use super::link::{Link, Unchecked};
+use super::words::{self, Words};
 use super::{Run, artifacts};
 use crate::agent::a2a::upstream::{Address, Said, Snapshot, Status};
 use crate::error::Result;
-use crate::model::{
-    Chunk, Ending, FailureCode, Fault, Message, Outcome, Part, Span, State, Update,
-};
+use crate::model::{Chunk, Digest, Fault, Message, Span, State, Update};
 use crate::platform;
 
-const ONLY_THOUGHTS: &str = "It sent only its model's thoughts (reasoning).";
-const MAX_LOSSES: u32 = 3;
-/// The link is rewritten with every commit.
-const MAX_LAST_WORDS_BYTES: usize = 32 * 1024;
 const QUESTION_PATIENCE: Span = Span::seconds(30);
-const SHORTEST_POLL_GAP: Span = Span::millis(200);
-const LONGEST_POLL_GAP: Span = Span::seconds(30);
 
 pub struct Mirror<'a> {
-    /// Its document gains each chunk that is passed on.
+    /// Its Task gains each chunk that is passed on.
     pub run: Run<'a>,
     pub link: Link,
     stored_link: Link,
     /// What has not been handed to the task yet.
     updates: Vec<Update>,
-    speech: Speech,
-    /// The agent's messages of this turn, as its last snapshot had them.
-    history: Vec<Message>,
-    /// The state in which the upstream has said that this turn is over, and its closing message.
-    rest: Option<(State, Option<Message>)>,
-    /// Whether a snapshot has shown that too, and not only a stream's update.
-    is_confirmed: bool,
-    has_output: bool,
+    words: Words,
+    rest: Option<Rest>,
     has_thoughts: bool,
-    /// The text of the last progress note, which a history keeps as if it were an answer or a reason.
-    last_note: Option<String>,
     /// The task that a Message has named, while no other event has.
     mentioned: Option<Address>,
+}
+
+/// The status by which the upstream has said that this turn is over.
+struct Rest {
+    state: State,
+    closing: Option<Message>,
+    /// It enters the link only with the outcome. Were a question marked as seen before that, a
+    /// crash would leave it unasked.
+    identity: Option<Digest>,
+    /// Whether a snapshot has shown it, and not only a stream's update.
+    is_confirmed: bool,
 }
 
 impl<'a> Mirror<'a> {
     pub fn new(run: Run<'a>) -> Result<Self> {
         let link = Link::of(run.task)?;
-        Ok(Self {
+        let mut mirror = Self {
             stored_link: link.clone(),
             link,
-            last_note: run.content.status.message.as_ref().map(|note| note.text()),
             run,
             updates: Vec::new(),
-            speech: Speech::default(),
-            history: Vec::new(),
+            words: Words::default(),
             rest: None,
-            is_confirmed: false,
-            has_output: false,
             has_thoughts: false,
             mentioned: None,
-        })
+        };
+        if mirror.is_sent() && mirror.link.unchecked == Some(Unchecked::Completion) {
+            mirror.rest = Some(Rest {
+                state: State::Completed,
+                closing: mirror.link.closing.clone(),
+                identity: None,
+                is_confirmed: false,
+            });
+        }
+        Ok(mirror)
     }
 
     /// Whether the upstream has this turn's message in a task of its own.
@@ -74,31 +76,24 @@ impl<'a> Mirror<'a> {
         self.link.task_id.is_some() && self.link.turn == self.run.task.turn.number
     }
 
-    pub fn rest_state(&self) -> Option<State> {
-        self.rest.as_ref().map(|(state, _)| *state)
+    pub fn is_at_rest(&self) -> bool {
+        self.rest.is_some()
     }
 
     pub fn is_confirmed(&self) -> bool {
-        self.is_confirmed
+        self.rest.as_ref().is_some_and(|rest| rest.is_confirmed)
     }
 
     pub fn has_speech(&self) -> bool {
-        !self.speech.is_empty()
+        !self.words.messages.is_empty()
     }
 
     pub fn has_thoughts(&self) -> bool {
         self.has_thoughts
     }
 
-    pub fn mentioned(&self) -> Option<&Address> {
-        self.mentioned.as_ref()
-    }
-
-    /// Whether anything has come that could be this turn's answer.
-    pub fn has_answer(&self) -> bool {
-        let has_closing = matches!(self.rest, Some((_, Some(_))));
-        let has_artifact = self.has_output || self.run.content.turn_has_words;
-        has_closing || has_artifact || self.has_speech() || !self.history.is_empty()
+    pub fn has_seen(&self, status: &Status) -> bool {
+        self.link.seen == Some(status.identity)
     }
 
     /// Whether the upstream has this turn's message, or has moved on without it.
@@ -123,15 +118,13 @@ impl<'a> Mirror<'a> {
             Said::Nothing => return Ok(()),
         };
         if !self.is_sent() {
-            if self.link.task_id.is_none() && address.task_id.is_some() {
+            if address.task_id.is_some() {
                 self.mentioned = Some(address);
             }
-            return self.speech.add(message, Origin::Bare);
-        }
-        if !self.speech.goes_on_in(&message, Origin::Stream) {
+        } else if !self.words.messages.goes_on_in(&message) {
             self.note_remark();
         }
-        self.speech.add(message, Origin::Stream)
+        self.words.messages.add(message)
     }
 
     pub fn on_chunk(&mut self, address: Address, chunk: Option<Chunk>) {
@@ -149,64 +142,96 @@ impl<'a> Mirror<'a> {
         self.link_to(address);
         self.has_thoughts |= status.has_thoughts;
         if !status.state.is_at_rest() {
+            if let Some(note) = &status.message {
+                self.words.add_note(note);
+            }
             return self.on_progress(status);
         }
         self.link.is_streamed = true;
-        self.link.seen = Some(status.identity);
-        self.rest = Some((status.state, status.message));
+        self.rest = Some(Rest {
+            state: status.state,
+            closing: status.message,
+            identity: Some(status.identity),
+            is_confirmed: false,
+        });
     }
 
     pub fn on_snapshot(&mut self, task: Snapshot) {
-        // A question that stays up this long after its answer is being asked again.
-        let is_overdue = self.is_sent() && platform::now() > self.link.since + QUESTION_PATIENCE;
         self.link_to(task.address);
-        let state = task.status.state;
+        if self.link.unchecked == Some(Unchecked::Messages) {
+            self.link.unchecked = None;
+        }
         self.has_thoughts |= task.has_thoughts || task.status.has_thoughts;
-        let is_streamed = self.rest.is_some();
-        if is_streamed && !state.is_at_rest() {
+        let shows_rest = task.status.state.is_at_rest();
+        if self.is_at_rest() && !shows_rest {
             // Its store is behind its stream.
             return;
         }
-        for news in artifacts::from_snapshot(
-            &self.run.content,
-            task.artifacts,
-            state.is_at_rest(),
-            self.link.is_streamed,
-        ) {
+        let ours = &self.run.content;
+        for news in
+            artifacts::from_snapshot(ours, task.artifacts, shows_rest, self.link.is_streamed)
+        {
             self.pass_on(news);
         }
-        if !state.is_at_rest() {
-            return self.on_progress(task.status);
+        if !shows_rest {
+            self.on_progress(task.status);
+        } else if !self.is_answered_question(&task.status) {
+            self.confirm_rest(task.status);
+            self.words.history = task.said;
         }
-        let is_new = self.link.seen != Some(task.status.identity);
-        if !is_streamed && !is_new && !is_overdue && !state.has_ended() {
-            return;
+    }
+
+    /// Whether a snapshot at rest still shows the question of the turn before.
+    fn is_answered_question(&self, status: &Status) -> bool {
+        if status.state.has_ended() {
+            return false;
         }
-        match &mut self.rest {
-            Some((streamed, closing)) if *streamed == state => {
-                *closing = closing.take().or(task.status.message)
-            }
-            // The store still has the question of the turn before.
-            Some(_) if !state.has_ended() => return,
-            _ => self.rest = Some((state, task.status.message)),
+        if let Some(rest) = &self.rest {
+            return rest.state != status.state;
         }
-        self.link.seen = Some(task.status.identity);
-        self.history = task.said;
-        self.is_confirmed = true;
+        // A question that stays up this long after its answer is being asked again.
+        let is_overdue = platform::now() > self.link.since + QUESTION_PATIENCE;
+        self.has_seen(status) && !is_overdue
+    }
+
+    fn confirm_rest(&mut self, status: Status) {
+        let closing = match self.rest.take() {
+            Some(streamed) if streamed.state == status.state => streamed.closing.or(status.message),
+            Some(_) | None => status.message,
+        };
+        self.rest = Some(Rest {
+            state: status.state,
+            closing,
+            identity: Some(status.identity),
+            is_confirmed: true,
+        });
     }
 
     fn on_progress(&mut self, status: Status) {
-        let is_new = self.link.seen.replace(status.identity) != Some(status.identity);
-        if is_new && status.message.is_some() {
+        if self.has_seen(&status) {
+            return;
+        }
+        self.link.seen = Some(status.identity);
+        if let Some(note) = status.message {
             self.note_remark();
-            self.last_note = status.message.as_ref().map(Message::text);
-            self.updates.push(Update::Progress(status.message));
+            self.link.note = Some(words::as_note(&note));
+            self.updates.push(Update::Progress(Some(note)));
+        }
+    }
+
+    /// The stream's Messages may be half an answer now, so they count only as a note.
+    pub fn on_broken_stream(&mut self, fault: Fault) {
+        self.note_remark();
+        if let Some(said) = std::mem::take(&mut self.words.messages).whole() {
+            self.link.note = Some(words::as_note(&said));
+        } else if let Some(sample) = fault.sample {
+            self.link.note = Some(words::as_note(&Message::from_agent(sample)));
         }
     }
 
     /// Something else has followed the last Message, so it is whole, and the task goes on.
     fn note_remark(&mut self) {
-        if let Some(remark) = self.speech.take_note() {
+        if let Some(remark) = self.words.messages.take_note() {
             self.updates.push(Update::Progress(Some(remark)));
         }
     }
@@ -215,36 +240,46 @@ impl<'a> Mirror<'a> {
         if self.is_sent() {
             return;
         }
-        if address.task_id.is_some() {
-            self.link.task_id = address.task_id;
+        self.link = Link {
+            task_id: address.task_id.or(self.link.task_id.take()),
+            context_id: address.context_id.or(self.link.context_id.take()),
+            turn: self.run.task.turn.number,
+            since: platform::now(),
+            seen: self.link.seen,
+            losses: self.link.losses,
+            ..Link::default()
+        };
+    }
+
+    /// After a reply of nothing but Messages, takes the task that they name to be this turn's.
+    pub fn link_to_mentioned(&mut self) {
+        if self.is_sent() || self.is_at_rest() {
+            return;
         }
-        if address.context_id.is_some() {
-            self.link.context_id = address.context_id;
+        if let Some(address) = self.mentioned.take() {
+            self.link_to(address);
+            self.link.unchecked = Some(Unchecked::Messages);
         }
-        self.link.turn = self.run.task.turn.number;
-        self.link.since = platform::now();
-        self.link.is_streamed = false;
-        self.link.last_words = None;
     }
 
     fn pass_on(&mut self, news: Chunk) {
-        self.has_output = true;
         for chunk in news.with_end_apart() {
             self.run.content.add_chunk(chunk.clone());
             self.updates.push(Update::Chunk(chunk));
         }
     }
 
-    /// Hands what is new to the task. The status that ends a turn is stored only with its outcome:
-    /// were a question marked as seen before that, a crash would leave it unasked.
+    /// Hands what is new to the task.
     pub async fn flush(&mut self) -> Result<()> {
-        let seen = self.link.seen;
-        if self.rest.is_some() {
-            self.link.seen = self.stored_link.seen;
-        }
         let updates = self.take_updates()?;
-        self.link.seen = seen;
         self.run.reporter.send(updates).await;
+        Ok(())
+    }
+
+    /// The same, to be stored with what this run returns next.
+    fn flush_with_outcome(&mut self) -> Result<()> {
+        let updates = self.take_updates()?;
+        self.run.reporter.send_with_outcome(updates);
         Ok(())
     }
 
@@ -254,93 +289,5 @@ impl<'a> Mirror<'a> {
             self.stored_link = self.link.clone();
         }
         Ok(std::mem::take(&mut self.updates))
-    }
-
-    /// Keeps what only the stream has said, for a later run. Returns false if it is too long for that.
-    pub fn keep_last_words(&mut self) -> Result<bool> {
-        let words = match &self.rest {
-            Some((_, Some(closing))) => Some(closing),
-            Some((_, None)) | None => self.speech.last(),
-        };
-        let Some(words) = words else { return Ok(true) };
-        if crate::json::save(words)?.len() > MAX_LAST_WORDS_BYTES {
-            return Ok(false);
-        }
-        self.link.last_words = Some(words.clone());
-        Ok(true)
-    }
-
-    /// The turn's outcome, or a sleep until the next poll.
-    pub fn conclude(mut self) -> Result<Outcome, Fault> {
-        if self.rest.is_none() {
-            self.note_remark();
-        }
-        let updates = self.take_updates()?;
-        self.run.reporter.send_with_outcome(updates);
-        let Some((state, closing)) = self.rest.take() else {
-            // A tenth of the time so far, so that a quick task is seen quickly and a long one costs little.
-            let gap = (platform::now() - self.link.since) / 10;
-            return Ok(Outcome::Sleep(
-                gap.clamp(SHORTEST_POLL_GAP, LONGEST_POLL_GAP).as_millis(),
-            ));
-        };
-        let has_artifacts = !self.run.content.artifacts.is_empty();
-        let has_thoughts = self.has_thoughts;
-        let closing = match closing {
-            Some(closing) => Some(closing),
-            None => self.closing_from_speech(state)?,
-        };
-        if state != State::Completed {
-            return Ok(Outcome::Rest(state, closing));
-        }
-        if has_thoughts && !has_artifacts && closing.is_none() {
-            return Ok(Ending::Stopped.outcome(Some(ONLY_THOUGHTS), None));
-        }
-        Ok(Ending::Declared.outcome(None, closing))
-    }
-
-    /// The answer, the question or the reason, where the final status has no message.
-    fn closing_from_speech(self, state: State) -> Result<Option<Message>, Fault> {
-        if state == State::Canceled
-            || (state == State::Completed && self.run.content.turn_has_words)
-        {
-            return Ok(None);
-        }
-        let streamed = self.speech.into_last().or(self.link.last_words);
-        let said = speech::fuller(streamed, Speech::of_history(self.history)?.into_last());
-        if state == State::Failed && said.as_ref().map(Message::text) == self.last_note {
-            return Ok(None);
-        }
-        Ok(said)
-    }
-
-    /// The outcome when the upstream has made no task, and its Messages are all of its reply.
-    pub fn conclude_without_task(self) -> Outcome {
-        let reply = self.speech.into_last();
-        let lack = match &reply {
-            Some(reply) if !reply.parts.iter().all(Part::is_blank) => None,
-            _ if self.has_thoughts => Some(ONLY_THOUGHTS),
-            _ => Some("Its Message was empty."),
-        };
-        Ending::Stopped.outcome(lack, reply)
-    }
-
-    /// The upstream has said that it does not have the task.
-    pub fn on_loss(self) -> Result<Fault> {
-        let message = "The agent has lost the task: it was not found there.";
-        let losses = self.link.losses + 1;
-        // Starting again is safe only while nothing of the lost task has reached the caller.
-        if self.run.task.turn.number > 1
-            || !self.run.content.artifacts.is_empty()
-            || losses >= MAX_LOSSES
-        {
-            return Ok(Fault::lasting(FailureCode::AgentError, message));
-        }
-        self.run.reporter.send_with_outcome([Link {
-            losses,
-            ..Link::default()
-        }
-        .to_update()?]);
-        Ok(Fault::passing(message))
     }
 }

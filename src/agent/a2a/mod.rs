@@ -9,17 +9,18 @@ mod discovery;
 mod follow;
 mod link;
 mod mirror;
+mod replies;
+mod seams;
 mod speech;
 pub mod upstream;
+mod words;
 
 use super::{Attempt, Kind, Run};
 use crate::a2a::Method;
 use crate::a2a::card::Profile;
-use crate::a2a::errors;
 use crate::agent::a2a::upstream::Event;
 use crate::error::Result;
 use crate::json::read::Object;
-use crate::model::Fault;
 use crate::outbound::{Endpoint, HttpUrl};
 use crate::platform::Env;
 use crate::task::Head;
@@ -27,6 +28,7 @@ use client::Client;
 use futures_util::future::LocalBoxFuture;
 use link::Link;
 use mirror::Mirror;
+use replies::Reading;
 use serde::Deserialize;
 
 pub const SETTINGS: &[&str] = &["url", "service", "token_secret", "headers", "card_url"];
@@ -67,25 +69,27 @@ impl Kind for A2a {
         true
     }
 
-    fn cancel<'a>(&'a self, task: &'a Head) -> Attempt<'a, ()> {
+    fn cancel<'a>(&'a self, head: &'a Head) -> Attempt<'a, ()> {
         Box::pin(async move {
-            let address = Link::of(task)?.address();
+            let address = Link::of(head)?.address();
             if address.task_id.is_none() {
                 return Ok(());
             }
-            match self
-                .client
-                .ask(Method::Cancel, &address, &task.turn.trace)
-                .await
-            {
-                Ok(Event::Error {
-                    code: errors::INTERNAL,
-                    ..
-                }) => Err(Fault::passing("The agent had an internal error.")),
-                Err(fault) if !fault.is_lasting() => Err(fault),
+            let trace = &head.turn.trace;
+            let fault = match self.client.ask(Method::Cancel, &address, trace).await {
+                Ok(Reading::Event(Event::Error {
+                    code,
+                    message,
+                    reason,
+                })) => replies::refusal(code, &message, &reason),
+                Ok(_) => return Ok(()),
+                Err(fault) => fault,
+            };
+            if fault.is_lasting() {
                 // It has stopped, or has refused to for good.
-                Ok(_) | Err(_) => Ok(()),
+                return Ok(());
             }
+            Err(fault)
         })
     }
 

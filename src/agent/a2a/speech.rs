@@ -1,38 +1,31 @@
-//! What an upstream says in Messages. It is the answer when no artifact or closing message is.
+//! Makes one Message of an upstream's many.
+//!
+//! Nothing shows whether a Message is a remark or a part of the answer, so all are kept, in order.
+//! Chunks are joined, and texts that stand apart become parts of their own. Words are left out only
+//! where the next Message says them again.
 
+use super::seams;
+use super::upstream::is_tool_result;
 use crate::model::{Content, Fault, MAX_TASK_BYTES, Message, Part};
 
-/// The Messages of one turn. A2A does not say whether two Messages are two remarks or two chunks of one
-/// text, and upstreams send both. So they are grouped by how they read.
+/// A shorter text may repeat what came before it by chance, as `10` does after `1` and `0`.
+const MIN_RESTATED_CHARS: usize = 4;
+
 #[derive(Default)]
 pub struct Speech {
-    /// Each is one remark, or one text whose chunks have been joined.
-    utterances: Vec<Message>,
-    /// How many Messages the last is made of.
-    chunks: usize,
-    last_id: String,
+    utterances: Vec<Utterance>,
     bytes: usize,
-    /// Whether the last has been passed on as a progress note.
+    /// Whether the last utterance has been passed on as a progress note.
     is_noted: bool,
 }
 
-/// Where Messages come from, which says how readily they are taken for chunks.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Origin {
-    /// With no task around them, all of them are the one reply.
-    Bare,
-    Stream,
-    /// A task's history also holds its progress notes.
-    History,
-}
-
 impl Speech {
-    pub fn of_history(messages: Vec<Message>) -> Result<Self, Fault> {
+    pub fn join(messages: &[Message]) -> Result<Option<Message>, Fault> {
         let mut speech = Self::default();
         for message in messages {
-            speech.add(message, Origin::History)?;
+            speech.add(message.clone())?;
         }
-        Ok(speech)
+        Ok(speech.whole())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -40,179 +33,182 @@ impl Speech {
     }
 
     /// Whether this message is more of the last utterance.
-    pub fn goes_on_in(&self, next: &Message, origin: Origin) -> bool {
-        let Some(last) = self.utterances.last() else {
-            return false;
-        };
-        if origin == Origin::Bare {
-            return true;
-        }
-        if !next.id.is_empty() && next.id == self.last_id {
-            return true;
-        }
-        let (Some(end), Some(start)) = (last.parts.last(), next.parts.first()) else {
-            return false;
-        };
-        if meet_at_a_space(end, start) {
-            return true;
-        }
-        let (Some(end), Some(start)) = (end.as_text(), start.as_text()) else {
-            return false;
-        };
-        let is_mid_sentence = !end.ends_with(['.', '!', '?', '…', '。', '！', '？']);
-        let is_known_to_be_cut =
-            self.chunks > 1 || (origin == Origin::Stream && !start.starts_with(char::is_uppercase));
-        let is_next_line = self.chunks > 1 && start.starts_with(char::is_whitespace);
-        (is_mid_sentence && is_known_to_be_cut) || is_next_line
+    pub fn goes_on_in(&self, next: &Message) -> bool {
+        self.utterances
+            .last()
+            .is_some_and(|last| last.is_restated_by(next) || last.goes_on_in(next))
     }
 
-    pub fn add(&mut self, message: Message, origin: Origin) -> Result<(), Fault> {
-        let goes_on = self.goes_on_in(&message, origin);
-        let is_restated = self.is_restated_by(&message);
-        self.last_id.clone_from(&message.id);
+    pub fn add(&mut self, message: Message) -> Result<(), Fault> {
         self.is_noted = false;
-        if is_restated && let Some(earlier) = self.utterances.pop() {
-            self.bytes = self.bytes.saturating_sub(bytes(&earlier));
-        }
         self.bytes += bytes(&message);
+        match self.utterances.last_mut() {
+            Some(last) if last.is_restated_by(&message) => {
+                self.bytes = self.bytes.saturating_sub(bytes(&last.whole));
+                *last = Utterance::new(message);
+            }
+            Some(last) if last.goes_on_in(&message) => last.append(message),
+            Some(_) | None => self.utterances.push(Utterance::new(message)),
+        }
         if self.bytes as u64 > MAX_TASK_BYTES {
             return Err(Fault::too_large());
-        }
-        match self.utterances.last_mut() {
-            Some(last) if goes_on && !is_restated => {
-                append(last, message);
-                self.chunks += 1;
-            }
-            _ => {
-                self.utterances.push(message);
-                self.chunks = 1;
-            }
         }
         Ok(())
     }
 
-    /// Some upstreams end their chunks with the whole text, and some send the whole so far each time.
-    fn is_restated_by(&self, next: &Message) -> bool {
-        let Some([so_far]) = self.utterances.last().map(|last| last.parts.as_slice()) else {
-            return false;
-        };
-        let (Some(so_far), Some(text)) =
-            (so_far.as_text(), next.parts.first().and_then(Part::as_text))
-        else {
-            return false;
-        };
-        let is_whole = self.chunks > 1 && text == so_far;
-        let has_grown =
-            next.id == self.last_id && text.len() > so_far.len() && text.starts_with(so_far);
-        (is_whole || has_grown) && !so_far.trim().is_empty()
-    }
-
     /// The last utterance, once, to show as a progress note.
     pub fn take_note(&mut self) -> Option<Message> {
-        if std::mem::replace(&mut self.is_noted, true) {
+        if self.is_noted {
             return None;
         }
-        self.last().cloned()
+        self.is_noted = true;
+        Some(self.utterances.last()?.whole.clone())
     }
 
-    pub fn last(&self) -> Option<&Message> {
-        self.utterances.last()
+    /// All that was said. What tools returned is left out, unless there is nothing else.
+    pub fn whole(&self) -> Option<Message> {
+        let (last, earlier) = self.utterances.split_last()?;
+        let mut whole = last.whole.clone();
+        let earlier_parts = earlier.iter().flat_map(|each| &each.whole.parts);
+        whole.parts.splice(0..0, earlier_parts.cloned());
+        if !whole.parts.iter().all(is_tool_result) {
+            whole.parts.retain(|part| !is_tool_result(part));
+        }
+        Some(whole)
+    }
+}
+
+/// One remark, or one text whose chunks have been joined.
+struct Utterance {
+    whole: Message,
+    last_id: String,
+    /// The text of the last Message in it.
+    last_chunk: String,
+    /// Each Message in it is longer than the one before, and starts with it.
+    has_only_grown: bool,
+}
+
+impl Utterance {
+    fn new(message: Message) -> Self {
+        Self {
+            last_id: message.id.clone(),
+            last_chunk: message.text(),
+            has_only_grown: true,
+            whole: message,
+        }
     }
 
-    pub fn into_last(mut self) -> Option<Message> {
-        self.utterances.pop()
+    fn shares_id_with(&self, next: &Message) -> bool {
+        !next.id.is_empty() && next.id == self.last_id
+    }
+
+    fn goes_on_in(&self, next: &Message) -> bool {
+        self.shares_id_with(next) || is_chunk_after(&self.last_chunk, next)
+    }
+
+    /// Some upstreams send the whole text so far each time, some end their chunks with the whole
+    /// text, and some send a Message twice.
+    fn is_restated_by(&self, next: &Message) -> bool {
+        let (Some(so_far), Some(text)) = (sole_text(&self.whole), first_text(next)) else {
+            return self.shares_id_with(next) && next.parts == self.whole.parts;
+        };
+        if so_far == text && seams::reads_whole(text) {
+            return true;
+        }
+        if so_far.trim().is_empty() || text.trim().chars().count() < MIN_RESTATED_CHARS {
+            return false;
+        }
+        let is_of_chunks = so_far != self.last_chunk;
+        (is_of_chunks && text.starts_with(so_far)) || self.grows_into(text)
+    }
+
+    fn grows_into(&self, text: &str) -> bool {
+        self.has_only_grown
+            && text.len() > self.last_chunk.len()
+            && text.starts_with(&self.last_chunk)
+    }
+
+    fn append(&mut self, more: Message) {
+        let text = more.text();
+        self.has_only_grown = self.grows_into(&text);
+        self.last_chunk = text;
+        self.last_id = more.id;
+        let mut parts = more.parts.into_iter().peekable();
+        if let Some(end) = self.whole.parts.last_mut()
+            && let Content::Text(so_far) = &mut end.content
+            && let Some(start) = parts.next_if(|part| part.as_text().is_some())
+        {
+            so_far.push_str(start.payload());
+        }
+        self.whole.parts.extend(parts);
+        if more.metadata.is_some() {
+            self.whole.metadata = more.metadata;
+        }
+    }
+}
+
+/// Whether a Message reads as more of the text before it.
+pub fn is_chunk_after(earlier: &str, next: &Message) -> bool {
+    first_text(next).is_some_and(|start| !seams::stand_apart(earlier, start))
+}
+
+fn first_text(message: &Message) -> Option<&str> {
+    message.parts.first()?.as_text()
+}
+
+fn sole_text(message: &Message) -> Option<&str> {
+    match message.parts.as_slice() {
+        [part] => part.as_text(),
+        _ => None,
     }
 }
 
 fn bytes(message: &Message) -> usize {
-    message
-        .parts
-        .iter()
-        .map(|part| part.payload().len() + size_of::<Message>())
-        .sum()
-}
-
-/// What a task's history has is the answer, unless that is only the last chunk of what was streamed.
-pub fn fuller(streamed: Option<Message>, stored: Option<Message>) -> Option<Message> {
-    match (streamed, stored) {
-        (Some(streamed), Some(stored)) if is_tail_of(&stored.text(), &streamed.text()) => {
-            Some(streamed)
-        }
-        (streamed, stored) => stored.or(streamed),
-    }
-}
-
-fn is_tail_of(end: &str, whole: &str) -> bool {
-    whole.len() > end.len() && whole.ends_with(end)
-}
-
-/// Texts that stand alone neither start nor end with a space. Chunks of a model's output mostly do.
-pub fn meet_at_a_space(one: &Part, next: &Part) -> bool {
-    let (Some(one), Some(next)) = (one.as_text(), next.as_text()) else {
-        return false;
-    };
-    one.ends_with(' ') || next.starts_with(' ')
-}
-
-fn append(whole: &mut Message, more: Message) {
-    let mut parts = more.parts.into_iter().peekable();
-    if let Some(Part {
-        content: Content::Text(text),
-        ..
-    }) = whole.parts.last_mut()
-        && let Some(start) = parts.next_if(|part| part.as_text().is_some())
-    {
-        text.push_str(start.payload());
-    }
-    whole.parts.extend(parts);
-    if more.metadata.is_some() {
-        whole.metadata = more.metadata;
-    }
+    let size = |part: &Part| part.payload().len() + size_of::<Message>();
+    message.parts.iter().map(size).sum()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn messages(said: &[(&str, &str)]) -> Vec<Message> {
-        said.iter()
-            .map(|(id, text)| Message {
-                id: (*id).into(),
-                ..Message::from_agent(*text)
-            })
+    fn joined(texts: &[&str]) -> Vec<String> {
+        let messages: Vec<_> = texts.iter().copied().map(Message::from_agent).collect();
+        let whole = Speech::join(&messages).unwrap().unwrap();
+        whole
+            .parts
+            .iter()
+            .map(|part| part.payload().into())
             .collect()
     }
 
-    fn answer(streamed: &[(&str, &str)], stored: &[(&str, &str)]) -> String {
-        let mut speech = Speech::default();
-        for message in messages(streamed) {
-            speech.add(message, Origin::Stream).unwrap();
+    #[test]
+    fn no_word_is_lost_wherever_a_text_is_cut() {
+        let text = "Hello! It costs 9.50, see example.com.\n\n1. 渡轮九点出发。请带票。Bye, bye.";
+        let letters: Vec<char> = text.chars().collect();
+        for size in 1..letters.len() {
+            let chunks: Vec<String> = letters.chunks(size).map(String::from_iter).collect();
+            let chunks: Vec<&str> = chunks.iter().map(String::as_str).collect();
+            assert_eq!(joined(&chunks).concat(), text, "{size}");
         }
-        fuller(
-            speech.into_last(),
-            Speech::of_history(messages(stored)).unwrap().into_last(),
-        )
-        .unwrap()
-        .text()
     }
 
     #[test]
-    fn chunks_are_joined_and_remarks_are_not() {
-        assert_eq!(
-            answer(&[("a", "Looking"), ("b", "Mc"), ("b", "Gee")], &[]),
-            "McGee"
-        );
-        assert_eq!(
-            answer(
-                &[("a", "The fer"), ("b", "ry leaves.")],
-                &[("b", "ry leaves.")]
-            ),
-            "The ferry leaves."
-        );
-        assert_eq!(
-            answer(&[("a", "Looking")], &[("a", "Looking"), ("b", "at nine")]),
-            "at nine"
-        );
-        assert_eq!(answer(&[], &[("a", "At"), ("b", " nine")]), "At nine");
+    fn texts_that_stand_apart_stay_apart() {
+        for texts in [
+            ["Total: 12", "34 skipped"],
+            ["Done.", "Yes"],
+            ["Searching", "It leaves at nine"],
+        ] {
+            assert_eq!(joined(&texts), texts);
+        }
+    }
+
+    #[test]
+    fn only_a_restatement_replaces_what_came_before() {
+        assert_eq!(joined(&["I", "I'm", "I'm here"]), ["I'm here"]);
+        assert_eq!(joined(&["Ni", "ne", "Nine"]), ["Nine"]);
+        assert_eq!(joined(&["1", "10"]), ["110"]);
+        assert_eq!(joined(&["very ", "very ", "late"]), ["very very late"]);
     }
 }

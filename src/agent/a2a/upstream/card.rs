@@ -46,21 +46,11 @@ pub struct Card {
 impl Card {
     pub fn decode(raw: &Raw) -> Result<Self> {
         let card = read::object(raw)?;
-        let listed = card.loose_items("supportedInterfaces", read::object);
-        let additional = card.loose_items("additionalInterfaces", read::object);
-        let interface = (listed
-            .iter()
-            .find_map(|entry| Interface::decode(entry, "1.0")))
-        .or_else(|| Interface::decode(&card, "0.3"))
-        .or_else(|| {
-            additional
-                .iter()
-                .find_map(|entry| Interface::decode(entry, "0.3"))
-        })
-        .or_else(|| Interface::unnamed(&card))
-        .ok_or_else(|| {
-            Error::invalid("Its card offers neither JSON-RPC 1.0 or 0.3 nor HTTP+JSON 1.0.")
-        })?;
+        let Some(interface) = Interface::first_in(&card) else {
+            return Err(Error::invalid(
+                "Its card offers neither JSON-RPC 1.0 or 0.3 nor HTTP+JSON 1.0.",
+            ));
+        };
         Ok(Self {
             streams: card.loose("capabilities", offers_streams).unwrap_or(false),
             interface,
@@ -71,6 +61,24 @@ impl Card {
 }
 
 impl Interface {
+    fn first_in(card: &Object<'_>) -> Option<Self> {
+        for entry in card.loose_items("supportedInterfaces", read::object) {
+            if let Some(protocol) = listed_protocol(&entry)
+                && let Some(interface) = Self::decode(&entry, protocol)
+            {
+                return Some(interface);
+            }
+        }
+        // The rest is the 0.3 shape, in which `protocolVersion` is often the agent's own version.
+        let additional = card.loose_items("additionalInterfaces", read::object);
+        for entry in std::iter::once(card).chain(&additional) {
+            if let Some(interface) = Self::decode(entry, Protocol::V03) {
+                return Some(interface);
+            }
+        }
+        Self::unnamed(card)
+    }
+
     /// For a card that names no URL at all. The agent is then where the settings say.
     fn unnamed(card: &Object<'_>) -> Option<Self> {
         let names_none = card.loose_text("url").is_none()
@@ -87,17 +95,12 @@ impl Interface {
         })
     }
 
-    fn decode(entry: &Object<'_>, default_version: &str) -> Option<Self> {
+    fn decode(entry: &Object<'_>, protocol: Protocol) -> Option<Self> {
         let url = entry.loose_text("url")?;
         let transport = ["protocolBinding", "transport", "preferredTransport"]
             .iter()
             .find_map(|name| entry.loose_text(name));
         let transport = transport.as_deref().unwrap_or("JSONRPC");
-        // In a card of the 0.3 shape, `protocolVersion` is often the agent's own version.
-        let protocol = match entry.loose_text("protocolVersion") {
-            Some(version) if default_version == "1.0" => protocol(&version)?,
-            _ => protocol(default_version)?,
-        };
         let is = |name| read::same_name(name, transport);
         let binding = match protocol {
             Protocol::V03
@@ -118,7 +121,10 @@ impl Interface {
 }
 
 /// The methods of 0.2 are those of 0.3, and a later minor version must serve 1.0.
-fn protocol(version: &str) -> Option<Protocol> {
+fn listed_protocol(entry: &Object<'_>) -> Option<Protocol> {
+    let Some(version) = entry.loose_text("protocolVersion") else {
+        return Some(Protocol::V1);
+    };
     let version = version.trim_start_matches('v');
     if version.starts_with("0.2") {
         return Some(Protocol::V03);

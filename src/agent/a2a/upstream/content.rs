@@ -1,4 +1,4 @@
-//! An upstream's messages and artifacts, less its model's thoughts.
+//! An upstream's messages and artifacts, less its model's thoughts and tool calls.
 
 use crate::a2a::decode;
 use crate::error::Result;
@@ -24,7 +24,7 @@ pub fn message(raw: &Raw) -> Result<Said> {
     if parts.is_empty() {
         return Ok(Said::Nothing);
     }
-    parts.retain(|part| !part.is_thought());
+    parts.retain(|part| !is_thinking(part));
     if parts.is_empty() || is_reasoning(&fields) {
         return Ok(Said::Thoughts);
     }
@@ -35,6 +35,26 @@ pub fn message(raw: &Raw) -> Result<Said> {
         reference_task_ids: fields.loose_items("referenceTaskIds", read::string),
         ..Message::new(Role::Agent, parts)
     }))
+}
+
+/// A thought, or a call to a tool that the agent runs itself. A long-running call is a question to the caller.
+fn is_thinking(part: &Part) -> bool {
+    let marks = marks(part);
+    let is_call = marks.loose_text("adk_type").as_deref() == Some("function_call");
+    let is_long_running = marks.loose("adk_is_long_running", read::boolean) == Some(true);
+    part.is_thought() || (is_call && !is_long_running)
+}
+
+/// What a tool returned. It is seldom the answer, but ADK lets an agent end on it.
+pub fn is_tool_result(part: &Part) -> bool {
+    marks(part).loose_text("adk_type").as_deref() == Some("function_response")
+}
+
+fn marks(part: &Part) -> Object<'_> {
+    match &part.metadata {
+        Some(metadata) => read::object(metadata.raw()).unwrap_or(Object::EMPTY),
+        None => Object::EMPTY,
+    }
 }
 
 /// AgentOS marks the whole message.
@@ -49,10 +69,10 @@ fn is_reasoning(message: &Object<'_>) -> bool {
 pub fn artifact(raw: &Raw) -> Result<Option<Artifact>> {
     let fields = read::object(raw)?;
     let mut parts = parts(&fields)?;
-    if !parts.is_empty() && parts.iter().all(Part::is_thought) {
+    if !parts.is_empty() && parts.iter().all(is_thinking) {
         return Ok(None);
     }
-    parts.retain(|part| !part.is_thought());
+    parts.retain(|part| !is_thinking(part));
     Ok(Some(Artifact {
         name: fields.loose_text("name"),
         description: fields.loose_text("description"),

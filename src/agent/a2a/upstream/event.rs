@@ -1,11 +1,15 @@
 //! An upstream's reply, or an event of its stream, in any binding and version.
 
 use super::content::{self, Said};
-use crate::a2a::{decode, errors};
+use super::error::error;
+use crate::a2a::decode;
 use crate::error::Result;
 use crate::json::read::{self, Object, Raw};
 use crate::model::{Artifact, Chunk, Digest, Instant, Message, Role, State};
 use crate::outbound::Reason;
+
+/// The members in which JSON-RPC and A2A 1.0 wrap an event.
+const WRAPPERS: [&str; 4] = ["result", "task", "statusUpdate", "artifactUpdate"];
 
 #[derive(Debug)]
 pub enum Event {
@@ -26,6 +30,7 @@ pub enum Event {
     Error {
         code: i64,
         message: String,
+        reason: Reason,
     },
 }
 
@@ -61,54 +66,86 @@ pub struct Address {
 
 pub fn event(raw: &Raw) -> Result<Event> {
     let body = read::object(raw)?;
-    if let Some(error) = body.raw("error") {
-        return Ok(self::error(error));
+    if let Some(raw) = body.raw("error") {
+        return Ok(error(raw));
     }
-    if let Some(inner) = ["result", "task", "statusUpdate", "artifactUpdate"]
-        .into_iter()
-        .find(|name| body.has(name))
-    {
-        return body.need(inner, event);
+    if let Some(wrapper) = wrapper(&body) {
+        return body.need(wrapper, event);
     }
     if body.has("parts") {
         return message(raw);
     }
-    let address = Address {
-        task_id: body.loose_text("taskId").or_else(|| body.loose_text("id")),
-        context_id: body.loose_text("contextId"),
-    };
-    if let Some(artifact) = body.get("artifact", content::artifact)? {
-        let append = body.flag("append")?;
-        let last = body.loose("lastChunk", read::boolean).unwrap_or(false);
-        let metadata = body.loose("metadata", read::json_object);
-        return Ok(Event::Chunk {
-            address,
-            chunk: artifact.map(|artifact| Chunk {
-                artifact,
-                append,
-                last,
-                metadata,
-            }),
-        });
+    if body.has("artifact") {
+        return chunk(&body);
     }
     if !body.has("status") && body.has("message") {
         return body.need("message", message);
     }
-    let status = body.need("status", status)?;
-    if !body.has("id") {
-        return Ok(Event::Status { address, status });
+    if body.has("id") {
+        return snapshot(&body).map(Event::Task);
     }
-    let artifacts = body.items("artifacts", content::artifact)?;
+    Ok(Event::Status {
+        address: address(&body),
+        status: body.need("status", status)?,
+    })
+}
+
+/// For JSON that [`event`] cannot read: whose event it claims to be. `None` if it has no event's shape.
+pub fn claimed_address(raw: &Raw) -> Option<Address> {
+    let mut body = read::object(raw).ok()?;
+    // JSON-RPC's wrapper, and then A2A's.
+    for _ in 0..2 {
+        if let Some(wrapper) = wrapper(&body) {
+            body = body.loose(wrapper, read::object)?;
+        }
+    }
+    let has_object = |name| body.loose(name, read::object).is_some();
+    let has_output = body.has("parts") || body.has("artifact") || has_object("message");
+    let is_task = body.has("id") && body.has("status");
+    if !has_output && !is_task && !has_object("status") {
+        return None;
+    }
+    Some(address(&body))
+}
+
+fn wrapper(body: &Object<'_>) -> Option<&'static str> {
+    WRAPPERS.into_iter().find(|name| body.has(name))
+}
+
+fn address(body: &Object<'_>) -> Address {
+    Address {
+        task_id: body.loose_text("taskId").or_else(|| body.loose_text("id")),
+        context_id: body.loose_text("contextId"),
+    }
+}
+
+fn chunk(update: &Object<'_>) -> Result<Event> {
+    let artifact = update.need("artifact", content::artifact)?;
+    let append = update.flag("append")?;
+    Ok(Event::Chunk {
+        address: address(update),
+        chunk: artifact.map(|artifact| Chunk {
+            artifact,
+            append,
+            last: update.loose("lastChunk", read::boolean).unwrap_or(false),
+            metadata: update.loose("metadata", read::json_object),
+        }),
+    })
+}
+
+fn snapshot(task: &Object<'_>) -> Result<Snapshot> {
+    let status = task.need("status", status)?;
+    let artifacts = task.items("artifacts", content::artifact)?;
     let mut snapshot = Snapshot {
-        address,
+        address: address(task),
         status,
         has_thoughts: artifacts.iter().any(Option::is_none),
         artifacts: artifacts.into_iter().flatten().collect(),
         received: Vec::new(),
         said: Vec::new(),
     };
-    read_history(&body, &mut snapshot);
-    Ok(Event::Task(snapshot))
+    read_history(task, &mut snapshot);
+    Ok(snapshot)
 }
 
 /// A bare string in its place is a gateway's error, not an agent's answer.
@@ -161,61 +198,45 @@ fn status(raw: &Raw) -> Result<Status> {
         .get("state", decode::state)?
         .flatten()
         .unwrap_or(State::Working);
-    let said = match status.get("message", content::message) {
-        Ok(said) => said.unwrap_or(Said::Nothing),
-        // A note on progress, or on why the task failed, is no part of an answer.
-        Err(_)
-            if matches!(
-                state,
-                State::Submitted | State::Working | State::Failed | State::Canceled
-            ) =>
-        {
-            Said::Nothing
-        }
-        Err(error) => return Err(error),
-    };
+    let said = status_message(&status, state)?;
     let has_thoughts = matches!(said, Said::Thoughts);
     let message = match said {
         Said::Words(message) => Some(message),
         Said::Thoughts | Said::Nothing => None,
     };
-    let id = message.as_ref().map_or("", |message| &message.id);
-    let text = message.as_ref().map_or_else(String::new, Message::text);
-    // A message's id is identity enough. The time may be stored less precisely than it is streamed.
-    let second = match status
-        .loose_text("timestamp")
-        .and_then(|at| Instant::parse(&at))
-    {
-        Some(at) if id.is_empty() => at.as_seconds_rounded_down(),
-        _ => 0,
-    };
-    let identity = Digest::of(
-        state.name(),
-        &[id.as_bytes(), text.as_bytes(), &second.to_be_bytes()],
-    );
     Ok(Status {
         state,
+        identity: identity(&status, state, message.as_ref()),
         message,
         has_thoughts,
-        identity,
     })
 }
 
-/// HTTP+JSON's errors get the JSON-RPC code of the same meaning.
-fn error(raw: &Raw) -> Event {
-    let fields = read::object(raw).ok();
-    let given = fields
-        .as_ref()
-        .and_then(|error| error.raw("code")?.get().trim_matches('"').parse().ok());
-    let code = match given {
-        Some(404) if raw.get().contains("TASK_NOT_FOUND") => errors::TASK_NOT_FOUND,
-        Some(400) if raw.get().contains("TASK_NOT_CANCELABLE") => errors::NOT_CANCELABLE,
-        None | Some(500..) => errors::INTERNAL,
-        Some(code) => code,
+fn status_message(status: &Object<'_>, state: State) -> Result<Said> {
+    // A note on progress, or on why the task failed, can be done without.
+    let is_note = matches!(
+        state,
+        State::Submitted | State::Working | State::Failed | State::Canceled
+    );
+    let said = if is_note {
+        status.loose("message", content::message)
+    } else {
+        status.get("message", content::message)?
     };
-    let message = fields.and_then(|error| error.loose_text("message"));
-    Event::Error {
-        code,
-        message: message.unwrap_or_else(|| Reason::in_json(raw).text()),
-    }
+    Ok(said.unwrap_or(Said::Nothing))
+}
+
+fn identity(status: &Object<'_>, state: State, message: Option<&Message>) -> Digest {
+    let id = message.map_or("", |message| &message.id);
+    let text = message.map_or_else(String::new, Message::text);
+    let time = status.loose_text("timestamp");
+    // A message's id is identity enough. The time may be stored less precisely than it is streamed.
+    let second = match time.and_then(|at| Instant::parse(&at)) {
+        Some(at) if id.is_empty() => at.as_seconds_rounded_down(),
+        _ => 0,
+    };
+    Digest::of(
+        state.name(),
+        &[id.as_bytes(), text.as_bytes(), &second.to_be_bytes()],
+    )
 }

@@ -5,10 +5,12 @@
 
 mod card;
 mod content;
+mod error;
 mod event;
 mod request;
 
 pub use card::{Binding, Card, Interface};
-pub use content::Said;
-pub use event::{Address, Event, Snapshot, Status, event};
+pub use content::{Said, is_tool_result};
+pub use error::{NO_SUCH_METHOD, agent_os_error};
+pub use event::{Address, Event, Snapshot, Status, claimed_address, event};
 pub use request::send;
