@@ -20,7 +20,7 @@ export function copyModules(build, dir) {
 }
 
 /** Writes the configuration into `dir`, with one edge isolate for each port, and gives its path. */
-export function writeConfig(dir, { ports, vars, services, instrument, cache, v8Flags = [] }) {
+export function writeConfig(dir, { ports, vars, services, instrument, cache, unbound = [], v8Flags = [] }) {
   const embed = (file, content) => {
     writeFileSync(join(dir, file), content);
     return `embed "${file}"`;
@@ -39,10 +39,12 @@ export function writeConfig(dir, { ports, vars, services, instrument, cache, v8F
           : `(name = "${name}", json = ${embed(`${name}.var`, JSON.stringify(value))})`,
       ),
     ...Object.keys(services).map((name) => `(name = "${name}", service = "service-${name}")`),
-    ...Object.entries(OBJECTS).map(
-      ([name, className]) =>
-        `(name = "${name}", durableObjectNamespace = (className = "${className}", serviceName = "edge0"))`,
-    ),
+    ...Object.entries(OBJECTS)
+      .filter(([name]) => !unbound.includes(name))
+      .map(
+        ([name, className]) =>
+          `(name = "${name}", durableObjectNamespace = (className = "${className}", serviceName = "edge0"))`,
+      ),
   ];
   const namespaces = Object.values(OBJECTS).map(
     (name) => `(className = "${name}", uniqueKey = "${name}", enableSql = true)`,

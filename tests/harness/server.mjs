@@ -30,6 +30,7 @@ for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => process.e
  * - `vars`: settings. Strings become text bindings and others JSON; undefined removes a default.
  * - `services`: binding name to the source of a JavaScript Worker.
  * - `instrument`: counts what the objects do, for `stats()`, `resetObjects()` and `replaceObjects()`.
+ * - `unbound`: the names of Durable Object bindings to leave out.
  * - `v8Flags`: flags for workerd's JavaScript engine.
  * - `edges`: how many separate edge isolates serve the same objects, each at one of `urls`.
  * - `cache`: gives the edges one shared Cache API. It is emptied by a restart.
