@@ -4,7 +4,7 @@
 
 use crate::error::{Kind, Result};
 use crate::json::{Out, object};
-use crate::model::{Instant, SeatRequest, Span, Standing, TaskAddress};
+use crate::model::{Clock, Instant, Lane, SeatRequest, Span, Standing, TaskAddress};
 use crate::protocol::TaskCall;
 use crate::queue::{Book, Notice, Step};
 use futures_util::future::join_all;
@@ -13,10 +13,14 @@ use std::cell::Cell;
 /// The pause after a storage fault.
 const PAUSE: Span = Span::seconds(10);
 
-pub trait QueueHost {
+/// An agent's grants go out at least this far apart, divided by its cap. That lets each slot be used
+/// twenty times a second.
+const GRANT_ROUND: Span = Span::millis(50);
+const WIDEST_SPACING: Span = Span::millis(12);
+
+pub trait QueueHost: Clock {
     type Book: Book;
 
-    fn now(&self) -> Instant;
     fn book(&self) -> &Self::Book;
     /// An error undoes all of `work`, its alarm too.
     fn transaction(&self, work: impl FnMut() -> Result<()>) -> Result<()>;
@@ -31,6 +35,7 @@ pub struct Dispatcher<H> {
     host: H,
     /// The alarm, if this instance has set it and it has not rung.
     armed: Cell<Option<Instant>>,
+    next_grant_at: Cell<Instant>,
 }
 
 impl<H: QueueHost> Dispatcher<H> {
@@ -38,6 +43,7 @@ impl<H: QueueHost> Dispatcher<H> {
         Self {
             host,
             armed: Cell::new(None),
+            next_grant_at: Cell::new(Instant::EPOCH),
         }
     }
 
@@ -76,6 +82,9 @@ impl<H: QueueHost> Dispatcher<H> {
 
     /// Returns the notices that follow from the task's answer.
     async fn tell(&self, notice: &Notice) -> Vec<Notice> {
+        if !notice.is_check {
+            self.space_out(&notice.entry.lane).await;
+        }
         self.try_to_tell(notice).await.unwrap_or_else(|error| {
             self.host.log(object! {
                 "event": "delivery_failed",
@@ -85,6 +94,22 @@ impl<H: QueueHost> Dispatcher<H> {
             });
             Vec::new()
         })
+    }
+
+    /// Turns that start together tend to end together. Where their objects share a thread, each
+    /// hand-over then waits for all the others, and they stay in step for good.
+    async fn space_out(&self, lane: &Lane) {
+        let Lane::Agent(agent) = lane else { return };
+        let Some(cap @ 1..) = self.host.cap(agent) else {
+            return;
+        };
+        let now = self.host.now();
+        let at = self.next_grant_at.get().max(now);
+        self.next_grant_at
+            .set(at + (GRANT_ROUND / u64::from(cap)).min(WIDEST_SPACING));
+        if at > now {
+            self.host.sleep(at - now).await;
+        }
     }
 
     async fn try_to_tell(&self, Notice { entry, is_check }: &Notice) -> Result<Vec<Notice>> {

@@ -64,7 +64,7 @@ pub struct Fault {
     /// The start of a reply that could not be understood. It may be an answer, so it is not logged.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sample: Option<String>,
-    /// What the agent's code threw. It is the operator's, so only the log has it.
+    /// What the agent's code or a failed connection threw. It is the operator's, so only the log has it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exception: Option<String>,
 }

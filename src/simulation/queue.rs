@@ -6,7 +6,7 @@ use super::world::World;
 use crate::dispatcher::{Dispatcher, QueueHost};
 use crate::error::{Kind, Result};
 use crate::json::Out;
-use crate::model::{Instant, Lane, Owner, SeatRequest, Standing, TaskAddress};
+use crate::model::{Clock, Instant, Lane, Owner, SeatRequest, Span, Standing, TaskAddress};
 use crate::protocol::framing::ReplyReader;
 use crate::protocol::{Failure, TaskCall};
 use crate::queue::Entry;
@@ -128,12 +128,18 @@ struct SimulatedHost {
     queue: Rc<QueueNode>,
 }
 
-impl QueueHost for SimulatedHost {
-    type Book = MemoryBook;
-
+impl Clock for SimulatedHost {
     fn now(&self) -> Instant {
         self.queue.node.now(&self.world)
     }
+
+    async fn sleep(&self, span: Span) {
+        self.world.executor.sleep(span).await;
+    }
+}
+
+impl QueueHost for SimulatedHost {
+    type Book = MemoryBook;
 
     fn book(&self) -> &MemoryBook {
         &self.queue.book

@@ -12,7 +12,8 @@ const WHOLES: &str = "final result";
 const REPLIES: &str = "message response run stream";
 const PIECES: &str = "text token delta chunk content data answer output block part item";
 /// The last words of the fields that describe a reply, and so cannot be its answer.
-const DESCRIPTIONS: &str = "id at time timestamp duration model type event code reason success ok done";
+const DESCRIPTIONS: &str =
+    "id at time timestamp duration model type event code reason success ok done";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Meaning {
@@ -47,7 +48,12 @@ impl Label {
             spaced.push(letter.to_ascii_lowercase());
         }
         let words = spaced.split(|letter: char| !letter.is_alphanumeric());
-        Self(words.filter(|word| !word.is_empty()).map(String::from).collect())
+        Self(
+            words
+                .filter(|word| !word.is_empty())
+                .map(String::from)
+                .collect(),
+        )
     }
 
     pub fn meaning(&self) -> Meaning {

@@ -76,7 +76,8 @@ impl<'a> Stream<'a> {
         };
         // It may be text that lost its `data:` to a line break, so nothing vouches for it.
         if !events.stray_lines().is_empty() {
-            let fault = Fault::passing("The agent's stream has a line that is no part of an event.");
+            let fault =
+                Fault::passing("The agent's stream has a line that is no part of an event.");
             return Err(fault.with_sample(events.stray_lines()));
         }
         if let Some(whole) = self.text.restated() {
@@ -210,8 +211,8 @@ impl<'a> Stream<'a> {
         } else {
             State::Working
         };
-        let report = update::report(json, default)
-            .map_err(|error| Fault::from(error).with_sample(json))?;
+        let report =
+            update::report(json, default).map_err(|error| Fault::from(error).with_sample(json))?;
         self.owes_end |= fields.has("state");
         if fields.has("text") || fields.has("data") || update::may_hide_answer(fields) {
             self.note = Some(shown(sent));
@@ -343,8 +344,15 @@ impl<'a> Stream<'a> {
 /// An event's `type` or `event`, unless its name already rules it out of the answer.
 fn label_of(sent: &Sent, fields: Option<&Object<'_>>) -> Label {
     // The standard gives this name to an event that has none.
-    let name = Label::new(if sent.name == "message" { "" } else { &sent.name });
-    if matches!(name.meaning(), Meaning::Failure | Meaning::Aside | Meaning::Note) {
+    let name = Label::new(if sent.name == "message" {
+        ""
+    } else {
+        &sent.name
+    });
+    if matches!(
+        name.meaning(),
+        Meaning::Failure | Meaning::Aside | Meaning::Note
+    ) {
         return name;
     }
     match fields.and_then(|fields| fields.loose_text("type").or(fields.loose_text("event"))) {

@@ -6,7 +6,9 @@ use crate::agent::openai::completion::Completion;
 use crate::error::{Error, Result};
 use crate::json::Json;
 use crate::json::read::{self, Object, Raw};
-use crate::model::{Chunk, Content, Ending, FailureCode, Fault, Message, Outcome, Part, Report, Role, State, Update};
+use crate::model::{
+    Chunk, Content, Ending, FailureCode, Fault, Message, Outcome, Part, Report, Role, State, Update,
+};
 use crate::outbound::Reason;
 use std::collections::HashSet;
 
@@ -84,7 +86,8 @@ pub fn report(body: &[u8], default: State) -> Result<Report> {
         return Ok(Report::ending_in(failed));
     }
     if is_completed_by_default && let Some(sign) = sign_of_unfinished_work(&update) {
-        let message = format!("The agent's reply has no `state`, and its `{sign}` is not known to be good.");
+        let message =
+            format!("The agent's reply has no `state`, and its `{sign}` is not known to be good.");
         let fault = Fault::lasting(FailureCode::InvalidAgentResponse, message);
         return Ok(Report::ending_in(Outcome::Fault(fault.with_sample(body))));
     }
@@ -264,7 +267,10 @@ fn seems_to_end(update: &Object<'_>) -> bool {
 }
 
 fn model_ending(update: &Object<'_>) -> Ending {
-    let Some(reason) = REASON_FIELDS.iter().find_map(|name| update.loose_text(name)) else {
+    let Some(reason) = REASON_FIELDS
+        .iter()
+        .find_map(|name| update.loose_text(name))
+    else {
         return Ending::Stopped;
     };
     let mut completion = Completion::default();
@@ -275,7 +281,9 @@ fn model_ending(update: &Object<'_>) -> Ending {
 /// The fields that are no part of an update, and do not merely describe it.
 pub fn unread_fields<'o>(fields: &'o Object<'_>) -> impl Iterator<Item = (&'o str, &'o Raw)> {
     fields.members().filter(|(name, value)| {
-        !read::is_among(name, &FIELDS) && !Label::new(name).describes_reply() && value.get() != "null"
+        !read::is_among(name, &FIELDS)
+            && !Label::new(name).describes_reply()
+            && value.get() != "null"
     })
 }
 

@@ -106,7 +106,9 @@ impl Completion {
     fn take_choice(&mut self, choice: &Object<'_>) -> Result<String> {
         self.has_choice = true;
         // Some servers quote the `null` of a chunk that is not the last.
-        if let Some(reason) = choice.loose_text("finish_reason") && reason != "null" {
+        if let Some(reason) = choice.loose_text("finish_reason")
+            && reason != "null"
+        {
             self.note_finish(reason);
         }
         let mut text = self.take_said(choice, "delta")?;

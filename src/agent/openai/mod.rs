@@ -220,7 +220,8 @@ impl Answer<'_> {
             let sent = match events.next().await {
                 Ok(Some(sent)) => sent,
                 Ok(None) => {
-                    break Fault::passing(completion::ENDED_EARLY).with_sample(events.stray_lines());
+                    break Fault::passing(completion::ENDED_EARLY)
+                        .with_sample(events.stray_lines());
                 }
                 Err(fault) => break fault,
             };

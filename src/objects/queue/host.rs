@@ -5,7 +5,7 @@ use crate::config::Settings;
 use crate::dispatcher::QueueHost;
 use crate::error::{Kind, Result};
 use crate::json::Out;
-use crate::model::{Instant, Span, TaskAddress};
+use crate::model::{Clock, Instant, Span, TaskAddress};
 use crate::platform::{self, Database, Env};
 use crate::protocol::{Objects, TaskCall};
 
@@ -25,12 +25,18 @@ impl Workerd {
     }
 }
 
-impl QueueHost for Workerd {
-    type Book = SqlBook;
-
+impl Clock for Workerd {
     fn now(&self) -> Instant {
         platform::now()
     }
+
+    async fn sleep(&self, span: Span) {
+        platform::sleep(span).await;
+    }
+}
+
+impl QueueHost for Workerd {
+    type Book = SqlBook;
 
     fn book(&self) -> &SqlBook {
         &self.book
