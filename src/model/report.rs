@@ -61,6 +61,10 @@ pub struct Fault {
     pub retry_after: Option<Span>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_away: bool,
+    /// The agent declared the turn completed, and all that is wrong is that no answer came with that.
+    /// So a turn that has output already is completed after all.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lacks_only_output: bool,
     /// The start of a reply that could not be understood. It may be an answer, so it is not logged.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sample: Option<String>,
@@ -76,6 +80,7 @@ impl Fault {
             message: message.into(),
             retry_after: None,
             is_away: false,
+            lacks_only_output: false,
             sample: None,
             exception: None,
         }

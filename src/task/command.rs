@@ -133,12 +133,14 @@ impl Command {
         }
     }
 
-    /// Whether it completes the task.
+    /// Whether it may complete the task.
     pub fn needs_recap(&self) -> bool {
         match self {
-            Self::Report { report, .. } | Self::Callback { report, .. } => {
-                matches!(report.outcome, Some(Outcome::Rest(State::Completed, _)))
-            }
+            Self::Report { report, .. } | Self::Callback { report, .. } => match &report.outcome {
+                Some(Outcome::Rest(state, _)) => *state == State::Completed,
+                Some(Outcome::Fault(fault)) => fault.lacks_only_output,
+                _ => false,
+            },
             _ => false,
         }
     }

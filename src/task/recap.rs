@@ -41,6 +41,10 @@ impl Recap {
         self.output.add_chunk(chunk.clone());
     }
 
+    pub(super) fn has_output(&self) -> bool {
+        self.bytes > 0
+    }
+
     /// The closing message of a turn whose agent gave none.
     pub(super) fn into_message(self) -> Option<Message> {
         let parts: Vec<_> = self.wholes().map(Whole::to_part).collect();

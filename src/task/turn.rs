@@ -1,7 +1,7 @@
 //! A turn: from a user's message, through the agent's runs, to a question or an ending.
 
 use super::change::Draft;
-use super::{Head, Phase, Seat, Submission, Turn, Verdict};
+use super::{Head, Phase, Recap, Seat, Submission, Turn, Verdict};
 use crate::error::{Error, Kind, Result};
 use crate::json::Json;
 use crate::model::{
@@ -206,6 +206,12 @@ impl Draft<'_> {
         self.on_good_settings();
         match outcome {
             Outcome::Rest(state, message) => return self.rest(state, message),
+            Outcome::Fault(fault)
+                if fault.lacks_only_output
+                    && self.recap.as_ref().is_some_and(Recap::has_output) =>
+            {
+                return self.rest(State::Completed, None);
+            }
             Outcome::Fault(fault) => return self.on_fault(fault),
             Outcome::Detach => {
                 self.head.phase = Phase::Detached;

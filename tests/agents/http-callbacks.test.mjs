@@ -29,6 +29,15 @@ const chunk = (text) => ({ artifacts: [{ artifactId: "a", parts: [{ text }], app
 const DONE = { state: "completed", text: "Done." };
 
 describe("callbacks", { concurrency: true }, () => {
+  test("may end with a field of their own, once they have given an answer", async () => {
+    const ending = { state: "completed", jobName: "nightly" };
+    const [answered, silent] = [await start(), await start()];
+    assert.equal(await answered.turn.callback(chunk("At nine.")), 200);
+    for (const { turn } of [answered, silent]) assert.equal(await turn.callback(ending), 200);
+    assertCompleted(await agent.get(answered.id), "At nine.");
+    assertFailed(await agent.get(silent.id), "INVALID_AGENT_RESPONSE");
+  });
+
   test("show in the next poll, and progress stays out of the history", async () => {
     const { id, job, turn } = await start();
     for (const note of ["10%", "60%"]) {

@@ -42,7 +42,10 @@ pub fn decode(body: &[u8], default: State) -> Result<Report> {
         && may_hide_answer(&update)
     {
         let lack = "Only text, data and artifacts are read, and it has other fields instead.";
-        let outcome = Ending::Stopped.outcome_showing(Some(lack), body);
+        let mut outcome = Ending::Stopped.outcome_showing(Some(lack), body);
+        if let Outcome::Fault(fault) = &mut outcome {
+            fault.lacks_only_output = true;
+        }
         return Ok(Report::ending_in(outcome));
     }
     Ok(report)
