@@ -15,6 +15,7 @@ const AGENTS = {
   ...mocks.agents(),
   ...mocks.agents("-twin"),
   brief: { ...mocks.openai.settings, system: "Be brief.", history_bytes: 2500 },
+  unordered: { ...mocks.openai.settings, ordered: false },
 };
 const server = await startServer({ vars: { AGENTS } });
 const callers = await server.callers({ org: "acme" });
@@ -102,6 +103,7 @@ describe("a model's history", { concurrency: true }, () => {
   });
 
   test("leaves out failed, cancelled and running tasks", async () => {
+    const openai = callers.unordered;
     const contextId = randomUUID();
     const first = await chat(openai, contextId);
     await openai.send(mocks.openai.script(reply(400)).prompt, { contextId });
