@@ -4,18 +4,22 @@
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { after, describe, test } from "node:test";
-import { assertCompleted, assertFailed, startServer, stateOf, until } from "../harness/index.mjs";
+import { answerOf, assertCompleted, assertFailed, startServer, stateOf, textOf, until } from "../harness/index.mjs";
 import { accept } from "./mocks/handler.mjs";
 import { answerWith, KINDS, startMocks } from "./mocks/index.mjs";
-import { apiError } from "./mocks/model.mjs";
+import { apiError, begin } from "./mocks/model.mjs";
 import { reply } from "./mocks/scripted.mjs";
 import { open } from "./mocks/upstream.mjs";
 
 const AGENT_KEY = `sk-${randomBytes(16).toString("hex")}`;
+const KEY_START = AGENT_KEY.slice(0, 20);
+/** A placeholder such as local model servers take, which is also a word. */
+const SHORT_KEY = "ollama";
 const mocks = await startMocks();
 const AGENTS = {
   ...mocks.agents("", { token_secret: "AGENT_KEY", attempts: 2 }),
   ...mocks.agents("-open"),
+  ...mocks.agents("-short", { token_secret: "SHORT_KEY" }),
   keyed: { ...mocks.http.settings, url: `${mocks.http.url}/account-1234?key=query-secret` },
   bound: { kind: "a2a", service: "UPSTREAM" },
 };
@@ -28,12 +32,20 @@ const UPSTREAM = `export default {
     return Response.json(request.method === "GET" ? card : { jsonrpc: "2.0", id: "1", error });
   },
 };`;
-const server = await startServer({ vars: { AGENTS, AGENT_KEY }, services: { UPSTREAM } });
+const server = await startServer({ vars: { AGENTS, AGENT_KEY, SHORT_KEY }, services: { UPSTREAM } });
 const callers = await server.callers({ org: "acme" });
 after(() => Promise.all([server.stop(), mocks.close()]));
 
 function assertHidden(text, mock) {
   for (const secret of [AGENT_KEY, mock.host]) assert.ok(!text.includes(secret), text);
+}
+
+/** Checks a task in two dialects, and the log once it has a line on how the task ended. */
+async function assertNowhere(secret, agent, id) {
+  await until(() => server.logEntries().some((line) => line.task_id === id && line.state === "failed"));
+  const shown = [JSON.stringify(await agent.get(id)), (await agent.api.get(`/a2a/tasks/${id}`)).text];
+  for (const text of shown) assert.ok(!text.includes(secret), text);
+  assert.ok(!server.logs().includes(secret), "the log has it");
 }
 
 function cases(kind) {
@@ -80,6 +92,38 @@ function cases(kind) {
       assert.ok(!text.includes("AGENT_KEY"));
     }
   });
+
+  test("has its token hidden in an answer, where its address stays", async () => {
+    const id = await agent.submit(mock.script(answerWith(`Use ${AGENT_KEY} at ${mock.url}.`)).prompt);
+    assert.equal(await agent.answer(id), `Use [hidden] at ${mock.url}.`);
+  });
+
+  test("keeps a short key in an answer", async () => {
+    const short = callers[`${kind}-short`];
+    const id = await short.submit(mock.script(answerWith(`Run ${SHORT_KEY} serve.`)).prompt);
+    assert.equal(await short.answer(id), `Run ${SHORT_KEY} serve.`);
+  });
+
+  for (const status of [401, 500]) {
+    test(`shows nothing of its key after a ${status} that quotes the start of it`, async () => {
+      const id = await agent.submit(mock.script(reply(status, apiError(`Bad key: ${KEY_START}...`))).prompt);
+      await assertNowhere(KEY_START, agent, id);
+    });
+  }
+
+  for (const statuses of [
+    [500, 500],
+    [503, 500, 500],
+  ]) {
+    test(`that runs out of attempts with ${statuses} has each call counted`, async () => {
+      const job = mock.script(...statuses.map((status) => reply(status)));
+      const task = await agent.api.finished(await agent.submit(job.prompt));
+      assert.deepEqual(
+        [task.status, task.attempts.count, job.calls.length],
+        ["failed", statuses.length, statuses.length],
+      );
+    });
+  }
 
   const careless = `The key ${AGENT_KEY} is not valid for ${mock.url}/v1 (${mock.host}).`;
   const ownError = {
@@ -134,6 +178,55 @@ describe("an agent", { concurrency: true }, () => {
     assert.equal(task.status.message.parts.find((part) => part.data).data.tries, 3);
     assertHidden(JSON.stringify(task), mocks.http);
   });
+
+  test("http: the token is hidden in a note, an artifact and a question, which keeps its link", async () => {
+    const job = mocks.http.script(accept);
+    const id = await callers.http.submit(job.prompt);
+    const call = await job.call(0);
+    const parts = (key) => [{ text: `Key ${key}` }, { data: { key } }];
+    await call.callback({ text: `Using ${AGENT_KEY}`, artifacts: [{ artifactId: "a", parts: parts(AGENT_KEY) }] });
+    const working = await callers.http.get(id);
+    assert.equal(textOf(working.status.message), "Using [hidden]");
+    assert.deepEqual(working.artifacts[0].parts, parts("[hidden]"));
+
+    await call.callback({ state: "input-required", text: `Is ${AGENT_KEY} yours? See ${mocks.http.url}/approve` });
+    const asking = await callers.http.get(id);
+    assert.equal(textOf(asking.status.message), `Is [hidden] yours? See ${mocks.http.url}/approve`);
+    assert.ok(!JSON.stringify(asking).includes(AGENT_KEY));
+  });
+
+  test("a2a: the token is hidden in a note and a question, which keeps its link", async () => {
+    const job = mocks.a2a.script(open);
+    const id = await callers.a2a.submit(job.prompt);
+    const { task } = await job.call(0);
+    await task.become("WORKING", `Using ${AGENT_KEY}`);
+    await callers.a2a.when(id, ({ status }) => textOf(status.message) === "Using [hidden]");
+    await task.become("INPUT_REQUIRED", `Is ${AGENT_KEY} yours? See ${mocks.a2a.url}/approve`);
+    const asking = await callers.a2a.settled(id);
+    assert.equal(textOf(asking.status.message), `Is [hidden] yours? See ${mocks.a2a.url}/approve`);
+  });
+
+  test("openai: the token is hidden in an answer that streams it in pieces", async () => {
+    const job = mocks.openai.script(begin("Use ", AGENT_KEY.slice(0, 10)));
+    const id = await callers.openai.submit(job.prompt);
+    await callers.openai.when(id, (task) => answerOf(task).startsWith("Use"));
+    await job.calls[0].answer(...AGENT_KEY.slice(10).match(/.{1,4}/g), ".");
+    assert.equal(await callers.openai.answer(id), "Use [hidden].");
+  });
+
+  for (const [how, fail] of Object.entries({
+    "a 400": (call, text) => call.reply(400, apiError(text)),
+    "a 500": (call, text) => call.reply(500, text, { "content-type": "text/plain" }),
+    "a reply": (call, text) => call.reply(200, { state: "failed", text }),
+    "a callback": (call, text) => call.callback({ state: "failed", text }),
+  })) {
+    test(`http: ${how} that fails the task shows neither the callback's token nor the start of the key`, async () => {
+      const job = mocks.http.script((call) => fail(call, `No ${call.body.callback.token} for ${KEY_START}...`));
+      const id = await callers.http.submit(job.prompt);
+      const { token } = (await job.call(0)).body.callback;
+      for (const secret of [token, KEY_START]) await assertNowhere(secret, callers.http, id);
+    });
+  }
 
   test("a2a: a failure's metadata shows no address or secret", async () => {
     const metadata = { at: mocks.a2a.url, key: AGENT_KEY, tries: 3 };
