@@ -13,6 +13,8 @@ pub struct Mark {
     pub end: u64,
     /// Anything but a chunk from the middle of an artifact.
     pub milestone: bool,
+    /// A question or the ending.
+    pub ends_turn: bool,
     /// The artifact that the entry starts or replaces.
     pub artifact: Option<String>,
     begins_turn: bool,
@@ -28,6 +30,7 @@ impl Mark {
             seq: entry.seq,
             end,
             milestone: true,
+            ends_turn: false,
             artifact: None,
             begins_turn: false,
             is_quiet: false,
@@ -43,6 +46,7 @@ impl Mark {
             Event::Status(status) => {
                 mark.is_quiet = status.repeats;
                 mark.milestone = !status.repeats;
+                mark.ends_turn = mark.milestone && status.state.is_at_rest();
             }
             Event::Chunk(chunk) if chunk.append => mark.milestone = chunk.last,
             Event::Chunk(chunk) => mark.artifact = Some(chunk.artifact.id.clone()),
@@ -58,6 +62,7 @@ pub struct Outline {
     pub turn_begun_by: Seq,
     ends: Vec<u64>,
     milestones: Vec<Seq>,
+    turn_ends: Vec<Seq>,
     artifacts: HashSet<String>,
     receipts: HashMap<RetryKey, Receipt>,
 }
@@ -70,6 +75,9 @@ impl Outline {
         }
         if mark.milestone {
             self.milestones.push(mark.seq);
+        }
+        if mark.ends_turn {
+            self.turn_ends.push(mark.seq);
         }
         self.artifacts.extend(mark.artifact);
         self.receipts
@@ -99,6 +107,16 @@ impl Outline {
             later.first()
         };
         next.copied()
+    }
+
+    pub fn newest_milestone(&self) -> Option<Seq> {
+        self.milestones.last().copied()
+    }
+
+    /// The first question or ending from this entry on.
+    pub fn turn_end_from(&self, seq: Seq) -> Option<Seq> {
+        let place = self.turn_ends.partition_point(|end| *end < seq);
+        self.turn_ends.get(place).copied()
     }
 
     pub fn has_artifact(&self, id: &str) -> bool {

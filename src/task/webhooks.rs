@@ -1,4 +1,8 @@
 //! Each webhook is a cursor into the log, so a backlog takes no storage.
+//!
+//! A 0.3 delivery is the whole task, so to send one for each step would cost the square of the job.
+//! A large task's progress is therefore paced: a webhook may be sent a multiple of the task's size,
+//! and beyond that only so many bytes a second. Questions and the ending are never held back.
 
 use super::Mark;
 use super::change::Draft;
@@ -13,6 +17,11 @@ const MAX_WEBHOOKS: usize = 10;
 const MAX_BACKLOG: Seq = 1000;
 /// Each 0.3 delivery costs as much as the whole task, and says all that the ones before it would.
 const MAX_TASKS_BACKLOG: usize = 16;
+/// Up to this size a task is not paced. Sizes are the log's, all of which a delivery has to read.
+const SMALL_TASK_BYTES: u64 = 64 * 1024;
+/// How many times its size a larger task may send before its progress is held back.
+const UNPACED_COPIES: u64 = 8;
+const PACED_BYTES_PER_SECOND: u64 = 16 * 1024;
 const FAILURES_WHEN_DOWN: u32 = 5;
 const GIVE_UP_AFTER: Span = DAY;
 
@@ -24,6 +33,40 @@ pub struct Hook {
     /// Stored before it is sent, so that every try has the same id and body.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub next: Option<Delivery>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pace: Pace,
+}
+
+/// What a 0.3 webhook has been sent since its task grew large.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+struct Pace {
+    bytes: u64,
+    /// When the last delivery will have been paid for in time.
+    pause_until: Instant,
+}
+
+impl Pace {
+    fn on_sent(&mut self, size: u64, now: Instant) {
+        if size > SMALL_TASK_BYTES {
+            self.bytes += size;
+            self.pause_until = now + Span::seconds(size / PACED_BYTES_PER_SECOND);
+        }
+    }
+
+    fn allows(self, size: u64, now: Instant) -> bool {
+        self.bytes + size <= UNPACED_COPIES * size || now >= self.pause_until
+    }
+
+    /// The delivery of a milestone that does not end a turn.
+    fn progress(self, seq: Seq, size: u64, now: Instant) -> Delivery {
+        if self.allows(size, now) {
+            return Delivery::new(seq, now);
+        }
+        Delivery {
+            is_held: true,
+            ..Delivery::new(seq, self.pause_until)
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,6 +75,9 @@ pub struct Delivery {
     /// Stands in for skipped events, so it carries the whole task.
     #[serde(default, skip_serializing_if = "is_default")]
     pub catches_up: bool,
+    /// Progress that was put off by the pace.
+    #[serde(default, skip_serializing_if = "is_default")]
+    is_held: bool,
     pub retry: Retry,
     since: Instant,
 }
@@ -41,9 +87,15 @@ impl Delivery {
         Self {
             seq,
             catches_up: false,
+            is_held: false,
             retry: Retry::at(now),
             since: now,
         }
+    }
+
+    /// Once it is due it may be on its way, and a newer one could overtake it.
+    fn may_be_replaced(self, now: Instant) -> bool {
+        self.is_held && now < self.since
     }
 }
 
@@ -68,6 +120,7 @@ impl Draft<'_> {
         }) = replaced
         {
             next = Some(Delivery {
+                is_held: false,
                 retry: Retry::at(self.now),
                 since: self.now,
                 ..owed
@@ -81,6 +134,7 @@ impl Draft<'_> {
             config,
             serial: head.hooks_made,
             next,
+            pace: Pace::default(),
         });
         Ok(())
     }
@@ -90,10 +144,16 @@ impl Draft<'_> {
             return;
         }
         for hook in &mut self.head.hooks {
-            // 0.3 sends the whole task each time: doing so for every chunk would be quadratic.
-            let is_wanted = mark.milestone || hook.config.protocol == Protocol::V1;
-            if is_wanted && hook.next.is_none() {
+            if hook
+                .next
+                .is_some_and(|owed| !owed.may_be_replaced(self.now))
+            {
+                continue;
+            }
+            if hook.config.protocol == Protocol::V1 || mark.ends_turn {
                 hook.next = Some(Delivery::new(mark.seq, self.now));
+            } else if mark.milestone {
+                hook.next = Some(hook.pace.progress(mark.seq, mark.end, self.now));
             }
         }
     }
@@ -102,8 +162,15 @@ impl Draft<'_> {
         let Some(hook) = self.head.hooks.iter().find(|hook| hook.serial == serial) else {
             return;
         };
+        let mut pace = hook.pace;
         let next = match hook.next {
-            Some(sent) if sent.seq == seq && ok => self.after_success(hook.config.protocol, seq),
+            Some(sent) if sent.seq == seq && ok => match hook.config.protocol {
+                Protocol::V1 => self.event_after(seq),
+                Protocol::V03 => {
+                    pace.on_sent(self.outline.end_of(seq), self.now);
+                    self.task_after(seq, pace)
+                }
+            },
             Some(sent) if sent.seq == seq => self.after_failure(sent),
             // The webhook has been replaced meanwhile.
             _ => return,
@@ -115,16 +182,28 @@ impl Draft<'_> {
             .find(|hook| hook.serial == serial)
         {
             hook.next = next;
+            hook.pace = pace;
         }
     }
 
-    fn after_success(&self, protocol: Protocol, sent: Seq) -> Option<Delivery> {
-        let following = match protocol {
-            Protocol::V1 if sent < self.head.seq => sent + 1,
-            Protocol::V1 => return None,
-            Protocol::V03 => self.outline.milestone_after(sent, MAX_TASKS_BACKLOG)?,
-        };
-        Some(Delivery::new(following, self.now))
+    fn event_after(&self, sent: Seq) -> Option<Delivery> {
+        if sent >= self.head.seq {
+            return None;
+        }
+        Some(Delivery::new(sent + 1, self.now))
+    }
+
+    fn task_after(&self, sent: Seq, pace: Pace) -> Option<Delivery> {
+        let outline = self.outline;
+        let following = outline.milestone_after(sent, MAX_TASKS_BACKLOG)?;
+        if pace.allows(outline.end_of(following), self.now) {
+            return Some(Delivery::new(following, self.now));
+        }
+        if let Some(turn_end) = outline.turn_end_from(following) {
+            return Some(Delivery::new(turn_end, self.now));
+        }
+        let newest = outline.newest_milestone()?;
+        Some(pace.progress(newest, outline.end_of(newest), self.now))
     }
 
     fn after_failure(&self, sent: Delivery) -> Option<Delivery> {

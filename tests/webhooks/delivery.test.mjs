@@ -122,6 +122,38 @@ describe("webhook delivery", { concurrency: true, timeout: 150_000 }, () => {
     assert.equal(hook.accepted.length, 2);
   });
 
+  test("a fast 0.3 receiver is sent a few times a large task's size, with its question and its ending", async () => {
+    const hook = endpoint();
+    const caller = api.a2a("puppet", LEGACY);
+    const { id } = await caller.start("work", {}, notify(hook.url));
+    const turn = await puppet.turn(id);
+    const [steps, text] = [250, "x".repeat(8000)];
+    for (let step = 0; step < steps; step++) {
+      await turn.update({
+        text: `step ${step}`,
+        artifacts: [{ artifactId: "answer", parts: [{ text }], append: true }],
+      });
+    }
+    await turn.update({ state: "input-required", text: "More?" });
+    await hook.receives("input-required");
+    await caller.cancel(id);
+    await hook.receives("canceled");
+    const sizes = hook.requests.map((request) => request.text.length);
+    const copies = sizes.reduce((sum, size) => sum + size) / sizes.at(-1);
+    assert.ok(sizes.at(-1) > steps * text.length);
+    assert.ok(copies < 15, `${copies} times the task, in ${sizes.length} deliveries`);
+  });
+
+  test("a large task's newest note reaches 0.3 though nothing follows it", async () => {
+    const hook = endpoint();
+    const { id } = await api.a2a("puppet", LEGACY).start("work", {}, notify(hook.url));
+    const turn = await puppet.turn(id);
+    await turn.append("x".repeat(70_000));
+    for (let step = 0; step <= 30; step++) await turn.update({ text: `step ${step}` });
+    await until(() => hook.requests.at(-1)?.text.includes("step 30"), { timeout: 90_000 });
+    assert.ok(hook.requests.length < 20, `${hook.requests.length} deliveries`);
+  });
+
   test("after two 503s with a restart between, every event arrives in order, with a stable id", async (t) => {
     const crashing = await startServer({ vars });
     t.after(() => crashing.stop());

@@ -146,3 +146,113 @@ fn a_v03_receiver_that_is_far_behind_skips_to_the_newest_task() {
         [(3, false), (103, false)]
     );
 }
+
+impl Bench {
+    /// A running task of a mebibyte, whose 0.3 webhook has been sent all that it may have at once.
+    fn paced() -> Self {
+        let mut bench = Self::running();
+        bench
+            .apply(Command::SetWebhook(webhook("hook", Protocol::V03)))
+            .unwrap();
+        bench.report(vec![chunk("a", &"x".repeat(1 << 20), false)], None);
+        for _ in 0..8 {
+            assert_eq!(bench.deliver_due(), [bench.head.seq]);
+            bench.note_progress();
+        }
+        assert!(bench.deliver_due().is_empty());
+        bench
+    }
+
+    fn note_progress(&mut self) {
+        self.report(vec![Update::Progress(None)], None);
+    }
+
+    /// What a receiver that answers at once gets, with no time passing.
+    fn deliver_due(&mut self) -> Vec<Seq> {
+        let mut sent = Vec::new();
+        while let Some(next) = self.head.hooks[0].next
+            && next.retry.due <= self.now
+        {
+            self.deliver(true);
+            sent.push(next.seq);
+        }
+        sent
+    }
+}
+
+#[test]
+fn the_bytes_sent_to_a_fast_v03_receiver_grow_with_the_job() {
+    for steps in [500, 2000, 8000] {
+        let mut bench = Bench::running();
+        bench
+            .apply(Command::SetWebhook(webhook("hook", Protocol::V03)))
+            .unwrap();
+        let mut sent = Vec::new();
+        for _ in 0..steps {
+            let output = chunk("a", &"x".repeat(1000), true);
+            bench.report(vec![output, Update::Progress(None)], None);
+            sent.extend(bench.deliver_due());
+            bench.wait(Span::millis(50));
+        }
+        bench.conclude(Outcome::COMPLETED);
+        sent.extend(bench.deliver_due());
+        assert_eq!(sent.last(), Some(&bench.head.seq));
+        let bytes: u64 = sent.iter().map(|seq| bench.outline.end_of(*seq)).sum();
+        assert!(bytes < 15 * bench.head.bytes, "{bytes} for {steps} steps");
+    }
+}
+
+#[test]
+fn a_small_task_is_never_paced() {
+    let mut bench = Bench::running();
+    bench
+        .apply(Command::SetWebhook(webhook("hook", Protocol::V03)))
+        .unwrap();
+    for _ in 0..200 {
+        bench.note_progress();
+        assert_eq!(bench.deliver_due(), [bench.head.seq]);
+    }
+}
+
+#[test]
+fn held_progress_gives_way_to_newer_and_goes_when_the_pause_is_over() {
+    let mut bench = Bench::paced();
+    bench.wait(MINUTE);
+    bench.note_progress();
+    assert!(bench.deliver_due().is_empty());
+    bench.wait(Span::seconds(4));
+    assert_eq!(bench.deliver_due(), [bench.head.seq]);
+
+    bench.wait(2 * MINUTE);
+    bench.note_progress();
+    assert_eq!(bench.deliver_due(), [bench.head.seq]);
+}
+
+#[test]
+fn held_progress_that_may_be_on_its_way_is_not_replaced() {
+    let mut bench = Bench::paced();
+    let held = bench.head.seq;
+    assert_eq!(bench.deliver(false), Some((held, false)));
+    bench.note_progress();
+    bench.conclude(Outcome::COMPLETED);
+    assert_eq!(bench.deliver(true), Some((held, false)));
+    assert_eq!(bench.deliver_due(), [bench.head.seq]);
+}
+
+#[test]
+fn a_question_is_neither_held_nor_skipped_by_the_pace() {
+    for is_receiver_busy in [false, true] {
+        let mut bench = Bench::paced();
+        let mut expected = Vec::new();
+        if is_receiver_busy {
+            bench.wait(2 * MINUTE);
+            expected.push(bench.head.seq);
+        }
+        bench.note_progress();
+        let question = Message::from_agent("Which?");
+        bench.conclude(Outcome::Rest(State::InputRequired, Some(question)));
+        expected.push(bench.head.seq);
+        bench.apply(answer("That one")).unwrap();
+        assert_eq!(bench.deliver_due(), expected);
+    }
+}
