@@ -3,15 +3,18 @@
 use crate::driver::Reporter;
 use crate::error::{Error, Kind};
 use crate::json::read::{self, Object};
-use crate::model::{Digest, Fault, Line, Message, Task, TaskAddress, TaskId};
+use crate::model::{Digest, Fault, Line, Message, State, Task, TaskAddress, TaskId};
 use crate::platform::Env;
-use crate::protocol::{IndexCall, Log, Objects, Read, Row, Snapshot, TaskCall};
+use crate::protocol::{IndexCall, Listed, Log, Objects, Read, Row, Snapshot, TaskCall};
 use crate::task::Head;
+use futures_util::future::join_all;
 use std::rc::Rc;
 
 /// Each of these is one call to an object.
 const MAX_EARLIER_TASKS: u32 = 50;
 const MAX_REFERENCES: usize = 50;
+/// Earlier tasks up to this size are read all at once, and larger ones only when their turn comes.
+const SMALL_TASK_BYTES: u64 = 64 * 1024;
 
 pub struct Run<'a> {
     /// The task's head: its id, its caller, and the keys of this turn.
@@ -85,8 +88,8 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Visits the tasks that this caller sent this agent before in this context, newest first,
-    /// until `visit` returns false. It records this task first, so that the next one finds it.
+    /// Visits the completed tasks that this caller sent this agent before in this context, newest
+    /// first, until `visit` returns false. It records this task first, so the next one finds it.
     pub async fn earlier_tasks(&self, mut visit: impl FnMut(Task) -> bool) -> Result<(), Fault> {
         let unreadable =
             |_| Fault::passing("The earlier turns of this conversation could not be read.");
@@ -100,22 +103,36 @@ impl Run<'_> {
             .call_index(self.task.caller.owner, &join)
             .await
             .map_err(unreadable)?;
-        for listed in earlier.tasks {
-            let found = read_sibling(self.env, self.task, listed.position.id, Log::AtRest)
-                .await
-                .map_err(unreadable)?;
-            let Some(Snapshot {
-                summary,
-                task: Some(task),
-            }) = found
-            else {
-                continue;
+        let small = earlier
+            .tasks
+            .iter()
+            .map(|listed| self.read_completed(listed, Log::UpTo(SMALL_TASK_BYTES)));
+        for (listed, found) in earlier.tasks.iter().zip(join_all(small).await) {
+            let found = match found.map_err(unreadable)? {
+                Some(Snapshot { task: None, .. }) => self
+                    .read_completed(listed, Log::Always)
+                    .await
+                    .map_err(unreadable)?,
+                other => other,
             };
-            if summary.revision.nonce == listed.nonce && !visit(task) {
+            if let Some(task) = found.and_then(|found| found.task)
+                && !visit(task)
+            {
                 break;
             }
         }
         Ok(())
+    }
+
+    /// The index may be a moment behind, so only the task can say whether it has completed.
+    async fn read_completed(&self, listed: &Listed, log: Log) -> Result<Option<Snapshot>, Error> {
+        let Some(found) = read_sibling(self.env, self.task, listed.position.id, log).await? else {
+            return Ok(None);
+        };
+        if found.summary.revision.nonce != listed.nonce || found.summary.state != State::Completed {
+            return Ok(None);
+        }
+        Ok(Some(found))
     }
 }
 

@@ -2,10 +2,11 @@
 
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
-import { readFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, describe, test } from "node:test";
 import { assertCompleted, restParts, serve, startServer, until, userMessage } from "../harness/index.mjs";
+import { growth, settled } from "../costs/workloads.mjs";
 import { answerWith, startMocks } from "./mocks/index.mjs";
 import { begin } from "./mocks/model.mjs";
 import { reply } from "./mocks/scripted.mjs";
@@ -123,6 +124,93 @@ describe("a model's history", { concurrency: true }, () => {
     const second = await chat(openai, contextId);
     assert.equal((await openai.api.delete(`/a2a/tasks/${first.task.id}`)).status, 202);
     assert.deepEqual((await chat(openai, contextId)).earlier, second.turn);
+  });
+});
+
+describe("the reading of a model's history", { concurrency: true }, () => {
+  const vars = { AGENTS: { echo: { kind: "echo" }, model: mocks.openai.settings, brief: AGENTS.brief } };
+
+  /** Restarts the server with `code` added to its own copy of the Worker. */
+  async function patch(server, code) {
+    appendFileSync(join(server.dir, "index.js"), code);
+    await server.restart();
+  }
+
+  /** How many more calls to task objects a turn takes in this context than in a new one. */
+  async function readsFor(server, model, contextId) {
+    const callsOfTurn = async (contextId) => {
+      const before = await settled(server, model.api, 0);
+      await chat(model, contextId);
+      return growth(before, await settled(server, model.api, 0)).taskCalls;
+    };
+    return (await callsOfTurn(contextId)) - (await callsOfTurn(randomUUID()));
+  }
+
+  test("calls no failed task, and 50 of them do not displace an answer", async (t) => {
+    const server = await serve({ vars, instrument: true }, t);
+    const { model } = await server.callers();
+    const contextId = randomUUID();
+    const first = await chat(model, contextId);
+    for (let index = 0; index < 50; index++) await model.send(mocks.openai.script(reply(400)).prompt, { contextId });
+    assert.deepEqual((await chat(model, contextId)).earlier, first.turn);
+    assert.equal(await readsFor(server, model, contextId), 2);
+  });
+
+  test("fetches large tasks only while there is room", async (t) => {
+    const server = await serve({ vars, instrument: true }, t);
+    const { brief: model } = await server.callers();
+    const contextId = randomUUID();
+    const tasks = 12;
+    for (let index = 0; index < tasks; index++) await chat(model, contextId, `${index} ${"x".repeat(70_000)}`);
+    // Each is shortened to fit the room that is left, which lasts for three.
+    const fetched = (await readsFor(server, model, contextId)) - tasks;
+    assert.ok(fetched >= 1 && fetched <= 4, `${fetched} large tasks`);
+    const { earlier } = await chat(model, contextId);
+    assert.match(earlier.at(-3).content, /^11 x/);
+  });
+
+  test("takes one round", async (t) => {
+    const server = await serve({ vars }, t);
+    const { model } = await server.callers();
+    const contextId = randomUUID();
+    const turns = [];
+    for (let index = 0; index < 50; index++) turns.push(...(await chat(model, contextId)).turn);
+    await patch(
+      server,
+      `
+      import { TaskObject as GatedTask } from "./index.js";
+      const ungatedFetch = GatedTask.prototype.fetch;
+      let readsAtGate = 0;
+      GatedTask.prototype.fetch = async function (request) {
+        if (request.headers.get("x-call")?.includes("up_to")) {
+          readsAtGate += 1;
+          while (readsAtGate < 50) await scheduler.wait(10);
+          console.log("all reads are under way");
+        }
+        return ungatedFetch.call(this, request);
+      };`,
+    );
+    assert.deepEqual((await chat(model, contextId)).earlier, turns);
+    await until(() => server.logs().includes("all reads are under way"));
+  });
+
+  test("finds a task that has completed and not yet told the index", async (t) => {
+    const server = await serve({ vars }, t);
+    await patch(
+      server,
+      `
+      import { IndexObject as DeafIndex } from "./index.js";
+      const hearingFetch = DeafIndex.prototype.fetch;
+      DeafIndex.prototype.fetch = async function (request) {
+        if ("put" in (await request.clone().json())) throw new Error("out of order");
+        return hearingFetch.call(this, request);
+      };`,
+    );
+    const { model } = await server.callers();
+    const contextId = randomUUID();
+    const first = await chat(model, contextId);
+    await model.send(mocks.openai.script(reply(400)).prompt, { contextId });
+    assert.deepEqual((await chat(model, contextId)).earlier, first.turn);
   });
 });
 

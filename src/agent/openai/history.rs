@@ -5,7 +5,7 @@
 
 use super::{Kind, OpenAi, Run, prompt};
 use crate::json::Rope;
-use crate::model::{Fault, Message, Role, State, Task};
+use crate::model::{Fault, Message, Role, Task};
 
 /// Less of an exchange than this is not worth sending.
 const SHORTEST_BYTES: usize = 512;
@@ -64,9 +64,6 @@ pub async fn earlier_turns(agent: &OpenAi, run: &Run<'_>) -> Result<Vec<Rope>, F
 /// A completed task's question and answer. History that came with its send is left out: a caller
 /// who sends history sends it each time.
 fn exchange_of(task: &Task) -> Option<(&Message, String)> {
-    if task.status.state != State::Completed {
-        return None;
-    }
     let question = task.last_user_message()?;
     let texts = task
         .answer()

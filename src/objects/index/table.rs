@@ -43,9 +43,10 @@ const MOVE_LAST: &str = "
     UPDATE tasks SET place = last + 1 FROM (SELECT max(place) AS last FROM tasks WHERE context = ?1)
     WHERE id = ?2 AND place < last";
 
+/// A task that has just completed may not have said so yet, and is still `working` here.
 const EARLIER: &str = "
     SELECT status_at, id, nonce FROM tasks INDEXED BY by_context
-    WHERE context = ?1 AND caller = ?2 AND agent = ?3 AND state <> 'submitted'
+    WHERE context = ?1 AND caller = ?2 AND agent = ?3 AND state IN ('completed', 'working')
         AND place < (SELECT place FROM tasks WHERE id = ?4)
     ORDER BY place DESC LIMIT ?5";
 
