@@ -3,7 +3,7 @@
 use super::{Driver, HEARTBEAT, Host, leases};
 use crate::error::{Error, Result};
 use crate::model::{Instant, Span};
-use crate::protocol::{Hold, Log, MAX_LEASE, Read, Sender, Summary, Until};
+use crate::protocol::{Hold, Log, MAX_LEASE, Read, SHORT_LOG_BYTES, Sender, Summary, Until};
 use crate::task::{Command, Head, Verdict};
 use std::rc::Rc;
 
@@ -37,8 +37,9 @@ impl<H: Host> Driver<H> {
                 caller: head.caller.clone(),
                 wishes: head.turn.trace.wishes.clone(),
             }));
-        } else if wants_whole_log(read.log, &head) {
-            summary.log = head.bytes;
+        } else if let Some(start) = log_start(&read, &head) {
+            summary.log_start = start;
+            summary.log = head.bytes - start;
         }
         if read.webhooks {
             summary.webhooks = head
@@ -93,12 +94,25 @@ impl<H: Host> Driver<H> {
     }
 }
 
-fn wants_whole_log(wanted: Log, head: &Head) -> bool {
-    match wanted {
+/// Where the log in the reply starts, if it is to have any.
+fn log_start(read: &Read, head: &Head) -> Option<u64> {
+    let start = match read.after {
+        Some(bookmark) if bookmark.nonce == head.nonce => bookmark.offset.min(head.bytes),
+        _ => 0,
+    };
+    let is_wanted = match read.log {
         Log::Never | Log::FirstSend => false,
         Log::Always => true,
         Log::AtRest => head.state.is_at_rest(),
         Log::Unless(known) => known != head.revision(),
-        Log::UpTo(bytes) => head.bytes <= bytes,
+        Log::UpTo(bytes) => head.bytes - start <= bytes,
+    };
+    if !is_wanted || start == head.bytes {
+        return None;
     }
+    // Only a whole log goes into the location's cache, and a short one costs little more.
+    if head.state.has_ended() && head.bytes <= SHORT_LOG_BYTES {
+        return Some(0);
+    }
+    Some(start)
 }

@@ -54,10 +54,16 @@ impl<H: Host> Driver<H> {
             None if summary.log > INLINE_LOG_BYTES => LogReader {
                 driver: self.clone(),
                 nonce,
-                offset: 0,
-                end: Some(summary.log),
+                offset: summary.log_start,
+                end: Some(summary.log_end()),
             },
-            None => return whole(&reply, self.store.log(&self.host, 0..summary.log)?),
+            None => {
+                return whole(
+                    &reply,
+                    self.store
+                        .log(&self.host, summary.log_start..summary.log_end())?,
+                );
+            }
         };
         Ok(Served {
             response: framing::streamed_reply(&reply)?,

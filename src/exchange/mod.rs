@@ -132,6 +132,8 @@ impl Exchange {
             .map(|tags| http::known_revisions(&tags));
         Poll {
             task,
+            // A `POST` has no 304.
+            takes_unchanged: known.is_some() && self.request.method() != "POST",
             known,
             wait: self.preferred_wait(),
         }

@@ -6,17 +6,21 @@ use crate::http::{self, Response};
 use crate::json::object;
 use crate::model::Digest;
 use crate::platform::{self, Outgoing};
-use crate::service::{Polled, Source};
+use crate::service::{Polled, Source, TaskCopy};
 
 impl Exchange {
-    /// The reply to a poll.
-    pub fn polled(&self, polled: &Polled, response: Response) -> Outgoing {
+    /// The reply to a poll: a 304, or what `show` makes of the task.
+    pub fn polled(&self, polled: &Polled, show: impl FnOnce(&TaskCopy) -> Response) -> Outgoing {
+        let response = match &polled.copy {
+            Some(copy) => show(copy),
+            None => Response::empty(304),
+        };
         let source = match polled.source {
             Source::Memory => "memory",
             Source::Cache => "cache",
             Source::Object => "object",
         };
-        let etag = http::etag(polled.copy.summary.revision);
+        let etag = http::etag(polled.revision);
         Outgoing::recurring(
             response
                 .header("etag", etag)

@@ -15,6 +15,7 @@ pub enum Out<'a> {
     /// JSON text.
     Raw(&'a str),
     Rendered(Rope),
+    Shared(&'a Rope),
     Object(Vec<(&'a str, Out<'a>)>),
     /// Gives the next item. A boxed iterator would bring every iterator method into the wasm.
     List(Box<dyn FnMut() -> Option<Out<'a>> + 'a>),
@@ -73,6 +74,7 @@ impl<'a> Out<'a> {
             Self::Joined(texts) => write_string(&texts, to),
             Self::Raw(json) => to.push(json.as_bytes()),
             Self::Rendered(json) => to.append(json),
+            Self::Shared(json) => to.share(json),
             Self::Object(members) => {
                 to.push(b"{");
                 let present = members

@@ -7,7 +7,7 @@ use wasm_bindgen::JsValue;
 
 /// A reader that takes less than one write in this time is dropped.
 const PATIENCE: Span = Span::seconds(30);
-const WRITE_BYTES: usize = 64 * 1024;
+const WRITE_BYTES: usize = 32 * 1024;
 
 /// Nothing queues up in it: a write returns once the reader has taken it. Dropping it unclosed
 /// breaks the body off, so the reader never takes a part for the whole.

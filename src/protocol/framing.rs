@@ -67,7 +67,9 @@ pub fn streamed_reply(reply: &TaskReply) -> Result<Response> {
 fn with_body(reply: &TaskReply, body: Rope) -> Response {
     let response = Response::new(200, "", body);
     match reply {
-        TaskReply::Task(summary) if summary.state.has_ended() && summary.log > 0 => {
+        TaskReply::Task(summary)
+            if summary.state.has_ended() && summary.log > 0 && summary.log_start == 0 =>
+        {
             response.header(FINAL_HEADER, summary.good_for.as_millis().to_string())
         }
         _ => response,
@@ -184,21 +186,33 @@ impl<B: Pieces> ReplyReader<B> {
     }
 
     pub async fn snapshot(mut self) -> Result<Snapshot, Failure> {
+        let summary = self.summary().await?;
+        self.with_log(summary, None).await
+    }
+
+    pub async fn summary(&mut self) -> Result<Summary, Failure> {
         match self.reply().await? {
-            TaskReply::Task(summary) => self.with_log(summary).await,
+            TaskReply::Task(summary) => Ok(summary),
             _ => Err(Error::internal("the object's reply does not fit the call").into()),
         }
     }
 
-    /// Folds the log that this summary announces.
-    pub async fn with_log(mut self, summary: Summary) -> Result<Snapshot, Failure> {
+    /// Folds the log that this summary announces. `known` is the task as of the call's bookmark.
+    pub async fn with_log(
+        mut self,
+        summary: Summary,
+        known: Option<&Task>,
+    ) -> Result<Snapshot, Failure> {
         if summary.log == 0 {
             return Ok(Snapshot {
                 summary,
                 task: None,
             });
         }
-        let mut task = Task::of_agent(&summary.agent);
+        let mut task = match known {
+            Some(known) if summary.log_start > 0 => known.clone(),
+            _ => Task::of_agent(&summary.agent),
+        };
         while task.seq < summary.revision.seq {
             match self.line()? {
                 Some(Line::Entry(entry, _)) => task.fold(*entry),

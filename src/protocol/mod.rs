@@ -15,7 +15,8 @@ pub use index::{Found, IndexCall, IndexReply, Listed, Position, Row};
 pub use queue::{QueueCall, QueueReply};
 pub use stubs::{Failure, Objects, Retries, Unreachable, retrying};
 pub use task::{
-    Action, Hold, Log, MAX_LEASE, Place, Read, Sender, Summary, TaskCall, TaskReply, Until,
+    Action, Bookmark, Hold, Log, MAX_LEASE, Place, Read, SHORT_LOG_BYTES, Sender, Summary,
+    TaskCall, TaskReply, Until,
 };
 
 #[cfg(test)]

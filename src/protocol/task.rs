@@ -11,6 +11,8 @@ use std::rc::Rc;
 
 /// The longest that an edge may answer from its copy of a task that has not ended.
 pub const MAX_LEASE: Span = Span::millis(1000);
+/// Any number of polls at once can each be sent this much log.
+pub const SHORT_LOG_BYTES: u64 = 16 * 1024;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -71,6 +73,9 @@ pub enum Action {
 pub struct Read {
     #[serde(skip_serializing_if = "is_default")]
     pub log: Log,
+    /// The edge has the log up to here, so only what follows counts and is sent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub after: Option<Bookmark>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hold: Option<Hold>,
     /// Asks that the task not change for this long.
@@ -105,6 +110,12 @@ impl Read {
     }
 }
 
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Bookmark {
+    pub nonce: Nonce,
+    pub offset: u64,
+}
+
 /// When the reply is to carry the log.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -113,7 +124,7 @@ pub enum Log {
     Never,
     Always,
     AtRest,
-    /// The edge has this revision already.
+    /// The edge has this revision already. The release before bookmarks asks so, during a deploy.
     Unless(Revision),
     /// If it is no longer than this.
     UpTo(u64),
@@ -157,6 +168,9 @@ pub struct Summary {
     /// How many bytes of log follow.
     #[serde(default, skip_serializing_if = "is_default")]
     pub log: u64,
+    /// The offset at which they start.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub log_start: u64,
     /// How long the edge may answer from this, counted from when it sent the call.
     #[serde(default, skip_serializing_if = "is_default")]
     pub good_for: Span,
@@ -186,6 +200,10 @@ impl Summary {
         context_id.is_some_and(|id| ContextKey::of(id) != self.context)
     }
 
+    pub fn log_end(&self) -> u64 {
+        self.log_start + self.log
+    }
+
     pub fn of(head: &Head) -> Self {
         Self {
             id: head.id,
@@ -196,6 +214,7 @@ impl Summary {
             state: head.state,
             created_at: head.created_at,
             log: 0,
+            log_start: 0,
             good_for: Span::ZERO,
             waited: Span::ZERO,
             replayed: false,

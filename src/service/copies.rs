@@ -4,95 +4,23 @@
 //! once it has ended, and under a short lease while it runs. `driver/leases.rs` has the argument.
 //! This is plain data, with time as an argument.
 
-use crate::error::Result;
-use crate::json::Out;
+use super::TaskCopy;
 use crate::model::time::SECOND;
-use crate::model::{Instant, Part, Span, Task, TaskAddress};
-use crate::protocol::{MAX_LEASE, Snapshot, Summary};
+use crate::model::{Instant, Revision, Span, TaskAddress};
+use crate::protocol::MAX_LEASE;
 use hashlink::LinkedHashMap;
-use std::any::TypeId;
-use std::cell::OnceCell;
+use std::collections::HashMap;
 use std::rc::Rc;
 
 const BUDGET_BYTES: usize = 16 * 1024 * 1024;
 const MAX_COPY_BYTES: usize = BUDGET_BYTES / 4 * 3;
-/// What a copy takes besides its content.
-const OVERHEAD_BYTES: usize = 1024;
-/// A task up to this size also keeps one rendering of itself.
-const MAX_RENDERED_BYTES: u64 = 256 * 1024;
 /// More polls than this in a second make a task hot.
 const HOT_POLLS: u32 = 10;
 const LEASE: Span = Span::millis(250);
 /// A lease is renewed this long, and a round trip, before it runs out.
 const RENEWAL_LEAD: Span = Span::millis(30);
-
-pub struct TaskCopy {
-    pub summary: Summary,
-    pub task: Task,
-    rendered: OnceCell<(Form, String)>,
-}
-
-/// Names one way to write a task. One task in one form is always the same bytes.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Form {
-    writer: TypeId,
-    history_length: Option<u64>,
-}
-
-impl Form {
-    /// `Writer` is a type of the dialect's own, so no other dialect can be given its bytes.
-    pub const fn of<Writer: 'static>(history_length: Option<u64>) -> Self {
-        Self {
-            writer: TypeId::of::<Writer>(),
-            history_length,
-        }
-    }
-}
-
-impl TaskCopy {
-    pub(super) fn of(snapshot: Snapshot) -> Result<Rc<Self>> {
-        let (summary, task) = snapshot.into_parts()?;
-        Ok(Rc::new(Self {
-            summary,
-            task,
-            rendered: OnceCell::new(),
-        }))
-    }
-
-    /// Pollers of one task nearly always use one form, so the first rendering is the one kept.
-    pub fn show<'a>(&'a self, form: Form, render: impl Fn(&'a Task) -> Out<'a>) -> Out<'a> {
-        if !self.keeps_rendering() {
-            return render(&self.task);
-        }
-        let (kept_form, json) = self
-            .rendered
-            .get_or_init(|| (form, render(&self.task).into_string()));
-        if *kept_form == form {
-            Out::Raw(json)
-        } else {
-            render(&self.task)
-        }
-    }
-
-    /// An upper estimate.
-    fn bytes(&self) -> usize {
-        let mut parts = 0;
-        for message in &self.task.history {
-            parts += message.parts.capacity();
-        }
-        for artifact in &self.task.artifacts {
-            parts += artifact.parts.capacity();
-        }
-        let log = self.summary.log as usize;
-        // REST shows an answer twice, so a rendering can be twice the log.
-        let rendered = if self.keeps_rendering() { 2 * log } else { 0 };
-        OVERHEAD_BYTES + log + rendered + parts * size_of::<Part>()
-    }
-
-    fn keeps_rendering(&self) -> bool {
-        self.summary.log <= MAX_RENDERED_BYTES
-    }
-}
+/// A request that the runtime cuts off cannot say so, and is waited for no longer than this.
+const LONGEST_READING: Span = Span::seconds(5);
 
 /// What an object has said of a copy.
 #[derive(Clone, Copy)]
@@ -111,6 +39,16 @@ impl Promise {
     }
 }
 
+/// How to come by a revision whose log is too long for each poll to read.
+pub enum Share {
+    Have(Rc<TaskCopy>),
+    /// Another request is reading it.
+    Wait,
+    Read {
+        known: Option<Rc<TaskCopy>>,
+    },
+}
+
 pub enum Advice {
     Answer(Rc<TaskCopy>),
     /// Look again in a moment, rather than join a crowd at the object.
@@ -126,6 +64,8 @@ pub enum Advice {
 pub struct Copies {
     slots: LinkedHashMap<TaskAddress, Slot>,
     bytes: usize,
+    /// The long logs that are being read, and until when their readers are waited for.
+    readings: HashMap<TaskAddress, Instant>,
 }
 
 impl Copies {
@@ -159,6 +99,27 @@ impl Copies {
             return None;
         }
         Some(slot.copy.clone())
+    }
+
+    /// Any copy will do that is not older than `wanted`, which its object has just shown this poll.
+    /// After [`Share::Read`], call [`Self::end_reading`].
+    pub fn share(&mut self, task: TaskAddress, wanted: Revision, now: Instant) -> Share {
+        let known = self.slots.get(&task).map(|slot| slot.copy.clone());
+        if let Some(copy) = &known
+            && copy.summary.revision.nonce == wanted.nonce
+            && copy.summary.revision.seq >= wanted.seq
+        {
+            return Share::Have(copy.clone());
+        }
+        if self.readings.get(&task).is_some_and(|until| now < *until) {
+            return Share::Wait;
+        }
+        self.readings.insert(task, now + LONGEST_READING);
+        Share::Read { known }
+    }
+
+    pub fn end_reading(&mut self, task: TaskAddress) {
+        self.readings.remove(&task);
     }
 
     pub fn keep(&mut self, task: TaskAddress, copy: Rc<TaskCopy>, promise: Promise, now: Instant) {
@@ -287,7 +248,8 @@ impl Heat {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Owner, State, TaskId};
+    use crate::model::{Owner, State, Task, TaskId};
+    use crate::protocol::{Snapshot, Summary};
     use crate::task::tests::{START, digest, new_task};
     use crate::task::{Head, Rules};
 

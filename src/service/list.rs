@@ -45,7 +45,7 @@ struct Gathered {
 impl Gathered {
     fn add(&mut self, copy: &TaskCopy, shown: Rope) {
         self.bytes_shown += shown.len();
-        self.bytes_read += copy.summary.log;
+        self.bytes_read += copy.summary.log_end();
         self.tasks.push((copy.task.status.at, shown));
     }
 

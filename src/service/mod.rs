@@ -5,6 +5,7 @@
 mod access;
 mod choice;
 mod copies;
+mod copy;
 pub mod cursor;
 mod feed;
 mod list;
@@ -16,7 +17,8 @@ mod send;
 mod sources;
 mod webhooks;
 
-pub use copies::{Copies, Form, TaskCopy};
+pub use copies::Copies;
+pub use copy::{Form, TaskCopy};
 pub use feed::{Feed, News, Opening};
 pub use poll::{Poll, Polled};
 pub use port::Port;

@@ -62,7 +62,9 @@ impl<P: Port> Tasks<'_, P> {
     async fn hop(&self, id: TaskId, call: &TaskCall) -> Result<Hop, Failure> {
         let mut reader = ReplyReader::new(self.port.try_task(self.address(id), call).await?);
         match reader.reply().await? {
-            TaskReply::Task(summary) => Ok(Hop::Arrived(Box::new(reader.with_log(summary).await?))),
+            TaskReply::Task(summary) => Ok(Hop::Arrived(Box::new(
+                reader.with_log(summary, None).await?,
+            ))),
             TaskReply::Moved(successor) => Ok(Hop::Moved(successor)),
             TaskReply::Spent => Ok(Hop::Spent),
             TaskReply::Refused(error) => Err(error.into()),

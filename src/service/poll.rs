@@ -1,10 +1,13 @@
 //! Polls, which may wait for a change.
 
+use super::sources::Sighting;
 use super::{Port, Source, TaskCopy, Tasks};
 use crate::error::{Error, Result};
-use crate::model::{Instant, Known, Span, TaskId, TaskRef};
+use crate::model::{Instant, Known, Revision, Span, TaskId, TaskRef};
 use crate::protocol::framing::ReplyReader;
-use crate::protocol::{Hold, Log, Read, Snapshot, Summary, TaskCall, Until, retrying};
+use crate::protocol::{
+    Hold, Log, Read, SHORT_LOG_BYTES, Snapshot, Summary, TaskCall, Until, retrying,
+};
 use futures_util::future::{Either, select};
 use std::pin::pin;
 use std::rc::Rc;
@@ -12,33 +15,65 @@ use std::rc::Rc;
 pub struct Poll {
     pub task: TaskRef,
     pub known: Option<Known>,
+    /// The poller can be told that its revision still stands, in place of being sent the task.
+    pub takes_unchanged: bool,
     /// With `known`, how long to wait for any change. Without, for the task to end or need input.
     pub wait: Option<Span>,
 }
 
 pub struct Polled {
-    pub copy: Rc<TaskCopy>,
+    pub revision: Revision,
     pub source: Source,
-    /// The poller has this revision already.
-    pub is_known: bool,
+    /// Absent if the poller has this revision, and takes word of that.
+    pub copy: Option<Rc<TaskCopy>>,
 }
 
 impl<P: Port> Tasks<'_, P> {
     pub async fn poll(&self, poll: &Poll) -> Result<Polled> {
         self.principal.scopes.require_read(self.agent)?;
-        let (copy, source) = self.current(poll.task.id).await?;
-        self.check_readable(&poll.task, &copy.summary)?;
-        let (Some(span), Some(until)) = (poll.wait, poll.awaited(&copy.summary)) else {
-            return Ok(poll.answer(copy, source));
+        let (mut sighting, mut source) = self.current(poll).await?;
+        self.check_readable(&poll.task, sighting.summary())?;
+        // The slow ways are boxed, so that the future of a poll from memory stays small.
+        if let (Some(span), Some(until)) = (poll.wait, poll.awaited(sighting.summary())) {
+            drop(sighting);
+            sighting = Box::pin(self.hold_poll(poll, until, self.arrived + span)).await?;
+            source = Source::Object;
+        }
+        let revision = sighting.summary().revision;
+        if poll.can_do_without(revision) {
+            return Ok(Polled {
+                revision,
+                source,
+                copy: None,
+            });
+        }
+        let copy = match sighting {
+            Sighting::Copy(copy) => copy,
+            Sighting::Summary(summary) => Box::pin(self.catch_up(&summary)).await?,
         };
-        drop(copy);
-        // Boxed, so that the future of a poll from memory stays small.
-        let held =
-            Box::pin(self.hold(poll.task.id, until, Log::Always, self.arrived + span)).await?;
+        if copy.summary.revision.nonce != revision.nonce {
+            // The id has been used again since the caller's rights were checked.
+            self.check_readable(&poll.task, &copy.summary)?;
+        }
+        Ok(Polled {
+            revision: copy.summary.revision,
+            source,
+            copy: Some(copy),
+        })
+    }
+
+    /// All the polls that are held for a task return at once, so none of them is sent a long log.
+    async fn hold_poll(&self, poll: &Poll, until: Until, deadline: Instant) -> Result<Sighting> {
+        let held = self
+            .hold(poll.task.id, until, Log::UpTo(SHORT_LOG_BYTES), deadline)
+            .await?;
         self.check_readable(&poll.task, &held.summary)?;
+        if held.task.is_none() {
+            return Ok(Sighting::Summary(Box::new(held.summary)));
+        }
         let copy = TaskCopy::of(held)?;
         self.remember(&copy, self.arrived);
-        Ok(poll.answer(copy, Source::Object))
+        Ok(Sighting::Copy(copy))
     }
 
     /// Waits at the object until something happens, or until `deadline`.
@@ -81,15 +116,11 @@ impl Poll {
         }
     }
 
-    fn answer(&self, copy: Rc<TaskCopy>, source: Source) -> Polled {
-        let is_known = self
-            .known
-            .as_ref()
-            .is_some_and(|known| known.includes(copy.summary.revision));
-        Polled {
-            copy,
-            source,
-            is_known,
-        }
+    pub(super) fn can_do_without(&self, revision: Revision) -> bool {
+        self.takes_unchanged
+            && self
+                .known
+                .as_ref()
+                .is_some_and(|known| known.includes(revision))
     }
 }

@@ -169,13 +169,14 @@ impl Sender {
         let poll = Poll {
             task: task.clone(),
             known: None,
+            takes_unchanged: false,
             wait: Some(5 * SECOND),
         };
         loop {
             let polled = self
                 .edge
                 .insist(&self.caller, async |tasks| tasks.poll(&poll).await);
-            let copy = polled.await?.ok()?.copy;
+            let copy = polled.await?.ok()?.copy.unwrap();
             if copy.summary.state.has_ended() {
                 return Some(());
             }

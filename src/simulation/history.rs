@@ -36,6 +36,7 @@ pub struct TaskHistory {
     /// The calls that the agent took and then failed.
     pub agent_faults: u32,
     last_run: Option<LastRun>,
+    checked_copies: HashSet<Seq>,
     /// For each URL, the bodies by their events.
     deliveries: BTreeMap<String, BTreeMap<Seq, Vec<u8>>>,
 }
@@ -124,6 +125,18 @@ impl TaskHistory {
             "an event was shown before it was stored"
         );
         self.known = self.known.max(seq);
+    }
+
+    /// A copy that was put together from several reads is the log, folded. Each revision is checked once.
+    pub fn check_copy(&mut self, copy: &Task) {
+        if !self.checked_copies.insert(copy.seq) {
+            return;
+        }
+        let mut folded = Task::of_agent(&copy.agent);
+        for entry in entries(&self.log).into_iter().take(copy.seq as usize) {
+            folded.fold(entry);
+        }
+        assert_eq!(*copy, folded, "a poll is not the log");
     }
 
     pub fn on_delivery(&mut self, post: Post) {

@@ -170,6 +170,7 @@ impl Story {
         let poll = Poll {
             task: self.task().await?,
             known: None,
+            takes_unchanged: false,
             wait: Some(5 * SECOND),
         };
         loop {
@@ -177,7 +178,8 @@ impl Story {
                 .insist(&self.caller, async |tasks| tasks.poll(&poll).await)
                 .await?
                 .ok()?
-                .copy;
+                .copy
+                .unwrap();
             self.learn(poll.task.id, copy.task.seq);
             if copy.summary.state.is_at_rest() {
                 return Some((copy.summary.state, copy.task.seq));
@@ -359,6 +361,7 @@ impl Story {
         let poll = Poll {
             task: self.task().await?,
             known: Some(Known::These(Vec::new())),
+            takes_unchanged: false,
             wait: None,
         };
         let id = poll.task.id;
@@ -370,7 +373,9 @@ impl Story {
             let Ok(polled) = edge.tasks(&self.caller).poll(&poll).await else {
                 continue;
             };
-            let seq = polled.copy.task.seq;
+            let task = &polled.copy.as_ref().unwrap().task;
+            let seq = task.seq;
+            self.world.history.borrow_mut().of(id).check_copy(task);
             assert!(
                 seq >= known,
                 "a poll from {:?} gave event {seq} after someone had received {known}",

@@ -8,7 +8,7 @@ use crate::a2a::card::Edition;
 use crate::a2a::{Encoder, SendParams, View, encode};
 use crate::error::Result;
 use crate::exchange::{Exchange, Tasks};
-use crate::http::{self, Response};
+use crate::http;
 use crate::json::{Out, object};
 use crate::model::{Digest, Instant, ListQuery, Protocol, Submit, Task, TaskRef, Webhook};
 use crate::platform::{self, Outgoing};
@@ -73,16 +73,14 @@ impl Operations<'_> {
 
     async fn get(&self, task: TaskRef, view: View) -> Result<Outgoing> {
         let polled = self.tasks.poll(&self.exchange.poll_request(task)).await?;
-        // JSON-RPC polls by `POST`, which has no 304.
-        if polled.is_known && matches!(self.binding, Binding::HttpJson) {
-            return Ok(self.exchange.polled(&polled, Response::empty(304)));
-        }
         let form = match self.protocol() {
             Protocol::V1 => Form::of::<V1Task>(view.history_length),
             Protocol::V03 => Form::of::<V03Task>(view.history_length),
         };
-        let shown = polled.copy.show(form, |task| self.task(task, view));
-        Ok(self.exchange.polled(&polled, self.binding.reply(shown)))
+        Ok(self.exchange.polled(&polled, |copy| {
+            self.binding
+                .reply(copy.show(form, |task| self.task(task, view)))
+        }))
     }
 
     async fn send(&self, params: SendParams) -> Result<Outgoing> {

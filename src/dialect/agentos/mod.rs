@@ -74,8 +74,10 @@ async fn get(
 ) -> Result<Outgoing> {
     let polled = tasks.poll(&exchange.poll_request(task)).await?;
     let form = Form::of::<Api>(view.history_length);
-    let shown = polled.copy.show(form, |task| encode::task(task, view));
-    Ok(exchange.polled(&polled, Response::json(200, envelope.around(shown))))
+    Ok(exchange.polled(&polled, |copy| {
+        let shown = copy.show(form, |task| encode::task(task, view));
+        Response::json(200, envelope.around(shown))
+    }))
 }
 
 async fn cancel(tasks: &Tasks<'_>, envelope: &Envelope, task: &TaskRef) -> Result<Outgoing> {

@@ -78,12 +78,9 @@ async fn get(exchange: &Exchange, tasks: &Tasks<'_>, id: &str) -> Result<Outgoin
     let polled = tasks
         .poll(&exchange.poll_request(TaskRef::parse(id)?))
         .await?;
-    let response = if polled.is_known {
-        Response::empty(304)
-    } else {
-        Response::json(200, polled.copy.show(FORM, encode::task))
-    };
-    Ok(exchange.polled(&polled, response))
+    Ok(exchange.polled(&polled, |copy| {
+        Response::json(200, copy.show(FORM, encode::task))
+    }))
 }
 
 async fn send(exchange: &Exchange, tasks: &Tasks<'_>, submit: Submit) -> Result<Response> {
