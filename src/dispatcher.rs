@@ -13,6 +13,8 @@ use std::cell::Cell;
 /// The pause after a storage fault.
 const PAUSE: Span = Span::seconds(10);
 
+/// An alarm that is this late is taken to be lost. One that is less so may be about to ring.
+const OVERDUE: Span = Span::seconds(2);
 /// An agent's grants go out at least this far apart, divided by its cap. That lets each slot be used
 /// twenty times a second.
 const GRANT_ROUND: Span = Span::millis(50);
@@ -156,9 +158,8 @@ impl<H: QueueHost> Dispatcher<H> {
         // An alarm for now or earlier can be lost.
         let due = due.max(now + Span::millis(1));
         match self.armed.get() {
-            Some(armed) if now < armed && armed <= due => None,
-            // It has not rung, and may have been lost.
-            Some(armed) if armed <= now => Some(now + Span::millis(1)),
+            Some(armed) if armed + OVERDUE < now => Some(now + Span::millis(1)),
+            Some(armed) if armed <= due => None,
             _ => Some(due),
         }
     }

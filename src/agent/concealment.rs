@@ -7,7 +7,7 @@ pub fn conceal(report: &mut Report, secrets: &Secrets) {
     for update in &mut report.updates {
         match update {
             Update::Progress(Some(note)) => secrets.conceal_message(note, Care::Content),
-            Update::Chunk(chunk) => secrets.conceal_parts(&mut chunk.artifact.parts, Care::Content),
+            Update::Chunk(chunk) => secrets.conceal_chunk(chunk),
             Update::Progress(None) | Update::Checkpoint(_) => {}
         }
     }

@@ -1,9 +1,9 @@
 //! Carries out one effect, and tells the task how it went.
 
 use super::{Assignment, Driver, Host, Reporter};
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::json::object;
-use crate::model::{Outcome, Report, SeatRequest, Span};
+use crate::model::{Outcome, Report, SeatRequest, Span, Standing, Wish};
 use crate::protocol::IndexCall;
 use crate::task::{Command, Effect, Head};
 use futures_util::future::{Either, select};
@@ -45,6 +45,13 @@ impl<H: Host> Driver<H> {
                 };
                 match self.host.ask_queue(request).await {
                     Ok(standing) => Command::Standing { ticket, standing },
+                    // The binding has gone with the cap. If it comes back, the queue will ask.
+                    Err(error) if error.kind == Kind::BadSetting && wish == Wish::Leave => {
+                        Command::Standing {
+                            ticket,
+                            standing: Standing::Gone,
+                        }
+                    }
                     Err(error) => {
                         self.log_undelivered(&head, "queue", error.to_string());
                         Command::QueueUnreached(ticket)

@@ -106,6 +106,7 @@ impl<H: Host> Driver<H> {
             conversation: new
                 .caller
                 .conversation(&agent, ContextKey::of(&new.context_id)),
+            is_under_way: false,
         };
         let store = async |seats| {
             let opening = Head::open(id, new, seats, self.host.random()?, rules, self.host.now())?;
@@ -126,12 +127,7 @@ impl<H: Host> Driver<H> {
             return store(Vec::new()).await;
         }
         head.require_question()?;
-        let applicant = Applicant {
-            task: head.address(),
-            agent: &head.agent,
-            conversation: head.agent_context(),
-        };
-        self.with_seats(door, applicant, store).await
+        self.with_seats(door, Applicant::of(&head), store).await
     }
 
     /// This task no longer stands for its retry key. `service/placing.rs` has the argument.
@@ -182,7 +178,26 @@ impl<H: Host> Driver<H> {
             self.arm_if_overdue(&head)?;
         }
         self.host.conceal(&head, &mut report);
-        let verdict = self.apply(Command::Callback { token, key, report }).await?;
+        let resumes = self.existing()?.is_resumed_by(&report);
+        let store = async |seats| {
+            self.apply(Command::Callback {
+                token,
+                key,
+                report,
+                seats,
+            })
+            .await
+        };
+        let verdict = if resumes {
+            let applicant = Applicant {
+                is_under_way: true,
+                ..Applicant::of(&head)
+            };
+            self.with_seats(self.door.lock().await, applicant, store)
+                .await?
+        } else {
+            store(Vec::new()).await?
+        };
         if verdict == Verdict::Overflowed {
             return Err(Error::update_too_large());
         }

@@ -9,7 +9,7 @@ use super::{Driver, Host};
 use crate::error::{Error, Kind, Result};
 use crate::model::{Digest, Lane, Line, SeatRequest, Standing, TaskAddress, Ticket, Wish};
 use crate::protocol::Summary;
-use crate::task::{Command, Rules, Seat};
+use crate::task::{Command, Head, Rules, Seat};
 use futures_util::lock::MutexGuard;
 
 /// Whose turn wants its places.
@@ -17,6 +17,8 @@ pub struct Applicant<'a> {
     pub task: TaskAddress,
     pub agent: &'a str,
     pub conversation: Digest,
+    /// The agent has taken the turn up by itself, so it cannot be made to wait.
+    pub is_under_way: bool,
 }
 
 impl<H: Host> Driver<H> {
@@ -60,7 +62,9 @@ impl<H: Host> Driver<H> {
         let mut seats: Vec<Seat> = Vec::new();
         for line in rules.lines() {
             let is_through = seats.iter().all(|seat| seat.standing == Standing::Holding);
-            let wish = if is_through {
+            let wish = if applicant.is_under_way {
+                Wish::Hold
+            } else if is_through {
                 Wish::Wait
             } else {
                 Wish::Reserve
@@ -91,7 +95,16 @@ impl<H: Host> Driver<H> {
     }
 }
 
-impl Applicant<'_> {
+impl<'a> Applicant<'a> {
+    pub fn of(head: &'a Head) -> Self {
+        Self {
+            task: head.address(),
+            agent: &head.agent,
+            conversation: head.agent_context(),
+            is_under_way: false,
+        }
+    }
+
     fn request(&self, line: Line, ticket: Ticket, wish: Wish, rules: Rules) -> SeatRequest {
         let (lane, max_waiting) = match line {
             Line::Conversation => (Lane::Conversation(self.conversation), None),

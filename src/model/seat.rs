@@ -27,6 +27,8 @@ pub enum Wish {
     /// Keeps a place, but takes no slot yet: the turn still waits in another line.
     Reserve,
     Wait,
+    /// The agent has taken the turn up by itself, so it counts whether or not a slot is free.
+    Hold,
     Leave,
 }
 

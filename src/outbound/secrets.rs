@@ -2,7 +2,7 @@
 
 use crate::error::excerpt;
 use crate::json::Json;
-use crate::model::{Content, Message, Part};
+use crate::model::{Chunk, Content, Message, Part};
 use crate::platform::Url;
 use std::cell::RefCell;
 
@@ -118,7 +118,22 @@ impl Secrets {
         self.conceal_parts(&mut message.parts, care);
     }
 
-    pub fn conceal_parts(&self, parts: &mut [Part], care: Care) {
+    pub fn conceal_chunk(&self, chunk: &mut Chunk) {
+        let artifact = &mut chunk.artifact;
+        for text in [&mut artifact.name, &mut artifact.description]
+            .into_iter()
+            .flatten()
+        {
+            if let Some(concealed) = self.without_secrets(text, Care::Content) {
+                *text = concealed;
+            }
+        }
+        self.conceal_metadata(&mut chunk.metadata, Care::Content);
+        self.conceal_metadata(&mut artifact.metadata, Care::Content);
+        self.conceal_parts(&mut artifact.parts, Care::Content);
+    }
+
+    fn conceal_parts(&self, parts: &mut [Part], care: Care) {
         for part in parts {
             self.conceal_metadata(&mut part.metadata, care);
             match &mut part.content {

@@ -23,12 +23,19 @@ pub trait Book {
     fn holding(&self, lane: &Lane) -> Result<u64>;
     /// How many of this owner's are reserved or waiting.
     fn backlog(&self, lane: &Lane, owner: Owner) -> Result<u64>;
-    /// The oldest waiting entry of the first owner, in the order of their ids, who comes after `after`.
-    fn next_waiting(&self, lane: &Lane, after: Option<Owner>) -> Result<Option<Entry>>;
+    fn oldest_waiting(&self, lane: &Lane, owner: Owner) -> Result<Option<Entry>>;
     /// Some lane in which an entry waits.
     fn busy_lane(&self) -> Result<Option<Lane>>;
     /// The entries whose checks come first.
     fn next_checks(&self, limit: u32) -> Result<Vec<Entry>>;
+
+    /// A lane's rota lists the owners who have an entry waiting there, in the order of their turns.
+    fn first_in_rota(&self, lane: &Lane) -> Result<Option<Owner>>;
+    /// At the back, unless they are in it already.
+    fn join_rota(&self, lane: &Lane, owner: Owner) -> Result<()>;
+    /// Does nothing if they are not in it.
+    fn move_to_back(&self, lane: &Lane, owner: Owner) -> Result<()>;
+    fn leave_rota(&self, lane: &Lane, owner: Owner) -> Result<()>;
 
     /// One for the whole book: only an agent's lane has several owners, and it has a book to itself.
     fn last_served(&self) -> Result<Option<Owner>>;

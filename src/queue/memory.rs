@@ -9,6 +9,7 @@ use std::cell::{Cell, RefCell};
 pub struct MemoryBook {
     /// Oldest first.
     pub entries: RefCell<Vec<Entry>>,
+    pub rota: RefCell<Vec<(Lane, Owner)>>,
     last_served: Cell<Option<Owner>>,
 }
 
@@ -25,6 +26,7 @@ impl MemoryBook {
     /// Undoes all that was done since `earlier` was cloned.
     pub fn restore(&self, earlier: Self) {
         self.entries.swap(&earlier.entries);
+        self.rota.swap(&earlier.rota);
         self.last_served.set(earlier.last_served.get());
     }
 }
@@ -65,13 +67,11 @@ impl Book for MemoryBook {
         Ok(backlog.len() as u64)
     }
 
-    fn next_waiting(&self, lane: &Lane, after: Option<Owner>) -> Result<Option<Entry>> {
+    fn oldest_waiting(&self, lane: &Lane, owner: Owner) -> Result<Option<Entry>> {
         let waiting = self.all(|entry| {
-            entry.lane == *lane
-                && entry.standing == Standing::Waiting
-                && Some(entry.task.owner) > after
+            entry.lane == *lane && entry.task.owner == owner && entry.standing == Standing::Waiting
         });
-        Ok(waiting.into_iter().min_by_key(|entry| entry.task.owner))
+        Ok(waiting.into_iter().next())
     }
 
     fn busy_lane(&self) -> Result<Option<Lane>> {
@@ -84,6 +84,34 @@ impl Book for MemoryBook {
         checks.sort_by_key(|entry| entry.check_at);
         checks.truncate(limit as usize);
         Ok(checks)
+    }
+
+    fn first_in_rota(&self, lane: &Lane) -> Result<Option<Owner>> {
+        let rota = self.rota.borrow();
+        Ok(rota
+            .iter()
+            .find(|(its_lane, _)| its_lane == lane)
+            .map(|(_, owner)| *owner))
+    }
+
+    fn join_rota(&self, lane: &Lane, owner: Owner) -> Result<()> {
+        let member = (lane.clone(), owner);
+        if !self.rota.borrow().contains(&member) {
+            self.rota.borrow_mut().push(member);
+        }
+        Ok(())
+    }
+
+    fn move_to_back(&self, lane: &Lane, owner: Owner) -> Result<()> {
+        let member = (lane.clone(), owner);
+        self.rota.borrow_mut().sort_by_key(|other| *other == member);
+        Ok(())
+    }
+
+    fn leave_rota(&self, lane: &Lane, owner: Owner) -> Result<()> {
+        let member = (lane.clone(), owner);
+        self.rota.borrow_mut().retain(|other| *other != member);
+        Ok(())
     }
 
     fn last_served(&self) -> Result<Option<Owner>> {

@@ -4,7 +4,7 @@
 //! is neither doubled nor lost:
 //!
 //! 1. **The queue stores a grant before it tells anyone,** and a turn starts only once it is told. So
-//!    every turn that the agent has is an entry that is `Holding`, and those are never above the cap.
+//!    every turn that the agent has is an entry that is `Holding`, and none is granted above the cap.
 //! 2. **Only the task can end an entry:** by leaving, or by saying that it has no such ticket. It
 //!    never takes a ticket up again, so no late or repeated message can free a slot that is in use.
 //!    There is no timeout, so a slow task cannot lose its slot either.
@@ -25,7 +25,7 @@ mod tests;
 pub use book::{Book, Entry};
 
 use crate::error::Result;
-use crate::model::{Instant, Lane, SeatRequest, Span, Standing, Ticket, Wish};
+use crate::model::{Instant, Lane, Owner, SeatRequest, Span, Standing, Ticket, Wish};
 
 /// Until a task has confirmed its ticket. Most turns are over sooner, and are never checked.
 const CHECK_SOON: Span = Span::seconds(5);
@@ -70,26 +70,47 @@ impl<'a, B: Book> Step<'a, B> {
         }
     }
 
+    /// A ticket that is not let in is `Gone`.
     pub fn on_request(&mut self, request: &SeatRequest) -> Result<Standing> {
-        let wanted = match request.wish {
+        let SeatRequest {
+            lane, task, ticket, ..
+        } = request.clone();
+        let standing = match request.wish {
             Wish::Reserve => Standing::Reserved,
+            Wish::Wait if self.is_clear(&lane)? => Standing::Holding,
             Wish::Wait => Standing::Waiting,
+            Wish::Hold => Standing::Holding,
             Wish::Leave => {
-                self.leave(request.ticket, &request.lane)?;
+                self.leave(ticket, &lane, task.owner)?;
                 return Ok(Standing::Gone);
             }
         };
-        match self.book.entry(request.ticket)? {
-            Some(known) if known.standing >= wanted => Ok(known.standing),
-            Some(_) => self.join(request, wanted, None),
-            None => self.join(request, wanted, request.max_waiting),
+        match self.book.entry(ticket)? {
+            Some(known) if known.standing >= standing => return Ok(known.standing),
+            None if standing < Standing::Holding && self.is_full(request)? => {
+                return Ok(Standing::Gone);
+            }
+            Some(_) | None => {}
         }
+        let mut check_at = Some(self.now + CHECK_SOON);
+        if standing == Standing::Waiting {
+            self.book.join_rota(&lane, task.owner)?;
+            check_at = None;
+        }
+        self.book.put(&Entry {
+            ticket,
+            lane,
+            task,
+            standing,
+            check_at,
+        })?;
+        Ok(standing)
     }
 
     /// A task's answer to a notice.
     pub fn on_answer(&mut self, asked: &Entry, has_ticket: bool) -> Result<()> {
         if !has_ticket {
-            return self.leave(asked.ticket, &asked.lane);
+            return self.leave(asked.ticket, &asked.lane, asked.task.owner);
         }
         let Some(mut entry) = self.book.entry(asked.ticket)? else {
             return Ok(());
@@ -140,40 +161,24 @@ impl<'a, B: Book> Step<'a, B> {
         })
     }
 
-    fn join(
-        &mut self,
-        request: &SeatRequest,
-        wanted: Standing,
-        max_waiting: Option<u32>,
-    ) -> Result<Standing> {
-        let SeatRequest {
-            lane, task, ticket, ..
-        } = request.clone();
-        let mut standing = wanted;
-        if wanted == Standing::Waiting && self.is_clear(&lane)? {
-            standing = Standing::Holding;
-        } else if let Some(limit) = max_waiting
-            && self.book.backlog(&lane, task.owner)? >= u64::from(limit)
-        {
-            return Ok(Standing::Gone);
-        }
-        let check_at = match standing {
-            Standing::Waiting => None,
-            _ => Some(self.now + CHECK_SOON),
+    fn is_full(&self, request: &SeatRequest) -> Result<bool> {
+        let Some(limit) = request.max_waiting else {
+            return Ok(false);
         };
-        self.book.put(&Entry {
-            ticket,
-            lane,
-            task,
-            standing,
-            check_at,
-        })?;
-        Ok(standing)
+        Ok(self.book.backlog(&request.lane, request.task.owner)? >= u64::from(limit))
     }
 
-    fn leave(&mut self, ticket: Ticket, lane: &Lane) -> Result<()> {
+    fn leave(&mut self, ticket: Ticket, lane: &Lane, owner: Owner) -> Result<()> {
         self.book.remove(ticket)?;
+        self.leave_rota_if_done(lane, owner)?;
         self.fill(lane)
+    }
+
+    fn leave_rota_if_done(&self, lane: &Lane, owner: Owner) -> Result<()> {
+        if self.book.oldest_waiting(lane, owner)?.is_none() {
+            self.book.leave_rota(lane, owner)?;
+        }
+        Ok(())
     }
 
     /// Gives each free slot to the next owner in turn, and there to the oldest.
@@ -185,6 +190,7 @@ impl<'a, B: Book> Step<'a, B> {
             entry.standing = Standing::Holding;
             entry.check_at = Some(self.now + CHECK_SOON);
             self.book.put(&entry)?;
+            self.leave_rota_if_done(lane, entry.task.owner)?;
             self.notices.push(Notice {
                 entry,
                 is_check: false,
@@ -194,22 +200,23 @@ impl<'a, B: Book> Step<'a, B> {
     }
 
     fn take_turn(&self, lane: &Lane) -> Result<Option<Entry>> {
+        // Only now, so that an owner who has come since the last grant goes before the one who had it.
         let last_served = self.book.last_served()?;
-        let mut next = self.book.next_waiting(lane, last_served)?;
-        if next.is_none() {
-            next = self.book.next_waiting(lane, None)?;
+        if let Some(owner) = last_served {
+            self.book.move_to_back(lane, owner)?;
         }
-        if let Some(entry) = &next
-            && Some(entry.task.owner) != last_served
-        {
-            self.book.set_last_served(entry.task.owner)?;
+        let Some(owner) = self.book.first_in_rota(lane)? else {
+            return Ok(None);
+        };
+        if last_served != Some(owner) {
+            self.book.set_last_served(owner)?;
         }
-        Ok(next)
+        self.book.oldest_waiting(lane, owner)
     }
 
     /// Whether a newcomer can have a slot and pass no one.
     fn is_clear(&self, lane: &Lane) -> Result<bool> {
-        Ok(self.free_slots(lane)? > 0 && self.book.next_waiting(lane, None)?.is_none())
+        Ok(self.free_slots(lane)? > 0 && self.book.first_in_rota(lane)?.is_none())
     }
 
     fn free_slots(&self, lane: &Lane) -> Result<u64> {

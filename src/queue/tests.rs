@@ -92,8 +92,31 @@ fn slots_go_round_the_owners_and_within_one_to_the_oldest() {
     for place in 0..7 {
         queue.ask(queue.told[place], Wish::Leave);
     }
-    assert_eq!(queue.told, [101, 200, 301, 102, 300, 103, 104]);
+    assert_eq!(queue.told, [101, 301, 200, 102, 300, 103, 104]);
     assert_eq!(queue.alarm, None);
+}
+
+#[test]
+fn a_newcomer_goes_before_the_owner_who_was_just_served_but_passes_no_one_else() {
+    let mut queue = Bench::capped(1);
+    queue.line_up([100, 101, 102, 900]);
+    queue.ask(100, Wish::Leave);
+    for newcomer in [200, 300, 400, 500] {
+        queue.ask(newcomer, Wish::Wait);
+        queue.ask(*queue.told.last().unwrap(), Wish::Leave);
+    }
+    assert_eq!(queue.told, [101, 900, 200, 102, 300]);
+}
+
+#[test]
+fn a_turn_that_the_agent_has_already_is_counted_even_above_the_cap() {
+    let mut queue = Bench::capped(1);
+    queue.line_up([1, 2]);
+    assert_eq!(queue.ask(3, Wish::Hold), Standing::Holding);
+    queue.ask(1, Wish::Leave);
+    assert!(queue.told.is_empty());
+    queue.ask(3, Wish::Leave);
+    assert_eq!(queue.told, [2]);
 }
 
 #[test]

@@ -54,6 +54,7 @@ pub fn tell(seed: u64, is_traced: bool) {
             [],
             "a seat was never given back"
         );
+        assert_eq!(*queue.book.rota.borrow(), []);
         assert_eq!(queue.node.alarm(), None);
     }
     for task in world.history.borrow().tasks.values() {

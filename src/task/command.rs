@@ -82,6 +82,8 @@ pub enum Command {
         token: String,
         key: RetryKey,
         report: Report,
+        /// For a callback that resumes the turn.
+        seats: Vec<Seat>,
     },
     Delivered {
         serial: u32,

@@ -241,7 +241,12 @@ impl Head {
             Command::Interrupt => draft.interrupt()?,
             Command::Postpone(delay) => draft.postpone(delay),
             Command::Report { run, report } => draft.report(run, report)?,
-            Command::Callback { token, key, report } => draft.callback(&token, key, report)?,
+            Command::Callback {
+                token,
+                key,
+                report,
+                seats,
+            } => draft.callback(&token, key, report, seats)?,
             Command::Delivered { serial, seq, ok } => draft.on_delivered(serial, seq, ok),
             Command::Indexed { version, ok } => draft.on_indexed(version, ok),
             Command::CancelSent { ok } => draft.on_cancel_sent(ok),

@@ -36,6 +36,10 @@ impl Seat {
         }
     }
 
+    fn is_held_up(&self) -> bool {
+        self.standing < Standing::Holding
+    }
+
     fn change(&mut self, standing: Standing, now: Instant) {
         self.standing = standing;
         self.owed = Some(Retry::at(now));
@@ -59,6 +63,14 @@ impl Head {
         self.seats
             .iter()
             .any(|seat| seat.line == line && seat.standing != Standing::Gone)
+    }
+
+    pub(super) fn is_let_through(&self) -> bool {
+        !self.seats.iter().any(Seat::is_held_up)
+    }
+
+    pub(super) fn is_waiting_in_line(&self) -> bool {
+        matches!(self.phase, Phase::InLine(_))
     }
 
     /// What the queues have yet to be told, and from when.
@@ -93,32 +105,25 @@ impl Draft<'_> {
             .push(Seat::new(Line::Agent, ticket, Standing::Reserved));
     }
 
-    /// Waits in the first line that has not let the turn through. Returns whether there is one.
-    pub fn wait_in_line(&mut self) -> Result<bool> {
-        let Some(seat) = self
-            .head
-            .seats
-            .iter_mut()
-            .find(|seat| seat.standing < Standing::Holding)
-        else {
-            return Ok(false);
+    /// Waits in the first line that has not let the turn through, if there is one.
+    pub fn wait_in_line(&mut self) -> Result<()> {
+        let Some(seat) = self.head.seats.iter_mut().find(|seat| seat.is_held_up()) else {
+            return Ok(());
         };
         if seat.standing == Standing::Reserved {
             seat.change(Standing::Waiting, self.now);
         }
         let line = seat.line;
-        match self.head.phase {
-            Phase::InLine(same) if same == line => return Ok(true),
-            Phase::InLine(_) => {}
-            _ => {
-                self.set_deadline(self.policy().queue_timeout);
-                // However long it waits, it writes nothing.
-                self.head.turn.look_every = Span::ZERO;
-            }
+        if self.head.phase == Phase::InLine(line) {
+            return Ok(());
+        }
+        if !self.head.is_waiting_in_line() {
+            self.set_deadline(self.policy().queue_timeout);
+            // However long it waits, it writes nothing.
+            self.head.turn.look_every = Span::ZERO;
         }
         self.head.phase = Phase::InLine(line);
-        self.say_what_it_waits_for(line)?;
-        Ok(true)
+        self.say_what_it_waits_for(line)
     }
 
     fn say_what_it_waits_for(&mut self, line: Line) -> Result<()> {
@@ -152,10 +157,14 @@ impl Draft<'_> {
             self.head.seats.retain(|seat| seat.ticket != ticket);
             return Ok(());
         }
-        if matches!(self.head.phase, Phase::InLine(_)) && !self.wait_in_line()? {
-            self.set_deadline(self.policy().deadline);
-            self.head.phase = Phase::Queued { until: self.now };
+        if !self.head.is_waiting_in_line() {
+            return Ok(());
         }
+        if !self.head.is_let_through() {
+            return self.wait_in_line();
+        }
+        self.set_deadline(self.policy().deadline);
+        self.head.phase = Phase::Queued { until: self.now };
         Ok(())
     }
 

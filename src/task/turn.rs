@@ -29,6 +29,12 @@ impl Head {
         Err(self.refuse(Kind::WrongState, advice))
     }
 
+    /// Credentials may reach the agent by another way, and then it goes on with no message from the
+    /// caller (specification, section 7.6.1).
+    pub fn is_resumed_by(&self, callback: &Report) -> bool {
+        self.state == State::AuthRequired && *callback != Report::default()
+    }
+
     pub(super) fn refuse(&self, kind: Kind, advice: &str) -> Error {
         kind.because(format!("The task is {}, and {advice}.", self.state.name()))
     }
@@ -61,8 +67,7 @@ impl Draft<'_> {
         self.head.phase = Phase::Queued { until: self.now };
         self.record(event(message, metadata))?;
         self.head.seats.extend(seats);
-        self.wait_in_line()?;
-        Ok(())
+        self.wait_in_line()
     }
 
     pub fn answer(&mut self, submission: Submission, seats: Vec<Seat>) -> Result<()> {
@@ -99,8 +104,8 @@ impl Draft<'_> {
             return Ok(());
         }
         self.take_missing_seat();
-        if self.wait_in_line()? {
-            return Ok(());
+        if !self.head.is_let_through() {
+            return self.wait_in_line();
         }
         self.head.phase = Phase::Running;
         self.head.runs += 1;
@@ -132,7 +137,13 @@ impl Draft<'_> {
     }
 
     /// A callback counts in any phase of its turn: it may overtake the reply that announces it.
-    pub fn callback(&mut self, token: &str, key: RetryKey, report: Report) -> Result<()> {
+    pub fn callback(
+        &mut self,
+        token: &str,
+        key: RetryKey,
+        report: Report,
+        seats: Vec<Seat>,
+    ) -> Result<()> {
         if !self.head.accepts_callback_token(token) {
             return Err(Error::callback_token());
         }
@@ -140,10 +151,12 @@ impl Draft<'_> {
         if self.replays(Receipt::of_key(key, self.now))? {
             return Ok(());
         }
-        // Credentials may reach the agent by another way, and then it goes on with no message
-        // from the caller (specification, section 7.6.1).
-        let resumes = self.head.state == State::AuthRequired && report != Report::default();
-        if resumes {
+        if self.head.state == State::AuthRequired && report == Report::default() {
+            // A heartbeat from a job that waits for its credentials.
+            return Ok(());
+        }
+        if self.head.is_resumed_by(&report) {
+            self.head.seats.extend(seats);
             self.head.phase = Phase::Detached;
             self.set_deadline(self.policy().deadline);
             self.record_own(Event::Status(Status::new(State::Working, self.stamp())))?;

@@ -20,6 +20,8 @@ const SCHEMA: &str = "
     );
     CREATE INDEX in_line ON seats (lane, owner) WHERE standing = 'waiting';
     CREATE INDEX by_check ON seats (check_at) WHERE check_at IS NOT NULL;
+    CREATE TABLE rota (lane TEXT, owner TEXT, place INTEGER, PRIMARY KEY (lane, owner)) WITHOUT ROWID;
+    CREATE INDEX by_turn ON rota (lane, place);
     CREATE TABLE tallies (lane TEXT, tally TEXT, total INTEGER, PRIMARY KEY (lane, tally)) WITHOUT ROWID;
     CREATE TRIGGER seat_added AFTER INSERT ON seats BEGIN
         INSERT INTO tallies VALUES (new.lane, new.tally, 1) ON CONFLICT DO UPDATE SET total = total + 1;
@@ -37,6 +39,13 @@ const SCHEMA: &str = "
 const PUT: &str = "
     INSERT INTO seats (ticket, lane, owner, task, standing, check_at) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
     ON CONFLICT (ticket) DO UPDATE SET standing = ?5, check_at = ?6";
+
+const JOIN_ROTA: &str = "
+    INSERT OR IGNORE INTO rota VALUES (?1, ?2, (SELECT coalesce(max(place), 0) + 1 FROM rota WHERE lane = ?1))";
+
+const MOVE_TO_BACK: &str = "
+    UPDATE rota SET place = last + 1 FROM (SELECT max(place) AS last FROM rota WHERE lane = ?1)
+    WHERE lane = ?1 AND owner = ?2 AND place < last";
 
 const STANDINGS: [(Standing, &str); 3] = [
     (Standing::Reserved, "reserved"),
@@ -105,6 +114,20 @@ impl SqlBook {
         self.number(query, &[Text(&lane_text(lane)?), Text(tally)])
     }
 
+    fn change_rota(&self, statement: &str, lane: &Lane, owner: Owner) -> Result<()> {
+        self.database.run(
+            statement,
+            &[Text(&lane_text(lane)?), Text(&owner.to_string())],
+        )
+    }
+
+    fn owner(&self, query: &str, values: &[Value<'_>]) -> Result<Option<Owner>> {
+        match self.database.row(query, values)? {
+            Some([owner]) => Ok(Some(Owner(owner.digest()?))),
+            None => Ok(None),
+        }
+    }
+
     /// Zero if there is no row.
     fn number(&self, query: &str, values: &[Value<'_>]) -> Result<u64> {
         match self.database.row(query, values)? {
@@ -166,12 +189,10 @@ impl Book for SqlBook {
         self.tally(lane, &owner.to_string())
     }
 
-    fn next_waiting(&self, lane: &Lane, after: Option<Owner>) -> Result<Option<Entry>> {
-        let selection = "INDEXED BY in_line WHERE standing = 'waiting' AND lane = ? AND owner > ? ORDER BY owner, place LIMIT 1";
-        let after = after.map_or(String::new(), |owner| owner.to_string());
-        Ok(self
-            .entries(selection, &[Text(&lane_text(lane)?), Text(&after)])?
-            .pop())
+    fn oldest_waiting(&self, lane: &Lane, owner: Owner) -> Result<Option<Entry>> {
+        let selection = "INDEXED BY in_line WHERE standing = 'waiting' AND lane = ? AND owner = ? ORDER BY place LIMIT 1";
+        let values = [Text(&lane_text(lane)?), Text(&owner.to_string())];
+        Ok(self.entries(selection, &values)?.pop())
     }
 
     fn busy_lane(&self) -> Result<Option<Lane>> {
@@ -187,14 +208,26 @@ impl Book for SqlBook {
         self.entries(selection, &[Number(limit.into())])
     }
 
+    fn first_in_rota(&self, lane: &Lane) -> Result<Option<Owner>> {
+        let query =
+            "SELECT owner FROM rota INDEXED BY by_turn WHERE lane = ? ORDER BY place LIMIT 1";
+        self.owner(query, &[Text(&lane_text(lane)?)])
+    }
+
+    fn join_rota(&self, lane: &Lane, owner: Owner) -> Result<()> {
+        self.change_rota(JOIN_ROTA, lane, owner)
+    }
+
+    fn move_to_back(&self, lane: &Lane, owner: Owner) -> Result<()> {
+        self.change_rota(MOVE_TO_BACK, lane, owner)
+    }
+
+    fn leave_rota(&self, lane: &Lane, owner: Owner) -> Result<()> {
+        self.change_rota("DELETE FROM rota WHERE lane = ? AND owner = ?", lane, owner)
+    }
+
     fn last_served(&self) -> Result<Option<Owner>> {
-        match self
-            .database
-            .row("SELECT last_served FROM queue WHERE last_served <> ''", &[])?
-        {
-            Some([owner]) => Ok(Some(Owner(owner.digest()?))),
-            None => Ok(None),
-        }
+        self.owner("SELECT last_served FROM queue WHERE last_served <> ''", &[])
     }
 
     fn set_last_served(&self, owner: Owner) -> Result<()> {

@@ -96,6 +96,7 @@ impl Bench {
                 report,
             },
             Step::Callback { key, report } => Command::Callback {
+                seats: Vec::new(),
                 token: head.callback_token(),
                 key: retry_key(&key.to_string()),
                 report,
