@@ -61,11 +61,13 @@ function readable(literal) {
   return `CAST('${text.replaceAll("'", "''")}' AS BLOB)`;
 }
 
-// The format's number in a task's SQL and in an index's, with what leads up to it.
+// The format's number in a task's SQL, an index's and a queue's, with what leads up to it.
 export const TASK_FORMAT = /(VALUES \(-1, '\{"format":)(\d+)/;
 export const INDEX_FORMAT = /(INSERT INTO format VALUES \()(\d+)/;
+/** An index has one too, once it has held a conversation's line. */
+export const QUEUE_FORMAT = /(INSERT INTO queue VALUES \()(\d+)/;
 
 /** The folder for the formats that this SQL is in. */
-export function formatName(taskSql, indexSql) {
-  return `task-${TASK_FORMAT.exec(taskSql)[2]}-index-${INDEX_FORMAT.exec(indexSql)[2]}`;
+export function formatName(taskSql, indexSql, queueSql) {
+  return `task-${TASK_FORMAT.exec(taskSql)[2]}-index-${INDEX_FORMAT.exec(indexSql)[2]}-queue-${QUEUE_FORMAT.exec(queueSql)[2]}`;
 }

@@ -3,43 +3,77 @@
 import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { after, before, describe, test } from "node:test";
-import { restTask, textOf, until } from "../harness/index.mjs";
+import { restSend, restTask, textOf, until } from "../harness/index.mjs";
 import { FIRST_FORMAT, withAnswerMetadata, withChunksJoined, withoutAdditions } from "./changes.mjs";
-import { FIXTURES, INDEX_FORMAT, RECEIVER, TASK_FORMAT, ask, dump, formatName, readFixtures } from "./fixture.mjs";
-import { reply, startStage, upstreamReply } from "./stage.mjs";
+import {
+  FIXTURES,
+  INDEX_FORMAT,
+  QUEUE_FORMAT,
+  RECEIVER,
+  TASK_FORMAT,
+  ask,
+  dump,
+  formatName,
+  readFixtures,
+} from "./fixture.mjs";
+import { QUEUE, reply, startStage, upstreamReply } from "./stage.mjs";
 
 const HOUR = 3_600_000;
 const formats = readdirSync(FIXTURES).sort(new Intl.Collator("en", { numeric: true }).compare);
 
 function answer(request, response) {
+  if (request.json?.message?.parts[0].text === "holding") return response.writeHead(202).end();
   if (request.path !== "/upstream") return reply(response, { text: "Carried on" });
   reply(response, upstreamReply(request.json, "TASK_STATE_COMPLETED", ["one ", "two"]));
 }
 
 /** A fresh Worker that holds the fixtures, this many hours after they were recorded. */
 async function load(fixtures, { hours, held }) {
-  const { index, ...tasks } = fixtures;
+  const { index, queue, ...tasks } = fixtures;
   const stage = await startStage(answer, { now: Date.parse(index.recorded) + hours * HOUR, held });
   stage.here = (text) => text?.replaceAll(RECEIVER, stage.peer.host);
   stage.ask = (exchange) => ask(stage.api, { ...exchange, body: stage.here(exchange.body) });
-  await stage.sql(index.object, index.sql);
+  const queues = [index, queue].filter((fixture) => QUEUE_FORMAT.test(fixture?.sql));
+  for (const { object, sql } of queue ? [index, queue] : [index]) await stage.sql(object, sql);
   // SQL cannot hold an alarm. One that rings early only sets the next, so each task gets one now.
   for (const task of Object.values(tasks)) await stage.sql(task.object, stage.here(task.sql), { ring: true });
+  // The queues come last, since one drops the seat of a task that is not there.
+  for (const { object } of queues) await stage.sql(object, "SELECT 1", { ring: true });
   return stage;
 }
 
-/** Numbers are compared by their digits. */
+/** The SQL with this format's number raised, if it has one. */
+const newer = (sql, marker) => sql.replace(marker, (_match, lead, number) => lead + (Number(number) + 1));
+
+/** The calls that an `http` agent has had for these tasks, in order. */
+const callsFor = (stage, ids) =>
+  stage.peer.requests.filter(({ path, json }) => path === "/agent" && ids.includes(json.task.id));
+
+const seatsIn = (stage, object) => stage.sql(object, "SELECT task, standing FROM seats ORDER BY place");
+
+async function assertWaits(stage, id, note) {
+  const task = restTask(await stage.api.get(`/a2a/tasks/${id}`));
+  assert.equal(task.status, "submitted");
+  assert.match(task.status_message, note);
+  assert.deepEqual(callsFor(stage, [id]), []);
+}
+
+/** Numbers are compared by their digits, and an error's request id only by being there. */
 function exact(text) {
-  return JSON.parse(text, (_key, value, { source }) => (typeof value === "number" ? { digits: source } : value));
+  return JSON.parse(text, (key, value, { source }) => {
+    if (key === "request_id") return typeof value;
+    return typeof value === "number" ? { digits: source } : value;
+  });
 }
 
 test("the formats that this release writes have fixtures", async (t) => {
   const stage = await startStage(answer);
   t.after(stage.stop);
-  const id = await stage.api.submit("hello", { skill: "http" });
+  const id = await stage.api.submit("hello", { skill: "capped" });
   await until(async () => (await stage.api.get("/a2a/tasks")).json.tasks.length > 0);
   const { owner } = await until(() => stage.peer.requests[0]?.json.caller);
-  const written = formatName(await dump(stage, `TASKS ${owner}/${id}`), await dump(stage, `INDEX ${owner}`));
+  const objects = [`TASKS ${owner}/${id}`, `INDEX ${owner}`, QUEUE];
+  const written = formatName(...(await Promise.all(objects.map((object) => dump(stage, object)))));
   assert.equal(written, formats.at(-1), "Record the new format: node tests/formats/record.mjs");
 });
 
@@ -123,6 +157,52 @@ for (const format of formats) {
       test("a recap is no second copy of the answer", () => completes("recap", ["1 2 3 "]));
     }
 
+    if (fixtures.queue) {
+      const ids = ["holding", "waits-for-slot", "waits-for-message"].map((name) => fixtures[name].id);
+      const [holder, forSlot, forMessage] = ids;
+      const turn = JSON.parse(fixtures.holding.turn);
+
+      test("a job that went silent is started again under the same key, and keeps its slot", async () => {
+        const { headers, json } = await until(() => callsFor(stage, [holder])[0]);
+        assert.deepEqual([headers["idempotency-key"], json.attempt], [turn.key, 2]);
+        await assertWaits(stage, forSlot, /Waiting for a slot/);
+        await assertWaits(stage, forMessage, /Waiting for an earlier message/);
+        assert.deepEqual(await seatsIn(stage, QUEUE), [
+          [holder, "holding"],
+          [forSlot, "waiting"],
+          [forMessage, "reserved"],
+        ]);
+      });
+
+      test("the waiting tasks run in order once the holder ends, and every seat is given back", async () => {
+        assert.equal((await stage.callBack(turn, { state: "completed", text: "Done" })).status, 200);
+        await completes("holding", ["Done"]);
+        await completes("waits-for-slot", ["Carried on"]);
+        await completes("waits-for-message", ["Carried on"]);
+        assert.deepEqual(
+          callsFor(stage, ids).map(({ json }) => json.task.id),
+          ids,
+        );
+        for (const object of [QUEUE, fixtures.index.object]) {
+          await until(async () => (await seatsIn(stage, object)).length === 0);
+          assert.deepEqual(await stage.sql(object, "SELECT * FROM tallies"), []);
+        }
+      });
+    }
+
+    test(`the index, ${fixtures.queue ? "with" : "without"} a queue's tables, takes an ordered conversation`, async () => {
+      const { object } = fixtures.index;
+      assert.equal(QUEUE_FORMAT.test(await dump(stage, object)), Boolean(fixtures.queue));
+      const conversation = { skill: "ordered", context_id: "new-context" };
+      const first = await stage.api.submit("holding", conversation);
+      const second = await stage.api.submit("next", conversation);
+      const { callback } = (await until(() => callsFor(stage, [first])[0])).json;
+      await assertWaits(stage, second, /Waiting for an earlier message/);
+      await stage.callBack({ path: new URL(callback.url).pathname, token: callback.token }, { state: "completed" });
+      assert.equal((await stage.api.finished(second)).status, "completed");
+      await until(async () => (await seatsIn(stage, object)).length === 0);
+    });
+
     test("a detached task takes the callback token that its agent holds", async () => {
       const artifacts = [{ artifactId: "draft", append: true, parts: [{ text: "two" }] }];
       const called = await stage.callBack(JSON.parse(fixtures.detached.turn), { state: "completed", artifacts });
@@ -196,10 +276,9 @@ for (const format of formats) {
 
 describe("storage in a newer format", () => {
   const fixtures = readFixtures(formats.at(-1));
-  const { index, ...tasks } = fixtures;
+  const { index, queue, ...tasks } = fixtures;
   for (const fixture of Object.values(fixtures)) {
-    const marker = fixture === index ? INDEX_FORMAT : TASK_FORMAT;
-    fixture.sql = fixture.sql.replace(marker, (_match, lead, number) => lead + (Number(number) + 1));
+    fixture.sql = [TASK_FORMAT, INDEX_FORMAT, QUEUE_FORMAT].reduce(newer, fixture.sql);
   }
   let stage;
   before(async () => (stage = await load(fixtures, { hours: 48 })));
@@ -210,9 +289,9 @@ describe("storage in a newer format", () => {
 
   // First, while only alarms can have logged an error.
   test("is left untouched by alarms, which call no one", async () => {
-    await until(() => logged("server_error").length >= Object.keys(tasks).length);
+    await until(() => logged("server_error").length >= Object.keys(fixtures).length);
     for (const { cause } of logged("server_error")) assert.match(cause, /newer than this release/);
-    for (const task of Object.values(tasks)) await untouched(task);
+    for (const fixture of [index, queue, ...Object.values(tasks)]) await untouched(fixture);
     assert.deepEqual(stage.peer.requests, []);
   });
 
@@ -238,3 +317,44 @@ describe("storage in a newer format", () => {
     await untouched(index);
   });
 });
+
+for (const [name, what, waiter, note] of [
+  ["queue", "an agent's queue", "waits-for-slot", /Waiting for a slot/],
+  ["index", "a conversation's line", "waits-for-message", /Waiting for an earlier message/],
+]) {
+  describe(`${what} in a newer format, among tasks in this one`, () => {
+    const fixtures = readFixtures(formats.at(-1));
+    const { object } = fixtures[name];
+    fixtures[name].sql = newer(fixtures[name].sql, QUEUE_FORMAT);
+    let stage;
+    before(async () => (stage = await load(fixtures, { hours: 23 })));
+    after(() => stage.stop());
+
+    // The list beside a conversation's line goes on changing.
+    const queueRows = (sql) => sql.match(/^INSERT INTO (queue|seats|tallies) .*$/gm);
+    const untouched = async () => assert.deepEqual(queueRows(await dump(stage, object)), queueRows(fixtures[name].sql));
+    const logged = (accept) => until(() => stage.server.logEntries().some(accept));
+
+    // First, while only the alarm can have logged this.
+    test("is left untouched by its alarm", async () => {
+      await logged(({ event, cause }) => event === "server_error" && /queue .* newer than this release/.test(cause));
+      await untouched();
+    });
+
+    test("refuses a send that needs it, and no other", async () => {
+      const { status, text } = await stage.api.post("/a2a/tasks", restSend("refused", { skill: "capped" }));
+      assert.equal(status, 503, text);
+      const id = await stage.api.submit("hello", { skill: "echo" });
+      await until(async () => (await stage.api.get("/a2a/tasks?status=completed")).text.includes(id));
+      await untouched();
+    });
+
+    test("takes no seat back, and lets no one through", async () => {
+      const { id, turn } = fixtures.holding;
+      assert.equal((await stage.callBack(JSON.parse(turn), { state: "completed" })).status, 200);
+      await logged(({ event, task_id }) => event === "delivery_failed" && task_id === id);
+      await untouched();
+      await assertWaits(stage, fixtures[waiter].id, note);
+    });
+  });
+}

@@ -6,10 +6,10 @@ import assert from "node:assert/strict";
 import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
-import { until } from "../harness/index.mjs";
+import { restSend, until } from "../harness/index.mjs";
 import { FIXTURES, RECEIVER, ask, dump, formatFixture, formatName } from "./fixture.mjs";
 import { answer, expired, scenarios, submitted } from "./scenarios.mjs";
-import { startStage } from "./stage.mjs";
+import { QUEUE, startStage } from "./stage.mjs";
 
 const { replace } = parseArgs({ options: { replace: { type: "boolean" } } }).values;
 const stage = await startStage(answer, { vars: { RETENTION_SECONDS: 0.001 } });
@@ -35,6 +35,10 @@ async function record() {
 
   const fixtures = { index: await capture({ object: `INDEX ${owner}` }, await lists()) };
   for (const [name, task] of Object.entries(tasks)) fixtures[name] = await capture(task, await reads(task));
+  // The owner has as many tasks waiting as are allowed, so this stores nothing.
+  const overflow = { request: "POST /a2a/tasks", body: JSON.stringify(restSend("one too many", { skill: "capped" })) };
+  fixtures.queue = await capture({ object: QUEUE }, [overflow]);
+  assert.equal(fixtures.queue.exchanges[0].status, 429);
   return fixtures;
 }
 
@@ -92,7 +96,7 @@ async function lists() {
   const list = (agent, query = "") => `/a2a/agents/${agent}/tasks?historyLength=0${query}`;
   const { nextPageToken } = (await stage.api.get(list("echo", "&pageSize=3"))).json;
   const paths = [
-    ...["echo", "http", "a2a"].map((agent) => list(agent)),
+    ...["echo", "http", "a2a", "capped"].map((agent) => list(agent)),
     list("echo", `&pageSize=3&pageToken=${nextPageToken}`),
     list("echo", "&contextId=echo-context&status=TASK_STATE_COMPLETED"),
     "/a2a/tasks?status=failed",
@@ -110,7 +114,7 @@ async function capture({ object, turn }, requests) {
 }
 
 function write(fixtures) {
-  const folder = join(FIXTURES, formatName(fixtures.completed.sql, fixtures.index.sql));
+  const folder = join(FIXTURES, formatName(fixtures.completed.sql, fixtures.index.sql, fixtures.queue.sql));
   assert.ok(replace || !existsSync(folder), `${folder} exists. If no release has that format, add --replace.`);
   rmSync(folder, { recursive: true, force: true });
   mkdirSync(folder, { recursive: true });

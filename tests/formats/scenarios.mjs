@@ -1,6 +1,7 @@
 // The tasks that a recording makes: one in each state and phase, and with each kind of work owed.
 
 import assert from "node:assert/strict";
+import { until } from "../harness/index.mjs";
 import { reply, upstreamReply } from "./stage.mjs";
 
 const numbers = ["3", "1.0", "-0", "9007199254740993", "0.1000000000000000000001", "1e400"].map(JSON.rawJSON);
@@ -34,6 +35,7 @@ export function answer(request, response) {
   if (request.path !== "/agent") return response.writeHead(503).end();
   const { text } = request.json.message.parts[0];
   if (text in setbacks) return response.writeHead(setbacks[text], { "retry-after": "600" }).end();
+  if (text === "holding") return response.writeHead(202).end();
   if (text !== "running") reply(response, updates[text]);
 }
 
@@ -130,6 +132,25 @@ export const scenarios = {
   superseded: (tools) => remove(tools, "sent again"),
   async successor({ api, send }) {
     await api.finished(await send("echo", "sent again"));
+  },
+  // It gets its slot from a task that is then removed, so that the queue has an owner whom it served last.
+  async holding({ api, send, stored, called }) {
+    const first = await api.submit("holding", { skill: "capped" });
+    await send("capped", "holding");
+    assert.equal((await api.post(`/a2a/tasks/${first}/cancel`)).status, 200);
+    assert.equal((await api.delete(`/a2a/tasks/${first}`)).status, 202);
+    await until(async () => (await api.get("/a2a/agents/capped/tasks")).json.totalSize === 1);
+    await stored('"silent_at"');
+    await called();
+  },
+  async "waits-for-slot"({ send, stored }) {
+    await send("capped", "waits-for-slot", { message: { contextId: "another-context" } });
+    await stored("Waiting for a slot");
+  },
+  // It is in the conversation of `holding`, and has its place in the agent's queue reserved.
+  async "waits-for-message"({ send, stored }) {
+    await send("capped", "waits-for-message");
+    await stored("Waiting for an earlier message");
   },
 };
 

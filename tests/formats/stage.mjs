@@ -10,11 +10,16 @@ import { Client, listen, root, startServer } from "../harness/index.mjs";
 const esbuild = createRequire(join(root, "package.json"))("esbuild");
 
 const TEN_YEARS = 10 * 365 * 86_400;
+/** Fixtures are opened once before this has passed, and once after. */
+const HEARTBEAT_SECONDS = 36 * 3600;
+
+/** The queue of the `capped` agent. */
+export const QUEUE = "QUEUES capped";
 
 /**
  * Fixtures hold these agents' ids and this caller, so neither may change.
  *
- * - `answer(request, response)` serves the `http` agent, its `/cancel`, `/upstream` and `/hook`.
+ * - `answer(request, response)` serves the `http` agents, their `/cancel`, `/upstream` and `/hook`.
  * - `now` is where the Worker's clock starts, so that no test depends on today's date.
  * - `held` keeps every alarm from running.
  */
@@ -25,10 +30,19 @@ export async function startStage(answer, { now = Date.now(), held = false, vars 
     reply(response, { name: "upstream", supportedInterfaces });
   });
   const patient = { deadline_seconds: TEN_YEARS, input_timeout_seconds: TEN_YEARS };
+  const ordered = {
+    kind: "http",
+    url: `${peer.url}/agent`,
+    ordered: true,
+    queue_timeout_seconds: TEN_YEARS,
+    ...patient,
+  };
   const AGENTS = {
     echo: { kind: "echo", ...patient },
     http: { kind: "http", url: `${peer.url}/agent`, cancel_url: `${peer.url}/cancel`, ...patient },
     a2a: { kind: "a2a", url: `${peer.url}/upstream`, ...patient },
+    ordered,
+    capped: { ...ordered, max_concurrency: 1, max_waiting: 2, heartbeat_seconds: HEARTBEAT_SECONDS },
   };
   const build = wrapBuild();
   const server = await startServer({
