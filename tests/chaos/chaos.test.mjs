@@ -29,6 +29,13 @@ test("the run did what it is meant to", () => {
     ["webhooks", "turned away"],
     ["calls", "answered late"],
     ["alarms", "ended with no traffic after a kill"],
+    ["crowd", "gone"],
+    ["crowd", "retried"],
+    ["crowd", "restarted after silence"],
+    ["crowd", "behind an earlier message"],
+    ["queue", "granted while another owner waited"],
+    ["queue", "cap changes"],
+    ["queue", "faults with a line"],
   ]) {
     assert.ok(did[group][name] > 0, `${group}: ${name}`);
   }
@@ -43,6 +50,29 @@ const first = (records, type, accept = () => true) => records.find((each) => eac
 const remove = (records, record) => records.splice(records.indexOf(record), 1);
 const completed = (records) => first(records, "stored", ({ task }) => task.status.state === "TASK_STATE_COMPLETED");
 const longStream = ({ segments }) => segments[0]?.events.length > 1;
+
+const probes = recorded.plan.crowd.jobs.filter(({ plot }) => plot === "probe").map(({ number }) => number);
+const ofProbes = (records, type) => records.filter((record) => record.type === type && probes.includes(record.job));
+const lastLook = (records) => records.findLast(({ type }) => type === "look");
+/** Later than anything in the run. */
+const AFTER = 1e9;
+
+/** Adds a turn of a probe's job, which its agent had for half a millisecond unless `to` says otherwise. */
+function addTurn(records, { job = probes[0], owner = "one", sent = AFTER, from, to = from + 0.5 }) {
+  const turn = { job, id: `task ${records.length}`, turn: 1, owner };
+  records.push(
+    { type: "joined", ...turn, sent, at: sent + 0.1 },
+    { type: "taken", ...turn, at: from },
+    { type: "freed", ...turn, at: to },
+  );
+}
+
+/** Adds a time in which the owner "one" has a turn waiting, and each of these owners gets a slot. */
+function addWait(records, owners) {
+  const look = { ...lastLook(records), seats: [{ ticket: "ticket", owner: "one", id: "waiter", standing: "waiting" }] };
+  records.push({ ...look, at: AFTER - 1 }, { ...look, at: AFTER + 100 });
+  owners.forEach((owner, place) => addTurn(records, { owner, from: AFTER + 1 + place }));
+}
 
 const FALSEHOODS = [
   ["lost", "a task that cannot be read", (records) => remove(records, completed(records))],
@@ -99,7 +129,65 @@ const FALSEHOODS = [
     "an ending that was not taken",
     (records) => records.filter(({ type, state }) => type === "delivery" && state).forEach((each) => delete each.taken),
   ],
-  ["missed list", "an old entry", (records) => (first(records, "listed").state = "working")],
+  [
+    "missed list",
+    "an old entry",
+    (records) => (first(records, "listed", ({ id }) => id === completed(records).id).state = "working"),
+  ],
+  [
+    "cap passed",
+    "one turn too many",
+    (records) => (ofProbes(records, "taken").at(-1).at = ofProbes(records, "freed")[0].at - 0.001),
+  ],
+  [
+    "cap passed",
+    "a lowered cap that was ignored",
+    (records) => {
+      records.push({ type: "look", cap: 1, seats: [], at: AFTER + 1 });
+      for (const job of probes.slice(0, 2)) addTurn(records, { job, from: AFTER + 2 });
+    },
+  ],
+  [
+    "leaked slot",
+    "a cap that cannot be filled",
+    (records) =>
+      ofProbes(records, "taken")
+        .slice(-2)
+        .forEach((record) => remove(records, record)),
+  ],
+  ["leaked slot", "a seat that is left", (records) => first(records, "leftovers").rows.push({ table: "seats" })],
+  ["starved", "a turn that never ran", (records) => records.push({ ...ofProbes(records, "joined")[0], turn: 2 })],
+  ["unfair turn", "an owner who is passed twice", (records) => addWait(records, ["other", "other"])],
+  ["unfair turn", "a younger turn that goes first", (records) => addWait(records, ["one"])],
+  [
+    "out of order",
+    "two turns of a conversation at once",
+    (records) => [1, 2].forEach((place) => addTurn(records, { from: AFTER + place, to: AFTER + 3 })),
+  ],
+  [
+    "out of order",
+    "a later message that runs first",
+    (records) => [1, 2].forEach((place) => addTurn(records, { sent: AFTER + place, from: AFTER + 10 - place })),
+  ],
+  ["stuck", "a task of the crowd that never ends", (records) => records.push({ type: "abandoned", job: probes[0] })],
+  ["doubled", "a retry that makes two tasks", (records) => records.push({ ...first(records, "revived"), id: "other" })],
+  [
+    "doubled",
+    "a retry that makes none",
+    (records) => records.push({ type: "revived", job: probes[0], id: "old", from: "old" }),
+  ],
+  ["doubled", "a turn that no caller sent", (records) => records.push({ ...first(records, "taken"), id: "other" })],
+  ["wrong ending", "a task of the crowd that failed", (records) => (ofProbes(records, "outcome")[0].state = "failed")],
+  [
+    "wrong ending",
+    "a deleted task that is still there",
+    (records) => (first(records, "outcome", ({ state }) => state === "gone").state = "completed"),
+  ],
+  [
+    "refused",
+    "an error for the crowd",
+    (records) => records.push({ type: "refused", job: probes[0], status: 429, body: "" }),
+  ],
 ];
 
 for (const [kind, what, falsify] of FALSEHOODS) {

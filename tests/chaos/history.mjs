@@ -1,6 +1,6 @@
 // The record of a run. Callers, agents and the receiver share this process, and so one clock.
 //
-// Every record has `type` and `at`, and all but `fault` and `listed` have `job`, the job's number.
+// Every record has `type` and `at`, and all but `fault`, `listed`, `look` and `leftovers` have `job`, the job's number.
 //
 //   fault      {kind, began}                          a kill or a reset, recorded once it is over
 //   accepted   {turn, id, replayed}                   a send was acknowledged
@@ -17,6 +17,17 @@
 //   unheard    {}                                     so did the receiver
 //   listed     {id, state}                            afterwards: an entry of a list
 //   stored     {id, task, events}                     afterwards: the task, and its events from the first
+//
+// The crowd's jobs have `retried`, `refused` and `abandoned`, and these:
+//
+//   joined     {id, turn, sent}                       a send or a retry was acknowledged; `sent` is its first try
+//   revived    {id, from}                             the reply to a retry
+//   deleted    {id}                                   a delete was acknowledged
+//   taken      {id, turn, owner, attempt}             the agent was called for a turn that it was not working on
+//   freed      {id, turn, owner, attempt}             it is about to say its last words, or was told to stop
+//   look       {cap, seats}                           the agent's queue on disk, and the cap from then on
+//   outcome    {id, state}                            afterwards: how the task ended, or "gone"
+//   leftovers  {rows}                                 afterwards: the seats and tallies of every queue
 
 import { hasEnded } from "./view.mjs";
 

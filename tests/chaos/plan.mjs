@@ -1,6 +1,7 @@
 // The seeded plan: every task with its caller's and its agent's behaviour, and every fault.
 //
 // A run is a series of rounds. Each starts its share of the jobs, over `span` at least, and ends with a fault.
+// Beside them a crowd sends conversations to two ordered agents, one of which has a cap.
 
 import { createHash } from "node:crypto";
 import { counted } from "../harness/index.mjs";
@@ -11,6 +12,7 @@ export const OWNERS = ["north", "south", "east", "west"];
 export const KINDS = ["echo", "openai", "a2a", "http"];
 /** The platform retries an alarm this many times, and then drops it. */
 export const PLATFORM_RETRIES = 6;
+export const HEARTBEAT_SECONDS = 2;
 
 const OUTBOUND = KINDS.slice(1);
 
@@ -62,13 +64,43 @@ function quiet(cuts) {
   return { ...silent, quiet: true, cuts, mode: "immediate", webhook: true, words: 12, pause: 250 };
 }
 
+/** The ways for a task of the crowd to go, and what each changes in a job. */
+const CROWD_PLOTS = {
+  plain: { weight: 15, shape: (random) => ({ deletes: random.chance(0.2) }) },
+  // It gives its slot back with the question, and the answer joins the lines anew.
+  asks: { weight: 1, shape: () => ({}) },
+  // These two keep their slot through a backoff: after a 500, and after a 202 and then silence.
+  flaky: { weight: 1, shape: () => ({}) },
+  dies: { weight: 1, shape: () => ({ callsBack: true }) },
+  // It outlasts `heartbeat_seconds`, on heartbeats.
+  long: { weight: 1, shape: () => ({ callsBack: true }) },
+  failing: { weight: 1, shape: (random) => ({ retries: true, deletes: random.chance(0.5) }) },
+  // Cancelled wherever it then is, which is mostly in line.
+  cancelled: {
+    weight: 2,
+    shape: (random) => ({
+      cancelAfter: random.between(0, 1500),
+      retries: random.chance(0.5),
+      deletes: random.chance(0.5),
+    }),
+  },
+  // Cancelled once the agent has it, which works on until it is told.
+  stopped: { weight: 1, shape: (random) => ({ callsBack: true, retries: random.chance(0.5), deletes: true }) },
+};
+const CROWD_PER_ROUND = 30;
+/** What the capped agent can still work off after the last fault. */
+const LARGEST_CROWD = 500;
+const [FIRST_CAP, LAST_CAP] = [3, 4];
+
+const deckOf = (plots) => Object.entries(plots).flatMap(([plot, { weight }]) => Array(weight).fill(plot));
+
 export function makePlan({ seed, tasks, kills, resets }) {
   const random = seeded(seed);
   const rounds = Array.from({ length: kills + resets }, (_, round) => ({
     fault: round < kills ? "kill" : "reset",
     span: random.between(1500, 4000),
   }));
-  const deck = Object.entries(PLOTS).flatMap(([plot, { weight }]) => Array(weight).fill(plot));
+  const deck = deckOf(PLOTS);
   // Stubborn runs are cut off more often than the platform retries. Local workerd counts retries in
   // memory, so only resets with no kill between them use those up.
   const stubborn = [
@@ -86,7 +118,49 @@ export function makePlan({ seed, tasks, kills, resets }) {
     const round = random.between(0, rounds.length - 1);
     return { ...ordinary(random, number, kind), ...PLOTS[plot].shape(random, kind), plot, round };
   });
-  return { seed, rounds, jobs };
+  return { seed, rounds, jobs, crowd: makeCrowd(seeded(`${seed} crowd`), { tasks, kills, rounds: rounds.length }) };
+}
+
+/** `cap` is the first, and `caps` has the one that each kill brings. Its jobs are numbered after the others. */
+function makeCrowd(random, { tasks, kills, rounds }) {
+  const caps = [];
+  for (let kill = 0, cap = FIRST_CAP; kill < kills; kill++) {
+    if (kill % 2 === 0) cap = random.pick([1, 2, 3, 4, 5].filter((other) => other !== cap));
+    caps.push(kill === kills - 1 ? LAST_CAP : cap);
+  }
+  const jobs = [];
+  const add = (fields) => {
+    // A call that a kill cuts off keeps its slot idle for some seconds, so most jobs call back.
+    const manner = { dialect: random.pick(DIALECTS), callsBack: random.chance(0.85), work: random.between(30, 250) };
+    jobs.push({ number: tasks + jobs.length, kind: "http", ...manner, ...fields });
+  };
+  const deck = deckOf(CROWD_PLOTS);
+  // A round's share comes at once: at its start, or just before its fault. The wait for a reset can empty the queue.
+  const late = Array.from({ length: rounds }, (_, round) => round >= kills || round % 2 === 1);
+  const size = Math.min(2 * tasks, rounds * CROWD_PER_ROUND, LARGEST_CROWD);
+  for (let count = 0; jobs.length < size; count++) {
+    // Every other conversation is the first owner's, and of one message, so that this owner has the longest line.
+    const hogs = count % 2 === 0;
+    const round = Math.floor((jobs.length * rounds) / size);
+    const shared = {
+      conversation: `conversation-${count}`,
+      owner: hogs ? OWNERS[0] : random.pick(OWNERS),
+      agent: count % 8 === 3 ? "ordered" : "capped",
+      round,
+      late: late[round],
+    };
+    for (let left = hogs ? 1 : random.between(1, 4); left > 0; left--) {
+      // The stride spreads the plots over the conversations, and reaches the whole deck.
+      const plot = deck[(jobs.length * 7) % deck.length];
+      add({ ...shared, plot, ...CROWD_PLOTS[plot].shape(random) });
+    }
+  }
+  // Sent when all else has ended, and kept by the agent until it has its whole cap. One more must wait.
+  for (let count = 0; count <= LAST_CAP; count++) {
+    const owner = OWNERS[count % OWNERS.length];
+    add({ conversation: `probe-${count}`, owner, agent: "capped", plot: "probe", callsBack: true });
+  }
+  return { cap: FIRST_CAP, caps, jobs };
 }
 
 function ordinary(random, number, kind) {
@@ -114,7 +188,8 @@ function ordinary(random, number, kind) {
 }
 
 /** The id of the job's agent in AGENTS. */
-export function agentOf({ kind, upstream, plot }) {
+export function agentOf({ agent, kind, upstream, plot }) {
+  if (agent) return agent;
   const name = kind === "a2a" ? `a2a-${upstream.replace(".", "")}` : kind;
   return plot === "overdue" ? `${name}-hasty` : name;
 }

@@ -1,5 +1,6 @@
 // Counts what a run did and what it found.
 
+import { crowdOf, heldAt, waits } from "./checks/queue.mjs";
 import { indexRecords } from "./history.mjs";
 import { PLATFORM_RETRIES } from "./plan.mjs";
 import { hasEnded, viewOf } from "./view.mjs";
@@ -57,7 +58,40 @@ export function counts({ plan, records, serverErrors }) {
       "ended with no traffic after a kill": jobs.filter((job) => job.quiet && kills.some(outlived(job))).length,
       [`cut off over ${PLATFORM_RETRIES} times`]: cuts.filter((count) => count > PLATFORM_RETRIES).length,
     },
+    ...crowdCounts(crowdOf(plan, all)),
     logs: { server_error: serverErrors.length },
+  };
+}
+
+function crowdCounts(crowd) {
+  const { all, joined, holds, capped, looks } = crowd;
+  const distinct = (items) => new Set(items).size;
+  const lookAfter = (fault) => looks.find(({ at }) => at > fault.began);
+  const metLine = (fault) => lookAfter(fault).seats.some(({ standing }) => standing === "waiting");
+  const isBehind = ({ job, joined }) =>
+    holds.some(
+      (other) => other.job.conversation === job.conversation && other.joined?.at < joined?.sent && joined.at < other.to,
+    );
+  const dying = new Set(holds.filter(({ job }) => job.plot === "dies").map(({ id }) => id));
+  const passing = waits(crowd).flatMap(({ owner, granted }) => granted.filter((hold) => hold.owner !== owner));
+  return {
+    crowd: {
+      tasks: distinct(joined.map(({ id }) => id)),
+      ...tally(all("outcome"), ({ state }) => state),
+      retried: distinct(all("revived").map(({ id }) => id)),
+      "restarted after silence": all("taken").filter(({ id, attempt }) => dying.has(id) && attempt > 1).length,
+      "behind an earlier message": holds.filter(isBehind).length,
+    },
+    queue: {
+      turns: capped.length,
+      "most at once": Math.max(0, ...capped.map(({ from }) => heldAt(capped, from))),
+      "longest line": Math.max(
+        ...looks.map(({ seats }) => seats.filter(({ standing }) => standing !== "holding").length),
+      ),
+      "granted while another owner waited": distinct(passing),
+      "cap changes": looks.filter(({ cap }, place) => place > 0 && cap !== looks[place - 1].cap).length,
+      "faults with a line": all("fault").filter(metLine).length,
+    },
   };
 }
 

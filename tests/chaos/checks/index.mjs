@@ -3,6 +3,7 @@
 import { indexRecords } from "../history.mjs";
 import { viewOf, viewsAlong } from "../view.mjs";
 import { missedList, missedWebhook, strangers } from "./outbox.mjs";
+import { capPassed, crowdOf, FOR_EACH_JOB, leakedSlot, outOfOrder, starved, unfairTurn } from "./queue.mjs";
 import { brokenStream, falseSighting, stalePoll } from "./reads.mjs";
 import { doubled, lost, needlessCall, refused, stuck, wrongEnding } from "./tasks.mjs";
 
@@ -21,18 +22,31 @@ const CHECKS = {
   "missed list": missedList,
 };
 
+/** Each takes the whole crowd. */
+const QUEUE_CHECKS = {
+  "cap passed": capPassed,
+  "leaked slot": leakedSlot,
+  starved,
+  "unfair turn": unfairTurn,
+  "out of order": outOfOrder,
+};
+
 /** Gives, for each kind of violation, a sentence about each one found. */
 export function check({ plan, records }) {
   const all = indexRecords(records);
   const listed = Map.groupBy(all("listed"), ({ id }) => id);
   const cases = plan.jobs.map((job) => caseOf(job, all, listed));
-  const found = (rule) =>
-    cases.flatMap((each) => {
+  const found = (rule, among = cases) =>
+    among.flatMap((each) => {
       const { number, plot, kind, dialect } = each.job;
       return Array.from(rule(each), (text) => `job ${number} (${plot}, ${kind}, ${dialect}): ${text}`);
     });
   const violations = Object.fromEntries(Object.entries(CHECKS).map(([name, rule]) => [name, found(rule)]));
   violations.doubled.push(...strangers(all));
+  const crowdCases = plan.crowd.jobs.map((job) => ({ job, of: (type) => all(type, job.number) }));
+  for (const [name, rule] of Object.entries(FOR_EACH_JOB)) violations[name].push(...found(rule, crowdCases));
+  const crowd = crowdOf(plan, all);
+  for (const [name, rule] of Object.entries(QUEUE_CHECKS)) violations[name] = [...rule(crowd)];
   return violations;
 }
 

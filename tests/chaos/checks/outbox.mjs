@@ -24,6 +24,6 @@ export function* missedList({ final, listed }) {
 
 /** Every send is repeated until it is acknowledged, so a task that no caller knows is a double. */
 export function* strangers(all) {
-  const known = new Set(all("accepted").map(({ id }) => id));
+  const known = new Set([...all("accepted"), ...all("joined")].map(({ id }) => id));
   for (const { id } of all("listed")) if (!known.has(id)) yield `task ${id} is listed, and no caller was told of it`;
 }

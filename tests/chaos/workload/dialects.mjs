@@ -17,18 +17,18 @@ import { viewOf } from "../view.mjs";
 const shown = (task) => ({ id: task.id, ...viewOf(task) });
 
 /** The 1.0 parameters of a send. The key is the same for each try of one turn. */
-function sendParams({ id, key, text, mode, webhook }) {
+function sendParams({ id, key, text, context, mode, webhook }) {
   return {
-    message: userMessage(text, { messageId: key, taskId: id }),
+    message: userMessage(text, { messageId: key, taskId: id, contextId: context }),
     configuration: { returnImmediately: mode === "immediate", taskPushNotificationConfig: webhook },
   };
 }
 
 const rest = {
-  send({ agent, id, key, text, mode }) {
+  send({ agent, id, key, text, context, mode }) {
     const headers = { "idempotency-key": key, prefer: mode === "immediate" ? undefined : "wait=10" };
     if (id) return { path: `/a2a/tasks/${id}/messages`, body: { parts: restParts(text) }, headers };
-    return { path: "/a2a/tasks", body: restSend(text, { skill: agent }), headers };
+    return { path: "/a2a/tasks", body: restSend(text, { skill: agent, context_id: context }), headers };
   },
   get: (_agent, id) => ({ method: "GET", path: `/a2a/tasks/${id}` }),
   cancel: (_agent, id) => ({ path: `/a2a/tasks/${id}/cancel` }),

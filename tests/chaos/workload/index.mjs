@@ -7,7 +7,9 @@ import { History } from "../history.mjs";
 import { makePlan, OWNERS } from "../plan.mjs";
 import { startAgents } from "./agents.mjs";
 import { auditLists, auditTasks } from "./audit.mjs";
+import { startBackend } from "./backend.mjs";
 import { play } from "./caller.mjs";
+import { Crowd } from "./crowd.mjs";
 import { finishes, Line } from "./line.mjs";
 import { startReceiver } from "./receiver.mjs";
 
@@ -32,29 +34,33 @@ export async function run(settings, say = () => {}) {
   const stop = new AbortController();
   setMaxListeners(0, stop.signal);
   const shared = { ...plan, history, signal: stop.signal };
-  const [agents, receiver] = await Promise.all([startAgents(shared), startReceiver(shared)]);
+  const [agents, backend, receiver] = await Promise.all(
+    [startAgents, startBackend, startReceiver].map((start) => start(shared)),
+  );
+  const agentsWith = (cap) => ({ ...agents.settings, ...backend.settings(cap) });
   let server;
   try {
     server = await startServer({
-      vars: { AGENTS: agents.settings, DEFAULT_AGENT: "echo", WEBHOOK_ALLOW_HOSTS: [receiver.host] },
+      vars: { AGENTS: agentsWith(plan.crowd.cap), DEFAULT_AGENT: "echo", WEBHOOK_ALLOW_HOSTS: [receiver.host] },
       build: settings.build,
       edges: 2,
       cache: true,
       instrument: settings.resets > 0,
     });
-    const context = { ...shared, server, agents, receiver, clients: await connect(server) };
+    const context = { ...shared, server, agents, agentsWith, backend, receiver, clients: await connect(server) };
     const lines = plan.jobs.map((job) => new Line(job, context));
-    const playing = await shake(lines, context, say);
+    const crowd = new Crowd(context);
+    const playing = await shake(lines, crowd, context, say);
     agents.release();
     const impatience = setTimeout(() => stop.abort(), settings.patience);
-    await Promise.all(playing);
+    await Promise.all([...playing, crowd.settle()]);
     clearTimeout(impatience);
     await audit(lines, context, settings.patience);
     const serverErrors = server.logEntries().filter(({ event }) => event === "server_error");
     return { plan, records: history.records, serverErrors };
   } finally {
     stop.abort();
-    await Promise.all([server?.stop(), agents.close(), receiver.close()]);
+    await Promise.all([server?.stop(), agents.close(), backend.close(), receiver.close()]);
   }
 }
 
@@ -65,17 +71,18 @@ async function connect(server) {
 }
 
 /** Plays the rounds, and gives a promise for each job. */
-async function shake(lines, context, say) {
+async function shake(lines, crowd, context, say) {
   const { rounds, jobs, server, agents, history } = context;
   const playing = [];
   let stubborn = jobs.filter((job) => job.plot === "stubborn" && rounds[job.round].fault === "reset");
   for (const [round, { fault, span }] of rounds.entries()) {
     const starting = lines.filter(({ job }) => job.round === round);
+    crowd.start((job) => job.round === round && !job.late);
     for (const line of starting) {
       await Promise.all([sleep(span / starting.length), slack(context)]);
       playing.push(attend(line, context));
+      crowd.lookIfDue();
     }
-    await sleep(span / 20);
     if (fault === "reset") {
       // A reset must find these running, or it would not use up a retry. One that is not back is left behind.
       const isBack = (job) => agents.holds(job) && agents.callCount(job) > round - job.round;
@@ -83,12 +90,22 @@ async function shake(lines, context, say) {
       while (!stubborn.every(isBack) && Date.now() < deadline) await sleep(50);
       stubborn = stubborn.filter(isBack);
     }
+    crowd.look();
+    crowd.start((job) => job.round === round && job.late);
+    await sleep(span / 20);
     const began = history.now();
-    await (fault === "kill" ? server.restart() : server.resetObjects());
+    await (fault === "kill" ? restart(crowd, context.crowd.caps[round], context) : server.resetObjects());
+    crowd.look();
     history.add("fault", { kind: fault, began });
     say(`${fault} ${round + 1} of ${rounds.length} faults, at ${Math.round(began / 1000)} s`);
   }
   return playing;
+}
+
+async function restart(crowd, cap, { server, agentsWith }) {
+  await server.kill();
+  crowd.lookAtRestart(cap);
+  await server.start({ vars: { AGENTS: agentsWith(cap) } });
 }
 
 /** Holds the next job back while the server lags: a swamped one is never polled fast enough to lease. */
