@@ -5,7 +5,7 @@ use super::V1_STATES;
 use crate::error::{Error, Result, excerpt};
 use crate::http;
 use crate::json::Json;
-use crate::json::read::{self, Object, Raw};
+use crate::json::read::{self, Object, Quota, Raw};
 use crate::model::{Artifact, Content, Message, Part, Protocol, Role, State, Webhook};
 use base64::Engine;
 use base64::engine::{
@@ -13,6 +13,38 @@ use base64::engine::{
 };
 
 const MAX_WEBHOOK_FIELD_BYTES: usize = 8 * 1024;
+
+/// What the messages of one send, or the artifacts of one update, may hold between them. An empty
+/// part takes many times its JSON in memory, so a limit on bytes is not enough.
+pub struct Allowance {
+    parts: Quota,
+    references: Quota,
+}
+
+impl Allowance {
+    pub fn for_send() -> Self {
+        Self {
+            parts: Quota::new(10_000, "parts in one send"),
+            references: Quota::new(10_000, "extensions and referenceTaskIds in one send"),
+        }
+    }
+
+    pub fn for_update() -> Self {
+        Self {
+            parts: Quota::new(50_000, "parts in one update"),
+            references: Quota::new(50_000, "extensions in one update"),
+        }
+    }
+
+    fn parts(&mut self, raw: &Raw, protocol: Protocol) -> Result<Vec<Part>> {
+        self.parts.list(raw, |raw| part(raw, protocol))
+    }
+
+    fn references(&mut self, holder: &Object<'_>, name: &str) -> Result<Vec<String>> {
+        let references = holder.get(name, |raw| self.references.list(raw, read::string))?;
+        Ok(references.unwrap_or_default())
+    }
+}
 
 /// The field that holds a part's content.
 #[derive(Clone, Copy)]
@@ -192,28 +224,31 @@ pub fn state(raw: &Raw) -> Result<Option<State>> {
 }
 
 /// All of a message but its id, its role and its address, on which senders differ.
-pub fn message_content(message: &Object<'_>, role: Role, protocol: Protocol) -> Result<Message> {
+pub fn message_content(
+    message: &Object<'_>,
+    role: Role,
+    protocol: Protocol,
+    allowance: &mut Allowance,
+) -> Result<Message> {
     Ok(Message {
         metadata: message.metadata()?,
-        extensions: message.items("extensions", read::string)?,
-        reference_task_ids: message.items("referenceTaskIds", read::string)?,
+        extensions: allowance.references(message, "extensions")?,
+        reference_task_ids: allowance.references(message, "referenceTaskIds")?,
         ..Message::new(
             role,
-            message.need("parts", |raw| {
-                read::filled_list(raw, |raw| part(raw, protocol))
-            })?,
+            message.need("parts", |raw| read::filled(allowance.parts(raw, protocol)?))?,
         )
     })
 }
 
-pub fn artifact(artifact: &Object<'_>) -> Result<Artifact> {
+pub fn artifact(artifact: &Object<'_>, allowance: &mut Allowance) -> Result<Artifact> {
     Ok(Artifact {
         id: artifact.text("artifactId")?.unwrap_or_default(),
-        parts: artifact.items("parts", |raw| part(raw, Protocol::V1))?,
+        parts: artifact.need("parts", |raw| allowance.parts(raw, Protocol::V1))?,
         name: artifact.text("name")?,
         description: artifact.text("description")?,
         metadata: artifact.metadata()?,
-        extensions: artifact.items("extensions", read::string)?,
+        extensions: allowance.references(artifact, "extensions")?,
         later_metadata: Vec::new(),
     })
 }

@@ -1,6 +1,7 @@
 //! The parameters of a send.
 
-use super::{View, decode};
+use super::View;
+use super::decode::{self, Allowance};
 use crate::error::{Error, Result};
 use crate::json::read::{self, Object, Raw};
 use crate::model::{MAX_WISH_BYTES, Message, Protocol, Role, Submit, TaskRef};
@@ -44,18 +45,31 @@ impl SendParams {
         self.submit.webhook = configuration.get(webhook_field, |raw| {
             decode::webhook(&read::object(raw)?, protocol)
         })?;
-        self.submit.output_modes = configuration.loose_items("acceptedOutputModes", read::string);
-        let bytes: usize = self
-            .submit
-            .output_modes
-            .iter()
-            .map(|mode| mode.len() + r#""","#.len())
-            .sum();
-        if bytes > MAX_WISH_BYTES {
-            return Err(Error::invalid("must be at most 4 KiB in all").at("acceptedOutputModes"));
+        if let Some(modes) = configuration.get("acceptedOutputModes", output_modes)? {
+            self.submit.output_modes = modes;
         }
         Ok(())
     }
+}
+
+/// They are only a wish, so what is no list, or no string, is passed over.
+fn output_modes(raw: &Raw) -> Result<Vec<String>> {
+    let mut modes = Vec::new();
+    if !raw.get().starts_with('[') {
+        return Ok(modes);
+    }
+    let mut bytes = 0;
+    for item in read::list(raw, Ok)? {
+        let Ok(mode) = read::string(item) else {
+            continue;
+        };
+        bytes += mode.len() + r#""","#.len();
+        if bytes > MAX_WISH_BYTES {
+            return Err(Error::invalid("must be at most 4 KiB in all"));
+        }
+        modes.push(mode);
+    }
+    Ok(modes)
 }
 
 fn user_message(raw: &Raw, protocol: Protocol) -> Result<Submit> {
@@ -66,7 +80,7 @@ fn user_message(raw: &Raw, protocol: Protocol) -> Result<Submit> {
     let id = fields.need_text("messageId")?;
     let mut submit = Submit::new(Message {
         id,
-        ..decode::message_content(&fields, Role::User, protocol)?
+        ..decode::message_content(&fields, Role::User, protocol, &mut Allowance::for_send())?
     });
     submit.context_id = decode::context_id(&fields)?;
     if let Some(id) = fields.text("taskId")? {

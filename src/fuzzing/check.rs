@@ -111,7 +111,13 @@ fn message(said: &Message) {
     let role = fields.need("role", decode::role).unwrap();
     let read_back = Message {
         id: fields.loose_text("messageId").unwrap_or_default(),
-        ..decode::message_content(&fields, role, Protocol::V1).unwrap()
+        ..decode::message_content(
+            &fields,
+            role,
+            Protocol::V1,
+            &mut decode::Allowance::for_send(),
+        )
+        .unwrap()
     };
     assert_eq!(&read_back, said);
 }

@@ -5,13 +5,16 @@
 
 use super::{Json, scan};
 use crate::error::{Error, Kind, Result, excerpt};
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 pub use serde_json::value::RawValue as Raw;
 use std::borrow::Cow;
 
 pub const MAX_DEPTH: usize = 100;
 /// An agent wraps the levels that a caller may send in a few of its own.
 pub const MAX_PEER_DEPTH: usize = MAX_DEPTH + 20;
+/// The most items or members in a list or an object that is taken apart, which a user's data is not.
+/// An upstream's artifact may have a part for each chunk, and no task has room for this many chunks.
+const MAX_WIDTH: usize = 200_000;
 
 /// Checks a whole body: its encoding, its syntax and its depth.
 pub fn document(bytes: &[u8], max_depth: usize) -> Result<&Raw> {
@@ -48,7 +51,7 @@ pub fn check_depth(bytes: &[u8], max_depth: usize) -> Result<()> {
 /// A request's body, which must be an object.
 pub fn body(bytes: &[u8]) -> Result<Object<'_>> {
     object(document(bytes, MAX_DEPTH)?)
-        .map_err(|_| Error::invalid("The body must be a JSON object."))
+        .map_err(|error| Error::invalid(format!("The body {}.", error.message)))
 }
 
 #[derive(Default)]
@@ -160,13 +163,20 @@ impl<'a> Object<'a> {
     }
 }
 
-impl<'de> Deserialize<'de> for Object<'de> {
+/// An object's members. Those past [`MAX_WIDTH`] are noticed, but not kept.
+#[derive(Default)]
+struct Members<'a> {
+    kept: Object<'a>,
+    has_more: bool,
+}
+
+impl<'de> Deserialize<'de> for Members<'de> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_map(Self::default())
     }
 }
 
-impl<'de> Visitor<'de> for Object<'de> {
+impl<'de> Visitor<'de> for Members<'de> {
     type Value = Self;
 
     fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -175,9 +185,84 @@ impl<'de> Visitor<'de> for Object<'de> {
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
         while let Some(member) = map.next_entry()? {
-            self.0.push(member);
+            if self.kept.0.len() < MAX_WIDTH {
+                self.kept.0.push(member);
+            } else {
+                self.has_more = true;
+            }
         }
         Ok(self)
+    }
+}
+
+/// Likewise a list's items.
+#[derive(Default)]
+struct Items<'a> {
+    kept: Vec<&'a Raw>,
+    has_more: bool,
+}
+
+impl<'de> Deserialize<'de> for Items<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_seq(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Items<'de> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("an array")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<Self, A::Error> {
+        while let Some(item) = list.next_element()? {
+            if self.kept.len() < MAX_WIDTH {
+                self.kept.push(item);
+            } else {
+                self.has_more = true;
+            }
+        }
+        Ok(self)
+    }
+}
+
+/// Counts things of one kind as they are decoded, in however many lists they lie.
+pub struct Quota {
+    limit: usize,
+    /// What is counted, and in what: "parts in one send".
+    what: &'static str,
+    taken: usize,
+}
+
+impl Quota {
+    pub fn new(limit: usize, what: &'static str) -> Self {
+        Self {
+            limit,
+            what,
+            taken: 0,
+        }
+    }
+
+    /// A [`list`] whose items are all counted before any is decoded.
+    pub fn list<'a, T>(
+        &mut self,
+        raw: &'a Raw,
+        decode: impl FnMut(&'a Raw) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        decode_each(self.take(raw)?, decode)
+    }
+
+    fn take<'a>(&mut self, raw: &'a Raw) -> Result<Vec<&'a Raw>> {
+        let items: Items<'_> = typed(raw, "an array")?;
+        self.taken += items.kept.len();
+        if items.has_more || self.taken > self.limit {
+            return Err(Error::invalid(format!(
+                "goes past the limit of {} {}",
+                self.limit, self.what
+            )));
+        }
+        Ok(items.kept)
     }
 }
 
@@ -209,7 +294,13 @@ fn typed<'a, T: Deserialize<'a>>(raw: &'a Raw, expected: &str) -> Result<T> {
 }
 
 pub fn object(raw: &Raw) -> Result<Object<'_>> {
-    typed(raw, "a JSON object")
+    let members: Members<'_> = typed(raw, "a JSON object")?;
+    if members.has_more {
+        return Err(Error::invalid(format!(
+            "goes past the limit of {MAX_WIDTH} fields in one object"
+        )));
+    }
+    Ok(members.kept)
 }
 
 pub fn string(raw: &Raw) -> Result<String> {
@@ -264,8 +355,14 @@ pub fn count_within(raw: &Raw, range: std::ops::RangeInclusive<u32>) -> Result<u
     )))
 }
 
-pub fn list<'a, T>(raw: &'a Raw, mut decode: impl FnMut(&'a Raw) -> Result<T>) -> Result<Vec<T>> {
-    let items: Vec<&Raw> = typed(raw, "an array")?;
+pub fn list<'a, T>(raw: &'a Raw, decode: impl FnMut(&'a Raw) -> Result<T>) -> Result<Vec<T>> {
+    Quota::new(MAX_WIDTH, "items in one list").list(raw, decode)
+}
+
+fn decode_each<'a, T>(
+    items: Vec<&'a Raw>,
+    mut decode: impl FnMut(&'a Raw) -> Result<T>,
+) -> Result<Vec<T>> {
     let mut decoded = Vec::with_capacity(items.len().min(1024));
     for (index, item) in items.into_iter().enumerate() {
         decoded.push(decode(item).map_err(|error| error.at_index(index))?);
@@ -273,11 +370,7 @@ pub fn list<'a, T>(raw: &'a Raw, mut decode: impl FnMut(&'a Raw) -> Result<T>) -
     Ok(decoded)
 }
 
-pub fn filled_list<'a, T>(
-    raw: &'a Raw,
-    decode: impl FnMut(&'a Raw) -> Result<T>,
-) -> Result<Vec<T>> {
-    let items = list(raw, decode)?;
+pub fn filled<T>(items: Vec<T>) -> Result<Vec<T>> {
     if items.is_empty() {
         return Err(Error::invalid("must not be empty"));
     }

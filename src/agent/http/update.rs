@@ -1,11 +1,11 @@
 //! An `http` agent's update, whether it comes as a reply or as a callback.
 
 use super::label::{Label, Meaning};
-use crate::a2a::decode;
+use crate::a2a::decode::{self, Allowance};
 use crate::agent::openai::completion::Completion;
 use crate::error::{Error, Result};
 use crate::json::Json;
-use crate::json::read::{self, Object, Raw};
+use crate::json::read::{self, Object, Quota, Raw};
 use crate::model::{
     Chunk, Content, Ending, FailureCode, Fault, Message, Outcome, Part, Report, Role, State, Update,
 };
@@ -26,6 +26,8 @@ const DONE_STATUSES: [&str; 7] = [
     "finished",
 ];
 const GOOD_CODES: [i64; 3] = [0, 200, 201];
+/// Each appended chunk counts as one.
+const MAX_ARTIFACTS: usize = 25_000;
 
 /// An update that is a whole reply or a callback. `default` is its state if it names none. A report
 /// with no outcome means that the agent is still working.
@@ -70,8 +72,12 @@ pub fn accepted(body: &[u8]) -> Report {
 /// What an update says, leaving aside the fields that are not read.
 pub fn report(body: &[u8], default: State) -> Result<Report> {
     let raw = read::document(body, read::MAX_PEER_DEPTH)?;
-    let Ok(update) = read::object(raw) else {
-        return Err(no_fields());
+    let update = match read::object(raw) {
+        Ok(update) => update,
+        Err(error) if raw.get().starts_with('{') => {
+            return Err(Error::invalid(format!("The agent's JSON {}.", error.message)));
+        }
+        Err(_) => return Err(no_fields()),
     };
     let declared = update.get("state", state)?;
     let state = declared.unwrap_or(default);
@@ -164,7 +170,9 @@ fn message(update: &Object<'_>) -> Result<Option<Message>> {
 }
 
 fn chunks(update: &Object<'_>, state: State, message: Option<&Message>) -> Result<Vec<Update>> {
-    let mut chunks = update.items("artifacts", |raw| chunk(raw, state))?;
+    let Some(mut chunks) = update.get("artifacts", |raw| artifacts(raw, state))? else {
+        return Ok(Vec::new());
+    };
     keep_open_those_continued(&mut chunks);
     let mut updates = Vec::new();
     for chunk in chunks {
@@ -193,13 +201,16 @@ fn keep_open_those_continued(chunks: &mut [Chunk]) {
     }
 }
 
-fn chunk(raw: &Raw, state: State) -> Result<Chunk> {
+fn artifacts(raw: &Raw, state: State) -> Result<Vec<Chunk>> {
+    let mut quota = Quota::new(MAX_ARTIFACTS, "artifacts in one update");
+    let mut allowance = Allowance::for_update();
+    quota.list(raw, |raw| chunk(raw, state, &mut allowance))
+}
+
+fn chunk(raw: &Raw, state: State, allowance: &mut Allowance) -> Result<Chunk> {
     let fields = read::object(raw)?;
-    if !fields.has("parts") {
-        return Err(read::missing("parts"));
-    }
     Ok(Chunk {
-        artifact: decode::artifact(&fields)?,
+        artifact: decode::artifact(&fields, allowance)?,
         append: fields.flag("append")?,
         last: fields
             .get("lastChunk", read::boolean)?

@@ -1,20 +1,22 @@
 //! Reads the REST dialect's requests.
 
 use super::encode;
-use crate::a2a::decode;
+use crate::a2a::decode::{self, Allowance};
 use crate::error::{Error, Result};
 use crate::http;
-use crate::json::read::{self, Object, Raw};
+use crate::json::read::{self, Object, Quota, Raw};
 use crate::model::{
     ContextKey, Cursor, Filter, Instant, ListQuery, Message, Protocol, Role, State, Submit, TaskRef,
 };
 
 const STATUSES: [&str; 5] = ["submitted", "working", "completed", "failed", "cancelled"];
+/// A2A shows each message with its task's ids, which can add 1.6 KB to it.
+const MAX_MESSAGES: usize = 2_000;
 
 /// The last of the user's messages is the one to act on.
 pub fn submission(body: &[u8]) -> Result<Submit> {
     let body = read::body(body)?;
-    let mut history = body.need("messages", |raw| read::filled_list(raw, message))?;
+    let mut history = body.need("messages", messages)?;
     let Some(last) = history
         .iter()
         .rposition(|message| message.role == Role::User)
@@ -33,9 +35,16 @@ pub fn submission(body: &[u8]) -> Result<Submit> {
     })
 }
 
-fn message(raw: &Raw) -> Result<Message> {
+fn messages(raw: &Raw) -> Result<Vec<Message>> {
+    let mut quota = Quota::new(MAX_MESSAGES, "messages in one send");
+    let mut allowance = Allowance::for_send();
+    read::filled(quota.list(raw, |raw| message(raw, &mut allowance))?)
+}
+
+fn message(raw: &Raw, allowance: &mut Allowance) -> Result<Message> {
     let fields = read::object(raw)?;
-    decode::message_content(&fields, fields.need("role", decode::role)?, Protocol::V03)
+    let role = fields.need("role", decode::role)?;
+    decode::message_content(&fields, role, Protocol::V03, allowance)
 }
 
 /// The API that this dialect follows also takes it in the metadata, which is otherwise the caller's own.
@@ -51,7 +60,9 @@ fn skill(body: &Object<'_>) -> Result<Option<String>> {
 
 pub fn answer(id: &str, body: &[u8]) -> Result<Submit> {
     let task = TaskRef::parse(id)?;
-    let message = decode::message_content(&read::body(body)?, Role::User, Protocol::V03)?;
+    let fields = read::body(body)?;
+    let mut allowance = Allowance::for_send();
+    let message = decode::message_content(&fields, Role::User, Protocol::V03, &mut allowance)?;
     Ok(Submit {
         task: Some(task),
         ..Submit::new(message)
