@@ -31,6 +31,7 @@ pub fn map(kind: Kind) -> Mapped {
         Kind::InvalidEnvelope | Kind::BodyTooLarge => {
             (-32600, "INVALID_ARGUMENT", "INVALID_REQUEST")
         }
+        Kind::BodyTimeout => (SERVER, "DEADLINE_EXCEEDED", kind.code()),
         Kind::UnknownRpcMethod | Kind::UnknownRoute => (-32601, "NOT_FOUND", "METHOD_NOT_FOUND"),
         Kind::MethodNotAllowed => (-32600, "UNIMPLEMENTED", kind.code()),
         Kind::MissingField | Kind::Invalid | Kind::TooManyWebhooks | Kind::TaskTooLarge => {

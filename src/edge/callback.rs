@@ -1,5 +1,7 @@
 //! Takes an `http` agent's updates. The task itself checks the token, which is its own.
 
+mod gate;
+
 use crate::agent::http::update;
 use crate::auth;
 use crate::error::{Error, Kind, Result};
@@ -11,11 +13,11 @@ use crate::model::{
 };
 use crate::platform;
 use crate::protocol::{Objects, Summary, TaskCall};
+use gate::Visitor;
 
 pub async fn serve(exchange: &Exchange, owner: &str, task: &str) -> Result<Response> {
     let callback = Callback::new(exchange, owner, task)?;
-    if !exchange.request.is_small() {
-        // A stranger must not have a large body read.
+    if !callback.may_read_first() {
         callback.check_token().await?;
     }
     let Some(body) = exchange.body_up_to(MAX_TASK_BYTES as usize).await? else {
@@ -64,6 +66,7 @@ struct Callback<'a> {
     exchange: &'a Exchange,
     address: TaskAddress,
     token: String,
+    visitor: Visitor,
 }
 
 impl<'a> Callback<'a> {
@@ -74,14 +77,26 @@ impl<'a> Callback<'a> {
             return Err(Error::callback_token());
         };
         exchange.note_task(TaskId(id));
+        let address = TaskAddress {
+            owner: Owner(owner),
+            id: TaskId(id),
+        };
+        let client = exchange.header("cf-connecting-ip");
         Ok(Self {
             exchange,
-            address: TaskAddress {
-                owner: Owner(owner),
-                id: TaskId(id),
-            },
+            address,
+            visitor: Visitor::new(client.as_deref(), address, &token),
             token,
         })
+    }
+
+    /// Whether the body may be read before the token is checked, which saves a call to the object.
+    /// Decoded, it can take twenty times its size, so a stranger's must be very short.
+    fn may_read_first(&self) -> bool {
+        if gate::knows(&self.visitor) {
+            return self.exchange.request.is_small();
+        }
+        self.exchange.has_short_body()
     }
 
     /// An empty report is a heartbeat, and changes nothing else.
@@ -104,11 +119,7 @@ impl<'a> Callback<'a> {
             key,
             report,
         };
-        Ok(self
-            .exchange
-            .env
-            .call_task(self.address, &call)
-            .await?
-            .summary)
+        let delivery = self.exchange.env.call_task(self.address, &call);
+        Ok(gate::pass(&self.visitor, delivery).await?.summary)
     }
 }

@@ -16,7 +16,7 @@ pub async fn serve(exchange: &Exchange) -> Result<Response> {
             "Too many token requests from this address. A token lasts an hour: reuse it.",
         ));
     }
-    let body = exchange.body().await?;
+    let body = exchange.short_body().await?;
     let is_oauth = grant::is_oauth(&body, exchange.header("content-type").as_deref());
     let credentials = grant::decode(&body, is_oauth, exchange.header("authorization").as_deref());
     match credentials

@@ -3,17 +3,46 @@
 use super::Exchange;
 use crate::error::{Error, Kind, Result, excerpt};
 use crate::http;
+use crate::model::Span;
 use crate::platform;
 
 const MAX_BODY_BYTES: usize = 4 * 1024 * 1024;
+/// What anyone may have read, with no token.
+const MAX_SHORT_BODY_BYTES: usize = 8 * 1024;
+const LONGEST_PAUSE: Span = Span::seconds(20);
+const LONGEST_UPLOAD: Span = Span::minutes(5);
 
 impl Exchange {
-    /// A body that is UTF-8 is taken as it is, whatever its headers say: many clients label it wrongly.
+    /// The body of a caller whose token has been checked.
     pub async fn body(&self) -> Result<Vec<u8>> {
-        let body = self
-            .body_up_to(MAX_BODY_BYTES)
-            .await?
-            .ok_or_else(too_large)?;
+        self.utf8_body(MAX_BODY_BYTES).await
+    }
+
+    /// The body of a caller who may be anyone.
+    pub async fn short_body(&self) -> Result<Vec<u8>> {
+        if let Some(length) = self.declared_length()
+            && length > MAX_SHORT_BODY_BYTES as u64
+        {
+            return Err(too_large(MAX_SHORT_BODY_BYTES));
+        }
+        self.utf8_body(MAX_SHORT_BODY_BYTES).await
+    }
+
+    /// Whether the body is declared to be no longer than a [`Self::short_body`].
+    pub fn has_short_body(&self) -> bool {
+        self.declared_length()
+            .is_some_and(|length| length <= MAX_SHORT_BODY_BYTES as u64)
+    }
+
+    fn declared_length(&self) -> Option<u64> {
+        self.header("content-length")?.parse().ok()
+    }
+
+    /// A body that is UTF-8 is taken as it is, whatever its headers say: many clients label it wrongly.
+    async fn utf8_body(&self, limit: usize) -> Result<Vec<u8>> {
+        let Some(body) = self.body_up_to(limit).await? else {
+            return Err(too_large(limit));
+        };
         if is_utf8(&body) {
             return Ok(body);
         }
@@ -25,19 +54,22 @@ impl Exchange {
             return Ok(body);
         }
         let text = decode(&body, charset)?;
-        if text.len() > MAX_BODY_BYTES {
-            return Err(too_large());
+        if text.len() > limit {
+            return Err(too_large(limit));
         }
         Ok(text.into_bytes())
     }
 
     /// The bytes as they came. `None` if there are more.
     pub async fn body_up_to(&self, limit: usize) -> Result<Option<Vec<u8>>> {
-        self.request
-            .body()
-            .up_to(limit)
-            .await
-            .map_err(|_| Error::invalid("The request's body broke off."))
+        let mut body = self.request.body().timed(LONGEST_PAUSE, LONGEST_UPLOAD);
+        match body.up_to(limit).await {
+            Ok(bytes) => Ok(bytes),
+            Err(_) if body.is_late() => Err(Kind::BodyTimeout.because(
+                "The request's body came too slowly: it may stall for 20 seconds, and take 5 minutes in all.",
+            )),
+            Err(_) => Err(Error::invalid("The request's body broke off.")),
+        }
     }
 
     fn refuse_compression(&self) -> Result<()> {
@@ -52,8 +84,14 @@ impl Exchange {
     }
 }
 
-fn too_large() -> Error {
-    Kind::BodyTooLarge.because("The request's body is larger than the limit of 4 MiB.")
+fn too_large(limit: usize) -> Error {
+    let size = match limit / 1024 {
+        kib @ ..1024 => format!("{kib} KiB"),
+        kib => format!("{} MiB", kib / 1024),
+    };
+    Kind::BodyTooLarge.because(format!(
+        "The request's body is larger than the limit of {size}."
+    ))
 }
 
 /// ASCII written in UTF-16 is valid UTF-8 too, but every other byte of it is zero.
