@@ -11,6 +11,7 @@ use crate::task::{Command, Effect, Head, Phase};
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 use scopeguard::defer;
+use std::ops::ControlFlow;
 use std::pin::pin;
 use std::rc::Rc;
 use std::task::Poll;
@@ -60,27 +61,40 @@ impl<H: Host> Driver<H> {
         }
         let mut jobs = Jobs::default();
         while let Some(head) = self.current().await? {
-            let now = self.host.now();
-            if now >= born + LIFETIME {
+            if self.host.now() >= born + LIFETIME {
                 drop(jobs);
                 return self.on_time_up(&head).await;
             }
-            if head.run_is_due(now) {
-                if now > born + LATEST_START || jobs.started >= MAX_EFFECTS {
-                    break;
-                }
-                self.apply(Command::Begin).await?;
-                continue;
-            }
-            self.match_jobs(&mut jobs, &head, now);
-            if jobs.running.is_empty() {
+            if self.step(&mut jobs, &head, born).await?.is_break() {
                 break;
             }
-            let next_deadline = head.next_deadline_besides(|effect| !jobs.may_start(effect));
-            let wake = next_deadline.unwrap_or(Instant::NEVER).min(born + LIFETIME);
-            self.progress(&mut jobs, wake - now).await?;
         }
         Ok(())
+    }
+
+    /// Begins the run that is due, or else works on the effects. Breaks when this handler is done.
+    async fn step<'a>(
+        &'a self,
+        jobs: &mut Jobs<'a>,
+        head: &Rc<Head>,
+        born: Instant,
+    ) -> Result<ControlFlow<()>> {
+        let now = self.host.now();
+        if head.run_is_due(now) {
+            if now > born + LATEST_START || jobs.started >= MAX_EFFECTS {
+                return Ok(ControlFlow::Break(()));
+            }
+            self.apply(Command::Begin).await?;
+            return Ok(ControlFlow::Continue(()));
+        }
+        self.match_jobs(jobs, head, now);
+        if jobs.running.is_empty() {
+            return Ok(ControlFlow::Break(()));
+        }
+        let next_deadline = head.next_deadline_besides(|effect| !jobs.may_start(effect));
+        let wake = next_deadline.unwrap_or(Instant::NEVER).min(born + LIFETIME);
+        self.progress(jobs, wake - now).await?;
+        Ok(ControlFlow::Continue(()))
     }
 
     /// Aborts each job that the head no longer lists, and starts each that is due.

@@ -6,6 +6,7 @@ use crate::json::{Out, object};
 use crate::model::{Event, Fault, Message};
 use crate::task::{Failure, Head};
 use std::collections::HashMap;
+use std::ops::Range;
 
 const MAX_CAUSE_CHARS: usize = 700;
 /// A run of this many bytes that a cause shares with the user's message is taken to be a quotation.
@@ -71,28 +72,30 @@ impl<H: Host> Driver<H> {
 
 /// The cause, less everything from its first quotation of `said` to the end of its last.
 fn without_quotation(cause: &str, said: &str) -> String {
-    if said.len() < SHORTEST_MESSAGE_BYTES {
+    let Some(quoted) = quotation(cause.as_bytes(), said.as_bytes()) else {
         return cause.to_owned();
+    };
+    let (before, _) = cause.split_at(cause.floor_char_boundary(quoted.start));
+    let (_, after) = cause.split_at(cause.ceil_char_boundary(quoted.end));
+    format!("{before}[message]{after}")
+}
+
+fn quotation(cause: &[u8], said: &[u8]) -> Option<Range<usize>> {
+    if said.len() < SHORTEST_MESSAGE_BYTES {
+        return None;
     }
     let length = QUOTATION_BYTES.min(said.len());
-    let mut places: HashMap<&[u8], (usize, usize)> = HashMap::new();
-    for (place, run) in cause.as_bytes().windows(length).enumerate() {
-        places.entry(run).or_insert((place, place)).1 = place;
-    }
-    let mut start = usize::MAX;
-    let mut end = 0;
-    for run in said.as_bytes().windows(length).take(SEARCHED_BYTES) {
-        if let Some((first, last)) = places.get(run) {
-            start = start.min(*first);
-            end = end.max(last + length);
+    let mut runs_of_cause: HashMap<&[u8], bool> =
+        cause.windows(length).map(|run| (run, false)).collect();
+    for run in said.windows(length).take(SEARCHED_BYTES) {
+        if let Some(is_quoted) = runs_of_cause.get_mut(run) {
+            *is_quoted = true;
         }
     }
-    if end == 0 {
-        return cause.to_owned();
-    }
-    let (before, _) = cause.split_at(cause.floor_char_boundary(start));
-    let (_, after) = cause.split_at(cause.ceil_char_boundary(end));
-    format!("{before}[message]{after}")
+    let is_quoted = |run| runs_of_cause.get(run) == Some(&true);
+    let first = cause.windows(length).position(is_quoted)?;
+    let last = cause.windows(length).rposition(is_quoted)?;
+    Some(first..last + length)
 }
 
 #[cfg(test)]

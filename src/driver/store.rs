@@ -131,49 +131,22 @@ impl Store {
         change: Change,
         alarm: Option<Instant>,
     ) -> Result<Rc<Head>> {
-        let Change {
-            head, log, marks, ..
-        } = change;
         let before = self.loaded.take();
-        let outline = if before.is_none() {
-            Some(Rc::default())
-        } else {
-            self.outline.take()
-        };
-        let is_erased = head.phase == Phase::Erased;
-
-        let mut unpaged = Rope::default();
-        if !is_erased {
-            if let Some(before) = &before {
-                unpaged.push(&before.tail);
-            }
-            unpaged.append(log);
+        let mut outline = self.outline.take();
+        if before.is_none() {
+            outline = Some(Rc::default());
         }
-        let (pages, tail) = lay_out(&unpaged, head.bytes);
-        let record = json::save(&Record {
-            format: FORMAT,
-            head: &head,
-        })?
-        .into_string();
-        let head_row = HeadRow {
-            record,
-            tail: tail.to_vec(),
-        };
-        storage.write(&Write {
-            first: before.is_none(),
-            head_row: &head_row,
-            pages,
-            erase_pages: is_erased,
-            alarm,
-        })?;
+        let tail = write(storage, before, &change.head, change.log, alarm)?;
 
-        let head = Rc::new(head);
+        let head = Rc::new(change.head);
         self.loaded.replace(Some(Loaded {
             head: head.clone(),
-            tail: head_row.tail,
+            tail,
         }));
-        if !is_erased && let Some(mut outline) = outline {
-            for mark in marks {
+        if head.phase != Phase::Erased
+            && let Some(mut outline) = outline
+        {
+            for mark in change.marks {
                 Rc::make_mut(&mut outline).add(mark);
             }
             self.outline.replace(Some(outline));
@@ -186,6 +159,41 @@ impl Store {
         self.loaded.take();
         self.outline.take();
     }
+}
+
+/// Writes a head and new lines of the log, and returns the log's new tail.
+fn write(
+    storage: &impl Storage,
+    before: Option<Loaded>,
+    head: &Head,
+    lines: Rope,
+    alarm: Option<Instant>,
+) -> Result<Vec<u8>> {
+    let is_erased = head.phase == Phase::Erased;
+    let mut unpaged = Rope::default();
+    if !is_erased {
+        if let Some(before) = &before {
+            unpaged.push(&before.tail);
+        }
+        unpaged.append(lines);
+    }
+    let (pages, tail) = lay_out(&unpaged, head.bytes);
+    let record = Record {
+        format: FORMAT,
+        head,
+    };
+    let head_row = HeadRow {
+        record: json::save(&record)?.into_string(),
+        tail: tail.to_vec(),
+    };
+    storage.write(&Write {
+        first: before.is_none(),
+        head_row: &head_row,
+        pages,
+        erase_pages: is_erased,
+        alarm,
+    })?;
+    Ok(head_row.tail)
 }
 
 /// The pages, and the tail, for the end of a log that is `length` bytes long. It is all one or the other.
