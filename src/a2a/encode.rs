@@ -78,7 +78,9 @@ impl<'a> Encoder<'a> {
 
     /// A message may leave out its context. A long one, repeated in each, could dwarf the task.
     pub fn message_address(self) -> Out<'a> {
-        object! { "taskId": self.task_id, "contextId": Out::from(self.context_id).when(self.context_id.len() <= 256) }
+        // A control character takes six bytes in JSON.
+        let is_short = self.context_id.len() <= 256 && !self.context_id.contains(char::is_control);
+        object! { "taskId": self.task_id, "contextId": Out::from(self.context_id).when(is_short) }
     }
 
     fn status(self, status: &'a Status) -> Out<'a> {

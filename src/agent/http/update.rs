@@ -75,7 +75,10 @@ pub fn report(body: &[u8], default: State) -> Result<Report> {
     let update = match read::object(raw) {
         Ok(update) => update,
         Err(error) if raw.get().starts_with('{') => {
-            return Err(Error::invalid(format!("The agent's JSON {}.", error.message)));
+            return Err(Error::invalid(format!(
+                "The agent's JSON {}.",
+                error.message
+            )));
         }
         Err(_) => return Err(no_fields()),
     };
