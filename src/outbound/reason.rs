@@ -181,11 +181,20 @@ impl Reason {
 /// `error_rate` is, unless it is a code.
 fn is_error(name: &str, value: &Raw) -> bool {
     let name = name.to_ascii_lowercase();
-    if !name.contains("error") || value.get() == "null" || read::is_nothing(value) {
+    if !name.contains("error") || name.ends_with("url") || says_no_error(value) {
         return false;
+    }
+    if let Ok(fields) = read::object(value) {
+        return !fields.members().all(|(_, value)| says_no_error(value));
     }
     let is_number = value.get().parse::<f64>().is_ok();
     !is_number || name == "error" || name.ends_with("code")
+}
+
+fn says_no_error(value: &Raw) -> bool {
+    let word = value.get().trim_matches('"');
+    read::is_nothing(value)
+        || read::is_among(word, &["null", "none", "false", "0", "ok", "success"])
 }
 
 /// A gateway puts the status that it got in its code.

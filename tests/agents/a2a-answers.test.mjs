@@ -85,6 +85,24 @@ function cases(name) {
       await task.become("COMPLETED");
     });
 
+  test("answers with a file, to which its last progress note is not added", async () => {
+    const job = upstream.script(
+      working(async (task) => {
+        await task.become("WORKING", "Drawing");
+        task.history = [task.status.message];
+        await until(async () => textOf((await agent.get(await submitted)).status.message) === "Drawing");
+        await task.output(artifact({ raw: "AAAA", mediaType: "image/png" }));
+        await task.become("COMPLETED");
+      }),
+    );
+    const submitted = agent.submit(job.prompt);
+    const { result_message } = await agent.api.finished(await submitted);
+    assert.deepEqual(
+      result_message.parts.map((part) => part.type),
+      ["data"],
+    );
+  });
+
   test("appends chunks, which our Task holds as one part", async () => {
     const chunks = PIECES.map((text, index) => [artifact({ text }), { append: index > 0 }]);
     const { task, texts } = await run(outputs(...chunks));

@@ -30,6 +30,11 @@ describe("a reply", { concurrency: true }, () => {
     ["203 with an update", reply(203, { text: "Made." }), "Made."],
     ["201 with no body", reply(201), ""],
     ["204", reply(204), ""],
+    [
+      "200 with an `error` that says there is none",
+      reply(200, { error: { code: 0, message: "" }, error_msg: "success", error_url: "/e", text: "ok" }),
+      "ok",
+    ],
     ["200 with `success` and a null `error`", reply(200, { success: true, error: null, errors: [], text: "ok" }), "ok"],
     [
       "200 with a good `status` and `code`",

@@ -38,6 +38,13 @@ describe("callbacks", { concurrency: true }, () => {
     assertFailed(await agent.get(silent.id), "INVALID_AGENT_RESPONSE");
   });
 
+  test("keep their artifacts, whatever `status` stands beside them", async () => {
+    const { id, turn } = await start();
+    assert.equal(await turn.callback({ ...chunk("At nine."), status: "completed" }), 200);
+    assert.equal(await turn.callback({ state: "completed" }), 200);
+    assertCompleted(await agent.get(id), "At nine.");
+  });
+
   test("show in the next poll, and progress stays out of the history", async () => {
     const { id, job, turn } = await start();
     for (const note of ["10%", "60%"]) {

@@ -64,6 +64,37 @@ describe("a stream gives its text once, when it holds", { concurrency: true }, (
     ["a remark and a `final` event", events(data("Looking it up"), named("final", WHOLE))],
     ["an end with a remark of its own", events(PLAIN, named("end", "Stream ended"))],
     ["an end with no data", events(data({ state: "working" }), TEXTS, "event: done\n\n")],
+    [
+      "the padding of Workers AI",
+      events(
+        pieces((response) => ({ response, p: "a" })),
+        data({ tool_calls: [], p: "ab" }),
+        DONE,
+      ),
+    ],
+    ["a count after its text", events(TEXTS, data({ total_tokens: 5 }), DONE)],
+    [
+      "a `status` on each piece",
+      events(
+        pieces((chunk) => ({ chunk, status: "streaming" })),
+        DONE,
+      ),
+    ],
+    ["suggestions after its text", events(TEXTS, data({ type: "suggestions", items: ["a"] }), data({ type: "done" }))],
+    ["an end object with a remark", events(typed("token"), data({ type: "done", text: "Stream complete" }))],
+    [
+      "an end that repeats what followed a tool",
+      events(
+        data({ type: "token", text: "Hm. " }),
+        data({ type: "tool_call" }),
+        typed("token"),
+        data({ type: "done", text: WHOLE }),
+      ),
+      `Hm. ${WHOLE}`,
+    ],
+    ["plain tokens that look like JSON", events(...["x =", ' "yes"', " {}"].map(data)), 'x = "yes" {}'],
+    ["[END]", events(PLAIN, data("[END]"))],
+    ["[DONE] as the text of an object", events(TEXTS, data({ text: "[DONE]" }))],
     ["no blank lines", events(TEXTS.replaceAll("\n\n", "\n"))],
     ["text in `data`", lines(...PIECES.map((text) => ({ event: "token", data: text })))],
     [
@@ -121,7 +152,7 @@ describe("a stream never completes its task, when it ends with", { concurrency: 
     ],
     ["no event", events(": hello\n\n"), /no text/],
     ["only events that cannot be understood", events(data({ rows: 3 })), /rows/],
-    ["`completed`, after an answer in an unknown field", events(data({ answer: WHOLE }), COMPLETED), /ferry/],
+    ["`completed`, after an answer in an unknown field", events(data({ reply: WHOLE }), COMPLETED), /ferry/],
     [
       "`completed`, after only progress notes",
       events(

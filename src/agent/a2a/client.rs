@@ -141,7 +141,7 @@ impl Client {
                     self.best_url.set(place);
                     return Ok(replies);
                 }
-                Err(fault) if matches!(status, 404 | 405) => {
+                Err(fault) if matches!(status, 403..=405) => {
                     nothing_there = nothing_there.or(Some(fault))
                 }
                 // An agent that is only busy is where its card says.

@@ -60,6 +60,14 @@ impl Words {
         Ok(fuller(self.whole_notes(link), Speech::join(&self.history)?))
     }
 
+    /// What goes with a file. That is an answer by itself, so no progress note has to stand in for one.
+    pub fn besides_notes(&self, link: &Link) -> Result<Option<Message>, Fault> {
+        Ok(fuller(
+            self.messages.whole(),
+            Speech::join(self.history_after_notes(link))?,
+        ))
+    }
+
     /// The official SDKs keep progress notes in the history, where they look like any other message.
     fn history_after_notes(&self, link: &Link) -> &[Message] {
         let Some(note) = &link.note else {

@@ -3,7 +3,7 @@
 
 const FAILURES: &str = "error failed incomplete abort aborted timeout";
 const ASIDES: &str = "reasoning think thinking thought thoughts tool tools step log debug ping heartbeat \
-                      keepalive alive usage meta metadata source sources citation citations";
+                      keepalive alive usage meta metadata source sources citation citations suggestions title";
 const NOTES: &str = "status progress";
 const STARTS: &str = "start started begin created added";
 const ENDS: &str = "done end ended close closed complete completed finish finished stop";
@@ -11,9 +11,10 @@ const WHOLES: &str = "final result";
 /// What an end may be the end of, and still be the end of all.
 const REPLIES: &str = "message response run stream";
 const PIECES: &str = "text token delta chunk content data answer output block part item";
-/// The last words of the fields that describe a reply, and so cannot be its answer.
+/// The last words of the fields that describe a reply, and so cannot be its answer. `p` is
+/// the padding of Workers AI.
 const DESCRIPTIONS: &str =
-    "id at time timestamp duration model type event code reason success ok done";
+    "id at time timestamp duration model type event code reason success ok done p";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Meaning {
@@ -91,7 +92,11 @@ impl Label {
 
     /// For the plain data of a last event, such as `ok` or `Stream ended`.
     pub fn only_marks_end(&self) -> bool {
-        !self.is_compound() || (self.has(ENDS) && self.0.len() <= 3)
+        !self.is_compound() || self.says_it_ended()
+    }
+
+    pub fn says_it_ended(&self) -> bool {
+        self.has(ENDS) && self.0.len() <= 3
     }
 
     /// For the name of a field.

@@ -19,17 +19,33 @@ use crate::model::{
 use crate::outbound::{Events, Reason, Sent};
 
 /// The fields in which a JSON event may hold text, and those in which they may lie one level down.
-const TEXT_FIELDS: [&str; 5] = ["text", "delta", "content", "token", "response"];
+const TEXT_FIELDS: [&str; 7] = [
+    "text", "delta", "content", "token", "response", "chunk", "answer",
+];
 const HOLDERS: [&str; 3] = ["delta", "token", "message"];
+/// A `status` that says no more than that the stream goes on.
+const ONGOING_STATUSES: [&str; 5] = [
+    "streaming",
+    "generating",
+    "processing",
+    "running",
+    "in_progress",
+];
+/// As a whole piece of text, these mark the end.
+const END_MARKS: [&str; 2] = ["[DONE]", "[END]"];
 
 pub struct Stream<'a> {
     reporter: &'a Reporter,
     answer_id: String,
     draft: Draft,
     text: Text,
+    /// A piece has come as it is, so quotation marks in the others are part of the text.
+    has_bare_text: bool,
     has_artifacts: bool,
     /// The stream has said that it is not done, so it owes a word that it is.
     owes_end: bool,
+    /// The same, by its latest `status`.
+    says_it_goes_on: bool,
     /// Present once an event has been a model's chunk, or has had a finish reason.
     completion: Option<Completion>,
     data: Vec<Part>,
@@ -55,8 +71,10 @@ impl<'a> Stream<'a> {
             answer_id,
             draft,
             text: Text::default(),
+            has_bare_text: false,
             has_artifacts: false,
             owes_end: false,
+            says_it_goes_on: false,
             completion: None,
             data: Vec::new(),
             data_bytes: 0,
@@ -93,7 +111,7 @@ impl<'a> Stream<'a> {
         if label.meaning() == Meaning::Failure {
             return Err(reported(sent));
         }
-        if sent.is_done() {
+        if sent.is_done() || END_MARKS.contains(&sent.data.as_str()) {
             return Ok(Some(End::Marked));
         }
         if sent.is_cut && fields.is_none() {
@@ -102,13 +120,20 @@ impl<'a> Stream<'a> {
             ));
         }
         if label.meaning() == Meaning::Aside {
+            self.text.on_aside();
             return Ok(None);
         }
         if let Some(fields) = fields {
             return self.take_object(sent, &fields, &label).await;
         }
         // A handler that must send line breaks or leading spaces quotes its text as JSON.
-        let unquoted = json.and_then(|json| read::string(json).ok());
+        let mut unquoted = json.and_then(|json| read::string(json).ok());
+        if label.meaning() == Meaning::Piece {
+            self.has_bare_text |= unquoted.is_none() && !sent.data.trim().is_empty();
+            if self.has_bare_text {
+                unquoted = None;
+            }
+        }
         let text = unquoted.as_deref().unwrap_or(&sent.data);
         let is_marker = label.meaning() == Meaning::End && Label::new(text).only_marks_end();
         if self.admit(sent, &label) && !is_marker {
@@ -144,6 +169,10 @@ impl<'a> Stream<'a> {
         if Reason::is_given_in(fields) {
             return Err(reported(sent));
         }
+        if matches!(find(fields, &TEXT_FIELDS), Ok(Some(text)) if END_MARKS.contains(&text.as_str()))
+        {
+            return Ok(Some(End::Marked));
+        }
         if self.admit(sent, label) {
             self.take_content(sent, fields, label, is_last).await?;
         }
@@ -170,7 +199,11 @@ impl<'a> Stream<'a> {
         is_last: bool,
     ) -> Result<(), Fault> {
         let status = fields.loose_text("status");
+        let goes_on = status
+            .as_ref()
+            .is_some_and(|status| read::is_among(status, &ONGOING_STATUSES));
         if status.is_some() {
+            self.says_it_goes_on = goes_on;
             self.doubt = None;
         }
         let mut text = find(fields, &TEXT_FIELDS)
@@ -183,20 +216,27 @@ impl<'a> Stream<'a> {
             None => {}
         }
         let plain = Shape::Plain(label.clone());
-        let is_summary = is_last && self.has_answer();
         if let Some(text) = text {
             let shape = Shape::Object(label.clone(), status);
             self.take_text(&text, shape, is_last).await?;
-        } else if sent.data == "{}" && self.text.has_shape(&plain) {
+        } else if sent.data.trim() == "{}" && self.text.has_shape(&plain) {
             // Among plain tokens, this is one that happens to be JSON.
             self.take_text(&sent.data, plain, is_last).await?;
-        } else if update::unread_fields(fields).next().is_some() && !is_summary {
+        } else if self.is_strange(fields, is_last) {
             self.doubt = Some(shown(sent));
         }
-        if update::strange_status(fields).is_some() {
+        if update::strange_status(fields).is_some() && !goes_on {
             self.doubt = Some(shown(sent));
         }
         Ok(())
+    }
+
+    /// For an event with no text. After an answer, a count does no harm, and a last event may sum up.
+    fn is_strange(&self, fields: &Object<'_>, is_last: bool) -> bool {
+        if self.has_answer() {
+            return !is_last && update::may_hide_answer(fields);
+        }
+        update::unread_fields(fields).next().is_some()
     }
 
     async fn take_update(
@@ -304,7 +344,7 @@ impl<'a> Stream<'a> {
             ),
             Some(completion) if is_marked => completion.ending(),
             Some(_) => Ending::Broken(completion::ENDED_EARLY.into()),
-            None if self.owes_end && !is_marked => Ending::Broken(
+            None if (self.owes_end || self.says_it_goes_on) && !is_marked => Ending::Broken(
                 "The agent's stream closed with no last event, while it was still working.".into(),
             ),
             None => Ending::Stopped,

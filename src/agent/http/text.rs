@@ -28,6 +28,9 @@ pub enum Taken<'t> {
 #[derive(Default)]
 pub struct Text {
     said: Transcript,
+    /// What has been said since the last aside, such as a call of a tool.
+    passage: Transcript,
+    is_passage_over: bool,
     shape: Option<Shape>,
     pieces: usize,
     first_bytes: usize,
@@ -45,6 +48,10 @@ impl Text {
 
     pub fn has_shape(&self, shape: &Shape) -> bool {
         self.shape.as_ref() == Some(shape)
+    }
+
+    pub fn on_aside(&mut self) {
+        self.is_passage_over = true;
     }
 
     pub fn take<'t>(&mut self, text: &'t str, shape: Shape, is_last: bool) -> Taken<'t> {
@@ -70,6 +77,11 @@ impl Text {
             self.add(text, shape);
             return Taken::Instead;
         }
+        let says_nothing_new =
+            self.passage.rest_of(text) == Some("") || Label::new(text).says_it_ended();
+        if is_last && says_nothing_new {
+            return Taken::More("");
+        }
         Taken::Misfit
     }
 
@@ -85,6 +97,10 @@ impl Text {
         self.ends_in_recap = self.pieces > 1 && self.said.rest_of(piece) == Some("");
         self.pieces += 1;
         self.said.add(piece);
+        if std::mem::take(&mut self.is_passage_over) {
+            self.passage = Transcript::default();
+        }
+        self.passage.add(piece);
         piece.clone_into(&mut self.last);
     }
 

@@ -34,7 +34,9 @@ const MAX_ARTIFACTS: usize = 25_000;
 pub fn decode(body: &[u8], default: State) -> Result<Report> {
     let report = report(body, default)?;
     let update = read::object(read::syntax(body)?)?;
-    if report.outcome.is_none() && !update.has("state") && seems_to_end(&update) {
+    // Artifacts are never refused for it: an agent that missed the refusal would complete without them.
+    let is_mere_note = report.outcome.is_none() && !is_filled(&update, "artifacts");
+    if is_mere_note && !update.has("state") && seems_to_end(&update) {
         return Err(Error::invalid(
             "Only `state` ends a task: `status` and `done` do not. Send completed, failed or working in it.",
         ));

@@ -15,7 +15,8 @@ const v1 = {
   event: (event) => event,
 };
 
-function part03({ text, data, metadata }) {
+function part03({ text, data, raw, mediaType, metadata }) {
+  if (raw !== undefined) return { kind: "file", file: { bytes: raw, mimeType: mediaType }, metadata };
   return text === undefined ? { kind: "data", data, metadata } : { kind: "text", text, metadata };
 }
 

@@ -111,6 +111,9 @@ impl Mirror<'_> {
             (Some(closing), _) => Some(closing),
             (None, State::Canceled) => None,
             (None, State::Completed) if self.has_answer_in_artifact() => None,
+            (None, State::Completed) if self.parts().any(Part::is_file) => {
+                self.words.besides_notes(&self.link)?
+            }
             (None, state) => self.words.closing(state, &self.link)?,
         };
         if rest.state != State::Completed {
