@@ -16,9 +16,9 @@ const PAUSE: Span = Span::seconds(10);
 /// An alarm that is this late is taken to be lost. One that is less so may be about to ring.
 const OVERDUE: Span = Span::seconds(2);
 /// An agent's grants go out at least this far apart, divided by its cap. That lets each slot be used
-/// twenty times a second.
-const GRANT_ROUND: Span = Span::millis(50);
-const WIDEST_SPACING: Span = Span::millis(12);
+/// twelve times a second.
+const GRANT_ROUND: Span = Span::millis(80);
+const WIDEST_SPACING: Span = Span::millis(20);
 
 pub trait QueueHost: Clock {
     type Book: Book;

@@ -2,7 +2,7 @@
 //!
 //! Handlers never overlap, so while one awaits an agent it must serve deadlines and the outbox too.
 
-use super::{Driver, Host, PAUSE};
+use super::{Driver, HEARTBEAT, Host, PAUSE};
 use crate::error::{Error, Result};
 use crate::json::object;
 use crate::model::time::MINUTE;
@@ -28,6 +28,12 @@ const MAX_EFFECTS: usize = 9000;
 struct Jobs<'a> {
     running: Vec<(Effect, LocalBoxFuture<'a, Result<()>>)>,
     started: usize,
+}
+
+#[derive(PartialEq)]
+enum Progress {
+    Made,
+    TimeIsUp,
 }
 
 impl Jobs<'_> {
@@ -93,7 +99,11 @@ impl<H: Host> Driver<H> {
         }
         let next_deadline = head.next_deadline_besides(|effect| !jobs.may_start(effect));
         let wake = next_deadline.unwrap_or(Instant::NEVER).min(born + LIFETIME);
-        self.progress(jobs, wake - now).await?;
+        let span = wake - now;
+        if self.progress(jobs, span.min(HEARTBEAT)).await? == Progress::TimeIsUp {
+            // A replaced object must drop its call to the agent, which its successor will make again.
+            self.host.touch()?;
+        }
         Ok(ControlFlow::Continue(()))
     }
 
@@ -111,21 +121,21 @@ impl<H: Host> Driver<H> {
     }
 
     /// Runs the jobs until one finishes, the task changes, or the time is up.
-    async fn progress(&self, jobs: &mut Jobs<'_>, span: Span) -> Result<()> {
+    async fn progress(&self, jobs: &mut Jobs<'_>, span: Span) -> Result<Progress> {
         let mut changed = self.changed.listen();
         let mut timer = pin!(self.host.sleep(span));
         std::future::poll_fn(|context| {
             for (place, (_, job)) in jobs.running.iter_mut().enumerate() {
                 // After a change, the jobs that are left may no longer be wanted.
                 if changed.poll_unpin(context).is_ready() {
-                    return Poll::Ready(Ok(()));
+                    return Poll::Ready(Ok(Progress::Made));
                 }
                 if let Poll::Ready(result) = job.poll_unpin(context) {
                     drop(jobs.running.remove(place));
-                    return Poll::Ready(result);
+                    return Poll::Ready(result.map(|()| Progress::Made));
                 }
             }
-            timer.poll_unpin(context).map(Ok)
+            timer.poll_unpin(context).map(|()| Ok(Progress::TimeIsUp))
         })
         .await
     }

@@ -14,6 +14,7 @@ use std::rc::Rc;
 const BATCH_INTERVAL: Span = Span::millis(50);
 /// With no stream open, output may wait for this many intervals, which saves that many rows.
 const UNWATCHED_INTERVALS: u32 = 10;
+const INDEX_ROUND_TRIP: Span = Span::millis(100);
 
 impl<H: Host> Driver<H> {
     pub(super) async fn perform(&self, effect: Effect, head: Rc<Head>) -> Result<()> {
@@ -44,7 +45,12 @@ impl<H: Host> Driver<H> {
                     max_waiting: None,
                 };
                 match self.host.ask_queue(request).await {
-                    Ok(standing) => Command::Standing { ticket, standing },
+                    Ok(standing) => {
+                        if standing == Standing::Gone {
+                            self.let_index_answer().await?;
+                        }
+                        Command::Standing { ticket, standing }
+                    }
                     // The binding has gone with the cap. If it comes back, the queue will ask.
                     Err(error) if error.kind == Kind::BadSetting && wish == Wish::Leave => {
                         Command::Standing {
@@ -72,6 +78,19 @@ impl<H: Host> Driver<H> {
     }
 
     /// Logs the cause if it did not.
+    /// A turn that ends tells its queue and its index at once. If both answers are stored in the same
+    /// moment, the runtime writes to disk once.
+    async fn let_index_answer(&self) -> Result<()> {
+        if self
+            .existing()?
+            .effects()
+            .any(|(effect, _)| effect == Effect::Index)
+        {
+            self.next_change_or(INDEX_ROUND_TRIP).await?;
+        }
+        Ok(())
+    }
+
     fn went_well(&self, head: &Head, target: &str, result: Result<(), String>) -> bool {
         let Err(cause) = result else { return true };
         self.log_undelivered(head, target, cause);

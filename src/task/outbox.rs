@@ -8,6 +8,8 @@ use crate::model::{Seq, Span};
 
 /// A short task passes through three states in this time, and the index is written once.
 const INDEX_DELAY: Span = Span::millis(250);
+/// Telling the index would wake a turn that waits in line. This is as long as a list may be behind.
+const INDEX_DELAY_IN_LINE: Span = Span::millis(800);
 /// With the backoff, this is about five hours of trying.
 const MAX_CANCEL_TRIES: u32 = 16;
 
@@ -24,17 +26,22 @@ impl Head {
 
 impl Draft<'_> {
     pub fn index_soon(&mut self) {
-        let may_change_soon = matches!(self.head.phase, Phase::InLine(_) | Phase::Running)
-            || self.head.run_is_due(self.now);
-        let delay = if may_change_soon && !self.head.state.is_at_rest() {
-            INDEX_DELAY
-        } else {
-            Span::ZERO
-        };
-        let due = self.now + delay;
+        let due = self.now + self.index_delay();
         let pending = self.head.index.get_or_insert(Retry::at(due));
         if pending.failures == 0 {
             pending.due = pending.due.min(due);
+        }
+    }
+
+    fn index_delay(&self) -> Span {
+        if self.head.state.is_at_rest() {
+            Span::ZERO
+        } else if !self.head.is_let_through() {
+            INDEX_DELAY_IN_LINE
+        } else if self.head.phase == Phase::Running || self.head.run_is_due(self.now) {
+            INDEX_DELAY
+        } else {
+            Span::ZERO
         }
     }
 

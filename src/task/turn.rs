@@ -65,8 +65,8 @@ impl Draft<'_> {
         };
         self.set_deadline(self.policy().deadline);
         self.head.phase = Phase::Queued { until: self.now };
-        self.record(event(message, metadata))?;
         self.head.seats.extend(seats);
+        self.record(event(message, metadata))?;
         self.wait_in_line()
     }
 
