@@ -77,7 +77,6 @@ impl<H: Host> Driver<H> {
         Ok(())
     }
 
-    /// Logs the cause if it did not.
     /// A turn that ends tells its queue and its index at once. If both answers are stored in the same
     /// moment, the runtime writes to disk once.
     async fn let_index_answer(&self) -> Result<()> {
@@ -91,6 +90,7 @@ impl<H: Host> Driver<H> {
         Ok(())
     }
 
+    /// Logs the cause if it did not.
     fn went_well(&self, head: &Head, target: &str, result: Result<(), String>) -> bool {
         let Err(cause) = result else { return true };
         self.log_undelivered(head, target, cause);
