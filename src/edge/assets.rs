@@ -1,29 +1,13 @@
-//! The console and the OpenAPI document. They are in the wasm, so that they need no binding.
+//! The console and the OpenAPI document. They are in the Worker, so that they need no binding.
 
 use crate::error::{Kind, Result};
 use crate::exchange::Exchange;
 use crate::http::{JSON, Response};
 use crate::json::object;
+use crate::platform;
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; \
                       base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
-
-macro_rules! console {
-    ($($name:literal,)*) => { &[$(($name, include_str!(concat!("../console/", $name)))),*] };
-}
-
-const CONSOLE: &[(&str, &str)] = console![
-    "index.html",
-    "console.css",
-    "icon.svg",
-    "api.js",
-    "console.js",
-    "dom.js",
-    "list.js",
-    "pane.js",
-    "task.js",
-    "thread.js",
-];
 
 /// Sends a browser to the console, and tells a program where to start.
 pub fn home(exchange: &Exchange) -> Response {
@@ -48,12 +32,11 @@ pub fn home(exchange: &Exchange) -> Response {
 }
 
 pub fn serve(exchange: &Exchange, name: &str) -> Result<Response> {
-    let found = CONSOLE
-        .iter()
-        .chain(&[("openapi.json", include_str!("../openapi.json"))])
-        .find(|(each, _)| *each == name);
-    let (_, text) =
-        found.ok_or_else(|| Kind::UnknownRoute.because("The console has no such file."))?;
+    let found = match name {
+        "openapi.json" => Some(include_str!("../openapi.json").to_owned()),
+        _ => platform::console_file(name),
+    };
+    let text = found.ok_or_else(|| Kind::UnknownRoute.because("The console has no such file."))?;
     let content_type = match name.rsplit('.').next() {
         Some("html") => "text/html; charset=utf-8",
         Some("css") => "text/css; charset=utf-8",
@@ -61,7 +44,7 @@ pub fn serve(exchange: &Exchange, name: &str) -> Result<Response> {
         Some("svg") => "image/svg+xml",
         _ => JSON,
     };
-    let response = Response::new(200, content_type, (*text).into())
+    let response = Response::new(200, content_type, text.as_str().into())
         .header("cache-control", "no-cache")
         .header("content-security-policy", POLICY)
         .header("x-content-type-options", "nosniff")

@@ -162,6 +162,13 @@ extern "C" {
     pub fn guard_writer(writer: &Writer);
 }
 
+// `entry/console.js`
+#[wasm_bindgen(raw_module = "a2a-edge/console-files")]
+extern "C" {
+    #[wasm_bindgen(js_name = consoleFile)]
+    pub fn console_file(name: &str) -> Option<String>;
+}
+
 impl Options {
     pub fn new() -> Self {
         Object::new().unchecked_into()

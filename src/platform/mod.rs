@@ -19,6 +19,7 @@ pub use bindings::Bindings;
 pub use body::Body;
 pub use context::Context;
 pub use fetch::{Fetcher, Payload};
+pub use js::console_file;
 pub use message::{Request, Response};
 pub use objects::ask_queue;
 pub use outgoing::Outgoing;

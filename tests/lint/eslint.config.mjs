@@ -14,7 +14,8 @@ export default [
       "prefer-const": "error",
     },
   },
-  { ignores: ["src/console/"], languageOptions: { globals: globals.nodeBuiltin } },
+  { ignores: ["src/console/**"], languageOptions: { globals: globals.nodeBuiltin } },
+  { files: ["src/console/**/*.jsx"], languageOptions: { parserOptions: { ecmaFeatures: { jsx: true } } } },
   // The console's tests hold functions that run in the page.
-  { files: ["src/console/**", "tests/console/**"], languageOptions: { globals: globals.browser } },
+  { files: ["src/console/**/*.{js,jsx}", "tests/console/**"], languageOptions: { globals: globals.browser } },
 ];
