@@ -33,7 +33,7 @@ export function localSecrets() {
   const added = {};
   if (!present.JWT_SECRET) added.JWT_SECRET = randomBytes(32).toString("hex");
   if (!present.API_KEYS) {
-    const { key, entry } = makeApiKey({ id: "local", ...LOCAL_CALLER });
+    const { key, entry } = makeApiKey({ id: "local", ...LOCAL_CALLER, scope: `${LOCAL_CALLER.scope} edge:operate` });
     added.API_KEYS = JSON.stringify([entry]);
     added.LOCAL_API_KEY = key;
   }

@@ -1,6 +1,5 @@
 //! API keys. Only their hashes are in the settings.
 
-use super::grant::Credentials;
 use crate::error::{Error, Result};
 use crate::json::read::{self, Raw};
 use crate::json::settings::{self, Words, setting_type};
@@ -60,10 +59,9 @@ impl ApiKey {
     }
 }
 
-pub fn find<'a>(keys: &'a [ApiKey], credentials: &Credentials) -> Option<&'a ApiKey> {
-    let hash = Sha256::digest(&credentials.key);
-    keys.iter().find(|key| {
-        bool::from(key.sha256.0.ct_eq(&hash))
-            && credentials.id.as_ref().is_none_or(|id| *id == key.id)
-    })
+/// OAuth names the key's `id` as well.
+pub fn find<'a>(keys: &'a [ApiKey], text: &str, id: Option<&str>) -> Option<&'a ApiKey> {
+    let hash = Sha256::digest(text);
+    keys.iter()
+        .find(|key| bool::from(key.sha256.0.ct_eq(&hash)) && id.is_none_or(|id| id == key.id))
 }

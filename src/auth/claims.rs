@@ -35,7 +35,7 @@ pub struct Claims {
 
 impl<'a> Jwt<'a> {
     pub fn parse(text: &'a str) -> Result<Self> {
-        let malformed = || invalid("it is not a signed JWT");
+        let malformed = || invalid("it is neither a known API key nor a signed JWT");
         let (signed, _signature) = text.rsplit_once('.').ok_or_else(malformed)?;
         let (header, payload) = signed.split_once('.').ok_or_else(malformed)?;
         let header = URL_SAFE_NO_PAD.decode(header).map_err(|_| malformed())?;

@@ -7,7 +7,7 @@ mod jwks;
 mod provider;
 mod scopes;
 
-pub use scopes::Scopes;
+pub use scopes::{OPERATE, Scopes};
 
 use crate::error::{Error, Kind, Result};
 use crate::http;
@@ -93,6 +93,13 @@ impl Authority {
 
     /// The principal, and until when it need not be verified again.
     async fn verify(&self, token: &str, now: Instant) -> Result<(Principal, Instant)> {
+        if let Some(key) = api_keys::find(&self.api_keys, token, None) {
+            let caller = Caller::new(LOCAL_REALM, key.org.clone(), key.id.clone());
+            return Ok((
+                self.principal(caller, key.scopes().to_vec()),
+                Instant::NEVER,
+            ));
+        }
         let jwt = Jwt::parse(token)?;
         let issuer = jwt.issuer();
         let Some(provider) = self
@@ -101,25 +108,27 @@ impl Authority {
             .find(|provider| issuer.as_ref() == Some(&provider.issuer))
         else {
             let claims = self.verify_local(&jwt, now)?;
-            let until = claims.expires_at;
-            return Ok((self.principal(claims, LOCAL_REALM), until));
+            let caller = Caller::new(LOCAL_REALM, claims.org, claims.sub);
+            return Ok((self.principal(caller, claims.scopes), claims.expires_at));
         };
-        let claims = provider.verify(&jwt, now).await?;
+        let mut claims = provider.verify(&jwt, now).await?;
+        // Whoever can edit a provider's clients or roles must not thereby reach every owner's tasks.
+        claims.scopes.retain(|scope| scope != OPERATE);
         let realm = if provider.shares_local_orgs && claims.org.is_some() {
             LOCAL_REALM
         } else {
             &provider.issuer
         };
         let until = claims.expires_at.min(now + PROVIDER_MEMORY);
-        Ok((self.principal(claims, realm), until))
+        let caller = Caller::new(realm, claims.org, claims.sub);
+        Ok((self.principal(caller, claims.scopes), until))
     }
 
-    fn principal(&self, claims: Claims, realm: &str) -> Principal {
-        let caller = Caller::new(realm, claims.org, claims.sub);
+    fn principal(&self, caller: Caller, scopes: Vec<String>) -> Principal {
         Principal {
             key: caller.key(),
             caller,
-            scopes: Scopes::new(claims.scopes, &self.own_scopes),
+            scopes: Scopes::new(scopes, &self.own_scopes),
         }
     }
 
@@ -164,7 +173,7 @@ impl Authority {
 
     /// Trades an API key for a token.
     pub fn issue(&self, credentials: &Credentials, now: Instant) -> Result<String> {
-        let key = api_keys::find(&self.api_keys, credentials)
+        let key = api_keys::find(&self.api_keys, &credentials.key, credentials.id.as_deref())
             .ok_or_else(|| Kind::TokenInvalid.because("The API key is not valid."))?;
         if !credentials
             .scopes
@@ -212,9 +221,11 @@ pub fn bearer(authorization: Option<&str>) -> Result<&str> {
         .filter(|token| !token.is_empty());
     match token {
         None => Err(Kind::TokenMissing.because(
-            "Send the header Authorization: Bearer <token>. POST /v1/auth/token gives a token for an API key.",
+            "Send the header Authorization: Bearer <token>. An API key can be that token.",
         )),
-        Some(token) if token.len() > MAX_TOKEN_BYTES => Err(claims::invalid("it is longer than 8 KiB")),
+        Some(token) if token.len() > MAX_TOKEN_BYTES => {
+            Err(claims::invalid("it is longer than 8 KiB"))
+        }
         Some(token) => Ok(token),
     }
 }

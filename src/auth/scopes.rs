@@ -2,6 +2,8 @@
 
 use crate::error::{Error, Kind, Result, excerpt};
 
+/// Opens `/admin`, and with it every owner's tasks.
+pub const OPERATE: &str = "edge:operate";
 const READ: [&str; 3] = ["discovery", "agents:read", "agents:*:read"];
 const RUN: [&str; 3] = ["purchase", "agents:run", "agents:*:run"];
 

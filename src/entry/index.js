@@ -106,3 +106,4 @@ function durableObject(Inner) {
 export class TaskObject extends durableObject(wasm.TaskObject) {}
 export class IndexObject extends durableObject(wasm.IndexObject) {}
 export class QueueObject extends durableObject(wasm.QueueObject) {}
+export class DirectoryObject extends durableObject(wasm.DirectoryObject) {}

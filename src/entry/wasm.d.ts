@@ -19,4 +19,5 @@ declare module "a2a-edge/wasm" {
   class TaskObject extends WasmObject {}
   class IndexObject extends WasmObject {}
   class QueueObject extends WasmObject {}
+  class DirectoryObject extends WasmObject {}
 }

@@ -1,5 +1,6 @@
 //! The Durable Objects: thin shells that give the pure code a database, a clock and the network.
 
+mod directory;
 mod index;
 mod queue;
 mod task;

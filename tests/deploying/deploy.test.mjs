@@ -38,7 +38,9 @@ for (const name of ENVIRONMENTS) {
       assert.match(text, /Content-Type: application\/wasm/);
       assert.equal(binding(uploads[name], "TASKS").class_name, "TaskObject");
       assert.equal(binding(uploads[name], "INDEX").class_name, "IndexObject");
-      assert.deepEqual(Object.keys(metadata.exports).sort(), ["IndexObject", "QueueObject", "TaskObject"]);
+      assert.equal(binding(uploads[name], "DIRECTORY").class_name, "DirectoryObject");
+      const classes = ["DirectoryObject", "IndexObject", "QueueObject", "TaskObject"];
+      assert.deepEqual(Object.keys(metadata.exports).sort(), classes);
       for (const limit of ["SEND_LIMIT", "TOKEN_LIMIT"]) assert.equal(binding(uploads[name], limit).type, "ratelimit");
       assert.ok(metadata.compatibility_flags.includes("global_fetch_strictly_public"));
       assert.equal(metadata.observability.enabled, true);

@@ -35,6 +35,7 @@ function opened(Built) {
 export const TaskObject = opened(built.TaskObject);
 export const IndexObject = opened(built.IndexObject);
 export const QueueObject = opened(built.QueueObject);
+export const DirectoryObject = opened(built.DirectoryObject);
 
 export default {
   async fetch(request, env, ctx) {

@@ -3,7 +3,7 @@
 
 import built from "../../build/index.js";
 
-export { IndexObject, QueueObject, TaskObject } from "../../build/index.js";
+export { DirectoryObject, IndexObject, QueueObject, TaskObject } from "../../build/index.js";
 
 let calls = 0;
 

@@ -76,9 +76,26 @@ describe("the token route", { concurrency: true }, () => {
       assert.deepEqual([reply.status, reply.json.error], [status, error]);
     }
   });
+});
 
-  test("is the only place where a key works", async () => {
-    assert.equal(restError(await new Client(server.url, full.key).get(path), 401).code, "TOKEN_INVALID");
+describe("a key as the bearer token", { concurrency: true }, () => {
+  test("is the same caller as a token that is made from it", async () => {
+    const send = (api) => api.post("/a2a/tasks", restSend("Hello"), { headers: { "idempotency-key": "one" } });
+    const first = await send(new Client(server.url, full.key));
+    const again = await send(await signIn(server, full));
+    assert.deepEqual([first.status, again.json.id], [202, first.json.id]);
+  });
+
+  test("has the key's org and scopes", async () => {
+    const api = new Client(server.url, reader.key);
+    restTask(await api.get(path));
+    restError(await api.post("/a2a/tasks", restSend("Hello")), 403);
+  });
+
+  test("is refused if it is wrong, or the hash of the right one", async () => {
+    for (const key of [`${full.key}x`, full.entry.sha256]) {
+      assert.equal(restError(await new Client(server.url, key).get(path), 401).code, "TOKEN_INVALID");
+    }
   });
 });
 

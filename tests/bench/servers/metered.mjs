@@ -32,6 +32,7 @@ function timed(Counted, total) {
 export const TaskObject = timed(counted.TaskObject, "taskAwakeMs");
 export const IndexObject = timed(counted.IndexObject, "indexAwakeMs");
 export const QueueObject = timed(counted.QueueObject, "queueAwakeMs");
+export const DirectoryObject = counted.DirectoryObject;
 export default counted.default;
 
 export const control = {

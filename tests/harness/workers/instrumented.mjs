@@ -9,10 +9,11 @@ const RESET_URL = "http://harness.invalid/reset";
 const REPLACE_URL = "http://harness.invalid/replace";
 
 const stats = {
-  /** Requests to task objects, to index objects, and to agents' queues. */
+  /** Requests to task objects, to index objects, to agents' queues, and to the directory. */
   taskCalls: 0,
   indexCalls: 0,
   queueCalls: 0,
+  directoryCalls: 0,
   alarms: 0,
   /** Requests that the first edge has taken and not yet answered or given up. */
   openRequests: 0,
@@ -97,6 +98,7 @@ function instrumented(Built, counter, live = new Set()) {
 export const TaskObject = instrumented(built.TaskObject, "taskCalls", liveTasks);
 export const IndexObject = instrumented(built.IndexObject, "indexCalls");
 export const QueueObject = instrumented(built.QueueObject, "queueCalls", liveQueues);
+export const DirectoryObject = instrumented(built.DirectoryObject, "directoryCalls");
 
 export default {
   async fetch(request, env, context) {
