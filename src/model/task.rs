@@ -21,6 +21,8 @@ pub struct Task {
     /// Users' messages, the agent's questions and its closing message. Never progress notes.
     pub history: Vec<Rc<Message>>,
     pub artifacts: Vec<Artifact>,
+    /// Each status with which the task has stopped to wait for its caller, oldest first.
+    pub questions: Vec<Status>,
     /// What came with the first send.
     pub metadata: Option<Json>,
     /// The skill that a REST send named.
@@ -73,6 +75,9 @@ impl Task {
     fn set_status(&mut self, status: Status) {
         if let Some(message) = status.spoken() {
             self.history.push(message.clone());
+        }
+        if status.state.is_at_rest() && !status.state.has_ended() {
+            self.questions.push(status.clone());
         }
         if status.attempts.is_some() {
             self.attempts.clone_from(&status.attempts);

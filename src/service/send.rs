@@ -31,6 +31,8 @@ pub enum Show {
     AtOnce,
     /// Once it ends or needs input, if that is before this time.
     AtRest(Instant),
+    /// Once it ends or needs input, or else as it is at this time.
+    By(Instant),
 }
 
 pub struct Sent {
@@ -42,7 +44,7 @@ pub struct Sent {
 }
 
 impl Sent {
-    /// For a send that was to show the task at once, or to wait with no limit.
+    /// For a send that was to show the task at once or by some time, or to wait with no limit.
     pub fn shown_task(&self) -> Result<&Task> {
         self.task
             .as_ref()
@@ -63,8 +65,13 @@ impl<P: Port> Tasks<'_, P> {
     pub(super) async fn confirm(&self, mut stored: Snapshot, show: Show) -> Result<Sent> {
         let is_replay = stored.summary.replayed;
         let context_id = stored.summary.context_id.take();
-        if let Show::AtRest(deadline) = show {
+        if let Show::AtRest(deadline) | Show::By(deadline) = show {
             stored = self.wait_for_rest(stored, deadline).await?;
+        }
+        if matches!(show, Show::By(_)) && stored.task.is_none() {
+            stored = self
+                .read(stored.summary.id, Read::with(Log::Always))
+                .await?;
         }
         Ok(Sent {
             summary: stored.summary,
@@ -81,7 +88,7 @@ impl<P: Port> Tasks<'_, P> {
                 ..Read::default()
             },
             Show::AtOnce => Read::with(Log::Always),
-            Show::AtRest(deadline) => Read {
+            Show::AtRest(deadline) | Show::By(deadline) => Read {
                 hold: Some(Hold {
                     until: Until::Rest,
                     span: FIRST_WAIT.min(deadline - self.arrived),
