@@ -5,10 +5,14 @@ use crate::agent::Agents;
 use crate::auth::Authority;
 use crate::error::{Error, Kind, Result};
 use crate::model::{Instant, Span};
+use crate::outbound::guard;
 use crate::platform::{self, Bindings, Env, Url};
 use std::cell::RefCell;
 use std::rc::Rc;
+use wasm_bindgen::prelude::wasm_bindgen;
 use worker::js_sys::Object;
+
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub struct Settings {
     pub authority: Authority,
@@ -66,6 +70,19 @@ impl Settings {
             read_at: platform::now(),
         })
     }
+}
+
+/// For `a2a-edge check`: the [`Error`] that these settings would stop the server with, as JSON.
+#[wasm_bindgen(js_name = firstBadSetting)]
+pub fn first_bad_setting(env: &Env) -> Option<String> {
+    let error = Settings::read(env).err()?;
+    Some(serde_json::to_string(&error).unwrap_or(error.message))
+}
+
+/// For `a2a-edge check`: whether this is a URL whose host is an IP address or a local name.
+#[wasm_bindgen(js_name = isLocalUrl)]
+pub fn is_local_url(url: &str) -> bool {
+    Url::parse(url).is_some_and(|url| !guard::is_public(&url))
 }
 
 fn public_url(url: &str) -> Result<String> {

@@ -8,8 +8,14 @@ use crate::outbound::Secrets;
 use crate::platform::{Bindings, Env};
 use crate::task::Head;
 
+/// An `echo` that every server has, so that a smoke check can make tasks without calling a paid agent.
+/// It is listed nowhere, and the general scopes do not run it.
+const SMOKE_CHECK_ID: &str = "smoke-check";
+const SMOKE_CHECK_SETTINGS: &[u8] = br#"{"kind": "echo", "scope": "agents:smoke-check:run"}"#;
+
 pub struct Agents {
     all: Vec<Agent>,
+    smoke_check: Option<Agent>,
     default_id: Option<String>,
     /// `WEBHOOK_ALLOW_HOSTS`: each `host:port`, in lower case, that the address guard lets through.
     pub open_hosts: Vec<String>,
@@ -20,6 +26,7 @@ impl Agents {
         Self {
             default_id: obvious_default(&all),
             all,
+            smoke_check: None,
             open_hosts: Vec::new(),
         }
     }
@@ -36,6 +43,8 @@ impl Agents {
         if let Some(hosts) = env.setting("WEBHOOK_ALLOW_HOSTS", open_hosts)? {
             agents.open_hosts = hosts;
         }
+        let settings = read::syntax(SMOKE_CHECK_SETTINGS)?;
+        agents.smoke_check = Some(Agent::from_settings(SMOKE_CHECK_ID, settings, env)?);
         Ok(agents)
     }
 
@@ -44,7 +53,8 @@ impl Agents {
     }
 
     pub fn get(&self, id: &str) -> Option<&Agent> {
-        self.all.iter().find(|agent| agent.id() == id)
+        let mut agents = self.all.iter().chain(&self.smoke_check);
+        agents.find(|agent| agent.id() == id)
     }
 
     pub fn require(&self, id: &str) -> Result<&Agent> {

@@ -1,5 +1,6 @@
 //! The console and the OpenAPI document. They are in the Worker, so that they need no binding.
 
+use crate::config::VERSION;
 use crate::error::{Kind, Result};
 use crate::exchange::Exchange;
 use crate::http::{JSON, Response};
@@ -22,6 +23,7 @@ pub fn home(exchange: &Exchange) -> Response {
             200,
             object! {
                 "name": "a2a-edge",
+                "version": VERSION,
                 "card": "/.well-known/agent-card.json",
                 "openapi": "/openapi.json",
                 "console": "/console",

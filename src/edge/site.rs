@@ -4,13 +4,14 @@
 use super::{assets, callback, token};
 use crate::a2a::card::{self, Edition};
 use crate::agent::Agent;
+use crate::config::VERSION;
 use crate::dialect::a2a::cards;
 use crate::dialect::{Dialect, rest};
 use crate::error::{Error, Result};
 use crate::exchange::Exchange;
 use crate::http::Response;
 use crate::json::{Out, object};
-use crate::platform::Outgoing;
+use crate::platform::{Bindings, Outgoing};
 use futures_util::future::join_all;
 use std::rc::Rc;
 
@@ -67,10 +68,12 @@ impl Dialect for Site {
     }
 }
 
-/// Healthy means that the settings are valid.
+/// Healthy means that the settings are valid. By `release`, a smoke check tells one deploy from the last.
 fn health(exchange: &Exchange) -> Result<Response> {
     exchange.settings()?;
-    Ok(Response::json(200, object! { "status": "ok" }).header("cache-control", "no-store"))
+    let release = exchange.env.text("RELEASE");
+    let body = object! { "status": "ok", "version": VERSION, "release": release };
+    Ok(Response::json(200, body).header("cache-control", "no-store"))
 }
 
 /// Any valid token may list them.

@@ -1,6 +1,7 @@
 // The Worker's entry: it hands each event to the wasm, and cleans up if the wasm traps.
 
 import * as wasm from "a2a-edge/wasm";
+import { hooks } from "./hooks.js";
 import { Trap, guard, trapCount } from "./traps.js";
 
 let instanceMadeAfter = trapCount();
@@ -36,7 +37,7 @@ export default {
     revive();
     let reply;
     try {
-      reply = wasm.serve(request, env, context);
+      reply = wasm.serve(request, hooks.withAgents(env), context);
     } catch (error) {
       return unavailable(error);
     }
@@ -66,9 +67,9 @@ function durableObject(Inner) {
      */
     constructor(state, env) {
       this.#state = state;
-      this.#env = env;
+      this.#env = hooks.withAgents(env);
       revive();
-      this.#inner = new Inner(state, env);
+      this.#inner = new Inner(state, this.#env);
     }
 
     /** @param {Request} request */

@@ -8,6 +8,9 @@ declare module "a2a-edge/wasm" {
   function reportTraps(): void;
   function __wbg_reset_state(): void;
 
+  function firstBadSetting(env: object): string | undefined;
+  function isLocalUrl(url: string): boolean;
+
   function serve(request: Request, env: object, context: object): Response | Promise<Response>;
 
   class WasmObject {

@@ -205,5 +205,5 @@ describe("a REST error", { concurrency: true }, () => {
 
 test("/healthz answers without a token", async () => {
   const reply = await new Client(server.url).get("/healthz");
-  assert.deepEqual([reply.status, reply.json], [200, { status: "ok" }]);
+  assert.deepEqual([reply.status, reply.json.status], [200, "ok"]);
 });
