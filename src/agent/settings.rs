@@ -187,7 +187,7 @@ impl Agent {
         self.kind.check(message, open_hosts)
     }
 
-    fn takes(&self, part: &Part) -> bool {
+    pub fn takes(&self, part: &Part) -> bool {
         let modes = &self.declared.input_modes;
         self.kind.accepts(part)
             && (modes.is_empty() || modes.iter().any(|mode| overlap(mode, &part.mode())))

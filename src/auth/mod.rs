@@ -72,6 +72,12 @@ impl Authority {
         })
     }
 
+    /// The outside providers whose tokens are accepted.
+    pub fn issuers(&self) -> Vec<&str> {
+        let providers = self.providers.iter();
+        providers.map(|provider| provider.issuer.as_str()).collect()
+    }
+
     pub async fn authenticate(
         &self,
         authorization: Option<&str>,

@@ -28,6 +28,7 @@ dialects! {
     rest,
     agentos,
     a2a,
+    mcp,
 }
 
 pub trait Dialect {

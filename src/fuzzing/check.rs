@@ -194,6 +194,7 @@ fn log(events: Vec<Event>, view: View) {
     }
     json_line(rest::encode::task(&task).render());
     json_line(agentos::encode::task(&task, view).render());
+    super::mcp::result(&task);
     stream(Transcript::new(Envelope { id: None }), &entries);
     for binding in bindings() {
         let encoder = Encoder::new(binding.protocol(), &task);

@@ -9,6 +9,7 @@ mod check;
 mod cursor;
 mod http;
 mod json;
+mod mcp;
 mod requests;
 
 type Target = fn(&[u8]);
@@ -24,6 +25,7 @@ const TARGETS: &[(&str, Target)] = &[
     ("http_json", requests::http_json),
     ("json", json::document),
     ("jsonrpc", requests::jsonrpc),
+    ("mcp", mcp::request),
     ("rest", requests::rest),
     ("route", http::route),
     ("update", agents::update),

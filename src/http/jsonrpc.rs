@@ -43,12 +43,15 @@ impl<'a> Request<'a> {
 
 impl<'a> Call<'a> {
     /// Absent parameters are read as an empty object.
+    pub fn fields(&self) -> Result<Object<'a>> {
+        match self.params {
+            Some(raw) => read::object(raw).map_err(|error| error.at("params")),
+            None => Ok(Object::EMPTY),
+        }
+    }
+
     pub fn params<T>(&self, decode: impl FnOnce(&Object<'a>) -> Result<T>) -> Result<T> {
-        let decoded = match self.params {
-            Some(raw) => read::object(raw).and_then(|params| decode(&params)),
-            None => decode(&Object::EMPTY),
-        };
-        decoded.map_err(|error| error.at("params"))
+        decode(&self.fields()?).map_err(|error| error.at("params"))
     }
 }
 

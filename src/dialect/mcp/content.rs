@@ -1,0 +1,78 @@
+//! Writes parts as MCP's content blocks.
+
+use super::client::Client;
+use crate::json::{Out, object};
+use crate::model::{Content, TaskId, Whole};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+const ESCAPED_IN_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
+
+pub fn text(text: Out<'_>) -> Out<'_> {
+    object! { "type": "text", "text": text }
+}
+
+/// `place` is the part's own among those of its result.
+pub fn block(part: Whole<'_>, task: TaskId, place: usize, client: Client) -> Out<'_> {
+    match &part.first.content {
+        // MCP has no block for data. It is in `structuredContent` as well.
+        Content::Text(_) | Content::Data(_) => text(part.string()),
+        Content::Url(_) if client.is_early => text(part.string()),
+        Content::Url(url) => object! {
+            "type": "resource_link",
+            "uri": url,
+            "name": part.first.filename.as_ref().unwrap_or(url),
+            "mimeType": part.first.media_type.as_ref(),
+        },
+        Content::Bytes(_) => file(part, task, place, client),
+    }
+}
+
+fn file(part: Whole<'_>, task: TaskId, place: usize, client: Client) -> Out<'_> {
+    let mode = part.first.mode();
+    if mode.starts_with("image/") {
+        return object! { "type": "image", "data": part.string(), "mimeType": mode };
+    }
+    let media_type = part.first.media_type.clone().unwrap_or(mode.clone());
+    if mode.starts_with("audio/") && !client.is_early {
+        return object! { "type": "audio", "data": part.string(), "mimeType": media_type };
+    }
+    // An embedded file has no name but the end of its URI, which nothing serves.
+    let name = part.first.filename.as_deref().unwrap_or("file");
+    let name = utf8_percent_encode(name, ESCAPED_IN_NAMES);
+    let resource = object! {
+        "uri": format!("a2a-edge://tasks/{task}/{place}/{name}"),
+        "mimeType": media_type,
+        "blob": part.string(),
+    };
+    object! { "type": "resource", "resource": resource }
+}
+
+/// The pieces of one string that has the text parts, one to a line.
+pub fn texts<'a>(parts: &[Whole<'a>]) -> Vec<&'a str> {
+    joined(parts, "\n", |content| matches!(content, Content::Text(_)))
+}
+
+/// The same with all that a person can read, a paragraph each.
+pub fn readable<'a>(parts: &[Whole<'a>]) -> Vec<&'a str> {
+    joined(parts, "\n\n", |content| {
+        !matches!(content, Content::Bytes(_))
+    })
+}
+
+fn joined<'a>(
+    parts: &[Whole<'a>],
+    separator: &'a str,
+    is_wanted: fn(&Content) -> bool,
+) -> Vec<&'a str> {
+    let mut pieces = Vec::new();
+    for part in parts {
+        if !is_wanted(&part.first.content) {
+            continue;
+        }
+        if !pieces.is_empty() {
+            pieces.push(separator);
+        }
+        pieces.extend(part.payloads());
+    }
+    pieces
+}

@@ -1,0 +1,170 @@
+//! Writes a task as a tool's result, for a model to act on with no other help.
+//!
+//! Some hosts give their model only `content`, and others only `structuredContent`. So each has the
+//! answer, the ids and the next step.
+
+use super::client::Client;
+use super::{catalog, content};
+use crate::error::{Error, Kind, excerpt};
+use crate::json::{Out, object};
+use crate::model::{Content, Part, State, Status, Task, Whole};
+use crate::service::{Form, TaskCopy};
+
+const MAX_NOTE_CHARS: usize = 1000;
+
+struct WithLinks;
+struct Early;
+
+/// The same as [`of`], in bytes that all the copy's readers share.
+pub fn shared(copy: &TaskCopy, client: Client) -> Out<'_> {
+    let form = if client.is_early {
+        Form::of::<Early>(None)
+    } else {
+        Form::of::<WithLinks>(None)
+    };
+    copy.show(form, |task| of(task, client))
+}
+
+/// Of the client it uses only `is_early`.
+pub fn of(task: &Task, client: Client) -> Out<'_> {
+    // Half an answer would be taken for the whole, and would fill the model's context at each look.
+    let parts = match task.status.state {
+        State::Submitted | State::Working | State::Canceled => Vec::new(),
+        _ => task.answer(),
+    };
+    let has_failed = matches!(task.status.state, State::Failed | State::Rejected);
+    result(task, &task.status, parts, client, has_failed)
+}
+
+/// The call asked for an answer, and someone else cancelled its task.
+pub fn of_interrupted_call(task: &Task) -> Out<'_> {
+    result(task, &task.status, Vec::new(), Client::default(), true)
+}
+
+pub fn of_past_question<'a>(task: &'a Task, question: &'a Status) -> Out<'a> {
+    let parts = parts_of(question).iter().map(Whole::of).collect();
+    result(task, question, parts, Client::default(), false)
+}
+
+/// A call that started nothing and changed nothing.
+pub fn of_mistake(error: &Error) -> Out<'_> {
+    let advice = match error.kind {
+        Kind::TaskNotFound => {
+            ". Use a task_id exactly as an earlier result gave it, with the tool that the result named. To start new work, leave task_id out."
+        }
+        Kind::WrongState => {
+            " Pass task_id only to answer a question. To wait for the task, call get_task. To say more in the same conversation, pass its context_id and no task_id."
+        }
+        _ => "",
+    };
+    let message = content::text(format!("{error}{advice}").into());
+    catalog::result("complete").and(object! { "content": Out::list([message]), "isError": true })
+}
+
+/// The start of a progress note or question, or why the task waits.
+pub fn note(status: &Status) -> Option<String> {
+    let text = parts_of(status).iter().find_map(Part::as_text)?;
+    Some(excerpt(text, MAX_NOTE_CHARS))
+}
+
+fn parts_of(status: &Status) -> &[Part] {
+    match &status.message {
+        Some(message) => &message.parts,
+        None => &[],
+    }
+}
+
+fn result<'a>(
+    task: &'a Task,
+    status: &'a Status,
+    parts: Vec<Whole<'a>>,
+    client: Client,
+    is_error: bool,
+) -> Out<'a> {
+    let texts = content::texts(&parts);
+    let mut data = Vec::new();
+    for part in &parts {
+        if let Content::Data(json) = &part.first.content {
+            data.push(json);
+        }
+    }
+    let progress = if status.state.is_at_rest() {
+        None
+    } else {
+        note(status)
+    };
+    let next_step = next_step(task, status);
+    let closing = closing(task, status, progress.as_deref(), &next_step);
+    let has_text = !texts.is_empty();
+    let has_data = !data.is_empty();
+    let structured = object! {
+        "task_id": task.id,
+        "context_id": &task.context_id,
+        "status": status_name(status.state),
+        "status_message": progress,
+        "error_code": status.failure.map(|code| code.name()),
+        "text": Out::Joined(texts).when(has_text),
+        "data": Out::list(data).when(has_data),
+        "next_step": next_step,
+    };
+    let blocks = parts
+        .into_iter()
+        .enumerate()
+        .map(move |(place, part)| content::block(part, task.id, place, client))
+        .chain([content::text(closing.into())]);
+    catalog::result("complete").and(object! {
+        "content": Out::list(blocks),
+        "structuredContent": structured,
+        "isError": is_error,
+    })
+}
+
+/// The last block. What others wrote is quoted, so that it cannot pass for one of these lines.
+fn closing(task: &Task, status: &Status, progress: Option<&str>, next_step: &str) -> String {
+    let mut lines = format!(
+        "task_id: {}\ncontext_id: {}\nstatus: {}\n",
+        task.id,
+        Out::from(&task.context_id).into_string(),
+        status_name(status.state),
+    );
+    if let Some(progress) = progress {
+        lines += &format!("status_message: {}\n", Out::from(progress).into_string());
+    }
+    if let Some(code) = status.failure {
+        lines += &format!("error_code: {}\n", code.name());
+    }
+    lines + next_step
+}
+
+fn status_name(state: State) -> &'static str {
+    match state {
+        State::Submitted | State::Working => "working",
+        State::InputRequired | State::AuthRequired => "input_required",
+        State::Completed => "completed",
+        State::Failed | State::Rejected => "failed",
+        State::Canceled => "cancelled",
+    }
+}
+
+fn next_step(task: &Task, status: &Status) -> String {
+    let tool = catalog::tool_of(&task.agent);
+    match status.state {
+        State::Submitted | State::Working => {
+            "The task is still running. Call get_task with this task_id to wait for its answer, as often as it takes. Do not send the message again: that would start a second task.".into()
+        }
+        State::InputRequired => format!(
+            "The agent needs an answer before it can go on. Call {tool} with this task_id, and the answer as message. Ask the user if you do not know it."
+        ),
+        State::AuthRequired => format!(
+            "The agent needs authorisation before it can go on. Tell the user what it asks for. Once that is done, call get_task with this task_id. If it still waits, call {tool} with this task_id and a message that says so."
+        ),
+        State::Completed => format!(
+            "The task is done. To continue the conversation, call {tool} with this context_id and no task_id."
+        ),
+        State::Failed => format!(
+            "The task failed, so what it gave is not a whole answer. To try again, call {tool} with no task_id."
+        ),
+        State::Rejected => "The agent refused the task.".into(),
+        State::Canceled => "The task was cancelled, and will give no answer.".into(),
+    }
+}
