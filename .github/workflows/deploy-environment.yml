@@ -1,4 +1,4 @@
-# Deploys one environment of wrangler.toml with its secrets, then runs the smoke check on it.
+# Checks one environment of wrangler.toml, deploys it with its secrets, then runs the smoke check on it.
 name: Deploy one environment
 
 on:
@@ -18,6 +18,9 @@ jobs:
     environment:
       name: ${{ inputs.environment }}
       url: ${{ steps.deploy.outputs.url }}
+    env:
+      ENVIRONMENT: ${{ inputs.environment }}
+      RELEASE: ${{ github.run_id }}-${{ github.run_attempt }}
     steps:
       - uses: actions/checkout@v5
         with:
@@ -46,14 +49,14 @@ jobs:
           API_KEYS: ${{ secrets.API_KEYS }}
           AGENT_SECRETS: ${{ secrets.AGENT_SECRETS || '{}' }}
         run: |
-          if ((${#JWT_SECRET} < 32)); then
-            echo '::error::This environment needs a JWT_SECRET of at least 32 characters: see docs/deploying.md.'
-            exit 1
-          fi
+          : "${JWT_SECRET:?This environment needs the secret JWT_SECRET.}"
           # jq's own message would quote the value.
           jq -n '(env.AGENT_SECRETS | try fromjson catch error("AGENT_SECRETS is not JSON"))
             + (env | {JWT_SECRET, JWT_SECRET_PREVIOUS, API_KEYS} | with_entries(select(.value != "")))
           ' > "$RUNNER_TEMP/secrets.json"
+
+      - name: Check the settings
+        run: scripts/check --env "$ENVIRONMENT" --secrets-file "$RUNNER_TEMP/secrets.json"
 
       - id: deploy
         name: Deploy
@@ -61,10 +64,9 @@ jobs:
           CLOUDFLARE_API_TOKEN: ${{ secrets.CLOUDFLARE_API_TOKEN }}
           CLOUDFLARE_ACCOUNT_ID: ${{ secrets.CLOUDFLARE_ACCOUNT_ID }}
           WRANGLER_OUTPUT_FILE_PATH: ${{ runner.temp }}/wrangler.jsonl
-          ENVIRONMENT: ${{ inputs.environment }}
           URL: ${{ vars.URL }}
         run: |
-          npx wrangler deploy --env "$ENVIRONMENT" --secrets-file "$RUNNER_TEMP/secrets.json"
+          npx wrangler deploy --env "$ENVIRONMENT" --secrets-file "$RUNNER_TEMP/secrets.json" --var "RELEASE:$RELEASE"
           workers_dev=$(jq -rs '[.[].targets[]? | select(startswith("https://"))][0] // ""' "$WRANGLER_OUTPUT_FILE_PATH")
           echo "url=${URL:-$workers_dev}" >> "$GITHUB_OUTPUT"
 
@@ -72,4 +74,4 @@ jobs:
         env:
           JWT_SECRET: ${{ secrets.JWT_SECRET }}
           URL: ${{ steps.deploy.outputs.url }}
-        run: scripts/smoke "${URL:?This Worker has no workers.dev address, so set the variable URL.}" --wait 90
+        run: scripts/smoke "${URL:?This Worker has no workers.dev address, so set the variable URL.}" --release "$RELEASE" --wait 120

@@ -70,11 +70,15 @@ from_conda() {
   export PATH=$directory/bin:$PATH
 }
 
-# from_cargo CRATE VERSION PROGRAM: puts the crate's program first on PATH.
+# from_cargo CRATE VERSION PROGRAM [FLAGS...]: puts the crate's program first on PATH.
 from_cargo() {
   local directory=$TOOLS/$1-$2
   # A debug build takes a fraction of the time, and these tools only run for a moment.
-  install_once "$directory" "bin/$3" cargo install "$1" --version "$2" --bin "$3" --debug --locked --root "$directory"
+  # Its own target folder lets it build beside the Worker.
+  install_once "$directory" "bin/$3" cargo install "$1" --version "$2" --bin "$3" "${@:4}" --quiet --debug --locked \
+    --config profile.dev.debug=false --config profile.dev.incremental=false \
+    --root "$directory" --target-dir "$directory/target"
+  rm -rf "$directory/target"
   export PATH=$directory/bin:$PATH
 }
 
@@ -91,8 +95,16 @@ need_packages() {
   [[ -f $stamp && $(<"$stamp") == "$wanted" ]] && return
   say "Installing the npm packages of $1/package.json"
   # Not `npm ci`: that empties node_modules first, and wrangler may be running this from there.
-  (cd "$1" && npm install --no-save --include=dev --no-audit --no-fund >&2)
+  # No package here needs its install script, and our own `prepare` would build the Worker.
+  (cd "$1" && npm install --no-save --include=dev --ignore-scripts --no-audit --no-fund >&2)
   echo "$wanted" >"$stamp"
+}
+
+# a2a_edge COMMAND ARGUMENTS...: becomes the package's command, with this checkout as its project.
+a2a_edge() {
+  need_packages "$ROOT"
+  cd "$ROOT" || exit
+  A2A_EDGE_PREFIX=scripts/ exec node package/cli.js "$@"
 }
 
 has_wasm_target() { [[ -d $(rustc --print sysroot)/lib/rustlib/$WASM_TARGET ]]; }
@@ -111,13 +123,19 @@ need_rust() {
     "rust-std-$WASM_TARGET=$RUST_VERSION"
 }
 
+# Rust links its build scripts and macros with this.
+need_linker() {
+  has cc || need_debian "a C compiler, for its linker" gcc libc6-dev
+}
+
 need_wasm_bindgen() {
   need_rust
-  has cc || need_debian "a C compiler" gcc libc6-dev
+  need_linker
   # The program must be the very version of the library that the Worker links.
   local bindgen
   bindgen=$(awk -F'"' '$0 == "name = \"wasm-bindgen\"" { getline; print $2 }' "$ROOT/Cargo.lock")
-  from_cargo wasm-bindgen-cli "$bindgen" wasm-bindgen
+  # Its default feature is TLS, for a test runner that we do not use.
+  from_cargo wasm-bindgen-cli "$bindgen" wasm-bindgen --no-default-features
 }
 
 need_rust_linters() {

@@ -2,8 +2,8 @@
 
 import { randomBytes } from "node:crypto";
 import { writeFileSync } from "node:fs";
-import { readOptions } from "../../scripts/lib/options.mjs";
 import { check } from "./checks/index.mjs";
+import { readOptions } from "./options.mjs";
 import { report } from "./report.mjs";
 import { run, timeLimit } from "./workload/index.mjs";
 

@@ -1,23 +1,13 @@
 // scripts/smoke passes on a working deployment, and fails with the reason on a broken one.
 
 import assert from "node:assert/strict";
-import { execFile } from "node:child_process";
-import { randomBytes } from "node:crypto";
-import { join } from "node:path";
 import { after, before, test } from "node:test";
-import { freePort, listen, root, startServer, until } from "../harness/index.mjs";
-import { Project } from "./wrangler.mjs";
+import { freePort, listen, restError, restSend, startServer, until } from "../harness/index.mjs";
+import { script } from "./commands.mjs";
 
 let server, handler;
 
-function smoke(args, credentials) {
-  const env = { ...process.env, TOKEN: "", ...credentials };
-  return new Promise((resolve) => {
-    execFile(join(root, "scripts/smoke"), args, { env }, (error, stdout, stderr) =>
-      resolve({ code: error?.code ?? 0, output: stdout + stderr }),
-    );
-  });
-}
+const smoke = (args, credentials) => script("smoke", args, credentials);
 
 before(async () => {
   handler = await listen(({ path }, response) =>
@@ -30,19 +20,36 @@ before(async () => {
 });
 after(() => Promise.all([server.stop(), handler.close()]));
 
-test("passes on wrangler's local server, with the shipped settings", async (t) => {
-  const JWT_SECRET = randomBytes(32).toString("hex");
-  const project = new Project({ files: { ".dev.vars": `JWT_SECRET=${JWT_SECRET}` } });
-  t.after(() => project.remove());
-  const { code, output } = await smoke([await project.serve(), "--wait", "30"], { JWT_SECRET });
+test("with the secret, tries every dialect and calls none of the server's agents", async () => {
+  const { code, output } = await smoke([server.url], { JWT_SECRET: server.secret });
   assert.equal(code, 0, output);
   for (const dialect of ["REST", "AgentOS", "1.0 JSON-RPC", "0.3 JSON-RPC", "1.0 HTTP+JSON"]) {
     assert.ok(output.includes(dialect), output);
   }
-  assert.ok(!output.includes(JWT_SECRET));
+  assert.deepEqual(handler.requests, []);
+  assert.ok(!output.includes(server.secret));
 });
 
-test("uses the default agent where there is no echo, and leaves no task behind", async () => {
+test("its agent is not listed, and is closed to the general scopes", async () => {
+  const api = await server.client({ scope: "discovery purchase agents:run agents:*:run" });
+  assert.deepEqual((await api.get("/a2a/agents")).json.agents.map(({ id }) => id).sort(), ["broken", "works"]);
+  restError(await api.post("/a2a/tasks", { ...restSend("Hello"), skill: "smoke-check" }), 403);
+});
+
+test("waits for the release that it is told of, and fails on any other", async (t) => {
+  const deployed = await startServer({ vars: { RELEASE: "41-1" } });
+  t.after(() => deployed.stop());
+  const credentials = { JWT_SECRET: deployed.secret };
+  const waiting = smoke([deployed.url, "--release", "42-1", "--wait", "120"], credentials);
+  const early = await smoke([deployed.url, "--release", "42-1"], credentials);
+  assert.equal(early.code, 1);
+  assert.match(early.output, /The release that answers is 41-1, not 42-1/);
+  await deployed.restart({ vars: { RELEASE: "42-1" } });
+  const { code, output } = await waiting;
+  assert.equal(code, 0, output);
+});
+
+test("with a token, uses the default agent where there is no echo, and leaves no task behind", async () => {
   const api = await server.client({ org: "with-token" });
   const { code, output } = await smoke([`${server.url}/`], { TOKEN: api.token });
   assert.equal(code, 0, output);
@@ -76,5 +83,5 @@ test("fails where nothing listens, and without a URL", async () => {
   assert.match(silent.output, /ECONNREFUSED/);
   const bare = await smoke([], {});
   assert.equal(bare.code, 2);
-  assert.match(bare.output, /Usage: scripts\/smoke URL/);
+  assert.match(bare.output, /Usage: a2a-edge smoke/);
 });

@@ -1,22 +1,33 @@
 // Runs the real wrangler on a copy of wrangler.toml and the built Worker, away from the checkout's own secrets.
 
-import { execFile, fork } from "node:child_process";
-import { once } from "node:events";
+import { execFile } from "node:child_process";
 import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { parse, stringify } from "smol-toml";
-import { freePort, root } from "../harness/index.mjs";
+import { root } from "../harness/index.mjs";
 
 const WRANGLER = join(root, "node_modules/wrangler/bin/wrangler.js");
 
-export const shippedConfig = () => parse(readFileSync(join(root, "wrangler.toml"), "utf8"));
+/** wrangler.toml, less what a fork makes its own: variables, agents and all that those name. */
+export function shippedConfig() {
+  const config = parse(readFileSync(join(root, "wrangler.toml"), "utf8"));
+  for (const each of [config, ...Object.values(config.env)]) {
+    each.vars = { AGENTS: { echo: { kind: "echo" } } };
+    delete each.services;
+    delete each.vpc_services;
+    if (each.secrets) each.secrets.required = each.secrets.required.filter((name) => name === "JWT_SECRET");
+  }
+  delete config.secrets;
+  return config;
+}
 
 export class Project {
   /** `edit` may change the configuration. `files` are written beside it. */
   constructor({ edit = () => {}, files = {} } = {}) {
     this.dir = mkdtempSync(join(tmpdir(), "a2a-edge-wrangler-"));
+    this.config = join(this.dir, "wrangler.toml");
     const config = shippedConfig();
     // Building again would rewrite the files that other tests are reading.
     delete config.build;
@@ -47,22 +58,7 @@ export class Project {
     return { stderr, text, metadata: JSON.parse(/name="metadata"\r\n\r\n(.*)\r\n/.exec(text)[1]) };
   }
 
-  /** Starts `wrangler dev`, and gives its URL. */
-  async serve() {
-    const [port, inspector] = [await freePort(), await freePort()];
-    const args = ["dev", "--ip", "127.0.0.1", "--port", port, "--inspector-port", inspector].map(String);
-    const child = (this.child = fork(WRANGLER, args, { ...this.#options, silent: true, execArgv: [] }));
-    let output = "";
-    for (const stream of [child.stdout, child.stderr]) stream.on("data", (text) => (output += text));
-    await new Promise((resolve, reject) => {
-      child.on("message", (message) => JSON.parse(message).event === "DEV_SERVER_READY" && resolve());
-      child.on("exit", () => reject(new Error(`wrangler dev did not start:\n${output}`)));
-    });
-    return `http://127.0.0.1:${port}`;
-  }
-
-  async remove() {
-    if (this.child?.kill()) await once(this.child, "close");
+  remove() {
     rmSync(this.dir, { recursive: true, force: true });
   }
 }

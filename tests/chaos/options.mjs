@@ -1,4 +1,4 @@
-// The command line of the small commands, whose options all take a text value.
+// A command line whose options all take a text value.
 
 import { parseArgs } from "node:util";
 

@@ -2,10 +2,9 @@
 
 import { createHash, createHmac, randomBytes } from "node:crypto";
 import { appendFileSync, existsSync, readFileSync, writeFileSync } from "node:fs";
-import { resolve } from "node:path";
+import { dirname, join } from "node:path";
 import { parseEnv } from "node:util";
 
-const SECRETS_FILE = resolve(import.meta.dirname, "../../.dev.vars");
 const TOKEN_SECONDS = 24 * 60 * 60;
 
 /** The local token and the local API key share an org, so that each sees the other's tasks. */
@@ -23,11 +22,13 @@ export function makeApiKey({ id, org, scope }) {
 
 /**
  * The local secrets. Those that are missing are made and added; the rest of the file is left alone.
+ * @param {string} config The path of the project's wrangler.toml.
  * @returns {{JWT_SECRET: string, LOCAL_API_KEY?: string}}
  */
-export function localSecrets() {
-  if (!existsSync(SECRETS_FILE)) writeFileSync(SECRETS_FILE, "", { mode: 0o600 });
-  const text = readFileSync(SECRETS_FILE, "utf8");
+export function localSecrets(config) {
+  const file = join(dirname(config), ".dev.vars");
+  if (!existsSync(file)) writeFileSync(file, "", { mode: 0o600 });
+  const text = readFileSync(file, "utf8");
   const present = parseEnv(text);
   /** @type {Record<string, string>} */
   const added = {};
@@ -38,18 +39,18 @@ export function localSecrets() {
     added.LOCAL_API_KEY = key;
   }
   const lines = Object.entries(added).map(([name, value]) => `${name}='${value}'\n`);
-  if (lines.length > 0) appendFileSync(SECRETS_FILE, (/[^\n]$/.test(text) ? "\n" : "") + lines.join(""));
+  if (lines.length > 0) appendFileSync(file, (/[^\n]$/.test(text) ? "\n" : "") + lines.join(""));
   return /** @type {{JWT_SECRET: string}} */ ({ ...present, ...added });
 }
 
 /**
  * A token for the local server, good for a day. An empty `org` makes the subject its own owner.
  * @param {{org: string, sub: string, scope: string}} caller
- * @returns {string}
+ * @param {string} secret
  */
-export function localToken({ org, sub, scope }) {
+export function localToken({ org, sub, scope }, secret) {
   const iat = Math.floor(Date.now() / 1000);
-  return sign({ org: org || undefined, sub, scope, iat, exp: iat + TOKEN_SECONDS }, localSecrets().JWT_SECRET);
+  return sign({ org: org || undefined, sub, scope, iat, exp: iat + TOKEN_SECONDS }, secret);
 }
 
 /**

@@ -1,0 +1,133 @@
+// The types of `a2a-edge/agents`. Messages, parts and artifacts are A2A 1.0's.
+
+/**
+ * Adds agents to every environment, by id. Call it at the top level of the entry file.
+ *
+ * An environment's `AGENTS` variable may add more. One with the same id replaces the agent if it has a
+ * `kind`, and otherwise changes only the settings that it names.
+ */
+export function defineAgents<Env = Record<string, any>>(agents: Record<string, Agent<Env>>): void;
+
+export type Agent<Env = Record<string, any>> = JavaScriptAgent<Env> | ConfiguredAgent;
+
+/** An agent that runs inside the Worker. */
+export interface JavaScriptAgent<Env = Record<string, any>> extends Settings {
+  kind?: never;
+  /**
+   * Takes one turn. A string is the answer's text, and a `Response` is read as an `http` agent's reply.
+   * If it throws, it is called again, until its `attempts` are used up.
+   */
+  run(turn: Turn, context: Context<Env>): Reply | Promise<Reply>;
+  heartbeat_seconds?: number;
+}
+
+/** An agent with the settings that it would have under `AGENTS`. `a2a-edge check` judges them. */
+export interface ConfiguredAgent extends Settings {
+  kind: "openai" | "a2a" | "http" | "echo";
+  run?: never;
+  [setting: string]: unknown;
+}
+
+export interface Settings {
+  name?: string;
+  description?: string;
+  skills?: (string | Skill)[];
+  input_modes?: string[];
+  scope?: string;
+  deadline_seconds?: number;
+  timeout_seconds?: number;
+  input_timeout_seconds?: number;
+  attempts?: number;
+  dedupe?: boolean;
+  max_concurrency?: number;
+  max_waiting?: number;
+  queue_timeout_seconds?: number;
+  ordered?: boolean;
+}
+
+export interface Skill {
+  id: string;
+  name?: string;
+  description?: string;
+  tags?: string[];
+  examples?: string[];
+}
+
+export interface Context<Env = Record<string, any>> {
+  /** The Worker's variables, secrets and bindings. */
+  env: Env;
+  /** The same on every call for a turn. Check it before work that must not happen twice. */
+  idempotencyKey: string;
+  /** Those that an `http` agent is sent, such as `traceparent`. */
+  headers: Headers;
+  /** Aborted when the call is over, as on a cancel or a timeout. */
+  signal: AbortSignal;
+}
+
+/** What an agent is given. It is also the body of the request to an `http` agent. */
+export interface Turn {
+  task: Task;
+  /** The caller's message that began this turn. */
+  message: Message;
+  metadata?: Record<string, unknown>;
+  /** The one that a REST send named. */
+  skill?: string;
+  acceptedOutputModes?: string[];
+  caller: { owner: string; sub: string; org?: string };
+  /** The call's number, from 1. A repeat after a crash keeps it. */
+  attempt: number;
+  /** Where to post updates after a reply of `working`, with the token as the bearer token. */
+  callback?: { url: string; token: string };
+}
+
+export type Reply = Update | string | Response;
+
+/** What an agent reports, in its reply or in a callback. */
+export interface Update {
+  /** By default `completed` in a reply, and `working` in a callback. */
+  state?: "working" | "input-required" | "auth-required" | "completed" | "failed" | "rejected";
+  text?: string;
+  data?: unknown;
+  /** Each replaces the one with its `artifactId`, or adds to it with `append`. */
+  artifacts?: (Artifact & { append?: boolean })[];
+}
+
+export interface Task {
+  id: string;
+  contextId: string;
+  status: { state: string; message?: Message; timestamp?: string };
+  history?: Message[];
+  artifacts?: Artifact[];
+  metadata?: Record<string, unknown>;
+}
+
+export interface Message {
+  messageId: string;
+  role: "ROLE_USER" | "ROLE_AGENT";
+  parts: Part[];
+  taskId?: string;
+  contextId?: string;
+  referenceTaskIds?: string[];
+  extensions?: string[];
+  metadata?: Record<string, unknown>;
+}
+
+export interface Artifact {
+  artifactId: string;
+  parts: Part[];
+  name?: string;
+  description?: string;
+  metadata?: Record<string, unknown>;
+}
+
+/** It has one of `text`, `data`, `url` and `raw`. */
+export interface Part {
+  text?: string;
+  data?: unknown;
+  url?: string;
+  /** A file's bytes, in base64. */
+  raw?: string;
+  filename?: string;
+  mediaType?: string;
+  metadata?: Record<string, unknown>;
+}

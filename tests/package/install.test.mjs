@@ -1,0 +1,116 @@
+// From the package to a first task, a deploy and an upgrade. One node_modules moves from folder to folder,
+// so that wrangler is installed once, and so the tests of this file run in order.
+
+import assert from "node:assert/strict";
+import { copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { after, test } from "node:test";
+import { parse } from "smol-toml";
+import { Client, restSend, restTask, root, textOf, until, WAIT } from "../harness/index.mjs";
+import { laterRelease, pack, repository } from "./sources.mjs";
+import { User } from "./user.mjs";
+
+const user = new User();
+after(() => user.remove());
+
+const { version } = JSON.parse(readFileSync(`${root}/package.json`, "utf8"));
+const stored = {};
+
+/** Installs the package in one folder, as npx would, and has it write and install a project in another. */
+async function makeProject(source, name, { env, modulesFrom } = {}) {
+  const installer = `${name}-installer`;
+  mkdirSync(user.path(installer));
+  writeFileSync(user.path(installer, "package.json"), "{}");
+  if (modulesFrom) renameSync(user.path(modulesFrom, "node_modules"), user.path(installer, "node_modules"));
+  await user.run(installer, ["npm", "install", source], env);
+  await user.run(".", [user.command(installer), "init", name]);
+  renameSync(user.path(installer, "node_modules"), user.path(name, "node_modules"));
+  await user.run(name, ["npm", "install"], env);
+}
+
+async function clientOf(name, url) {
+  return new Client(url, (await user.run(`${name}/src`, [user.command(name), "token"])).trim());
+}
+
+/** Runs a first task, the two checks and a dry-run deploy. */
+async function useProject(t, name) {
+  const dev = await user.dev(t, name);
+  const task = await dev.curl();
+  assert.deepEqual([task.agent, textOf(task.result_message)], ["hello", "Hello, dev. You said: Hello"]);
+  const api = await clientOf(name, dev.url);
+  for (const path of ["/", "/healthz"]) assert.equal((await api.get(path)).json.version, version);
+
+  await user.run(name, [user.command(name), "smoke", dev.url]);
+  assert.match(await user.run(name, ["npx", "a2a-edge", "check", "--env", "production"]), /^ok /m);
+  const deploy = await user.try(name, ["npx", "wrangler", "deploy", "--dry-run", "--env", "production"]);
+  assert.equal(deploy.code, 0, deploy.output);
+  assert.match(deploy.output, /env\.TASKS \(TaskObject\)/);
+  assert.doesNotMatch(deploy.output, /echo|WARNING/);
+  return { api, task };
+}
+
+test("a tarball gives a project that works with no Rust", async (t) => {
+  assert.equal((await user.try(".", ["cargo", "--version"])).code, "ENOENT");
+  await makeProject(pack(root, user.home), "first");
+  assert.deepEqual(user.json("first/package.json").dependencies, { "a2a-edge": "file:vendor/a2a-edge.tgz" });
+  const { api, task } = await useProject(t, "first");
+
+  stored.ended = task;
+  stored.open = restTask(await api.post("/a2a/tasks", { ...restSend("/ask"), skill: "echo" }, WAIT));
+});
+
+test("the project has every binding of the checkout in each environment, and only its own counters", () => {
+  const [ours, theirs] = [root, user.path("first")].map((dir) => parse(readFileSync(`${dir}/wrangler.toml`, "utf8")));
+  assert.deepEqual(theirs.exports, ours.exports);
+  assert.deepEqual(theirs.compatibility_flags, ours.compatibility_flags);
+  const environments = [theirs, theirs.env.staging, theirs.env.production];
+  for (const { durable_objects } of environments) assert.deepEqual(durable_objects, ours.durable_objects);
+  const ids = environments.flatMap(({ ratelimits }) => ratelimits.map((limit) => limit.namespace_id));
+  assert.equal(new Set(ids).size, 6);
+  for (const id of ids) assert.match(id, /^\d{8}$/);
+});
+
+test("init overwrites nothing, and keeps the secrets out of a repository that was there", async () => {
+  const init = (dir) => user.try(".", [user.command("first"), "init", dir]);
+  mkdirSync(user.path("taken"));
+  writeFileSync(user.path("taken/wrangler.jsonc"), "{}");
+  const refused = await init("taken");
+  assert.equal(refused.code, 1);
+  assert.match(refused.output, /already has wrangler\.jsonc/);
+  assert.deepEqual(readdirSync(user.path("taken")), ["wrangler.jsonc"]);
+
+  const dir = "Équipe's $& agents";
+  mkdirSync(user.path(dir));
+  writeFileSync(user.path(dir, ".gitignore"), "notes.txt");
+  assert.equal((await init(dir)).code, 0);
+  assert.match(readFileSync(user.path(dir, ".gitignore"), "utf8"), /^notes\.txt\n.*^\.dev\.vars\*$/ms);
+  assert.equal(user.json(dir, "package.json").name, "equipe-s-agents");
+  assert.ok(existsSync(user.path(dir, ".github/workflows/deploy.yml")));
+});
+
+test("npm update takes a later release, with its new class, and keeps the tasks", async (t) => {
+  const later = laterRelease(user.path("first/node_modules/a2a-edge"), user.path("later"), "99.0.0");
+  copyFileSync(later, user.path("first/vendor/a2a-edge.tgz"));
+  await user.run("first", ["npm", "update", "a2a-edge"]);
+  assert.equal(await user.run("first", [user.command("first"), "--version"]), "99.0.0\n");
+  // wrangler refuses to start if the entry file does not export a class that is bound.
+  const bound = readFileSync(user.path("first/wrangler.toml"), "utf8")
+    .replace("bindings = [", '$&{ name = "LATER", class_name = "LaterObject" },')
+    .replace("[exports]", '$&\nLaterObject = { type = "durable-object", storage = "sqlite" }');
+  writeFileSync(user.path("first/wrangler.toml"), bound);
+
+  const { url } = await user.dev(t, "first");
+  const api = await clientOf("first", url);
+  assert.deepEqual(restTask(await api.get(`/a2a/tasks/${stored.ended.id}`)), stored.ended);
+  assert.deepEqual(restTask(await api.get(`/a2a/tasks/${stored.open.id}`)), stored.open);
+  await until(async () => (await api.get("/a2a/tasks")).json.tasks.some(({ id }) => id === stored.open.id));
+  const answered = await api.a2a("echo").send("Still here", { taskId: stored.open.id });
+  assert.equal(answered.status.state, "TASK_STATE_COMPLETED");
+});
+
+test("a git URL builds the package, and gives a project that follows that URL", { timeout: 900_000 }, async (t) => {
+  const { url, env } = repository(user.path("repository"));
+  await makeProject(url, "second", { env, modulesFrom: "first" });
+  assert.deepEqual(user.json("second/package.json").dependencies, { "a2a-edge": url });
+  assert.equal(user.json("second/node_modules/a2a-edge/package.json").version, version);
+  await useProject(t, "second");
+});
