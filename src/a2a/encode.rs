@@ -97,7 +97,7 @@ impl<'a> Encoder<'a> {
         object! { "state": state(self.protocol, status.state), "message": said, "timestamp": status.at.to_rfc3339() }
     }
 
-    fn artifact(self, artifact: &'a Artifact) -> Out<'a> {
+    pub fn artifact(self, artifact: &'a Artifact) -> Out<'a> {
         // An artifact needs at least one part, but a last chunk may bring only metadata.
         let blank = artifact
             .parts

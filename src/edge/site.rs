@@ -4,6 +4,7 @@
 use super::{assets, callback, token};
 use crate::a2a::card::{self, Edition};
 use crate::agent::Agent;
+use crate::auth::OPERATE;
 use crate::config::VERSION;
 use crate::dialect::a2a::cards;
 use crate::dialect::{Dialect, rest};
@@ -76,21 +77,36 @@ fn health(exchange: &Exchange) -> Result<Response> {
     Ok(Response::json(200, body).header("cache-control", "no-store"))
 }
 
-/// Any valid token may list them.
+/// Any valid token may list them, and is told what it may do.
 async fn agents(exchange: &Rc<Exchange>) -> Result<Response> {
-    let agents = exchange.tasks(None).await?.agents;
+    let tasks = exchange.tasks(None).await?;
+    let agents = &tasks.agents;
+    let scopes = &tasks.principal.scopes;
     let settings = exchange.settings()?;
     let profiles = join_all(agents.all().iter().map(Agent::profile)).await;
-    let listed = profiles.iter().map(|profile| {
-        let url = card::agent_url(exchange.base_url(&settings), &profile.id);
-        object! { "id": &profile.id, "name": &profile.name, "description": &profile.description, "url": url }
+    let listed = agents.all().iter().zip(&profiles).map(|(agent, profile)| {
+        object! {
+            "id": &profile.id,
+            "name": &profile.name,
+            "description": &profile.description,
+            "url": card::agent_url(exchange.base_url(&settings), &profile.id),
+            "can_run": scopes.require_send(agent.id(), agent.scope.as_deref()).is_ok(),
+            "can_read": scopes.require_read(Some(agent.id())).is_ok(),
+        }
     });
     let default = agents
         .default()
         .map_or(Out::NULL, |agent| agent.id().into());
-    Ok(Response::json(
-        200,
-        object! { "agents": Out::list(listed), "default": default },
-    )
-    .private())
+    let caller = &tasks.principal.caller;
+    let body = object! {
+        "agents": Out::list(listed),
+        "default": default,
+        "caller": object! {
+            "owner": caller.owner.to_string(),
+            "org": caller.org.as_ref(),
+            "sub": &caller.sub,
+            "can_operate": scopes.has(&[OPERATE]),
+        },
+    };
+    Ok(Response::json(200, body).private())
 }

@@ -21,6 +21,8 @@ pub struct Task {
     /// Users' messages, the agent's questions and its closing message. Never progress notes.
     pub history: Vec<Rc<Message>>,
     pub artifacts: Vec<Artifact>,
+    /// For each artifact, how long the history was when it was begun or last replaced.
+    pub messages_before: Vec<usize>,
     /// Each status with which the task has stopped to wait for its caller, oldest first.
     pub questions: Vec<Status>,
     /// What came with the first send.
@@ -99,18 +101,23 @@ impl Task {
         {
             self.turn_has_words = true;
         }
-        match self
-            .places
-            .get(&chunk.artifact.id)
-            .and_then(|place| self.artifacts.get_mut(*place))
-        {
-            Some(artifact) if chunk.append => artifact.extend(chunk.artifact),
-            Some(artifact) => *artifact = chunk.artifact.with_chunks_checked(),
-            None => {
-                self.places
-                    .insert(chunk.artifact.id.clone(), self.artifacts.len());
-                self.artifacts.push(chunk.artifact.with_chunks_checked());
-            }
+        let Some(&place) = self.places.get(&chunk.artifact.id) else {
+            self.places
+                .insert(chunk.artifact.id.clone(), self.artifacts.len());
+            self.artifacts.push(chunk.artifact.with_chunks_checked());
+            self.messages_before.push(self.history.len());
+            return;
+        };
+        let Some(artifact) = self.artifacts.get_mut(place) else {
+            return;
+        };
+        if chunk.append {
+            artifact.extend(chunk.artifact);
+            return;
+        }
+        *artifact = chunk.artifact.with_chunks_checked();
+        if let Some(messages_before) = self.messages_before.get_mut(place) {
+            *messages_before = self.history.len();
         }
     }
 

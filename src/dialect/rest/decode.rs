@@ -76,6 +76,9 @@ pub fn list_query(query: &str) -> Result<ListQuery> {
     if let Some(wanted) = query.get("status", status)? {
         states.retain(|state| encode::status(*state) == wanted);
     }
+    if let Some(wanted) = query.get("waiting_for", waiting_for)? {
+        states.retain(|state| encode::waiting_for(*state) == Some(wanted));
+    }
     let filter = Filter {
         agents: query.text("agent")?.map(|agent| vec![agent]),
         states,
@@ -94,4 +97,8 @@ fn status(raw: &Raw) -> Result<&'static str> {
         return Ok("cancelled");
     }
     read::choice(raw, &STATUSES.map(|name| (name, name)))
+}
+
+fn waiting_for(raw: &Raw) -> Result<&'static str> {
+    read::choice(raw, &[("input", "input"), ("auth", "auth")])
 }

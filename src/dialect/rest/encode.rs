@@ -27,13 +27,25 @@ pub fn receipt(sent: &Sent) -> Out<'_> {
     }
 }
 
-pub fn task(task: &Task) -> Out<'_> {
-    let state = task.status.state;
-    let waiting_for = match state {
+pub fn waiting_for(state: State) -> Option<&'static str> {
+    match state {
         State::InputRequired => Some("input"),
         State::AuthRequired => Some("auth"),
         _ => None,
-    };
+    }
+}
+
+pub fn task(task: &Task) -> Out<'_> {
+    standing(task).and(object! {
+        "messages": messages(task),
+        "result_message": result(task),
+        "metadata": task.metadata.as_ref(),
+    })
+}
+
+/// The fields that every view of a task has.
+pub fn standing(task: &Task) -> Out<'_> {
+    let state = task.status.state;
     let attempts = task.attempts.as_ref().map(|attempts| {
         object! { "count": attempts.count, "last_error": attempts.last_error.as_ref() }
     });
@@ -43,12 +55,9 @@ pub fn task(task: &Task) -> Out<'_> {
         "context_id": &task.context_id,
         "status": status(state),
         "status_message": if state.has_ended() { None } else { status_text(task) },
-        "waiting_for": waiting_for,
+        "waiting_for": waiting_for(state),
         "attempts": attempts,
-        "messages": messages(task),
-        "result_message": result(task),
         "error": failure(task),
-        "metadata": task.metadata.as_ref(),
         "created_at": task.created_at.to_rfc3339(),
         "updated_at": task.status.at.to_rfc3339(),
     }

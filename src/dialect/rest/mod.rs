@@ -2,6 +2,7 @@
 
 pub mod decode;
 pub mod encode;
+mod views;
 
 use super::Dialect;
 use crate::error::{Error, Result};
@@ -10,10 +11,9 @@ use crate::http::{self, Response};
 use crate::json::{Out, object};
 use crate::model::{Submit, TaskRef};
 use crate::platform::Outgoing;
-use crate::service::{Form, Sent, Show};
+use crate::service::{Sent, Show};
 use std::rc::Rc;
-
-const FORM: Form = Form::of::<Api>(None);
+use views::View;
 
 pub struct Api;
 
@@ -75,11 +75,12 @@ impl Dialect for Api {
 }
 
 async fn get(exchange: &Exchange, tasks: &Tasks<'_>, id: &str) -> Result<Outgoing> {
+    let view = View::of_query(exchange.query())?;
     let polled = tasks
         .poll(&exchange.poll_request(TaskRef::parse(id)?))
         .await?;
     Ok(exchange.polled(&polled, |copy| {
-        Response::json(200, copy.show(FORM, encode::task))
+        Response::json(200, copy.show(view.form, view.render))
     }))
 }
 
@@ -121,9 +122,10 @@ fn sent_response(sent: &Sent) -> Response {
 }
 
 async fn list(exchange: &Exchange, tasks: &Tasks<'_>) -> Result<Response> {
+    let view = View::of_query(exchange.query())?;
     let page = tasks
         .list(decode::list_query(exchange.query())?, &|task| {
-            encode::task(task).render()
+            (view.render)(task).render()
         })
         .await?;
     let body = object! {
