@@ -2,6 +2,7 @@
 
 import { echo, ECHO, startSleeper, VERSION_1 } from "../costs/workloads.mjs";
 import { repeat, userMessage } from "../harness/index.mjs";
+import { mcpRequest, TASKS } from "../mcp/caller.mjs";
 import {
   startD1Sdk,
   startDurableFloor,
@@ -25,6 +26,11 @@ const POLLS = {
     paths: [`${ECHO}/v1/tasks:get`],
     body: rpc("tasks/get", { id }),
     expected: '"state":"completed"',
+  }),
+  mcp: (taskId) => ({
+    paths: ["/mcp"],
+    ...mcpRequest("tasks/get", { taskId }, { capabilities: TASKS }),
+    expected: '"status":"completed"',
   }),
 };
 
@@ -72,6 +78,7 @@ export const CASES = {
   rpc: finished("a2a-edge, finished: JSON-RPC 1.0", startEdge, POLLS.rpc1),
   "rpc-0.3": finished("a2a-edge, finished: JSON-RPC 0.3", startEdge, POLLS.rpc03),
   agentos: finished("a2a-edge, finished: AgentOS POST", startEdge, POLLS.agentos),
+  mcp: finished("a2a-edge, finished: MCP tasks/get", startEdge, POLLS.mcp),
   hot: poll("a2a-edge, one running task: REST GET", startEdge, (server) => runningTasks(server, 1)),
   spread: {
     ...poll("a2a-edge, 1,000 running tasks: REST GET", startEdge, (server) => runningTasks(server, 1000)),
