@@ -36,7 +36,7 @@ export function init(dir) {
   console.log(`Wrote the project ${name} to ${resolve(dir)}. Its agent is in src/index.js. Run these ${where}:
 
   npm install
-  npx a2a-edge dev
+  npm run dev
 `);
 }
 
