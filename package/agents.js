@@ -12,7 +12,7 @@ const defined = {};
 
 /** @type {typeof import("./types.js").defineAgents} */
 export function defineAgents(agents) {
-  Object.assign(defined, agents);
+  for (const [id, agent] of Object.entries(agents)) defined[id] = typeof agent === "function" ? { run: agent } : agent;
   // The wasm reads its settings again whenever it is given another `env`.
   /** @type {WeakMap<object, object>} */
   const extended = new WeakMap();

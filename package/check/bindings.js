@@ -14,11 +14,8 @@ const OBJECTS = [
   { binding: "DIRECTORY", className: "DirectoryObject", onlyFor: "/admin" },
 ];
 
-/**
- * @param {Upload} upload
- * @param {boolean} isDeployed
- */
-export function judgeBindings(upload, isDeployed) {
+/** @param {Upload} upload */
+export function judgeBindings(upload) {
   /** @type {Finding[]} */
   const problems = [];
   /** @type {Finding[]} */
@@ -46,7 +43,7 @@ export function judgeBindings(upload, isDeployed) {
     const bytes = Buffer.byteLength(typeof value === "string" ? value : JSON.stringify(value));
     if (bytes > MAX_VARIABLE_BYTES) {
       const message = `is ${bytes} bytes, and Cloudflare takes at most 5 KB in a variable or a secret`;
-      (isDeployed ? problems : notes).push({ field: binding.name, message });
+      problems.push({ field: binding.name, message });
     }
   }
   return { problems, notes };

@@ -16,7 +16,7 @@ export async function check({ env, secretsFile, ...options }) {
   const upload = await dryRun(config, env ?? "", secretsFile);
   if (!isDeployed && !secretsFile) upload.bindings = withLocalSecrets(upload.bindings, config);
 
-  const { problems, notes } = judgeBindings(upload, isDeployed);
+  const { problems, notes } = judgeBindings(upload);
   problems.unshift(...(await judgeSettings(upload, isDeployed)));
 
   for (const { field, message } of notes) console.log(`note  ${field}: ${message}`);

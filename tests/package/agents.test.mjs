@@ -48,7 +48,7 @@ test("what it throws is a fault, retried under the same key, and shown only in t
   assert.deepEqual([first.away, second.exception], [false, first.exception]);
 });
 
-test("to return nothing fails the task", async () => {
+test("a bare function is an agent too, and to return nothing fails the task", async () => {
   assertFailed(await api.a2a("forgets").send("Go"), "INVALID_AGENT_RESPONSE");
 });
 

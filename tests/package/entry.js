@@ -36,7 +36,7 @@ defineAgents({
       throw new Error(`Broken under key ${idempotencyKey}`);
     },
   },
-  forgets: { run() {} },
+  forgets() {},
   hangs: {
     run(_turn, { signal }) {
       log("began");
