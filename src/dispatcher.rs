@@ -91,6 +91,7 @@ impl<H: QueueHost> Dispatcher<H> {
             self.host.log(object! {
                 "event": "delivery_failed",
                 "task_id": notice.entry.task.id,
+                "owner": notice.entry.task.owner,
                 "target": "task",
                 "cause": error.to_string(),
             });

@@ -26,6 +26,8 @@ pub enum Kind {
     UnsupportedPart,
     TaskNotFound,
     WebhookNotFound,
+    KeyNotFound,
+    OwnerNotFound,
     NotCancelable,
     /// The task's state does not allow the operation.
     WrongState,
@@ -39,6 +41,8 @@ pub enum Kind {
     QueueFull,
     Unavailable,
     BadSetting,
+    /// The route needs a binding that the server can otherwise do without.
+    NotConfigured,
     /// An object's storage threw. The object may have been replaced, so the call is made again.
     Storage,
     #[serde(other)]
@@ -81,6 +85,8 @@ impl Kind {
             Self::UnsupportedPart => (400, "CONTENT_TYPE_NOT_SUPPORTED"),
             Self::TaskNotFound => (404, "TASK_NOT_FOUND"),
             Self::WebhookNotFound => (404, "WEBHOOK_NOT_FOUND"),
+            Self::KeyNotFound => (404, "KEY_NOT_FOUND"),
+            Self::OwnerNotFound => (404, "OWNER_NOT_FOUND"),
             Self::NotCancelable | Self::WrongState => (409, "INVALID_STATUS_TRANSITION"),
             Self::KeyConflict => (409, "IDEMPOTENCY_KEY_CONFLICT"),
             Self::BodyTooLarge => (413, "BODY_TOO_LARGE"),
@@ -92,6 +98,7 @@ impl Kind {
             Self::QueueFull => (429, "QUEUE_FULL"),
             Self::Unavailable | Self::Storage => (503, "UNAVAILABLE"),
             Self::BadSetting => (500, "BAD_SETTING"),
+            Self::NotConfigured => (501, "NOT_CONFIGURED"),
             Self::Internal => (500, "INTERNAL_ERROR"),
         }
     }

@@ -5,6 +5,7 @@
 //!                                 │                       ├─► webhooks
 //!                                 │                       ├─► queues, which call back
 //!                                 └─► index object ◄──────┘
+//!                                          └─► directory
 //! ```
 //!
 //! Imports point one way: a module uses only those on its own line or an earlier one.
@@ -15,7 +16,7 @@
 //! | `task`, `queue`, `a2a` | The lifecycle, slots and turns, and A2A's objects. None imports another. |
 //! | `protocol`, `driver`, `dispatcher` | What the objects are asked, and the loops that commit and act for a task and a queue. |
 //! | `platform` | The Workers runtime. Nothing before this line knows of it. |
-//! | `outbound`, `agent`, `auth`, `config` | Who does the work, who may ask for it, and the settings. |
+//! | `outbound`, `agent`, `auth`, `admin`, `config` | Who does the work, who may ask for it, what the operator asks, and the settings. |
 //! | `service` | `Tasks`: whole requests in, values out. It reaches the runtime only through its port. |
 //! | `exchange`, `dialect` | A request in hand, and the APIs that it may be in. |
 //! | `edge`, `objects` | The entry points, which `entry/index.js` calls. |
@@ -34,6 +35,7 @@
 #![cfg_attr(fuzzing, no_main)]
 
 mod a2a;
+mod admin;
 mod agent;
 mod auth;
 mod config;

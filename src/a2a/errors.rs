@@ -38,7 +38,9 @@ pub fn map(kind: Kind) -> Mapped {
             (-32602, "INVALID_ARGUMENT", "INVALID_PARAMS")
         }
         Kind::KeyConflict => (-32602, "ALREADY_EXISTS", kind.code()),
-        Kind::UnknownAgent => (SERVER, "NOT_FOUND", kind.code()),
+        Kind::UnknownAgent | Kind::KeyNotFound | Kind::OwnerNotFound => {
+            (SERVER, "NOT_FOUND", kind.code())
+        }
         Kind::TokenMissing | Kind::TokenExpired | Kind::TokenInvalid => {
             (SERVER, "UNAUTHENTICATED", kind.code())
         }
@@ -47,7 +49,9 @@ pub fn map(kind: Kind) -> Mapped {
             (SERVER, "RESOURCE_EXHAUSTED", kind.code())
         }
         Kind::Unavailable | Kind::Storage => (INTERNAL, "UNAVAILABLE", kind.code()),
-        Kind::BadSetting | Kind::Internal => (INTERNAL, "INTERNAL", "INTERNAL_ERROR"),
+        Kind::BadSetting | Kind::NotConfigured | Kind::Internal => {
+            (INTERNAL, "INTERNAL", "INTERNAL_ERROR")
+        }
     };
     let http_status = match kind {
         Kind::NotCancelable | Kind::WrongState => 400,

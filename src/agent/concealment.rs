@@ -8,7 +8,7 @@ pub fn conceal(report: &mut Report, secrets: &Secrets) {
         match update {
             Update::Progress(Some(note)) => secrets.conceal_message(note, Care::Content),
             Update::Chunk(chunk) => secrets.conceal_chunk(chunk),
-            Update::Progress(None) | Update::Checkpoint(_) => {}
+            Update::Progress(None) | Update::Checkpoint(_) | Update::Spent(_) => {}
         }
     }
     match &mut report.outcome {

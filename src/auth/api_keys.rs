@@ -1,4 +1,4 @@
-//! API keys. Only their hashes are in the settings.
+//! The API keys in the settings, which hold only their hashes.
 
 use crate::error::{Error, Result};
 use crate::json::read::{self, Raw};
@@ -59,9 +59,8 @@ impl ApiKey {
     }
 }
 
-/// OAuth names the key's `id` as well.
-pub fn find<'a>(keys: &'a [ApiKey], text: &str, id: Option<&str>) -> Option<&'a ApiKey> {
+pub fn find<'a>(keys: &'a [ApiKey], text: &str) -> Option<&'a ApiKey> {
     let hash = Sha256::digest(text);
     keys.iter()
-        .find(|key| bool::from(key.sha256.0.ct_eq(&hash)) && id.is_none_or(|id| id == key.id))
+        .find(|key| bool::from(key.sha256.0.ct_eq(&hash)))
 }

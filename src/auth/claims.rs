@@ -10,7 +10,7 @@ use jwt_compact::{Algorithm, AlgorithmExt, AlgorithmSignature, Header, Untrusted
 
 const LEEWAY: Span = Span::seconds(5);
 /// The subject and the org are stored in each task's head.
-const MAX_NAME_BYTES: usize = 1024;
+pub const MAX_NAME_BYTES: usize = 1024;
 
 pub fn invalid(reason: &str) -> Error {
     Kind::TokenInvalid.because(format!("The token is not valid: {reason}."))
@@ -31,6 +31,23 @@ pub struct Claims {
     /// The fingerprint of the key that the token was made from.
     pub api_key: Option<String>,
     pub expires_at: Instant,
+}
+
+/// Where an issuer's tokens say what.
+pub struct ClaimNames {
+    pub org: String,
+    pub scopes: Vec<String>,
+    pub audience: String,
+}
+
+impl Default for ClaimNames {
+    fn default() -> Self {
+        Self {
+            org: "org".into(),
+            scopes: ["scope", "scp", "scopes"].map(String::from).into(),
+            audience: "aud".into(),
+        }
+    }
 }
 
 impl<'a> Jwt<'a> {
@@ -74,9 +91,9 @@ impl<'a> Jwt<'a> {
     }
 
     /// Call this only once the signature has been checked.
-    pub fn claims(&self, org_claim: &str, now: Instant) -> Result<Claims> {
+    pub fn claims(&self, names: &ClaimNames, now: Instant) -> Result<Claims> {
         let (claims, not_before) =
-            decode(&self.payload, org_claim).map_err(|error| invalid(&format!("claim {error}")))?;
+            decode(&self.payload, names).map_err(|error| invalid(&format!("claim {error}")))?;
         if now >= claims.expires_at {
             return Err(
                 Kind::TokenExpired.because("Your session has expired. Please sign in again.")
@@ -99,7 +116,7 @@ fn claim<'a>(claims: &Object<'a>, name: &str) -> Option<&'a Raw> {
         .last()
 }
 
-fn decode(payload: &[u8], org_claim: &str) -> Result<(Claims, Instant)> {
+fn decode(payload: &[u8], names: &ClaimNames) -> Result<(Claims, Instant)> {
     fn get<T>(claims: &Object<'_>, name: &str, decode: fn(&Raw) -> Result<T>) -> Result<Option<T>> {
         claim(claims, name)
             .map(|raw| decode(raw).map_err(|error| error.at(name)))
@@ -107,16 +124,16 @@ fn decode(payload: &[u8], org_claim: &str) -> Result<(Claims, Instant)> {
     }
     let claims = read::body(payload)?;
     let mut scopes = Vec::new();
-    for name in ["scope", "scp", "scopes"] {
+    for name in &names.scopes {
         scopes.extend(get(&claims, name, scope_list)?.unwrap_or_default());
     }
     let decoded = Claims {
         sub: get(&claims, "sub", name)?
             .flatten()
             .ok_or_else(|| read::missing("sub"))?,
-        org: get(&claims, org_claim, name)?.flatten(),
+        org: get(&claims, &names.org, name)?.flatten(),
         scopes,
-        audiences: get(&claims, "aud", one_or_many)?,
+        audiences: get(&claims, &names.audience, one_or_many)?,
         api_key: get(&claims, "a2a_edge_key", read::string)?,
         expires_at: get(&claims, "exp", instant)?.ok_or_else(|| read::missing("exp"))? + LEEWAY,
     };
@@ -192,7 +209,7 @@ mod tests {
     #[test]
     fn scopes_come_from_any_of_three_claims_and_names_match_exactly() {
         let payload = br#"{"sub":"s","exp":1.5,"scope":"a b","scp":["c"],"scopes":"d","Org":"other","s_c_o_p_e":"e"}"#;
-        let (claims, _) = decode(payload, "org").unwrap();
+        let (claims, _) = decode(payload, &ClaimNames::default()).unwrap();
         assert_eq!(claims.scopes, ["a", "b", "c", "d"]);
         assert_eq!(
             (claims.org, claims.expires_at),
@@ -225,13 +242,22 @@ mod tests {
 
     #[test]
     fn an_org_that_is_ambiguous_is_refused() {
-        assert!(decode(br#"{"sub":"s","exp":1,"org":["a","b"]}"#, "org").is_err());
+        assert!(
+            decode(
+                br#"{"sub":"s","exp":1,"org":["a","b"]}"#,
+                &ClaimNames::default()
+            )
+            .is_err()
+        );
         assert_eq!(
-            decode(br#"{"sub":"s","exp":1,"org":["a"]}"#, "org")
-                .unwrap()
-                .0
-                .org
-                .unwrap(),
+            decode(
+                br#"{"sub":"s","exp":1,"org":["a"]}"#,
+                &ClaimNames::default()
+            )
+            .unwrap()
+            .0
+            .org
+            .unwrap(),
             "a"
         );
     }

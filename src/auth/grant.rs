@@ -98,7 +98,7 @@ pub fn granted(token: &str, lifetime: Span) -> Response {
 /// An error in the words of RFC 6749, section 5.2, where it has any.
 pub fn oauth_error(error: &Error, request_id: &str) -> Option<Response> {
     let (status, code) = match error.kind {
-        Kind::TokenInvalid => (401, "invalid_client"),
+        Kind::TokenInvalid | Kind::TokenExpired => (401, "invalid_client"),
         Kind::ScopeRequired => (400, "invalid_scope"),
         Kind::Invalid if error.path == [Step::Key("grant_type".into())] => {
             (400, "unsupported_grant_type")

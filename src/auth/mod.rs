@@ -4,22 +4,28 @@ mod api_keys;
 pub mod claims;
 pub mod grant;
 mod jwks;
+mod key_text;
+mod keyring;
+mod made_keys;
 mod provider;
 mod scopes;
 
+pub use key_text::KeyText;
 pub use scopes::{OPERATE, Scopes};
 
 use crate::error::{Error, Kind, Result};
 use crate::http;
 use crate::json::read;
 use crate::model::time::{HOUR, MINUTE};
-use crate::model::{Caller, CallerKey, Instant, Span};
-use crate::platform::{Bindings, Env};
+use crate::model::{Caller, CallerKey, Digest, Instant, KeyId, Owner, Span};
+use crate::platform::{self, Bindings, Env};
+use crate::protocol::MadeKey;
 use api_keys::ApiKey;
-use claims::{Claims, Jwt};
+use claims::{ClaimNames, Jwt};
 use grant::Credentials;
 use hashlink::LruCache;
 use jwt_compact::alg::{Hs256, Hs256Key};
+use made_keys::MadeKeys;
 use provider::Provider;
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -29,6 +35,8 @@ const MAX_TOKEN_BYTES: usize = 8 * 1024;
 const MIN_SECRET_BYTES: usize = 32;
 /// All tokens signed with `JWT_SECRET` share this realm. No provider's name can be empty.
 const LOCAL_REALM: &str = "";
+/// With its id, this is the fingerprint of a key that was made through `/admin`.
+const MADE_KEY_PREFIX: &str = "made:";
 /// With tokens at their largest, this is 8 MiB.
 const REMEMBERED_TOKENS: usize = 1024;
 /// A provider can withdraw a key at any time, so its tokens are checked again this often.
@@ -47,6 +55,7 @@ pub struct Authority {
     previous_secret: Option<Hs256Key>,
     audience: String,
     api_keys: Vec<ApiKey>,
+    made_keys: MadeKeys,
     providers: Vec<Provider>,
     /// The agents' `scope` settings.
     own_scopes: Vec<String>,
@@ -67,6 +76,7 @@ impl Authority {
             providers: env
                 .structured("ISSUERS", Provider::list_from_settings)?
                 .unwrap_or_default(),
+            made_keys: MadeKeys::new(env),
             own_scopes,
             verified: RefCell::new(LruCache::new(REMEMBERED_TOKENS)),
         })
@@ -97,14 +107,29 @@ impl Authority {
         Ok(principal)
     }
 
+    /// What an operator is to the tasks of this owner: someone with every scope.
+    pub fn stand_in(&self, owner: Owner) -> Principal {
+        let mut scopes = self.own_scopes.clone();
+        scopes.extend(["agents:read".into(), "agents:run".into()]);
+        self.principal(Caller::stand_in(owner), scopes)
+    }
+
+    /// A new key, which nothing admits until the directory has it.
+    pub async fn draw_key(&self) -> Result<KeyText> {
+        let random = [platform::random()?, platform::random()?];
+        Ok(KeyText::new(random, self.made_keys.stamp().await?))
+    }
+
+    /// The isolate that has revoked a key refuses it at once.
+    pub fn on_revocation(&self) {
+        self.made_keys.on_revocation();
+        self.verified.borrow_mut().clear();
+    }
+
     /// The principal, and until when it need not be verified again.
     async fn verify(&self, token: &str, now: Instant) -> Result<(Principal, Instant)> {
-        if let Some(key) = api_keys::find(&self.api_keys, token, None) {
-            let caller = Caller::new(LOCAL_REALM, key.org.clone(), key.id.clone());
-            return Ok((
-                self.principal(caller, key.scopes().to_vec()),
-                Instant::NEVER,
-            ));
+        if let Some(key) = self.find_key(token).await? {
+            return Ok((self.principal(key.caller, key.scopes), key.good_until));
         }
         let jwt = Jwt::parse(token)?;
         let issuer = jwt.issuer();
@@ -113,9 +138,7 @@ impl Authority {
             .iter()
             .find(|provider| issuer.as_ref() == Some(&provider.issuer))
         else {
-            let claims = self.verify_local(&jwt, now)?;
-            let caller = Caller::new(LOCAL_REALM, claims.org, claims.sub);
-            return Ok((self.principal(caller, claims.scopes), claims.expires_at));
+            return self.verify_local(&jwt, now).await;
         };
         let mut claims = provider.verify(&jwt, now).await?;
         // Whoever can edit a provider's clients or roles must not thereby reach every owner's tasks.
@@ -138,7 +161,7 @@ impl Authority {
         }
     }
 
-    fn verify_local(&self, jwt: &Jwt<'_>, now: Instant) -> Result<Claims> {
+    async fn verify_local(&self, jwt: &Jwt<'_>, now: Instant) -> Result<(Principal, Instant)> {
         if ![&self.secret]
             .into_iter()
             .chain(&self.previous_secret)
@@ -148,7 +171,7 @@ impl Authority {
                 "it is signed neither with this server's secret nor by a known issuer",
             ));
         }
-        let mut claims = jwt.claims("org", now)?;
+        let mut claims = jwt.claims(&ClaimNames::default(), now)?;
         if claims
             .audiences
             .as_ref()
@@ -157,13 +180,13 @@ impl Authority {
             return Err(claims::invalid("it is meant for another audience"));
         }
         if let Some(fingerprint) = &claims.api_key {
-            let key = self
-                .api_keys
-                .iter()
-                .find(|key| key.fingerprint() == *fingerprint)
-                .ok_or_else(|| claims::invalid("its API key was revoked"))?;
-            claims.scopes.retain(|scope| key.scopes().contains(scope));
-        } else if claims.org.is_none()
+            let key = self.key_behind(fingerprint).await?;
+            let key = key.ok_or_else(|| claims::invalid("its API key was revoked"))?;
+            claims.scopes.retain(|scope| key.scopes.contains(scope));
+            let until = claims.expires_at.min(key.good_until);
+            return Ok((self.principal(key.caller, claims.scopes), until));
+        }
+        if claims.org.is_none()
             && self
                 .api_keys
                 .iter()
@@ -174,39 +197,114 @@ impl Authority {
                 "it has no org, and its sub is the id of an API key",
             ));
         }
-        Ok(claims)
+        let caller = Caller::new(LOCAL_REALM, claims.org, claims.sub);
+        Ok((self.principal(caller, claims.scopes), claims.expires_at))
+    }
+
+    async fn find_key(&self, text: &str) -> Result<Option<Key>> {
+        if let Some(key) = api_keys::find(&self.api_keys, text) {
+            return Ok(Some(Key::listed(key)));
+        }
+        let Some(text) = KeyText::parse(text) else {
+            return Ok(None);
+        };
+        let key = self.made_keys.by_text(&text).await?;
+        Ok(key.map(|key| Key::made(&key, &self.made_keys)))
+    }
+
+    /// The key that a token was made from, if it is still in force.
+    async fn key_behind(&self, fingerprint: &str) -> Result<Option<Key>> {
+        let Some(id) = fingerprint
+            .strip_prefix(MADE_KEY_PREFIX)
+            .and_then(Digest::parse)
+        else {
+            let key = self
+                .api_keys
+                .iter()
+                .find(|key| key.fingerprint() == fingerprint);
+            return Ok(key.map(Key::listed));
+        };
+        let key = self.made_keys.by_id(KeyId(id)).await?;
+        Ok(key.map(|key| Key::made(&key, &self.made_keys)))
     }
 
     /// Trades an API key for a token.
-    pub fn issue(&self, credentials: &Credentials, now: Instant) -> Result<String> {
-        let key = api_keys::find(&self.api_keys, &credentials.key, credentials.id.as_deref())
-            .ok_or_else(|| Kind::TokenInvalid.because("The API key is not valid."))?;
+    pub async fn issue(&self, credentials: &Credentials, now: Instant) -> Result<String> {
+        let key = match self.find_key(&credentials.key).await? {
+            Some(key)
+                if credentials
+                    .id
+                    .as_ref()
+                    .is_none_or(|id| *id == key.caller.sub) =>
+            {
+                key
+            }
+            _ => return Err(Kind::TokenInvalid.because("The API key is not valid.")),
+        };
         if !credentials
             .scopes
             .iter()
-            .all(|scope| key.scopes().contains(scope))
+            .all(|scope| key.scopes.contains(scope))
         {
             return Err(Kind::ScopeRequired.because(format!(
                 "This key has only these scopes: {}.",
-                key.scopes().join(", ")
+                key.scopes.join(", ")
             )));
         }
         let scopes = if credentials.scopes.is_empty() {
-            key.scopes()
+            &key.scopes
         } else {
             &credentials.scopes
         };
         let issued = claims::Issued {
-            sub: &key.id,
-            org: key.org.as_deref(),
+            sub: &key.caller.sub,
+            org: key.caller.org.as_deref(),
             scope: scopes.join(" "),
             aud: &self.audience,
-            a2a_edge_key: key.fingerprint(),
+            a2a_edge_key: key.fingerprint,
             iat: now.as_seconds_rounded_down(),
             exp: (now + TOKEN_LIFETIME).as_seconds_rounded_down(),
         };
         issued.sign(&self.secret)
     }
+}
+
+/// An API key that is in force, whether it is in the settings or was made through `/admin`.
+struct Key {
+    /// Its `sub` is the key's id.
+    caller: Caller,
+    scopes: Vec<String>,
+    /// Each token that is made from it carries this.
+    fingerprint: String,
+    good_until: Instant,
+}
+
+impl Key {
+    fn listed(key: &ApiKey) -> Self {
+        Self {
+            caller: Caller::new(LOCAL_REALM, key.org.clone(), key.id.clone()),
+            scopes: key.scopes().to_vec(),
+            fingerprint: key.fingerprint(),
+            good_until: Instant::NEVER,
+        }
+    }
+
+    fn made(key: &MadeKey, keys: &MadeKeys) -> Self {
+        Self {
+            caller: Caller {
+                key_made_at: Some(key.created_at),
+                ..Caller::new(LOCAL_REALM, Some(key.org.clone()), key.id.to_string())
+            },
+            scopes: key.scopes.clone(),
+            fingerprint: format!("{MADE_KEY_PREFIX}{}", key.id),
+            good_until: keys.good_until(key),
+        }
+    }
+}
+
+/// Whose tasks the keys and local tokens of this org share.
+pub fn owner_of_org(org: &str) -> Owner {
+    Caller::new(LOCAL_REALM, Some(org.to_owned()), String::new()).owner
 }
 
 /// It is not trimmed: other programs sign with exactly these bytes.

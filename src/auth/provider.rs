@@ -1,6 +1,6 @@
 //! An outside identity provider, and when to fetch its keys.
 
-use super::claims::{self, Claims, Jwt};
+use super::claims::{self, ClaimNames, Claims, Jwt};
 use super::jwks::{self, Key};
 use crate::error::{Error, Kind, Result};
 use crate::json::object;
@@ -26,7 +26,8 @@ pub struct Provider {
     pub shares_local_orgs: bool,
     jwks_url: String,
     audiences: Vec<String>,
-    org_claim: String,
+    claim_names: ClaimNames,
+    scope_prefix: Option<String>,
     keys: RefCell<Vec<Key>>,
     fetched_at: Cell<Instant>,
     tried_at: Cell<Instant>,
@@ -40,15 +41,21 @@ struct Settings {
     #[serde(deserialize_with = "settings::need_text")]
     issuer: String,
     jwks_url: KeysUrl,
-    audience: Audiences,
+    audience: Names,
     #[serde(default, deserialize_with = "settings::text")]
     org_claim: Option<String>,
+    #[serde(default)]
+    scope_claim: Option<Names>,
+    #[serde(default, deserialize_with = "settings::text")]
+    scope_prefix: Option<String>,
+    #[serde(default, deserialize_with = "settings::text")]
+    audience_claim: Option<String>,
     #[serde(default)]
     shares_local_orgs: bool,
 }
 
 setting_type!(KeysUrl(String) = keys_url);
-setting_type!(Audiences(Vec<String>) = audiences);
+setting_type!(Names(Vec<String>) = names);
 
 fn keys_url(raw: &Raw) -> Result<String> {
     let text = read::string(raw)?;
@@ -58,7 +65,7 @@ fn keys_url(raw: &Raw) -> Result<String> {
     }
 }
 
-fn audiences(raw: &Raw) -> Result<Vec<String>> {
+fn names(raw: &Raw) -> Result<Vec<String>> {
     let names = claims::one_or_many(raw)?;
     if names.is_empty() || names.iter().any(String::is_empty) {
         return Err(Error::invalid("must not be empty"));
@@ -79,12 +86,18 @@ impl Provider {
     }
 
     fn new(settings: Settings) -> Self {
+        let usual = ClaimNames::default();
         Self {
             issuer: settings.issuer,
             shares_local_orgs: settings.shares_local_orgs,
             jwks_url: settings.jwks_url.0,
             audiences: settings.audience.0,
-            org_claim: settings.org_claim.unwrap_or_else(|| "org".into()),
+            claim_names: ClaimNames {
+                org: settings.org_claim.unwrap_or(usual.org),
+                scopes: settings.scope_claim.map_or(usual.scopes, |names| names.0),
+                audience: settings.audience_claim.unwrap_or(usual.audience),
+            },
+            scope_prefix: settings.scope_prefix,
             keys: RefCell::default(),
             fetched_at: Cell::new(Instant::EPOCH),
             tried_at: Cell::new(Instant::EPOCH),
@@ -107,7 +120,7 @@ impl Provider {
                 "it is not signed by a current, strong key of its issuer",
             ));
         }
-        let claims = jwt.claims(&self.org_claim, now)?;
+        let mut claims = jwt.claims(&self.claim_names, now)?;
         if !claims
             .audiences
             .iter()
@@ -115,6 +128,14 @@ impl Provider {
             .any(|audience| self.audiences.contains(audience))
         {
             return Err(claims::invalid("it is not meant for this audience"));
+        }
+        if let Some(prefix) = &self.scope_prefix {
+            // A scope without it was granted for another API.
+            let own = claims
+                .scopes
+                .iter()
+                .filter_map(|scope| scope.strip_prefix(prefix));
+            claims.scopes = own.map(String::from).collect();
         }
         Ok(claims)
     }

@@ -87,6 +87,15 @@ impl Scopes {
         Err(self.lacks(Some(agent), ":run", scope))
     }
 
+    pub fn require_operate(&self) -> Result<()> {
+        if self.has(&[OPERATE]) {
+            return Ok(());
+        }
+        Err(Kind::ScopeRequired.because(format!(
+            "This needs the {OPERATE} scope, on a key in API_KEYS or a token signed with JWT_SECRET."
+        )))
+    }
+
     /// The one scope that opens this agent whatever its settings are.
     pub fn require_named(&self, agent: &str) -> Result<()> {
         self.require_send(agent, Some(&format!("agents:{agent}:run")))

@@ -175,6 +175,8 @@ impl<H: Host> Driver<H> {
         self.host.log(object! {
             "event": error.log_event(),
             "task_id": head.as_ref().map(|head| head.id),
+            "owner": head.as_ref().map(|head| head.caller.owner),
+            "org": head.as_ref().and_then(|head| head.caller.org.as_ref()),
             "request_id": head.as_ref().map(|head| &head.turn.trace.request_id),
             "cause": error.to_string(),
         });

@@ -29,7 +29,7 @@ impl<H: Host> Driver<H> {
             Effect::Index => {
                 let result = self
                     .host
-                    .index(head.caller.owner, IndexCall::update(&head))
+                    .index(head.caller.owner, IndexCall::update(&head, self.host.now()))
                     .await;
                 Command::Indexed {
                     version: head.index_version(),

@@ -3,7 +3,7 @@
 use super::{Driver, Host};
 use crate::error::excerpt;
 use crate::json::{Out, object};
-use crate::model::{Event, Fault, Message};
+use crate::model::{Blame, Event, Fault, Message};
 use crate::task::{Failure, Head};
 use std::collections::HashMap;
 use std::ops::Range;
@@ -23,15 +23,25 @@ impl<H: Host> Driver<H> {
             "task_id": head.id,
             "request_id": &head.turn.trace.request_id,
             "agent": &head.agent,
+            "owner": head.caller.owner,
+            "org": head.caller.org.as_ref(),
         };
         self.host.log(line.and(details));
     }
 
-    pub(super) fn log_state(&self, head: &Head, failure: Option<&Failure>) {
+    pub(super) fn blame(&self, failure: &Failure) -> Blame {
+        Blame {
+            code: failure.code,
+            cause: self.loggable(&failure.cause),
+        }
+    }
+
+    pub(super) fn log_state(&self, head: &Head) {
+        let blame = head.blame.as_ref();
         let details = object! {
             "state": head.state.name(),
-            "code": failure.map(|failure| failure.code.name()),
-            "cause": failure.map(|failure| self.loggable(&failure.cause)),
+            "code": blame.map(|blame| blame.code.name()),
+            "cause": blame.map(|blame| &blame.cause),
             "turn": head.turn.number,
         };
         self.log("task_state", head, details);

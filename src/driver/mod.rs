@@ -147,7 +147,9 @@ impl<H: Host> Driver<H> {
     }
 
     fn save(&self, mut change: Change, before: Option<&Head>) -> Result<()> {
-        let failure = change.failure.take();
+        if let Some(failure) = change.failure.take() {
+            change.head.blame = Some(self.blame(&failure));
+        }
         let silence = change.silence.take();
         let alarm = self.alarm_to_commit(&change.head, before);
         let head = self.store.commit(&self.host, change, alarm)?;
@@ -158,7 +160,7 @@ impl<H: Host> Driver<H> {
             self.log_fault(before, &fault);
         }
         if before.is_none_or(|before| before.state != head.state) {
-            self.log_state(&head, failure.as_ref());
+            self.log_state(&head);
         }
         self.changed.notify(usize::MAX);
         Ok(())

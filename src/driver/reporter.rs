@@ -22,7 +22,7 @@ impl Reporter {
             let parts = match &update {
                 Update::Chunk(chunk) => chunk.artifact.parts.as_slice(),
                 Update::Progress(Some(message)) => &message.parts,
-                Update::Progress(None) | Update::Checkpoint(_) => &[],
+                Update::Progress(None) | Update::Checkpoint(_) | Update::Spent(_) => &[],
             };
             let bytes: usize = parts
                 .iter()

@@ -1,15 +1,17 @@
 //! The edge: every request enters here, goes to the dialect that owns its path or else to the
-//! site's own routes, and leaves with its CORS headers.
+//! operator's or the site's own routes, and leaves with its CORS headers.
 
+mod admin;
 mod assets;
 mod callback;
 pub mod site;
 mod token;
 
-use crate::dialect;
+use crate::dialect::{self, Dialect};
 use crate::exchange::Exchange;
 use crate::http::{self, Response};
 use crate::platform::Outgoing;
+use admin::Admin;
 use site::Site;
 use std::rc::Rc;
 
@@ -30,6 +32,9 @@ async fn dispatch(exchange: &Rc<Exchange>, verb: &str) -> Outgoing {
     let path: Vec<&str> = segments.iter().map(AsRef::as_ref).collect();
     match dialect::serve(exchange, verb, &path).await {
         Some(outgoing) => outgoing,
+        None if Admin::owns(&path) => {
+            Box::pin(dialect::serve_in::<Admin>(exchange, verb, &path)).await
+        }
         None => Box::pin(dialect::serve_in::<Site>(exchange, verb, &path)).await,
     }
 }

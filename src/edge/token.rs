@@ -19,9 +19,16 @@ pub async fn serve(exchange: &Exchange) -> Result<Response> {
     let body = exchange.short_body().await?;
     let is_oauth = grant::is_oauth(&body, exchange.header("content-type").as_deref());
     let credentials = grant::decode(&body, is_oauth, exchange.header("authorization").as_deref());
-    match credentials
-        .and_then(|credentials| settings.authority.issue(&credentials, platform::now()))
-    {
+    let issued = match credentials {
+        Ok(credentials) => {
+            settings
+                .authority
+                .issue(&credentials, platform::now())
+                .await
+        }
+        Err(error) => Err(error),
+    };
+    match issued {
         Ok(token) => Ok(grant::granted(&token, TOKEN_LIFETIME)),
         Err(error) if is_oauth => grant::oauth_error(&error, exchange.request_id()).ok_or(error),
         Err(error) => Err(error),

@@ -1,18 +1,21 @@
 //! One request in hand: what HTTP says about it, and the way from it to [`Tasks`].
 
 mod body;
+mod operator;
 mod port;
 mod replies;
 mod stream;
 
-pub use port::Location;
+pub use operator::Operator;
+pub use port::{Location, distrust_copies};
 pub use stream::Narrator;
 
+use crate::auth::Principal;
 use crate::config::Settings;
 use crate::error::{Error, Result};
 use crate::http;
 use crate::model::{
-    Cursor, Digest, MAX_WISH_BYTES, RetryKey, Span, Submit, TaskId, TaskRef, Trace, Wishes,
+    Cursor, Digest, Instant, MAX_WISH_BYTES, RetryKey, Span, Submit, TaskId, TaskRef, Trace, Wishes,
 };
 use crate::platform::{self, Context, Env, Request, Url};
 use crate::service::{self, Poll, SendRequest};
@@ -64,21 +67,41 @@ impl Exchange {
 
     /// Checks the token, and gives its caller's tasks. `agent` is the one that the path names.
     pub async fn tasks<'a>(self: &Rc<Self>, agent: Option<&'a str>) -> Result<Tasks<'a>> {
+        if self.request.header("x-owner").is_some() {
+            return Err(Box::pin(self.refuse_stand_in()).await);
+        }
+        self.own_tasks(agent).await
+    }
+
+    async fn own_tasks<'a>(self: &Rc<Self>, agent: Option<&'a str>) -> Result<Tasks<'a>> {
         let arrived = platform::now();
         let settings = self.settings()?;
+        let principal = self.authenticate(&settings, arrived).await?;
+        Ok(self.tasks_of(principal, settings, agent, arrived))
+    }
+
+    async fn authenticate(&self, settings: &Settings, now: Instant) -> Result<Rc<Principal>> {
         let authorization = self.request.header("authorization");
-        let principal = settings
+        settings
             .authority
-            .authenticate(authorization.as_deref(), arrived)
-            .await?;
-        let agents = settings.agents.clone();
-        Ok(Tasks {
-            port: Location::new(self.clone(), settings),
-            agents,
+            .authenticate(authorization.as_deref(), now)
+            .await
+    }
+
+    fn tasks_of<'a>(
+        self: &Rc<Self>,
+        principal: Rc<Principal>,
+        settings: Rc<Settings>,
+        agent: Option<&'a str>,
+        arrived: Instant,
+    ) -> Tasks<'a> {
+        Tasks {
+            agents: settings.agents.clone(),
+            port: Location::new(self.clone(), settings, principal.caller.owner),
             principal,
             agent,
             arrived,
-        })
+        }
     }
 
     /// The runtime has normalised the URL, so it can be cut up with no parser.

@@ -12,17 +12,45 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 thread_local!(static COPIES: RefCell<Copies> = RefCell::default());
+thread_local!(static ERASED: RefCell<Vec<(Owner, Instant)>> = const { RefCell::new(Vec::new()) });
+
+/// Longer than any copy lasts, with time for the erasure itself.
+const DISTRUST: Span = Span::minutes(10);
+
+/// The isolate that starts an erasure shows no copy of what it has erased. It cannot list the
+/// cache's, so for a while it uses none of this owner's.
+pub fn distrust_copies(owner: Owner) {
+    let now = platform::now();
+    ERASED.with_borrow_mut(|erased| {
+        erased.retain(|(other, until)| *other != owner && now < *until);
+        erased.push((owner, now + DISTRUST));
+    });
+}
+
+fn distrusts_copies(owner: Owner) -> bool {
+    ERASED.with_borrow(|erased| {
+        erased
+            .iter()
+            .any(|(erased, until)| *erased == owner && platform::now() < *until)
+    })
+}
 
 /// The place where a request arrived: its isolate and its data centre.
 #[derive(Clone)]
 pub struct Location {
     exchange: Rc<Exchange>,
     settings: Rc<Settings>,
+    /// In place of the isolate's, while those are not to be trusted.
+    own_copies: Option<Rc<RefCell<Copies>>>,
 }
 
 impl Location {
-    pub(super) fn new(exchange: Rc<Exchange>, settings: Rc<Settings>) -> Self {
-        Self { exchange, settings }
+    pub(super) fn new(exchange: Rc<Exchange>, settings: Rc<Settings>, owner: Owner) -> Self {
+        Self {
+            exchange,
+            settings,
+            own_copies: distrusts_copies(owner).then(Rc::default),
+        }
     }
 
     /// The owner is in the key, which is looked up only after the token has been checked. The base
@@ -67,15 +95,23 @@ impl Port for Location {
     }
 
     fn with_copies<T>(&self, work: impl FnOnce(&mut Copies) -> T) -> T {
-        COPIES.with_borrow_mut(work)
+        match &self.own_copies {
+            Some(copies) => work(&mut copies.borrow_mut()),
+            None => COPIES.with_borrow_mut(work),
+        }
     }
 
     async fn cache_find(&self, task: TaskAddress) -> Option<Self::Reply> {
+        if self.own_copies.is_some() {
+            return None;
+        }
         cache::find(&self.cache_key(task)).await
     }
 
     fn cache_put(&self, task: TaskAddress, reply: &Self::Reply, sent: Instant) {
-        if let Some(headers) = framing::cache_headers(reply, sent) {
+        if self.own_copies.is_none()
+            && let Some(headers) = framing::cache_headers(reply, sent)
+        {
             cache::put(
                 self.cache_key(task),
                 reply,

@@ -1,7 +1,7 @@
 //! A token's claims, and the token route's request. Keys and signatures are a library's work.
 
 use super::{check, word};
-use crate::auth::claims::{Claims, Jwt};
+use crate::auth::claims::{ClaimNames, Claims, Jwt};
 use crate::auth::grant::{self, Credentials};
 use crate::model::{Caller, Instant};
 use base64::Engine;
@@ -26,7 +26,7 @@ pub fn claims(input: &[u8]) {
     if let Ok(header) = serde_json::from_str::<Value>(header) {
         assert!(header["crit"].is_null());
     }
-    let claims = match jwt.claims("org", NOW) {
+    let claims = match jwt.claims(&ClaimNames::default(), NOW) {
         Ok(claims) => claims,
         Err(error) => {
             assert_eq!(error.kind.status(), 401);

@@ -147,7 +147,7 @@ pub fn report(report: Report) {
         match update {
             Update::Progress(note) => events.push(status(State::Working, note)),
             Update::Chunk(chunk) => events.push(Event::Chunk(chunk)),
-            Update::Checkpoint(_) => {}
+            Update::Checkpoint(_) | Update::Spent(_) => {}
         }
     }
     if let Some(Outcome::Rest(state, said)) = report.outcome {

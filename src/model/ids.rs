@@ -1,6 +1,6 @@
 //! Identifiers, and how they are derived from one another.
 
-use super::{Seq, is_default};
+use super::{Instant, Seq, is_default};
 use crate::json::Out;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
@@ -92,6 +92,8 @@ digest_types! {
     TurnKey;
     /// Names one turn's place in one queue. It is never used again.
     Ticket;
+    /// Names an API key that was made through `/admin`.
+    KeyId;
 }
 
 impl ContextKey {
@@ -111,6 +113,12 @@ pub struct Caller {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub org: Option<String>,
     pub sub: String,
+    /// The outside provider in whose namespace the owner lives.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub issuer: Option<String>,
+    /// If the caller has a key from `/admin`. An erasure knows by this what its revoked keys still send.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key_made_at: Option<Instant>,
 }
 
 impl Caller {
@@ -124,7 +132,25 @@ impl Caller {
             owner: Owner(Digest::of(kind, &[realm.as_bytes(), name.as_bytes()])),
             org,
             sub,
+            issuer: (!realm.is_empty()).then(|| realm.to_owned()),
+            key_made_at: None,
         }
+    }
+
+    /// An operator who acts for this owner, and knows no more of them than that.
+    pub fn stand_in(owner: Owner) -> Self {
+        Self {
+            owner,
+            org: None,
+            sub: String::new(),
+            issuer: None,
+            key_made_at: None,
+        }
+    }
+
+    /// No token has an empty subject.
+    pub fn is_stand_in(&self) -> bool {
+        self.sub.is_empty()
     }
 
     pub fn key(&self) -> CallerKey {

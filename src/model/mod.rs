@@ -11,13 +11,14 @@ mod seat;
 mod state;
 mod task;
 pub mod time;
+mod usage;
 mod webhook;
 
 pub use ending::Ending;
 pub use event::{Chunk, Entry, Event, Lines, Opening, Receipt, Seq};
 pub use ids::{
-    Caller, CallerKey, ContentHash, ContextKey, Digest, Nonce, Owner, RetryKey, Revision, Secret,
-    TaskAddress, TaskId, Ticket, Trace, TurnKey, Wishes,
+    Caller, CallerKey, ContentHash, ContextKey, Digest, KeyId, Nonce, Owner, RetryKey, Revision,
+    Secret, TaskAddress, TaskId, Ticket, Trace, TurnKey, Wishes,
 };
 pub use message::{Artifact, Message, Role};
 pub use part::{Content, Part, Whole};
@@ -27,6 +28,7 @@ pub use seat::{Lane, Line, SeatRequest, Standing, Wish};
 pub use state::{Attempts, FailureCode, State, Status};
 pub use task::Task;
 pub use time::{Clock, Instant, Span};
+pub use usage::{Blame, Tokens};
 pub use webhook::{Protocol, Webhook};
 
 /// The most that is recorded for one task: messages, progress notes and output, replaced or not.

@@ -1,6 +1,6 @@
 //! What an agent tells its task.
 
-use super::{Chunk, FailureCode, Message, Span, State, is_default};
+use super::{Chunk, FailureCode, Message, Span, State, Tokens, is_default};
 use crate::error::excerpt;
 use crate::json::Json;
 use serde::{Deserialize, Serialize};
@@ -28,6 +28,8 @@ pub enum Update {
     Chunk(Chunk),
     /// A small note to the agent's own next run.
     Checkpoint(Json),
+    /// Adds to the owner's usage. The caller does not see it.
+    Spent(Tokens),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -50,6 +50,10 @@ impl Instant {
         self.0 / 1000
     }
 
+    pub const fn earlier_by(self, span: Span) -> Self {
+        Self(self.0.saturating_sub(span.0))
+    }
+
     /// The first millisecond that is not before an RFC 3339 time.
     pub fn parse(text: &str) -> Option<Self> {
         let at = DateTime::parse_from_rfc3339(text).ok()?;

@@ -21,7 +21,7 @@ pub use context::Context;
 pub use fetch::{Fetcher, Payload};
 pub use js::console_file;
 pub use message::{Request, Response};
-pub use objects::ask_queue;
+pub use objects::{DIRECTORY_TIMEOUT, ask_directory, ask_queue, has_directory};
 pub use outgoing::Outgoing;
 pub use pipe::Pipe;
 pub use sql::{Database, Value};

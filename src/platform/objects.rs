@@ -1,15 +1,19 @@
 //! The way to this Worker's Durable Objects.
 
 use super::{Bindings, Env, Response};
-use crate::error::Error;
-use crate::json;
+use crate::error::{Error, Kind};
+use crate::json::{self, Json};
 use crate::model::{Clock, Instant, Lane, Owner, SeatRequest, Span, Standing, TaskAddress};
 use crate::protocol::framing::{self, FramedCall, Incoming};
 use crate::protocol::{
-    Failure, IndexCall, IndexReply, Objects, QueueCall, QueueReply, TaskCall, retrying,
+    DirectoryCall, DirectoryReply, Failure, IndexCall, IndexReply, Objects, QueueCall, QueueReply,
+    TaskCall, retrying,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+pub const DIRECTORY_TIMEOUT: Span = Span::seconds(5);
+const DIRECTORY_NAME: &str = "directory";
 
 impl Clock for Env {
     fn now(&self) -> Instant {
@@ -43,6 +47,20 @@ pub async fn ask_queue(env: &Env, request: SeatRequest) -> Result<Standing, Erro
     match retrying(env, async || try_plainly(env, binding, &name, &call).await).await? {
         QueueReply::Standing(standing) => Ok(standing),
         QueueReply::Refused(error) => Err(error),
+    }
+}
+
+pub fn has_directory(env: &Env) -> bool {
+    env.stub("DIRECTORY", DIRECTORY_NAME).is_ok()
+}
+
+/// Gives what the call says that it gives. It fails within [`DIRECTORY_TIMEOUT`].
+pub async fn ask_directory(env: &Env, call: &DirectoryCall) -> Result<Json, Error> {
+    let ask = async || try_plainly(env, "DIRECTORY", DIRECTORY_NAME, call).await;
+    match super::within(DIRECTORY_TIMEOUT, Box::pin(retrying(env, ask))).await {
+        Some(Ok(DirectoryReply::Done(result))) => Ok(result),
+        Some(Ok(DirectoryReply::Refused(error)) | Err(error)) => Err(error),
+        None => Err(Kind::Unavailable.because("the directory gave no reply in time")),
     }
 }
 

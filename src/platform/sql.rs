@@ -2,6 +2,7 @@
 
 use super::js;
 use crate::error::{Error, Kind, Result};
+use crate::json::{self, Json};
 use crate::model::{Digest, Instant};
 use wasm_bindgen::{JsCast, JsValue};
 use worker::js_sys::{Date, Uint8Array};
@@ -16,6 +17,12 @@ pub enum Value<'a> {
     Time(Instant),
     Text(&'a str),
     Blob(&'a [u8]),
+}
+
+impl<'a> Value<'a> {
+    pub fn text_or_null(text: Option<&'a str>) -> Self {
+        text.map_or(Self::Null, Self::Text)
+    }
 }
 
 impl From<Value<'_>> for JsValue {
@@ -54,6 +61,21 @@ impl Column {
             SqlStorageValue::String(text) => Ok(text),
             _ => Err(Error::internal("a column is not text")),
         }
+    }
+
+    pub fn optional_text(self) -> Result<Option<String>> {
+        if self.is_null() {
+            return Ok(None);
+        }
+        self.text().map(Some)
+    }
+
+    pub fn is_true(&self) -> bool {
+        matches!(self.0, SqlStorageValue::Integer(1))
+    }
+
+    pub fn json(self) -> Result<Json> {
+        json::load(self.text()?.as_bytes())
     }
 
     pub fn digest(self) -> Result<Digest> {
@@ -119,6 +141,12 @@ impl Database {
         Ok(self.rows(query, values)?.into_iter().next())
     }
 
+    /// For a query that always gives a row.
+    pub fn one<const N: usize>(&self, query: &str, values: &[Value<'_>]) -> Result<[Column; N]> {
+        self.row(query, values)?
+            .ok_or_else(|| Error::internal("a query gave no row"))
+    }
+
     /// Asks without writing, so that an object which holds nothing stays unbilled.
     pub fn has_table(&self, name: &str) -> Result<bool> {
         Ok(self
@@ -150,6 +178,12 @@ impl Database {
             None => storage.delete_alarm(JsValue::UNDEFINED.unchecked_into()),
         };
         set.map(drop).map_err(storage_error)
+    }
+
+    /// `None` also while the alarm handler runs, unless it has set another.
+    pub async fn alarm(&self) -> Result<Option<Instant>> {
+        let millis = self.storage.get_alarm().await.map_err(storage_error)?;
+        Ok(millis.map(|millis| Instant::from_millis(millis.cast_unsigned())))
     }
 
     pub fn delete_all(&self) -> Result<()> {

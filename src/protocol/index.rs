@@ -1,8 +1,11 @@
 //! Calls to an owner's index, and its replies.
 
 use crate::error::Error;
-use crate::model::{CallerKey, ContextKey, Filter, Instant, Nonce, Seq, State, TaskId, is_default};
-use crate::task::Head;
+use crate::model::{
+    Blame, Caller, CallerKey, ContextKey, Filter, Instant, Nonce, Owner, Seq, State, TaskId,
+    Tokens, is_default,
+};
+use crate::task::{Head, Phase};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -12,6 +15,9 @@ pub enum IndexCall {
     Remove {
         id: TaskId,
         nonce: Nonce,
+        /// Absent if it is not the task that asks, but someone who has found it gone.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        parting: Option<Parting>,
     },
     /// Puts the row, and lists what the same caller and agent had in its context before it, newest first.
     Join {
@@ -25,18 +31,42 @@ pub enum IndexCall {
         filter: Filter,
         after: Option<Position>,
         limit: u32,
+        /// An index from before the directory does not know whose it is.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        asker: Option<Caller>,
     },
+    /// Has every task of the owner cancelled and deleted, also those that have not reported yet.
+    Erase {
+        owner: Owner,
+        /// By the directory's clock.
+        keys_revoked_at: Instant,
+    },
+}
+
+/// A task's last word to the index, which may not have heard of its ending.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Parting {
+    pub row: Row,
+    /// See [`Head::is_settled`].
+    pub is_settled: bool,
+    /// It still has its content, for a webhook, so an erasure must be able to find it.
+    pub lingers: bool,
 }
 
 impl IndexCall {
     /// What brings the index up to date with this task.
-    pub fn update(head: &Head) -> Self {
+    pub fn update(head: &Head, now: Instant) -> Self {
         if head.is_visible() {
             Self::Put(Row::of(head))
         } else {
             Self::Remove {
                 id: head.id,
                 nonce: head.nonce,
+                parting: Some(Parting {
+                    row: Row::of(head),
+                    is_settled: head.is_settled(now),
+                    lingers: head.phase == Phase::Expired,
+                }),
             }
         }
     }
@@ -54,6 +84,14 @@ pub struct Row {
     pub context: ContextKey,
     pub state: State,
     pub status_at: Instant,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sender: Option<Caller>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_stalled: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tokens: Tokens,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blame: Option<Blame>,
 }
 
 impl Row {
@@ -68,6 +106,10 @@ impl Row {
             context: head.context,
             state: head.state,
             status_at: head.status_at,
+            sender: Some(head.caller.clone()),
+            is_stalled: head.is_stalled(),
+            tokens: head.tokens,
+            blame: head.blame.clone(),
         }
     }
 }

@@ -4,14 +4,19 @@
 //! need defaults, and a call that is not understood is refused as a passing fault. Every call is
 //! safe to repeat.
 
+mod directory;
 pub mod framing;
 mod index;
 mod queue;
 mod stubs;
 mod task;
 
+pub use directory::{
+    Checked, DirectoryCall, DirectoryReply, MadeKey, OwnerReport, OwnerStanding, View, ViewPage,
+    ViewQuery,
+};
 pub use framing::Snapshot;
-pub use index::{Found, IndexCall, IndexReply, Listed, Position, Row};
+pub use index::{Found, IndexCall, IndexReply, Listed, Parting, Position, Row};
 pub use queue::{QueueCall, QueueReply};
 pub use stubs::{Failure, Objects, Retries, Unreachable, retrying};
 pub use task::{

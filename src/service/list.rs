@@ -67,6 +67,7 @@ impl<P: Port> Tasks<'_, P> {
             filter: filter.clone(),
             after,
             limit: query.size + 1,
+            asker: Some(self.principal.caller.clone()),
         };
         let found = self.port.call_index(owner, &call).await?;
         if found.total == 0 {
@@ -176,6 +177,7 @@ impl<P: Port> Tasks<'_, P> {
         let call = IndexCall::Remove {
             id: listed.position.id,
             nonce: listed.nonce,
+            parting: None,
         };
         self.port.spawn(async move {
             // If it fails, the next list tries again.

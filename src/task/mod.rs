@@ -36,8 +36,8 @@ use crate::error::Result;
 use crate::json::Json;
 use crate::model::time::DAY;
 use crate::model::{
-    Caller, ContextKey, Digest, Event, Instant, Line, Nonce, Opening, Receipt, Revision, Secret,
-    Seq, Span, State, TaskAddress, TaskId, Trace, TurnKey, is_default,
+    Blame, Caller, ContextKey, Digest, Event, Instant, Line, Nonce, Opening, Receipt, Revision,
+    Secret, Seq, Span, State, TaskAddress, TaskId, Tokens, Trace, TurnKey, is_default,
 };
 use change::Draft;
 use retry::Retry;
@@ -80,6 +80,15 @@ pub struct Head {
     /// Set while the owner's index is behind.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     index: Option<Retry>,
+    /// Over all turns and attempts.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tokens: Tokens,
+    /// Kept until the index has the ending.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blame: Option<Blame>,
+    /// When the index first confirmed that it has the ending.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    counted_at: Option<Instant>,
     /// Set until the agent has been told to stop.
     #[serde(default, rename = "recall", skip_serializing_if = "Option::is_none")]
     cancel_owed: Option<Retry>,
@@ -195,6 +204,9 @@ impl Head {
             hooks_made: 0,
             seats: Vec::new(),
             index: None,
+            tokens: Tokens::default(),
+            blame: None,
+            counted_at: None,
             cancel_owed: None,
             successor: None,
             reserved_until: Instant::EPOCH,

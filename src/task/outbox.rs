@@ -4,7 +4,7 @@ use super::change::Draft;
 use super::retry::Retry;
 use super::{Head, Phase};
 use crate::model::time::{HOUR, MINUTE};
-use crate::model::{Seq, Span};
+use crate::model::{Instant, Seq, Span, State};
 
 /// A short task passes through three states in this time, and the index is written once.
 const INDEX_DELAY: Span = Span::millis(250);
@@ -12,15 +12,27 @@ const INDEX_DELAY: Span = Span::millis(250);
 const INDEX_DELAY_IN_LINE: Span = Span::millis(800);
 /// With the backoff, this is about five hours of trying.
 const MAX_CANCEL_TRIES: u32 = 16;
+/// No call is still on its way this long after it was made.
+const LONGEST_DELAY: Span = HOUR;
 
 impl Head {
     /// Grows with every change that the index must hear of. Removal is the last.
     pub fn index_version(&self) -> Seq {
-        if self.is_visible() {
-            self.status_seq
-        } else {
-            Seq::MAX
+        match self.phase {
+            Phase::Expired => Seq::MAX - 1,
+            Phase::Erased => Seq::MAX,
+            _ => self.status_seq,
         }
+    }
+
+    /// Whether it waits for an agent that is away.
+    pub fn is_stalled(&self) -> bool {
+        self.state == State::Working && self.turn.away_since.is_some()
+    }
+
+    /// The index has counted the ending, and will never be told of it again, not even by a late call.
+    pub fn is_settled(&self, now: Instant) -> bool {
+        self.counted_at.is_some_and(|at| at + LONGEST_DELAY <= now)
     }
 }
 
@@ -53,6 +65,9 @@ impl Draft<'_> {
             self.head.index = Some(pending.failed(self.head.nonce, MINUTE, self.now));
         } else if version != self.head.index_version() {
             self.index_soon();
+        } else if self.head.state.has_ended() {
+            self.head.counted_at.get_or_insert(self.now);
+            self.head.blame = None;
         }
     }
 

@@ -26,14 +26,16 @@ impl Draft<'_> {
                 .refuse(Kind::WrongState, "can be deleted only once it has ended"));
         }
         self.erase();
-        self.index_soon();
         // Edges may hold copies for a few minutes, so a resend must not bring this id back.
         self.reserve();
         Ok(())
     }
 
     pub fn erase(&mut self) {
-        self.head.phase = Phase::Erased;
+        if self.head.phase != Phase::Erased {
+            self.head.phase = Phase::Erased;
+            self.index_soon();
+        }
         self.head.hooks.clear();
         self.head.bytes = 0;
         if self.head.cancel_owed.is_none() {

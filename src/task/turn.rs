@@ -207,7 +207,10 @@ impl Draft<'_> {
                 ..Status::new(State::Working, self.stamp())
             })),
             Update::Chunk(chunk) => self.record(Event::Chunk(chunk)),
-
+            Update::Spent(tokens) => {
+                self.head.tokens += tokens;
+                Ok(())
+            }
             Update::Checkpoint(note) => {
                 self.head.checkpoint = Some(note);
                 Ok(())

@@ -1,13 +1,10 @@
 // Where fixtures are recorded and loaded: the wrapped Worker, its agents and a webhook receiver.
 
 import assert from "node:assert/strict";
-import { cpSync, mkdtempSync, rmSync } from "node:fs";
-import { createRequire } from "node:module";
-import { tmpdir } from "node:os";
+import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { Client, listen, root, startServer } from "../harness/index.mjs";
-
-const esbuild = createRequire(join(root, "package.json"))("esbuild");
+import { Client, listen, startServer } from "../harness/index.mjs";
+import { wrapBuild } from "../harness/wrap.mjs";
 
 const TEN_YEARS = 10 * 365 * 86_400;
 /** Fixtures are opened once before this has passed, and once after. */
@@ -44,7 +41,7 @@ export async function startStage(answer, { now = Date.now(), held = false, vars 
     ordered,
     capped: { ...ordered, max_concurrency: 1, max_waiting: 2, heartbeat_seconds: HEARTBEAT_SECONDS },
   };
-  const build = wrapBuild();
+  const build = wrapBuild(join(import.meta.dirname, "worker.mjs"));
   const server = await startServer({
     build,
     vars: { AGENTS, WEBHOOK_ALLOW_HOSTS: [peer.host], CLOCK_SHIFT: now - Date.now(), HOLD_ALARMS: held, ...vars },
@@ -79,18 +76,4 @@ export function upstreamReply({ id, method }, state, texts) {
   const artifacts = [{ artifactId: "draft", parts: texts.map((text) => ({ text })) }];
   const task = { id: "upstream-task", contextId: "upstream-context", status: { state }, artifacts };
   return { jsonrpc: "2.0", id, result: method === "GetTask" ? task : { task } };
-}
-
-function wrapBuild() {
-  const folder = mkdtempSync(join(tmpdir(), "a2a-edge-formats-"));
-  esbuild.buildSync({
-    entryPoints: [join(import.meta.dirname, "worker.mjs")],
-    outfile: join(folder, "index.js"),
-    bundle: true,
-    format: "esm",
-    logLevel: "error",
-    external: ["cloudflare:*", "*.wasm"],
-  });
-  cpSync(join(root, "build", "index_bg.wasm"), join(folder, "index_bg.wasm"));
-  return folder;
 }

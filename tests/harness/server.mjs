@@ -30,7 +30,8 @@ for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => process.e
  * - `vars`: settings. Strings become text bindings and others JSON; undefined removes a default.
  * - `services`: binding name to the source of a JavaScript Worker.
  * - `instrument`: counts what the objects do, for `stats()`, `resetObjects()` and `replaceObjects()`.
- * - `unbound`: the names of Durable Object bindings to leave out.
+ * - `unbound`: the names of Durable Object bindings to leave out. With `instrument` it is the directory's by
+ *   default, whose reports would fall into the counts by chance.
  * - `v8Flags`: flags for workerd's JavaScript engine.
  * - `edges`: how many separate edge isolates serve the same objects, each at one of `urls`.
  * - `cache`: gives the edges one shared Cache API. It is emptied by a restart.
@@ -41,7 +42,8 @@ export async function startServer({ vars, edges = 1, build = join(root, "build")
   mkdirSync(join(dir, "storage"));
   copyModules(build, dir);
   const ports = await Promise.all(Array.from({ length: edges }, freePort));
-  const server = new Server(dir, { services: {}, ...options, ports });
+  const unbound = options.instrument ? ["DIRECTORY"] : [];
+  const server = new Server(dir, { services: {}, unbound, ...options, ports });
   const defaults = { JWT_SECRET: randomBytes(32).toString("hex"), AGENTS: { echo: { kind: "echo" } } };
   // Deployed isolates share one origin, and the Cache API's keys start with it.
   if (edges > 1) defaults.PUBLIC_URL = server.url;

@@ -4,7 +4,7 @@ use super::transcript::Transcript;
 use crate::error::{Error, Result, excerpt};
 use crate::json::read::{self, Object, Raw, is_among};
 use crate::json::{Json, object};
-use crate::model::{Ending, Fault};
+use crate::model::{Tokens, Ending, Fault};
 use crate::outbound::Reason;
 
 pub const ENDED_EARLY: &str = "The model's stream ended before its answer did.";
@@ -306,6 +306,19 @@ impl Completion {
         } else {
             Some("The model's content was empty.")
         }
+    }
+
+    /// What the server says that the call has used, if it has said.
+    pub fn tokens(&self) -> Option<Tokens> {
+        let usage = read::object(self.usage.as_ref()?.raw()).ok()?;
+        let count = |names: [&str; 2]| {
+            let given = names.iter().find_map(|name| usage.loose(name, read::count));
+            u32::try_from(given.unwrap_or(0)).unwrap_or(u32::MAX)
+        };
+        Some(Tokens {
+            input: count(["prompt_tokens", "input_tokens"]),
+            output: count(["completion_tokens", "output_tokens"]),
+        })
     }
 
     pub fn metadata(&self) -> Result<Json> {

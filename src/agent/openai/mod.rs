@@ -279,6 +279,8 @@ impl Answer<'_> {
                 ..Chunk::whole(artifact)
             })]);
         }
+        self.reporter
+            .send_with_outcome(self.completion.tokens().map(Update::Spent));
         let doubt = self.completion.doubt().unwrap_or_default();
         Ok(ending.outcome_showing(lack, doubt))
     }

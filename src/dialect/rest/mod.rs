@@ -49,7 +49,10 @@ impl Dialect for Api {
     }
 
     async fn serve(route: Self::Route<'_>, exchange: &Rc<Exchange>) -> Result<Outgoing> {
-        let tasks = exchange.tasks(None).await?;
+        let tasks = match route {
+            Route::Submit | Route::Answer(_) => exchange.tasks(None).await?,
+            _ => exchange.tasks_or_owners().await?,
+        };
         // All but the poll are boxed, so that its future is not as large as the largest of them.
         let response = match route {
             Route::Get(id) => return get(exchange, &tasks, id).await,

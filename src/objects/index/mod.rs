@@ -1,53 +1,81 @@
-//! The Durable Object of one owner: the list of their tasks, and the lines of their conversations.
+//! The Durable Object of one owner: the list of their tasks, the lines of their conversations, what
+//! the directory is to hear of them, and their erasure.
 
+mod calls;
+mod erasure;
+mod ledger;
 mod table;
+mod upkeep;
 
+use super::alarm::SharedAlarm;
 use super::plain_reply;
 use super::queue::QueueObject;
-use crate::error::Kind;
+use crate::error::{Kind, Result};
+use crate::model::{Instant, Nonce};
 use crate::platform::{self, Context, Database, Env, Request};
 use crate::protocol::{IndexCall, IndexReply, QueueCall};
+use erasure::Erasure;
+use futures_util::future::join;
+use ledger::Ledger;
 use serde::Deserialize;
+use std::cell::Cell;
 use std::rc::Rc;
 use table::Table;
 use wasm_bindgen::prelude::wasm_bindgen;
 use wasm_bindgen::{JsCast, JsValue};
+use worker::worker_sys::DurableObjectState;
 
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum Call {
-    List(IndexCall),
+    List(Box<IndexCall>),
     Conversations(QueueCall),
 }
 
 #[wasm_bindgen]
-#[derive(Clone)]
-pub struct IndexObject {
-    table: Rc<Table>,
+pub struct IndexObject(Rc<Index>);
+
+struct Index {
+    database: Database,
+    table: Table,
     conversations: QueueObject,
-    context: Rc<Context>,
+    alarm: Rc<SharedAlarm>,
+    env: Env,
+    context: Context,
+    has_directory: bool,
+    next_report_at: Cell<Instant>,
+    /// How far the present round of an erasure has got.
+    erased_up_to: Cell<Option<Nonce>>,
 }
 
 #[wasm_bindgen]
 impl IndexObject {
     #[wasm_bindgen(constructor)]
     pub fn new(state: JsValue, env: Env) -> Self {
-        let conversations = QueueObject::new(state.clone().unchecked_into(), env);
-        let state =
-            worker::State::from(state.unchecked_into::<worker::worker_sys::DurableObjectState>());
-        Self {
-            table: Rc::new(Table::new(Database::of(&state))),
-            conversations,
-            context: Rc::new(Context::Object(state)),
-        }
+        let state = || worker::State::from(state.clone().unchecked_into::<DurableObjectState>());
+        let database = || Database::of(&state());
+        let alarm = Rc::new(SharedAlarm::new(database()));
+        Self(Rc::new(Index {
+            database: database(),
+            table: Table::new(database()),
+            conversations: QueueObject::with_alarm(state(), env.clone(), Some(alarm.clone())),
+            alarm,
+            has_directory: platform::has_directory(&env),
+            env,
+            context: Context::Object(state()),
+            next_report_at: Cell::new(Instant::EPOCH),
+            erased_up_to: Cell::new(None),
+        }))
     }
 
     pub fn fetch(&self, request: JsValue) -> JsValue {
-        let index = self.clone();
+        let index = self.0.clone();
         platform::run(async move {
-            let found = match Request::new(request).call().await {
+            let call = Request::new(request).call().await;
+            index.alarm.load().await?;
+            let found = match call {
                 Ok(Call::Conversations(call)) => return index.conversations.serve(call),
-                Ok(Call::List(call)) => index.table.answer(call),
+                Ok(Call::List(call)) => index.answer(*call),
                 Err(error) => Err(error),
             };
             let reply = match found {
@@ -61,6 +89,28 @@ impl IndexObject {
     }
 
     pub fn alarm(&self) -> JsValue {
-        self.conversations.alarm()
+        let index = self.0.clone();
+        platform::run(async move {
+            index.alarm.on_ring();
+            let (kept_up, served) = join(index.keep_up(), index.serve_conversations()).await;
+            kept_up.and(served).map(|()| JsValue::UNDEFINED)
+        })
+    }
+}
+
+impl Index {
+    fn ledger(&self) -> Ledger<'_> {
+        Ledger(&self.database)
+    }
+
+    fn erasure(&self) -> Erasure<'_> {
+        Erasure(&self.database)
+    }
+
+    async fn serve_conversations(&self) -> Result<()> {
+        if !self.database.has_table("queue")? {
+            return Ok(());
+        }
+        self.conversations.on_alarm().await
     }
 }

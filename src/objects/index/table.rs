@@ -1,18 +1,19 @@
 //! The index's SQL. A page costs the same however many tasks the owner has: each pair of agent and
 //! state is one range of one index, and keeps its own total.
 
-use crate::error::{Error, Kind, Result};
+use super::{erasure, ledger};
+use crate::error::{Kind, Result};
 use crate::json::Out;
 use crate::model::{ContextKey, Filter, Instant, Nonce, TaskId};
 use crate::platform::Value::{Number, Text, Time};
 use crate::platform::{Database, Value};
-use crate::protocol::{Found, IndexCall, Listed, Position, Row};
+use crate::protocol::{Found, Listed, Position, Row};
 use std::cell::Cell;
 use std::cmp::Reverse;
 
-const FORMAT: u64 = 1;
+const FORMAT: u64 = 2;
 
-/// `place` orders a context's tasks by arrival, because their clocks may agree or even disagree.
+/// Format 1. `place` orders a context's tasks by arrival, because their clocks may agree or even disagree.
 const SCHEMA: &str = "
     CREATE TABLE format (version INTEGER);
     CREATE TABLE tasks (
@@ -33,10 +34,17 @@ const SCHEMA: &str = "
         UPDATE totals SET total = total - 1 WHERE agent = old.agent AND state = old.state;
     END";
 
+const TO_FORMAT_2: &str = "
+    ALTER TABLE tasks ADD is_stalled INTEGER DEFAULT 0;
+    ALTER TABLE tasks ADD input_tokens INTEGER DEFAULT 0;
+    ALTER TABLE tasks ADD output_tokens INTEGER DEFAULT 0;
+    CREATE INDEX stalled ON tasks (agent) WHERE is_stalled";
+
 /// Writes may come late or twice, so only a newer version of the same task replaces a row.
 const PUT: &str = "
-    INSERT INTO tasks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, (SELECT coalesce(max(place), 0) + 1 FROM tasks WHERE context = ?7))
-    ON CONFLICT DO UPDATE SET version = ?4, state = ?8, status_at = ?9 WHERE nonce = ?2 AND version < ?4";
+    INSERT INTO tasks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, (SELECT coalesce(max(place), 0) + 1 FROM tasks WHERE context = ?7), ?10, ?11, ?12)
+    ON CONFLICT DO UPDATE SET version = ?4, state = ?8, status_at = ?9, is_stalled = ?10, input_tokens = ?11, output_tokens = ?12
+    WHERE nonce = ?2 AND version < ?4";
 
 /// Tasks that wait in line are listed in no certain order, so each takes its place when it runs.
 const MOVE_LAST: &str = "
@@ -95,58 +103,50 @@ impl Table {
         }
     }
 
-    pub fn answer(&self, call: IndexCall) -> Result<Found> {
-        if !self.exists()? {
-            if matches!(call, IndexCall::List { .. } | IndexCall::Remove { .. }) {
-                return Ok(Found::default());
-            }
-            self.create()?;
-        }
-        match call {
-            IndexCall::Put(row) => self.put(&row)?,
-            IndexCall::Remove { id, nonce } => {
-                let values = [Text(&id.to_string()), Text(&nonce.to_string())];
-                self.database
-                    .run("DELETE FROM tasks WHERE id = ? AND nonce = ?", &values)?;
-            }
-            IndexCall::Join {
-                row,
-                limit,
-                goes_last,
-            } => return self.join(&row, limit, goes_last),
-            IndexCall::List {
-                filter,
-                after,
-                limit,
-            } => return self.list(&filter, after, limit),
-        }
-        Ok(Found::default())
-    }
-
-    fn exists(&self) -> Result<bool> {
+    /// Whether there are tables. Those of an earlier format are brought up to this one.
+    pub fn exists(&self) -> Result<bool> {
         if self.is_known_to_exist.get() {
             return Ok(true);
         }
         if !self.database.has_table("format")? {
             return Ok(false);
         }
-        if self.number("SELECT version FROM format", &[])? > FORMAT {
+        let format = self.number("SELECT version FROM format", &[])?;
+        if format > FORMAT {
             return Err(Kind::Unavailable
                 .because("The task list is stored in a format newer than this release."));
+        }
+        if format < FORMAT {
+            self.database.transaction(|| self.migrate())?;
         }
         self.is_known_to_exist.set(true);
         Ok(true)
     }
 
-    fn create(&self) -> Result<()> {
+    /// A new index takes the same steps as an old one, so the two cannot differ.
+    pub fn create(&self) -> Result<()> {
         self.database.transaction(|| {
             self.database.run(SCHEMA, &[])?;
-            self.database
-                .run("INSERT INTO format VALUES (?)", &[Number(FORMAT)])
+            self.database.run("INSERT INTO format VALUES (1)", &[])?;
+            self.migrate()
         })
     }
 
-    fn put(&self, row: &Row) -> Result<()> {
+    fn migrate(&self) -> Result<()> {
+        for statements in [TO_FORMAT_2, ledger::SCHEMA, erasure::SCHEMA] {
+            self.database.run(statements, &[])?;
+        }
+        self.database
+            .run("UPDATE format SET version = ?", &[Number(FORMAT)])
+    }
+
+    pub fn remove(&self, id: TaskId, nonce: Nonce) -> Result<()> {
+        let values = [Text(&id.to_string()), Text(&nonce.to_string())];
+        self.database
+            .run("DELETE FROM tasks WHERE id = ? AND nonce = ?", &values)
+    }
+
+    pub fn put(&self, row: &Row) -> Result<()> {
         let id = row.id.to_string();
         let nonce = row.nonce.to_string();
         // An id can come back after a purge. The row of its earlier life gives way.
@@ -165,12 +165,15 @@ impl Table {
             Text(&row.context.to_string()),
             Text(row.state.name()),
             Time(row.status_at),
+            Number(row.is_stalled.into()),
+            Number(row.tokens.input.into()),
+            Number(row.tokens.output.into()),
         ];
         self.database.run(PUT, &values)
     }
 
-    fn join(&self, row: &Row, limit: u32, goes_last: bool) -> Result<Found> {
-        self.put(row)?;
+    /// The row has been put.
+    pub fn join(&self, row: &Row, limit: u32, goes_last: bool) -> Result<Found> {
         if goes_last {
             let values = [Text(&row.context.to_string()), Text(&row.id.to_string())];
             self.database.run(MOVE_LAST, &values)?;
@@ -188,7 +191,7 @@ impl Table {
         })
     }
 
-    fn list(&self, filter: &Filter, after: Option<Position>, limit: u32) -> Result<Found> {
+    pub fn list(&self, filter: &Filter, after: Option<Position>, limit: u32) -> Result<Found> {
         let window = Window {
             changed_since: filter.changed_since,
             after_time: after.map_or(Instant::NEVER, |after| after.status_at),
@@ -308,10 +311,7 @@ impl Table {
     }
 
     fn number(&self, query: &str, values: &[Value<'_>]) -> Result<u64> {
-        let [number] = self
-            .database
-            .row(query, values)?
-            .ok_or_else(|| Error::internal("the index gave no row"))?;
+        let [number] = self.database.one(query, values)?;
         number.number()
     }
 }

@@ -6,21 +6,26 @@ use crate::dispatcher::QueueHost;
 use crate::error::{Kind, Result};
 use crate::json::Out;
 use crate::model::{Clock, Instant, Span, TaskAddress};
+use crate::objects::alarm::SharedAlarm;
 use crate::platform::{self, Database, Env};
 use crate::protocol::{Objects, TaskCall};
+use std::rc::Rc;
 
 const CALL_TIMEOUT: Span = Span::seconds(10);
 
 pub struct Workerd {
     book: SqlBook,
     env: Env,
+    /// In an index, whose alarm has other work too.
+    shared_alarm: Option<Rc<SharedAlarm>>,
 }
 
 impl Workerd {
-    pub fn new(state: &worker::State, env: Env) -> Self {
+    pub fn new(state: &worker::State, env: Env, shared_alarm: Option<Rc<SharedAlarm>>) -> Self {
         Self {
             book: SqlBook::new(Database::of(state)),
             env,
+            shared_alarm,
         }
     }
 }
@@ -48,7 +53,10 @@ impl QueueHost for Workerd {
     }
 
     fn set_alarm(&self, at: Instant) -> Result<()> {
-        self.book.database.set_alarm(Some(at))
+        match &self.shared_alarm {
+            Some(alarm) => alarm.ring_by(at),
+            None => self.book.database.set_alarm(Some(at)),
+        }
     }
 
     fn cap(&self, agent: &str) -> Option<u32> {

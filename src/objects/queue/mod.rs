@@ -3,6 +3,7 @@
 mod book;
 mod host;
 
+use super::alarm::SharedAlarm;
 use super::plain_reply;
 use crate::dispatcher::Dispatcher;
 use crate::error::Result;
@@ -25,11 +26,7 @@ pub struct QueueObject {
 impl QueueObject {
     #[wasm_bindgen(constructor)]
     pub fn new(state: DurableObjectState, env: Env) -> Self {
-        let state = worker::State::from(state);
-        Self {
-            dispatcher: Rc::new(Dispatcher::new(Workerd::new(&state, env))),
-            context: Rc::new(Context::Object(state)),
-        }
+        Self::with_alarm(state.into(), env, None)
     }
 
     pub fn fetch(&self, request: JsValue) -> JsValue {
@@ -43,12 +40,27 @@ impl QueueObject {
     }
 
     pub fn alarm(&self) -> JsValue {
-        let dispatcher = self.dispatcher.clone();
-        platform::run(async move { dispatcher.on_alarm().await.map(|()| JsValue::UNDEFINED) })
+        let queue = self.clone();
+        platform::run(async move { queue.on_alarm().await.map(|()| JsValue::UNDEFINED) })
     }
 }
 
 impl QueueObject {
+    pub(super) fn with_alarm(
+        state: worker::State,
+        env: Env,
+        shared: Option<Rc<SharedAlarm>>,
+    ) -> Self {
+        Self {
+            dispatcher: Rc::new(Dispatcher::new(Workerd::new(&state, env, shared))),
+            context: Rc::new(Context::Object(state)),
+        }
+    }
+
+    pub(super) async fn on_alarm(&self) -> Result<()> {
+        self.dispatcher.on_alarm().await
+    }
+
     /// An error is thrown, so that the task asks again with a new stub.
     pub(super) fn serve(&self, QueueCall::Seat(request): QueueCall) -> Result<JsValue> {
         let (standing, notices) = self.dispatcher.serve(&request)?;

@@ -1,0 +1,154 @@
+//! An order for a key, and a key as the operator sees it.
+
+use crate::auth::claims::MAX_NAME_BYTES;
+use crate::auth::{self, KeyText, OPERATE};
+use crate::error::{Error, Result};
+use crate::json::read::{self, Raw};
+use crate::json::{Out, object};
+use crate::model::Instant;
+use crate::protocol::MadeKey;
+
+/// With the org, they must fit in a token that is made from the key.
+const MAX_SCOPES_BYTES: usize = 2048;
+
+#[derive(Debug)]
+pub struct Order {
+    org: String,
+    scopes: Vec<String>,
+    name: Option<String>,
+    expires_at: Option<Instant>,
+}
+
+impl Order {
+    pub fn decode(body: &[u8], now: Instant) -> Result<Self> {
+        let fields = read::body(body)?;
+        // A misspelt `expires_at` would make a key that lasts for good.
+        fields.allow_only(&["org", "scopes", "name", "expires_at"])?;
+        Ok(Self {
+            org: fields
+                .get("org", label)?
+                .flatten()
+                .ok_or_else(|| read::missing("org"))?,
+            scopes: fields.need("scopes", scopes)?,
+            name: fields.get("name", label)?.flatten(),
+            expires_at: fields.get("expires_at", |raw| expiry(raw, now))?,
+        })
+    }
+
+    pub fn fill(self, text: &KeyText, now: Instant) -> MadeKey {
+        MadeKey {
+            id: text.id(),
+            sha256: text.sha256(),
+            owner: auth::owner_of_org(&self.org),
+            org: self.org,
+            scopes: self.scopes,
+            name: self.name,
+            created_at: now,
+            expires_at: self.expires_at,
+        }
+    }
+}
+
+/// The empty one is absent.
+fn label(raw: &Raw) -> Result<Option<String>> {
+    let text = read::string(raw)?;
+    if text.len() > MAX_NAME_BYTES || text.contains(char::is_control) {
+        return Err(Error::invalid(
+            "must be at most 1 KiB, with no control characters",
+        ));
+    }
+    Ok((!text.is_empty()).then_some(text))
+}
+
+fn scopes(raw: &Raw) -> Result<Vec<String>> {
+    if raw.get().len() > MAX_SCOPES_BYTES {
+        return Err(Error::invalid("must be at most 2 KiB in all"));
+    }
+    // A token's scopes are split at white space, so a key's must be too.
+    let given = read::words(raw)?.join(" ");
+    let scopes: Vec<String> = given.split_whitespace().map(String::from).collect();
+    if scopes.iter().any(|scope| scope == OPERATE) {
+        return Err(Error::invalid(format!(
+            "must not have {OPERATE}: only a key in API_KEYS can operate"
+        )));
+    }
+    read::filled(scopes)
+}
+
+fn expiry(raw: &Raw, now: Instant) -> Result<Instant> {
+    match Instant::parse(&read::string(raw)?) {
+        Some(at) if at > now => Ok(at),
+        Some(_) => Err(Error::invalid("must be in the future")),
+        None => Err(Error::invalid(
+            "must be an RFC 3339 time, such as 2030-01-01T00:00:00Z",
+        )),
+    }
+}
+
+/// It has neither the key nor its hash.
+pub fn encode(key: MadeKey) -> Out<'static> {
+    object! {
+        "id": key.id,
+        "name": key.name,
+        "org": key.org,
+        "owner": key.owner,
+        "scopes": Out::list(key.scopes),
+        "created_at": key.created_at.to_rfc3339(),
+        "expires_at": key.expires_at.map(Instant::to_rfc3339),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn decode(fields: &str) -> Result<Order> {
+        let now = Instant::parse("2030-01-01T00:00:00Z").unwrap();
+        Order::decode(format!("{{{fields}}}").as_bytes(), now)
+    }
+
+    #[test]
+    fn no_spelling_of_the_scopes_can_operate() {
+        for scopes in [
+            r#"["edge:operate"]"#,
+            r#""purchase,edge:operate""#,
+            r#"["purchase edge:operate"]"#,
+            r#"["purchase\tedge:operate\n"]"#,
+            r#"["edge\u003aoperate"]"#,
+        ] {
+            let error = decode(&format!(r#""org":"acme","scopes":{scopes}"#)).unwrap_err();
+            assert!(
+                error.to_string().starts_with("scopes: must not have"),
+                "{scopes}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_refusal_names_its_field() {
+        for (fields, name) in [
+            (r#""scopes":["a"]"#, "org"),
+            (r#""org":"","scopes":["a"]"#, "org"),
+            (r#""org":"a\u0000","scopes":["a"]"#, "org"),
+            (r#""org":"a""#, "scopes"),
+            (r#""org":"a","scopes":[" "]"#, "scopes"),
+            (r#""org":"a","scopes":["a"],"expires":1"#, "expires"),
+            (
+                r#""org":"a","scopes":["a"],"expires_at":"soon""#,
+                "expires_at",
+            ),
+            (
+                r#""org":"a","scopes":["a"],"expires_at":"2029-12-31T23:59:59Z""#,
+                "expires_at",
+            ),
+        ] {
+            let error = decode(fields).unwrap_err();
+            assert_eq!(error.kind.status(), 400);
+            assert!(error.to_string().starts_with(name), "{fields}: {error}");
+        }
+        let order = decode(
+            r#""org":"a","scopes":"b c","name":null,"expiresAt":"2030-01-02T00:00:00+01:00""#,
+        );
+        assert_eq!(order.unwrap().scopes, ["b", "c"]);
+    }
+}

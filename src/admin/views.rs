@@ -1,0 +1,193 @@
+//! The queries and pages of the operator's lists.
+
+use super::keys;
+use crate::error::{Error, Result};
+use crate::http;
+use crate::json::read::{self, Raw};
+use crate::json::{self, Out, object};
+use crate::model::{Cursor, Digest, Instant};
+use crate::protocol::{View, ViewPage, ViewQuery};
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+
+const USUAL_LIMIT: u32 = 100;
+const MAX_LIMIT: u32 = 1000;
+
+/// What a reply calls its list, and the query parameters.
+fn vocabulary(view: View) -> (&'static str, &'static [&'static str]) {
+    match view {
+        View::Keys => ("keys", &["org", "limit", "cursor"]),
+        View::Owners => ("owners", &["org", "limit", "cursor"]),
+        View::Agents => ("agents", &[]),
+        View::Failures => ("failures", &["org", "agent", "limit", "cursor"]),
+        View::Usage => ("usage", &["org", "agent", "from", "to", "limit", "cursor"]),
+    }
+}
+
+pub fn decode(view: View, query: &str) -> Result<ViewQuery> {
+    let mut decoded = ViewQuery {
+        view,
+        org: None,
+        agent: None,
+        from: None,
+        to: None,
+        after: None,
+        limit: MAX_LIMIT,
+    };
+    if view == View::Agents {
+        return Ok(decoded);
+    }
+    let fields = http::query(query)?;
+    let fields = read::object(fields.raw())?;
+    // A misspelt filter would put every customer on one bill.
+    fields.allow_only(vocabulary(view).1)?;
+    decoded.org = fields.text("org")?;
+    decoded.agent = fields.text("agent")?;
+    decoded.from = fields.get("from", day)?;
+    decoded.to = fields.get("to", day)?;
+    if decoded.to.is_some() && decoded.to < decoded.from {
+        return Err(Error::invalid("must not be before from").at("to"));
+    }
+    let limit = fields.get("limit", |raw| read::count_within(raw, 1..=MAX_LIMIT))?;
+    decoded.limit = limit.unwrap_or(USUAL_LIMIT);
+    if let Some(given) = Cursor::read(&fields, "cursor")? {
+        decoded.after = Some(position(&decoded, &given.text).ok_or_else(|| given.foreign())?);
+    }
+    Ok(decoded)
+}
+
+/// A day in UTC, or a time, which stands for its day.
+fn day(raw: &Raw) -> Result<String> {
+    let text = read::string(raw)?;
+    let at = Instant::parse(&format!("{text}T00:00:00Z"))
+        .or_else(|| Instant::parse(&text))
+        .ok_or_else(|| Error::invalid("must be a day, such as 2030-01-31"))?;
+    Ok(at.to_rfc3339().chars().take("YYYY-MM-DD".len()).collect())
+}
+
+/// It grants nothing. Its check turns one that is cut short, or from another list, into a clear error.
+fn cursor(query: &ViewQuery, position: &str) -> String {
+    let filters = [&query.org, &query.agent, &query.from, &query.to];
+    let mut parts = vec![vocabulary(query.view).0.as_bytes(), position.as_bytes()];
+    parts.extend(filters.map(|filter| filter.as_deref().unwrap_or("").as_bytes()));
+    let check = Digest::of("admin cursor", &parts);
+    URL_SAFE_NO_PAD.encode([check.bytes(), position.as_bytes()].concat())
+}
+
+fn position(query: &ViewQuery, given: &str) -> Option<String> {
+    let bytes = URL_SAFE_NO_PAD.decode(given).ok()?;
+    let (_check, position) = bytes.split_first_chunk::<16>()?;
+    let position = str::from_utf8(position).ok()?;
+    (cursor(query, position) == given).then(|| position.to_owned())
+}
+
+pub fn encode(query: &ViewQuery, page: ViewPage) -> Result<Out<'static>> {
+    let mut items = Vec::new();
+    for item in page.items {
+        items.push(match query.view {
+            View::Keys => keys::encode(json::load(item.text().as_bytes())?),
+            _ => Out::from(item),
+        });
+    }
+    let next_cursor = match &page.next {
+        Some(position) => Out::from(cursor(query, position)),
+        None => Out::NULL,
+    };
+    let (name, _) = vocabulary(query.view);
+    Ok(object! { name: Out::list(items), "next_cursor": next_cursor })
+}
+
+/// Every agent in the settings, by its id and cap, and then any other that still has open tasks.
+pub fn agents<'a>(configured: &[(&'a str, Option<u32>)], loads: &'a ViewPage) -> Result<Out<'a>> {
+    let mut busy = Vec::new();
+    for load in &loads.items {
+        let load = read::object(load.raw())?;
+        busy.push((load.need_text("id")?, load));
+    }
+    let counts = |load: &read::Object<'_>| {
+        let count = |name| load.loose(name, read::count).unwrap_or(0);
+        object! {
+            "running": count("running"),
+            "waiting": count("waiting"),
+            "stalled": count("stalled"),
+            "asking": count("asking"),
+        }
+    };
+    let mut listed = Vec::new();
+    for (id, cap) in configured {
+        let load = match busy.iter().position(|(busy_id, _)| busy_id == id) {
+            Some(place) => busy.remove(place).1,
+            None => read::Object::EMPTY,
+        };
+        listed.push(object! { "id": *id, "max_concurrency": *cap }.and(counts(&load)));
+    }
+    for (id, load) in busy {
+        listed.push(object! { "id": id, "removed": true }.and(counts(&load)));
+    }
+    Ok(object! { "agents": Out::list(listed) })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::json::Json;
+
+    #[test]
+    fn a_cursor_reads_back_whole_and_for_its_own_list_only() {
+        let given = cursor(&decode(View::Usage, "org=acme").unwrap(), "2030-01-01 a b");
+        let next = decode(View::Usage, &format!("org=acme&limit=5&cursor={given}"));
+        assert_eq!(next.unwrap().after.unwrap(), "2030-01-01 a b");
+        assert!(decode(View::Failures, &format!("org=acme&cursor={given}")).is_err());
+        assert!(decode(View::Usage, &format!("agent=acme&cursor={given}")).is_err());
+        for length in 1..given.len() {
+            assert!(
+                decode(
+                    View::Usage,
+                    &format!("org=acme&cursor={}", &given[..length])
+                )
+                .is_err()
+            );
+        }
+    }
+
+    #[test]
+    fn days_are_in_utc_and_in_order() {
+        let query = decode(
+            View::Usage,
+            "from=2030-01-31&to=2030-02-01T00:30:00%2B01:00&org=",
+        )
+        .unwrap();
+        assert_eq!(
+            (query.from.unwrap(), query.to.unwrap()),
+            ("2030-01-31".into(), "2030-01-31".into())
+        );
+        for bad in [
+            "from=2030-02-30",
+            "to=soon",
+            "from=2030-01-02&to=2030-01-01",
+            "orgs=acme",
+            "limit=0",
+        ] {
+            assert_eq!(
+                decode(View::Usage, bad).unwrap_err().kind.status(),
+                400,
+                "{bad}"
+            );
+        }
+    }
+
+    #[test]
+    fn an_idle_agent_is_listed_and_so_is_a_removed_one_with_open_tasks() {
+        let loads = ViewPage {
+            items: vec![Json::of(r#"{"id":"old","stalled":2}"#)],
+            next: None,
+        };
+        assert_eq!(
+            agents(&[("idle", Some(4))], &loads).unwrap().into_string(),
+            concat!(
+                r#"{"agents":[{"id":"idle","max_concurrency":4,"running":0,"waiting":0,"stalled":0,"asking":0},"#,
+                r#"{"id":"old","removed":true,"running":0,"waiting":0,"stalled":2,"asking":0}]}"#
+            )
+        );
+    }
+}

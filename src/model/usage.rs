@@ -1,0 +1,26 @@
+//! What the operator is told of a task's ending.
+
+use super::FailureCode;
+use serde::{Deserialize, Serialize};
+use std::ops::AddAssign;
+
+/// A model's tokens, as its server counted them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tokens {
+    pub input: u32,
+    pub output: u32,
+}
+
+impl AddAssign for Tokens {
+    fn add_assign(&mut self, more: Self) {
+        self.input = self.input.saturating_add(more.input);
+        self.output = self.output.saturating_add(more.output);
+    }
+}
+
+/// Why a task failed, in the words of the log: with no secret, and no quotation of its message.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Blame {
+    pub code: FailureCode,
+    pub cause: String,
+}

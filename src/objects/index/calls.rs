@@ -1,0 +1,145 @@
+//! Answers the calls about an owner's tasks. Each change to the list, the ledger, the erasure and
+//! the alarm is one transaction.
+
+use super::Index;
+use super::upkeep::REPORT_INTERVAL;
+use crate::error::Result;
+use crate::model::{Caller, Nonce, TaskId};
+use crate::platform;
+use crate::protocol::{Found, IndexCall, Parting, Row};
+
+impl Index {
+    pub(super) fn answer(&self, call: IndexCall) -> Result<Found> {
+        if !self.table.exists()? {
+            if matches!(
+                call,
+                IndexCall::List { .. } | IndexCall::Remove { parting: None, .. }
+            ) {
+                return Ok(Found::default());
+            }
+            self.table.create()?;
+        }
+        match call {
+            IndexCall::Put(row) => self.change(&|| self.put(&row))?,
+            IndexCall::Remove { id, nonce, parting } => self.change(&|| match &parting {
+                Some(parting) => self.part(parting),
+                None => self.remove(id, nonce, false),
+            })?,
+            IndexCall::Join {
+                row,
+                limit,
+                goes_last,
+            } => {
+                self.change(&|| self.put(&row))?;
+                return self.table.join(&row, limit, goes_last);
+            }
+            IndexCall::List {
+                filter,
+                after,
+                limit,
+                asker,
+            } => {
+                if let Some(asker) = asker {
+                    self.introduce(&asker)?;
+                }
+                return self.table.list(&filter, after, limit);
+            }
+            IndexCall::Erase {
+                owner,
+                keys_revoked_at,
+            } => self.change(&|| {
+                self.erasure()
+                    .start(owner, keys_revoked_at, platform::now())?;
+                self.hurry()
+            })?,
+        }
+        Ok(Found::default())
+    }
+
+    /// Commits a change, of which the directory will hear in the next report.
+    pub(super) fn change(&self, work: &dyn Fn() -> Result<()>) -> Result<()> {
+        self.database.transaction(|| {
+            work()?;
+            if self.has_directory {
+                self.alarm.ring_by(platform::now() + REPORT_INTERVAL)?;
+            }
+            Ok(())
+        })
+    }
+
+    fn put(&self, row: &Row) -> Result<()> {
+        if self.record(row)? {
+            self.doom(row)?;
+        }
+        Ok(())
+    }
+
+    /// Returns whether an erasure covers the task.
+    fn record(&self, row: &Row) -> Result<bool> {
+        let ledger = self.ledger();
+        let is_doomed = self.erasure().covers(row)?;
+        if is_doomed {
+            self.erasure().name_org(row)?;
+        } else if let Some(sender) = &row.sender {
+            ledger.name_owner(sender)?;
+        }
+        if ledger.has_ending_of(row)? {
+            return Ok(is_doomed);
+        }
+        self.table.put(row)?;
+        if row.state.has_ended() {
+            ledger.on_ending(row)?;
+            if self.has_directory && !is_doomed {
+                ledger.note_failure(row)?;
+            }
+        }
+        Ok(is_doomed)
+    }
+
+    fn doom(&self, row: &Row) -> Result<()> {
+        self.erasure().doom(row)?;
+        self.alarm.ring_by(platform::now())
+    }
+
+    fn part(
+        &self,
+        Parting {
+            row,
+            is_settled,
+            lingers,
+        }: &Parting,
+    ) -> Result<()> {
+        if !is_settled {
+            self.record(row)?;
+        }
+        self.remove(row.id, row.nonce, *is_settled)?;
+        if !lingers {
+            return self.erasure().on_erased(row.nonce);
+        }
+        self.erasure().on_lingering(row)?;
+        if self.erasure().covers(row)? {
+            self.doom(row)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn remove(&self, id: TaskId, nonce: Nonce, is_settled: bool) -> Result<()> {
+        self.ledger()
+            .before_removal(id, nonce, is_settled, platform::now())?;
+        self.table.remove(id, nonce)
+    }
+
+    /// An owner from before the directory appears there once they ask for their list.
+    fn introduce(&self, asker: &Caller) -> Result<()> {
+        let ledger = self.ledger();
+        if !self.has_directory || asker.is_stand_in() || ledger.has_ever_reported()? {
+            return Ok(());
+        }
+        self.change(&|| {
+            if ledger.owner()?.is_none() {
+                ledger.name_owner(asker)?;
+            }
+            Ok(())
+        })
+    }
+}

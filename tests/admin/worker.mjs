@@ -1,0 +1,61 @@
+// Runs in workerd: the built Worker with a movable clock, and faults between it and its index and directory.
+// `POST /faults` sets those of the isolate that it reaches, and the first isolate has the objects.
+
+import * as built from "../../build/index.js";
+
+/** An object may be "down", or "mute": it then does what it is asked, and its reply is lost. */
+const faults = { clockShift: 0, INDEX: undefined, DIRECTORY: undefined, TASKS: undefined };
+const calls = { INDEX: [], DIRECTORY: [] };
+
+const realNow = Date.now;
+Date.now = () => realNow() + faults.clockShift;
+
+function faulty(Built, binding) {
+  return class {
+    constructor(ctx, env) {
+      const setAlarm = ctx.storage.setAlarm.bind(ctx.storage);
+      ctx.storage.setAlarm = (at) => setAlarm(Math.max(at - faults.clockShift, realNow() + 1));
+      this.id = ctx.id.toString();
+      this.inner = new Built(ctx, env);
+    }
+
+    async fetch(request) {
+      if (calls[binding] && !request.headers.has("x-replay")) {
+        calls[binding].push({ id: this.id, body: await request.clone().text() });
+      }
+      if (faults[binding] === "down") throw new Error(`${binding} is down`);
+      const reply = await this.inner.fetch(request);
+      if (faults[binding] === "mute") throw new Error(`${binding}'s reply is lost`);
+      return reply;
+    }
+
+    alarm(info) {
+      return this.inner.alarm(info);
+    }
+  };
+}
+
+export const TaskObject = faulty(built.TaskObject, "TASKS");
+export const IndexObject = faulty(built.IndexObject, "INDEX");
+export const DirectoryObject = faulty(built.DirectoryObject, "DIRECTORY");
+export const { QueueObject } = built;
+
+/** Delivers every call that the index and the directory have had once more, the newest first. */
+async function replay(env) {
+  for (const [binding, recorded] of Object.entries(calls)) {
+    for (const { id, body } of recorded.toReversed()) {
+      const object = env[binding].get(env[binding].idFromString(id));
+      await (await object.fetch("http://object/", { method: "POST", body, headers: { "x-replay": "yes" } })).text();
+    }
+  }
+}
+
+export default {
+  async fetch(request, env, context) {
+    if (!request.url.endsWith("/faults")) return built.default.fetch(request, env, context);
+    const { replays, ...changes } = await request.json();
+    Object.assign(faults, changes);
+    if (replays) await replay(env);
+    return Response.json({ directoryCalls: calls.DIRECTORY.length });
+  },
+};
