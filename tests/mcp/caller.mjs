@@ -14,6 +14,7 @@ export function mcpRequest(method, params = {}, { version = STATELESS, capabilit
   if (version !== STATELESS) return { body, headers };
   const _meta = {
     "io.modelcontextprotocol/protocolVersion": version,
+    "io.modelcontextprotocol/clientInfo": { name: "tests", version: "1" },
     "io.modelcontextprotocol/clientCapabilities": capabilities,
     ...params._meta,
   };

@@ -2,7 +2,7 @@
 
 use super::errors::{Refusal, Rule};
 use crate::error::{Error, Result, excerpt};
-use crate::json::read::{self, Object};
+use crate::json::read::{self, Object, Raw};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
@@ -45,7 +45,7 @@ pub struct Client {
 impl Client {
     /// `meta` is the request's `params._meta`.
     pub fn of(method: &str, meta: &Object<'_>, mirrors: &Mirrors) -> Result<Self, Refusal> {
-        let declared = meta.text(VERSION_KEY).map_err(bad_meta)?;
+        let declared = reserved(meta, VERSION_KEY, read::string)?;
         let version = match &declared {
             Some(declared) => {
                 require_match("MCP-Protocol-Version", mirrors.version.as_deref(), declared)?;
@@ -68,16 +68,16 @@ impl Client {
         if declared.is_none() {
             return Err(bad_meta(read::missing(VERSION_KEY)));
         }
-        let capabilities = meta
-            .need(CAPABILITIES_KEY, read::object)
-            .map_err(bad_meta)?;
+        let Some(capabilities) = reserved(meta, CAPABILITIES_KEY, read::object)? else {
+            return Err(bad_meta(read::missing(CAPABILITIES_KEY)));
+        };
         require_match("Mcp-Method", mirrors.method.as_deref(), method)?;
         Ok(Self {
             is_stateless: true,
             is_early: false,
             has_tasks: capabilities
                 .loose("extensions", read::object)
-                .is_some_and(|extensions| extensions.has(TASKS_EXTENSION)),
+                .is_some_and(|extensions| exactly(&extensions, TASKS_EXTENSION).is_some()),
             // A client that names no mode of elicitation has forms.
             has_forms: capabilities
                 .loose("elicitation", read::object)
@@ -102,6 +102,23 @@ pub fn agree_on(wanted: &str) -> &'static str {
         .into_iter()
         .find(|version| *version == wanted && *version != STATELESS)
         .unwrap_or(NEWEST_WITH_HANDSHAKE)
+}
+
+/// MCP's own names are long and begin alike, so a poll would be slowed by looking for other spellings.
+fn exactly<'a>(object: &Object<'a>, name: &str) -> Option<&'a Raw> {
+    let (_, value) = object
+        .members()
+        .find(|(key, value)| *key == name && value.get() != "null")?;
+    Some(value)
+}
+
+fn reserved<'a, T>(
+    meta: &Object<'a>,
+    key: &str,
+    decode: fn(&'a Raw) -> Result<T>,
+) -> Result<Option<T>, Refusal> {
+    let decoded = exactly(meta, key).map(decode).transpose();
+    decoded.map_err(|error| bad_meta(error.at(key)))
 }
 
 fn from_base64(header: &str) -> Option<String> {
