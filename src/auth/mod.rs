@@ -83,9 +83,8 @@ impl Authority {
     }
 
     /// The outside providers whose tokens are accepted.
-    pub fn issuers(&self) -> Vec<&str> {
-        let providers = self.providers.iter();
-        providers.map(|provider| provider.issuer.as_str()).collect()
+    pub fn providers(&self) -> &[Provider] {
+        &self.providers
     }
 
     pub async fn authenticate(

@@ -27,7 +27,7 @@ pub struct Provider {
     jwks_url: String,
     audiences: Vec<String>,
     claim_names: ClaimNames,
-    scope_prefix: Option<String>,
+    pub scope_prefix: Option<String>,
     keys: RefCell<Vec<Key>>,
     fetched_at: Cell<Instant>,
     tried_at: Cell<Instant>,

@@ -74,7 +74,7 @@ describe("a token", { concurrency: true }, () => {
 });
 
 test("with ISSUERS, a refusal leads the SDK to the provider, whose token works", async (t) => {
-  const provider = await startProvider("https://id.example", [makeKey("ES256")]);
+  const provider = await startProvider("https://id.example", [makeKey("ES256")], { scope_prefix: "tasks/" });
   t.after(provider.close);
   const { url } = await serve({ vars: { ISSUERS: [provider.setting] } }, t);
 
@@ -82,6 +82,7 @@ test("with ISSUERS, a refusal leads the SDK to the provider, whose token works",
   assert.equal(resourceMetadataUrl.href, `${url}${METADATA}/mcp`);
   const metadata = await discoverOAuthProtectedResourceMetadata(`${url}/mcp`, { resourceMetadataUrl });
   assert.deepEqual([metadata.resource, metadata.authorization_servers], [`${url}/mcp`, ["https://id.example"]]);
+  assert.deepEqual(metadata.scopes_supported, ["tasks/agents:read", "tasks/agents:run"]);
   assert.deepEqual((await new Client(url).get(METADATA)).json, metadata);
 
   const signedIn = async (scope) => new McpCaller(new Client(url, await provider.token({ scope })));
