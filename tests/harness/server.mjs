@@ -2,6 +2,7 @@
 
 import { spawn } from "node:child_process";
 import { randomBytes, randomInt } from "node:crypto";
+import { createSocket } from "node:dgram";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { createRequire } from "node:module";
@@ -51,12 +52,17 @@ export async function startServer({ vars, edges = 1, build = join(root, "build")
   return server;
 }
 
-/** A port below the ephemeral range, so that no outgoing connection takes it during a restart. */
+/**
+ * A port below the ephemeral range, so that no outgoing connection takes it during a restart. This process
+ * keeps the UDP port of the same number, so that no other test picks it while nothing listens there.
+ */
 export async function freePort() {
   for (;;) {
     const port = randomInt(20_000, 32_000);
     const probe = createServer();
+    const claim = createSocket("udp4").unref();
     try {
+      await once(claim.bind(port, "127.0.0.1"), "listening");
       await once(probe.listen(port, "127.0.0.1"), "listening");
       await once(probe.close(), "close");
       return port;
