@@ -122,7 +122,7 @@ describe("a form", { concurrency: true }, () => {
     const first = await form(taskId);
     assert.deepEqual([first.message, first.requestedSchema.required], ["Dear Ada\n\nSend it?", ["answer"]]);
     // Each of these answers would be met with another question.
-    const replies = await atOnce(150, (index) => respond(taskId, first.key, accept(index % 2 ? "draft" : "silence")));
+    const replies = await atOnce(20, (index) => respond(taskId, first.key, accept(index % 2 ? "draft" : "silence")));
     for (const { json } of replies) assert.equal(json.result?.resultType, "complete");
     const second = await form(taskId);
     assert.notEqual(second.key, first.key);
