@@ -161,7 +161,8 @@ test("each change is logged with who made it", async () => {
   const { id, owner } = await operator.makeKey("logged");
   await operator.delete(`/admin/keys/${id}`);
   await operator.erase(owner);
-  const lines = () => server.logEntries().filter((line) => line.operator && (line.key_id === id || line.owner === owner));
+  const lines = () =>
+    server.logEntries().filter((line) => line.operator && (line.key_id === id || line.owner === owner));
   await until(() => lines().length === 3);
   assert.deepEqual(
     lines().map(({ action, operator }) => [action, operator]),

@@ -3,7 +3,17 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { describe, test } from "node:test";
-import { Client, listen, LONG_SLEEP, repeat, restError, restTask, storedText, until, userMessage } from "../harness/index.mjs";
+import {
+  Client,
+  listen,
+  LONG_SLEEP,
+  repeat,
+  restError,
+  restTask,
+  storedText,
+  until,
+  userMessage,
+} from "../harness/index.mjs";
 import { as, REPORTED, run, serveOffice } from "./office.mjs";
 
 /** Stands in every message of the owner who is erased. */
@@ -15,7 +25,10 @@ function isErased(server) {
 }
 
 function isUnlisted(server, owner) {
-  return until(() => server.logEntries().some((line) => line.event === "owner_erased" && line.owner === owner), REPORTED);
+  return until(
+    () => server.logEntries().some((line) => line.event === "owner_erased" && line.owner === owner),
+    REPORTED,
+  );
 }
 
 describe("an erasure", { concurrency: true }, () => {
@@ -72,14 +85,18 @@ describe("an erasure", { concurrency: true }, () => {
     const { server, operator, faults } = await serveOffice({}, t);
     const api = await server.client({ sub: "ann@example.com" });
     await repeat(30, (index) => api.submit(index % 2 ? "Hello" : LONG_SLEEP, marked));
-    const [{ owner }] = await until(async () => (await operator.all("owners")).length && operator.all("owners"), REPORTED);
+    const [{ owner }] = await until(
+      async () => (await operator.all("owners")).length && operator.all("owners"),
+      REPORTED,
+    );
     await faults({ TASKS: "down" });
     await operator.erase(owner);
     await until(async () => (await operator.all("owners"))[0].erasing, REPORTED);
     assert.ok(storedText(server).includes(MARK));
     await server.restart();
     await Promise.all([isErased(server), isUnlisted(server, owner)]);
-    for (const className of ["IndexObject", "DirectoryObject"]) assert.ok(!storedText(server, className).includes("ann@"));
+    for (const className of ["IndexObject", "DirectoryObject"])
+      assert.ok(!storedText(server, className).includes("ann@"));
     await operator.reachesTotals({}, { completed: 15, cancelled: 15 });
   });
 

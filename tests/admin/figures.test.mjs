@@ -100,7 +100,8 @@ describe("the operator's views", { concurrency: true }, () => {
     const at = (await api.finished(refused)).updated_at;
     assert.deepEqual(failure, { task_id: refused, owner, org: "failing", agent: "refuser", code: "AGENT_ERROR", at });
     assert.match(cause, /400.*Cannot parse '\[message\]' today/);
-    for (const className of ["IndexObject", "DirectoryObject"]) assert.ok(!storedText(server, className).includes("12345678"));
+    for (const className of ["IndexObject", "DirectoryObject"])
+      assert.ok(!storedText(server, className).includes("12345678"));
     assert.equal((await operator.post(`/a2a/tasks/${refused}/retry`, undefined, as(owner))).status, 202);
   });
 

@@ -35,8 +35,8 @@ export async function startEdge({ build, metered = false, agents = wrangler.vars
     objects: Object.fromEntries(wrangler.durable_objects.bindings.map(({ name, class_name }) => [name, class_name])),
     observed: metered,
   });
-  const client = async (org) => {
-    const token = await new SignJWT({ org, sub: "bench", scope: "discovery purchase" })
+  const client = async (org, scope = "discovery purchase") => {
+    const token = await new SignJWT({ org, sub: "bench", scope })
       .setProtectedHeader({ alg: "HS256", typ: "JWT" })
       .setExpirationTime("1d")
       .sign(Buffer.from(secret));

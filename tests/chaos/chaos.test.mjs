@@ -36,6 +36,7 @@ test("the run did what it is meant to", () => {
     ["queue", "granted while another owner waited"],
     ["queue", "cap changes"],
     ["queue", "faults with a line"],
+    ["operator", "cut by a kill"],
   ]) {
     assert.ok(did[group][name] > 0, `${group}: ${name}`);
   }
@@ -188,6 +189,12 @@ const FALSEHOODS = [
     "an error for the crowd",
     (records) => records.push({ type: "refused", job: probes[0], status: 429, body: "" }),
   ],
+  ["wrong usage", "a task that is billed twice", (records) => first(records, "books").usage[0].completed++],
+  ["wrong usage", "a line that is missing", (records) => first(records, "books").usage.pop()],
+  ["wrong usage", "a failure that is not listed", (records) => first(records, "books").failures.pop()],
+  ["unerased", "a task that is left", (records) => first(records, "remains").left.push("task")],
+  ["unerased", "a key that works", (records) => (first(records, "remains").keyStatus = 200)],
+  ["unerased", "an owner who is listed", (records) => first(records, "books").owners.push(first(records, "leaver"))],
 ];
 
 for (const [kind, what, falsify] of FALSEHOODS) {

@@ -1,6 +1,6 @@
 // The record of a run. Callers, agents and the receiver share this process, and so one clock.
 //
-// Every record has `type` and `at`, and all but `fault`, `listed`, `look` and `leftovers` have `job`, the job's number.
+// Every record has `type` and `at`, and those of one job have `job`, its number.
 //
 //   fault      {kind, began}                          a kill or a reset, recorded once it is over
 //   accepted   {turn, id, replayed}                   a send was acknowledged
@@ -22,12 +22,19 @@
 //
 //   joined     {id, turn, sent}                       a send or a retry was acknowledged; `sent` is its first try
 //   revived    {id, from}                             the reply to a retry
-//   deleted    {id}                                   a delete was acknowledged
+//   deleted    {id, state}                            a delete was acknowledged
 //   taken      {id, turn, owner, attempt}             the agent was called for a turn that it was not working on
 //   freed      {id, turn, owner, attempt}             it is about to say its last words, or was told to stop
 //   look       {cap, seats}                           the agent's queue on disk, and the cap from then on
 //   outcome    {id, state}                            afterwards: how the task ended, or "gone"
 //   leftovers  {rows}                                 afterwards: the seats and tallies of every queue
+//
+// The operator's are these:
+//
+//   leaver     {org, tasks}                           an erasure was acknowledged, just before a kill
+//   cut        {doomed}                               how many tasks the erasures had yet to reach at a kill
+//   books      {usage, owners, failures}              afterwards: the lists of /admin
+//   remains    {org, left, keyStatus}                 afterwards: a leaver's tasks that are there, and their key's reply
 
 import { hasEnded } from "./view.mjs";
 

@@ -59,6 +59,14 @@ export function counts({ plan, records, serverErrors }) {
       [`cut off over ${PLATFORM_RETRIES} times`]: cuts.filter((count) => count > PLATFORM_RETRIES).length,
     },
     ...crowdCounts(crowdOf(plan, all)),
+    operator: {
+      "endings billed": all("books")[0].usage.reduce(
+        (sum, line) => sum + line.completed + line.failed + line.cancelled,
+        0,
+      ),
+      erasures: all("leaver").length,
+      "cut by a kill": all("cut").filter(({ doomed }) => doomed > 0).length,
+    },
     logs: { server_error: serverErrors.length },
   };
 }

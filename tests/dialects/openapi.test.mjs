@@ -21,7 +21,7 @@ let server, receiver, api, document;
 before(async () => {
   receiver = await listen();
   server = await startServer({ vars: { WEBHOOK_ALLOW_HOSTS: [receiver.host] } });
-  api = await server.client();
+  api = await server.client({ scope: "discovery purchase edge:operate" });
   document = (await new Client(server.url).get("/openapi.json")).json;
 });
 after(() => Promise.all([server.stop(), receiver.close()]));

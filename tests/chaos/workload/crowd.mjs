@@ -124,7 +124,7 @@ export class Crowd {
     if (deletes) {
       // A delete whose reply was lost finds nothing when it is repeated.
       await line.ask("delete", { method: "DELETE", path: `/a2a/tasks/${id}` }, { expects: isGone });
-      line.record("deleted", { id });
+      line.record("deleted", { id, state });
     }
     if (again) await backend.frees(again, 1);
   }

@@ -8,6 +8,7 @@ import { makePlan, OWNERS } from "../plan.mjs";
 import { startAgents } from "./agents.mjs";
 import { auditLists, auditTasks } from "./audit.mjs";
 import { startBackend } from "./backend.mjs";
+import { Books } from "./books.mjs";
 import { play } from "./caller.mjs";
 import { Crowd } from "./crowd.mjs";
 import { finishes, Line } from "./line.mjs";
@@ -24,7 +25,7 @@ const AUDIT_LIMIT = 300_000;
 /** No run that is making progress takes longer than this. */
 export function timeLimit({ tasks, kills, resets, patience }) {
   const rounds = tasks * LONGEST_HOLD_BACK + (kills + resets) * LONGEST_ROUND + resets * LONGEST_RETRY;
-  return rounds + 2 * patience + AUDIT_LIMIT;
+  return rounds + 3 * patience + AUDIT_LIMIT;
 }
 
 /** Gives `{plan, records, serverErrors}`. `say` gets a line of progress after each fault. */
@@ -46,16 +47,19 @@ export async function run(settings, say = () => {}) {
       edges: 2,
       cache: true,
       instrument: settings.resets > 0,
+      unbound: [],
     });
     const context = { ...shared, server, agents, agentsWith, backend, receiver, clients: await connect(server) };
     const lines = plan.jobs.map((job) => new Line(job, context));
     const crowd = new Crowd(context);
-    const playing = await shake(lines, crowd, context, say);
+    const books = new Books(context, await server.token({ scope: "edge:operate" }));
+    const playing = await shake(lines, crowd, books, context, say);
     agents.release();
     const impatience = setTimeout(() => stop.abort(), settings.patience);
     await Promise.all([...playing, crowd.settle()]);
     clearTimeout(impatience);
     await audit(lines, context, settings.patience);
+    await books.audit(plan, stop.signal.aborted ? 0 : settings.patience);
     const serverErrors = server.logEntries().filter(({ event }) => event === "server_error");
     return { plan, records: history.records, serverErrors };
   } finally {
@@ -71,7 +75,7 @@ async function connect(server) {
 }
 
 /** Plays the rounds, and gives a promise for each job. */
-async function shake(lines, crowd, context, say) {
+async function shake(lines, crowd, books, context, say) {
   const { rounds, jobs, server, agents, history } = context;
   const playing = [];
   let stubborn = jobs.filter((job) => job.plot === "stubborn" && rounds[job.round].fault === "reset");
@@ -90,11 +94,13 @@ async function shake(lines, crowd, context, say) {
       while (!stubborn.every(isBack) && Date.now() < deadline) await sleep(50);
       stubborn = stubborn.filter(isBack);
     }
+    const erase = fault === "kill" ? await books.admitLeaver() : undefined;
     crowd.look();
     crowd.start((job) => job.round === round && job.late);
     await sleep(span / 20);
+    await erase?.();
     const began = history.now();
-    await (fault === "kill" ? restart(crowd, context.crowd.caps[round], context) : server.resetObjects());
+    await (fault === "kill" ? restart(crowd, books, context.crowd.caps[round], context) : server.resetObjects());
     crowd.look();
     history.add("fault", { kind: fault, began });
     say(`${fault} ${round + 1} of ${rounds.length} faults, at ${Math.round(began / 1000)} s`);
@@ -102,9 +108,10 @@ async function shake(lines, crowd, context, say) {
   return playing;
 }
 
-async function restart(crowd, cap, { server, agentsWith }) {
+async function restart(crowd, books, cap, { server, agentsWith }) {
   await server.kill();
   crowd.lookAtRestart(cap);
+  books.lookAtRestart();
   await server.start({ vars: { AGENTS: agentsWith(cap) } });
 }
 

@@ -1,4 +1,4 @@
-// Reads the queues' tables from disk, which wakes no object. It leaves out the tasks' files, which are many.
+// Reads the queues' and indexes' tables from disk, which wakes no object. It leaves out the tasks' files, which are many.
 
 import { cpSync, existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -17,7 +17,7 @@ export function whilePaused({ pid }, read) {
 
 /** The seats in the capped agent's queue, oldest first. */
 export function readSeats(server) {
-  const rows = readObjects(server, ["QueueObject"]).flatMap(({ tables }) => tables.seats ?? []);
+  const rows = readTable(server, "QueueObject", "seats");
   return rows.map(({ ticket, owner, task, standing }) => ({ ticket, owner, id: task, standing }));
 }
 
@@ -26,6 +26,11 @@ export function readLeftovers(server) {
   return readObjects(server, ["QueueObject", "IndexObject"]).flatMap(({ className, tables }) =>
     ["seats", "tallies"].flatMap((table) => (tables[table] ?? []).map((row) => ({ className, table, ...row }))),
   );
+}
+
+/** The rows of this table, in every object of a class. */
+export function readTable(server, className, table) {
+  return readObjects(server, [className]).flatMap(({ tables }) => tables[table] ?? []);
 }
 
 function readObjects({ dir }, classNames) {

@@ -112,8 +112,10 @@ export default {
 };
 
 export const control = {
-  async fetch(request, { TASKS, QUEUES }) {
+  async fetch(request, { TASKS, QUEUES, DIRECTORY }) {
     if (request.method === "GET") return Response.json({ ...stats, wasmBytes: wasmBytes() });
+    // A call such as an index would make.
+    if (request.url.endsWith("/directory")) return DIRECTORY.getByName("directory").fetch(request);
     const ids = [...liveTasks];
     const url = request.url.endsWith("/replace") ? REPLACE_URL : RESET_URL;
     const reach = (namespace, id) => namespace.get(namespace.idFromString(id)).fetch(url);
