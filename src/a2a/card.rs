@@ -5,6 +5,8 @@ use crate::json::read::{self, Raw};
 use crate::json::{Out, object};
 
 const ANY_MODE: [&str; 3] = ["text/plain", "application/json", "*/*"];
+/// Either will do.
+const SCHEMES: [&str; 2] = ["bearer", "oauth"];
 const NO_SCOPES: [&str; 0] = [];
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -136,7 +138,7 @@ pub fn agent_url(base: &str, id: &str) -> String {
 
 pub fn card<'a>(profile: &'a Profile, base: &'a str, edition: Edition) -> Out<'a> {
     let url = agent_url(base, &profile.id);
-    let mut card = shared_fields(profile, edition);
+    let mut card = shared_fields(profile, base, edition);
     if edition.has_v1() {
         card = card.and(v1_fields(&url));
     }
@@ -149,7 +151,7 @@ pub fn card<'a>(profile: &'a Profile, base: &'a str, edition: Edition) -> Out<'a
     card
 }
 
-fn shared_fields(profile: &Profile, edition: Edition) -> Out<'_> {
+fn shared_fields<'a>(profile: &'a Profile, base: &str, edition: Edition) -> Out<'a> {
     let input_modes = if profile.input_modes.is_empty() {
         Out::list(ANY_MODE)
     } else {
@@ -164,7 +166,7 @@ fn shared_fields(profile: &Profile, edition: Edition) -> Out<'_> {
             "pushNotifications": true,
             "extendedAgentCard": Out::from(true).when(edition.has_v1()),
         },
-        "securitySchemes": object! { "bearer": bearer_scheme(edition) },
+        "securitySchemes": object! { "bearer": bearer_scheme(edition), "oauth": oauth_scheme(base, edition) },
         "defaultInputModes": input_modes,
         "defaultOutputModes": Out::list(ANY_MODE),
         "skills": Out::list(profile.skills.iter().map(Skill::encode)),
@@ -181,16 +183,33 @@ fn bearer_scheme<'a>(edition: Edition) -> Out<'a> {
     scheme.and(object! { "type": "http", "scheme": "bearer", "bearerFormat": "JWT" })
 }
 
+/// The token route, at which a key's id and the key are a client's credentials.
+fn oauth_scheme<'a>(base: &str, edition: Edition) -> Out<'a> {
+    let flows = || {
+        let scopes = object! { "agents:read": "Read tasks", "agents:run": "Send messages, and cancel tasks" };
+        let flow = object! { "tokenUrl": format!("{base}/v1/auth/token"), "scopes": scopes };
+        object! { "flows": object! { "clientCredentials": flow } }
+    };
+    let scheme = object! { "oauth2SecurityScheme": flows().when(edition.has_v1()) };
+    if !edition.has_v03() {
+        return scheme;
+    }
+    scheme.and(object! { "type": "oauth2" }).and(flows())
+}
+
 fn v1_fields<'a>(url: &str) -> Out<'a> {
     let interfaces = [
         interface(url, "JSONRPC", "1.0"),
         interface(url, "HTTP+JSON", "1.0"),
         interface(url, "JSONRPC", "0.3"),
     ];
-    let schemes = object! { "bearer": object! { "list": Out::list(NO_SCOPES) } };
+    let requirements = SCHEMES.map(|name| {
+        let scheme = object! { name: object! { "list": Out::list(NO_SCOPES) } };
+        object! { "schemes": scheme }
+    });
     object! {
         "supportedInterfaces": Out::list(interfaces),
-        "securityRequirements": Out::list([object! { "schemes": schemes }]),
+        "securityRequirements": Out::list(requirements),
     }
 }
 
@@ -203,7 +222,7 @@ fn v03_fields<'a>(url: String) -> Out<'a> {
         "protocolVersion": "0.3.0",
         "url": url,
         "preferredTransport": "JSONRPC",
-        "security": Out::list([object! { "bearer": Out::list(NO_SCOPES) }]),
+        "security": Out::list(SCHEMES.map(|name| object! { name: Out::list(NO_SCOPES) })),
         "supportsAuthenticatedExtendedCard": true,
     }
 }

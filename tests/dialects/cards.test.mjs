@@ -29,6 +29,17 @@ test("the default card is both a 1.0 and a 0.3 card, with the 1.0 interfaces fir
   assert.deepEqual(Object.keys(card.securityRequirements[0].schemes), [name]);
 });
 
+test("the token route is offered as an OAuth flow, in the words of both versions", async () => {
+  const card = (await fetchCard()).json;
+  const { type, flows, oauth2SecurityScheme } = card.securitySchemes.oauth;
+  assert.deepEqual([type, flows.clientCredentials.tokenUrl], ["oauth2", new URL("/v1/auth/token", url).href]);
+  assert.deepEqual(oauth2SecurityScheme, { flows });
+  assert.deepEqual(
+    [card.security[1], card.securityRequirements[1]],
+    [{ oauth: [] }, { schemes: { oauth: { list: [] } } }],
+  );
+});
+
 test("a 1.0 client gets a pure 1.0 card that shows the agent's settings", async () => {
   const card = shaped("1.0", "card", (await fetchCard(V1)).json);
   assert.deepEqual([card.name, card.description, card.skills], ["Writer", "Writes.", [skill]]);
