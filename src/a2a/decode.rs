@@ -83,10 +83,10 @@ pub fn bare_part(part: &Object<'_>, protocol: Protocol) -> Result<Part> {
     };
     let content = match field {
         Field::File => return part.need("file", file),
-        Field::Text => Content::Text(part.need("text", read::string)?),
+        Field::Text => Content::Text(part.need("text", read::string)?.into()),
         Field::Data => Content::Data(data(part, protocol)?),
-        Field::Raw => Content::Bytes(part.need("raw", base64)?),
-        Field::Url => Content::Url(part.need_text("url")?),
+        Field::Raw => Content::Bytes(part.need("raw", base64)?.into()),
+        Field::Url => Content::Url(part.need_text("url")?.into()),
     };
     Ok(Part::new(content))
 }
@@ -137,8 +137,8 @@ fn data(part: &Object<'_>, protocol: Protocol) -> Result<Json> {
 fn file(raw: &Raw) -> Result<Part> {
     let file = read::object(raw)?;
     let content = match (file.get("bytes", base64)?, file.text("uri")?) {
-        (Some(bytes), None) => Content::Bytes(bytes),
-        (None, Some(uri)) => Content::Url(uri),
+        (Some(bytes), None) => Content::Bytes(bytes.into()),
+        (None, Some(uri)) => Content::Url(uri.into()),
         _ => return Err(Error::invalid("needs exactly one of bytes and uri")),
     };
     Ok(Part {

@@ -7,6 +7,7 @@ use crate::json::{Out, Rope};
 use crate::model::{Clock, Digest, Instant, Outcome, Owner, Report, SeatRequest, Standing, Task};
 use crate::protocol::IndexCall;
 use crate::task::{Head, Rules};
+use std::borrow::Cow;
 use std::rc::Rc;
 
 /// The row that each commit rewrites: the task, and the end of its log.
@@ -22,7 +23,7 @@ pub struct Write<'a> {
     pub first: bool,
     pub head_row: &'a HeadRow,
     /// More of the log, by the offset at which each page starts.
-    pub pages: Vec<(u64, &'a [u8])>,
+    pub pages: Vec<(u64, Cow<'a, [u8]>)>,
     pub erase_pages: bool,
     /// Absent: the alarm stays as it is.
     pub alarm: Option<Instant>,

@@ -73,7 +73,7 @@ impl Reporter {
         else {
             return false;
         };
-        earlier.push_str(text);
+        earlier.to_mut().push_str(text);
         self.bytes.update(|pending| pending + text.len());
         true
     }

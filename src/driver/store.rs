@@ -9,6 +9,7 @@ use crate::json::{self, Rope};
 use crate::model::{Entry, Instant, Lines, Seq, Task};
 use crate::task::{Change, Head, Mark, Outline, Phase};
 use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::ops::Range;
 use std::rc::Rc;
@@ -197,7 +198,7 @@ fn write(
 }
 
 /// The pages, and the tail, for the end of a log that is `length` bytes long. It is all one or the other.
-fn lay_out(unpaged: &Rope, length: u64) -> (Vec<(u64, &[u8])>, &[u8]) {
+fn lay_out(unpaged: &Rope, length: u64) -> (Vec<(u64, Cow<'_, [u8]>)>, &[u8]) {
     if let Some(tail) = unpaged.contiguous()
         && tail.len() <= MAX_TAIL_BYTES
     {
@@ -206,8 +207,9 @@ fn lay_out(unpaged: &Rope, length: u64) -> (Vec<(u64, &[u8])>, &[u8]) {
     let mut pages = Vec::new();
     let mut start = length - unpaged.len() as u64;
     for page in unpaged.pieces() {
+        let end = start + page.len() as u64;
         pages.push((start, page));
-        start += page.len() as u64;
+        start = end;
     }
     (pages, &[])
 }

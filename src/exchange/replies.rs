@@ -31,8 +31,8 @@ impl Exchange {
 
     /// Gives a response an ETag of its content, and makes it a 304 if the caller has that.
     pub fn revalidated(&self, mut response: Response) -> Response {
-        let pieces: Vec<_> = response.body.pieces().collect();
-        let etag = format!("\"{}\"", Digest::of("etag", &pieces));
+        let content = response.body.clone().into_vec();
+        let etag = format!("\"{}\"", Digest::of("etag", &[&content]));
         if let Some(tags) = self.header("if-none-match")
             && http::etag_matches(&tags, &etag)
         {

@@ -35,7 +35,7 @@ impl Exchange {
                 let mut ending = Rope::default();
                 narrator.tell_failure(&exchange.disclose(error), &mut ending);
                 // The stream is over whether or not anyone still reads it.
-                let _ = pipe.write_all(ending).await;
+                let _ = pipe.write(ending).await;
             }
             pipe.close();
         });
@@ -52,7 +52,7 @@ async fn relay(
     loop {
         let mut out = Rope::default();
         let next_step = tell_what_has_come(feed, narrator, &mut out)?;
-        if pipe.write_all(out).await.is_err() {
+        if pipe.write(out).await.is_err() {
             return Ok(());
         }
         match next_step {

@@ -1,5 +1,8 @@
 //! One spelling for JSON values that differ only in key order, white space and string escapes.
 
+/// No UTF-8 text holds this byte, so it ends a value beyond doubt.
+const END: u8 = 0xff;
+
 /// The canonical form of valid, compact JSON. It is for hashing, and is not itself JSON.
 pub fn canonical(json: &[u8]) -> Vec<u8> {
     let mut out = Vec::with_capacity(json.len());
@@ -22,27 +25,50 @@ fn value<'a>(json: &'a [u8], out: &mut Vec<u8>) -> &'a [u8] {
     }
 }
 
+/// Members are written as they come, and then put in order.
 fn object<'a>(json: &'a [u8], out: &mut Vec<u8>) -> &'a [u8] {
-    let mut members = Vec::new();
-    let rest = sequence(json, b'}', |json| {
-        let mut key = Vec::new();
-        let mut content = Vec::new();
-        let rest = match value(json, &mut key) {
-            [b':', after_colon @ ..] => value(after_colon, &mut content),
-            rest => rest,
-        };
-        members.push((key, content));
-        rest
-    });
-    // A stable sort by key alone: where a key is repeated, its order decides the meaning.
-    members.sort_by(|(one, _), (other, _)| one.cmp(other));
     out.push(b'{');
-    for (key, content) in members {
-        out.extend(key);
-        out.extend(content);
-    }
+    let mut starts = Vec::new();
+    let rest = sequence(json, b'}', |json| {
+        starts.push(out.len() as u32);
+        match value(json, out) {
+            [b':', after_colon @ ..] => value(after_colon, out),
+            rest => rest,
+        }
+    });
+    sort_members(&starts, out);
     out.push(b'}');
     rest
+}
+
+/// `starts` are those of the members with which `out` ends.
+fn sort_members(starts: &[u32], out: &mut Vec<u8>) {
+    let member = |place: u32| {
+        let start = starts
+            .get(place as usize)
+            .map_or(0, |start| *start as usize);
+        let end = starts
+            .get(place as usize + 1)
+            .map_or(out.len(), |end| *end as usize);
+        out.get(start..end).unwrap_or(&[])
+    };
+    let key = |place| {
+        let member = member(place);
+        let end = memchr::memchr(END, member).map_or(0, |end| end + 1);
+        member.split_at(end).0
+    };
+    let mut order: Vec<u32> = (0..starts.len() as u32).collect();
+    if order.is_sorted_by_key(|place| key(*place)) {
+        return;
+    }
+    // Where a key is repeated, its order decides the meaning.
+    order.sort_unstable_by_key(|place| (key(*place), *place));
+    let mut sorted = Vec::with_capacity(order.iter().map(|place| member(*place).len()).sum());
+    for place in order {
+        sorted.extend_from_slice(member(place));
+    }
+    out.truncate(out.len() - sorted.len());
+    out.extend(sorted);
 }
 
 fn sequence<'a>(
@@ -80,7 +106,7 @@ fn scalar<'a>(json: &'a [u8], out: &mut Vec<u8>) -> &'a [u8] {
             out.push(b's');
             out.extend_from_slice(text);
         }
-        [b'"', ..] if let Ok(unescaped) = super::load::<String>(token) => {
+        [b'"', ..] if let Ok(unescaped) = super::load::<super::Text>(token) => {
             out.push(b's');
             out.extend_from_slice(unescaped.as_bytes());
         }
@@ -90,8 +116,7 @@ fn scalar<'a>(json: &'a [u8], out: &mut Vec<u8>) -> &'a [u8] {
             out.extend_from_slice(token);
         }
     }
-    // No UTF-8 text holds this byte, so it ends the value beyond doubt.
-    out.push(0xff);
+    out.push(END);
     rest
 }
 

@@ -4,27 +4,34 @@ mod canonical;
 pub mod read;
 mod rope;
 pub mod settings;
+mod text;
 mod write;
 
 pub use canonical::canonical;
-pub use rope::Rope;
+pub use rope::{Keeper, Rope};
+pub use text::Text;
 pub use write::Out;
 pub(crate) use write::object;
 
 use crate::error::{Error, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use std::rc::Rc;
 
 /// A user's JSON value, verbatim but for white space, so that it fits on one SSE or log line.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct Json(Box<RawValue>);
+pub struct Json(Rc<RawValue>);
 
 impl Json {
     pub fn compact(raw: &RawValue) -> Result<Self> {
-        let kept = scan(raw.get().as_bytes())
-            .filter(|&(byte, quoted)| quoted || !byte.is_ascii_whitespace());
-        Self::from_bytes(kept.map(|(byte, _)| byte).collect())
+        let mut kept = Vec::with_capacity(raw.get().len());
+        for (byte, is_quoted) in scan(raw.get().as_bytes()) {
+            if is_quoted || !byte.is_ascii_whitespace() {
+                kept.push(byte);
+            }
+        }
+        Self::from_bytes(kept)
     }
 
     pub fn build(value: Out<'_>) -> Result<Self> {
@@ -37,9 +44,8 @@ impl Json {
 
     fn from_bytes(bytes: Vec<u8>) -> Result<Self> {
         let text = String::from_utf8(bytes).map_err(Error::internal)?;
-        RawValue::from_string(text)
-            .map(Self)
-            .map_err(Error::internal)
+        let raw = RawValue::from_string(text).map_err(Error::internal)?;
+        Ok(Self(raw.into()))
     }
 
     pub fn text(&self) -> &str {

@@ -304,14 +304,11 @@ pub fn object(raw: &Raw) -> Result<Object<'_>> {
 }
 
 pub fn string(raw: &Raw) -> Result<String> {
-    typed(
-        raw,
-        if is_string(raw) {
-            "valid Unicode, with no lone surrogate"
-        } else {
-            "a string"
-        },
-    )
+    if !is_string(raw) {
+        return Err(Error::invalid("must be a string"));
+    }
+    super::text::unquote(raw)
+        .ok_or_else(|| Error::invalid("must be valid Unicode, with no lone surrogate"))
 }
 
 pub fn is_string(raw: &Raw) -> bool {

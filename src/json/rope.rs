@@ -1,18 +1,42 @@
-//! A byte buffer in pieces. Wasm memory never shrinks, so large output must not grow by doubling.
+//! Bytes in pieces. Wasm memory never shrinks, so large output must not grow by doubling. Nor is a
+//! long text copied into it: the rope refers to the text, which is escaped as it is sent.
 
+use super::{Json, Text, text};
+use std::borrow::Cow;
+use std::iter::once;
 use std::rc::Rc;
 
 /// Also the most that one stored row takes from a rope, far below the platform's 2 MB.
 const PIECE: usize = 256 * 1024;
-/// Less than this is cheaper to copy than to send in pieces.
+/// Less than this is cheaper to copy than to refer to.
+const WORTH_REFERRING: usize = 128;
+/// Less than this is cheaper to copy for each reader than to put together for each.
 const WORTH_SHARING: usize = 32 * 1024;
+/// How much of a text is escaped at a time.
+const ESCAPING_STEP: usize = 2 * 1024;
 
 #[derive(Clone, Debug, Default)]
 pub struct Rope {
-    /// These never change again, so ropes can have them in common.
-    sealed: Vec<Rc<Vec<u8>>>,
+    sealed: Vec<Piece>,
     sealed_bytes: usize,
     last: Vec<u8>,
+    keepers: Vec<Rc<dyn Keeper>>,
+}
+
+#[derive(Clone, Debug)]
+enum Piece {
+    Bytes(Vec<u8>),
+    /// It has nothing to escape.
+    Plain(Text),
+    Escaped(Text),
+    Json(Json),
+    Shared(Rc<Rope>),
+}
+
+/// Accounts for the memory that a rope takes or refers to, for as long as the rope lives.
+pub trait Keeper: std::fmt::Debug {
+    /// The rope is still being sent.
+    fn on_progress(&self);
 }
 
 impl Rope {
@@ -26,57 +50,120 @@ impl Rope {
         self.last.extend_from_slice(bytes);
     }
 
-    fn seal(&mut self) {
-        self.sealed_bytes += self.last.len();
-        self.sealed.push(Rc::new(std::mem::take(&mut self.last)));
+    /// Appends the text as it stands inside a JSON string.
+    pub fn push_text(&mut self, text: &Text) {
+        if text.len() < WORTH_REFERRING {
+            return text::escape(text, self);
+        }
+        let length = text::escaped_length(text);
+        if length == text.len() {
+            self.refer(Piece::Plain(text.clone()), length);
+        } else {
+            self.refer(Piece::Escaped(text.clone()), length);
+        }
     }
 
-    /// The same bytes, laid out so that [`Self::share`] copies few of them.
-    pub fn for_sharing(mut self) -> Self {
-        self.last.shrink_to_fit();
-        if self.last.len() >= WORTH_SHARING {
-            self.seal();
+    pub fn push_json(&mut self, json: &Json) {
+        match text::on_one_line(json.text()) {
+            Cow::Borrowed(same) if same.len() >= WORTH_REFERRING => {
+                self.refer(Piece::Json(json.clone()), same.len())
+            }
+            line => self.push(line.as_bytes()),
         }
+    }
+
+    /// Appends a rope that others have too.
+    pub fn share(&mut self, other: &Rc<Self>) {
+        match other.contiguous() {
+            Some(bytes) if bytes.len() < WORTH_SHARING => self.push(bytes),
+            _ => {
+                self.refer(Piece::Shared(other.clone()), other.len());
+                self.keepers.extend_from_slice(&other.keepers);
+            }
+        }
+    }
+
+    /// The same bytes, laid out for [`Self::share`].
+    pub fn for_sharing(mut self) -> Self {
+        if self.len() < WORTH_SHARING {
+            return Self {
+                last: self.into_vec(),
+                ..Self::default()
+            };
+        }
+        self.seal();
+        self.sealed.shrink_to_fit();
         self
     }
 
-    /// Appends another rope, whose sealed pieces then belong to both.
-    pub fn share(&mut self, other: &Self) {
-        if !other.sealed.is_empty() {
-            self.seal();
-            self.sealed.extend_from_slice(&other.sealed);
-            self.sealed_bytes += other.sealed_bytes;
+    pub fn append(&mut self, other: Self) {
+        let mut referred_bytes = other.sealed_bytes;
+        for piece in other.sealed {
+            match piece {
+                Piece::Bytes(bytes) => {
+                    referred_bytes -= bytes.len();
+                    self.push(&bytes);
+                }
+                referred => self.refer(referred, 0),
+            }
         }
+        self.sealed_bytes += referred_bytes;
         self.push(&other.last);
+        self.keepers.extend(other.keepers);
     }
 
-    pub fn append(&mut self, other: Self) {
-        for piece in other.into_pieces() {
-            self.push(&piece);
+    pub fn kept_by(mut self, keeper: Rc<dyn Keeper>) -> Self {
+        self.keepers.push(keeper);
+        self
+    }
+
+    fn refer(&mut self, piece: Piece, length: usize) {
+        self.seal();
+        self.sealed.push(piece);
+        self.sealed_bytes += length;
+    }
+
+    fn seal(&mut self) {
+        if self.last.is_empty() {
+            return;
         }
+        let mut bytes = std::mem::take(&mut self.last);
+        bytes.shrink_to_fit();
+        self.sealed_bytes += bytes.len();
+        self.sealed.push(Piece::Bytes(bytes));
     }
 
     pub fn len(&self) -> usize {
         self.sealed_bytes + self.last.len()
     }
 
-    /// The bytes, if they are few enough to lie in one piece.
+    /// The memory that it takes besides what it refers to.
+    pub fn own_bytes(&self) -> usize {
+        let mut bytes = self.last.capacity() + self.sealed.capacity() * size_of::<Piece>();
+        for piece in &self.sealed {
+            if let Piece::Bytes(own) = piece {
+                bytes += own.capacity();
+            }
+        }
+        bytes
+    }
+
+    /// The bytes, if they lie in one piece.
     pub fn contiguous(&self) -> Option<&[u8]> {
         self.sealed.is_empty().then_some(&self.last)
     }
 
-    pub fn pieces(&self) -> impl Iterator<Item = &[u8]> {
-        let sealed = self.sealed.iter().map(|piece| piece.as_slice());
-        sealed
-            .chain([self.last.as_slice()])
-            .filter(|piece| !piece.is_empty())
+    pub fn pieces(&self) -> Pieces<'_> {
+        let sealed = self.sealed.iter().flat_map(Piece::pieces);
+        let all = sealed.chain(once(Cow::Borrowed(self.last.as_slice())));
+        Box::new(all.filter(|piece| !piece.is_empty()))
     }
 
-    pub fn into_pieces(self) -> impl Iterator<Item = Rc<Vec<u8>>> {
-        self.sealed
-            .into_iter()
-            .chain([Rc::new(self.last)])
-            .filter(|piece| !piece.is_empty())
+    /// Tells its keepers that it is still being sent.
+    pub fn note_progress(&self) {
+        for keeper in &self.keepers {
+            keeper.on_progress();
+        }
     }
 
     pub fn into_vec(self) -> Vec<u8> {
@@ -84,7 +171,7 @@ impl Rope {
             return self.last;
         }
         let mut whole = Vec::with_capacity(self.len());
-        for piece in self.into_pieces() {
+        for piece in self.pieces() {
             whole.extend_from_slice(&piece);
         }
         whole
@@ -96,6 +183,44 @@ impl Rope {
             debug_assert!(false, "a rope of text is not UTF-8");
             String::from_utf8_lossy(error.as_bytes()).into_owned()
         })
+    }
+}
+
+type Pieces<'a> = Box<dyn Iterator<Item = Cow<'a, [u8]>> + 'a>;
+
+impl Piece {
+    fn pieces(&self) -> Pieces<'_> {
+        let bytes = match self {
+            Self::Bytes(bytes) => bytes,
+            Self::Plain(text) => text.as_bytes(),
+            Self::Json(json) => json.text().as_bytes(),
+            Self::Escaped(text) => return escaped_in_steps(text),
+            Self::Shared(rope) => return rope.pieces(),
+        };
+        Box::new(once(Cow::Borrowed(bytes)))
+    }
+}
+
+fn escaped_in_steps(mut rest: &str) -> Pieces<'_> {
+    Box::new(std::iter::from_fn(move || {
+        if rest.is_empty() {
+            return None;
+        }
+        let (step, later) = rest.split_at(rest.ceil_char_boundary(ESCAPING_STEP));
+        rest = later;
+        let mut escaped = Vec::with_capacity(step.len() + step.len() / 8);
+        text::escape(step, &mut escaped);
+        Some(Cow::Owned(escaped))
+    }))
+}
+
+impl From<Vec<u8>> for Rope {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self {
+            sealed_bytes: bytes.len(),
+            sealed: vec![Piece::Bytes(bytes)],
+            ..Self::default()
+        }
     }
 }
 
@@ -123,28 +248,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_long_rope_is_shared_and_a_short_one_copied() {
-        for size in [10, WORTH_SHARING, PIECE + 10] {
-            let text = "x".repeat(size);
-            let common = Rope::from(text.as_str()).for_sharing();
-            let mut rope = Rope::from("[");
-            rope.share(&common);
-            rope.push(b"]");
-            let start = common.pieces().next().unwrap().as_ptr();
-            assert_eq!(
-                rope.pieces().any(|piece| piece.as_ptr() == start),
-                size > 10
-            );
-            assert_eq!(
-                (rope.len(), rope.into_string()),
-                (size + 2, format!("[{text}]"))
-            );
-        }
-    }
-
-    #[test]
     fn holds_what_was_pushed_in_bounded_pieces() {
-        let (mut rope, mut expected) = (Rope::default(), Vec::new());
+        let mut rope = Rope::default();
+        let mut expected = Vec::new();
         for (fill, size) in [(1, 10), (2, PIECE - 10), (3, 0), (4, 2 * PIECE + 1)] {
             rope.push(&vec![fill; size]);
             expected.extend(vec![fill; size]);
@@ -152,5 +258,27 @@ mod tests {
         }
         assert!(rope.pieces().all(|piece| piece.len() <= PIECE));
         assert_eq!(rope.into_vec(), expected);
+    }
+
+    #[test]
+    fn a_long_text_is_not_copied_however_often_it_is_written() {
+        for unit in ["plain", "é\n\"\u{1}😀"] {
+            let text = Text::from(unit.repeat(20_000));
+            let mut once = Rope::from("\"");
+            once.push_text(&text);
+            once.push(b"\"");
+            let once = Rc::new(once.for_sharing());
+            let mut inner = Rope::from(",");
+            inner.share(&once);
+            inner.push(b"]");
+            let mut twice = Rope::from("[");
+            twice.share(&once);
+            twice.append(inner);
+
+            assert!(once.own_bytes() + twice.own_bytes() < 1024);
+            let expected = serde_json::to_string(&[&text, &text]).unwrap();
+            assert_eq!(twice.len(), expected.len());
+            assert_eq!(twice.into_string(), expected);
+        }
     }
 }

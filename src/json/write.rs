@@ -1,8 +1,9 @@
 //! JSON output that borrows its content. Unlike `serde_json::Value` it copies nothing, keeps raw
 //! numbers, leaves out absent members and builds list items only as they are written.
 
-use super::{Json, Rope};
+use super::{Json, Rope, Text, text};
 use std::borrow::Cow;
+use std::rc::Rc;
 
 pub enum Out<'a> {
     /// Left out of an object.
@@ -12,10 +13,13 @@ pub enum Out<'a> {
     Text(Cow<'a, str>),
     /// Several texts, written as one string.
     Joined(Vec<&'a str>),
+    /// The same, of texts that the output can refer to in place of copying them.
+    Texts(Vec<&'a Text>),
+    Json(Json),
     /// JSON text.
     Raw(&'a str),
     Rendered(Rope),
-    Shared(&'a Rope),
+    Shared(Rc<Rope>),
     Object(Vec<(&'a str, Out<'a>)>),
     /// Gives the next item. A boxed iterator would bring every iterator method into the wasm.
     List(Box<dyn FnMut() -> Option<Out<'a>> + 'a>),
@@ -72,9 +76,17 @@ impl<'a> Out<'a> {
             Self::Number(value) => to.push(value.to_string().as_bytes()),
             Self::Text(text) => write_string(&[&text], to),
             Self::Joined(texts) => write_string(&texts, to),
-            Self::Raw(json) => to.push(json.as_bytes()),
+            Self::Texts(texts) => {
+                to.push(b"\"");
+                for text in texts {
+                    to.push_text(text);
+                }
+                to.push(b"\"");
+            }
+            Self::Json(json) => to.push_json(&json),
+            Self::Raw(json) => to.push(text::on_one_line(json).as_bytes()),
             Self::Rendered(json) => to.append(json),
-            Self::Shared(json) => to.share(json),
+            Self::Shared(json) => to.share(&json),
             Self::Object(members) => {
                 to.push(b"{");
                 let present = members
@@ -101,11 +113,11 @@ impl<'a> Out<'a> {
 }
 
 fn write_string(texts: &[&str], to: &mut Rope) {
-    // A rope takes every write, so there is no error to pass on.
-    let _ = serde::Serializer::collect_str(
-        &mut serde_json::Serializer::new(to),
-        &std::fmt::from_fn(|f| texts.iter().try_for_each(|text| f.write_str(text))),
-    );
+    to.push(b"\"");
+    for text in texts {
+        text::escape(text, &mut *to);
+    }
+    to.push(b"\"");
 }
 
 macro_rules! conversions {
@@ -126,8 +138,9 @@ conversions! {
     &'a str => |text| Self::Text(Cow::Borrowed(text));
     &'a String => |text: &'a String| Self::Text(Cow::Borrowed(text));
     String => |text| Self::Text(Cow::Owned(text));
-    Json => |json: Json| Self::Rendered(json.text().into());
-    &'a Json => |json: &'a Json| Self::Raw(json.text());
+    &'a Text => |text| Self::Texts(vec![text]);
+    Json => Self::Json;
+    &'a Json => |json: &'a Json| Self::Json(json.clone());
 }
 
 impl<'a, T: Into<Out<'a>>> From<Option<T>> for Out<'a> {

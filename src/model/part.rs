@@ -1,7 +1,7 @@
 //! A part of a message or an artifact, and how the chunks of one part are joined.
 
 use super::is_default;
-use crate::json::{Json, Out, read};
+use crate::json::{Json, Out, Text, read};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Content {
-    Text(String),
+    Text(Text),
     Data(Json),
     /// A file's bytes, in standard padded base64.
-    Bytes(String),
-    Url(String),
+    Bytes(Text),
+    Url(Text),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,7 +42,7 @@ impl Part {
     }
 
     pub fn text(text: impl Into<String>) -> Self {
-        Self::new(Content::Text(text.into()))
+        Self::new(Content::Text(text.into().into()))
     }
 
     pub fn as_text(&self) -> Option<&str> {
@@ -125,7 +125,7 @@ impl Part {
 }
 
 /// Base64 cannot go on after padding, so the bytes of a padded last group move to the next chunk.
-fn move_padded_end(earlier: &mut String, later: &mut String) {
+fn move_padded_end(earlier: &mut Text, later: &mut Text) {
     if !earlier.ends_with('=') {
         return;
     }
@@ -136,9 +136,9 @@ fn move_padded_end(earlier: &mut String, later: &mut String) {
     else {
         return;
     };
-    if STANDARD.decode_vec(&*later, &mut bytes).is_ok() {
-        earlier.truncate(last_group);
-        *later = STANDARD.encode(bytes);
+    if STANDARD.decode_vec(later.as_bytes(), &mut bytes).is_ok() {
+        earlier.to_mut().truncate(last_group);
+        *later = STANDARD.encode(bytes).into();
     }
 }
 
@@ -175,7 +175,14 @@ impl<'a> Whole<'a> {
 
     /// The text, the base64 or the URL, as one JSON string.
     pub fn string(self) -> Out<'a> {
-        Out::Joined(self.payloads())
+        let mut texts = Vec::new();
+        for chunk in self.chunks() {
+            match &chunk.content {
+                Content::Text(text) | Content::Bytes(text) | Content::Url(text) => texts.push(text),
+                Content::Data(json) => return json.text().into(),
+            }
+        }
+        Out::Texts(texts)
     }
 
     pub fn metadata(self) -> Option<Json> {
@@ -184,8 +191,9 @@ impl<'a> Whole<'a> {
 
     pub fn to_part(self) -> Part {
         let content = match &self.first.content {
-            Content::Text(_) => Content::Text(self.payloads().concat()),
-            Content::Bytes(_) => Content::Bytes(self.payloads().concat()),
+            whole if self.later.is_empty() => whole.clone(),
+            Content::Text(_) => Content::Text(self.payloads().concat().into()),
+            Content::Bytes(_) => Content::Bytes(self.payloads().concat().into()),
             Content::Data(_) | Content::Url(_) => self.first.content.clone(),
         };
         Part {
@@ -206,7 +214,7 @@ mod tests {
         Part {
             filename: name.map(String::from),
             media_type: Some("image/png".into()),
-            ..Part::new(Content::Bytes(STANDARD.encode(bytes)))
+            ..Part::new(Content::Bytes(STANDARD.encode(bytes).into()))
         }
     }
 

@@ -139,7 +139,7 @@ impl Secrets {
             match &mut part.content {
                 Content::Text(text) | Content::Url(text) => {
                     if let Some(concealed) = self.without_secrets(text, care) {
-                        *text = concealed;
+                        *text = concealed.into();
                     }
                 }
                 Content::Data(json) => {

@@ -17,7 +17,7 @@ pub struct Payload(JsValue);
 
 impl From<Rope> for Payload {
     fn from(body: Rope) -> Self {
-        Self(js::bytes(&body).into())
+        Self(js::bytes(body).into())
     }
 }
 
@@ -76,7 +76,7 @@ impl Fetcher {
                 js::constant(CALL_HEADER, |name| headers.append(name, &json))?;
                 options.set_headers(&headers);
             }
-            FramedCall::InBody(json) => options.post(&js::bytes(&json)),
+            FramedCall::InBody(json) => options.post(&js::bytes(json)),
         }
         let sent = js::constant("http://object/", |url| self.0.fetch(url, &options));
         drop(options);

@@ -200,18 +200,9 @@ pub fn member(object: &JsValue, name: &'static str) -> JsValue {
     constant(name, |name| Reflect::get(object, name)).unwrap_or(JsValue::UNDEFINED)
 }
 
-pub fn bytes(rope: &Rope) -> Uint8Array {
-    if let Some(bytes) = rope.contiguous() {
-        return bytes.into();
-    }
-    let array = Uint8Array::new_with_length(rope.len() as u32);
-    let mut start = 0;
-    for piece in rope.pieces() {
-        let end = start + piece.len() as u32;
-        array.subarray(start, end).copy_from(piece);
-        start = end;
-    }
-    array
+/// For a rope that is short.
+pub fn bytes(rope: Rope) -> Uint8Array {
+    rope.into_vec().as_slice().into()
 }
 
 pub async fn settled(promise: Thrown<Promise>) -> Thrown<JsValue> {

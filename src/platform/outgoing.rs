@@ -1,6 +1,6 @@
 //! A response on its way to the runtime.
 
-use super::{Context, Pipe, js};
+use super::{Context, Pipe, js, pipe};
 use crate::error::Result;
 use crate::http::Response;
 use crate::json::Rope;
@@ -117,13 +117,13 @@ fn body(bytes: Rope, context: &Context) -> JsValue {
     if bytes.len() == 0 {
         return JsValue::NULL;
     }
-    if bytes.contiguous().is_some() {
-        return js::bytes(&bytes).into();
+    if bytes.len() <= pipe::WHOLE_BODY_BYTES {
+        return js::bytes(bytes).into();
     }
     // Handing it over piece by piece means that it is never in memory twice.
     let (mut pipe, body) = Pipe::open(Some(bytes.len() as u64));
     context.spawn(async move {
-        if pipe.write_all(bytes).await.is_ok() {
+        if pipe.write(bytes).await.is_ok() {
             pipe.close();
         }
     });

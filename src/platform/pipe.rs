@@ -3,11 +3,21 @@
 use super::js;
 use crate::json::Rope;
 use crate::model::Span;
+use scopeguard::defer;
+use std::cell::Cell;
 use wasm_bindgen::JsValue;
+use worker::js_sys::Uint8Array;
 
 /// A reader that takes less than one write in this time is dropped.
 const PATIENCE: Span = Span::seconds(30);
-const WRITE_BYTES: usize = 32 * 1024;
+/// A body up to this length is handed to the runtime at once, and needs no pipe.
+pub(super) const WHOLE_BODY_BYTES: usize = 32 * 1024;
+/// Each pipe has one write on its way, so the more pipes there are, the shorter their writes.
+const BYTES_FOR_ALL_WRITES: usize = 4 * 1024 * 1024;
+const LONGEST_WRITE: usize = 64 * 1024;
+const SHORTEST_WRITE: usize = 2 * 1024;
+
+thread_local!(static WRITING: Cell<usize> = const { Cell::new(0) });
 
 /// Nothing queues up in it: a write returns once the reader has taken it. Dropping it unclosed
 /// breaks the body off, so the reader never takes a part for the whole.
@@ -28,21 +38,43 @@ impl Pipe {
         (Self(Some(writer)), stream.readable())
     }
 
-    pub async fn write(&mut self, bytes: &[u8]) -> Result<(), Gone> {
-        for piece in bytes.chunks(WRITE_BYTES) {
-            let writer = self.0.as_ref().ok_or(Gone)?;
-            let written = super::within(PATIENCE, js::settled(writer.write(&piece.into()))).await;
-            if !matches!(written, Some(Ok(_))) {
-                self.break_off();
-                return Err(Gone);
+    pub async fn write(&mut self, rope: Rope) -> Result<(), Gone> {
+        WRITING.set(WRITING.get() + 1);
+        defer!(WRITING.set(WRITING.get() - 1));
+        let mut gathered = Vec::new();
+        for piece in rope.pieces() {
+            let mut rest: &[u8] = &piece;
+            while let Some((fits, later)) =
+                rest.split_at_checked(Self::write_bytes().saturating_sub(gathered.len()))
+            {
+                gathered.extend_from_slice(fits);
+                self.hand_over(std::mem::take(&mut gathered)).await?;
+                rope.note_progress();
+                rest = later;
             }
+            gathered.extend_from_slice(rest);
         }
-        Ok(())
+        if gathered.is_empty() {
+            return Ok(());
+        }
+        self.hand_over(gathered).await
     }
 
-    pub async fn write_all(&mut self, rope: Rope) -> Result<(), Gone> {
-        for piece in rope.into_pieces() {
-            self.write(&piece).await?;
+    /// How much to write at once just now.
+    pub fn write_bytes() -> usize {
+        (BYTES_FOR_ALL_WRITES / WRITING.get().max(1)).clamp(SHORTEST_WRITE, LONGEST_WRITE)
+    }
+
+    async fn hand_over(&mut self, bytes: Vec<u8>) -> Result<(), Gone> {
+        let writer = self.0.as_ref().ok_or(Gone)?;
+        let taken = writer.write(&Uint8Array::from(bytes.as_slice()));
+        drop(bytes);
+        if !matches!(
+            super::within(PATIENCE, js::settled(taken)).await,
+            Some(Ok(_))
+        ) {
+            self.break_off();
+            return Err(Gone);
         }
         Ok(())
     }

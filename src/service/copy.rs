@@ -16,7 +16,7 @@ const MAX_RENDERED_BYTES: u64 = 2 * 1024 * 1024;
 pub struct TaskCopy {
     pub summary: Summary,
     pub task: Task,
-    rendered: OnceCell<(Form, Rope)>,
+    rendered: OnceCell<(Form, Rc<Rope>)>,
 }
 
 /// Names one way to write a task. One task in one form is always the same bytes.
@@ -53,9 +53,9 @@ impl TaskCopy {
         }
         let (kept_form, json) = self
             .rendered
-            .get_or_init(|| (form, render(&self.task).render().for_sharing()));
+            .get_or_init(|| (form, Rc::new(render(&self.task).render().for_sharing())));
         if *kept_form == form {
-            Out::Shared(json)
+            Out::Shared(json.clone())
         } else {
             render(&self.task)
         }

@@ -138,7 +138,7 @@ impl Utterance {
             && let Content::Text(so_far) = &mut end.content
             && let Some(start) = parts.next_if(|part| part.as_text().is_some())
         {
-            so_far.push_str(start.payload());
+            so_far.to_mut().push_str(start.payload());
         }
         self.whole.parts.extend(parts);
         if more.metadata.is_some() {

@@ -228,7 +228,9 @@ async fn whole_reply(mut reply: AgentReply<'_>, answer_id: &str) -> Result<Repor
             .as_deref()
             .and_then(http::filename),
         ..Part::new(Content::Bytes(
-            base64::engine::general_purpose::STANDARD.encode(body),
+            base64::engine::general_purpose::STANDARD
+                .encode(body)
+                .into(),
         ))
     };
     let updates = vec![Update::Chunk(Chunk::whole(Artifact::new(

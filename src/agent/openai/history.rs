@@ -190,7 +190,7 @@ mod tests {
 
     #[test]
     fn an_image_is_sent_again_only_where_it_displaces_no_words() {
-        let image = Part::new(Content::Bytes("A".repeat(800)));
+        let image = Part::new(Content::Bytes("A".repeat(800).into()));
         let long = "x".repeat(500);
         let turns = [
             (vec![Part::text("See"), image], "A cat"),

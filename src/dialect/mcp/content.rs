@@ -20,7 +20,7 @@ pub fn block(part: Whole<'_>, task: TaskId, place: usize, client: Client) -> Out
         Content::Url(url) => object! {
             "type": "resource_link",
             "uri": url,
-            "name": part.first.filename.as_ref().unwrap_or(url),
+            "name": part.first.filename.as_deref().unwrap_or(url),
             "mimeType": part.first.media_type.as_ref(),
         },
         Content::Bytes(_) => file(part, task, place, client),

@@ -70,10 +70,10 @@ async fn serve(
 
 /// Whatever breaks the stream off, the edge asks again, and is told the reason then.
 async fn stream(start: Rope, mut rest: LogReader<Workerd>, mut pipe: Pipe) {
-    let mut written = pipe.write_all(start).await;
+    let mut written = pipe.write(start).await;
     while written.is_ok() {
         match rest.next().await {
-            Ok(Some(piece)) => written = pipe.write(&piece).await,
+            Ok(Some(piece)) => written = pipe.write(piece.into()).await,
             Ok(None) => return pipe.close(),
             Err(_) => return,
         }
