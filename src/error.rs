@@ -40,6 +40,8 @@ pub enum Kind {
     RateLimited,
     QueueFull,
     Unavailable,
+    /// The isolate has as much in hand as it may.
+    NoRoom,
     BadSetting,
     /// The route needs a binding that the server can otherwise do without.
     NotConfigured,
@@ -96,7 +98,7 @@ impl Kind {
             Self::TooManyStreams => (429, "TOO_MANY_STREAMS"),
             Self::RateLimited => (429, "RATE_LIMITED"),
             Self::QueueFull => (429, "QUEUE_FULL"),
-            Self::Unavailable | Self::Storage => (503, "UNAVAILABLE"),
+            Self::Unavailable | Self::NoRoom | Self::Storage => (503, "UNAVAILABLE"),
             Self::BadSetting => (500, "BAD_SETTING"),
             Self::NotConfigured => (501, "NOT_CONFIGURED"),
             Self::Internal => (500, "INTERNAL_ERROR"),
@@ -106,7 +108,7 @@ impl Kind {
     pub fn retry_after_seconds(self) -> Option<u64> {
         match self {
             Self::RateLimited | Self::QueueFull | Self::TooManyStreams => Some(10),
-            Self::Unavailable | Self::Storage => Some(2),
+            Self::Unavailable | Self::NoRoom | Self::Storage => Some(2),
             _ => None,
         }
     }
@@ -146,6 +148,14 @@ impl Error {
     /// Also what a callback to a task that does not exist gets.
     pub fn callback_token() -> Self {
         Kind::TokenInvalid.because("The callback token is not the one for this task and turn.")
+    }
+
+    pub fn hung_up() -> Self {
+        Self::invalid("The caller hung up.")
+    }
+
+    pub fn no_room() -> Self {
+        Kind::NoRoom.because("The server has too much in hand to take this on. Try again shortly.")
     }
 
     pub fn update_too_large() -> Self {

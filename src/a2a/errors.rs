@@ -48,7 +48,7 @@ pub fn map(kind: Kind) -> Mapped {
         Kind::RateLimited | Kind::QueueFull | Kind::TooManyStreams => {
             (SERVER, "RESOURCE_EXHAUSTED", kind.code())
         }
-        Kind::Unavailable | Kind::Storage => (INTERNAL, "UNAVAILABLE", kind.code()),
+        Kind::Unavailable | Kind::NoRoom | Kind::Storage => (INTERNAL, "UNAVAILABLE", kind.code()),
         Kind::BadSetting | Kind::NotConfigured | Kind::Internal => {
             (INTERNAL, "INTERNAL", "INTERNAL_ERROR")
         }

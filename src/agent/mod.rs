@@ -6,10 +6,12 @@ mod concealment;
 mod examples;
 mod run;
 mod settings;
+mod shelf;
 
 pub use catalog::Agents;
 pub use run::Run;
 pub use settings::Agent;
+pub use shelf::Shelf;
 
 use crate::a2a::card::Profile;
 use crate::error::Result;

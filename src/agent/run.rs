@@ -1,5 +1,6 @@
 //! What an agent is given for one attempt.
 
+use super::Shelf;
 use crate::driver::Reporter;
 use crate::error::{Error, Kind};
 use crate::json::read::{self, Object};
@@ -22,6 +23,7 @@ pub struct Run<'a> {
     /// The task as this run found it, with whatever earlier attempts stored.
     pub content: Task,
     pub reporter: &'a Reporter,
+    pub shelf: Shelf<'a>,
     /// The Worker's bindings, as the `worker` crate has them: Workers AI, KV, R2 and the rest.
     pub env: &'a Env,
     /// Where this server can be reached, if anything vouches for that.
@@ -103,16 +105,26 @@ impl Run<'_> {
             .call_index(self.task.caller.owner, &join)
             .await
             .map_err(unreadable)?;
+        let small_room = self.shelf.room.sibling();
+        small_room
+            .wait(earlier.tasks.len() * SMALL_TASK_BYTES as usize, self.env)
+            .await;
         let small = earlier
             .tasks
             .iter()
             .map(|listed| self.read_completed(listed, Log::UpTo(SMALL_TASK_BYTES)));
         for (listed, found) in earlier.tasks.iter().zip(join_all(small).await) {
+            let large_room = self.shelf.room.sibling();
             let found = match found.map_err(unreadable)? {
-                Some(Snapshot { task: None, .. }) => self
-                    .read_completed(listed, Log::Always)
-                    .await
-                    .map_err(unreadable)?,
+                Some(Snapshot {
+                    task: None,
+                    summary,
+                }) => {
+                    large_room.wait(summary.weight, self.env).await;
+                    self.read_completed(listed, Log::Always)
+                        .await
+                        .map_err(unreadable)?
+                }
                 other => other,
             };
             if let Some(task) = found.and_then(|found| found.task)

@@ -52,7 +52,10 @@ pub trait Dialect {
 pub async fn serve_in<D: Dialect>(exchange: &Rc<Exchange>, verb: &str, path: &[&str]) -> Outgoing {
     let encode = |error: &Error| D::encode_error(error, path, exchange);
     if let Some(route) = D::route(verb, path) {
-        return match D::serve(route, exchange).await {
+        return match D::serve(route, exchange)
+            .await
+            .and_then(|outgoing| exchange.accounted(outgoing))
+        {
             Ok(outgoing) => outgoing,
             Err(error) => exchange.refuse(error, encode),
         };

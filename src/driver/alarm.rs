@@ -7,6 +7,7 @@ use crate::error::{Error, Result};
 use crate::json::object;
 use crate::model::time::MINUTE;
 use crate::model::{Fault, Instant, Outcome, Report, Span};
+use crate::room::{Claim, LONGEST_GLANCE, Purpose};
 use crate::task::{Command, Effect, Head, Phase};
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
@@ -28,6 +29,8 @@ const MAX_EFFECTS: usize = 9000;
 struct Jobs<'a> {
     running: Vec<(Effect, LocalBoxFuture<'a, Result<()>>)>,
     started: usize,
+    /// Room for the run that is due, and since when it has been asked for.
+    room: Option<(Claim, Instant)>,
 }
 
 #[derive(PartialEq)]
@@ -90,10 +93,18 @@ impl<H: Host> Driver<H> {
             if now > born + LATEST_START || jobs.started >= MAX_EFFECTS {
                 return Ok(ControlFlow::Break(()));
             }
-            self.apply(Command::Begin).await?;
+            let (room, since) = jobs.room.get_or_insert_with(|| (self.claim_for(head), now));
+            if room.try_resize_since(head.weight(), *since) {
+                self.apply(Command::Begin).await?;
+            } else {
+                // It waits before it begins, so that the wait is no part of its call's time.
+                self.match_jobs(jobs, head, now);
+                self.progress(jobs, LONGEST_GLANCE).await?;
+            }
             return Ok(ControlFlow::Continue(()));
         }
         self.match_jobs(jobs, head, now);
+        jobs.room = None;
         if jobs.running.is_empty() {
             return Ok(ControlFlow::Break(()));
         }
@@ -113,11 +124,22 @@ impl<H: Host> Driver<H> {
             .retain(|(running, _)| head.effects().any(|(effect, _)| effect == *running));
         for (effect, due) in head.effects() {
             if due <= now && jobs.may_start(effect) {
-                jobs.running
-                    .push((effect, self.perform(effect, head.clone()).boxed_local()));
+                let is_run = matches!(effect, Effect::Run { .. });
+                let room = match jobs.room.take_if(|_| is_run) {
+                    Some((room, _)) => room,
+                    None => self.claim_for(head),
+                };
+                jobs.running.push((
+                    effect,
+                    self.perform(effect, head.clone(), room).boxed_local(),
+                ));
                 jobs.started += 1;
             }
         }
+    }
+
+    fn claim_for(&self, head: &Head) -> Claim {
+        self.host.room().claim(Purpose::Work(head.address()))
     }
 
     /// Runs the jobs until one finishes, the task changes, or the time is up.
@@ -169,7 +191,7 @@ impl<H: Host> Driver<H> {
         self.arm(head.next_deadline())
     }
 
-    fn log_error(&self, error: &Error) {
+    pub(super) fn log_error(&self, error: &Error) {
         // The error may be that the head cannot be read.
         let head = self.stored().unwrap_or(None);
         self.host.log(object! {

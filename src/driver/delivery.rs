@@ -10,15 +10,7 @@ use crate::task::{Delivery, Head, Hook};
 
 impl<H: Host> Driver<H> {
     pub(super) fn webhook_post(&self, head: &Head, serial: u32) -> Result<Post> {
-        let hook = head.hooks.iter().find(|hook| hook.serial == serial);
-        let Some(Hook {
-            config,
-            next: Some(delivery),
-            ..
-        }) = hook
-        else {
-            return Err(Error::internal("no delivery is owed"));
-        };
+        let (config, delivery) = owed(head, serial)?;
         let id = format!(
             "{}-{}",
             head.nonce.0.derive("webhook", serial.into()),
@@ -31,6 +23,16 @@ impl<H: Host> Driver<H> {
         })
     }
 
+    /// About how much memory the delivery will take.
+    pub(super) fn delivery_weight(&self, head: &Head, serial: u32) -> Result<usize> {
+        let (config, delivery) = owed(head, serial)?;
+        if is_whole_task(config.protocol, delivery) {
+            return Ok(head.weight());
+        }
+        let line = self.store.outline(&self.host)?.line_of(delivery.seq);
+        Ok((line.end - line.start) as usize)
+    }
+
     /// In 1.0 the one event, and in 0.3 the whole task as of that event.
     fn body(&self, head: &Head, protocol: Protocol, delivery: &Delivery) -> Result<Rope> {
         let outline = self.store.outline(&self.host)?;
@@ -39,13 +41,28 @@ impl<H: Host> Driver<H> {
             task_id: head.id,
             context_id: &outline.context_id,
         };
-        if protocol == Protocol::V03 || delivery.catches_up || delivery.seq == 1 {
+        if is_whole_task(protocol, delivery) {
             let task = self.store.task(&self.host, outline.end_of(delivery.seq))?;
             return Ok(encoder.task_event(&task, View::default()).render());
         }
         let entry = self.store.entry(&self.host, delivery.seq)?;
         Ok(encoder.event(&entry.event, false).render())
     }
+}
+
+fn owed(head: &Head, serial: u32) -> Result<(&Webhook, &Delivery)> {
+    match head.hooks.iter().find(|hook| hook.serial == serial) {
+        Some(Hook {
+            config,
+            next: Some(delivery),
+            ..
+        }) => Ok((config, delivery)),
+        _ => Err(Error::internal("no delivery is owed")),
+    }
+}
+
+fn is_whole_task(protocol: Protocol, delivery: &Delivery) -> bool {
+    protocol == Protocol::V03 || delivery.catches_up || delivery.seq == 1
 }
 
 fn headers(config: &Webhook, id: String) -> Headers {

@@ -1,10 +1,11 @@
 //! Carries out one effect, and tells the task how it went.
 
-use super::{Assignment, Driver, Host, Reporter};
+use super::{Archive, Assignment, Driver, Host, Reporter};
 use crate::error::{Error, Kind, Result};
 use crate::json::object;
-use crate::model::{Outcome, Report, SeatRequest, Span, Standing, Wish};
+use crate::model::{Outcome, Report, SeatRequest, Span, Standing, Task, Wish};
 use crate::protocol::IndexCall;
+use crate::room::Claim;
 use crate::task::{Command, Effect, Head};
 use futures_util::future::{Either, select};
 use std::pin::pin;
@@ -17,9 +18,9 @@ const UNWATCHED_INTERVALS: u32 = 10;
 const INDEX_ROUND_TRIP: Span = Span::millis(100);
 
 impl<H: Host> Driver<H> {
-    pub(super) async fn perform(&self, effect: Effect, head: Rc<Head>) -> Result<()> {
+    pub(super) async fn perform(&self, effect: Effect, head: Rc<Head>, room: Claim) -> Result<()> {
         let command = match effect {
-            Effect::Run { run } => return self.run(run, head).await,
+            Effect::Run { run } => return self.run(run, head, room).await,
             Effect::CancelAtAgent => {
                 let result = self.host.cancel_at_agent(&head).await;
                 Command::CancelSent {
@@ -65,6 +66,13 @@ impl<H: Host> Driver<H> {
                 }
             }
             Effect::Deliver { serial, seq } => {
+                room.wait(self.delivery_weight(&head, serial)?, &self.host)
+                    .await;
+                // The log may have been pruned meanwhile, and the delivery replaced.
+                let head = self.existing()?;
+                if head.effects().all(|(owed, _)| owed != effect) {
+                    return Ok(());
+                }
                 let result = self.host.post(self.webhook_post(&head, serial)?).await;
                 Command::Delivered {
                     serial,
@@ -105,17 +113,19 @@ impl<H: Host> Driver<H> {
         );
     }
 
-    async fn run(&self, run: u32, head: Rc<Head>) -> Result<()> {
+    async fn run(&self, run: u32, head: Rc<Head>, room: Claim) -> Result<()> {
         self.log(
             "attempt",
             &head,
             object! { "attempt": head.turn.attempt(), "run": run },
         );
-        let reporter = Rc::new(Reporter::default());
+        let reporter = Rc::new(Reporter::new(room.sibling()));
         let task = self.store.task(&self.host, head.bytes)?;
         let agent = self.host.run_agent(Assignment {
             head: head.clone(),
             task,
+            room: Rc::new(room),
+            archive: self,
             reporter: reporter.clone(),
         });
         let outcome = match select(pin!(agent), pin!(self.store_batches(run, &reporter))).await {
@@ -164,5 +174,15 @@ impl<H: Host> Driver<H> {
             Some(quiet),
         )?;
         Ok(())
+    }
+}
+
+impl<H: Host> Archive for Driver<H> {
+    fn weight(&self) -> Result<usize> {
+        Ok(self.existing()?.weight())
+    }
+
+    fn task(&self) -> Result<Task> {
+        self.store.task(&self.host, self.existing()?.bytes)
     }
 }

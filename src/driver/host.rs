@@ -6,8 +6,10 @@ use crate::http::Headers;
 use crate::json::{Out, Rope};
 use crate::model::{Clock, Digest, Instant, Outcome, Owner, Report, SeatRequest, Standing, Task};
 use crate::protocol::IndexCall;
+use crate::room::{Claim, Room};
 use crate::task::{Head, Rules};
 use std::borrow::Cow;
+use std::ops::Range;
 use std::rc::Rc;
 
 /// The row that each commit rewrites: the task, and the end of its log.
@@ -17,14 +19,19 @@ pub struct HeadRow {
     pub tail: Vec<u8>,
 }
 
+/// A part of the log, and the offset at which it starts.
+pub type Page<'a> = (u64, Cow<'a, [u8]>);
+
 /// One transaction.
 pub struct Write<'a> {
     /// Nothing is stored yet, not even a table.
     pub first: bool,
     pub head_row: &'a HeadRow,
-    /// More of the log, by the offset at which each page starts.
-    pub pages: Vec<(u64, Cow<'a, [u8]>)>,
-    pub erase_pages: bool,
+    pub pages: Vec<Page<'a>>,
+    /// The pages that start in this range are erased first.
+    pub erased: Range<u64>,
+    /// Absent: they stay as they are. Empty: they are erased.
+    pub spent_keys: Option<&'a [u8]>,
     /// Absent: the alarm stays as it is.
     pub alarm: Option<Instant>,
 }
@@ -32,8 +39,10 @@ pub struct Write<'a> {
 pub trait Storage {
     /// Writes nothing, so that an id which never existed is never billed.
     fn head_row(&self) -> Result<Option<HeadRow>>;
-    /// The page that holds this offset, and the offset at which it starts.
-    fn page(&self, offset: u64) -> Result<(u64, Vec<u8>)>;
+    /// The first page that ends after this offset: where it starts, and at most `limit` of its bytes
+    /// from the offset on.
+    fn page(&self, offset: u64, limit: usize) -> Result<Option<(u64, Vec<u8>)>>;
+    fn spent_keys(&self) -> Result<Vec<u8>>;
     /// Reads as little as can be. It fails if another instance has taken this one's place.
     fn touch(&self) -> Result<()>;
     fn write(&self, write: &Write<'_>) -> Result<()>;
@@ -43,11 +52,20 @@ pub trait Storage {
 }
 
 /// One run of an agent.
-pub struct Assignment {
+pub struct Assignment<'a> {
     pub head: Rc<Head>,
     /// The task as the run found it.
     pub task: Task,
+    /// Covers `task`.
+    pub room: Rc<Claim>,
+    pub archive: &'a dyn Archive,
     pub reporter: Rc<Reporter>,
+}
+
+/// The stored task, from which a run can read again what it has let go of.
+pub trait Archive {
+    fn weight(&self) -> Result<usize>;
+    fn task(&self) -> Result<Task>;
 }
 
 /// One try at a webhook.
@@ -60,6 +78,7 @@ pub struct Post {
 /// Dropping one of these futures aborts the work.
 pub trait Host: Storage + Clock {
     fn random(&self) -> Result<Digest>;
+    fn room(&self) -> Rc<Room>;
     /// Fails when a setting is bad.
     fn rules(&self, agent: &str) -> Result<Rules>;
     /// Takes the agent's secrets, and the turn's, out of what it says.
@@ -67,7 +86,7 @@ pub trait Host: Storage + Clock {
     fn log(&self, line: Out<'_>);
 
     async fn ask_queue(&self, request: SeatRequest) -> Result<Standing>;
-    async fn run_agent(&self, assignment: Assignment) -> Outcome;
+    async fn run_agent(&self, assignment: Assignment<'_>) -> Outcome;
     /// An error is a cause for the log, and means that the work is to be tried again.
     async fn cancel_at_agent(&self, head: &Head) -> Result<(), String>;
     async fn post(&self, post: Post) -> Result<(), String>;

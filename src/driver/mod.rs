@@ -8,17 +8,21 @@ mod effects;
 mod host;
 mod journal;
 mod leases;
+mod readers;
 mod reading;
 mod reporter;
 mod requests;
 mod seating;
 mod serve;
 mod store;
+#[cfg(test)]
+pub mod tests;
 mod watchdog;
 
-pub use host::{Assignment, HeadRow, Host, Post, Storage, Write};
+pub use host::{Archive, Assignment, HeadRow, Host, Page, Post, Storage, Write};
+pub use readers::LogReader;
 pub use reporter::Reporter;
-pub use serve::{LogReader, Served};
+pub use serve::Served;
 
 use crate::error::{Error, Result};
 use crate::model::{self, Instant, Span};
@@ -27,6 +31,7 @@ use event_listener::Event;
 use futures_util::future::select;
 use futures_util::lock::Mutex;
 use leases::{Leases, Quiet};
+use readers::Readers;
 use std::cell::Cell;
 use std::pin::pin;
 use std::rc::Rc;
@@ -48,6 +53,8 @@ pub struct Driver<H> {
     is_in_alarm: Cell<bool>,
     /// The alarm, if this instance has set it.
     armed: Cell<Option<Instant>>,
+    readers: Readers,
+    /// How many of the readers are streams.
     watchers: Cell<u32>,
 }
 
@@ -61,6 +68,7 @@ impl<H: Host> Driver<H> {
             changed: Event::new(),
             is_in_alarm: Cell::new(false),
             armed: Cell::new(None),
+            readers: Readers::default(),
             watchers: Cell::new(0),
         }
     }
@@ -119,7 +127,12 @@ impl<H: Host> Driver<H> {
         )?;
         let verdict = change.verdict;
         if change.head != *head {
+            let has_grown = change.log.len() > 0;
             self.save(change, Some(&head))?;
+            // The change itself is stored, and the next one prunes again.
+            if has_grown && let Err(error) = self.prune() {
+                self.log_error(&error);
+            }
         }
         Ok(verdict)
     }

@@ -97,7 +97,9 @@ impl<H: Host> Driver<H> {
 /// Where the log in the reply starts, if it is to have any.
 fn log_start(read: &Read, head: &Head) -> Option<u64> {
     let start = match read.after {
-        Some(bookmark) if bookmark.nonce == head.nonce => bookmark.offset.min(head.bytes),
+        Some(bookmark) if bookmark.nonce == head.nonce && bookmark.offset >= head.intact_from => {
+            bookmark.offset.min(head.bytes)
+        }
         _ => 0,
     };
     let is_wanted = match read.log {

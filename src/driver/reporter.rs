@@ -1,23 +1,45 @@
 //! Carries a run's updates to its task. They are stored in batches, because rows cost money.
 
 use crate::model::{Artifact, Chunk, Content, Part, Update};
+use crate::room::Claim;
 use event_listener::Event;
 use std::cell::{Cell, RefCell};
 
-/// Past this, [`Reporter::send`] makes the agent wait.
+/// Past this, or sooner if the isolate is short of room, [`Reporter::send`] makes the agent wait.
 const MAX_PENDING_BYTES: usize = 1024 * 1024;
 const BYTES_PER_ITEM: usize = 128;
 
-#[derive(Default)]
 pub struct Reporter {
     pending: RefCell<Vec<Update>>,
     bytes: Cell<usize>,
+    room: Claim,
+    /// The agent waits until what is pending has been stored.
+    is_full: Cell<bool>,
     moved: Event,
 }
 
 impl Reporter {
+    pub(super) fn new(room: Claim) -> Self {
+        Self {
+            pending: RefCell::default(),
+            bytes: Cell::new(0),
+            room,
+            is_full: Cell::new(false),
+            moved: Event::new(),
+        }
+    }
+
     /// Updates that are sent together are stored together.
     pub async fn send(&self, updates: impl IntoIterator<Item = Update>) {
+        self.add(updates);
+        self.moved.notify(usize::MAX);
+        let bytes = self.bytes.get();
+        if bytes > MAX_PENDING_BYTES || !self.room.try_resize(bytes) {
+            self.stored().await;
+        }
+    }
+
+    fn add(&self, updates: impl IntoIterator<Item = Update>) {
         for update in updates {
             let parts = match &update {
                 Update::Chunk(chunk) => chunk.artifact.parts.as_slice(),
@@ -32,15 +54,12 @@ impl Reporter {
                 .update(|pending| pending + bytes + BYTES_PER_ITEM);
             self.pending.borrow_mut().push(update);
         }
-        self.moved.notify(usize::MAX);
-        if self.bytes.get() > MAX_PENDING_BYTES {
-            self.stored().await;
-        }
     }
 
     /// Sends updates that are stored in one commit with the outcome, which the run must return next.
     pub fn send_with_outcome(&self, updates: impl IntoIterator<Item = Update>) {
-        self.pending.borrow_mut().extend(updates);
+        self.add(updates);
+        self.room.resize(self.bytes.get());
     }
 
     /// Sends more text for an artifact, joined to any that is not stored yet.
@@ -78,15 +97,17 @@ impl Reporter {
         true
     }
 
-    async fn stored(&self) {
+    /// Returns once all that has been sent is stored.
+    pub async fn stored(&self) {
         while !self.pending.borrow().is_empty() {
+            self.is_full.set(true);
             self.moved.listen().await;
         }
     }
 
     /// The agent is held up, or a crash now would cost it its place.
     pub(super) fn is_urgent(&self) -> bool {
-        self.bytes.get() > MAX_PENDING_BYTES
+        self.is_full.get()
             || self
                 .pending
                 .borrow()
@@ -102,6 +123,8 @@ impl Reporter {
 
     pub(super) fn take(&self) -> Vec<Update> {
         self.bytes.set(0);
+        self.room.resize(0);
+        self.is_full.set(false);
         self.moved.notify(usize::MAX);
         self.pending.take()
     }

@@ -30,7 +30,12 @@ impl<H: Host> Driver<H> {
                 then,
             } => self.act(nonce, action, then).await?,
             TaskCall::Watch { nonce, .. } => Summary::of(&*self.named(nonce).await?),
-            TaskCall::Callback { token, key, report } => self.callback(token, key, report).await?,
+            TaskCall::Callback {
+                token,
+                key,
+                key_is_drawn,
+                report,
+            } => self.callback(token, key, key_is_drawn, report).await?,
             TaskCall::Seat { ticket, standing } => self.on_notice(ticket, standing).await?,
         };
         Ok(TaskReply::Task(summary))
@@ -167,7 +172,13 @@ impl<H: Host> Driver<H> {
         Ok(Summary::of(&*self.existing()?))
     }
 
-    async fn callback(&self, token: String, key: RetryKey, mut report: Report) -> Result<Summary> {
+    async fn callback(
+        &self,
+        token: String,
+        key: RetryKey,
+        key_is_drawn: bool,
+        mut report: Report,
+    ) -> Result<Summary> {
         // Checked before any wait, so that a stranger cannot keep leases from being granted.
         let head = match self.stored()? {
             Some(head) if head.accepts_callback_token(&token) => head,
@@ -183,6 +194,7 @@ impl<H: Host> Driver<H> {
             self.apply(Command::Callback {
                 token,
                 key,
+                key_is_drawn,
                 report,
                 seats,
             })

@@ -1,13 +1,13 @@
-//! Lays a task out in rows: one head, and pages of log that are never rewritten.
+//! Lays a task out in rows: one head, and pages of log.
 //!
 //! The newest part of the log rides in the head until it is worth a page, so a commit writes one
-//! row, and most tasks never have a second.
+//! row, and most tasks never have a second. Pruning leaves gaps between pages, but never in a line.
 
-use super::{HeadRow, Storage, Write};
+use super::{HeadRow, Page, Storage, Write};
 use crate::error::{Error, Kind, Result};
 use crate::json::{self, Rope};
 use crate::model::{Entry, Instant, Lines, Seq, Task};
-use crate::task::{Change, Head, Mark, Outline, Phase};
+use crate::task::{Change, Head, Kept, Mark, Outline, Phase, Pruning};
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 use std::cell::RefCell;
@@ -16,6 +16,8 @@ use std::rc::Rc;
 
 const FORMAT: u32 = 2;
 const MAX_TAIL_BYTES: usize = 16 * 1024;
+/// More than any page has.
+const WHOLE_PAGE: usize = 1 << 20;
 
 #[derive(Serialize, Deserialize)]
 struct Record<T> {
@@ -52,15 +54,28 @@ impl Store {
             return Ok(outline.clone());
         }
         let mut outline = Outline::default();
-        let end = self.head(storage)?.map_or(0, |head| head.bytes);
-        self.entries(storage, 0..end, |entry, end| {
-            outline.add(Mark::of(&entry, end))
-        })?;
+        if let Some(head) = self.head(storage)? {
+            self.entries(storage, 0..head.bytes, |entry, line| {
+                outline.add(Mark::of(&entry, line))
+            })?;
+            if head.intact_from > 0 {
+                outline.spent_keys = storage.spent_keys()?.as_chunks().0.to_vec();
+            }
+        }
         Ok(self.outline.borrow_mut().insert(Rc::new(outline)).clone())
     }
 
-    /// Some of the log from the start of `range`: a page at most.
-    pub fn piece(&self, storage: &impl Storage, range: Range<u64>) -> Result<Vec<u8>> {
+    /// The first of the log that lies in `range`, up to `limit` bytes, with the offset at which it
+    /// starts. `None` if the range is all gap.
+    pub fn piece(
+        &self,
+        storage: &impl Storage,
+        range: Range<u64>,
+        limit: usize,
+    ) -> Result<Option<(u64, Vec<u8>)>> {
+        if range.is_empty() {
+            return Ok(None);
+        }
         self.head(storage)?;
         let loaded = self.loaded.borrow();
         let Loaded { head, tail } = loaded.as_ref().ok_or_else(Error::task_not_found)?;
@@ -69,52 +84,61 @@ impl Store {
             return Err(Error::task_not_found());
         }
         let tail_start = head.bytes - tail.len() as u64;
-        if range.start >= tail_start {
-            return overlap(tail_start, tail, range);
+        let mut page = None;
+        if range.start < tail_start {
+            page = storage.page(range.start, limit)?;
         }
-        let (page_start, page) = storage.page(range.start)?;
-        overlap(page_start, &page, range)
+        let (start, mut bytes) = match page {
+            Some((page_start, bytes)) => (page_start.max(range.start), bytes),
+            None => {
+                let start = tail_start.max(range.start);
+                let (_, unread) = tail.split_at((start - tail_start) as usize);
+                (start, unread.to_vec())
+            }
+        };
+        if bytes.is_empty() || (start > range.start && start > head.intact_from) {
+            return Err(Error::internal("a page of the log is missing"));
+        }
+        if start >= range.end {
+            return Ok(None);
+        }
+        bytes.truncate((range.end - start).min(limit as u64) as usize);
+        Ok(Some((start, bytes)))
     }
 
-    pub fn log(&self, storage: &impl Storage, range: Range<u64>) -> Result<Rope> {
+    pub fn log(&self, storage: &impl Storage, mut range: Range<u64>) -> Result<Rope> {
         let mut log = Rope::default();
-        while range.start + (log.len() as u64) < range.end {
-            log.push(&self.piece(storage, range.start + log.len() as u64..range.end)?);
+        while let Some((start, piece)) = self.piece(storage, range.clone(), WHOLE_PAGE)? {
+            log.push(&piece);
+            range.start = start + piece.len() as u64;
         }
         Ok(log)
     }
 
-    /// Visits the entries in `range`, each with the offset at which it ends.
+    /// Visits the entries in `range`, each with the offsets of its line.
     pub fn entries(
         &self,
         storage: &impl Storage,
-        range: Range<u64>,
-        mut visit: impl FnMut(Entry, u64),
+        mut range: Range<u64>,
+        mut visit: impl FnMut(Entry, Range<u64>),
     ) -> Result<()> {
         let mut lines = Lines::default();
-        let mut read = range.start;
-        let mut end = range.start;
-        while read < range.end {
-            let piece = self.piece(storage, read..range.end)?;
-            read += piece.len() as u64;
+        while let Some((start, piece)) = self.piece(storage, range.clone(), WHOLE_PAGE)? {
+            range.start = start + piece.len() as u64;
             lines.feed(piece);
             while let Some((entry, length)) =
                 lines.next(|line| Ok((json::load(line)?, line.len())))?
             {
-                end += length as u64 + 1;
-                visit(entry, end);
+                let end = range.start - lines.unended() as u64;
+                visit(entry, end - length as u64 - 1..end);
             }
         }
         Ok(())
     }
 
     pub fn entry(&self, storage: &impl Storage, seq: Seq) -> Result<Entry> {
-        let outline = self.outline(storage)?;
-        let line = self.log(
-            storage,
-            outline.end_of(seq.saturating_sub(1))..outline.end_of(seq),
-        )?;
-        json::load(&line.into_vec())
+        let line = self.outline(storage)?.line_of(seq);
+        json::load(&self.log(storage, line)?.into_vec())
     }
 
     /// The task as of the entry that ends at this offset.
@@ -155,6 +179,51 @@ impl Store {
         Ok(head)
     }
 
+    /// Rewrites one stretch of the log, in one transaction.
+    pub fn prune(&self, storage: &impl Storage, pruning: &Pruning, now: Instant) -> Result<()> {
+        let missing = || Error::internal("a page of the log is missing");
+        let Range { start, end } = pruning.stretch;
+        // The pages at its two ends also hold what lies outside it.
+        let (first_page, _) = storage.page(start, 1)?.ok_or_else(missing)?;
+        let (_, last_page_from_last_byte) =
+            storage.page(end - 1, WHOLE_PAGE)?.ok_or_else(missing)?;
+        let (_, after) = last_page_from_last_byte.split_first().ok_or_else(missing)?;
+        let mut rewritten = self.log(storage, first_page..start)?;
+        for kept in &pruning.kept {
+            rewritten.append(match kept {
+                Kept::Lines(lines) => self.log(storage, lines.clone())?,
+                Kept::Placeholder(_, line) => line.clone(),
+            });
+        }
+        let mut pages = paged(&rewritten, first_page);
+        if !after.is_empty() {
+            pages.push((end, Cow::Borrowed(after)));
+        }
+
+        let mut outline = self.outline(storage)?;
+        self.outline.take();
+        let Loaded { head, tail } = self.loaded.take().ok_or_else(Error::task_not_found)?;
+        let newest_key = outline.spent_keys.last().copied();
+        Rc::make_mut(&mut outline).prune(pruning);
+        let has_spent_keys = outline.spent_keys.last().copied() != newest_key;
+        let head = head.after_pruning(pruning, now);
+        let head_row = head_row(&head, tail)?;
+        storage.write(&Write {
+            first: false,
+            head_row: &head_row,
+            pages,
+            erased: first_page..end,
+            spent_keys: has_spent_keys.then(|| outline.spent_keys.as_flattened()),
+            alarm: None,
+        })?;
+        self.loaded.replace(Some(Loaded {
+            head: Rc::new(head),
+            tail: head_row.tail,
+        }));
+        self.outline.replace(Some(outline));
+        Ok(())
+    }
+
     /// Frees memory now. An evicted object's is freed only at some later garbage collection.
     pub fn forget(&self) {
         self.loaded.take();
@@ -179,49 +248,51 @@ fn write(
         unpaged.append(lines);
     }
     let (pages, tail) = lay_out(&unpaged, head.bytes);
-    let record = Record {
-        format: FORMAT,
-        head,
-    };
-    let head_row = HeadRow {
-        record: json::save(&record)?.into_string(),
-        tail: tail.to_vec(),
+    let head_row = head_row(head, tail.to_vec())?;
+    let erased_bytes = match &before {
+        Some(before) if is_erased => before.head.bytes,
+        _ => 0,
     };
     storage.write(&Write {
         first: before.is_none(),
         head_row: &head_row,
         pages,
-        erase_pages: is_erased,
+        erased: 0..erased_bytes,
+        spent_keys: (erased_bytes > 0).then_some(&[]),
         alarm,
     })?;
     Ok(head_row.tail)
 }
 
 /// The pages, and the tail, for the end of a log that is `length` bytes long. It is all one or the other.
-fn lay_out(unpaged: &Rope, length: u64) -> (Vec<(u64, Cow<'_, [u8]>)>, &[u8]) {
+fn lay_out(unpaged: &Rope, length: u64) -> (Vec<Page<'_>>, &[u8]) {
     if let Some(tail) = unpaged.contiguous()
         && tail.len() <= MAX_TAIL_BYTES
     {
         return (Vec::new(), tail);
     }
+    (paged(unpaged, length - unpaged.len() as u64), &[])
+}
+
+fn paged(log: &Rope, mut start: u64) -> Vec<Page<'_>> {
     let mut pages = Vec::new();
-    let mut start = length - unpaged.len() as u64;
-    for page in unpaged.pieces() {
+    for page in log.pieces() {
         let end = start + page.len() as u64;
         pages.push((start, page));
         start = end;
     }
-    (pages, &[])
+    pages
 }
 
-/// What `range` covers of these bytes, which lie at `start` in the log.
-fn overlap(start: u64, bytes: &[u8], range: Range<u64>) -> Result<Vec<u8>> {
-    let from = (range.start - start) as usize;
-    let to = bytes.len().min((range.end - start) as usize);
-    match bytes.get(from..to) {
-        Some(piece) if !piece.is_empty() => Ok(piece.to_vec()),
-        _ => Err(Error::internal("the log has a gap")),
-    }
+fn head_row(head: &Head, tail: Vec<u8>) -> Result<HeadRow> {
+    let record = Record {
+        format: FORMAT,
+        head,
+    };
+    Ok(HeadRow {
+        record: json::save(&record)?.into_string(),
+        tail,
+    })
 }
 
 fn open(head_row: HeadRow) -> Result<Loaded> {

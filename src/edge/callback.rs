@@ -20,6 +20,7 @@ pub async fn serve(exchange: &Exchange, owner: &str, task: &str) -> Result<Respo
     if !callback.may_read_first() {
         callback.check_token().await?;
     }
+    exchange.charge_to(callback.address.owner);
     let Some(body) = exchange.body_up_to(MAX_TASK_BYTES as usize).await? else {
         // The agent cannot deliver its answer, so the task must not be left to wait for it.
         callback
@@ -109,7 +110,8 @@ impl<'a> Callback<'a> {
     }
 
     async fn deliver(&self, report: Report) -> Result<Summary> {
-        let key = match self.exchange.idempotency_key() {
+        let given = self.exchange.idempotency_key();
+        let key = match given {
             Some(key) => key,
             // A key of our own still makes a repeat of this call harmless.
             None => RetryKey(platform::random()?),
@@ -117,6 +119,7 @@ impl<'a> Callback<'a> {
         let call = TaskCall::Callback {
             token: self.token.clone(),
             key,
+            key_is_drawn: given.is_none(),
             report,
         };
         let delivery = self.exchange.env.call_task(self.address, &call);

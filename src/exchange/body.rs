@@ -4,11 +4,14 @@ use super::Exchange;
 use crate::error::{Error, Kind, Result, excerpt};
 use crate::http;
 use crate::model::Span;
-use crate::platform;
+use crate::platform::{self, Body};
+use crate::protocol::framing::Pieces;
 
 const MAX_BODY_BYTES: usize = 4 * 1024 * 1024;
 /// What anyone may have read, with no token.
 const MAX_SHORT_BODY_BYTES: usize = 8 * 1024;
+/// A body of no declared length is given room for this much, and then for its limit.
+const FIRST_ROOM_BYTES: usize = 80 * 1024;
 const LONGEST_PAUSE: Span = Span::seconds(20);
 const LONGEST_UPLOAD: Span = Span::minutes(5);
 
@@ -20,7 +23,7 @@ impl Exchange {
 
     /// The body of a caller who may be anyone.
     pub async fn short_body(&self) -> Result<Vec<u8>> {
-        if let Some(length) = self.declared_length()
+        if let Some(length) = self.request.declared_length()
             && length > MAX_SHORT_BODY_BYTES as u64
         {
             return Err(too_large(MAX_SHORT_BODY_BYTES));
@@ -30,12 +33,9 @@ impl Exchange {
 
     /// Whether the body is declared to be no longer than a [`Self::short_body`].
     pub fn has_short_body(&self) -> bool {
-        self.declared_length()
+        self.request
+            .declared_length()
             .is_some_and(|length| length <= MAX_SHORT_BODY_BYTES as u64)
-    }
-
-    fn declared_length(&self) -> Option<u64> {
-        self.header("content-length")?.parse().ok()
     }
 
     /// A body that is UTF-8 is taken as it is, whatever its headers say: many clients label it wrongly.
@@ -63,13 +63,47 @@ impl Exchange {
     /// The bytes as they came. `None` if there are more.
     pub async fn body_up_to(&self, limit: usize) -> Result<Option<Vec<u8>>> {
         let mut body = self.request.body().timed(LONGEST_PAUSE, LONGEST_UPLOAD);
-        match body.up_to(limit).await {
-            Ok(bytes) => Ok(bytes),
-            Err(_) if body.is_late() => Err(Kind::BodyTimeout.because(
-                "The request's body came too slowly: it may stall for 20 seconds, and take 5 minutes in all.",
-            )),
-            Err(_) => Err(Error::invalid("The request's body broke off.")),
+        let mut whole = Vec::new();
+        let mut room = MAX_SHORT_BODY_BYTES.min(limit);
+        if let Some(length) = self.request.declared_length()
+            && length > room as u64
+        {
+            if length > limit as u64 {
+                discard(body, limit).await;
+                return Ok(None);
+            }
+            room = length as usize;
+            if let Err(refusal) = self.make_room_for_body(room).await {
+                discard(body, limit).await;
+                return Err(refusal);
+            }
         }
+        while let Some(piece) = next_piece(&mut body).await? {
+            let length = whole.len() + piece.len();
+            if length > limit {
+                return Ok(None);
+            }
+            if length > room {
+                room = if length <= FIRST_ROOM_BYTES {
+                    FIRST_ROOM_BYTES
+                } else {
+                    limit
+                };
+                if let Err(refusal) = self.make_room_for_body(room).await {
+                    drop(whole);
+                    discard(body, limit).await;
+                    return Err(refusal);
+                }
+            }
+            if whole.is_empty() && body.has_ended() {
+                return Ok(Some(piece));
+            }
+            whole.reserve_exact(room - whole.len());
+            whole.extend_from_slice(&piece);
+        }
+        whole.shrink_to_fit();
+        self.fit_room_to_body(whole.len());
+        Ok(Some(whole))
     }
 
     fn refuse_compression(&self) -> Result<()> {
@@ -81,6 +115,25 @@ impl Exchange {
                 ))),
             _ => Ok(()),
         }
+    }
+}
+
+async fn next_piece(body: &mut Body) -> Result<Option<Vec<u8>>> {
+    match body.next().await {
+        Ok(piece) => Ok(piece),
+        Err(_) if body.is_late() => Err(Kind::BodyTimeout.because(
+            "The request's body came too slowly: it may stall for 20 seconds, and take 5 minutes in all.",
+        )),
+        Err(_) => Err(Error::invalid("The request's body broke off.")),
+    }
+}
+
+/// Most clients read no reply until they have sent their body, and would see only a broken connection.
+async fn discard(mut body: Body, mut limit: usize) {
+    while let Ok(Some(piece)) = body.next().await
+        && let Some(left) = limit.checked_sub(piece.len())
+    {
+        limit = left;
     }
 }
 

@@ -4,6 +4,7 @@ mod body;
 mod operator;
 mod port;
 mod replies;
+mod room;
 mod stream;
 
 pub use operator::Operator;
@@ -31,6 +32,7 @@ pub struct Exchange {
     subject: Cell<Subject>,
     url: String,
     request_id: OnceCell<String>,
+    claims: room::Claims,
 }
 
 /// What a request is about, for the log.
@@ -51,6 +53,7 @@ impl Exchange {
             context,
             subject: Cell::new(Subject::Unknown),
             request_id: OnceCell::new(),
+            claims: room::Claims::default(),
         })
     }
 
@@ -95,6 +98,7 @@ impl Exchange {
         agent: Option<&'a str>,
         arrived: Instant,
     ) -> Tasks<'a> {
+        self.charge_to(principal.caller.owner);
         Tasks {
             agents: settings.agents.clone(),
             port: Location::new(self.clone(), settings, principal.caller.owner),

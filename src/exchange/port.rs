@@ -7,6 +7,7 @@ use crate::model::{Clock, Digest, Instant, Owner, Span, TaskAddress};
 use crate::outbound::guard;
 use crate::platform::{self, Bindings, cache};
 use crate::protocol::{Failure, IndexCall, IndexReply, Objects, TaskCall, framing};
+use crate::room::{Claim, Room};
 use crate::service::{Copies, Port};
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -99,6 +100,22 @@ impl Port for Location {
             Some(copies) => work(&mut copies.borrow_mut()),
             None => COPIES.with_borrow_mut(work),
         }
+    }
+
+    fn room(&self) -> Rc<Room> {
+        platform::room()
+    }
+
+    fn hold_for_reply(&self, claim: Rc<Claim>) {
+        self.exchange.hold_for_reply(claim);
+    }
+
+    fn on_stored(&self) {
+        self.exchange.on_stored();
+    }
+
+    fn on_replayed(&self) {
+        self.exchange.release_body();
     }
 
     async fn cache_find(&self, task: TaskAddress) -> Option<Self::Reply> {

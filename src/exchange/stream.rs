@@ -10,12 +10,16 @@ use std::ops::ControlFlow;
 use std::rc::Rc;
 
 /// Events can be far longer than their lines of the log, so they are not left to pile up.
-const FLUSH_BYTES: usize = 256 * 1024;
+const FLUSH_BYTES: usize = 8 * 1024;
 
 /// Tells a task's news in one dialect.
 pub trait Narrator {
     /// Breaks if the dialect cannot tell any more of it.
     fn tell(&mut self, news: News, out: &mut Rope) -> ControlFlow<()>;
+    /// About how much of the news so far it keeps in memory.
+    fn kept_bytes(&self) -> usize {
+        0
+    }
     /// Says why the stream cannot go on.
     fn tell_failure(&self, error: &Error, out: &mut Rope);
 }
@@ -52,13 +56,13 @@ async fn relay(
     loop {
         let mut out = Rope::default();
         let next_step = tell_what_has_come(feed, narrator, &mut out)?;
-        if pipe.write(out).await.is_err() {
+        if pipe.write(feed.accounted(out)).await.is_err() {
             return Ok(());
         }
         match next_step {
             NextStep::Stop => return Ok(()),
             NextStep::TellMore => {}
-            NextStep::Receive => feed.receive().await?,
+            NextStep::Receive => feed.receive(narrator.kept_bytes()).await?,
         }
     }
 }

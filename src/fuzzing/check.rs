@@ -208,7 +208,7 @@ fn stream(mut narrator: impl Narrator, entries: &[Entry]) {
     let mut task = Task::default();
     task.fold(first.clone());
     let mut feed = vec![News::Opening(Box::new(service::Opening {
-        task,
+        copy: service::TaskCopy::of_task(task),
         written: HashSet::new(),
         is_last: false,
     }))];

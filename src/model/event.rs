@@ -1,4 +1,5 @@
-//! A task's log: one line of JSON for each change, never rewritten.
+//! A task's log: one line of JSON for each change. A line is never altered, but one that later
+//! lines have superseded may be dropped: see `task/pruning.rs`.
 //!
 //! The same bytes are stored, sent to the edge and cached. Polls fold them, and streams and
 //! webhooks are cursors into them, so all of these agree by construction.
@@ -29,6 +30,9 @@ pub struct Receipt {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wording: Option<ContentHash>,
     pub at: Instant,
+    /// The edge drew the key for its own retries, so the sender cannot repeat it.
+    #[serde(default, rename = "drawn", skip_serializing_if = "is_default")]
+    pub is_drawn: bool,
 }
 
 impl Receipt {
@@ -39,6 +43,7 @@ impl Receipt {
             content: ContentHash(key.0),
             wording: None,
             at,
+            is_drawn: false,
         }
     }
 
@@ -172,6 +177,8 @@ impl Lines {
     pub fn next<T>(&mut self, read: impl FnOnce(&[u8]) -> Result<T>) -> Result<Option<T>> {
         let (_, unread) = self.piece.split_at(self.taken);
         let Some(length) = memchr::memchr(b'\n', unread) else {
+            // A reader may now wait for long, and there may be thousands.
+            self.feed(Vec::new());
             return Ok(None);
         };
         let (end, _) = unread.split_at(length);

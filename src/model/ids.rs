@@ -170,7 +170,7 @@ impl Caller {
 }
 
 /// One state of one task.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Revision {
     pub nonce: Nonce,
     pub seq: Seq,

@@ -13,6 +13,7 @@ mod task;
 pub mod time;
 mod usage;
 mod webhook;
+mod weight;
 
 pub use ending::Ending;
 pub use event::{Chunk, Entry, Event, Lines, Opening, Receipt, Seq};
@@ -30,6 +31,7 @@ pub use task::Task;
 pub use time::{Clock, Instant, Span};
 pub use usage::{Blame, Tokens};
 pub use webhook::{Protocol, Webhook};
+pub use weight::MAX_TASK_WEIGHT;
 
 /// The most that is recorded for one task: messages, progress notes and output, replaced or not.
 pub const MAX_TASK_BYTES: u64 = 16 * 1024 * 1024;

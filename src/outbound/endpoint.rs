@@ -9,9 +9,11 @@ use crate::json::Rope;
 use crate::json::read::{self, Object, Raw};
 use crate::json::settings::setting_type;
 use crate::model::time::Seconds;
-use crate::model::{FailureCode, Fault, Span, Trace};
-use crate::platform::{self, Bindings, Env, Fetcher, Payload, Url};
+use crate::model::{FailureCode, Fault, Span};
+use crate::platform::{self, Bindings, Env, Fetcher, Url};
 use crate::protocol::Unreachable;
+use crate::room::Purpose;
+use crate::task::Head;
 use serde::Deserialize;
 
 /// A service binding ignores the host, but a request needs one.
@@ -50,9 +52,8 @@ pub struct Endpoint {
 pub struct Call<'a> {
     pub url: Url,
     pub headers: Vec<(&'a str, &'a str)>,
-    /// JSON to post. With none, the call is a `GET`.
-    pub body: Option<Rope>,
-    pub trace: Option<&'a Trace>,
+    /// The task that it is made for.
+    pub task: Option<&'a Head>,
     /// Whether to follow a 302 or 303 too. A handler that sends one may have done the work, or may be
     /// leading to a page to sign in on, so it is safe only where such a page cannot pass for an answer.
     pub follows_found: bool,
@@ -63,8 +64,7 @@ impl Call<'_> {
         Self {
             url,
             headers: Vec::new(),
-            body: None,
-            trace: None,
+            task: None,
             follows_found: true,
         }
     }
@@ -119,44 +119,70 @@ impl Endpoint {
         self.service.is_some()
     }
 
-    /// Follows redirects within the origin. Dropping the reply aborts the call.
-    pub async fn send(&self, call: Call<'_>) -> Result<AgentReply<'_>, Fault> {
-        let Call {
-            mut url,
-            mut headers,
-            body,
-            trace,
-            follows_found,
-        } = call;
-        if self.is_service() || self.trusted.contains(&url.origin()) {
-            headers.extend(
-                self.credentials
-                    .iter()
-                    .map(|header| (header.name.as_str(), header.value.as_str())),
-            );
-        }
-        if let Some(traceparent) = trace.and_then(|trace| trace.traceparent.as_deref()) {
-            headers.push(("traceparent", traceparent));
-        }
-        if body.is_some() {
-            headers.push(("content-type", http::JSON));
-        }
-        let payload = body.map(Payload::from);
-        let via = self.service.clone().unwrap_or_else(Fetcher::internet);
+    /// Posts this JSON, or with none makes a `GET`. It follows redirects within the origin. Dropping
+    /// the reply aborts the call.
+    pub async fn send(&self, call: Call<'_>, body: Option<Rope>) -> Result<AgentReply<'_>, Fault> {
+        self.send_made(call, async || Ok(body.clone())).await
+    }
+
+    /// The same, with a body that is not kept while the agent works. A redirect has it made again.
+    pub async fn send_made(
+        &self,
+        mut call: Call<'_>,
+        mut make_body: impl AsyncFnMut() -> Result<Option<Rope>, Fault>,
+    ) -> Result<AgentReply<'_>, Fault> {
         for _ in 0..=MAX_REDIRECTS {
-            let sent = self
-                .patiently(via.send(&url.to_string(), &headers, payload.as_ref()))
-                .await?;
-            let response = sent.map_err(|trouble| self.no_reply(&trouble))?;
-            match redirect(&url, &response, follows_found) {
-                Some(next) => url = next,
-                None => return Ok(AgentReply::new(self, &url, response)),
+            if let Some(reply) = self.hop(&mut call, make_body().await?).await? {
+                return Ok(reply);
             }
         }
         Err(Fault::lasting(
             FailureCode::AgentError,
             format!("The agent redirected more than {MAX_REDIRECTS} times."),
         ))
+    }
+
+    /// `None` after a redirect, whose URL the call then has.
+    async fn hop(
+        &self,
+        call: &mut Call<'_>,
+        body: Option<Rope>,
+    ) -> Result<Option<AgentReply<'_>>, Fault> {
+        let mut headers = call.headers.clone();
+        if self.is_service() || self.trusted.contains(&call.url.origin()) {
+            headers.extend(
+                self.credentials
+                    .iter()
+                    .map(|header| (header.name.as_str(), header.value.as_str())),
+            );
+        }
+        if let Some(traceparent) = call
+            .task
+            .and_then(|task| task.turn.trace.traceparent.as_deref())
+        {
+            headers.push(("traceparent", traceparent));
+        }
+        if body.is_some() {
+            headers.push(("content-type", http::JSON));
+        }
+        let via = self.service.clone().unwrap_or_else(Fetcher::internet);
+        let sent = self
+            .patiently(via.send(&call.url.to_string(), &headers, body))
+            .await?;
+        let response = sent.map_err(|trouble| self.no_reply(&trouble))?;
+        if let Some(next) = redirect(&call.url, &response, call.follows_found) {
+            call.url = next;
+            return Ok(None);
+        }
+        let purpose = call
+            .task
+            .map_or(Purpose::Intake, |task| Purpose::Work(task.address()));
+        Ok(Some(AgentReply::new(
+            self,
+            &call.url,
+            response,
+            platform::room().claim(purpose),
+        )))
     }
 
     /// The runtime has the same words for a connection that was refused and for one that was dropped.

@@ -16,6 +16,8 @@ const MAX_STRAY_BYTES: usize = 1024;
 pub struct Events<'a> {
     reply: AgentReply<'a>,
     decoder: Decoder,
+    /// What the reader keeps of the events so far.
+    pub kept_bytes: usize,
 }
 
 /// One event that has a name or data.
@@ -45,7 +47,11 @@ impl<'a> Events<'a> {
             content_type: reply.content_type.clone(),
             ..Decoder::new(is_json_lines)
         };
-        Self { reply, decoder }
+        Self {
+            reply,
+            decoder,
+            kept_bytes: 0,
+        }
     }
 
     pub async fn next(&mut self) -> Result<Option<Sent>, Fault> {
@@ -60,6 +66,8 @@ impl<'a> Events<'a> {
             if event.is_some() || self.decoder.has_ended {
                 return Ok(event);
             }
+            let in_hand = self.decoder.lines.unended() + self.decoder.data.len();
+            self.reply.make_room(self.kept_bytes + in_hand).await;
             match self.reply.next().await? {
                 Some(piece) => self.decoder.feed(piece),
                 None => self.decoder.end(),

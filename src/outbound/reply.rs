@@ -4,12 +4,15 @@ use super::{Endpoint, Events, Reason, reason};
 use crate::http;
 use crate::json::Rope;
 use crate::model::{FailureCode, Fault, MAX_TASK_BYTES, Span};
-use crate::platform::{self, Body, Response, Url};
+use crate::platform::{self, Body, Response, Runtime, Url};
 use crate::protocol::framing::Pieces;
+use crate::room::{Claim, UNCOUNTED_BYTES};
 use std::borrow::Cow;
 
 pub(super) const MAX_REPLY_BYTES: usize = MAX_TASK_BYTES as usize;
 const MAX_ERROR_BYTES: usize = 64 * 1024;
+/// A reply that needs room at all takes this much at once, and so none of that for small polls.
+const LEAST_ROOM: usize = 512 * 1024;
 const ERROR_PATIENCE: Span = Span::seconds(5);
 
 const IP_ADDRESS: &str = "The agent's url is an IP address, which a Worker on Cloudflare cannot fetch (error 1003). \
@@ -26,10 +29,11 @@ pub struct AgentReply<'a> {
     body: Body,
     /// A piece of the body that was looked at, and is still to be read.
     peeked: Option<Vec<u8>>,
+    room: Claim,
 }
 
 impl<'a> AgentReply<'a> {
-    pub(super) fn new(endpoint: &'a Endpoint, url: &Url, response: Response) -> Self {
+    pub(super) fn new(endpoint: &'a Endpoint, url: &Url, response: Response, room: Claim) -> Self {
         Self {
             endpoint,
             status: response.status(),
@@ -41,6 +45,7 @@ impl<'a> AgentReply<'a> {
             is_from_ip_address: url.is_ip_address(),
             body: response.body(),
             peeked: None,
+            room,
         }
     }
 
@@ -91,6 +96,16 @@ impl<'a> AgentReply<'a> {
         }
     }
 
+    /// Reads no further until there is room for this much of the reply. The agent waits meanwhile.
+    pub(super) async fn make_room(&self, bytes: usize) {
+        let rounded = if bytes <= 2 * UNCOUNTED_BYTES {
+            0
+        } else {
+            bytes.next_multiple_of(LEAST_ROOM)
+        };
+        self.room.wait(rounded, &Runtime).await;
+    }
+
     pub(super) async fn next(&mut self) -> Result<Option<Vec<u8>>, Fault> {
         if let Some(piece) = self.peeked.take() {
             return Ok(Some(piece));
@@ -124,6 +139,7 @@ impl<'a> AgentReply<'a> {
             if whole.len() > limit {
                 return Err(Fault::too_large());
             }
+            self.make_room(whole.len()).await;
         }
         Ok(whole.into_vec())
     }

@@ -2,7 +2,6 @@
 
 use super::fetch::Abort;
 use super::js;
-use crate::json::Rope;
 use crate::model::{Instant, Span};
 use crate::protocol::Unreachable;
 use crate::protocol::framing::Pieces;
@@ -64,26 +63,33 @@ impl Body {
         self.is_late
     }
 
-    /// All of it, or `None` as soon as it is longer than `limit`.
-    pub async fn up_to(&mut self, limit: usize) -> Result<Option<Vec<u8>>, Unreachable> {
-        let mut whole = Rope::default();
-        while let Some(piece) = self.next().await? {
-            if whole.len() + piece.len() > limit {
-                return Ok(None);
-            }
-            if whole.len() == 0 && matches!(self.source, Source::Ended) {
-                return Ok(Some(piece));
-            }
-            whole.push(&piece);
-        }
-        Ok(Some(whole.into_vec()))
+    pub fn has_ended(&self) -> bool {
+        matches!(self.source, Source::Ended)
     }
 
-    /// For a body that this Worker wrote.
-    pub async fn all(&mut self) -> Result<Vec<u8>, Unreachable> {
-        self.up_to(usize::MAX)
-            .await?
-            .ok_or_else(Unreachable::broken_off)
+    /// All of it, or `None` as soon as it is longer than `limit`.
+    pub async fn up_to(&mut self, limit: usize) -> Result<Option<Vec<u8>>, Unreachable> {
+        let mut whole = Vec::new();
+        while let Some(piece) = self.next().await? {
+            whole.extend_from_slice(&piece);
+            if whole.len() > limit {
+                return Ok(None);
+            }
+        }
+        Ok(Some(whole))
+    }
+
+    /// For a body that this Worker wrote, and whose length it knows or knows to be small.
+    pub async fn all(&mut self, length: usize) -> Result<Vec<u8>, Unreachable> {
+        let mut whole = Vec::new();
+        while let Some(piece) = self.next().await? {
+            if whole.is_empty() && self.has_ended() {
+                return Ok(piece);
+            }
+            whole.reserve_exact(length.saturating_sub(whole.len()));
+            whole.extend_from_slice(&piece);
+        }
+        Ok(whole)
     }
 
     async fn arrival(&mut self, read: js::Thrown<Promise>) -> Result<JsValue, Unreachable> {

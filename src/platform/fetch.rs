@@ -1,25 +1,20 @@
 //! Requests to the internet, to a service binding or to an object.
 
-use super::{Response, js};
+use super::pipe::WHOLE_BODY_BYTES;
+use super::{Pipe, Response, js};
 use crate::json::Rope;
 use crate::protocol::Unreachable;
 use crate::protocol::framing::{CALL_HEADER, FramedCall};
+use futures_util::FutureExt;
+use futures_util::future::{AbortHandle, abortable};
 use wasm_bindgen::{JsCast, JsValue};
 use worker::AbortController;
+use worker::wasm_bindgen_futures::spawn_local;
 
 const USER_AGENT: &str = concat!("a2a-edge/", env!("CARGO_PKG_VERSION"));
 
 #[derive(Clone)]
 pub struct Fetcher(pub(super) js::Fetcher);
-
-/// A request's body, once it has left the wasm. It can be sent more than once.
-pub struct Payload(JsValue);
-
-impl From<Rope> for Payload {
-    fn from(body: Rope) -> Self {
-        Self(js::bytes(body).into())
-    }
-}
 
 impl From<JsValue> for Unreachable {
     fn from(thrown: JsValue) -> Self {
@@ -32,8 +27,38 @@ impl From<JsValue> for Unreachable {
     }
 }
 
-/// Aborts a request when dropped.
-pub(super) type Abort = scopeguard::ScopeGuard<AbortController, fn(AbortController)>;
+/// Aborts a request when dropped, and lets go of what is left of its body.
+#[derive(Default)]
+pub(super) struct Abort {
+    fetch: Option<AbortController>,
+    upload: Option<AbortHandle>,
+}
+
+impl Drop for Abort {
+    fn drop(&mut self) {
+        if let Some(upload) = &self.upload {
+            upload.abort();
+        }
+        if let Some(fetch) = self.fetch.take() {
+            fetch.abort();
+        }
+    }
+}
+
+impl Abort {
+    /// A long body goes in pieces, and is freed once it has gone. The runtime would keep a whole one
+    /// until the response has ended.
+    fn post(&mut self, body: Rope, options: &js::Options) {
+        if body.len() <= WHOLE_BODY_BYTES {
+            return options.post(&js::bytes(body));
+        }
+        let (pipe, stream) = Pipe::open(Some(body.len() as u64));
+        options.post(&stream);
+        let (upload, handle) = abortable(pipe.with_no_time_limit().send(body));
+        self.upload = Some(handle);
+        spawn_local(upload.map(drop));
+    }
+}
 
 impl Fetcher {
     pub fn internet() -> Self {
@@ -46,9 +71,9 @@ impl Fetcher {
         &self,
         url: &str,
         headers: &[(&str, &str)],
-        body: Option<&Payload>,
+        body: Option<Rope>,
     ) -> Result<Response, Unreachable> {
-        let abort: Abort = scopeguard::guard(AbortController::default(), AbortController::abort);
+        let mut abort = Abort::default();
         let all = js::Headers::new();
         for (name, value) in headers {
             all.append(&(*name).into(), value)?;
@@ -59,10 +84,10 @@ impl Fetcher {
         let options = js::Options::new();
         options.set_headers(&all);
         if let Some(body) = body {
-            options.post(&body.0);
+            abort.post(body, &options);
         }
         js::constant("manual", |manual| options.set_redirect(manual));
-        options.set_signal(&abort.signal());
+        options.set_signal(&abort.fetch.insert(AbortController::default()).signal());
         let response = js::settled(self.0.fetch(&url.into(), &options)).await?;
         Ok(Response::new(response, Some(abort)))
     }
@@ -70,13 +95,14 @@ impl Fetcher {
     /// A request to one of this Worker's own objects.
     pub(super) async fn call(&self, call: FramedCall) -> Result<Response, Unreachable> {
         let options = js::Options::new();
+        let mut abort = Abort::default();
         match call {
             FramedCall::InHeader(json) => {
                 let headers = js::Headers::new();
                 js::constant(CALL_HEADER, |name| headers.append(name, &json))?;
                 options.set_headers(&headers);
             }
-            FramedCall::InBody(json) => options.post(&js::bytes(json)),
+            FramedCall::InBody(json) => abort.post(json, &options),
         }
         let sent = js::constant("http://object/", |url| self.0.fetch(url, &options));
         drop(options);

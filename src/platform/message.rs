@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use wasm_bindgen::{JsCast, JsValue};
 
 /// Up to this length, a body whose length is declared is read in one step.
-const SMALL_BODY_BYTES: u64 = 256 * 1024;
+const SMALL_BODY_BYTES: u64 = 80 * 1024;
 
 pub struct Request {
     raw: js::Message,
@@ -39,10 +39,11 @@ impl Request {
 
     /// Whether the body is declared to be short.
     pub fn is_small(&self) -> bool {
-        is_small(
-            self.header("content-length")
-                .and_then(|length| length.parse().ok()),
-        )
+        is_small(self.declared_length())
+    }
+
+    pub fn declared_length(&self) -> Option<u64> {
+        self.header("content-length")?.parse().ok()
     }
 
     pub fn body(&self) -> Body {
@@ -54,11 +55,13 @@ impl Request {
     pub async fn call<T: DeserializeOwned>(&self) -> Result<T> {
         let bytes = match self.header(CALL_HEADER) {
             Some(call) => call.into_bytes(),
-            None => self
-                .body()
-                .all()
-                .await
-                .map_err(|trouble| Kind::Unavailable.because(trouble.cause))?,
+            None => {
+                let length = self.declared_length();
+                let mut body = Body::new(self.raw.clone(), is_small(length), None);
+                body.all(length.unwrap_or(0) as usize)
+                    .await
+                    .map_err(|trouble| Kind::Unavailable.because(trouble.cause))?
+            }
         };
         json::load(&bytes).map_err(|error| Kind::Unavailable.because(error.message))
     }

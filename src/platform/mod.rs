@@ -18,7 +18,7 @@ mod wait;
 pub use bindings::Bindings;
 pub use body::Body;
 pub use context::Context;
-pub use fetch::{Fetcher, Payload};
+pub use fetch::Fetcher;
 pub use js::console_file;
 pub use message::{Request, Response};
 pub use objects::{DIRECTORY_TIMEOUT, ask_directory, ask_queue, has_directory};
@@ -26,13 +26,15 @@ pub use outgoing::Outgoing;
 pub use pipe::Pipe;
 pub use sql::{Database, Value};
 pub use url::Url;
-pub use wait::{sleep, within};
+pub use wait::{Runtime, sleep, within};
 pub use worker::Env;
 
 use crate::error::{Error, Result};
 use crate::json::Out;
 use crate::model::{Digest, Instant};
+use crate::room::Room;
 use futures_util::FutureExt;
+use std::rc::Rc;
 use wasm_bindgen::JsValue;
 use wasm_bindgen::prelude::wasm_bindgen;
 use worker::js_sys::{self, Date, Promise};
@@ -55,6 +57,12 @@ pub fn run(handler: impl Future<Output = Result<JsValue>> + 'static) -> JsValue 
 #[wasm_bindgen(js_name = reportTraps)]
 pub fn report_traps() {
     wasm_bindgen::handler::set_on_abort(js::on_trap);
+}
+
+/// This isolate's memory.
+pub fn room() -> Rc<Room> {
+    thread_local!(static ROOM: Rc<Room> = Room::new(now));
+    ROOM.with(Rc::clone)
 }
 
 /// In production this advances only after I/O.

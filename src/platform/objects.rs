@@ -76,6 +76,6 @@ async fn try_plainly<T: DeserializeOwned>(
         .call(FramedCall::InBody(json::save(call)?))
         .await?;
     // A length that is known to be small has the body read in one step.
-    let reply = response.into_body(Some(0)).all().await?;
+    let reply = response.into_body(Some(0)).all(0).await?;
     Ok(json::load(&reply)?)
 }

@@ -52,6 +52,10 @@ impl Outgoing {
         )
     }
 
+    pub fn body(&self) -> &Rope {
+        &self.response.body
+    }
+
     pub fn map(self, change: impl FnOnce(Response) -> Response) -> Self {
         Self {
             response: change(self.response),
@@ -121,11 +125,7 @@ fn body(bytes: Rope, context: &Context) -> JsValue {
         return js::bytes(bytes).into();
     }
     // Handing it over piece by piece means that it is never in memory twice.
-    let (mut pipe, body) = Pipe::open(Some(bytes.len() as u64));
-    context.spawn(async move {
-        if pipe.write(bytes).await.is_ok() {
-            pipe.close();
-        }
-    });
+    let (pipe, body) = Pipe::open(Some(bytes.len() as u64));
+    context.spawn(pipe.send(bytes));
     body
 }

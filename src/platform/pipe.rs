@@ -1,4 +1,4 @@
-//! A response body that is written after the response has been returned.
+//! A body that is written after its response or request has been handed to the runtime.
 
 use super::js;
 use crate::json::Rope;
@@ -21,7 +21,10 @@ thread_local!(static WRITING: Cell<usize> = const { Cell::new(0) });
 
 /// Nothing queues up in it: a write returns once the reader has taken it. Dropping it unclosed
 /// breaks the body off, so the reader never takes a part for the whole.
-pub struct Pipe(Option<js::Writer>);
+pub struct Pipe {
+    writer: Option<js::Writer>,
+    patience: Span,
+}
 
 /// The reader has gone or stalled, and the body has been broken off.
 pub struct Gone;
@@ -35,7 +38,24 @@ impl Pipe {
         };
         let writer = stream.writable().writer();
         js::guard_writer(&writer);
-        (Self(Some(writer)), stream.readable())
+        let pipe = Self {
+            writer: Some(writer),
+            patience: PATIENCE,
+        };
+        (pipe, stream.readable())
+    }
+
+    /// For a reader whose time is limited in another way.
+    pub(super) fn with_no_time_limit(mut self) -> Self {
+        self.patience = Span::minutes(15);
+        self
+    }
+
+    /// Writes the whole of the body.
+    pub(super) async fn send(mut self, body: Rope) {
+        if self.write(body).await.is_ok() {
+            self.close();
+        }
     }
 
     pub async fn write(&mut self, rope: Rope) -> Result<(), Gone> {
@@ -66,11 +86,11 @@ impl Pipe {
     }
 
     async fn hand_over(&mut self, bytes: Vec<u8>) -> Result<(), Gone> {
-        let writer = self.0.as_ref().ok_or(Gone)?;
+        let writer = self.writer.as_ref().ok_or(Gone)?;
         let taken = writer.write(&Uint8Array::from(bytes.as_slice()));
         drop(bytes);
         if !matches!(
-            super::within(PATIENCE, js::settled(taken)).await,
+            super::within(self.patience, js::settled(taken)).await,
             Some(Ok(_))
         ) {
             self.break_off();
@@ -80,13 +100,13 @@ impl Pipe {
     }
 
     pub fn close(mut self) {
-        if let Some(writer) = self.0.take() {
+        if let Some(writer) = self.writer.take() {
             js::ignore(writer.close());
         }
     }
 
     fn break_off(&mut self) {
-        if let Some(writer) = self.0.take() {
+        if let Some(writer) = self.writer.take() {
             js::ignore(writer.abort("the body was broken off"));
         }
     }

@@ -2,7 +2,7 @@
 //! for a handler that is first polled outside the executor.
 
 use super::js;
-use crate::model::Span;
+use crate::model::{Clock, Instant, Span};
 use futures_util::future::{Either, select};
 use scopeguard::defer;
 use std::cell::Cell;
@@ -37,6 +37,19 @@ pub async fn sleep(span: Span) {
         }
     }
     called(|wake| timer.set(js::set_timeout(wake, millis).ok())).await;
+}
+
+/// The runtime's clock.
+pub struct Runtime;
+
+impl Clock for Runtime {
+    fn now(&self) -> Instant {
+        super::now()
+    }
+
+    async fn sleep(&self, span: Span) {
+        sleep(span).await;
+    }
 }
 
 /// `None` if `work` takes longer than `span`.

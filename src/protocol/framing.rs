@@ -26,7 +26,16 @@ const FINAL_HEADER: &str = "x-final-for";
 const UNTIL_HEADER: &str = "x-good-until";
 const MAX_HEADER_BYTES: usize = 1024;
 
+/// The runtime buffers what the cache has not taken yet, so a larger task is not put there.
+pub const MAX_CACHED_WEIGHT: usize = 2 * 1024 * 1024;
+const LONG_LINE_BYTES: u64 = 8 * 1024;
+
 pub const HEARTBEAT: &[u8] = b"\n";
+
+/// What precedes a line of this length in a stream, if it is long, so that its reader can find room first.
+pub fn warning(length: u64) -> Option<Vec<u8>> {
+    (length > LONG_LINE_BYTES).then(|| format!("#{length}\n").into_bytes())
+}
 
 pub enum FramedCall {
     InHeader(String),
@@ -68,7 +77,10 @@ fn with_body(reply: &TaskReply, body: Rope) -> Response {
     let response = Response::new(200, "", body);
     match reply {
         TaskReply::Task(summary)
-            if summary.state.has_ended() && summary.log > 0 && summary.log_start == 0 =>
+            if summary.state.has_ended()
+                && summary.log > 0
+                && summary.log_start == 0
+                && summary.weight <= MAX_CACHED_WEIGHT =>
         {
             response.header(FINAL_HEADER, summary.good_for.as_millis().to_string())
         }
@@ -122,6 +134,8 @@ pub struct ReplyReader<B> {
 
 pub enum Line {
     Heartbeat,
+    /// The next line has this many bytes.
+    Warning(usize),
     /// With the number of bytes that it takes in the log.
     Entry(Box<Entry>, u64),
 }
@@ -181,6 +195,7 @@ impl<B: Pieces> ReplyReader<B> {
     pub fn line(&mut self) -> Result<Option<Line>> {
         self.lines.next(|line| match line {
             [] => Ok(Line::Heartbeat),
+            [b'#', length @ ..] => Ok(Line::Warning(json::load(length)?)),
             _ => Ok(Line::Entry(json::load(line)?, line.len() as u64 + 1)),
         })
     }
@@ -194,6 +209,28 @@ impl<B: Pieces> ReplyReader<B> {
         match self.reply().await? {
             TaskReply::Task(summary) => Ok(summary),
             _ => Err(Error::internal("the object's reply does not fit the call").into()),
+        }
+    }
+
+    /// The entries that this summary announces, which must be few.
+    pub async fn entries(mut self, summary: &Summary) -> Result<Vec<Entry>, Failure> {
+        let mut entries: Vec<Entry> = Vec::new();
+        while entries
+            .last()
+            .is_none_or(|last| last.seq < summary.revision.seq)
+        {
+            entries.push(self.entry().await?);
+        }
+        Ok(entries)
+    }
+
+    async fn entry(&mut self) -> Result<Entry, Failure> {
+        loop {
+            match self.line()? {
+                Some(Line::Entry(entry, _)) => return Ok(*entry),
+                Some(Line::Heartbeat | Line::Warning(_)) => {}
+                None => self.receive().await?,
+            }
         }
     }
 
@@ -214,11 +251,7 @@ impl<B: Pieces> ReplyReader<B> {
             _ => Task::of_agent(&summary.agent),
         };
         while task.seq < summary.revision.seq {
-            match self.line()? {
-                Some(Line::Entry(entry, _)) => task.fold(*entry),
-                Some(Line::Heartbeat) => {}
-                None => self.receive().await?,
-            }
+            task.fold(self.entry().await?);
         }
         Ok(Snapshot {
             summary,

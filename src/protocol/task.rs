@@ -2,7 +2,7 @@
 
 use crate::error::Error;
 use crate::model::{
-    Caller, CallerKey, ContextKey, Instant, Nonce, Report, RetryKey, Revision, Span, Standing,
+    Caller, CallerKey, ContextKey, Instant, Nonce, Report, RetryKey, Revision, Seq, Span, Standing,
     State, TaskId, Ticket, Webhook, Wishes, is_default,
 };
 use crate::task::{Head, NewTask, Submission};
@@ -30,14 +30,21 @@ pub enum TaskCall {
         action: Action,
         then: Read,
     },
-    /// The log from this offset on, as it grows. A blank line is a heartbeat.
+    /// The log as it grows. A blank line is a heartbeat.
     Watch {
         nonce: Nonce,
+        /// How many bytes of it the edge has had. The release before `after` goes by this, during a deploy.
         from: u64,
+        /// The last entry that the edge has had. With this, each long line comes after a warning.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        after: Option<Seq>,
     },
     Callback {
         token: String,
         key: RetryKey,
+        /// The agent gave no key, so the edge drew this one.
+        #[serde(default, skip_serializing_if = "is_default")]
+        key_is_drawn: bool,
         report: Report,
     },
     /// A queue says where a ticket stands. A task that has no such ticket is "not found".
@@ -123,8 +130,8 @@ pub enum Log {
     #[default]
     Never,
     Always,
+    /// The release before bookmarks asks in these two ways, during a deploy.
     AtRest,
-    /// The edge has this revision already. The release before bookmarks asks so, during a deploy.
     Unless(Revision),
     /// If it is no longer than this.
     UpTo(u64),
@@ -156,7 +163,7 @@ pub enum TaskReply {
     Refused(Error),
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Summary {
     pub id: TaskId,
     pub revision: Revision,
@@ -165,7 +172,10 @@ pub struct Summary {
     pub context: ContextKey,
     pub state: State,
     pub created_at: Instant,
-    /// How many bytes of log follow.
+    /// About how much memory the task takes once its log has been read.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub weight: usize,
+    /// How much of the log follows, with any gaps in it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub log: u64,
     /// The offset at which they start.
@@ -213,6 +223,7 @@ impl Summary {
             context: head.context,
             state: head.state,
             created_at: head.created_at,
+            weight: head.weight(),
             log: 0,
             log_start: 0,
             good_for: Span::ZERO,

@@ -3,6 +3,9 @@
 //! A copy answers only while its object has promised that the task stays as it is: for minutes
 //! once it has ended, and under a short lease while it runs. `driver/leases.rs` has the argument.
 //! This is plain data, with time as an argument.
+//!
+//! Small copies are kept here. A larger one has a claim in the isolate's room, and is found here only
+//! for as long as a reader or that room keeps it.
 
 use super::TaskCopy;
 use crate::model::time::SECOND;
@@ -10,10 +13,11 @@ use crate::model::{Instant, Revision, Span, TaskAddress};
 use crate::protocol::MAX_LEASE;
 use hashlink::LinkedHashMap;
 use std::collections::HashMap;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
-const BUDGET_BYTES: usize = 16 * 1024 * 1024;
-const MAX_COPY_BYTES: usize = BUDGET_BYTES / 4 * 3;
+const BUDGET_BYTES: usize = 8 * 1024 * 1024;
+/// What a slot and its copy take besides the task's content.
+const OVERHEAD_BYTES: usize = 1024;
 /// More polls than this in a second make a task hot.
 const HOT_POLLS: u32 = 10;
 const LEASE: Span = Span::millis(250);
@@ -59,6 +63,13 @@ pub enum Advice {
     },
 }
 
+impl Advice {
+    const ASK_AFRESH: Self = Self::Ask {
+        known: None,
+        lease: Span::ZERO,
+    };
+}
+
 /// The least recently used go first.
 #[derive(Default)]
 pub struct Copies {
@@ -72,10 +83,7 @@ impl Copies {
     /// Counts a poll, and says how to answer it.
     pub fn on_poll(&mut self, task: TaskAddress, now: Instant) -> Advice {
         let Some(slot) = self.slots.to_back(&task) else {
-            return Advice::Ask {
-                known: None,
-                lease: Span::ZERO,
-            };
+            return Advice::ASK_AFRESH;
         };
         slot.heat.count(now);
         slot.advise(now)
@@ -85,58 +93,75 @@ impl Copies {
     pub fn advise(&mut self, task: TaskAddress, now: Instant) -> Advice {
         match self.slots.get_mut(&task) {
             Some(slot) => slot.advise(now),
-            None => Advice::Ask {
-                known: None,
-                lease: Span::ZERO,
-            },
+            None => Advice::ASK_AFRESH,
         }
     }
 
     /// A copy that may still be answered from, without counting as a poll.
     pub fn peek(&self, task: TaskAddress, now: Instant) -> Option<Rc<TaskCopy>> {
         let slot = self.slots.get(&task)?;
-        if slot.good_until <= now {
-            return None;
-        }
-        Some(slot.copy.clone())
+        let copy = slot.copy.upgrade()?;
+        slot.is_good(&copy, now).then_some(copy)
     }
 
     /// Any copy will do that is not older than `wanted`, which its object has just shown this poll.
+    pub fn at_least(&self, task: TaskAddress, wanted: Revision) -> Option<Rc<TaskCopy>> {
+        let copy = self.known(task)?;
+        (!is_newer(wanted, copy.summary.revision)).then_some(copy)
+    }
+
+    fn known(&self, task: TaskAddress) -> Option<Rc<TaskCopy>> {
+        self.slots.get(&task)?.copy.upgrade()
+    }
+
     /// After [`Share::Read`], call [`Self::end_reading`].
     pub fn share(&mut self, task: TaskAddress, wanted: Revision, now: Instant) -> Share {
-        let known = self.slots.get(&task).map(|slot| slot.copy.clone());
-        if let Some(copy) = &known
-            && copy.summary.revision.nonce == wanted.nonce
-            && copy.summary.revision.seq >= wanted.seq
-        {
-            return Share::Have(copy.clone());
+        if let Some(copy) = self.at_least(task, wanted) {
+            return Share::Have(copy);
         }
         if self.readings.get(&task).is_some_and(|until| now < *until) {
             return Share::Wait;
         }
         self.readings.insert(task, now + LONGEST_READING);
-        Share::Read { known }
+        Share::Read {
+            known: self.known(task),
+        }
     }
 
     pub fn end_reading(&mut self, task: TaskAddress) {
         self.readings.remove(&task);
     }
 
-    pub fn keep(&mut self, task: TaskAddress, copy: Rc<TaskCopy>, promise: Promise, now: Instant) {
-        let mut slot = match self.take(task) {
-            Some(slot) => slot,
-            None => Slot::new(copy.clone(), now),
-        };
-        slot.update(copy, promise);
-        if slot.bytes > MAX_COPY_BYTES {
-            return;
+    /// Returns whether it is newer than any copy that was here.
+    pub fn keep(
+        &mut self,
+        task: TaskAddress,
+        copy: &Rc<TaskCopy>,
+        promise: Promise,
+        now: Instant,
+    ) -> bool {
+        let revision = copy.summary.revision;
+        let is_newest = self.at_least(task, revision).is_none();
+        let mut slot = self.take(task).unwrap_or_else(|| Slot::new(revision, now));
+        slot.on_promise(revision, promise);
+        if is_newest {
+            slot.copy = Rc::downgrade(copy);
+            slot.small = copy.room.is_none().then(|| copy.clone());
         }
-        self.bytes += slot.bytes;
+        self.bytes += slot.bytes();
         self.slots.insert(task, slot);
         while self.bytes > BUDGET_BYTES
             && let Some((_, oldest)) = self.slots.pop_front()
         {
-            self.bytes -= oldest.bytes;
+            self.bytes -= oldest.bytes();
+        }
+        is_newest
+    }
+
+    /// For a promise that came with no copy.
+    pub fn on_promise(&mut self, task: TaskAddress, revision: Revision, promise: Promise) {
+        if let Some(slot) = self.slots.get_mut(&task) {
+            slot.on_promise(revision, promise);
         }
     }
 
@@ -146,14 +171,21 @@ impl Copies {
 
     fn take(&mut self, task: TaskAddress) -> Option<Slot> {
         let slot = self.slots.remove(&task)?;
-        self.bytes -= slot.bytes;
+        self.bytes -= slot.bytes();
         Some(slot)
     }
 }
 
+/// Replies can overtake each other. Another life of the same id is taken to be the later one.
+fn is_newer(one: Revision, other: Revision) -> bool {
+    one.nonce != other.nonce || one.seq > other.seq
+}
+
 struct Slot {
-    copy: Rc<TaskCopy>,
-    bytes: usize,
+    copy: Weak<TaskCopy>,
+    small: Option<Rc<TaskCopy>>,
+    /// A promise holds only for the revision that it came with.
+    promised: Revision,
     good_until: Instant,
     round_trip: Span,
     heat: Heat,
@@ -162,10 +194,11 @@ struct Slot {
 }
 
 impl Slot {
-    fn new(copy: Rc<TaskCopy>, now: Instant) -> Self {
+    fn new(promised: Revision, now: Instant) -> Self {
         Self {
-            bytes: copy.bytes(),
-            copy,
+            copy: Weak::new(),
+            small: None,
+            promised,
             good_until: Instant::EPOCH,
             round_trip: Span::ZERO,
             heat: Heat {
@@ -177,20 +210,36 @@ impl Slot {
         }
     }
 
+    /// REST shows an answer twice, so a rendering can be twice the task.
+    fn bytes(&self) -> usize {
+        OVERHEAD_BYTES
+            + self
+                .small
+                .as_ref()
+                .map_or(0, |copy| 3 * copy.summary.weight)
+    }
+
+    fn is_good(&self, copy: &TaskCopy, now: Instant) -> bool {
+        now < self.good_until && copy.summary.revision == self.promised
+    }
+
     fn advise(&mut self, now: Instant) -> Advice {
-        let is_good = now < self.good_until;
+        let Some(copy) = self.copy.upgrade() else {
+            return Advice::ASK_AFRESH;
+        };
+        let is_good = self.is_good(&copy, now);
         if now < self.asking_until {
             return if is_good {
-                Advice::Answer(self.copy.clone())
+                Advice::Answer(copy)
             } else {
                 Advice::Wait
             };
         }
-        let wants_lease = self.heat.is_hot() && !self.copy.summary.state.has_ended();
+        let wants_lease = self.heat.is_hot() && !copy.summary.state.has_ended();
         let is_due_for_renewal =
             wants_lease && self.good_until <= now + self.round_trip + RENEWAL_LEAD;
         if is_good && !is_due_for_renewal {
-            return Advice::Answer(self.copy.clone());
+            return Advice::Answer(copy);
         }
         let mut lease = Span::ZERO;
         if wants_lease {
@@ -198,21 +247,17 @@ impl Slot {
             self.asking_until = now + lease + self.round_trip;
         }
         Advice::Ask {
-            known: Some(self.copy.clone()),
+            known: Some(copy),
             lease,
         }
     }
 
-    /// Replies can overtake each other, and a promise holds only for the revision that it came with.
-    fn update(&mut self, copy: Rc<TaskCopy>, promise: Promise) {
-        let held = self.copy.summary.revision;
-        let given = copy.summary.revision;
-        if given == held {
+    fn on_promise(&mut self, revision: Revision, promise: Promise) {
+        if revision == self.promised {
             self.good_until = self.good_until.max(promise.good_until);
-        } else if given.nonce != held.nonce || given.seq > held.seq {
+        } else if is_newer(revision, self.promised) {
+            self.promised = revision;
             self.good_until = promise.good_until;
-            self.bytes = copy.bytes();
-            self.copy = copy;
         }
         if let Some(round_trip) = promise.lease_round_trip {
             self.round_trip = round_trip.min(MAX_LEASE);
@@ -249,7 +294,8 @@ impl Heat {
 mod tests {
     use super::*;
     use crate::model::{Owner, State, Task, TaskId};
-    use crate::protocol::{Snapshot, Summary};
+    use crate::protocol::Summary;
+    use crate::room::{Purpose, Room};
     use crate::task::tests::{START, digest, new_task};
     use crate::task::{Head, Rules};
 
@@ -260,7 +306,7 @@ mod tests {
         }
     }
 
-    fn copy(state: State, log: u64) -> Rc<TaskCopy> {
+    fn copy(state: State, weight: usize) -> Rc<TaskCopy> {
         let head = Head::open(
             address(0).id,
             new_task("hello"),
@@ -271,15 +317,13 @@ mod tests {
         )
         .unwrap()
         .head;
-        TaskCopy::of(Snapshot {
-            summary: Summary {
-                state,
-                log,
-                ..Summary::of(&head)
-            },
-            task: Some(Task::default()),
-        })
-        .unwrap()
+        let summary = Summary {
+            state,
+            weight,
+            ..Summary::of(&head)
+        };
+        let room = Room::new(|| START).claim(Purpose::Request(Owner::default()));
+        TaskCopy::new(summary, Task::default(), room)
     }
 
     /// The lease that each of 30 polls, `gap` milliseconds apart, asks for.
@@ -294,7 +338,7 @@ mod tests {
             let lease_round_trip = (!lease.is_zero()).then_some(Span::millis(40));
             copies.keep(
                 address(0),
-                copy(State::Working, 100),
+                &copy(State::Working, 100),
                 Promise {
                     good_until: now,
                     lease_round_trip,
@@ -317,7 +361,7 @@ mod tests {
         let mut copies = Copies::default();
         copies.keep(
             address(0),
-            copy(State::Completed, 100),
+            &copy(State::Completed, 100),
             Promise::until(START + SECOND),
             START,
         );
@@ -332,12 +376,25 @@ mod tests {
     }
 
     #[test]
+    fn a_large_copy_is_found_only_while_something_else_keeps_it() {
+        let mut copies = Copies::default();
+        let large = copy(State::Completed, 1 << 20);
+        copies.keep(address(0), &large, Promise::until(Instant::NEVER), START);
+        assert!(copies.peek(address(0), START).is_some());
+        drop(large);
+        assert!(matches!(
+            copies.on_poll(address(0), START),
+            Advice::Ask { known: None, .. }
+        ));
+    }
+
+    #[test]
     fn memory_is_bounded_in_bytes_and_the_least_recently_polled_go_first() {
         let mut copies = Copies::default();
         for number in 0..100 {
             copies.keep(
                 address(number),
-                copy(State::Completed, 1 << 20),
+                &copy(State::Completed, 32 * 1024),
                 Promise::until(Instant::NEVER),
                 START,
             );

@@ -1,22 +1,22 @@
-//! One revision of a task as the edge holds it, with the rendering that its readers share.
+//! One revision of a task as the edge holds it, with the renderings that its readers share.
 
-use crate::error::Result;
 use crate::json::{Out, Rope};
-use crate::model::{Part, Task};
-use crate::protocol::{Bookmark, Snapshot, Summary};
+use crate::model::Task;
+use crate::protocol::{Bookmark, Summary};
+use crate::room::Claim;
 use std::any::TypeId;
-use std::cell::OnceCell;
+use std::cell::RefCell;
 use std::rc::Rc;
 
-/// What a copy takes besides its content.
-const OVERHEAD_BYTES: usize = 1024;
-/// A task up to this size also keeps one rendering of itself, which its readers share.
-const MAX_RENDERED_BYTES: u64 = 2 * 1024 * 1024;
+/// Pollers of one task nearly always use one form.
+const MAX_RENDERINGS: usize = 4;
 
 pub struct TaskCopy {
     pub summary: Summary,
     pub task: Task,
-    rendered: OnceCell<(Form, Rc<Rope>)>,
+    /// Absent for a task that is too small to count.
+    pub(super) room: Option<Rc<Claim>>,
+    renderings: RefCell<Vec<(Form, Rc<Rope>)>>,
 }
 
 /// Names one way to write a task. One task in one form is always the same bytes.
@@ -37,28 +37,61 @@ impl Form {
 }
 
 impl TaskCopy {
-    pub(super) fn of(snapshot: Snapshot) -> Result<Rc<Self>> {
-        let (summary, task) = snapshot.into_parts()?;
-        Ok(Rc::new(Self {
+    /// `room` comes to cover the task, and no more.
+    pub(super) fn new(summary: Summary, task: Task, room: Claim) -> Rc<Self> {
+        room.resize(summary.weight);
+        Rc::new(Self {
             summary,
             task,
-            rendered: OnceCell::new(),
-        }))
+            room: (room.bytes() > 0).then(|| Rc::new(room)),
+            renderings: RefCell::default(),
+        })
     }
 
-    /// Pollers of one task nearly always use one form, so the first rendering is the one kept.
+    #[cfg(any(test, fuzzing))]
+    pub fn of_task(task: Task) -> Rc<Self> {
+        Rc::new(Self {
+            summary: Summary::default(),
+            task,
+            room: None,
+            renderings: RefCell::default(),
+        })
+    }
+
     pub fn show<'a>(&'a self, form: Form, render: impl Fn(&'a Task) -> Out<'a>) -> Out<'a> {
-        if !self.keeps_rendering() {
-            return render(&self.task);
+        match self.rendering(form) {
+            Some(json) => Out::Shared(json),
+            None => self.keep(form, render(&self.task).render()),
         }
-        let (kept_form, json) = self
-            .rendered
-            .get_or_init(|| (form, Rc::new(render(&self.task).render().for_sharing())));
-        if *kept_form == form {
-            Out::Shared(json.clone())
-        } else {
-            render(&self.task)
+    }
+
+    fn rendering(&self, form: Form) -> Option<Rc<Rope>> {
+        let renderings = self.renderings.borrow();
+        let (_, json) = renderings.iter().find(|(kept, _)| *kept == form)?;
+        Some(json.clone())
+    }
+
+    /// The first rendering is always kept, so that no crowd is refused for want of a second.
+    fn keep(&self, form: Form, json: Rope) -> Out<'_> {
+        let json = json.for_sharing();
+        let mut renderings = self.renderings.borrow_mut();
+        let has_room = match &self.room {
+            None => renderings.is_empty(),
+            Some(room) if renderings.is_empty() => {
+                room.resize(room.bytes() + json.own_bytes());
+                true
+            }
+            Some(room) => {
+                renderings.len() < MAX_RENDERINGS
+                    && room.try_resize(room.bytes() + json.own_bytes())
+            }
+        };
+        if !has_room {
+            return Out::Rendered(json);
         }
+        let json = Rc::new(json);
+        renderings.push((form, json.clone()));
+        Out::Shared(json)
     }
 
     pub(super) fn bookmark(&self) -> Bookmark {
@@ -66,24 +99,5 @@ impl TaskCopy {
             nonce: self.summary.revision.nonce,
             offset: self.summary.log_end(),
         }
-    }
-
-    /// An upper estimate.
-    pub(super) fn bytes(&self) -> usize {
-        let mut parts = 0;
-        for message in &self.task.history {
-            parts += message.parts.capacity();
-        }
-        for artifact in &self.task.artifacts {
-            parts += artifact.parts.capacity();
-        }
-        let log = self.summary.log_end() as usize;
-        // REST shows an answer twice, so a rendering can be twice the log.
-        let rendered = if self.keeps_rendering() { 2 * log } else { 0 };
-        OVERHEAD_BYTES + log + rendered + parts * size_of::<Part>()
-    }
-
-    fn keeps_rendering(&self) -> bool {
-        self.summary.log_end() <= MAX_RENDERED_BYTES
     }
 }

@@ -1,16 +1,26 @@
 //! Streams. A feed follows the task's log and remembers how far it got, so when the object is reset
 //! it asks again from there, and its reader notices nothing.
 
-use super::{Port, Sent, Tasks};
+use super::sources::Reader;
+use super::{Port, SendRequest, Show, TaskCopy, Tasks};
 use crate::error::{Error, Kind, Result};
-use crate::model::{Cursor, Entry, Event, Instant, Nonce, Seq, Task, TaskAddress, TaskRef};
-use crate::protocol::framing::{Incoming, Line, ReplyReader};
+use crate::json::{Keeper, Rope};
+use crate::model::{Cursor, Entry, Event, Instant, Nonce, Seq, Span, Task, TaskAddress, TaskRef};
+use crate::protocol::framing::{Line, ReplyReader};
 use crate::protocol::{Failure, Objects, Read, Retries, Summary, TaskCall, retrying};
+use crate::room::{Claim, UNCOUNTED_BYTES};
 use std::collections::HashSet;
+use std::rc::Rc;
+
+/// About what a stream takes with a few short events on their way, here and in the object.
+const STREAM_BYTES: usize = 16 * 1024;
+/// A stream that waits for room falls behind, which costs nothing. So it waits longer than a request.
+const LONGEST_WAIT_FOR_ROOM: Span = Span::seconds(25);
 
 impl<P: Port> Tasks<'_, P> {
     /// A subscription to a task that waits for input stays open through the next turn.
     pub async fn subscribe(&self, task: &TaskRef, resume: Option<Cursor>) -> Result<Feed<P>> {
+        let open = self.stay_open(STREAM_BYTES)?;
         let found = self.find_to_read(task, Read::default()).await?;
         if found.state.has_ended() && resume.is_none() {
             let state = found.state.name();
@@ -18,15 +28,50 @@ impl<P: Port> Tasks<'_, P> {
                 "The task is {state}, so there is nothing to subscribe to."
             )));
         }
-        Feed::open(self, &found, resume, Stay::ThroughNextTurn).await
+        let start = start_of(resume, &found)?;
+        if start < found.revision.seq || found.weight <= UNCOUNTED_BYTES {
+            return Feed::open(
+                self,
+                Start::Folded(found, start),
+                Stay::ThroughNextTurn,
+                open,
+            )
+            .await;
+        }
+        let copy = self
+            .catch_up(&found, self.port.now() + LONGEST_WAIT_FOR_ROOM)
+            .await?;
+        self.check_readable(task, &copy.summary)?;
+        Feed::open(self, Start::Shared(copy), Stay::ThroughNextTurn, open).await
     }
 
-    /// Follows a send until its turn is over.
-    pub async fn follow(&self, sent: &Sent, resume: Option<Cursor>) -> Result<Feed<P>> {
+    /// Sends a message, and follows its turn to the end. Also returns whether it had been sent before.
+    pub async fn send_and_follow(
+        &self,
+        request: SendRequest,
+        resume: Option<Cursor>,
+    ) -> Result<(Feed<P>, bool)> {
+        let open = self.stay_open(STREAM_BYTES)?;
+        let sent = self.send(request, Show::Never).await?;
         // An event's id says nothing about a stream that this send has only now begun.
         let resume = if sent.is_replay { resume } else { None };
-        Feed::open(self, &sent.summary, resume, Stay::ThroughThisTurn).await
+        let start = start_of(resume, &sent.summary)?;
+        let feed = Feed::open(
+            self,
+            Start::Folded(sent.summary, start),
+            Stay::ThroughThisTurn,
+            open,
+        )
+        .await?;
+        Ok((feed, sent.is_replay))
     }
+}
+
+/// Where a stream's opening comes from.
+enum Start {
+    /// The stream reads the log up to this entry by itself.
+    Folded(Summary, Seq),
+    Shared(Rc<TaskCopy>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,101 +93,188 @@ pub enum News {
 
 /// The task as it was where the stream starts.
 pub struct Opening {
-    pub task: Task,
-    /// The artifacts that its current turn has written to.
+    pub copy: Rc<TaskCopy>,
+    /// For a send's stream, the artifacts that the current turn has written to.
     pub written: HashSet<String>,
     /// The turn was over already, so nothing follows.
     pub is_last: bool,
 }
 
+/// The opening, while the log up to it is read.
+struct Gathering {
+    summary: Summary,
+    start: Seq,
+    task: Task,
+    written: HashSet<String>,
+    room: Claim,
+}
+
 pub struct Feed<P: Objects> {
     port: P,
     address: TaskAddress,
-    nonce: Nonce,
-    reader: ReplyReader<<P::Reply as Incoming>::Body>,
+    place: Place,
+    reader: Reader<P>,
     attached_at: Instant,
     retries: Retries,
-    /// How much of the log has been read.
-    offset: u64,
-    /// Gathers the log up to `start`.
-    opening: Option<Box<Opening>>,
-    start: Seq,
+    gathering: Option<Box<Gathering>>,
+    /// News that is told before any more is read.
+    ready: Option<News>,
     /// The log's last entry when the feed was opened.
     latest: Seq,
     stay: Stay,
     has_ended: bool,
+    open: Claim,
+    /// For a long event, and for what the stream's dialect keeps.
+    room: Rc<Claim>,
+    /// That of the opening, until it has been sent.
+    opening_room: Option<Rc<Claim>>,
+    /// The length of the long line that comes next, until there is room for it.
+    awaited_line: Option<usize>,
+    /// The same, from then until it has been read.
+    admitted_line: usize,
+}
+
+/// How far into which log a feed has got.
+#[derive(Clone, Copy)]
+struct Place {
+    nonce: Nonce,
+    seq: Seq,
+    bytes: u64,
 }
 
 impl<P: Port> Feed<P> {
     /// It is attached before it is returned, so that a refusal is an ordinary error.
-    async fn open(
-        tasks: &Tasks<'_, P>,
-        task: &Summary,
-        resume: Option<Cursor>,
-        stay: Stay,
-    ) -> Result<Self> {
-        let latest = task.revision.seq;
-        let start = match resume {
-            Some(cursor) => resume_point(&cursor, latest)?,
-            None => latest,
-        };
+    async fn open(tasks: &Tasks<'_, P>, start: Start, stay: Stay, open: Claim) -> Result<Self> {
         let port = tasks.port.clone();
-        let address = tasks.address(task.id);
-        let nonce = task.revision.nonce;
-        let reader = retrying(&port, async || attach(&port, address, nonce, 0).await).await?;
-        let opening = Opening {
-            task: Task::of_agent(&task.agent),
-            written: HashSet::new(),
-            is_last: false,
+        let room = tasks.claim();
+        let (summary, seq, bytes) = match &start {
+            Start::Folded(summary, _) => {
+                room.wait_until(summary.weight, port.now() + LONGEST_WAIT_FOR_ROOM, &port)
+                    .await?;
+                (summary, 0, 0)
+            }
+            Start::Shared(copy) => (&copy.summary, copy.task.seq, copy.summary.log_end()),
         };
-        Ok(Self {
+        let address = tasks.address(summary.id);
+        let place = Place {
+            nonce: summary.revision.nonce,
+            seq,
+            bytes,
+        };
+        let reader = retrying(&port, async || attach(&port, address, place).await).await?;
+        let mut feed = Self {
             attached_at: port.now(),
             port,
             address,
-            nonce,
+            place,
             reader,
             retries: Retries::default(),
-            offset: 0,
-            opening: Some(Box::new(opening)),
-            start,
-            latest,
+            gathering: None,
+            ready: None,
+            latest: summary.revision.seq,
             stay,
             has_ended: false,
-        })
+            open,
+            room: Rc::new(tasks.claim()),
+            opening_room: None,
+            awaited_line: None,
+            admitted_line: 0,
+        };
+        match start {
+            Start::Folded(summary, start) => {
+                feed.gathering = Some(Box::new(Gathering {
+                    task: Task::of_agent(&summary.agent),
+                    summary,
+                    start,
+                    written: HashSet::new(),
+                    room,
+                }));
+            }
+            Start::Shared(copy) => feed.ready = Some(feed.begin(copy, HashSet::new())),
+        }
+        Ok(feed)
     }
 
+    /// Whether all its news has been taken.
     pub fn has_ended(&self) -> bool {
-        self.has_ended
+        self.has_ended && self.ready.is_none()
     }
 
     /// The next news that has arrived. When there is none, call [`Self::receive`].
     pub fn next(&mut self) -> Result<Option<News>> {
+        if let Some(news) = self.ready.take() {
+            return Ok(Some(news));
+        }
         while !self.has_ended
+            && self.awaited_line.is_none()
             && let Some(line) = self.reader.line()?
         {
-            let Line::Entry(entry, bytes) = line else {
-                return Ok(Some(News::Heartbeat));
-            };
-            self.offset += bytes;
-            let Some(mut opening) = self.opening.take() else {
-                return Ok(Some(self.change(entry)));
-            };
-            opening.add(*entry);
-            if opening.task.seq == self.start {
-                return Ok(Some(self.begin(opening)));
+            match line {
+                Line::Heartbeat => return Ok(Some(News::Heartbeat)),
+                // The opening has its room.
+                Line::Warning(_) if self.gathering.is_some() => {}
+                Line::Warning(length) => self.awaited_line = Some(length),
+                Line::Entry(entry, bytes) => {
+                    self.place.seq = entry.seq;
+                    self.place.bytes += bytes;
+                    self.admitted_line = 0;
+                    if let Some(news) = self.on_entry(entry) {
+                        return Ok(Some(news));
+                    }
+                }
             }
-            self.opening = Some(opening);
         }
         Ok(None)
     }
 
-    fn begin(&mut self, mut opening: Box<Opening>) -> News {
-        let state = opening.task.status.state;
-        let is_waiting_now = state.is_at_rest() && self.start == self.latest;
+    fn on_entry(&mut self, entry: Box<Entry>) -> Option<News> {
+        let Some(mut gathering) = self.gathering.take() else {
+            return Some(self.change(entry));
+        };
+        // The entry at which the stream starts may have been pruned.
+        let mut following = None;
+        if entry.seq <= gathering.start {
+            gathering.add(*entry);
+            if gathering.task.seq < gathering.start {
+                self.gathering = Some(gathering);
+                return None;
+            }
+        } else {
+            following = Some(entry);
+        }
+        let Gathering {
+            summary,
+            start,
+            mut task,
+            written,
+            room,
+        } = *gathering;
+        task.seq = start;
+        let opening = self.begin(TaskCopy::new(summary, task, room), written);
+        self.ready = following.map(|entry| self.change(entry));
+        Some(opening)
+    }
+
+    fn begin(&mut self, copy: Rc<TaskCopy>, written: HashSet<String>) -> News {
+        let state = copy.task.status.state;
+        let is_waiting_now = state.is_at_rest() && copy.task.seq == self.latest;
         self.has_ended =
             state.has_ended() || (is_waiting_now && self.stay == Stay::ThroughThisTurn);
-        opening.is_last = self.has_ended;
-        News::Opening(opening)
+        self.opening_room.clone_from(&copy.room);
+        News::Opening(Box::new(Opening {
+            copy,
+            written,
+            is_last: self.has_ended,
+        }))
+    }
+
+    /// What has been written of the news, with the room that it needs until it has been sent.
+    pub fn accounted(&mut self, told: Rope) -> Rope {
+        let told = told.kept_by(self.room.clone());
+        match self.opening_room.take() {
+            Some(room) => told.kept_by(room),
+            None => told,
+        }
     }
 
     fn change(&mut self, entry: Box<Entry>) -> News {
@@ -158,8 +290,24 @@ impl<P: Port> Feed<P> {
         }
     }
 
-    /// Waits for more of the log.
-    pub async fn receive(&mut self) -> Result<()> {
+    /// Waits for more of the log. The news so far must have been sent, and `kept_bytes` are all that
+    /// is left of it.
+    pub async fn receive(&mut self, kept_bytes: usize) -> Result<()> {
+        self.open.on_progress();
+        let awaited = self.awaited_line.take();
+        if let Some(length) = awaited {
+            self.admitted_line = length;
+            self.room.resize(self.room.bytes().min(kept_bytes));
+        }
+        // A line of many parts takes more memory than its length.
+        let needed = kept_bytes + self.admitted_line + self.admitted_line / 4;
+        self.room
+            .wait_until(needed, self.port.now() + LONGEST_WAIT_FOR_ROOM, &self.port)
+            .await?;
+        if awaited.is_some() {
+            // The line may be in hand already.
+            return Ok(());
+        }
         let mut failure: Failure = match self.reader.receive().await {
             Ok(()) => return Ok(()),
             Err(trouble) => trouble.into(),
@@ -169,7 +317,7 @@ impl<P: Port> Feed<P> {
                 .pause_after(failure, self.attached_at, &self.port)
                 .await?;
             self.attached_at = self.port.now();
-            match attach(&self.port, self.address, self.nonce, self.offset).await {
+            match attach(&self.port, self.address, self.place).await {
                 Ok(reader) => {
                     self.reader = reader;
                     return Ok(());
@@ -180,7 +328,7 @@ impl<P: Port> Feed<P> {
     }
 }
 
-impl Opening {
+impl Gathering {
     fn add(&mut self, entry: Entry) {
         match &entry.event {
             Event::Answered { .. } => self.written.clear(),
@@ -193,7 +341,12 @@ impl Opening {
     }
 }
 
-fn resume_point(cursor: &Cursor, latest: Seq) -> Result<Seq> {
+/// The entry as of which a stream opens.
+fn start_of(resume: Option<Cursor>, task: &Summary) -> Result<Seq> {
+    let latest = task.revision.seq;
+    let Some(cursor) = resume else {
+        return Ok(latest);
+    };
     match cursor.text.parse::<Seq>() {
         Ok(seq) if seq <= latest => Ok(seq.max(1)),
         _ => Err(Error::invalid(format!(
@@ -206,13 +359,14 @@ fn resume_point(cursor: &Cursor, latest: Seq) -> Result<Seq> {
 async fn attach<P: Objects>(
     port: &P,
     address: TaskAddress,
-    nonce: Nonce,
-    from: u64,
-) -> Result<ReplyReader<<P::Reply as Incoming>::Body>, Failure> {
-    let mut reader = ReplyReader::new(
-        port.try_task(address, &TaskCall::Watch { nonce, from })
-            .await?,
-    );
+    place: Place,
+) -> Result<Reader<P>, Failure> {
+    let call = TaskCall::Watch {
+        nonce: place.nonce,
+        from: place.bytes,
+        after: Some(place.seq),
+    };
+    let mut reader = ReplyReader::new(port.try_task(address, &call).await?);
     reader.reply().await?;
     Ok(reader)
 }

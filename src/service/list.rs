@@ -5,17 +5,20 @@ use super::{Port, TaskCopy, Tasks, cursor};
 use crate::error::{Kind, Result};
 use crate::json::Rope;
 use crate::model::{Filter, Instant, ListQuery, Task};
-use crate::protocol::{IndexCall, Listed, Log, Position, Read};
+use crate::protocol::{IndexCall, Listed, Log, Position, Read, Summary};
+use crate::room::{BRIEF_WAIT, Claim};
 use futures_util::future::join_all;
 use std::cmp::Reverse;
+use std::ops::ControlFlow;
 use std::rc::Rc;
 
-/// A page ends early, with a cursor, once it holds this much or has had to read this much.
+/// A page ends early, with a cursor, before it would be longer than this, once it has had to read
+/// this much, or when the isolate has no room for more.
 const MAX_PAGE_BYTES: usize = 8 * 1024 * 1024;
-const MAX_READ_BYTES: u64 = 64 * 1024 * 1024;
+const MAX_READ_BYTES: usize = 64 * 1024 * 1024;
 /// Small tasks are read this many at a time, and larger ones one by one.
 const BATCH: usize = 20;
-const SMALL_TASK_BYTES: u64 = 128 * 1024;
+const SMALL_TASK_BYTES: usize = 64 * 1024;
 
 pub struct Page {
     /// Each was rendered as it came, so that only one had to be in memory at a time.
@@ -27,30 +30,64 @@ pub struct Page {
 
 enum Fetched {
     Task(Rc<TaskCopy>),
-    Large,
+    Large(Box<Summary>),
     Gone,
 }
 
 /// A page in the making.
-#[derive(Default)]
 struct Gathered {
     tasks: Vec<(Instant, Rope)>,
     /// How many of the index's rows have been dealt with.
     rows: usize,
     last_row: Option<Position>,
     bytes_shown: usize,
-    bytes_read: u64,
+    bytes_read: usize,
+    /// Until the page is part of a reply, which then takes room for it.
+    room: Claim,
+    bytes_claimed: usize,
 }
 
 impl Gathered {
-    fn add(&mut self, copy: &TaskCopy, shown: Rope) {
-        self.bytes_shown += shown.len();
-        self.bytes_read += copy.summary.log_end();
-        self.tasks.push((copy.task.status.at, shown));
+    fn new(room: Claim) -> Self {
+        Self {
+            tasks: Vec::new(),
+            rows: 0,
+            last_row: None,
+            bytes_shown: 0,
+            bytes_read: 0,
+            room,
+            bytes_claimed: 0,
+        }
     }
 
-    fn is_full(&self) -> bool {
-        self.bytes_shown >= MAX_PAGE_BYTES || self.bytes_read >= MAX_READ_BYTES
+    /// Returns whether the task fitted. The first always does.
+    fn add(&mut self, copy: &TaskCopy, shown: Rope) -> bool {
+        let mut shown = shown.for_sharing();
+        let claimed = self.bytes_claimed + shown.own_bytes();
+        // A short rendering refers to none of the copy's texts.
+        if let (None, Some(room)) = (shown.contiguous(), &copy.room) {
+            shown = shown.kept_by(room.clone());
+        }
+        if self.tasks.is_empty() {
+            self.room.resize(claimed);
+        } else if self.bytes_shown + shown.len() > MAX_PAGE_BYTES || !self.room.try_resize(claimed)
+        {
+            return false;
+        }
+        self.bytes_claimed = claimed;
+        self.bytes_shown += shown.len();
+        self.bytes_read += copy.summary.weight;
+        self.tasks.push((copy.task.status.at, shown));
+        true
+    }
+
+    /// Only a page with nothing in it yet waits for room.
+    fn deadline(&self, now: Instant) -> Instant {
+        if self.rows == 0 {
+            now + BRIEF_WAIT
+        } else {
+            now
+        }
     }
 }
 
@@ -119,40 +156,79 @@ impl<P: Port> Tasks<'_, P> {
         filter: &Filter,
         render: &dyn Fn(&Task) -> Rope,
     ) -> Result<Gathered> {
-        let mut page = Gathered::default();
+        let mut page = Gathered::new(self.claim());
         for batch in rows.chunks(BATCH) {
-            let small = batch
-                .iter()
-                .map(|listed| self.fetch_listed(listed, Log::UpTo(SMALL_TASK_BYTES)));
-            for (listed, fetched) in batch.iter().zip(join_all(small).await) {
-                let fetched = match fetched? {
-                    Fetched::Large => self.fetch_listed(listed, Log::Always).await?,
-                    other => other,
-                };
-                // The index may be a moment behind, and the task in another state by now.
-                if let Fetched::Task(copy) = fetched
-                    && filter.states.contains(&copy.summary.state)
-                {
-                    page.add(&copy, render(&copy.task));
-                }
-                page.rows += 1;
-                page.last_row = Some(listed.position);
-                if page.is_full() {
-                    return Ok(page);
-                }
+            match self.gather_batch(batch, filter, render, &mut page).await {
+                Ok(ControlFlow::Continue(())) => {}
+                Ok(ControlFlow::Break(())) => break,
+                Err(error) if error.kind == Kind::NoRoom && page.rows > 0 => break,
+                Err(error) => return Err(error),
             }
         }
         Ok(page)
     }
 
-    async fn fetch_listed(&self, listed: &Listed, log: Log) -> Result<Fetched> {
-        let id = listed.position.id;
-        if let Some(copy) = self.copy_in_memory(id)
-            && copy.summary.revision.nonce == listed.nonce
-        {
+    /// Breaks when the page is full.
+    async fn gather_batch(
+        &self,
+        batch: &[Listed],
+        filter: &Filter,
+        render: &dyn Fn(&Task) -> Rope,
+        page: &mut Gathered,
+    ) -> Result<ControlFlow<()>> {
+        let unread = batch
+            .iter()
+            .filter(|listed| self.listed_in_memory(listed).is_none());
+        let reading = self.claim();
+        reading
+            .wait_until(
+                unread.count() * SMALL_TASK_BYTES,
+                page.deadline(self.port.now()),
+                &self.port,
+            )
+            .await?;
+        let small = join_all(batch.iter().map(|listed| self.fetch_listed(listed))).await;
+        drop(reading);
+        for (listed, fetched) in batch.iter().zip(small) {
+            let copy = match fetched? {
+                Fetched::Task(copy) => Some(copy),
+                Fetched::Large(summary) => match self
+                    .catch_up(&summary, page.deadline(self.port.now()))
+                    .await
+                {
+                    Err(error) if error.kind == Kind::TaskNotFound => None,
+                    copy => Some(copy?),
+                },
+                Fetched::Gone => None,
+            };
+            // The index may be a moment behind, and the task in another state by now.
+            if let Some(copy) = copy
+                && copy.summary.revision.nonce == listed.nonce
+                && filter.states.contains(&copy.summary.state)
+                && !page.add(&copy, render(&copy.task))
+            {
+                return Ok(ControlFlow::Break(()));
+            }
+            page.rows += 1;
+            page.last_row = Some(listed.position);
+            if page.bytes_read >= MAX_READ_BYTES {
+                return Ok(ControlFlow::Break(()));
+            }
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+
+    fn listed_in_memory(&self, listed: &Listed) -> Option<Rc<TaskCopy>> {
+        let copy = self.copy_in_memory(listed.position.id)?;
+        (copy.summary.revision.nonce == listed.nonce).then_some(copy)
+    }
+
+    async fn fetch_listed(&self, listed: &Listed) -> Result<Fetched> {
+        if let Some(copy) = self.listed_in_memory(listed) {
             return Ok(Fetched::Task(copy));
         }
-        let found = match self.read(id, Read::with(log)).await {
+        let read = Read::with(Log::UpTo(SMALL_TASK_BYTES as u64));
+        let found = match self.read(listed.position.id, read).await {
             Ok(found) if found.summary.revision.nonce == listed.nonce => found,
             Err(error) if error.kind != Kind::TaskNotFound => return Err(error),
             Ok(_) | Err(_) => {
@@ -160,10 +236,10 @@ impl<P: Port> Tasks<'_, P> {
                 return Ok(Fetched::Gone);
             }
         };
-        if found.task.is_none() {
-            return Ok(Fetched::Large);
-        }
-        let copy = TaskCopy::of(found)?;
+        let Some(task) = found.task else {
+            return Ok(Fetched::Large(Box::new(found.summary)));
+        };
+        let copy = TaskCopy::new(found.summary, task, self.claim());
         if copy.summary.state.has_ended() {
             self.remember(&copy, self.arrived);
         }

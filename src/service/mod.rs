@@ -9,6 +9,7 @@ mod copy;
 pub mod cursor;
 mod feed;
 mod list;
+mod long_logs;
 mod placing;
 mod poll;
 mod port;
@@ -29,8 +30,12 @@ use crate::agent::{Agent, Agents};
 use crate::auth::Principal;
 use crate::error::{Error, Kind, Result};
 use crate::model::{Instant, RetryKey, Task, TaskAddress, TaskId, TaskRef};
-use crate::protocol::{Action, Log, Read, Snapshot, Summary, TaskCall};
+use crate::protocol::{Action, Log, Read, SHORT_LOG_BYTES, Snapshot, Summary, TaskCall};
+use crate::room::{Claim, Purpose};
 use std::rc::Rc;
+
+/// About what a request takes while it waits at an object, here and there.
+const HELD_REQUEST_BYTES: usize = 8 * 1024;
 
 /// The tasks of one caller, for the length of one request.
 pub struct Tasks<'a, P> {
@@ -48,11 +53,11 @@ impl<P: Port> Tasks<'_, P> {
         let action = Action::Cancel {
             key: RetryKey(self.port.random()?),
         };
-        let (_, cancelled) = self
-            .act(&found, action, Read::with(Log::Always))
-            .await?
-            .into_parts()?;
-        Ok(cancelled)
+        let cancelled = self
+            .act(&found, action, Read::with(Log::UpTo(SHORT_LOG_BYTES)))
+            .await?;
+        self.port.on_stored();
+        Ok(self.copy_of(cancelled, Instant::NEVER).await?.task.clone())
     }
 
     pub async fn delete(&self, task: &TaskRef) -> Result<()> {
@@ -81,6 +86,32 @@ impl<P: Port> Tasks<'_, P> {
         match self.named_agent() {
             Err(unknown_agent) if error.kind == Kind::TaskNotFound => unknown_agent,
             _ => error,
+        }
+    }
+
+    /// A claim that has no room yet.
+    fn claim(&self) -> Claim {
+        self.port
+            .room()
+            .claim(Purpose::Request(self.principal.caller.owner))
+    }
+
+    /// Counts this request among those that stay open.
+    fn stay_open(&self, bytes: usize) -> Result<Claim> {
+        let claim = self
+            .port
+            .room()
+            .claim(Purpose::Connection(self.principal.caller.owner));
+        if !claim.try_resize(bytes) {
+            return Err(Error::no_room());
+        }
+        Ok(claim)
+    }
+
+    /// The reply refers to the copy's texts, and may outlive the copy.
+    fn hold_for_reply(&self, copy: &TaskCopy) {
+        if let Some(room) = &copy.room {
+            self.port.hold_for_reply(room.clone());
         }
     }
 

@@ -1,13 +1,14 @@
 //! Polls, which may wait for a change.
 
 use super::sources::Sighting;
-use super::{Port, Source, TaskCopy, Tasks};
+use super::{HELD_REQUEST_BYTES, Port, Source, TaskCopy, Tasks};
 use crate::error::{Error, Result};
 use crate::model::{Instant, Known, Revision, Span, TaskId, TaskRef};
 use crate::protocol::framing::ReplyReader;
 use crate::protocol::{
     Hold, Log, Read, SHORT_LOG_BYTES, Snapshot, Summary, TaskCall, Until, retrying,
 };
+use crate::room::BRIEF_WAIT;
 use futures_util::future::{Either, select};
 use std::pin::pin;
 use std::rc::Rc;
@@ -49,12 +50,15 @@ impl<P: Port> Tasks<'_, P> {
         }
         let copy = match sighting {
             Sighting::Copy(copy) => copy,
-            Sighting::Summary(summary) => Box::pin(self.catch_up(&summary)).await?,
+            Sighting::Summary(summary) => {
+                Box::pin(self.catch_up(&summary, self.port.now() + BRIEF_WAIT)).await?
+            }
         };
         if copy.summary.revision.nonce != revision.nonce {
             // The id has been used again since the caller's rights were checked.
             self.check_readable(&poll.task, &copy.summary)?;
         }
+        self.hold_for_reply(&copy);
         Ok(Polled {
             revision: copy.summary.revision,
             source,
@@ -64,14 +68,15 @@ impl<P: Port> Tasks<'_, P> {
 
     /// All the polls that are held for a task return at once, so none of them is sent a long log.
     async fn hold_poll(&self, poll: &Poll, until: Until, deadline: Instant) -> Result<Sighting> {
+        let _open = self.stay_open(HELD_REQUEST_BYTES)?;
         let held = self
             .hold(poll.task.id, until, Log::UpTo(SHORT_LOG_BYTES), deadline)
             .await?;
         self.check_readable(&poll.task, &held.summary)?;
-        if held.task.is_none() {
+        let Some(task) = held.task else {
             return Ok(Sighting::Summary(Box::new(held.summary)));
-        }
-        let copy = TaskCopy::of(held)?;
+        };
+        let copy = TaskCopy::new(held.summary, task, self.claim());
         self.remember(&copy, self.arrived);
         Ok(Sighting::Copy(copy))
     }
@@ -99,7 +104,7 @@ impl<P: Port> Tasks<'_, P> {
         });
         match select(pin!(held), pin!(self.port.hang_up())).await {
             Either::Left((snapshot, _)) => snapshot,
-            Either::Right(_) => Err(Error::invalid("The caller hung up.")),
+            Either::Right(_) => Err(Error::hung_up()),
         }
     }
 }

@@ -4,6 +4,8 @@ use super::Copies;
 use crate::error::Result;
 use crate::model::{Digest, Instant, Owner, TaskAddress};
 use crate::protocol::Objects;
+use crate::room::{Claim, Room};
+use std::rc::Rc;
 
 /// A clone reaches the same places, and may outlive the request.
 pub trait Port: Objects + Clone + 'static {
@@ -11,6 +13,16 @@ pub trait Port: Objects + Clone + 'static {
 
     /// This isolate's copies.
     fn with_copies<T>(&self, work: impl FnOnce(&mut Copies) -> T) -> T;
+
+    /// This isolate's memory.
+    fn room(&self) -> Rc<Room>;
+    /// Keeps the claim until the reply has been sent.
+    fn hold_for_reply(&self, claim: Rc<Claim>);
+    /// What the request asked for has been stored. So its body is not needed any more, and its
+    /// reply must not be refused.
+    fn on_stored(&self);
+    /// The same, for a request that had been stored before.
+    fn on_replayed(&self);
 
     /// This location's cache. It may do nothing, so every failure is a miss.
     async fn cache_find(&self, task: TaskAddress) -> Option<Self::Reply>;

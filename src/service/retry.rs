@@ -7,6 +7,9 @@ use crate::protocol::{Log, Read, Sender};
 use crate::task::{NewTask, Submission};
 use std::rc::Rc;
 
+/// A body of 4 MiB, in as many parts as it may have.
+const MAX_SEND_WEIGHT: usize = 6 * 1024 * 1024;
+
 impl<P: Port> Tasks<'_, P> {
     /// The new task's key comes from the old task alone, so whoever asks again gets the same one.
     pub async fn retry(&self, task: &TaskRef, trace: Trace, show: Show) -> Result<Sent> {
@@ -21,6 +24,9 @@ impl<P: Port> Tasks<'_, P> {
             )));
         }
         let agent = self.agents.require(&found.agent)?;
+        let room = self.claim();
+        room.wait_briefly(2 * found.weight.min(MAX_SEND_WEIGHT), &self.port)
+            .await?;
         let (summary, opened) = self
             .read(task.id, Read::with(Log::FirstSend))
             .await?
@@ -35,6 +41,7 @@ impl<P: Port> Tasks<'_, P> {
         let submit = first_send(opened)?;
         self.check_sendable(agent, &submit)?;
         self.count_send().await?;
+        let plan = self.plan(&submit, show)?;
 
         let key = RetryKey(found.revision.nonce.0.derive("retry", 0));
         let new = NewTask {
@@ -55,8 +62,9 @@ impl<P: Port> Tasks<'_, P> {
                 is_timeless: true,
             },
         };
-        let stored = self.place(new, self.first_read(show)).await?;
-        self.confirm(stored, show).await
+        let stored = self.place(new, plan.first_read).await?;
+        drop(room);
+        self.confirm(stored, plan).await
     }
 }
 

@@ -1,17 +1,19 @@
 //! Sends: a new task or an answer, recognised when it comes again.
 
-use super::{Port, Tasks};
+use super::{HELD_REQUEST_BYTES, Port, TaskCopy, Tasks};
 use crate::agent::Agent;
 use crate::error::{Error, Kind, Result};
-use crate::json;
+use crate::json::{self, Keeper};
 use crate::model::{
     ContentHash, Digest, Instant, Message, RetryKey, Span, Submit, Task, TaskRef, Trace,
 };
-use crate::protocol::{Action, Hold, Log, Read, Snapshot, Summary, Until};
+use crate::protocol::{Action, Hold, Log, Read, SHORT_LOG_BYTES, Snapshot, Summary, Until};
+use crate::room::{Claim, UNCOUNTED_BYTES};
 use crate::task::{NewTask, Submission};
+use std::rc::Rc;
 
-/// The send itself waits this long, which spares a quick task a second call. A longer wait goes on
-/// without the message in memory.
+/// A small send itself waits this long, which spares a quick task a second call. Any other wait
+/// goes on without the message in memory.
 const FIRST_WAIT: Span = Span::seconds(5);
 /// An object goes on waiting this long for a caller who has hung up.
 const FURTHER_WAIT: Span = Span::minutes(2);
@@ -38,7 +40,7 @@ pub enum Show {
 pub struct Sent {
     pub summary: Summary,
     pub context_id: Option<String>,
-    pub task: Option<Task>,
+    pub copy: Option<Rc<TaskCopy>>,
     /// The caller had sent this before.
     pub is_replay: bool,
 }
@@ -46,64 +48,103 @@ pub struct Sent {
 impl Sent {
     /// For a send that was to show the task at once or by some time, or to wait with no limit.
     pub fn shown_task(&self) -> Result<&Task> {
-        self.task
-            .as_ref()
-            .ok_or_else(|| Error::internal("the send returned no task"))
+        match &self.copy {
+            Some(copy) => Ok(&copy.task),
+            None => Err(Error::internal("the send returned no task")),
+        }
     }
+}
+
+/// How a send is to be answered. It is settled before anything is stored.
+pub(super) struct Plan {
+    show: Show,
+    pub first_read: Read,
+    /// For a send that waits.
+    open: Option<Claim>,
 }
 
 impl<P: Port> Tasks<'_, P> {
     pub async fn send(&self, request: SendRequest, show: Show) -> Result<Sent> {
-        let then = self.first_read(show);
+        let plan = self.plan(&request.submit, show)?;
         let stored = match request.submit.task.clone() {
-            Some(asking) => self.answer(&asking, request, then).await?,
-            None => self.create(request, then).await?,
+            Some(asking) => self.answer(&asking, request, plan.first_read).await?,
+            None => self.create(request, plan.first_read).await?,
         };
-        self.confirm(stored, show).await
+        self.confirm(stored, plan).await
     }
 
-    pub(super) async fn confirm(&self, mut stored: Snapshot, show: Show) -> Result<Sent> {
-        let is_replay = stored.summary.replayed;
-        let context_id = stored.summary.context_id.take();
-        if let Show::AtRest(deadline) | Show::By(deadline) = show {
-            stored = self.wait_for_rest(stored, deadline).await?;
+    pub(super) fn plan(&self, submit: &Submit, show: Show) -> Result<Plan> {
+        let mut first_read = Read::with(Log::UpTo(SHORT_LOG_BYTES));
+        let mut open = None;
+        match show {
+            Show::Never => {
+                first_read.log = Log::Never;
+                first_read.context_id = true;
+            }
+            Show::AtOnce => {}
+            Show::AtRest(deadline) | Show::By(deadline) => {
+                open = Some(self.stay_open(HELD_REQUEST_BYTES)?);
+                first_read.context_id = deadline != Instant::NEVER;
+                if submit.weight() <= UNCOUNTED_BYTES / 4 {
+                    first_read.hold = Some(Hold {
+                        until: Until::Rest,
+                        span: FIRST_WAIT.min(deadline - self.arrived),
+                    });
+                }
+            }
         }
-        if matches!(show, Show::By(_)) && stored.task.is_none() {
-            stored = self
-                .read(stored.summary.id, Read::with(Log::Always))
-                .await?;
+        Ok(Plan {
+            show,
+            first_read,
+            open,
+        })
+    }
+
+    pub(super) async fn confirm(&self, mut stored: Snapshot, plan: Plan) -> Result<Sent> {
+        let is_replay = stored.summary.replayed;
+        if is_replay {
+            self.port.on_replayed();
+        } else {
+            self.port.on_stored();
+        }
+        let context_id = stored.summary.context_id.take();
+        if let (Show::AtRest(deadline) | Show::By(deadline), Some(open)) = (plan.show, &plan.open) {
+            stored = self.wait_for_rest(stored, deadline, open).await?;
+        }
+        let mut summary = stored.summary.clone();
+        let copy = match plan.show {
+            Show::Never => None,
+            Show::AtRest(_) if !summary.state.is_at_rest() => None,
+            Show::AtRest(deadline) => match self.copy_of(stored, deadline).await {
+                Err(error) if error.kind == Kind::NoRoom => None,
+                copy => Some(copy?),
+            },
+            Show::AtOnce | Show::By(_) => Some(self.copy_of(stored, Instant::NEVER).await?),
+        };
+        if let Some(copy) = &copy {
+            summary = copy.summary.clone();
         }
         Ok(Sent {
-            summary: stored.summary,
+            summary,
             context_id,
-            task: stored.task,
+            copy,
             is_replay,
         })
     }
 
-    pub(super) fn first_read(&self, show: Show) -> Read {
-        match show {
-            Show::Never => Read {
-                context_id: true,
-                ..Read::default()
-            },
-            Show::AtOnce => Read::with(Log::Always),
-            Show::AtRest(deadline) | Show::By(deadline) => Read {
-                hold: Some(Hold {
-                    until: Until::Rest,
-                    span: FIRST_WAIT.min(deadline - self.arrived),
-                }),
-                context_id: deadline != Instant::NEVER,
-                ..Read::with(Log::AtRest)
-            },
-        }
-    }
-
-    async fn wait_for_rest(&self, mut stored: Snapshot, deadline: Instant) -> Result<Snapshot> {
-        while stored.task.is_none() && self.port.now() < deadline {
+    async fn wait_for_rest(
+        &self,
+        mut stored: Snapshot,
+        deadline: Instant,
+        open: &Claim,
+    ) -> Result<Snapshot> {
+        while !stored.summary.state.is_at_rest() && self.port.now() < deadline {
+            open.on_progress();
+            let id = stored.summary.id;
+            drop(stored);
             let next_look = deadline.min(self.port.now() + FURTHER_WAIT);
             stored = self
-                .hold(stored.summary.id, Until::Rest, Log::AtRest, next_look)
+                .hold(id, Until::Rest, Log::UpTo(SHORT_LOG_BYTES), next_look)
                 .await?;
         }
         Ok(stored)

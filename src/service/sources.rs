@@ -1,18 +1,17 @@
 //! Where a task is read from: this isolate's memory, this location's cache, or its object.
 
-use super::copies::{Advice, Promise, Share};
+use super::copies::{Advice, Promise};
 use super::{Poll, Port, TaskCopy, Tasks};
-use crate::error::{Error, Result};
-use crate::model::{Instant, Span, TaskAddress, TaskId};
-use crate::protocol::framing::{self, ReplyReader};
-use crate::protocol::{Failure, Log, Read, SHORT_LOG_BYTES, Summary, TaskCall, retrying};
-use scopeguard::defer;
+use crate::error::Result;
+use crate::model::{Entry, Instant, Span, Task, TaskAddress, TaskId};
+use crate::protocol::framing::{self, Incoming, ReplyReader};
+use crate::protocol::{Failure, Log, Objects, Read, SHORT_LOG_BYTES, Summary, TaskCall, retrying};
 use std::rc::Rc;
 
 /// Between two looks for the lease that another request is fetching.
 const GLANCE: Span = Span::millis(4);
-/// Between two looks for the long log that another request is reading.
-const LONG_GLANCE: Span = Span::millis(20);
+
+pub(super) type Reader<P> = ReplyReader<<<P as Objects>::Reply as Incoming>::Body>;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Source {
@@ -58,30 +57,6 @@ impl<P: Port> Tasks<'_, P> {
         }
     }
 
-    /// The task as of this summary, or later. Of all the polls that want it, one reads its log.
-    pub(super) async fn catch_up(&self, summary: &Summary) -> Result<Rc<TaskCopy>> {
-        let address = self.address(summary.id);
-        let known = loop {
-            match self
-                .port
-                .with_copies(|copies| copies.share(address, summary.revision, self.port.now()))
-            {
-                Share::Have(copy) => return Ok(copy),
-                Share::Wait => self.port.sleep(LONG_GLANCE).await,
-                Share::Read { known } => break known,
-            }
-        };
-        defer!(self.port.with_copies(|copies| copies.end_reading(address)));
-        let ask = async || {
-            self.ask_object(address, known.as_ref(), Log::Always, Span::ZERO)
-                .await
-        };
-        match retrying(&self.port, ask).await? {
-            Sighting::Copy(copy) => Ok(copy),
-            Sighting::Summary(_) => Err(Error::internal("the object sent no log")),
-        }
-    }
-
     pub(super) fn copy_in_memory(&self, id: TaskId) -> Option<Rc<TaskCopy>> {
         self.port
             .with_copies(|copies| copies.peek(self.address(id), self.port.now()))
@@ -92,16 +67,21 @@ impl<P: Port> Tasks<'_, P> {
         self.keep(copy, Promise::until(sent + copy.summary.good_for));
     }
 
-    fn keep(&self, copy: &Rc<TaskCopy>, promise: Promise) {
+    pub(super) fn keep(&self, copy: &Rc<TaskCopy>, promise: Promise) {
         let address = self.address(copy.summary.id);
-        self.port
-            .with_copies(|copies| copies.keep(address, copy.clone(), promise, self.port.now()));
+        let is_newest = self
+            .port
+            .with_copies(|copies| copies.keep(address, copy, promise, self.port.now()));
+        if is_newest && copy.room.is_some() {
+            self.port.room().keep_spare(address, copy.clone());
+        }
     }
 
     pub(super) async fn forget(&self, id: TaskId) {
-        self.port.cache_delete(self.address(id)).await;
-        self.port
-            .with_copies(|copies| copies.forget(self.address(id)));
+        let address = self.address(id);
+        self.port.cache_delete(address).await;
+        self.port.with_copies(|copies| copies.forget(address));
+        self.port.room().drop_spare(address);
     }
 
     async fn fetch(
@@ -112,28 +92,37 @@ impl<P: Port> Tasks<'_, P> {
     ) -> Result<(Sighting, Source)> {
         let address = self.address(poll.task.id);
         if known.is_none()
-            && let Some(sighting) = self.ask_cache(address, poll).await
+            && let Some(sighting) = self.ask_cache(address).await
         {
             return Ok((sighting, Source::Cache));
         }
-        // One poll at a time asks for a lease, which is of use only with the whole task.
-        let log = if lease.is_zero() {
-            Log::UpTo(SHORT_LOG_BYTES)
-        } else {
-            Log::Always
-        };
-        let ask = async || self.ask_object(address, known.as_ref(), log, lease).await;
-        match retrying(&self.port, ask).await {
-            Ok(sighting) => Ok((sighting, Source::Object)),
+        let ask = async || self.ask_object(address, known.as_ref(), lease).await;
+        let sighting = match retrying(&self.port, ask).await {
+            Ok(sighting) => sighting,
             Err(error) => {
                 // Other polls may be waiting for this one's lease.
                 self.port.with_copies(|copies| copies.forget(address));
-                Err(error)
+                return Err(error);
             }
-        }
+        };
+        Ok((sighting, Source::Object))
     }
 
-    async fn ask_cache(&self, address: TaskAddress, poll: &Poll) -> Option<Sighting> {
+    /// A long log is left where it is.
+    async fn ask_cache(&self, address: TaskAddress) -> Option<Sighting> {
+        let (reader, summary, promise) = self.open_cached(address).await?;
+        if summary.log > SHORT_LOG_BYTES {
+            return Some(Sighting::Summary(Box::new(summary)));
+        }
+        let entries = reader.entries(&summary).await.ok()?;
+        Some(self.fold(None, summary, entries, promise))
+    }
+
+    /// The reply in the cache, as far as its summary.
+    pub(super) async fn open_cached(
+        &self,
+        address: TaskAddress,
+    ) -> Option<(Reader<P>, Summary, Promise)> {
         let found = self.port.cache_find(address).await?;
         let good_until = framing::cached_until(&found)?;
         if good_until <= self.port.now() {
@@ -141,21 +130,34 @@ impl<P: Port> Tasks<'_, P> {
         }
         let mut reader = ReplyReader::new(found);
         let summary = reader.summary().await.ok()?;
-        if summary.log > SHORT_LOG_BYTES && poll.can_do_without(summary.revision) {
-            return Some(Sighting::Summary(Box::new(summary)));
-        }
-        let copy = TaskCopy::of(reader.with_log(summary, None).await.ok()?).ok()?;
-        self.keep(&copy, Promise::until(good_until));
-        Some(Sighting::Copy(copy))
+        Some((reader, summary, Promise::until(good_until)))
     }
 
     async fn ask_object(
         &self,
         address: TaskAddress,
         known: Option<&Rc<TaskCopy>>,
-        log: Log,
         lease: Span,
     ) -> Result<Sighting, Failure> {
+        let (reader, summary, promise) = self
+            .open_object(address, known, Log::UpTo(SHORT_LOG_BYTES), lease)
+            .await?;
+        let mut entries = Vec::new();
+        if summary.log > 0 {
+            entries = reader.entries(&summary).await?;
+        }
+        Ok(self.fold(known, summary, entries, promise))
+    }
+
+    /// The object's reply, as far as its summary. Any log in it follows on from `known`, unless it
+    /// starts at the beginning.
+    pub(super) async fn open_object(
+        &self,
+        address: TaskAddress,
+        known: Option<&Rc<TaskCopy>>,
+        log: Log,
+        lease: Span,
+    ) -> Result<(Reader<P>, Summary, Promise), Failure> {
         // A promise is counted from here, before the object can have made it, so clocks need not agree.
         let sent = self.port.now();
         let read = Read {
@@ -170,16 +172,39 @@ impl<P: Port> Tasks<'_, P> {
         if !lease.is_zero() {
             promise.lease_round_trip = Some(self.port.now() - sent - summary.waited);
         }
-        let copy = match known {
-            Some(unchanged) if unchanged.summary.revision == summary.revision => unchanged.clone(),
-            _ if summary.log == 0 => return Ok(Sighting::Summary(Box::new(summary))),
-            _ => TaskCopy::of(
-                reader
-                    .with_log(summary, known.map(|copy| &copy.task))
-                    .await?,
-            )?,
+        Ok((reader, summary, promise))
+    }
+
+    /// Makes a copy from a few entries. It does not wait, so of all the polls that have been sent
+    /// the same ones, only the first does that.
+    fn fold(
+        &self,
+        known: Option<&Rc<TaskCopy>>,
+        summary: Summary,
+        entries: Vec<Entry>,
+        promise: Promise,
+    ) -> Sighting {
+        let address = self.address(summary.id);
+        let shared = self.port.with_copies(|copies| {
+            copies.on_promise(address, summary.revision, promise);
+            copies.at_least(address, summary.revision)
+        });
+        if let Some(copy) = shared {
+            return Sighting::Copy(copy);
+        }
+        let room = self.claim();
+        if entries.is_empty() || !room.try_resize(summary.weight) {
+            return Sighting::Summary(Box::new(summary));
+        }
+        let mut task = match known {
+            Some(known) if summary.log_start > 0 => known.task.clone(),
+            _ => Task::of_agent(&summary.agent),
         };
+        for entry in entries {
+            task.fold(entry);
+        }
+        let copy = TaskCopy::new(summary, task, room);
         self.keep(&copy, promise);
-        Ok(Sighting::Copy(copy))
+        Sighting::Copy(copy)
     }
 }

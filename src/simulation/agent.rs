@@ -27,7 +27,8 @@ pub async fn run(
         head,
         task,
         reporter,
-    }: Assignment,
+        ..
+    }: Assignment<'_>,
 ) -> Outcome {
     world
         .history
@@ -111,6 +112,7 @@ async fn call_back(world: &Rc<World>, head: &Head, ending: Outcome) {
             return;
         }
         let call = TaskCall::Callback {
+            key_is_drawn: false,
             token: head.callback_token(),
             key: retry_key(&format!("{} {place}", head.runs)),
             report,

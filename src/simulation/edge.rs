@@ -9,6 +9,7 @@ use crate::error::Result;
 use crate::http::Headers;
 use crate::model::{Caller, Clock, Digest, Instant, Owner, Span, TaskAddress};
 use crate::protocol::{Failure, IndexCall, IndexReply, Objects, TaskCall, framing};
+use crate::room::{Claim, Room};
 use crate::service::{Copies, Port, Tasks};
 use crate::task::Policy;
 use std::cell::RefCell;
@@ -21,6 +22,7 @@ pub struct Edge {
     /// How many milliseconds its clock is ahead.
     skew: i64,
     copies: Rc<RefCell<Copies>>,
+    room: Rc<Room>,
     cache: Rc<RefCell<HashMap<TaskAddress, Cached>>>,
 }
 
@@ -43,6 +45,7 @@ impl Edge {
             world: world.clone(),
             skew,
             copies: Rc::default(),
+            room: world.new_room(),
             cache: Rc::default(),
         }
     }
@@ -51,6 +54,7 @@ impl Edge {
     pub fn neighbour(&self) -> Self {
         Self {
             copies: Rc::default(),
+            room: self.world.new_room(),
             ..self.clone()
         }
     }
@@ -136,6 +140,16 @@ impl Port for Edge {
     fn with_copies<T>(&self, work: impl FnOnce(&mut Copies) -> T) -> T {
         work(&mut self.copies.borrow_mut())
     }
+
+    fn room(&self) -> Rc<Room> {
+        self.room.clone()
+    }
+
+    fn hold_for_reply(&self, _claim: Rc<Claim>) {}
+
+    fn on_stored(&self) {}
+
+    fn on_replayed(&self) {}
 
     async fn cache_find(&self, task: TaskAddress) -> Option<Reply> {
         self.world.pause(0..3).await;

@@ -4,6 +4,7 @@
 use super::node::Node;
 use super::world::World;
 use super::{agent, queue};
+use crate::driver::tests::Disk;
 use crate::driver::{Assignment, Driver, HeadRow, Host, Post, Storage, Write};
 use crate::error::Result;
 use crate::json::{self, Out};
@@ -11,33 +12,15 @@ use crate::model::{
     Clock, Digest, Instant, Outcome, Owner, Report, SeatRequest, Span, Standing, TaskAddress,
 };
 use crate::protocol::{IndexCall, retrying};
+use crate::room::Room;
 use crate::task::{Head, Rules};
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 pub struct TaskNode {
     pub address: TaskAddress,
     pub node: Rc<Node>,
     pub disk: RefCell<Disk>,
-}
-
-#[derive(Default)]
-pub struct Disk {
-    pub head_row: Option<HeadRow>,
-    pages: BTreeMap<u64, Vec<u8>>,
-}
-
-impl Disk {
-    pub fn log(&self) -> Vec<u8> {
-        let tail = self.head_row.iter().map(|row| row.tail.as_slice());
-        self.pages
-            .values()
-            .map(Vec::as_slice)
-            .chain(tail)
-            .collect::<Vec<_>>()
-            .concat()
-    }
 }
 
 impl TaskNode {
@@ -111,10 +94,12 @@ impl Storage for SimulatedHost {
         Ok(self.task.disk.borrow().head_row.clone())
     }
 
-    fn page(&self, offset: u64) -> Result<(u64, Vec<u8>)> {
-        let disk = self.task.disk.borrow();
-        let (start, page) = disk.pages.range(..=offset).next_back().unwrap();
-        Ok((*start, page.clone()))
+    fn page(&self, offset: u64, limit: usize) -> Result<Option<(u64, Vec<u8>)>> {
+        self.task.disk.page(offset, limit)
+    }
+
+    fn spent_keys(&self) -> Result<Vec<u8>> {
+        self.task.disk.spent_keys()
     }
 
     fn touch(&self) -> Result<()> {
@@ -125,18 +110,7 @@ impl Storage for SimulatedHost {
         let node = &self.task.node;
         node.check_disk(&self.world)?;
         self.world.trace(|| write.head_row.record.clone());
-        let mut disk = self.task.disk.borrow_mut();
-        assert_eq!(write.first, disk.head_row.is_none());
-        if write.erase_pages {
-            disk.pages.clear();
-        }
-        disk.pages.extend(
-            write
-                .pages
-                .iter()
-                .map(|(start, page)| (*start, page.to_vec())),
-        );
-        disk.head_row = Some(write.head_row.clone());
+        self.task.disk.write(write)?;
         if write.alarm.is_some() {
             node.set_alarm(&self.world, write.alarm);
         }
@@ -150,7 +124,7 @@ impl Storage for SimulatedHost {
         world
             .history
             .borrow_mut()
-            .on_commit(head, disk.log(), has_alarm);
+            .on_commit(head, self.task.disk.borrow().log(), has_alarm);
         Ok(())
     }
 
@@ -183,6 +157,10 @@ impl Host for SimulatedHost {
         Ok(self.world.digest())
     }
 
+    fn room(&self) -> Rc<Room> {
+        self.world.room.clone()
+    }
+
     fn rules(&self, _agent: &str) -> Result<Rules> {
         self.world.rules()
     }
@@ -200,7 +178,7 @@ impl Host for SimulatedHost {
         .await
     }
 
-    async fn run_agent(&self, assignment: Assignment) -> Outcome {
+    async fn run_agent(&self, assignment: Assignment<'_>) -> Outcome {
         agent::run(&self.world, &self.task.node, assignment).await
     }
 

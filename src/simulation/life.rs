@@ -322,17 +322,17 @@ impl Story {
         while !feed.has_ended() && !self.world.is_calm.get() {
             let seq = match feed.next().unwrap() {
                 None => {
-                    feed.receive().await.ok()?;
+                    feed.receive(0).await.ok()?;
                     continue;
                 }
                 Some(News::Heartbeat) => continue,
                 Some(News::Opening(opening)) => {
                     assert!(
-                        last.is_none_or(|last| last == opening.task.seq),
+                        last.is_none_or(|last| last == opening.copy.task.seq),
                         "a stream resumed elsewhere"
                     );
-                    state = Some(opening.task.status.state);
-                    opening.task.seq
+                    state = Some(opening.copy.task.status.state);
+                    opening.copy.task.seq
                 }
                 Some(News::Change { entry, .. }) => {
                     assert_eq!(

@@ -107,7 +107,7 @@ pub async fn call_task(
         });
         task.node.spawn(world, async move {
             // A reader that has gone is noticed at the next write.
-            while let Ok(Some(piece)) = rest.next().await
+            while let Ok(Some(piece)) = rest.next(|| 1000).await
                 && Rc::strong_count(&writer) > 1
             {
                 writer.pieces.borrow_mut().push_back(piece);

@@ -10,6 +10,7 @@ use super::queue::QueueNode;
 use crate::error::{Kind, Result};
 use crate::model::time::SECOND;
 use crate::model::{Digest, Instant, Owner, Span, TaskAddress};
+use crate::room::Room;
 use crate::task::tests::START;
 use crate::task::{Policy, Rules};
 use std::cell::{Cell, RefCell};
@@ -20,7 +21,9 @@ use std::rc::Rc;
 const MAX_STEPS: u32 = 3_000_000;
 
 pub struct World {
-    pub executor: Executor,
+    pub executor: Rc<Executor>,
+    /// That of the objects' isolate.
+    pub room: Rc<Room>,
     pub history: RefCell<History>,
     pub load: RefCell<Load>,
     pub index: Index,
@@ -48,6 +51,7 @@ pub struct World {
 
 impl World {
     pub fn new(seed: u64, is_traced: bool) -> Rc<Self> {
+        let executor = Rc::new(Executor::default());
         let mut random = fastrand::Rng::with_seed(seed);
         let policy = Policy {
             deadline: Span::seconds(random.choice([3, 30, 600, 86_400]).unwrap()),
@@ -57,7 +61,8 @@ impl World {
             ..Policy::default()
         };
         let world = Rc::new(Self {
-            executor: Executor::default(),
+            room: room_in_time_of(&executor),
+            executor,
             history: RefCell::default(),
             load: RefCell::default(),
             index: Index::default(),
@@ -136,6 +141,10 @@ impl World {
 
     pub fn agent_is_gone(&self) -> bool {
         self.now() < self.gone_until.get()
+    }
+
+    pub fn new_room(&self) -> Rc<Room> {
+        room_in_time_of(&self.executor)
     }
 
     pub fn new_node(&self) -> Rc<Node> {
@@ -218,4 +227,9 @@ impl World {
         self.tasks.take();
         self.queues.take();
     }
+}
+
+fn room_in_time_of(executor: &Rc<Executor>) -> Rc<Room> {
+    let executor = executor.clone();
+    Room::new(move || executor.now.get())
 }

@@ -1,12 +1,14 @@
 //! The result of a command, and the one way by which events enter the log.
 
+use super::mark::{Size, Slot};
 use super::{Head, Mark, Outline, Phase, Policy, Recap, Rules};
 use crate::error::{Kind, Result};
 use crate::json::{self, Rope};
 use crate::model::{
-    Chunk, Entry, Event, FailureCode, Fault, Instant, MAX_TASK_BYTES, Message, Receipt, Status,
+    Chunk, Entry, Event, FailureCode, Fault, Instant, MAX_TASK_BYTES, MAX_TASK_WEIGHT, Message,
+    Receipt, Status,
 };
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::rc::Rc;
 
 /// To be committed in one transaction, before anyone hears of it.
@@ -55,7 +57,10 @@ pub(super) struct Draft<'a> {
     pub silence: Option<Fault>,
     log: Rope,
     marks: Vec<Mark>,
-    new_artifacts: HashSet<String>,
+    /// Of the entries that nothing has superseded, with the new ones.
+    pub live: Size,
+    /// The slots that the new entries have changed.
+    slots: HashMap<Slot, Size>,
 }
 
 impl<'a> Draft<'a> {
@@ -72,7 +77,8 @@ impl<'a> Draft<'a> {
             silence: None,
             log: Rope::default(),
             marks: Vec::new(),
-            new_artifacts: HashSet::new(),
+            live: outline.live,
+            slots: HashMap::new(),
         }
     }
 
@@ -104,15 +110,27 @@ impl<'a> Draft<'a> {
 
     /// Records what a user or an agent said, if the task has room for it.
     pub fn record(&mut self, event: Event) -> Result<()> {
-        self.append(event, MAX_TASK_BYTES)
+        self.append(
+            event,
+            Size {
+                bytes: MAX_TASK_BYTES,
+                weight: MAX_TASK_WEIGHT,
+            },
+        )
     }
 
     /// Records one of this server's own short statuses, for which there is always room.
     pub fn record_own(&mut self, event: Event) -> Result<()> {
-        self.append(event, u64::MAX)
+        self.append(
+            event,
+            Size {
+                bytes: u64::MAX,
+                weight: u64::MAX,
+            },
+        )
     }
 
-    fn append(&mut self, mut event: Event, limit: u64) -> Result<()> {
+    fn append(&mut self, mut event: Event, limit: Size) -> Result<()> {
         self.fill_in_ids(&mut event);
         let entry = Entry {
             seq: self.head.seq + 1,
@@ -122,11 +140,8 @@ impl<'a> Draft<'a> {
         let mut line = json::save(&entry)?;
         line.push(b"\n");
         let end = self.head.bytes + line.len() as u64;
-        if end > limit {
-            return Err(Kind::TaskTooLarge
-                .because("The message would take the task past its limit of 16 MiB."));
-        }
-        let mark = Mark::of(&entry, end);
+        let mark = Mark::of(&entry, self.head.bytes..end);
+        self.count(&mark, limit)?;
         self.head.seq = entry.seq;
         self.head.bytes = end;
         self.receipt = None;
@@ -142,10 +157,33 @@ impl<'a> Draft<'a> {
             self.index_soon();
         }
         self.wake_webhooks(&mark);
-        self.new_artifacts.extend(mark.artifact.clone());
         self.marks.push(mark);
         self.log.append(line);
         Ok(())
+    }
+
+    /// Adds an entry to the task's size, and takes off what it supersedes.
+    fn count(&mut self, mark: &Mark, limit: Size) -> Result<()> {
+        let superseded = mark.renews.as_ref().and_then(|slot| self.size_of(slot));
+        let live = self.live + mark.size - superseded.unwrap_or_default();
+        if live.bytes > limit.bytes || live.weight > limit.weight {
+            return Err(Kind::TaskTooLarge
+                .because("The message would take the task past its limit of 16 MiB."));
+        }
+        self.live = live;
+        self.head.weight = live.weight;
+        if let Some(slot) = &mark.renews {
+            self.slots.insert(slot.clone(), Size::default());
+        }
+        if let Some(slot) = &mark.adds_to {
+            let size = self.size_of(slot).unwrap_or_default() + mark.size;
+            self.slots.insert(slot.clone(), size);
+        }
+        Ok(())
+    }
+
+    fn size_of(&self, slot: &Slot) -> Option<Size> {
+        self.slots.get(slot).copied().or(self.outline.size_of(slot))
     }
 
     /// Senders may leave ids out.
@@ -183,7 +221,7 @@ impl<'a> Draft<'a> {
             };
         }
         // Clients drop an append to an artifact that they have not seen.
-        if !self.outline.has_artifact(id) && !self.new_artifacts.contains(id) {
+        if self.size_of(&Slot::Artifact(id.clone())).is_none() {
             chunk.append = false;
         }
     }

@@ -31,6 +31,7 @@ impl Submission {
             key: self.key,
             content: self.content,
             wording: self.wording,
+            is_drawn: false,
             at: if self.is_timeless {
                 Instant::EPOCH
             } else {
@@ -81,6 +82,8 @@ pub enum Command {
     Callback {
         token: String,
         key: RetryKey,
+        /// The agent gave no key, so the edge drew this one.
+        key_is_drawn: bool,
         report: Report,
         /// For a callback that resumes the turn.
         seats: Vec<Seat>,

@@ -8,8 +8,10 @@ mod closing;
 mod command;
 mod deadline;
 mod heartbeat;
+mod mark;
 mod outbox;
 mod outline;
+mod pruning;
 mod recap;
 mod retention;
 mod retry;
@@ -25,7 +27,9 @@ pub mod tests;
 
 pub use change::{Change, Failure, Verdict};
 pub use command::{Command, NewTask, Submission};
-pub use outline::{Mark, Outline};
+pub use mark::Mark;
+pub use outline::Outline;
+pub use pruning::{Kept, Pruning};
 pub use recap::Recap;
 pub use rules::{Policy, Rules};
 pub use schedule::Effect;
@@ -62,8 +66,14 @@ pub struct Head {
     pub status_at: Instant,
     status_seq: Seq,
     pub seq: Seq,
-    /// The length of the log.
+    /// The offset at which the log ends. Pruning leaves gaps, so less than this may be stored.
     pub bytes: u64,
+    /// No line from this offset on has been dropped or moved.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub intact_from: u64,
+    /// See [`Self::weight`].
+    #[serde(default)]
+    weight: u64,
     pub phase: Phase,
     pub turn: Turn,
     /// Counts the agent's runs over all turns. It fences off reports from any but the latest.
@@ -196,6 +206,8 @@ impl Head {
             status_seq: 0,
             seq: 0,
             bytes: 0,
+            intact_from: 0,
+            weight: 0,
             phase: Phase::Queued { until: now },
             turn: Turn::default(),
             runs: 0,
@@ -256,9 +268,10 @@ impl Head {
             Command::Callback {
                 token,
                 key,
+                key_is_drawn,
                 report,
                 seats,
-            } => draft.callback(&token, key, report, seats)?,
+            } => draft.callback(&token, key, key_is_drawn, report, seats)?,
             Command::Delivered { serial, seq, ok } => draft.on_delivered(serial, seq, ok),
             Command::Indexed { version, ok } => draft.on_indexed(version, ok),
             Command::CancelSent { ok } => draft.on_cancel_sent(ok),
@@ -275,6 +288,17 @@ impl Head {
             nonce: self.nonce,
             seq: self.seq,
         }
+    }
+
+    /// About how much memory the task takes once its log has been read.
+    pub fn weight(&self) -> usize {
+        // Format 1 does not say.
+        let known = if self.weight == 0 {
+            self.bytes
+        } else {
+            self.weight
+        };
+        known as usize
     }
 
     pub fn is_visible(&self) -> bool {

@@ -1,75 +1,81 @@
 //! What the lifecycle must know about the log. It is rebuilt from the log, never stored.
 
 use super::RETRY_WINDOW;
+use super::mark::{Mark, Size, Slot};
 use crate::error::{Kind, Result};
-use crate::model::{Entry, Event, Receipt, RetryKey, Seq};
-use std::collections::{HashMap, HashSet};
-
-/// One entry, less its content.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Mark {
-    pub seq: Seq,
-    /// Where in the log the entry's line ends.
-    pub end: u64,
-    /// Anything but a chunk from the middle of an artifact.
-    pub milestone: bool,
-    /// A question or the ending.
-    pub ends_turn: bool,
-    /// The artifact that the entry starts or replaces.
-    pub artifact: Option<String>,
-    begins_turn: bool,
-    /// Webhooks are not woken for it.
-    pub is_quiet: bool,
-    context_id: Option<String>,
-    receipt: Option<Receipt>,
-}
-
-impl Mark {
-    pub fn of(entry: &Entry, end: u64) -> Self {
-        let mut mark = Self {
-            seq: entry.seq,
-            end,
-            milestone: true,
-            ends_turn: false,
-            artifact: None,
-            begins_turn: false,
-            is_quiet: false,
-            context_id: None,
-            receipt: entry.receipt,
-        };
-        match &entry.event {
-            Event::Opened(opening) => {
-                mark.begins_turn = true;
-                mark.context_id = Some(opening.context_id.clone());
-            }
-            Event::Answered { .. } => mark.begins_turn = true,
-            Event::Status(status) => {
-                mark.is_quiet = status.repeats;
-                mark.milestone = !status.repeats;
-                mark.ends_turn = mark.milestone && status.state.is_at_rest();
-            }
-            Event::Chunk(chunk) if chunk.append => mark.milestone = chunk.last,
-            Event::Chunk(chunk) => mark.artifact = Some(chunk.artifact.id.clone()),
-        }
-        mark
-    }
-}
+use crate::model::{Receipt, RetryKey, Seq};
+use std::collections::HashMap;
+use std::ops::Range;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Outline {
     pub context_id: String,
     /// The entry that holds the message which the current turn acts on.
     pub turn_begun_by: Seq,
-    ends: Vec<u64>,
-    milestones: Vec<Seq>,
+    /// Of the entries that nothing has superseded.
+    pub live: Size,
+    /// Of the others that are still in the log.
+    pub superseded_bytes: u64,
+    /// The agent's own keys for the callbacks whose entries have been dropped, oldest first. These
+    /// alone are stored apart from the log.
+    pub spent_keys: Vec<SpentKey>,
+    pub(super) places: Vec<Place>,
+    pub(super) milestones: Vec<Seq>,
     turn_ends: Vec<Seq>,
-    artifacts: HashSet<String>,
-    receipts: HashMap<RetryKey, Receipt>,
+    pub(super) slots: HashMap<Slot, Filling>,
+    /// Each with its entry.
+    pub(super) receipts: HashMap<RetryKey, (Seq, Receipt)>,
+}
+
+/// Half of a retry key, which is enough to tell those of one task apart.
+pub type SpentKey = [u8; 8];
+
+pub fn spent(key: RetryKey) -> SpentKey {
+    let [a, b, c, d, e, f, g, h, ..] = *key.0.bytes();
+    [a, b, c, d, e, f, g, h]
+}
+
+/// Where an entry lies in the log.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Place {
+    pub seq: Seq,
+    pub length: u32,
+    pub end: u64,
+    pub superseded_by: Option<Seq>,
+}
+
+impl Place {
+    pub fn line(self) -> Range<u64> {
+        self.end - u64::from(self.length)..self.end
+    }
+}
+
+/// The entries that make up what a slot shows now.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Filling {
+    /// The first that the slot ever had.
+    pub first: Seq,
+    entries: Vec<Seq>,
+    size: Size,
 }
 
 impl Outline {
     pub fn add(&mut self, mark: Mark) {
-        self.ends.push(mark.end);
+        self.places.push(Place {
+            seq: mark.seq,
+            length: mark.size.bytes as u32,
+            end: mark.end,
+            superseded_by: None,
+        });
+        self.live = self.live + mark.size;
+        if let Some(slot) = mark.renews {
+            self.renew(slot, mark.seq);
+        }
+        if let Some(slot) = mark.adds_to {
+            let filling = self.slots.entry(slot).or_default();
+            filling.entries.push(mark.seq);
+            filling.size = filling.size + mark.size;
+        }
         if mark.begins_turn {
             self.turn_begun_by = mark.seq;
         }
@@ -79,20 +85,62 @@ impl Outline {
         if mark.ends_turn {
             self.turn_ends.push(mark.seq);
         }
-        self.artifacts.extend(mark.artifact);
-        self.receipts
-            .extend(mark.receipt.map(|receipt| (receipt.key, receipt)));
+        if let Some(receipt) = mark.receipt {
+            self.receipts.insert(receipt.key, (mark.seq, receipt));
+        }
         if let Some(context_id) = mark.context_id {
             self.context_id = context_id;
         }
     }
 
-    /// The length of the log up to and including this entry.
+    fn renew(&mut self, slot: Slot, by: Seq) {
+        let is_artifact = matches!(slot, Slot::Artifact(_));
+        let filling = self.slots.entry(slot).or_default();
+        if is_artifact && filling.first == 0 {
+            filling.first = by;
+        }
+        let size = std::mem::take(&mut filling.size);
+        self.live = self.live - size;
+        self.superseded_bytes += size.bytes;
+        for seq in filling.entries.drain(..) {
+            let index = self.places.partition_point(|place| place.seq < seq);
+            if let Some(place) = self.places.get_mut(index) {
+                place.superseded_by = Some(by);
+            }
+        }
+    }
+
+    /// What would be superseded if this slot were begun anew. `None` if it has never had an entry.
+    pub(super) fn size_of(&self, slot: &Slot) -> Option<Size> {
+        self.slots.get(slot).map(|filling| filling.size)
+    }
+
+    /// The line of this entry, or of the last before it if it has been dropped.
+    pub fn line_of(&self, seq: Seq) -> Range<u64> {
+        let (earlier, _) = self
+            .places
+            .split_at(self.places.partition_point(|place| place.seq <= seq));
+        earlier.last().map_or(0..0, |place| place.line())
+    }
+
+    /// The offset at which the log up to and including this entry ends.
     pub fn end_of(&self, seq: Seq) -> u64 {
-        seq.checked_sub(1)
-            .and_then(|place| self.ends.get(place as usize))
-            .copied()
-            .unwrap_or(0)
+        self.line_of(seq).end
+    }
+
+    /// About how much log has to be read for the task as of this entry.
+    pub fn stored_through(&self, seq: Seq) -> u64 {
+        self.end_of(seq)
+            .min(self.live.bytes + self.superseded_bytes)
+    }
+
+    /// The lines that start in this part of the log.
+    pub fn lines_starting_in(&self, part: Range<u64>) -> impl Iterator<Item = Range<u64>> {
+        let first = self
+            .places
+            .partition_point(|place| place.line().start < part.start);
+        let lines = self.places.iter().skip(first).map(|place| place.line());
+        lines.take_while(move |line| line.start < part.end)
     }
 
     /// The next milestone, or the newest if more than `backlog` have piled up.
@@ -119,14 +167,10 @@ impl Outline {
         self.turn_ends.get(place).copied()
     }
 
-    pub fn has_artifact(&self, id: &str) -> bool {
-        self.artifacts.contains(id)
-    }
-
     /// Whether this request has been applied already. Its key with other content is a refusal.
     pub fn has_seen(&self, request: &Receipt) -> Result<bool> {
-        let Some(earlier) = self.receipts.get(&request.key) else {
-            return Ok(false);
+        let Some((_, earlier)) = self.receipts.get(&request.key) else {
+            return Ok(self.spent_keys.contains(&spent(request.key)));
         };
         if request.at >= earlier.at + RETRY_WINDOW {
             return Ok(false);
@@ -136,5 +180,20 @@ impl Outline {
                 .because("This Idempotency-Key was already used with other content."));
         }
         Ok(true)
+    }
+}
+
+#[cfg(test)]
+impl Outline {
+    /// All but which entry superseded which: one that is rebuilt may name a later one.
+    pub fn has_layout_of(&self, other: &Self) -> bool {
+        let layout = |place: &Place| (place.seq, place.line(), place.superseded_by.is_some());
+        self.places
+            .iter()
+            .map(layout)
+            .eq(other.places.iter().map(layout))
+            && (self.live, self.superseded_bytes) == (other.live, other.superseded_bytes)
+            && (&self.milestones, &self.slots) == (&other.milestones, &other.slots)
+            && (&self.receipts, &self.spent_keys) == (&other.receipts, &other.spent_keys)
     }
 }

@@ -8,6 +8,7 @@
 //! their place, and any other after them, so the recap takes the id of the last artifact.
 
 use crate::model::{Artifact, Chunk, Message, Role, Task, Whole};
+use std::collections::HashMap;
 
 /// Several times what any model writes in one answer. The recap doubles that much of the log.
 const MAX_RECAP_BYTES: usize = 2 * 1024 * 1024;
@@ -17,6 +18,9 @@ const MAX_RECAP_BYTES: usize = 2 * 1024 * 1024;
 pub struct Recap {
     output: Task,
     bytes: usize,
+    /// For each artifact, since one that is replaced no longer counts.
+    bytes_of: HashMap<String, usize>,
+    is_too_long: bool,
     in_pieces: bool,
     last_artifact: String,
 }
@@ -29,8 +33,14 @@ impl Recap {
             .iter()
             .map(|part| part.payload().len())
             .sum();
+        let counted = self.bytes_of.entry(chunk.artifact.id.clone()).or_default();
+        if !chunk.append {
+            self.bytes -= std::mem::take(counted);
+        }
+        *counted += bytes;
         self.bytes += bytes;
-        if self.bytes > MAX_RECAP_BYTES {
+        self.is_too_long |= self.bytes > MAX_RECAP_BYTES;
+        if self.is_too_long {
             self.output = Task::default();
             return;
         }

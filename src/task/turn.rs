@@ -141,6 +141,7 @@ impl Draft<'_> {
         &mut self,
         token: &str,
         key: RetryKey,
+        key_is_drawn: bool,
         report: Report,
         seats: Vec<Seat>,
     ) -> Result<()> {
@@ -166,7 +167,10 @@ impl Draft<'_> {
                 .refuse(Kind::WrongState, "takes no more updates for this turn"));
         }
         // An agent may repeat itself for as long as the turn lasts, which can be more than a day.
-        self.receipt = Some(Receipt::of_key(key, self.head.turn.deadline));
+        self.receipt = Some(Receipt {
+            is_drawn: key_is_drawn,
+            ..Receipt::of_key(key, self.head.turn.deadline)
+        });
         self.expect_heartbeat();
         self.take(report)
     }

@@ -99,6 +99,21 @@ impl Delivery {
     }
 }
 
+impl Hook {
+    /// The events that it is still owed are about to be dropped, so it gets the whole task instead.
+    pub(super) fn catch_up_if_before(&mut self, horizon: Seq, newest: Seq, now: Instant) {
+        if let Some(owed) = &mut self.next
+            && owed.seq < horizon
+        {
+            *owed = Delivery {
+                catches_up: true,
+                retry: owed.retry,
+                ..Delivery::new(newest, now)
+            };
+        }
+    }
+}
+
 impl Draft<'_> {
     pub fn set_webhook(&mut self, mut config: Webhook) -> Result<()> {
         let head = &mut self.head;
@@ -143,6 +158,9 @@ impl Draft<'_> {
         if mark.is_quiet {
             return;
         }
+        let size = mark
+            .end
+            .min(self.live.bytes + self.outline.superseded_bytes);
         for hook in &mut self.head.hooks {
             if hook
                 .next
@@ -153,7 +171,7 @@ impl Draft<'_> {
             if hook.config.protocol == Protocol::V1 || mark.ends_turn {
                 hook.next = Some(Delivery::new(mark.seq, self.now));
             } else if mark.milestone {
-                hook.next = Some(hook.pace.progress(mark.seq, mark.end, self.now));
+                hook.next = Some(hook.pace.progress(mark.seq, size, self.now));
             }
         }
     }
@@ -167,7 +185,7 @@ impl Draft<'_> {
             Some(sent) if sent.seq == seq && ok => match hook.config.protocol {
                 Protocol::V1 => self.event_after(seq),
                 Protocol::V03 => {
-                    pace.on_sent(self.outline.end_of(seq), self.now);
+                    pace.on_sent(self.outline.stored_through(seq), self.now);
                     self.task_after(seq, pace)
                 }
             },
@@ -196,14 +214,14 @@ impl Draft<'_> {
     fn task_after(&self, sent: Seq, pace: Pace) -> Option<Delivery> {
         let outline = self.outline;
         let following = outline.milestone_after(sent, MAX_TASKS_BACKLOG)?;
-        if pace.allows(outline.end_of(following), self.now) {
+        if pace.allows(outline.stored_through(following), self.now) {
             return Some(Delivery::new(following, self.now));
         }
         if let Some(turn_end) = outline.turn_end_from(following) {
             return Some(Delivery::new(turn_end, self.now));
         }
         let newest = outline.newest_milestone()?;
-        Some(pace.progress(newest, outline.end_of(newest), self.now))
+        Some(pace.progress(newest, outline.stored_through(newest), self.now))
     }
 
     fn after_failure(&self, sent: Delivery) -> Option<Delivery> {

@@ -33,6 +33,7 @@ for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => process.e
  * - `instrument`: counts what the objects do, for `stats()`, `resetObjects()` and `replaceObjects()`.
  * - `unbound`: the names of Durable Object bindings to leave out. With `instrument` it is the directory's by
  *   default, whose reports would fall into the counts by chance.
+ * - `inspect`: serves the first edge's inspector at `inspectorUrl`.
  * - `v8Flags`: flags for workerd's JavaScript engine.
  * - `edges`: how many separate edge isolates serve the same objects, each at one of `urls`.
  * - `cache`: gives the edges one shared Cache API. It is emptied by a restart.
@@ -44,7 +45,8 @@ export async function startServer({ vars, edges = 1, build = join(root, "build")
   copyModules(build, dir);
   const ports = await Promise.all(Array.from({ length: edges }, freePort));
   const unbound = options.instrument ? ["DIRECTORY"] : [];
-  const server = new Server(dir, { services: {}, unbound, ...options, ports });
+  const inspectorPort = options.inspect && (await freePort());
+  const server = new Server(dir, { services: {}, unbound, ...options, ports, inspectorPort });
   const defaults = { JWT_SECRET: randomBytes(32).toString("hex"), AGENTS: { echo: { kind: "echo" } } };
   // Deployed isolates share one origin, and the Cache API's keys start with it.
   if (edges > 1) defaults.PUBLIC_URL = server.url;
@@ -85,6 +87,7 @@ class Server {
     this.port = options.ports[0];
     this.urls = options.ports.map((port) => `http://127.0.0.1:${port}`);
     this.url = this.urls[0];
+    this.inspectorUrl = `ws://127.0.0.1:${options.inspectorPort}/edge0`;
   }
 
   get secret() {
@@ -99,7 +102,9 @@ class Server {
   async start({ vars } = {}) {
     Object.assign(this.#vars, vars);
     const { path, socketCount } = writeConfig(this.dir, { ...this.#options, vars: this.#vars });
-    const child = spawn(WORKERD, ["serve", path, "--control-fd=3"], {
+    const { inspectorPort } = this.#options;
+    const inspector = inspectorPort ? [`--inspector-addr=127.0.0.1:${inspectorPort}`] : [];
+    const child = spawn(WORKERD, ["serve", path, "--control-fd=3", ...inspector], {
       cwd: this.dir,
       stdio: ["ignore", "pipe", "pipe", "pipe"],
     });

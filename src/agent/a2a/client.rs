@@ -9,6 +9,7 @@ use crate::json::{Out, object};
 use crate::model::{Fault, Instant, Protocol, Span, Trace};
 use crate::outbound::{Call, Endpoint};
 use crate::platform::{self, Url};
+use crate::task::Head;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
@@ -69,7 +70,7 @@ impl Client {
     pub async fn send<'a>(
         &self,
         params: impl Fn(Protocol) -> Out<'a>,
-        trace: &Trace,
+        head: &Head,
     ) -> Result<Replies<'_>, Fault> {
         let upstream = self.upstream().await?;
         let method = if upstream.card.streams {
@@ -77,20 +78,15 @@ impl Client {
         } else {
             Method::Send
         };
-        self.call(&upstream, method, &Address::default(), params, trace)
+        self.call(&upstream, method, &Address::default(), params, head)
             .await
     }
 
     /// Gets or cancels a task.
-    pub async fn ask(
-        &self,
-        method: Method,
-        task: &Address,
-        trace: &Trace,
-    ) -> Result<Reading, Fault> {
+    pub async fn ask(&self, method: Method, task: &Address, head: &Head) -> Result<Reading, Fault> {
         let upstream = self.upstream().await?;
         match self
-            .call(&upstream, method, task, |_| object! {}, trace)
+            .call(&upstream, method, task, |_| object! {}, head)
             .await?
         {
             Replies::One(reading) => Ok(*reading),
@@ -106,7 +102,7 @@ impl Client {
         method: Method,
         task: &Address,
         params: impl Fn(Protocol) -> Out<'a>,
-        trace: &Trace,
+        head: &Head,
     ) -> Result<Replies<'_>, Fault> {
         let interface = &upstream.card.interface;
         let mut nothing_there = None;
@@ -118,9 +114,8 @@ impl Client {
                 params(interface.binding.protocol()),
             );
             let call = Call {
-                headers: headers(interface.binding.protocol(), method, trace),
-                body: request.body,
-                trace: Some(trace),
+                headers: headers(interface.binding.protocol(), method, &head.turn.trace),
+                task: Some(head),
                 ..Call::to(Url {
                     path: request.path,
                     ..url.clone()
@@ -128,7 +123,7 @@ impl Client {
             };
             let reply = self
                 .endpoint
-                .send(call)
+                .send(call, request.body)
                 .await
                 .inspect_err(|_| self.doubt_card())?;
             let status = reply.status;

@@ -88,10 +88,13 @@ fn card_places(url: &Url, card_url: Option<&Url>) -> Vec<CardPlace> {
 
 async fn fetch(endpoint: &Endpoint, url: Url) -> Result<Card, Fault> {
     let mut reply = endpoint
-        .send(Call {
-            headers: vec![("accept", "application/json")],
-            ..Call::to(url)
-        })
+        .send(
+            Call {
+                headers: vec![("accept", "application/json")],
+                ..Call::to(url)
+            },
+            None,
+        )
         .await?;
     if !reply.is_success() {
         return Err(reply.fault().await);

@@ -46,7 +46,11 @@ pub async fn run(client: &Client, mut mirror: Mirror<'_>) -> Result<Outcome, Fau
                 return mirror.conclude();
             }
         }
-        Replies::Stream(events) => follow(&mut mirror, *events).await?,
+        Replies::Stream(events) => {
+            mirror.put_output_away_if_large();
+            follow(&mut mirror, *events).await?;
+            mirror.fetch_output().await?;
+        }
     }
     mirror.link_to_mentioned();
     if !mirror.is_sent() {
@@ -103,8 +107,7 @@ fn on_poll(mut mirror: Mirror<'_>, polled: Polled) -> Result<Outcome, Fault> {
 /// Only a Task that is too large or cannot be read will be the same at the next poll.
 async fn poll(client: &Client, mirror: &Mirror<'_>) -> Result<Polled, Fault> {
     let address = mirror.link.address();
-    let trace = &mirror.run.task.turn.trace;
-    let event = match client.ask(Method::Get, &address, trace).await {
+    let event = match client.ask(Method::Get, &address, mirror.run.task).await {
         Ok(Reading::Garbled { fault, task_id }) if task_id == address.task_id => return Err(fault),
         Ok(reading) => reading.into_event().map_err(Fault::waited_out)?,
         Err(fault) if fault.code == FailureCode::TaskTooLarge => return Err(fault),
@@ -155,9 +158,7 @@ async fn send<'a>(client: &'a Client, mirror: &mut Mirror<'_>) -> Result<Replies
             &trace.wishes.output_modes,
         )
     };
-    let replies = client.send(params, trace).await?;
-    // The stream may stay open for minutes, and many may be open in one isolate.
-    mirror.run.content.history = Vec::new();
+    let replies = client.send(params, head).await?;
     mirror.link.context_id = address.context_id;
     Ok(replies)
 }
@@ -197,16 +198,39 @@ async fn follow(mirror: &mut Mirror<'_>, mut events: Events<'_>) -> Result<(), F
 
 /// Returns false once the stream has ended.
 async fn take_next(mirror: &mut Mirror<'_>, events: &mut Events<'_>) -> Result<bool, Fault> {
-    match replies::next(events).await? {
+    events.kept_bytes = mirror.kept_bytes();
+    let event = match replies::next(events).await? {
         None => return Ok(false),
         // Skipped only where a task will show how the work ended. Else it may be an error.
         Some(Reading::Foreign(_)) if mirror.is_sent() => return Ok(true),
-        Some(reading) => take(mirror, reading.into_event()?)?,
+        Some(reading) => reading.into_event()?,
+    };
+    let is_compared = is_compared_with_our_output(&event);
+    if is_compared {
+        mirror.fetch_output().await?;
     }
+    take(mirror, event)?;
     if mirror.is_sent() {
         mirror.flush().await?;
     }
+    // An upstream that sends an artifact whole is likely to do so again.
+    if !is_compared || !mirror.has_room_for_output() {
+        mirror.put_output_away_if_large();
+    }
     Ok(true)
+}
+
+fn is_compared_with_our_output(event: &Event) -> bool {
+    match event {
+        Event::Task(task) => !task.artifacts.is_empty(),
+        Event::Chunk {
+            chunk: Some(chunk), ..
+        } => !chunk.append || chunk.artifact.id.is_empty(),
+        Event::Chunk { .. }
+        | Event::Status { .. }
+        | Event::Message { .. }
+        | Event::Error { .. } => false,
+    }
 }
 
 fn without_task(mirror: Mirror<'_>) -> Result<Outcome, Fault> {

@@ -11,6 +11,7 @@
 //!   been answered is therefore not taken for a new question.
 
 mod outcome;
+mod output;
 
 use super::link::{Link, Unchecked};
 use super::words::{self, Words};
@@ -23,8 +24,10 @@ use crate::platform;
 const QUESTION_PATIENCE: Span = Span::seconds(30);
 
 pub struct Mirror<'a> {
-    /// Its Task gains each chunk that is passed on.
+    /// Its Task gains each chunk that is passed on, unless it has been put away.
     pub run: Run<'a>,
+    /// That Task's.
+    weight: usize,
     pub link: Link,
     stored_link: Link,
     /// What has not been handed to the task yet.
@@ -53,6 +56,7 @@ impl<'a> Mirror<'a> {
         let mut mirror = Self {
             stored_link: link.clone(),
             link,
+            weight: run.task.weight(),
             run,
             updates: Vec::new(),
             words: Words::default(),
@@ -264,7 +268,7 @@ impl<'a> Mirror<'a> {
 
     fn pass_on(&mut self, news: Chunk) {
         for chunk in news.with_end_apart() {
-            self.run.content.add_chunk(chunk.clone());
+            self.add_output(&chunk);
             self.updates.push(Update::Chunk(chunk));
         }
     }

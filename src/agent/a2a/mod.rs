@@ -75,8 +75,7 @@ impl Kind for A2a {
             if address.task_id.is_none() {
                 return Ok(());
             }
-            let trace = &head.turn.trace;
-            let fault = match self.client.ask(Method::Cancel, &address, trace).await {
+            let fault = match self.client.ask(Method::Cancel, &address, head).await {
                 Ok(Reading::Event(Event::Error {
                     code,
                     message,

@@ -28,6 +28,10 @@ impl Speech {
         Ok(speech.whole())
     }
 
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     pub fn is_empty(&self) -> bool {
         self.utterances.is_empty()
     }

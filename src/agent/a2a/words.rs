@@ -27,6 +27,10 @@ impl Words {
         }
     }
 
+    pub fn bytes(&self) -> usize {
+        self.messages.bytes() + self.notes.bytes()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.messages.is_empty() && self.notes.is_empty() && self.history.is_empty()
     }

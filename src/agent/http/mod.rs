@@ -87,12 +87,11 @@ impl Kind for Http {
             };
             let body = Some(object! { "taskId": head.id }.render());
             let call = Call {
-                body,
-                trace: Some(&head.turn.trace),
+                task: Some(head),
                 follows_found: false,
                 ..Call::to(url.clone())
             };
-            let reply = self.endpoint.send(call).await?;
+            let reply = self.endpoint.send(call, body).await?;
             if reply.is_success() {
                 return Ok(());
             }
@@ -107,8 +106,7 @@ impl Kind for Http {
 }
 
 impl Http {
-    async fn attempt(&self, mut run: Run<'_>) -> Result<Outcome, Fault> {
-        run.scope_to_caller().await?;
+    async fn attempt(&self, run: Run<'_>) -> Result<Outcome, Fault> {
         let reporter = run.reporter;
         let can_call_back = run.base_url.is_some();
         let answer_id = answer_id(run.task);
@@ -138,26 +136,26 @@ impl Http {
         }
     }
 
-    async fn post(&self, run: Run<'_>) -> Result<AgentReply<'_>, Fault> {
-        let body = request_body(&run)?;
+    async fn post(&self, mut run: Run<'_>) -> Result<AgentReply<'_>, Fault> {
         let head = run.task;
-        // The call may stay open for minutes, and many may be open in one isolate.
-        drop(run);
         let key = head.turn_key().to_string();
         let mut headers = vec![("idempotency-key", key.as_str())];
         if let Some(extensions) = &head.turn.trace.wishes.extensions {
             headers.push(("a2a-extensions", extensions));
         }
-        let url = self.endpoint.url.clone();
-        self.endpoint
-            .send(Call {
-                url,
-                headers,
-                body: Some(body),
-                trace: Some(&head.turn.trace),
-                follows_found: false,
-            })
-            .await
+        let call = Call {
+            url: self.endpoint.url.clone(),
+            headers,
+            task: Some(head),
+            follows_found: false,
+        };
+        let make_body = async || {
+            run.fetch_content().await?;
+            run.scope_to_caller().await?;
+            let body = request_body(&run)?;
+            Ok(Some(run.put_content_into(body)))
+        };
+        self.endpoint.send_made(call, make_body).await
     }
 }
 

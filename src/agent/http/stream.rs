@@ -85,6 +85,7 @@ impl<'a> Stream<'a> {
 
     pub async fn follow(mut self, mut events: Events<'_>) -> Result<Report, Fault> {
         let end = loop {
+            events.kept_bytes = self.data_bytes + self.text.kept_bytes();
             let Some(sent) = events.next().await? else {
                 break End::Closed;
             };

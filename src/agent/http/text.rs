@@ -46,6 +46,10 @@ impl Text {
         self.said.is_blank()
     }
 
+    pub fn kept_bytes(&self) -> usize {
+        self.last.capacity()
+    }
+
     pub fn has_shape(&self, shape: &Shape) -> bool {
         self.shape.as_ref() == Some(shape)
     }

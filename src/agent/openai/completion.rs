@@ -4,7 +4,7 @@ use super::transcript::Transcript;
 use crate::error::{Error, Result, excerpt};
 use crate::json::read::{self, Object, Raw, is_among};
 use crate::json::{Json, object};
-use crate::model::{Tokens, Ending, Fault};
+use crate::model::{Ending, Fault, Tokens};
 use crate::outbound::Reason;
 
 pub const ENDED_EARLY: &str = "The model's stream ended before its answer did.";

@@ -151,19 +151,20 @@ impl Kind for OpenAi {
 }
 
 impl OpenAi {
-    async fn ask(&self, run: Run<'_>) -> Result<AgentReply<'_>, Fault> {
-        let body = self.body(&run).await?;
+    async fn ask(&self, mut run: Run<'_>) -> Result<AgentReply<'_>, Fault> {
         let head = run.task;
-        // The call may stay open for minutes, and many may be open in one isolate.
-        drop(run);
         let key = head.turn_key().to_string();
         let call = Call {
             headers: vec![("accept", http::EVENT_STREAM), ("idempotency-key", &key)],
-            body: Some(body),
-            trace: Some(&head.turn.trace),
+            task: Some(head),
             ..Call::to(self.endpoint.url.below("/chat/completions"))
         };
-        self.endpoint.send(call).await
+        let make_body = async || {
+            run.fetch_content().await?;
+            let body = self.body(&run).await?;
+            Ok(Some(run.put_content_into(body)))
+        };
+        self.endpoint.send_made(call, make_body).await
     }
 
     async fn body(&self, run: &Run<'_>) -> Result<Rope, Fault> {

@@ -106,19 +106,16 @@ impl Operations<'_> {
     }
 
     async fn stream(&self, params: SendParams) -> Result<Outgoing> {
-        let sent = self
+        let request = self.send_request(params.submit)?;
+        let (feed, is_replay) = self
             .tasks
-            .send(self.send_request(params.submit)?, Show::Never)
-            .await?;
-        let feed = self
-            .tasks
-            .follow(&sent, self.exchange.resume_point())
+            .send_and_follow(request, self.exchange.resume_point())
             .await?;
         let events = Events::of_send(self.binding.clone(), params.view);
         Ok(self
             .exchange
             .stream(feed, Box::new(events))
-            .map(|response| response.replayed(sent.is_replay)))
+            .map(|response| response.replayed(is_replay)))
     }
 
     async fn subscribe(&self, task: &TaskRef) -> Result<Outgoing> {

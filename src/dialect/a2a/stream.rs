@@ -6,9 +6,12 @@ use crate::error::Error;
 use crate::exchange::Narrator;
 use crate::http::sse;
 use crate::json::Rope;
-use crate::model::TaskId;
-use crate::service::{News, Opening};
+use crate::model::{Protocol, TaskId};
+use crate::service::{Form, News, Opening};
 use std::ops::ControlFlow;
+
+struct V1Opening;
+struct V03Opening;
 
 pub struct Events {
     binding: Binding,
@@ -39,13 +42,16 @@ impl Events {
     }
 
     fn open(&mut self, opening: Opening, out: &mut Rope) {
-        let task = opening.task;
-        let encoder = Encoder::new(self.binding.protocol(), &task);
-        sse::write_event(
-            Some(task.seq),
-            self.binding.around(encoder.task_event(&task, self.view)),
-            out,
-        );
+        let task = &opening.copy.task;
+        let encoder = Encoder::new(self.binding.protocol(), task);
+        let form = match self.binding.protocol() {
+            Protocol::V1 => Form::of::<V1Opening>(self.view.history_length),
+            Protocol::V03 => Form::of::<V03Opening>(self.view.history_length),
+        };
+        let shown = opening
+            .copy
+            .show(form, |task| encoder.task_event(task, self.view));
+        sse::write_event(Some(task.seq), self.binding.around(shown), out);
         if opening.is_last && self.is_of_send {
             // A replayed send finds its turn over, but its client still looks for the final update.
             sse::write_event(
@@ -56,7 +62,7 @@ impl Events {
             );
         }
         self.task_id = task.id;
-        self.context_id = task.context_id;
+        self.context_id.clone_from(&task.context_id);
     }
 }
 

@@ -120,11 +120,11 @@ async fn stream(
     envelope: Envelope,
     submit: Submit,
 ) -> Result<Outgoing> {
-    let sent = tasks
-        .send(exchange.send_request(submit)?, Show::Never)
+    let request = exchange.send_request(submit)?;
+    let (feed, is_replay) = tasks
+        .send_and_follow(request, exchange.resume_point())
         .await?;
-    let feed = tasks.follow(&sent, exchange.resume_point()).await?;
     Ok(exchange
         .stream(feed, Box::new(Transcript::new(envelope)))
-        .map(|response| response.replayed(sent.is_replay)))
+        .map(|response| response.replayed(is_replay)))
 }

@@ -19,6 +19,7 @@ const REWRITTEN: &str = "The agent replaced output that this stream had already 
 pub struct Transcript {
     envelope: Envelope,
     task: Task,
+    weight: usize,
     /// For each artifact.
     told: HashMap<String, Told>,
 }
@@ -53,6 +54,11 @@ impl Narrator for Transcript {
         ControlFlow::Continue(())
     }
 
+    /// It has the task, and its text once more.
+    fn kept_bytes(&self) -> usize {
+        2 * self.weight
+    }
+
     fn tell_failure(&self, error: &Error, out: &mut Rope) {
         self.give_up(&error.message, out);
     }
@@ -63,12 +69,14 @@ impl Transcript {
         Self {
             envelope,
             task: Task::default(),
+            weight: 0,
             told: HashMap::new(),
         }
     }
 
     fn open(&mut self, opening: Opening, out: &mut Rope) -> Result<(), Rewritten> {
-        self.task = opening.task;
+        self.task = opening.copy.task.clone();
+        self.weight = opening.copy.summary.weight;
         let working = match self.task.status.state {
             State::Working => self.task.status.clone(),
             _ => Status::new(State::Working, self.task.status.at),
@@ -98,7 +106,11 @@ impl Transcript {
 
     fn change(&mut self, entry: Entry, is_last: bool, out: &mut Rope) -> Result<(), Rewritten> {
         match &entry.event {
-            Event::Chunk(chunk) => self.relay(chunk, out)?,
+            Event::Chunk(chunk) => {
+                self.weight = (self.weight + entry.event.weight())
+                    .saturating_sub(self.task.weight_replaced_by(chunk));
+                self.relay(chunk, out)?;
+            }
             // Its client takes no text from a status, so this one only says why the task waits.
             Event::Status(status)
                 if status.state == State::Working && status.attempts.is_some() =>

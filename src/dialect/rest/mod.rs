@@ -114,8 +114,8 @@ fn show(exchange: &Exchange, tasks: &Tasks<'_>) -> Show {
 }
 
 fn sent_response(sent: &Sent) -> Response {
-    let response = match &sent.task {
-        Some(task) => Response::json(200, encode::task(task))
+    let response = match &sent.copy {
+        Some(copy) => Response::json(200, encode::task(&copy.task))
             .header("etag", http::etag(sent.summary.revision)),
         None => Response::json(202, encode::receipt(sent)),
     };

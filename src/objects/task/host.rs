@@ -1,6 +1,6 @@
 //! The driver's world, as the Workers runtime provides it.
 
-use crate::agent::Run;
+use crate::agent::{Run, Shelf};
 use crate::config::Settings;
 use crate::driver::{Assignment, Host, Post};
 use crate::error::{Kind, Result};
@@ -9,8 +9,9 @@ use crate::model::{
     Clock, Digest, Fault, Instant, Outcome, Owner, Report, SeatRequest, Span, Standing,
 };
 use crate::outbound::guard;
-use crate::platform::{self, Database, Env, Fetcher, Payload};
+use crate::platform::{self, Database, Env, Fetcher};
 use crate::protocol::{IndexCall, Objects};
+use crate::room::Room;
 use crate::task::{Head, Rules};
 use std::rc::Rc;
 
@@ -39,8 +40,10 @@ impl Workerd {
         Assignment {
             head,
             task,
+            room,
+            archive,
             reporter,
-        }: Assignment,
+        }: Assignment<'_>,
     ) -> Result<Outcome, Fault> {
         let settings = self.settings().map_err(Fault::away)?;
         let agent = settings
@@ -59,6 +62,7 @@ impl Workerd {
                 task: &head,
                 content: task,
                 reporter: &reporter,
+                shelf: Shelf::new(room, archive),
                 env: &self.env,
                 base_url,
                 open_hosts,
@@ -95,6 +99,10 @@ impl Host for Workerd {
         platform::random()
     }
 
+    fn room(&self) -> Rc<Room> {
+        platform::room()
+    }
+
     fn rules(&self, agent: &str) -> Result<Rules> {
         let settings = Settings::of(&self.env)?;
         Ok(Rules {
@@ -120,7 +128,7 @@ impl Host for Workerd {
         }
     }
 
-    async fn run_agent(&self, assignment: Assignment) -> Outcome {
+    async fn run_agent(&self, assignment: Assignment<'_>) -> Outcome {
         self.try_agent(assignment)
             .await
             .unwrap_or_else(Outcome::Fault)
@@ -142,8 +150,7 @@ impl Host for Workerd {
             .iter()
             .map(|(name, value)| (*name, value.as_ref()))
             .collect();
-        let payload = Payload::from(body);
-        match in_time(Fetcher::internet().send(&url, &headers, Some(&payload))).await? {
+        match in_time(Fetcher::internet().send(&url, &headers, Some(body))).await? {
             Ok(response) if (200..300).contains(&response.status()) => Ok(()),
             Ok(response) => Err(format!("HTTP {}", response.status())),
             // The runtime's own words could quote the URL, which may hold a secret.

@@ -6,13 +6,17 @@ mod storage;
 use crate::driver::{Driver, LogReader, Served};
 use crate::error::Result;
 use crate::json::Rope;
-use crate::platform::{self, Context, Env, Outgoing, Pipe, Request};
-use crate::protocol::{TaskReply, framing};
+use crate::platform::{self, Context, Env, Outgoing, Pipe, Request, Runtime};
+use crate::protocol::{TaskCall, TaskReply, framing};
+use crate::room::{Claim, Purpose};
 use host::Workerd;
 use std::rc::Rc;
 use wasm_bindgen::JsValue;
 use wasm_bindgen::prelude::wasm_bindgen;
 use worker::worker_sys::DurableObjectState;
+
+/// Each read of the log loads a whole page, however little of it is taken.
+const SHORTEST_READ: usize = 8 * 1024;
 
 #[wasm_bindgen]
 pub struct TaskObject {
@@ -52,7 +56,8 @@ async fn serve(
     request: Request,
     context: &Context,
 ) -> Result<Outgoing> {
-    let call = match request.call().await {
+    let room = platform::room().claim(Purpose::Intake);
+    let call = match read_call(&request, &room).await {
         Ok(call) => call,
         Err(error) => {
             return Ok(framing::whole_reply(&TaskReply::Refused(error), Rope::default())?.into());
@@ -68,11 +73,18 @@ async fn serve(
     Ok(outgoing)
 }
 
+async fn read_call(request: &Request, room: &Claim) -> Result<TaskCall> {
+    if let Some(length) = request.declared_length() {
+        room.wait_briefly(length as usize, &Runtime).await?;
+    }
+    request.call().await
+}
+
 /// Whatever breaks the stream off, the edge asks again, and is told the reason then.
 async fn stream(start: Rope, mut rest: LogReader<Workerd>, mut pipe: Pipe) {
     let mut written = pipe.write(start).await;
     while written.is_ok() {
-        match rest.next().await {
+        match rest.next(|| Pipe::write_bytes().max(SHORTEST_READ)).await {
             Ok(Some(piece)) => written = pipe.write(piece.into()).await,
             Ok(None) => return pipe.close(),
             Err(_) => return,

@@ -1,8 +1,9 @@
-//! A task's one table. The head is row -1, and each page of the log is the row of its offset.
+//! A task's one table. Each page of the log is the row of its offset. The head is row -1, and the keys
+//! of pruned callbacks are row -2.
 
 use super::host::Workerd;
 use crate::driver::{HeadRow, Storage, Write};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::model::Instant;
 use crate::platform::Value::{Blob, Number, Text};
 
@@ -23,13 +24,28 @@ impl Storage for Workerd {
         }))
     }
 
-    fn page(&self, offset: u64) -> Result<(u64, Vec<u8>)> {
-        let query =
-            "SELECT start, log FROM task WHERE start BETWEEN 0 AND ? ORDER BY start DESC LIMIT 1";
-        let Some([start, page]) = self.database.row(query, &[Number(offset)])? else {
-            return Err(Error::internal("a page of the log is missing"));
+    fn page(&self, offset: u64, limit: usize) -> Result<Option<(u64, Vec<u8>)>> {
+        let query = "
+            SELECT start, substr(log, max(?1 - start, 0) + 1, ?2) FROM task
+            WHERE start >= (SELECT max(start) FROM task WHERE start BETWEEN 0 AND ?1) AND start + length(log) > ?1
+            ORDER BY start LIMIT 1";
+        let Some([start, bytes]) = self
+            .database
+            .row(query, &[Number(offset), Number(limit as u64)])?
+        else {
+            return Ok(None);
         };
-        Ok((start.number()?, page.blob()?))
+        Ok(Some((start.number()?, bytes.blob()?)))
+    }
+
+    fn spent_keys(&self) -> Result<Vec<u8>> {
+        match self
+            .database
+            .row("SELECT log FROM task WHERE start = -2", &[])?
+        {
+            Some([keys]) => keys.blob(),
+            None => Ok(Vec::new()),
+        }
     }
 
     fn touch(&self) -> Result<()> {
@@ -45,8 +61,17 @@ impl Storage for Workerd {
                     &[],
                 )?;
             }
-            if write.erase_pages {
-                database.run("DELETE FROM task WHERE start >= 0", &[])?;
+            if !write.erased.is_empty() {
+                let range = [Number(write.erased.start), Number(write.erased.end)];
+                database.run("DELETE FROM task WHERE start >= ? AND start < ?", &range)?;
+            }
+            match write.spent_keys {
+                Some([]) => database.run("DELETE FROM task WHERE start = -2", &[])?,
+                Some(keys) => database.run(
+                    "REPLACE INTO task (start, log) VALUES (-2, ?)",
+                    &[Blob(keys)],
+                )?,
+                None => {}
             }
             for (start, page) in &write.pages {
                 database.run(

@@ -221,8 +221,9 @@ impl Bench {
     fn reloaded(&self) -> Self {
         let (mut outline, mut end) = (Outline::default(), 0);
         for line in self.log.split_inclusive(|byte| *byte == b'\n') {
+            let start = end;
             end += line.len() as u64;
-            outline.add(Mark::of(&json::load(line).unwrap(), end));
+            outline.add(Mark::of(&json::load(line).unwrap(), start..end));
         }
         Self {
             head: json::load(&json::save(&self.head).unwrap().into_vec()).unwrap(),

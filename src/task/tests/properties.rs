@@ -96,6 +96,7 @@ impl Bench {
                 report,
             },
             Step::Callback { key, report } => Command::Callback {
+                key_is_drawn: false,
                 seats: Vec::new(),
                 token: head.callback_token(),
                 key: retry_key(&key.to_string()),

@@ -29,6 +29,7 @@ impl Bench {
     fn heartbeat(&mut self) {
         let token = self.head.callback_token();
         self.apply(Command::Callback {
+            key_is_drawn: false,
             seats: Vec::new(),
             token,
             key: retry_key("beat"),

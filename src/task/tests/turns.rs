@@ -5,6 +5,7 @@ use crate::model::time::SECOND;
 
 fn callback(bench: &Bench, key: &str, updates: Vec<Update>, outcome: Option<Outcome>) -> Command {
     Command::Callback {
+        key_is_drawn: false,
         seats: Vec::new(),
         token: bench.head.callback_token(),
         key: retry_key(key),

@@ -1,0 +1,165 @@
+//! Those who read the log piece by piece. A reader is only an offset, so one that falls behind costs
+//! no memory.
+
+use super::{Driver, HEARTBEAT, Host};
+use crate::error::{Error, Kind, Result};
+use crate::model::{Nonce, Seq};
+use crate::protocol::framing;
+use std::cell::{Cell, RefCell};
+use std::ops::Range;
+use std::rc::{Rc, Weak};
+
+const MAX_WATCHERS: u32 = 256;
+
+/// How far a reader has got. `None` once the log has been pruned under it.
+type Offset = Cell<Option<u64>>;
+
+#[derive(Default)]
+pub struct Readers(RefCell<Vec<Weak<Offset>>>);
+
+impl Readers {
+    fn add(&self, start: u64) -> Rc<Offset> {
+        let offset = Rc::new(Cell::new(Some(start)));
+        let mut offsets = self.0.borrow_mut();
+        offsets.retain(|offset| offset.strong_count() > 0);
+        offsets.push(Rc::downgrade(&offset));
+        offset
+    }
+
+    fn slowest(&self) -> Option<u64> {
+        let offsets = self.0.borrow();
+        offsets
+            .iter()
+            .filter_map(|offset| offset.upgrade()?.get())
+            .min()
+    }
+
+    fn cut_off_before(&self, end: u64) {
+        for offset in self.0.borrow().iter().filter_map(Weak::upgrade) {
+            offset.update(|offset| offset.filter(|offset| *offset >= end));
+        }
+    }
+}
+
+pub struct LogReader<H: Host> {
+    driver: Rc<Driver<H>>,
+    nonce: Nonce,
+    offset: Rc<Offset>,
+    /// Absent for a watcher, who follows the log as it grows.
+    end: Option<u64>,
+    wants_warnings: bool,
+}
+
+impl<H: Host> Driver<H> {
+    pub(super) fn reader(self: &Rc<Self>, nonce: Nonce, part: Range<u64>) -> LogReader<H> {
+        LogReader {
+            driver: self.clone(),
+            nonce,
+            offset: self.readers.add(part.start),
+            end: Some(part.end),
+            wants_warnings: false,
+        }
+    }
+
+    /// `from` and `after` are those of [`crate::protocol::TaskCall::Watch`].
+    pub(super) fn watcher(
+        self: &Rc<Self>,
+        nonce: Nonce,
+        from: u64,
+        after: Option<Seq>,
+    ) -> Result<LogReader<H>> {
+        if self.watchers.get() >= MAX_WATCHERS {
+            return Err(Kind::TooManyStreams.because(format!(
+                "A task can have at most {MAX_WATCHERS} open streams."
+            )));
+        }
+        let start = match after {
+            Some(seq) => self.store.outline(&self.host)?.end_of(seq),
+            None if from == 0 || self.existing()?.intact_from == 0 => from,
+            None => return Err(Kind::Unavailable.because("the edge counts a log that has gaps")),
+        };
+        self.watchers.update(|count| count + 1);
+        Ok(LogReader {
+            driver: self.clone(),
+            nonce,
+            offset: self.readers.add(start),
+            end: None,
+            wants_warnings: after.is_some(),
+        })
+    }
+
+    pub(super) fn prune(&self) -> Result<()> {
+        let head = self.existing()?;
+        let prunings = head.prunings(&*self.store.outline(&self.host)?, self.readers.slowest())?;
+        for pruning in prunings {
+            self.readers.cut_off_before(pruning.stretch.end);
+            self.store.prune(&self.host, &pruning, self.host.now())?;
+        }
+        Ok(())
+    }
+}
+
+impl<H: Host> LogReader<H> {
+    /// Up to `limit()` more bytes of the log, or a heartbeat after some quiet. `None` once all that
+    /// will be sent is out.
+    pub async fn next(&mut self, limit: impl Fn() -> usize) -> Result<Option<Vec<u8>>> {
+        let driver = &self.driver;
+        let quiet_until = driver.host.now() + HEARTBEAT;
+        loop {
+            let Some(offset) = self.offset.get() else {
+                return Err(Kind::Unavailable.because("the log has been pruned"));
+            };
+            if self.end == Some(offset) {
+                return Ok(None);
+            }
+            let head = driver.existing()?;
+            if head.nonce != self.nonce {
+                return Err(Error::task_not_found());
+            }
+            let unread = offset..self.end.unwrap_or(head.bytes);
+            if let Some((start, piece)) = driver.store.piece(&driver.host, unread, limit())? {
+                return self.take(start, piece).map(Some);
+            }
+            if head.state.has_ended() || self.end.is_some() {
+                return Ok(None);
+            }
+            // A reader that has gone is noticed only at the next write.
+            if quiet_until <= driver.host.now() {
+                driver.arm_if_overdue(&head)?;
+                return Ok(Some(framing::HEARTBEAT.to_vec()));
+            }
+            driver
+                .next_change_or(quiet_until - driver.host.now())
+                .await?;
+        }
+    }
+
+    /// Moves past a piece. A long line always begins one, after its warning.
+    fn take(&self, start: u64, mut piece: Vec<u8>) -> Result<Vec<u8>> {
+        let mut warning = Vec::new();
+        if self.wants_warnings {
+            let outline = self.driver.store.outline(&self.driver.host)?;
+            for line in outline.lines_starting_in(start..start + piece.len() as u64) {
+                let Some(words) = framing::warning(line.end - line.start) else {
+                    continue;
+                };
+                if line.start > start {
+                    piece.truncate((line.start - start) as usize);
+                    break;
+                }
+                warning = words;
+            }
+        }
+        self.offset.set(Some(start + piece.len() as u64));
+        piece.splice(..0, warning);
+        Ok(piece)
+    }
+}
+
+impl<H: Host> Drop for LogReader<H> {
+    fn drop(&mut self) {
+        if self.end.is_none() {
+            self.driver.watchers.update(|count| count - 1);
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! About how much memory a task's content takes once it has been read and written out for a caller.
+//! Many tiny parts take several times their length in the log.
+
+use super::{Artifact, Chunk, Event, Message, Part, Submit, Task};
+use crate::json::Json;
+
+/// The most that a task may weigh, besides its limit in bytes.
+pub const MAX_TASK_WEIGHT: u64 = 24 * 1024 * 1024;
+
+const PART_BYTES: usize = 96;
+/// A2A shows each message with its task's ids.
+const MESSAGE_BYTES: usize = 512;
+const ARTIFACT_BYTES: usize = 256;
+const STRING_BYTES: usize = 32;
+
+impl Event {
+    pub fn weight(&self) -> usize {
+        match self {
+            Self::Opened(opening) => {
+                let messages: usize = opening.messages.iter().map(Message::weight).sum();
+                messages + of_json(&opening.metadata)
+            }
+            Self::Answered {
+                message, metadata, ..
+            } => message.weight() + of_json(metadata),
+            Self::Status(status) => status.message.as_deref().map_or(0, Message::weight),
+            Self::Chunk(chunk) => chunk.weight(),
+        }
+    }
+}
+
+impl Chunk {
+    pub fn weight(&self) -> usize {
+        let artifact = if self.append {
+            self.artifact.added_weight()
+        } else {
+            self.artifact.weight()
+        };
+        artifact + of_json(&self.metadata)
+    }
+}
+
+impl Task {
+    /// Of the artifact that this chunk would take the place of.
+    pub fn weight_replaced_by(&self, chunk: &Chunk) -> usize {
+        match self.artifact(&chunk.artifact.id) {
+            Some(replaced) if !chunk.append => replaced.weight(),
+            _ => 0,
+        }
+    }
+}
+
+impl Submit {
+    pub fn weight(&self) -> usize {
+        self.messages().map(Message::weight).sum::<usize>() + of_json(&self.metadata)
+    }
+}
+
+impl Message {
+    pub fn weight(&self) -> usize {
+        MESSAGE_BYTES
+            + self.id.len()
+            + of_parts(&self.parts)
+            + of_json(&self.metadata)
+            + of_strings(&self.extensions)
+            + of_strings(&self.reference_task_ids)
+    }
+}
+
+impl Artifact {
+    pub fn weight(&self) -> usize {
+        ARTIFACT_BYTES + 2 * self.id.len() + self.added_weight()
+    }
+
+    /// As a later chunk of an artifact.
+    fn added_weight(&self) -> usize {
+        of_parts(&self.parts)
+            + of_json(&self.metadata)
+            + of_strings(self.name.as_slice())
+            + of_strings(self.description.as_slice())
+            + of_strings(&self.extensions)
+    }
+}
+
+fn of_parts(parts: &[Part]) -> usize {
+    let mut weight = 0;
+    for part in parts {
+        weight += PART_BYTES
+            + part.payload().len()
+            + of_json(&part.metadata)
+            + of_strings(part.filename.as_slice())
+            + of_strings(part.media_type.as_slice());
+    }
+    weight
+}
+
+fn of_json(json: &Option<Json>) -> usize {
+    json.as_ref()
+        .map_or(0, |json| STRING_BYTES + json.text().len())
+}
+
+fn of_strings(strings: &[String]) -> usize {
+    strings
+        .iter()
+        .map(|string| STRING_BYTES + string.len())
+        .sum()
+}

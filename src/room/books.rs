@@ -1,0 +1,314 @@
+//! Who holds how much of each pool, and who is next.
+
+use crate::model::{Instant, Owner, Span, TaskAddress};
+use std::collections::HashMap;
+
+const MIB: usize = 1024 * 1024;
+/// A claim up to this size has a pool apart, so that it never waits behind large work.
+pub const SMALL_CLAIM_BYTES: usize = 256 * 1024;
+
+/// One who waits and has not asked again for this long has gone.
+const WAITER_LIFETIME: Span = Span::seconds(1);
+/// A task's work overdraws by up to this much once it has waited a moment, and by any amount later.
+const MODEST_OVERDRAFT: usize = 8 * MIB;
+const BEFORE_MODEST_OVERDRAFT: Span = Span::seconds(1);
+const BEFORE_ANY_OVERDRAFT: Span = Span::seconds(30);
+/// Work that the runtime cuts off cannot give its claims back, so one that shows no sign of life
+/// from one sweep to the next is struck off. No call to an agent lasts this long.
+const SWEEP_INTERVAL: Span = Span::minutes(15);
+
+pub type ClaimId = u64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// A request's body, or its reply.
+    Request(Owner),
+    /// What a task's object sends to its agent and its webhooks, and reads from them.
+    Work(TaskAddress),
+    /// A call that an object is reading.
+    Intake,
+    /// A request that stays open: a held poll, a blocking send or a stream.
+    Connection(Owner),
+}
+
+impl Purpose {
+    fn owner(self) -> Option<Owner> {
+        match self {
+            Self::Request(owner) | Self::Connection(owner) => Some(owner),
+            Self::Work(task) => Some(task.owner),
+            Self::Intake => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Pool {
+    Small,
+    Large,
+    Intake,
+    Connections,
+}
+
+impl Pool {
+    pub fn of(purpose: Purpose, bytes: usize) -> Self {
+        match purpose {
+            Purpose::Intake => Self::Intake,
+            Purpose::Connection(_) => Self::Connections,
+            _ if bytes <= SMALL_CLAIM_BYTES => Self::Small,
+            _ => Self::Large,
+        }
+    }
+
+    /// For one owner, or with none for all together. One claim alone may be larger.
+    pub fn limit(self, owner: Option<Owner>) -> usize {
+        let (all, share) = match self {
+            Self::Small => (6, 4),
+            Self::Large => (28, 20),
+            Self::Intake => (8, 8),
+            Self::Connections => (20, 16),
+        };
+        MIB * if owner.is_some() { share } else { all }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Ask {
+    pub id: ClaimId,
+    pub purpose: Purpose,
+    pub bytes: usize,
+    /// When it began to wait, if it waits.
+    pub since: Option<Instant>,
+    /// It is for work that has begun, and whose time is running.
+    pub is_under_way: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Lack {
+    InPool,
+    InShareOf(Owner),
+    /// No spare has room of this kind.
+    OfAnotherKind,
+}
+
+/// A whole pool, or one owner's share of it.
+type Account = (Pool, Option<Owner>);
+
+#[derive(Default)]
+pub struct Books {
+    last_id: ClaimId,
+    held: HashMap<ClaimId, Held>,
+    used: HashMap<Account, usize>,
+    /// Whoever has waited longest. Others must leave it its room, or it could wait for ever.
+    first: HashMap<Account, Waiter>,
+    overdraft: Option<Overdraft>,
+    swept_at: Instant,
+}
+
+#[derive(Clone, Copy)]
+struct Held {
+    purpose: Purpose,
+    bytes: usize,
+    is_touched: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Waiter {
+    id: ClaimId,
+    bytes: usize,
+    since: Instant,
+    asked_at: Instant,
+}
+
+#[derive(Clone, Copy)]
+struct Overdraft {
+    id: ClaimId,
+    purpose: Purpose,
+    at: Instant,
+}
+
+/// The owner's share first: one who is past that has no place in the pool's line.
+fn accounts(purpose: Purpose, bytes: usize) -> impl Iterator<Item = Account> {
+    let pool = Pool::of(purpose, bytes);
+    let share = purpose.owner().map(|owner| (pool, Some(owner)));
+    share.into_iter().chain([(pool, None)])
+}
+
+impl Books {
+    pub fn new_id(&mut self) -> ClaimId {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    pub fn bytes_of(&self, id: ClaimId) -> usize {
+        self.held.get(&id).map_or(0, |held| held.bytes)
+    }
+
+    pub fn used(&self, account: Account) -> usize {
+        self.used.get(&account).copied().unwrap_or(0)
+    }
+
+    pub fn resize(&mut self, ask: Ask, now: Instant) -> Result<(), Lack> {
+        if ask.bytes > self.bytes_of(ask.id) {
+            for account in accounts(ask.purpose, ask.bytes) {
+                if !self.has_room(account, ask, now) {
+                    self.stand_in_line(account, ask, now);
+                    return Err(match account {
+                        (Pool::Intake | Pool::Connections, _) => Lack::OfAnotherKind,
+                        (_, Some(owner)) => Lack::InShareOf(owner),
+                        (_, None) => Lack::InPool,
+                    });
+                }
+            }
+        }
+        self.record(ask);
+        Ok(())
+    }
+
+    fn has_room(&self, account: Account, ask: Ask, now: Instant) -> bool {
+        let mut taken = self.used_by_others(account, ask);
+        if let Some(first) = self.ahead_of(account, ask, now) {
+            taken += first.bytes;
+        }
+        let (pool, owner) = account;
+        taken == 0 || taken + ask.bytes <= pool.limit(owner)
+    }
+
+    /// Whether it would leave more than half of its owner's share free.
+    pub fn has_plenty_for(&self, ask: Ask) -> bool {
+        accounts(ask.purpose, ask.bytes).all(|account @ (pool, owner)| {
+            self.used_by_others(account, ask) + ask.bytes <= pool.limit(owner) / 2
+        })
+    }
+
+    fn used_by_others(&self, account: Account, ask: Ask) -> usize {
+        let own = self.bytes_of(ask.id);
+        let (pool, _) = account;
+        if Pool::of(ask.purpose, own) == pool {
+            return self.used(account) - own;
+        }
+        self.used(account)
+    }
+
+    fn ahead_of(&self, account: Account, ask: Ask, now: Instant) -> Option<Waiter> {
+        let first = *self.first.get(&account)?;
+        let is_earlier = ask.since.is_none_or(|since| first.since <= since);
+        let is_there = now < first.asked_at + WAITER_LIFETIME;
+        (first.id != ask.id && is_earlier && is_there).then_some(first)
+    }
+
+    fn stand_in_line(&mut self, account: Account, ask: Ask, now: Instant) {
+        if let Some(since) = ask.since
+            && self.ahead_of(account, ask, now).is_none()
+        {
+            let waiter = Waiter {
+                id: ask.id,
+                bytes: ask.bytes,
+                since,
+                asked_at: now,
+            };
+            self.first.insert(account, waiter);
+        }
+    }
+
+    /// Returns whether the claim has been granted, though there is no room.
+    pub fn overdraw(&mut self, ask: Ask, now: Instant) -> bool {
+        let (Purpose::Work(_), Some(since)) = (ask.purpose, ask.since) else {
+            return false;
+        };
+        let pool = Pool::of(ask.purpose, ask.bytes);
+        let total = self.used_by_others((pool, None), ask) + ask.bytes;
+        let patience = if total <= pool.limit(None) + MODEST_OVERDRAFT {
+            BEFORE_MODEST_OVERDRAFT
+        } else {
+            BEFORE_ANY_OVERDRAFT
+        };
+        let may = match self.overdraft {
+            None => now - since >= patience,
+            Some(open) if open.purpose == ask.purpose => {
+                patience == BEFORE_MODEST_OVERDRAFT || now - since >= patience
+            }
+            // A call to an agent has a time limit, which a slow task must not make it miss.
+            Some(open) => ask.is_under_way && now - open.at.max(since) >= BEFORE_ANY_OVERDRAFT,
+        };
+        if may {
+            self.record(ask);
+            self.overdraft = Some(Overdraft {
+                id: ask.id,
+                purpose: ask.purpose,
+                at: now,
+            });
+        }
+        may
+    }
+
+    /// Enters the claim, whether or not there is room.
+    pub fn record(&mut self, ask: Ask) {
+        if ask.bytes == 0 {
+            return self.close(ask.id, ask.purpose);
+        }
+        self.strike_off(ask.id);
+        self.leave_lines(ask.id, ask.purpose);
+        for account in accounts(ask.purpose, ask.bytes) {
+            *self.used.entry(account).or_default() += ask.bytes;
+        }
+        let held = Held {
+            purpose: ask.purpose,
+            bytes: ask.bytes,
+            is_touched: true,
+        };
+        self.held.insert(ask.id, held);
+    }
+
+    pub fn close(&mut self, id: ClaimId, purpose: Purpose) {
+        self.strike_off(id);
+        self.leave_lines(id, purpose);
+        self.overdraft.take_if(|open| open.id == id);
+    }
+
+    fn strike_off(&mut self, id: ClaimId) {
+        let Some(held) = self.held.remove(&id) else {
+            return;
+        };
+        for account in accounts(held.purpose, held.bytes) {
+            match self.used(account) - held.bytes {
+                0 => self.used.remove(&account),
+                left => self.used.insert(account, left),
+            };
+        }
+    }
+
+    fn leave_lines(&mut self, id: ClaimId, purpose: Purpose) {
+        if self.first.is_empty() {
+            return;
+        }
+        for account in accounts(purpose, 1).chain(accounts(purpose, usize::MAX)) {
+            if self.first.get(&account).is_some_and(|first| first.id == id) {
+                self.first.remove(&account);
+            }
+        }
+    }
+
+    pub fn touch(&mut self, id: ClaimId) {
+        if let Some(held) = self.held.get_mut(&id) {
+            held.is_touched = true;
+        }
+    }
+
+    pub fn is_due_for_sweep(&self, now: Instant) -> bool {
+        now >= self.swept_at + SWEEP_INTERVAL
+    }
+
+    pub fn sweep(&mut self, now: Instant) {
+        self.swept_at = now;
+        let mut lifeless = Vec::new();
+        for (id, held) in &mut self.held {
+            if !std::mem::take(&mut held.is_touched) {
+                lifeless.push((*id, held.purpose));
+            }
+        }
+        for (id, purpose) in lifeless {
+            self.close(id, purpose);
+        }
+        self.first.clear();
+    }
+}

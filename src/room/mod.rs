@@ -1,0 +1,214 @@
+//! The isolate's memory, which all owners' requests and objects share.
+//!
+//! Whatever holds more than a few kilobytes across an `await` first takes a [`Claim`] for them. What
+//! is needed only between two `await`s is not counted: one thing runs at a time, so there is room
+//! for the largest of those beside the pools.
+//!
+//! - **A request** waits a few seconds for its claim, and is then refused.
+//! - **An accepted task's own work** waits as long as it takes. It may hold a claim while it waits
+//!   for a larger one, so several could block each other. One task at a time may therefore overdraw.
+//! - **A call to an object** comes from a request that holds a claim until it is answered, and may
+//!   be in this same isolate. So such calls have a pool of their own.
+//!
+//! This is plain data. A request cannot wake another, so those that wait look again and again.
+
+mod books;
+#[cfg(test)]
+mod tests;
+
+pub use books::Purpose;
+
+use crate::error::{Error, Result};
+use crate::json::Keeper;
+use crate::model::{Clock, Instant, Span, TaskAddress};
+use books::{Ask, Books, ClaimId, Lack};
+use hashlink::LinkedHashMap;
+use std::any::Any;
+use std::cell::RefCell;
+use std::rc::Rc;
+
+/// Up to this much needs no claim. The connection's own claim covers it.
+pub const UNCOUNTED_BYTES: usize = 32 * 1024;
+/// How long a request waits for room.
+pub const BRIEF_WAIT: Span = Span::seconds(5);
+pub const LONGEST_GLANCE: Span = Span::millis(100);
+const SHORTEST_GLANCE: Span = Span::millis(10);
+
+/// How long to sleep before the next look, for one who has waited this long.
+pub fn glance(waited: Span) -> Span {
+    (waited / 4).clamp(SHORTEST_GLANCE, LONGEST_GLANCE)
+}
+
+pub struct Room {
+    now: Box<dyn Fn() -> Instant>,
+    books: RefCell<Books>,
+    /// What holds a claim, and is kept only until something else needs the room. Oldest first.
+    spares: RefCell<LinkedHashMap<TaskAddress, Rc<dyn Any>>>,
+}
+
+/// Dropping it gives the room back.
+pub struct Claim {
+    room: Rc<Room>,
+    id: ClaimId,
+    purpose: Purpose,
+}
+
+impl Room {
+    pub fn new(now: impl Fn() -> Instant + 'static) -> Rc<Self> {
+        Rc::new(Self {
+            now: Box::new(now),
+            books: RefCell::default(),
+            spares: RefCell::default(),
+        })
+    }
+
+    /// A claim that has no room yet.
+    pub fn claim(self: &Rc<Self>, purpose: Purpose) -> Claim {
+        Claim {
+            room: self.clone(),
+            id: self.books.borrow_mut().new_id(),
+            purpose,
+        }
+    }
+
+    pub fn keep_spare(&self, task: TaskAddress, spare: Rc<dyn Any>) {
+        self.spares.borrow_mut().insert(task, spare);
+    }
+
+    pub fn drop_spare(&self, task: TaskAddress) {
+        self.spares.borrow_mut().remove(&task);
+    }
+
+    fn grants(&self, ask: Ask) -> bool {
+        let now = (self.now)();
+        if self.books.borrow().is_due_for_sweep(now) {
+            self.spares.borrow_mut().clear();
+            self.books.borrow_mut().sweep(now);
+        }
+        loop {
+            let Err(lack) = self.books.borrow_mut().resize(ask, now) else {
+                return true;
+            };
+            if !self.shed(lack) {
+                return self.books.borrow_mut().overdraw(ask, now);
+            }
+        }
+    }
+
+    /// Drops the oldest spare whose room could help. Returns whether there was one.
+    fn shed(&self, lack: Lack) -> bool {
+        let mut spares = self.spares.borrow_mut();
+        let oldest = match lack {
+            Lack::InPool => spares.keys().next(),
+            Lack::InShareOf(owner) => spares.keys().find(|task| task.owner == owner),
+            Lack::OfAnotherKind => None,
+        };
+        let Some(&task) = oldest else {
+            return false;
+        };
+        spares.remove(&task);
+        true
+    }
+}
+
+impl Claim {
+    /// Another claim for the same purpose.
+    pub fn sibling(&self) -> Self {
+        self.room.claim(self.purpose)
+    }
+
+    /// Makes this a claim for so many bytes, if that can be done at once.
+    pub fn try_resize(&self, bytes: usize) -> bool {
+        self.room.grants(self.ask(bytes))
+    }
+
+    /// The same, for one who has been trying since that time and will try again shortly. It keeps
+    /// a place in line.
+    pub fn try_resize_since(&self, bytes: usize, since: Instant) -> bool {
+        self.room.grants(Ask {
+            since: Some(since),
+            ..self.ask(bytes)
+        })
+    }
+
+    /// The same as [`Self::try_resize`], for what is only handy to keep, and may be kept for long.
+    pub fn try_resize_as_spare(&self, bytes: usize) -> bool {
+        let ask = self.ask(bytes);
+        let has_plenty = self.room.books.borrow().has_plenty_for(ask);
+        has_plenty && self.room.grants(ask)
+    }
+
+    /// For what is in memory already.
+    pub fn resize(&self, bytes: usize) {
+        self.room.books.borrow_mut().record(self.ask(bytes));
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.room.books.borrow().bytes_of(self.id)
+    }
+
+    /// Waits for the room, or fails at the deadline.
+    pub async fn wait_until(
+        &self,
+        bytes: usize,
+        deadline: Instant,
+        clock: &impl Clock,
+    ) -> Result<()> {
+        let began = clock.now();
+        let ask = Ask {
+            since: Some((self.room.now)()),
+            is_under_way: true,
+            ..self.ask(bytes)
+        };
+        while !self.room.grants(ask) {
+            let now = clock.now();
+            if now >= deadline {
+                return Err(Error::no_room());
+            }
+            clock.sleep(glance(now - began)).await;
+        }
+        Ok(())
+    }
+
+    /// As a request does.
+    pub async fn wait_briefly(&self, bytes: usize, clock: &impl Clock) -> Result<()> {
+        self.wait_until(bytes, clock.now() + BRIEF_WAIT, clock)
+            .await
+    }
+
+    /// As a task's own work does.
+    pub async fn wait(&self, bytes: usize, clock: &impl Clock) {
+        let waited = self.wait_until(bytes, Instant::NEVER, clock).await;
+        debug_assert!(waited.is_ok());
+    }
+
+    fn ask(&self, bytes: usize) -> Ask {
+        let is_uncounted =
+            bytes <= UNCOUNTED_BYTES && !matches!(self.purpose, Purpose::Connection(_));
+        Ask {
+            id: self.id,
+            purpose: self.purpose,
+            bytes: if is_uncounted { 0 } else { bytes },
+            since: None,
+            is_under_way: false,
+        }
+    }
+}
+
+impl Keeper for Claim {
+    fn on_progress(&self) {
+        self.room.books.borrow_mut().touch(self.id);
+    }
+}
+
+impl std::fmt::Debug for Claim {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Claim")
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.room.books.borrow_mut().close(self.id, self.purpose);
+    }
+}

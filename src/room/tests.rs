@@ -1,0 +1,155 @@
+use super::books::{Pool, SMALL_CLAIM_BYTES};
+use super::*;
+use crate::model::{Digest, Owner, TaskId};
+use proptest::prelude::*;
+use std::cell::Cell;
+
+const MIB: usize = 1024 * 1024;
+
+struct Isolate {
+    room: Rc<Room>,
+    now: Rc<Cell<Instant>>,
+}
+
+impl Isolate {
+    fn new() -> Self {
+        let now = Rc::new(Cell::new(Instant::from_millis(1 << 40)));
+        let clock = now.clone();
+        Self {
+            room: Room::new(move || clock.get()),
+            now,
+        }
+    }
+
+    fn pass(&self, span: Span) {
+        self.now.set(self.now.get() + span);
+    }
+
+    fn request(&self, number: u8, bytes: usize) -> Option<Claim> {
+        let claim = self.room.claim(Purpose::Request(owner(number)));
+        claim.try_resize(bytes).then_some(claim)
+    }
+
+    /// Takes all that this owner can have, in claims of this size.
+    fn fill(&self, number: u8, bytes: usize) -> Vec<Claim> {
+        std::iter::from_fn(|| self.request(number, bytes)).collect()
+    }
+
+    fn used(&self, pool: Pool, owner: Option<Owner>) -> usize {
+        self.room.books.borrow().used((pool, owner))
+    }
+}
+
+fn owner(number: u8) -> Owner {
+    Owner(Digest::from_bytes([number; 16]))
+}
+
+fn task(number: u8) -> TaskAddress {
+    TaskAddress {
+        owner: owner(1),
+        id: TaskId(Digest::from_bytes([number; 16])),
+    }
+}
+
+#[test]
+fn one_owner_leaves_room_for_anothers_largest_send_and_for_its_own_small_polls() {
+    let isolate = Isolate::new();
+    let _taken = isolate.fill(1, MIB);
+    assert!(isolate.request(2, 8 * MIB).is_some());
+    let _rest = isolate.fill(2, MIB);
+    assert!(isolate.request(3, MIB).is_none());
+    assert!(isolate.request(1, SMALL_CLAIM_BYTES).is_some());
+}
+
+#[test]
+fn a_large_claim_is_not_starved_by_smaller_ones() {
+    let isolate = Isolate::new();
+    let mut taken = isolate.fill(1, MIB);
+    let large = isolate.room.claim(Purpose::Request(owner(1)));
+    let since = isolate.now.get();
+    while !large.try_resize_since(24 * MIB, since) {
+        taken.pop().unwrap();
+        isolate.pass(LONGEST_GLANCE);
+        assert!(isolate.request(1, MIB).is_none());
+        assert!(
+            isolate.request(2, MIB).is_some(),
+            "its wait holds up another owner"
+        );
+    }
+    assert!(taken.is_empty());
+}
+
+#[test]
+fn spares_give_way_oldest_first() {
+    let isolate = Isolate::new();
+    let mut spares = Vec::new();
+    for (number, claim) in (0..).zip(isolate.fill(1, 5 * MIB)) {
+        let spare: Rc<dyn Any> = Rc::new(claim);
+        spares.push(Rc::downgrade(&spare));
+        isolate.room.keep_spare(task(number), spare);
+    }
+    let _taken = isolate.request(1, 6 * MIB).unwrap();
+    let alive: Vec<_> = spares.iter().map(|spare| spare.strong_count()).collect();
+    assert_eq!(alive, [0, 0, 1, 1]);
+}
+
+#[test]
+fn tasks_that_block_each_other_overdraw_one_at_a_time() {
+    let isolate = Isolate::new();
+    let mut growing: Vec<_> = (0..20)
+        .map(|number| isolate.room.claim(Purpose::Work(task(number))))
+        .collect();
+    assert!(growing.iter().all(|claim| claim.try_resize(MIB)));
+    let since = isolate.now.get();
+    let grown = |claims: &[Claim]| {
+        claims
+            .iter()
+            .filter(|claim| claim.try_resize_since(4 * MIB, since))
+            .count()
+    };
+    assert_eq!(grown(&growing), 0);
+    isolate.pass(Span::seconds(1));
+    assert_eq!(grown(&growing), 1);
+    growing.remove(0);
+    assert_eq!(grown(&growing), 1);
+}
+
+#[test]
+fn a_claim_that_was_never_given_back_is_struck_off_and_one_in_use_is_not() {
+    let isolate = Isolate::new();
+    std::mem::forget(isolate.request(1, 15 * MIB));
+    let in_use = isolate.request(1, 5 * MIB).unwrap();
+    for _ in 0..31 {
+        isolate.pass(Span::minutes(1));
+        in_use.on_progress();
+        isolate.request(2, MIB).unwrap();
+    }
+    assert_eq!(isolate.used(Pool::Large, None), 5 * MIB);
+}
+
+proptest! {
+    #[test]
+    fn requests_stay_within_their_pools_and_give_all_back(
+        steps in prop::collection::vec((0..12_usize, 0..12_usize, 0..4_usize, any::<bool>()), 0..200)
+    ) {
+        let isolate = Isolate::new();
+        let purpose = |place: usize| Purpose::Request(owner(place as u8 % 3));
+        let mut claims: Vec<_> = (0..12).map(|place| isolate.room.claim(purpose(place))).collect();
+        for (place, count, scale, waits) in steps {
+            let bytes = count * [0, 20_000, 200_000, MIB][scale];
+            match (bytes, waits) {
+                (0, _) => claims[place] = isolate.room.claim(purpose(place)),
+                (_, true) => _ = claims[place].try_resize_since(bytes, isolate.now.get()),
+                (_, false) => _ = claims[place].try_resize(bytes),
+            }
+            isolate.pass(Span::millis(300));
+            for owner in [None, Some(owner(0)), Some(owner(1)), Some(owner(2))] {
+                prop_assert!(isolate.used(Pool::Large, owner) <= Pool::Large.limit(owner));
+            }
+            let claimed: usize = claims.iter().map(Claim::bytes).sum();
+            prop_assert_eq!(claimed, isolate.used(Pool::Large, None) + isolate.used(Pool::Small, None));
+        }
+        claims.clear();
+        prop_assert!(isolate.request(0, 40 * MIB).is_some());
+    }
+}

@@ -1,0 +1,58 @@
+// One server, with its memory measured, and the agents that the crowds need.
+
+import { startPuppet, startServer } from "../harness/index.mjs";
+import { startAgents } from "./agents.mjs";
+import { CROWDS } from "./crowds.mjs";
+import { startGauge } from "./gauge.mjs";
+
+/** Of wasm and live JavaScript together. Cloudflare allows 128. */
+export const LIMIT_MB = 96;
+/** The wasm cannot grow past this, so a peak between two samples would be a trap. */
+const WASM_CAP_MB = 88;
+const OWNERS = 4;
+
+async function measured(build, work) {
+  const [agents, puppet] = await Promise.all([startAgents(), startPuppet()]);
+  const server = await startServer({
+    vars: { AGENTS: { ...puppet.agents, ...agents.settings }, WEBHOOK_ALLOW_HOSTS: "127.0.0.1" },
+    v8Flags: ["--expose-gc", `--wasm-max-mem-pages=${Math.floor((WASM_CAP_MB * 1e6) / 2 ** 16)}`],
+    instrument: true,
+    inspect: true,
+    build,
+  });
+  try {
+    const stop = await startGauge(server);
+    const outcome = await work({ ...agents, server, puppet }).catch((error) => error);
+    const peak = await stop();
+    if (outcome instanceof Error) throw outcome;
+    return { ...peak, refused: outcome, hasTrapped: server.logs().includes("trapped") };
+  } finally {
+    await server.stop();
+    await puppet.close();
+    agents.close();
+  }
+}
+
+/** One crowd at its usual size. Gives `{total, wasm, javaScript, refused, hasTrapped}`. */
+export function alone(name, build) {
+  return measured(build, async (stage) => {
+    const run = await CROWDS[name](stage, await stage.server.client());
+    return run(1);
+  });
+}
+
+/** All of them at once and at ten times the size. The seed says whose each is, and when it comes. */
+export function mixed(seed, build) {
+  let state = seed;
+  const below = (count) => (state = (state * 48_271) % (2 ** 31 - 1)) % count;
+  return measured(build, async (stage) => {
+    const starts = [];
+    for (const prepare of Object.values(CROWDS)) {
+      const run = await prepare(stage, await stage.server.client({ org: `org ${below(OWNERS)}` }));
+      const delay = below(3000);
+      starts.push(() => new Promise((resolve) => setTimeout(resolve, delay)).then(() => run(10)));
+    }
+    const refusals = await Promise.all(starts.map((start) => start()));
+    return refusals.reduce((sum, count) => sum + count);
+  });
+}
