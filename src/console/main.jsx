@@ -1,77 +1,31 @@
-// The console's entry point: signing in and out, and which view the address names.
+// The console. `api/` calls the server, `model/` is pure, and `state/` holds all that the console knows.
+// `views/` and `operator/` draw that state. Strings only ever become text, so nothing that a caller or an
+// agent wrote is parsed as markup.
 
-import { Api, tokenFor } from "./api.js";
-import { byId, control, explain } from "./dom.js";
-import { TaskList } from "./list.js";
-import { Pane } from "./pane.js";
+/*! Includes Preact and Preact Signals. Copyright (c) Jason Miller and the Preact team. MIT License. */
+import { computed, effect, untracked } from "@preact/signals";
+import { render } from "preact";
+import { restoreDrafts } from "./state/drafts.js";
+import { keepLive } from "./state/live.js";
+import { settleAnswers } from "./state/sending.js";
+import { account } from "./state/session.js";
+import { App } from "./views/app.jsx";
+import { Door } from "./views/door.jsx";
 
-/** Reloads, so that nothing of this caller stays in the page. @param {string} reason */
-function signOut(reason) {
-  sessionStorage.removeItem("token");
-  sessionStorage.setItem("reason", reason);
-  location.reload();
+// Signing out reloads the page, so this turns true only once.
+const isSignedIn = computed(() => account.value !== undefined);
+
+effect(() => {
+  if (!isSignedIn.value) return;
+  untracked(() => {
+    restoreDrafts();
+    keepLive();
+    settleAnswers();
+  });
+});
+
+function Console() {
+  return isSignedIn.value ? <App /> : <Door />;
 }
 
-/** @param {string} problem */
-function showDoor(problem) {
-  byId("door").hidden = false;
-  byId("sign-in-problem").textContent = problem;
-  byId("credential").focus();
-}
-
-/** Who a token that the server has accepted is for. @param {string} token */
-function callerOf(token) {
-  const payload = atob(token.split(".")[1].replaceAll("-", "+").replaceAll("_", "/"));
-  const bytes = Uint8Array.from(payload, (char) => char.charCodeAt(0));
-  const { sub, org } = JSON.parse(new TextDecoder().decode(bytes));
-  return org ? `${sub} · ${org}` : String(sub);
-}
-
-/** @param {string} token */
-async function signIn(token) {
-  const api = new Api(token, (reason) => sessionStorage.getItem("token") && signOut(reason));
-  const { agents, default: defaultAgent } = await api.agents();
-  sessionStorage.setItem("token", token);
-  control("credential").value = "";
-  byId("who").textContent = callerOf(token);
-  byId("door").hidden = true;
-  byId("app").hidden = false;
-
-  const list = new TaskList(api, agents);
-  const pane = new Pane(api, list, agents, defaultAgent ?? undefined);
-  const route = () => {
-    const address = new URLSearchParams(location.hash.slice(1));
-    const [agent, id] = [address.get("agent"), address.get("task") ?? ""];
-    // A narrow screen has room for the list or the pane.
-    byId("app").className = location.hash ? "on-pane" : "on-list";
-    list.select(id);
-    // The id goes into a path, and anyone can write a link.
-    if (agent && /^[\da-f-]{36}$/i.test(id)) pane.open(agent, id);
-    else pane.compose();
-  };
-  window.onhashchange = route;
-  route();
-}
-
-byId("sign-out").onclick = () => {
-  history.replaceState(null, "", location.pathname);
-  signOut("");
-};
-
-byId("sign-in").onsubmit = (event) => {
-  event.preventDefault();
-  control("connect").disabled = true;
-  const credential = control("credential").value.trim();
-  tokenFor(credential.replace(/^bearer\s+/i, ""))
-    .then(signIn)
-    .catch((error) => showDoor(explain(error)))
-    .finally(() => (control("connect").disabled = false));
-};
-
-const token = sessionStorage.getItem("token");
-if (token) {
-  signIn(token).catch((error) => showDoor(explain(error)));
-} else {
-  showDoor(sessionStorage.getItem("reason") ?? "");
-  sessionStorage.removeItem("reason");
-}
+render(<Console />, /** @type {HTMLElement} */ (document.getElementById("root")));

@@ -1,265 +1,274 @@
-// Each thing that a person does in the console.
+// Each thing that a caller does in the console.
 
 import assert from "node:assert/strict";
-import { createHash, randomUUID } from "node:crypto";
-import { after, before, test } from "node:test";
-import { Client, listen, startServer, until } from "../harness/index.mjs";
-import { launch, openConsole } from "./browser.mjs";
+import { createHash, randomBytes, randomUUID } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { after, describe, test } from "node:test";
+import { listen, LONG_SLEEP, until } from "../harness/index.mjs";
+import { becomes, openConsole, PHONE } from "./browser.mjs";
+import { SENDS } from "./network.mjs";
+import { answer, rested, startSetting } from "./setting.mjs";
 
 const API_KEY = randomUUID();
-const KEY_ENTRY = {
-  id: "laptop",
-  sha256: createHash("sha256").update(API_KEY).digest("hex"),
-  org: "with-key",
-  scopes: ["discovery", "purchase"],
+const sha256 = createHash("sha256").update(API_KEY).digest("hex");
+const API_KEYS = [{ id: "laptop", sha256, org: "with-key", scopes: ["discovery", "purchase"] }];
+
+/** It answers each text with the status that the test has set for it, or else well. */
+const statuses = new Map();
+const flaky = await listen(({ json }, response) => {
+  const status = statuses.get(json.message.parts[0].text) ?? 200;
+  response.writeHead(status, { "content-type": "application/json" }).end(status === 200 ? '{"text": "Mended"}' : "");
+});
+after(() => flaky.close());
+
+const skills = [{ id: "draft", name: "Draft", description: "Drafts", tags: [], examples: ["Write a haiku"] }];
+const agents = {
+  flaky: { kind: "http", name: "Flaky", url: flaky.url, attempts: 2, skills },
+  closed: { kind: "echo", name: "Closed", scope: "billing" },
 };
-let server, browser, writer;
+const { server, browser, newCaller, open } = await startSetting({ agents, vars: { API_KEYS } });
 
-/** The console, signed in as a new owner, and that owner's client. */
-async function signedIn(t, { claims, ...options } = {}) {
-  const api = await server.client({ org: randomUUID(), ...claims });
-  const ui = await openConsole(t, browser, server, options);
-  await ui.signIn(api.token);
-  await ui.page.getByRole("navigation").waitFor();
-  return { ui, api, page: ui.page };
-}
+describe("a caller", { concurrency: 3 }, () => {
+  test("sees why a task waits or has failed and how often it was tried, and retries it", async (t) => {
+    statuses.set("Away", 503).set("Broken", 500);
+    const api = await newCaller();
+    const [away, broken] = [
+      await api.submit("Away", { skill: "flaky" }),
+      await api.submit("Broken", { skill: "flaky" }),
+    ];
+    const { ui } = await open(t, api, { at: { task: away } });
+    const attempts = () => ui.thread.locator(".task.open dd").allTextContents();
+    await ui.shows("Waiting for the agent, which is away or busy.");
+    const before = (await until(async () => (await attempts()).at(0))).trim();
+    await until(async () => (await attempts())[0] !== before);
+    assert.match((await attempts()).join(" | "), /^\d+ times \| The agent answered HTTP 503/);
+    await ui.button("Cancel task").click();
 
-/** Sends to the agent that the test plays, and gives a function that reports as that agent. */
-async function startWriter(ui, text) {
-  await ui.page.getByRole("radio", { name: "Writer" }).check();
-  await ui.send(text);
-  const call = await until(() => writer.requests.find(({ json }) => json.message.parts[0].text === text));
-  const { url, token } = call.json.callback;
-  return async (update) => assert.equal((await new Client(server.url, token).post(url, update)).status, 200);
-}
-
-const chunk = (text) => ({ artifacts: [{ artifactId: "draft", name: "Draft", parts: [{ text }], append: true }] });
-const openTaskId = (page) => new URLSearchParams(new URL(page.url()).hash.slice(1)).get("task");
-const listed = (ui, titles) =>
-  until(async () => {
-    assert.deepEqual(await ui.rows.locator("b").allTextContents(), titles);
-    return true;
+    await ui.row("Broken").click();
+    await ui.state("Failed");
+    await ui.shows("AGENT_UNAVAILABLE");
+    await ui.shows("The agent answered HTTP 500");
+    assert.deepEqual(await attempts(), ["2 times"]);
+    statuses.delete("Broken");
+    await ui.button("Retry").click();
+    await ui.state("Completed");
+    await ui.reads(["Broken", "Broken", "Mended"]);
+    assert.equal(await ui.field("task"), (await api.post(`/a2a/tasks/${broken}/retry`)).json.id);
   });
 
-before(async () => {
-  writer = await listen((_request, response) => response.writeHead(202).end());
-  const skills = [{ id: "draft", name: "Draft", description: "Drafts", tags: [], examples: ["Write a haiku"] }];
-  const AGENTS = { echo: { kind: "echo" }, writer: { kind: "http", name: "Writer", url: writer.url, skills } };
-  [server, browser] = await Promise.all([
-    startServer({ vars: { AGENTS, DEFAULT_AGENT: "echo", API_KEYS: [KEY_ENTRY] } }),
-    launch(),
-  ]);
-});
-after(() => Promise.all([browser.close(), server.stop(), writer.close()]));
+  test("filters the list, which stays live, and finds the filters in the address", async (t) => {
+    const api = await newCaller();
+    await Promise.all([rested(api, "/fail"), api.submit("A draft", { skill: "puppet" })]);
+    const asking = await rested(api, "/ask");
+    const { ui, page } = await open(t, api);
+    await page.getByLabel("Filter by status").selectOption("Working");
+    await ui.lists(["A draft"]);
+    await page.getByLabel("Filter by status").selectOption("Needs input");
+    await page.getByLabel("Filter by agent").selectOption("echo");
+    await ui.lists(["/ask"]);
+    await ui.row("/ask").click();
+    await page.reload();
+    await ui.state("Needs input");
+    await ui.lists(["/ask"]);
+    assert.deepEqual([await ui.field("status"), await ui.field("agent")], ["input", "echo"]);
+    assert.equal(await page.getByLabel("Filter by status").inputValue(), "input");
 
-test("signs in with a key, stays signed in over a reload, and signs out", async (t) => {
-  const ui = await openConsole(t, browser, server);
-  assert.equal(ui.page.url(), `${server.url}/console`);
-  await ui.signIn(await server.token({ exp: 1 }));
-  await ui.problem(/expired/);
-  await ui.signIn("not a key");
-  await ui.problem(/key/i);
+    await ui.link("New task").click();
+    await answer(api, asking, "From elsewhere");
+    await page.getByText("No tasks match").waitFor();
+    await ui.link("Clear the filters").click();
+    await becomes(() => ui.rows.count(), 3);
+  });
 
-  await ui.signIn(API_KEY);
-  await ui.send("Hello there");
-  await ui.state("Completed");
-  await ui.page.reload();
-  await ui.state("Completed");
-  const stored = () => ui.page.evaluate(() => JSON.stringify([sessionStorage, localStorage, document.cookie]));
-  assert.ok(!(await stored()).includes(API_KEY));
+  test("signs in with a key, stays signed in over a reload, and signs out", async (t) => {
+    const ui = await openConsole(t, browser, server.url);
+    assert.equal(ui.page.url(), `${server.url}/console`);
+    await ui.signIn(await server.token({ exp: 1 }));
+    await ui.problem(/expired/);
+    await ui.signIn("not a key");
+    await ui.problem(/key/i);
+    assert.equal(await ui.page.getByRole("alert").count(), 1);
 
-  await ui.button("Sign out").click();
-  await ui.button("Connect").waitFor();
-  assert.ok(!(await stored()).includes("eyJ"));
-  assert.ok(!(await ui.page.content()).includes("Hello there"));
-});
+    await ui.signIn(` Bearer ${API_KEY} `);
+    await ui.send("Hello there");
+    await ui.state("Completed");
+    await ui.page.reload();
+    await ui.state("Completed");
+    const stored = () => ui.page.evaluate(() => JSON.stringify([sessionStorage, localStorage, document.cookie]));
+    assert.ok(!(await stored()).includes(API_KEY));
+    assert.equal(await ui.link("Operate").count(), 0);
 
-test("shows an answer as it streams in, through a restart of the server", async (t) => {
-  const { ui } = await signedIn(t);
-  const report = await startWriter(ui, "Tell a story");
-  await report({ text: "Thinking it over", ...chunk("Once ") });
-  await ui.shows("Thinking it over");
-  await report(chunk("upon "));
-  await ui.shows("Once upon");
-  await ui.state("Working");
-  assert.ok(await ui.button("Send").isDisabled());
+    await ui.button("Sign out").click();
+    await ui.button("Connect").waitFor();
+    await ui.page.goBack();
+    await ui.button("Connect").waitFor();
+    assert.ok(!(await stored()).includes("eyJ"));
+    assert.ok(!(await ui.page.content()).includes("Hello there"));
+  });
 
-  await server.kill();
-  await ui.problem("Reconnecting");
-  await server.start();
-  await report({ state: "completed", text: "The end.", ...chunk("a time") });
-  await ui.state("Completed");
-  await ui.shows("The end.");
-  await until(async () => (await ui.thread.getByRole("article").count()) === 3);
-  assert.deepEqual(await ui.thread.locator("p").allTextContents(), ["Tell a story", "Once upon a time", "The end."]);
-  assert.equal(await ui.page.getByRole("alert").count(), 0);
-});
+  test("is offered only the agents that the token may run, with their examples", async (t) => {
+    const api = await newCaller({ scope: "discovery billing agents:flaky:run" });
+    const { ui, page } = await open(t, api);
+    await becomes(() => ui.pane.locator("label b").allTextContents(), ["Flaky", "Closed"]);
+    await page.getByRole("radio", { name: "Flaky" }).check();
+    await ui.button("Write a haiku").click();
+    await ui.holds("Write a haiku");
+    await ui.enter();
+    await ui.reads(["Write a haiku", "Mended"]);
+  });
 
-test("shows every chunk of a long, fast answer once", async (t) => {
-  const { ui } = await signedIn(t);
-  await ui.send("/count 3000");
-  await ui.shows("2999 3000");
-  const expected = Array.from({ length: 3000 }, (_, index) => `${index + 1} `).join("");
-  assert.equal(await ui.thread.locator(".artifact p").textContent(), expected);
-});
+  test("with a token that only reads is told so, and offered nothing to send", async (t) => {
+    const task = await rested(await server.client({ org: t.name }), "/fail");
+    const { ui } = await open(t, await server.client({ org: t.name, scope: "discovery" }));
+    await ui.pane.getByText("Nothing to run").waitFor();
+    await ui.go({ task });
+    await ui.pane.getByText("This token may not run echo.").waitFor();
+    assert.equal(await ui.button("Retry").count(), 0);
+  });
 
-test("offers the examples on an agent's card", async (t) => {
-  const { ui, page } = await signedIn(t);
-  await page.getByRole("radio", { name: "Writer" }).check();
-  await ui.button("Write a haiku").click();
-  assert.equal(await ui.message.inputValue(), "Write a haiku");
-});
+  test("sends files and JSON, which outlast a reload and arrive exactly", async (t) => {
+    const api = await newCaller();
+    const { ui, page, network } = await open(t, api);
+    const scan = { name: "scan é.pdf", mimeType: "application/pdf", buffer: randomBytes(300_000) };
+    const huge = { name: "huge.bin", mimeType: "application/zip", buffer: Buffer.alloc(2_800_000) };
+    const spare = { name: "spare.txt", mimeType: "text/plain", buffer: Buffer.from("spare") };
+    const [chooser] = await Promise.all([page.waitForEvent("filechooser"), ui.button("Attach").click()]);
+    await chooser.setFiles([scan, huge, spare]);
+    await ui.problem("huge.bin is too large");
+    await ui.button("Remove spare.txt").click();
+    const dataTransfer = await page.evaluateHandle(() => {
+      const dropped = new DataTransfer();
+      dropped.items.add(new File(["a,b"], "dropped"));
+      return dropped;
+    });
+    await ui.message.dispatchEvent("drop", { dataTransfer });
+    await ui.button("Remove dropped").waitFor();
 
-test("answers a question, then follows up in the same context", async (t) => {
-  const { ui, api, page } = await signedIn(t);
-  await ui.send("/ask");
-  await ui.state("Needs input");
-  const asked = openTaskId(page);
-  await ui.send("Forty-two");
-  await ui.state("Completed");
-  await ui.thread.locator(".user").getByText("Forty-two").waitFor();
-  assert.equal((await api.finished(asked)).result_message.parts[0].text, "Forty-two");
+    const data = `{"n":[9007199254740993,1.0,0.10000000000000000001]}`;
+    await ui.button("JSON").click();
+    await page.keyboard.insertText(data.slice(0, -1));
+    await ui.button("Send").click();
+    await ui.problem("The data is not JSON.");
+    assert.equal(network.count(SENDS), 0);
+    await page.getByLabel("JSON data").fill(data);
+    await page.reload();
+    await ui.button("Send").click();
+    await ui.state("Completed");
 
-  await ui.send("And then?");
-  await listed(ui, ["And then?", "/ask"]);
-  const contextOf = async (id) => (await api.get(`/a2a/agents/echo/tasks/${id}`)).json.contextId;
-  assert.notEqual(openTaskId(page), asked);
-  assert.equal(await contextOf(openTaskId(page)), await contextOf(asked));
-});
+    const reply = await api.get(`/a2a/agents/echo/tasks/${await ui.field("task")}`);
+    assert.ok(reply.text.includes(`"data":${data}`));
+    assert.deepEqual(reply.json.history[0].parts.slice(1), [
+      { raw: scan.buffer.toString("base64"), filename: scan.name, mediaType: scan.mimeType },
+      { raw: btoa("a,b"), filename: "dropped", mediaType: "application/octet-stream" },
+    ]);
+    const saved = page.waitForEvent("download");
+    await ui.thread.locator(".artifact").getByRole("button", { name: scan.name }).click();
+    assert.ok(readFileSync(await (await saved).path()).equals(scan.buffer));
+    assert.deepEqual(await page.evaluate(() => Object.keys(sessionStorage)), ["token"]);
+  });
 
-test("cancels, then deletes once that is confirmed", async (t) => {
-  const { ui, api, page } = await signedIn(t);
-  await ui.send("/sleep 600");
-  await ui.button("Cancel task").click();
-  await ui.state("Cancelled");
-  const [id, address] = [openTaskId(page), page.url()];
+  test("opens a task by pasting its id, and is told when there is none", async (t) => {
+    const api = await newCaller();
+    const [mine, theirs] = [await rested(api, "Mine"), await rested(await newCaller(), "Theirs")];
+    const { ui, page } = await open(t, api, { permissions: ["clipboard-write"] });
+    const field = page.getByLabel("Open a task by its id");
+    await page.evaluate((text) => navigator.clipboard.writeText(text), ` "${mine.toUpperCase()}",`);
+    await field.press("ControlOrMeta+V");
+    await ui.reads(["Mine", "Mine"]);
+    await field.fill("mine");
+    await ui.enter();
+    await ui.problem("not a task's id");
+    await field.fill(theirs);
+    await ui.enter();
+    await ui.problem(/task/i, ui.pane);
+    assert.ok(!(await page.content()).includes("Theirs"));
+  });
 
-  await ui.button("Delete").click();
-  await ui.button("Keep").click();
-  assert.equal((await api.get(`/a2a/tasks/${id}`)).json.status, "cancelled");
-  await ui.button("Delete").click();
-  await ui.button("Delete task").click();
-  await listed(ui, []);
-  assert.equal((await api.get(`/a2a/tasks/${id}`)).status, 404);
-  await page.goto(address);
-  await ui.problem("Task not found");
-});
+  test("answers, follows up, and sees the conversation's tasks as one thread", async (t) => {
+    const api = await newCaller();
+    const { ui, page } = await open(t, api);
+    await ui.send("/ask");
+    await ui.send("Forty-two", "Send answer");
+    await ui.send("And then?", "Send follow-up");
+    const texts = ["/ask", "What should I echo?", "Forty-two", "Forty-two", "And then?", "And then?"];
+    await ui.reads(texts);
 
-test("browses, pages and filters tasks, and shows an error", async (t) => {
-  const api = await server.client({ org: randomUUID() });
-  await api.finished(await api.submit("/fail"));
-  await api.submit("A draft", { skill: "writer" });
-  await Promise.all(Array.from({ length: 26 }, async (_, index) => api.finished(await api.submit(`Task ${index}`))));
-  await until(async () => (await api.get("/a2a/tasks?status=completed")).json.tasks.length === 26);
+    const { context_id } = await api.finished(await ui.field("task"));
+    await Promise.all([rested(api, "From elsewhere", { context_id }), rested(api, "Unrelated")]);
+    await page.reload();
+    await ui.reads([...texts, "From elsewhere", "From elsewhere"]);
+    await ui.link("Open").first().click();
+    await ui.pane.getByRole("heading", { name: "/ask" }).waitFor();
+    await ui.reads([...texts, "From elsewhere", "From elsewhere"]);
+  });
 
-  const ui = await openConsole(t, browser, server);
-  await ui.signIn(api.token);
-  await until(async () => (await ui.rows.count()) === 25);
-  await ui.button("Show older").click();
-  await until(async () => (await ui.rows.count()) === 28);
-  assert.ok(await ui.button("Show older").isHidden());
+  test("reads a long conversation back to its start", async (t) => {
+    const api = await newCaller();
+    const ids = await Promise.all(Array.from({ length: 23 }, () => rested(api, "Hi", { context_id: "long" })));
+    await until(async () => (await api.get("/a2a/tasks?status=completed")).json.tasks.length === 23);
+    const { ui } = await open(t, api, { at: { task: ids.at(-1) } });
+    await ui.button("Show earlier tasks").click();
+    await ui.reads(Array(46).fill("Hi"));
+  });
 
-  await ui.page.getByLabel("Filter by agent").selectOption("writer");
-  await listed(ui, ["A draft"]);
-  await ui.page.getByLabel("Filter by status").selectOption("failed");
-  await ui.page.getByText("No tasks to show.").waitFor();
-  await ui.page.getByLabel("Filter by agent").selectOption("");
-  await listed(ui, ["/fail"]);
-  await ui.rows.first().click();
-  await ui.state("Failed");
-  await ui.shows("AGENT_ERROR");
+  test("works by keyboard alone, with a short way to the pane and focus that always lands", async (t) => {
+    const api = await newCaller();
+    for (const text of ["Third", "Second"]) await rested(api, text);
+    const { ui, page } = await open(t);
+    await ui.hasFocus(page.getByLabel("Token or API key"));
+    await ui.enter(api.token);
+    await ui.hasFocus(ui.message);
+    await ui.enter("/ask");
+    await ui.button("Send answer").waitFor();
+    await page.keyboard.insertText("One");
+    await page.keyboard.press("Shift+Enter");
+    await ui.enter("Two");
+    await ui.shows(/^One\nTwo$/);
+    await ui.state("Completed");
 
-  await api.submit("/fail again");
-  await until(async () => (await ui.rows.count()) === 2);
-});
+    await ui.tabTo(ui.button("Skip to the pane"), "Shift+Tab");
+    await ui.tabTo(ui.row("/ask"));
+    assert.equal(await ui.tabTo(ui.button("Delete")), 3);
+    await ui.tabTo(ui.button("Skip to the pane"), "Shift+Tab");
+    await ui.enter();
+    await ui.hasFocus(ui.message);
 
-test("says why a send was refused, and keeps the text", async (t) => {
-  const { ui } = await signedIn(t, { claims: { scope: "discovery" } });
-  await ui.send("Hello");
-  await ui.problem(/scope/);
-  assert.equal(await ui.message.inputValue(), "Hello");
-});
+    await ui.tabTo(ui.row("/ask"), "Shift+Tab");
+    await page.keyboard.press("ArrowDown");
+    await ui.enter();
+    await ui.hasFocus(page.getByRole("heading", { name: "Second" }));
+    await page.goBack();
+    await ui.hasFocus(page.getByRole("heading", { name: "/ask" }));
+    await page.goForward();
+    await ui.hasFocus(page.getByRole("heading", { name: "Second" }));
+    await ui.tabTo(ui.button("Delete"));
+    await ui.enter();
+    await page.keyboard.press("Escape");
+    await ui.hasFocus(ui.button("Delete"));
+    await ui.enter();
+    await ui.hasFocus(ui.button("Keep"));
+    await ui.tabTo(ui.button("Delete task"));
+    await ui.enter();
+    await ui.lists(["/ask", "Third"]);
+    await ui.hasFocus(ui.row("Third"));
+  });
 
-test("sending again after a lost reply makes no second task", async (t) => {
-  const { ui, page } = await signedIn(t);
-  let first;
-  const loseReply = async (route) => {
-    first = await (await route.fetch()).json();
-    await route.abort();
-  };
-  await page.route("**/message:send", loseReply, { times: 1 });
-  await ui.send("Just once");
-  await ui.problem(/./);
-  await ui.button("Send").click();
-  await ui.state("Completed");
-  assert.equal(openTaskId(page), first.task.id);
-});
-
-test("works by keyboard alone", async (t) => {
-  const ui = await openConsole(t, browser, server);
-  const { keyboard } = ui.page;
-  const focused = (locator) => locator.evaluate((node) => node === document.activeElement);
-  const enter = async (text) => {
-    await keyboard.insertText(text);
-    await keyboard.press("Enter");
-  };
-  const activate = async (locator) => {
-    await until(() => keyboard.press("Tab").then(() => focused(locator)), { interval: 0 });
-    await keyboard.press("Enter");
-  };
-  await ui.button("Connect").waitFor();
-  await enter(await server.token({ org: randomUUID() }));
-  await until(() => focused(ui.message));
-  await enter("/ask");
-  await ui.state("Needs input");
-  await keyboard.insertText("One");
-  await keyboard.press("Shift+Enter");
-  await enter("Two");
-  await ui.state("Completed");
-  await ui.shows(/^One\nTwo$/);
-
-  await activate(ui.page.getByRole("link", { name: "New task" }));
-  await until(() => focused(ui.message));
-  await activate(ui.rows.getByRole("link"));
-  await activate(ui.button("Delete"));
-  await activate(ui.button("Delete task"));
-  await listed(ui, []);
-});
-
-test("on a phone, the list and the task take turns, and nothing is wider than the screen", async (t) => {
-  const { ui, page } = await signedIn(t, { viewport: { width: 360, height: 700 }, isMobile: true, hasTouch: true });
-  const overflow = () =>
-    page.evaluate(() =>
-      [...document.querySelectorAll("#app *")].some((node) => node.getBoundingClientRect().right > 361),
-    );
-  await page.getByRole("link", { name: "New task" }).tap();
-  await ui.send("unbroken".repeat(40));
-  await ui.state("Completed");
-  await ui.shows("Artifact");
-  assert.ok(await page.getByRole("navigation").isHidden());
-  assert.equal(await overflow(), false);
-  await page.getByRole("link", { name: "Back to tasks" }).tap();
-  await ui.rows.first().waitFor();
-  assert.equal(await overflow(), false);
-  await ui.rows.first().tap();
-  await ui.state("Completed");
-});
-
-test("follows light and dark mode", async (t) => {
-  const { page } = await openConsole(t, browser, server);
-  const red = async (colorScheme) => {
-    await page.emulateMedia({ colorScheme });
-    return Number(/\d+/.exec(await page.evaluate(() => getComputedStyle(document.body).backgroundColor)));
-  };
-  assert.ok((await red("light")) > 200);
-  assert.ok((await red("dark")) < 50);
-});
-
-test("goes back to the sign-in, with the reason, when the token stops working", async (t) => {
-  const ui = await openConsole(t, browser, server);
-  await ui.signIn(API_KEY);
-  await ui.message.waitFor();
-  await server.restart({ vars: { API_KEYS: [] } });
-  await ui.button("Connect").waitFor();
-  await ui.problem(/./);
+  test("on a phone has the list and the task in turn, and comes back to the row", async (t) => {
+    const { ui, page } = await open(t, await newCaller(), { viewport: PHONE, isMobile: true, hasTouch: true });
+    await ui.link("New task").tap();
+    await ui.message.fill(LONG_SLEEP);
+    await ui.enter();
+    await ui.holds(`${LONG_SLEEP}\n`);
+    await ui.button("Send").tap();
+    await ui.button("Cancel task").tap();
+    await ui.state("Cancelled");
+    assert.ok(await page.getByRole("navigation").isHidden());
+    await ui.link("Back to tasks").tap();
+    await ui.hasFocus(ui.row(LONG_SLEEP));
+    await ui.row(LONG_SLEEP).tap();
+    await ui.button("Delete").tap();
+    await ui.button("Delete task").tap();
+    await page.getByText("No tasks yet").waitFor();
+    await ui.hasFocus(ui.link("New task"));
+  });
 });

@@ -3,44 +3,79 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { chromium } from "playwright-core";
+import { until } from "../harness/index.mjs";
+
+export const DESKTOP = { width: 1100, height: 700 };
+export const PHONE = { width: 360, height: 700 };
 
 export function launch() {
   const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
   return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
 }
 
-/** Opens the console for the length of a test. `options` are those of a Playwright context. */
-export async function openConsole(t, browser, server, options) {
+/**
+ * Opens the console at `origin` for the length of a test. With a `token` it starts signed in, and `at` holds
+ * the fields of its address. Other options are those of a Playwright context.
+ */
+export async function openConsole(t, browser, origin, { token, at, ...options } = {}) {
   // With no GPU, an animation would keep a core busy.
-  const context = await browser.newContext({
-    viewport: { width: 1100, height: 700 },
-    reducedMotion: "reduce",
-    ...options,
-  });
+  const context = await browser.newContext({ viewport: DESKTOP, reducedMotion: "reduce", ...options });
   const page = await context.newPage();
   const faults = [];
   page.on("pageerror", (error) => faults.push(error.stack));
   page.on("dialog", (dialog) => faults.push(`A script opened a dialog: ${dialog.message()}`) && dialog.dismiss());
   page.on("console", (line) => /Content.Security.Policy/i.test(line.text()) && faults.push(line.text()));
-  page.on("request", (request) => request.url().startsWith(`${server.url}/`) || faults.push(request.url()));
+  page.on("request", (request) => new URL(request.url()).origin === origin || faults.push(request.url()));
   t.after(async () => {
     await context.close();
     assert.deepEqual(faults, []);
   });
-  await page.goto(`${server.url}/`);
+  if (token) await page.addInitScript((token) => void (sessionStorage.token ??= token), token);
+  await page.goto(at ? `${origin}/console#${new URLSearchParams(at)}` : `${origin}/`);
   return new ConsolePage(page);
+}
+
+/** Waits until `read` gives what is expected. */
+export function becomes(read, expected) {
+  return until(
+    async () => {
+      assert.deepEqual(await read(), expected);
+      return true;
+    },
+    { interval: 100 },
+  );
 }
 
 class ConsolePage {
   constructor(page) {
     this.page = page;
+    this.pane = page.getByRole("main");
     this.thread = page.getByRole("region", { name: "Conversation" });
-    this.rows = page.getByRole("navigation").getByRole("listitem");
+    this.rows = page.locator(".rows li");
     this.message = page.getByRole("textbox", { name: "Message" });
+    this.dialog = page.getByRole("dialog");
   }
 
   button(name) {
     return this.page.getByRole("button", { name, exact: true });
+  }
+
+  link(name) {
+    return this.page.getByRole("link", { name, exact: true });
+  }
+
+  row(title) {
+    return this.rows.filter({ has: this.page.getByText(title, { exact: true }) }).getByRole("link");
+  }
+
+  /** A field of the address. */
+  field(name) {
+    return this.page.evaluate((name) => new URLSearchParams(location.hash.slice(1)).get(name), name);
+  }
+
+  /** Goes to another address, as a link would. */
+  go(fields) {
+    return this.page.evaluate((hash) => void (location.hash = hash), String(new URLSearchParams(fields)));
   }
 
   async signIn(credential) {
@@ -48,14 +83,14 @@ class ConsolePage {
     await this.button("Connect").click();
   }
 
-  async send(text) {
+  async send(text, label = "Send") {
     await this.message.fill(text);
-    await this.button("Send").click();
+    await this.button(label).click();
   }
 
   /** Waits for the open task to be in a state. */
   state(label) {
-    return this.page.getByRole("main").getByRole("status").getByText(label).waitFor();
+    return this.pane.getByRole("status").getByText(label, { exact: true }).waitFor();
   }
 
   /** Waits for the conversation to show a text. */
@@ -63,7 +98,39 @@ class ConsolePage {
     return this.thread.getByText(text).first().waitFor();
   }
 
-  problem(text) {
-    return this.page.getByRole("alert").getByText(text).waitFor();
+  /** Waits for the conversation to have these texts and no others. */
+  reads(texts) {
+    return becomes(() => this.thread.locator(".text").allTextContents(), texts);
+  }
+
+  lists(titles) {
+    return becomes(() => this.rows.locator("b").allTextContents(), titles);
+  }
+
+  holds(draft) {
+    return becomes(() => this.message.inputValue(), draft);
+  }
+
+  problem(text, within = this.page) {
+    return within.getByRole("alert").filter({ hasText: text }).first().waitFor();
+  }
+
+  hasFocus(locator) {
+    return becomes(() => locator.evaluate((node) => node === document.activeElement), true);
+  }
+
+  /** Presses a key until a control has the focus, and gives the number of presses. */
+  async tabTo(locator, key = "Tab") {
+    for (let presses = 1; presses <= 30; presses += 1) {
+      await this.page.keyboard.press(key);
+      if (await locator.evaluate((node) => node === document.activeElement)) return presses;
+    }
+    throw new Error(`${key} does not reach ${locator}`);
+  }
+
+  /** Types where the focus is, and presses Enter. */
+  async enter(text) {
+    if (text) await this.page.keyboard.insertText(text);
+    await this.page.keyboard.press("Enter");
   }
 }

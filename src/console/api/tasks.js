@@ -1,0 +1,81 @@
+// The calls about agents and tasks: REST, and A2A 1.0 for sends and streams.
+
+/** @import { A2aStatus, Account, Aim, Part, StreamEvent, Summary, Transcript } from "../types.js" */
+import { receive, request } from "./http.js";
+import { parse } from "./json.js";
+
+/** A task, and its owner if an operator reaches for someone else's. @typedef {{id: string, owner?: string}} Address */
+
+const A2A = { "A2A-Version": "1.0" };
+
+/** @param {string} agent */
+const agentPath = (agent) => `/a2a/agents/${encodeURIComponent(agent)}`;
+
+/** @param {Address} address @param {string} action @param {import("./http.js").Options} options */
+function callTask({ id, owner }, action, options) {
+  return request(`/a2a/tasks/${id}${action}`, { ...options, headers: owner ? { "X-Owner": owner } : {} });
+}
+
+/** @param {string} apiKey @returns {Promise<string>} */
+export async function tradeKey(apiKey) {
+  const grant = await request("/v1/auth/token", { method: "POST", body: { api_key: apiKey }, bearer: "" });
+  return grant.access_token;
+}
+
+/** @param {string} bearer @returns {Promise<Account>} */
+export const getAccount = (bearer) => request("/a2a/agents", { bearer });
+
+/** @param {string} agent @returns {Promise<{skills?: {examples?: string[]}[]}>} */
+export const getCard = (agent) => request(`${agentPath(agent)}/.well-known/agent-card.json`);
+
+/**
+ * @param {Record<string, string | undefined>} query @param {AbortSignal} signal
+ * @returns {Promise<{tasks: Summary[], next_cursor: string | null}>}
+ */
+export const listTasks = (query, signal) => request("/a2a/tasks", { query: { ...query, view: "summary" }, signal });
+
+/** @param {Address} address @param {AbortSignal} signal @returns {Promise<Summary>} */
+export const getSummary = (address, signal) => callTask(address, "", { query: { view: "summary" }, signal });
+
+/** @param {Address} address @param {AbortSignal} signal @returns {Promise<Transcript>} */
+export const getTranscript = (address, signal) => callTask(address, "", { query: { view: "transcript" }, signal });
+
+/** @param {Address} address */
+export const cancelTask = (address) => callTask(address, "/cancel", { method: "POST" });
+
+/** @param {Address} address @returns {Promise<{id: string, created_at: string}>} */
+export const retryTask = (address) => callTask(address, "/retry", { method: "POST" });
+
+/** @param {Address} address */
+export const deleteTask = (address) => callTask(address, "", { method: "DELETE" });
+
+/**
+ * The key is the message's id too. As a header it also counts for an agent with `dedupe = false`.
+ * @param {Aim} aim @param {string} key @param {Part[]} parts
+ * @returns {Promise<{id: string, contextId: string, status: A2aStatus}>}
+ */
+export async function sendMessage({ agent, contextId, taskId }, key, parts) {
+  const body = {
+    message: { messageId: key, role: "ROLE_USER", parts, contextId, taskId },
+    configuration: { returnImmediately: true, historyLength: 0 },
+  };
+  const headers = { ...A2A, "Idempotency-Key": key };
+  return (await request(`${agentPath(agent)}/message:send`, { method: "POST", body, headers })).task;
+}
+
+/**
+ * Gives the events that follow a transcript, as many at a time as have arrived. `EventSource` cannot
+ * send a token, so the lines are split here; the server writes each event as one `data:` line.
+ * @param {Transcript} task @param {AbortSignal} signal
+ * @returns {AsyncGenerator<StreamEvent[]>}
+ */
+export async function* eventsAfter({ agent, id, last_event_id }, signal) {
+  const headers = { ...A2A, "Last-Event-ID": last_event_id };
+  let unended = "";
+  for await (const piece of receive(`${agentPath(agent)}/tasks/${id}:subscribe`, { headers, signal })) {
+    const lines = piece.split("\n");
+    lines[0] = unended + lines[0];
+    unended = lines.pop() ?? "";
+    yield lines.filter((line) => line.startsWith("data:")).map((line) => parse(line.slice("data:".length)));
+  }
+}

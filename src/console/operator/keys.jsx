@@ -1,0 +1,89 @@
+// The keys that were made at run time.
+
+/** @import { Key } from "../api/admin.js" */
+/** @import { Column } from "./table.jsx" */
+import { revokeKey } from "../api/admin.js";
+import { statusOf } from "../api/http.js";
+import { moment } from "../model/format.js";
+import { madeKey } from "../state/keys.js";
+import { now } from "../state/pace.js";
+import { question } from "../state/question.js";
+import { route } from "../state/route.js";
+import { Empty } from "../views/notices.jsx";
+import { KeyForm } from "./key-form.jsx";
+import { OrgFilter, Reported, Table, useReport } from "./table.jsx";
+
+/** @param {Key} key @param {() => void} onRevoked */
+function askToRevoke(key, onRevoked) {
+  async function revoke() {
+    try {
+      await revokeKey(key.id);
+    } catch (error) {
+      // Gone is what was asked for, perhaps by a try whose reply was lost.
+      if (statusOf(error) !== 404) throw error;
+    }
+    if (madeKey.peek()?.id === key.id) madeKey.value = undefined;
+    onRevoked();
+  }
+  question.value = {
+    title: "Revoke this key?",
+    subject: `${key.name ?? key.id} · ${key.org}`,
+    consequence: "It and the tokens made from it stop working within a minute. The customer's tasks stay.",
+    verb: "Revoke key",
+    act: revoke,
+  };
+}
+
+/** @param {Key} key */
+function drawExpiry({ expires_at }) {
+  if (!expires_at) return "Never";
+  if (Date.parse(expires_at) <= now.value) return <span class="status failed">Expired</span>;
+  return <time>{moment(expires_at)}</time>;
+}
+
+/** @param {Key} key */
+function drawName({ id, name }) {
+  return (
+    <>
+      {name && <div>{name}</div>}
+      <small>{id}</small>
+    </>
+  );
+}
+
+export function Keys() {
+  const { org } = route.value;
+  const report = useReport("keys", { org });
+  const readAgain = () => report.readAgain();
+  /** @param {Key} key */
+  const drawRevoke = (key) => (
+    <button aria-label={`Revoke ${key.name ?? key.id}`} onClick={() => askToRevoke(key, readAgain)}>
+      Revoke
+    </button>
+  );
+  /** @type {Column<Key>[]} */
+  const columns = [
+    { name: "Key", kind: "wide", draw: drawName },
+    { name: "Customer", draw: (key) => key.org },
+    { name: "Scopes", draw: (key) => <code>{key.scopes.join(" ")}</code> },
+    { name: "Made", draw: (key) => <time>{moment(key.created_at)}</time> },
+    { name: "Expires", draw: drawExpiry },
+    { name: "Actions", kind: "action", draw: drawRevoke },
+  ];
+  const empty = (
+    <Empty title={org ? "This customer has no keys" : "No keys yet"}>
+      Those in the <code>API_KEYS</code> setting are not listed here.
+    </Empty>
+  );
+  return (
+    <>
+      <KeyForm onSent={readAgain} />
+      <div class="toolbar">
+        <OrgFilter />
+      </div>
+      <Reported report={report} what="keys" empty={empty}>
+        {(rows) => <Table label="Keys" columns={columns} rows={rows} keyOf={(key) => key.id} />}
+      </Reported>
+    </>
+  );
+}
