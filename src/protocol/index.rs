@@ -47,6 +47,8 @@ pub enum IndexCall {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Parting {
     pub row: Row,
+    /// The index has confirmed that it has the ending.
+    pub is_counted: bool,
     /// See [`Head::is_settled`].
     pub is_settled: bool,
     /// It still has its content, for a webhook, so an erasure must be able to find it.
@@ -64,6 +66,7 @@ impl IndexCall {
                 nonce: head.nonce,
                 parting: Some(Parting {
                     row: Row::of(head),
+                    is_counted: head.is_counted(),
                     is_settled: head.is_settled(now),
                     lingers: head.phase == Phase::Expired,
                 }),

@@ -53,6 +53,8 @@ mod tests {
                 "IndexReply" => rewritten::<IndexReply>,
                 "QueueCall" => rewritten::<QueueCall>,
                 "QueueReply" => rewritten::<QueueReply>,
+                "DirectoryCall" => rewritten::<DirectoryCall>,
+                "DirectoryReply" => rewritten::<DirectoryReply>,
                 other => panic!("{other}"),
             };
             check(message, rewrite);

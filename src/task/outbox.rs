@@ -30,6 +30,10 @@ impl Head {
         self.state == State::Working && self.turn.away_since.is_some()
     }
 
+    pub fn is_counted(&self) -> bool {
+        self.counted_at.is_some()
+    }
+
     /// The index has counted the ending, and will never be told of it again, not even by a late call.
     pub fn is_settled(&self, now: Instant) -> bool {
         self.counted_at.is_some_and(|at| at + LONGEST_DELAY <= now)

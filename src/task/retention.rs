@@ -37,6 +37,8 @@ impl Draft<'_> {
             self.index_soon();
         }
         self.head.hooks.clear();
+        // An agent's reason may quote the message.
+        self.head.turn.last_error = None;
         self.head.bytes = 0;
         if self.head.cancel_owed.is_none() {
             self.head.checkpoint = None;

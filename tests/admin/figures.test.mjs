@@ -64,6 +64,15 @@ describe("the operator's views", { concurrency: true }, () => {
     );
   });
 
+  test("an org's name stays text, whatever is in it", async () => {
+    const org = `o'"\\ ; -- \u0000 \n {"a":1} 😀`;
+    await run(await server.client({ org }), "/fail");
+    await operator.reachesTotals({ org }, { failed: 1 });
+    for (const name of ["owners", "failures", "usage"]) {
+      assert.deepEqual([name, (await operator.all(name, { org })).map((each) => each.org)], [name, [org]]);
+    }
+  });
+
   test("agents have their open tasks, over all owners, until those end", async () => {
     const customers = await Promise.all(["busy 1", "busy 2"].map((org) => operator.customer(org)));
     const work = [...Array(3).fill(["capped", LONG_SLEEP]), ["away", "Hello"], ["idle", "/ask"]];

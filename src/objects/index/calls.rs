@@ -101,19 +101,13 @@ impl Index {
         self.alarm.ring_by(platform::now())
     }
 
-    fn part(
-        &self,
-        Parting {
-            row,
-            is_settled,
-            lingers,
-        }: &Parting,
-    ) -> Result<()> {
-        if !is_settled {
+    fn part(&self, parting: &Parting) -> Result<()> {
+        let row = &parting.row;
+        if !parting.is_counted {
             self.record(row)?;
         }
-        self.remove(row.id, row.nonce, *is_settled)?;
-        if !lingers {
+        self.remove(row.id, row.nonce, parting.is_settled)?;
+        if !parting.lingers {
             return self.erasure().on_erased(row.nonce);
         }
         self.erasure().on_lingering(row)?;
