@@ -138,7 +138,7 @@ fn a_task_with_a_note_each_second_completes_after_a_day() {
     let mut bench = Bench::running(false);
     let mut most_stored = 0;
     for second in 0..24 * 3600 {
-        bench.now = bench.now + SECOND;
+        bench.now += SECOND;
         bench.report(
             vec![note(&format!("{second} s in, and all is well. {:200}", ""))],
             None,
