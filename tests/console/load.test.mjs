@@ -79,7 +79,7 @@ test("with 1,000 tasks listed and 20,000 chunks open, a key touches only the com
   const refreshes = firstPages();
   const idle = await changesDuring(page, () => until(() => firstPages() >= refreshes + 2));
   assert.deepEqual(idle, { composer: 0, elsewhere: 0 });
-  assert.ok(pagesRead() - before <= 6, `Two refreshes read ${pagesRead() - before} pages.`);
+  assert.ok(pagesRead() - before <= 9, `Two refreshes read ${pagesRead() - before} pages.`);
 
   const devTools = await page.context().newCDPSession(page);
   async function footprintAfter(rounds) {

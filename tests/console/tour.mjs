@@ -67,7 +67,7 @@ export async function tour(t, stop) {
 
   await page.evaluate(
     (token) => (sessionStorage.token = token),
-    await server.token({ ...claims, exp: Date.now() / 1000 - 2 }),
+    await server.token({ ...claims, exp: Date.now() / 1000 + 2 }),
   );
   await ui.go({ view: "new" });
   await page.reload();
@@ -117,7 +117,7 @@ async function callerScreens({ api, ui, page, network, stop }) {
     rested(api, "Thank the Lyon depot", { skill: "writer" }),
   ]);
   const first = await rested(api, "List depots over capacity");
-  await rested(api, `And those in https://intranet.example/${"depots".repeat(12)}?`, {
+  await rested(api, `Compare them with last year: https://intranet.example/${"depots".repeat(12)}`, {
     context_id: (await api.finished(first)).context_id,
   });
   const summary = await rested(api, "Summarise last quarter's late shipments");

@@ -19,8 +19,9 @@ const FINAL_STATUSES = [400, 403, 404];
 /** @param {Address} address @param {AbortSignal} stop */
 export async function follow(address, stop) {
   while (!stop.aborted) {
+    let task;
     try {
-      const task = await getTranscript(address, stop);
+      task = await getTranscript(address, stop);
       if (stop.aborted) return;
       learnWhole(task);
       const hasEnded = statusOfTask(task).phase === "ended";
@@ -35,7 +36,9 @@ export async function follow(address, stop) {
       }
     } catch (error) {
       if (stop.aborted) return;
-      if (FINAL_STATUSES.includes(statusOf(error))) return lose(address.id, explain(error));
+      // A stream that is refused says nothing sure of the task, so that is left to the next reading.
+      const isAboutTask = !task || statusOf(error) === 404;
+      if (isAboutTask && FINAL_STATUSES.includes(statusOf(error))) return lose(address.id, explain(error));
       taskOf(address.id).trouble.value = { message: explain(error), isFinal: false };
       await pause(RECONNECT_MS, stop);
     }
