@@ -10,8 +10,8 @@ mod write;
 pub use canonical::canonical;
 pub use rope::{Keeper, Rope};
 pub use text::Text;
-pub use write::Out;
 pub(crate) use write::object;
+pub use write::{Fragment, Out};
 
 use crate::error::{Error, Result};
 use serde::{Deserialize, Serialize};

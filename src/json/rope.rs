@@ -30,6 +30,8 @@ enum Piece {
     Plain(Text),
     Escaped(Text),
     Json(Json),
+    /// Its text, escaped to stand in a string.
+    Quoted(Json),
     Shared(Rc<Rope>),
 }
 
@@ -61,6 +63,15 @@ impl Rope {
         } else {
             self.refer(Piece::Escaped(text.clone()), length);
         }
+    }
+
+    /// Appends the JSON's text as it stands inside a JSON string.
+    pub fn push_quoted(&mut self, json: &Json) {
+        if json.text().len() < WORTH_REFERRING {
+            return text::escape(json.text(), self);
+        }
+        let length = text::escaped_length(json.text());
+        self.refer(Piece::Quoted(json.clone()), length);
     }
 
     pub fn push_json(&mut self, json: &Json) {
@@ -195,6 +206,7 @@ impl Piece {
             Self::Plain(text) => text.as_bytes(),
             Self::Json(json) => json.text().as_bytes(),
             Self::Escaped(text) => return escaped_in_steps(text),
+            Self::Quoted(json) => return escaped_in_steps(json.text()),
             Self::Shared(rope) => return rope.pieces(),
         };
         Box::new(once(Cow::Borrowed(bytes)))

@@ -14,7 +14,7 @@ pub enum Out<'a> {
     /// Several texts, written as one string.
     Joined(Vec<&'a str>),
     /// The same, of texts that the output can refer to in place of copying them.
-    Texts(Vec<&'a Text>),
+    Texts(Vec<Fragment<'a>>),
     Json(Json),
     /// JSON text.
     Raw(&'a str),
@@ -23,6 +23,14 @@ pub enum Out<'a> {
     Object(Vec<(&'a str, Out<'a>)>),
     /// Gives the next item. A boxed iterator would bring every iterator method into the wasm.
     List(Box<dyn FnMut() -> Option<Out<'a>> + 'a>),
+}
+
+/// A stretch of a string.
+pub enum Fragment<'a> {
+    /// It is copied.
+    Short(&'a str),
+    Text(&'a Text),
+    Json(&'a Json),
 }
 
 /// `object! { "id": id, "name": optional_name }`
@@ -76,10 +84,14 @@ impl<'a> Out<'a> {
             Self::Number(value) => to.push(value.to_string().as_bytes()),
             Self::Text(text) => write_string(&[&text], to),
             Self::Joined(texts) => write_string(&texts, to),
-            Self::Texts(texts) => {
+            Self::Texts(fragments) => {
                 to.push(b"\"");
-                for text in texts {
-                    to.push_text(text);
+                for fragment in fragments {
+                    match fragment {
+                        Fragment::Short(short) => text::escape(short, &mut *to),
+                        Fragment::Text(text) => to.push_text(text),
+                        Fragment::Json(json) => to.push_quoted(json),
+                    }
                 }
                 to.push(b"\"");
             }
@@ -138,7 +150,7 @@ conversions! {
     &'a str => |text| Self::Text(Cow::Borrowed(text));
     &'a String => |text: &'a String| Self::Text(Cow::Borrowed(text));
     String => |text| Self::Text(Cow::Owned(text));
-    &'a Text => |text| Self::Texts(vec![text]);
+    &'a Text => |text| Self::Texts(vec![Fragment::Text(text)]);
     Json => Self::Json;
     &'a Json => |json: &'a Json| Self::Json(json.clone());
 }

@@ -1,7 +1,7 @@
 //! A part of a message or an artifact, and how the chunks of one part are joined.
 
 use super::is_default;
-use crate::json::{Json, Out, Text, read};
+use crate::json::{Fragment, Json, Out, Text, read};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
@@ -173,16 +173,16 @@ impl<'a> Whole<'a> {
         self.chunks().map(Part::payload).collect()
     }
 
-    /// The text, the base64 or the URL, as one JSON string.
+    /// The text, the base64, the URL or the data's JSON, as one JSON string.
     pub fn string(self) -> Out<'a> {
-        let mut texts = Vec::new();
-        for chunk in self.chunks() {
-            match &chunk.content {
-                Content::Text(text) | Content::Bytes(text) | Content::Url(text) => texts.push(text),
-                Content::Data(json) => return json.text().into(),
-            }
-        }
-        Out::Texts(texts)
+        Out::Texts(self.fragments().collect())
+    }
+
+    pub fn fragments(self) -> impl Iterator<Item = Fragment<'a>> {
+        self.chunks().map(|chunk| match &chunk.content {
+            Content::Text(text) | Content::Bytes(text) | Content::Url(text) => Fragment::Text(text),
+            Content::Data(json) => Fragment::Json(json),
+        })
     }
 
     pub fn metadata(self) -> Option<Json> {

@@ -6,6 +6,7 @@ import { atOnce, counted, LONG_SLEEP, serve, serveCounted, startPuppet } from ".
 import { assertAnswer, assertRefused, assertStatus, McpCaller, mcpRequest, TASKS } from "./caller.mjs";
 import { EXACT, startStudio } from "./studio.mjs";
 
+const MIB = 1024 * 1024;
 const BRIEFLY = { prefer: "wait=1" };
 
 const studio = await startStudio();
@@ -217,7 +218,7 @@ test("the readers of a long answer share one rendering", async (t) => {
   const { server, api, puppet } = await serveCounted(t);
   const task_id = await api.submit("work", { skill: "puppet" });
   const turn = await puppet.turn(task_id);
-  const text = "t".repeat(256 * 1024);
+  const text = "t".repeat(MIB / 4);
   await turn.append(text);
   const mcp = new McpCaller(api, { capabilities: TASKS });
   const before = await server.stats();
@@ -227,5 +228,28 @@ test("the readers of a long answer share one rendering", async (t) => {
   for (const result of [...(await held), ...(await polled)]) assert.ok(result.content[0].text === text);
   // The replies are 100 MiB in all.
   const grown = (await server.stats()).wasmBytes - before.wasmBytes;
-  assert.ok(grown < 12 * 1024 * 1024, `${grown} bytes`);
+  assert.ok(grown < 12 * MIB, `${grown} bytes`);
+});
+
+test("a result refers to a long task's text and data, and copies neither", async (t) => {
+  const { server, api, puppet } = await serveCounted(t);
+  const task_id = await api.submit("work", { skill: "puppet" });
+  const turn = await puppet.turn(task_id);
+  const text = `é"\n${"t".repeat(MIB)}`;
+  const data = { text };
+  for (let index = 0; index < 7; index++) {
+    await turn.update({ artifacts: [{ artifactId: `${index}`, parts: [{ text }, { data }] }] });
+  }
+  await turn.complete();
+  await server.restart();
+  // This brings the task into memory, so that what follows is the cost of MCP's rendering.
+  await api.get(`/a2a/tasks/${task_id}`);
+  const before = await server.stats();
+  const mcp = new McpCaller(api);
+  for (const { content, structuredContent } of await atOnce(2, () => mcp.tool("get_task", { task_id }))) {
+    assert.ok(structuredContent.text === Array(7).fill(text).join("\n"), "the text is not whole");
+    assert.ok(JSON.parse(content[13].text).text === text && structuredContent.data[6].text === text);
+  }
+  const grown = (await server.stats()).wasmBytes - before.wasmBytes;
+  assert.ok(grown < 4 * MIB, `${grown} bytes`);
 });

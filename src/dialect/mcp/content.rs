@@ -1,7 +1,7 @@
 //! Writes parts as MCP's content blocks.
 
 use super::client::Client;
-use crate::json::{Out, object};
+use crate::json::{Fragment, Out, object};
 use crate::model::{Content, TaskId, Whole};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
@@ -48,12 +48,12 @@ fn file(part: Whole<'_>, task: TaskId, place: usize, client: Client) -> Out<'_> 
 }
 
 /// The pieces of one string that has the text parts, one to a line.
-pub fn texts<'a>(parts: &[Whole<'a>]) -> Vec<&'a str> {
+pub fn texts<'a>(parts: &[Whole<'a>]) -> Vec<Fragment<'a>> {
     joined(parts, "\n", |content| matches!(content, Content::Text(_)))
 }
 
 /// The same with all that a person can read, a paragraph each.
-pub fn readable<'a>(parts: &[Whole<'a>]) -> Vec<&'a str> {
+pub fn readable<'a>(parts: &[Whole<'a>]) -> Vec<Fragment<'a>> {
     joined(parts, "\n\n", |content| {
         !matches!(content, Content::Bytes(_))
     })
@@ -63,16 +63,16 @@ fn joined<'a>(
     parts: &[Whole<'a>],
     separator: &'a str,
     is_wanted: fn(&Content) -> bool,
-) -> Vec<&'a str> {
+) -> Vec<Fragment<'a>> {
     let mut pieces = Vec::new();
     for part in parts {
         if !is_wanted(&part.first.content) {
             continue;
         }
         if !pieces.is_empty() {
-            pieces.push(separator);
+            pieces.push(Fragment::Short(separator));
         }
-        pieces.extend(part.payloads());
+        pieces.extend(part.fragments());
     }
     pieces
 }

@@ -6,7 +6,7 @@ use super::handle::{self, Handle, Stage};
 use super::{Request, catalog, content, outcome};
 use crate::error::{Error, Kind, Result};
 use crate::http::Response;
-use crate::json::{Json, Out, object};
+use crate::json::{Fragment, Json, Out, object};
 use crate::model::{Digest, Part, RetryKey, State, Submit, Task, TaskId};
 use crate::platform::Outgoing;
 use crate::service::{Polled, Show, TaskCopy};
@@ -126,7 +126,7 @@ pub(super) fn copy_of(polled: &Polled) -> Result<&TaskCopy> {
 fn elicitation(task: &Task) -> Out<'_> {
     let mut message = content::readable(&task.answer());
     if message.is_empty() {
-        message.push("The agent needs your input to go on.");
+        message.push(Fragment::Short("The agent needs your input to go on."));
     }
     let form = if task.status.state == State::AuthRequired {
         AUTHORISATION_FORM
@@ -135,7 +135,7 @@ fn elicitation(task: &Task) -> Out<'_> {
     };
     let params = object! {
         "mode": "form",
-        "message": Out::Joined(message),
+        "message": Out::Texts(message),
         "requestedSchema": Out::Raw(form),
     };
     object! { "method": "elicitation/create", "params": params }

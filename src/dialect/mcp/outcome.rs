@@ -103,7 +103,7 @@ fn result<'a>(
         "status": status_name(status.state),
         "status_message": progress,
         "error_code": status.failure.map(|code| code.name()),
-        "text": Out::Joined(texts).when(has_text),
+        "text": Out::Texts(texts).when(has_text),
         "data": Out::list(data).when(has_data),
         "next_step": next_step,
     };
