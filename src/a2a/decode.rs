@@ -256,14 +256,17 @@ pub fn artifact(artifact: &Object<'_>, allowance: &mut Allowance) -> Result<Arti
 pub fn webhook(config: &Object<'_>, protocol: Protocol) -> Result<Webhook> {
     let authentication = config.get("authentication", |raw| authentication(raw, protocol))?;
     let (schemes, credentials) = authentication.unwrap_or((Vec::new(), None));
-    Ok(Webhook {
+    let webhook = Webhook {
         id: config.get("id", bounded)?.unwrap_or_default(),
         url: config.need("url", bounded)?,
         protocol,
+        is_rest: false,
         token: config.get("token", header_value)?.flatten(),
         schemes,
         credentials,
-    })
+    };
+    webhook.signing_key()?;
+    Ok(webhook)
 }
 
 /// The schemes, and the credentials for the first of them.

@@ -1,12 +1,16 @@
-//! Builds the request for a webhook's next delivery. The same delivery always gives the same request.
+//! Builds the request for a webhook's next delivery. The same delivery always has the same id and body.
 
 use super::{Driver, Host, Post};
 use crate::a2a::{Encoder, View};
 use crate::error::{Error, Result};
 use crate::http::{A2A_JSON, Headers, JSON};
 use crate::json::Rope;
-use crate::model::{Protocol, Webhook};
+use crate::model::{Instant, Protocol, Webhook};
 use crate::task::{Delivery, Head, Hook};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use hmac::{Hmac, Mac};
+use sha2::Sha256;
 
 impl<H: Host> Driver<H> {
     pub(super) fn webhook_post(&self, head: &Head, serial: u32) -> Result<Post> {
@@ -16,10 +20,13 @@ impl<H: Host> Driver<H> {
             head.nonce.0.derive("webhook", serial.into()),
             delivery.seq
         );
+        let body = self.body(head, config, delivery)?;
+        let mut headers = headers(config, &id);
+        headers.extend(proof(config, &id, &body, self.host.now())?);
         Ok(Post {
             url: config.url.clone(),
-            headers: headers(config, id),
-            body: self.body(head, config.protocol, delivery)?,
+            headers,
+            body,
         })
     }
 
@@ -33,8 +40,9 @@ impl<H: Host> Driver<H> {
         Ok((line.end - line.start) as usize)
     }
 
-    /// In 1.0 the one event, and in 0.3 the whole task as of that event.
-    fn body(&self, head: &Head, protocol: Protocol, delivery: &Delivery) -> Result<Rope> {
+    /// In 1.0 the one event, and in 0.3 and REST the whole task as of that event.
+    fn body(&self, head: &Head, config: &Webhook, delivery: &Delivery) -> Result<Rope> {
+        let protocol = config.protocol;
         let outline = self.store.outline(&self.host)?;
         let encoder = Encoder {
             protocol,
@@ -43,6 +51,9 @@ impl<H: Host> Driver<H> {
         };
         if is_whole_task(protocol, delivery) {
             let task = self.store.task(&self.host, outline.end_of(delivery.seq))?;
+            if config.is_rest {
+                return Ok(self.host.rest_task(&task));
+            }
             return Ok(encoder.task_event(&task, View::default()).render());
         }
         let entry = self.store.entry(&self.host, delivery.seq)?;
@@ -65,21 +76,45 @@ fn is_whole_task(protocol: Protocol, delivery: &Delivery) -> bool {
     protocol == Protocol::V03 || delivery.catches_up || delivery.seq == 1
 }
 
-fn headers(config: &Webhook, id: String) -> Headers {
+fn headers(config: &Webhook, id: &str) -> Headers {
     let content_type = match config.protocol {
         Protocol::V1 => A2A_JSON,
         Protocol::V03 => JSON,
     };
     let mut headers: Headers = vec![
         ("content-type", content_type.into()),
-        ("webhook-id", id.into()),
+        ("webhook-id", id.to_owned().into()),
     ];
     if let (Some(scheme), Some(credentials)) = (config.schemes.first(), &config.credentials) {
         headers.push(("authorization", format!("{scheme} {credentials}").into()));
     }
-    if let Some(token) = &config.token {
-        headers.push(("x-a2a-notification-token", token.clone().into()));
-        headers.push(("a2a-notification-token", token.clone().into()));
-    }
     headers
+}
+
+/// The signature, or else the token itself.
+fn proof(config: &Webhook, id: &str, body: &Rope, now: Instant) -> Result<Headers> {
+    match (config.signing_key(), &config.token) {
+        (Ok(Some(key)), _) => signature(&key, id, body, now),
+        (Ok(None), Some(token)) => Ok(vec![
+            ("x-a2a-notification-token", token.clone().into()),
+            ("a2a-notification-token", token.clone().into()),
+        ]),
+        // A secret that cannot sign was stored before they were checked, and is still a secret.
+        (Ok(None), None) | (Err(_), _) => Ok(Vec::new()),
+    }
+}
+
+/// By the Standard Webhooks scheme. Receivers refuse an old timestamp, so each try is signed anew.
+fn signature(key: &[u8], id: &str, body: &Rope, now: Instant) -> Result<Headers> {
+    let timestamp = now.as_seconds_rounded_down().to_string();
+    let mut mac = Hmac::<Sha256>::new_from_slice(key).map_err(Error::internal)?;
+    mac.update(format!("{id}.{timestamp}.").as_bytes());
+    for piece in body.pieces() {
+        mac.update(&piece);
+    }
+    let signature = format!("v1,{}", STANDARD.encode(mac.finalize().into_bytes()));
+    Ok(vec![
+        ("webhook-timestamp", timestamp.into()),
+        ("webhook-signature", signature.into()),
+    ])
 }

@@ -84,6 +84,8 @@ pub trait Host: Storage + Clock {
     /// Takes the agent's secrets, and the turn's, out of what it says.
     fn conceal(&self, head: &Head, report: &mut Report);
     fn log(&self, line: Out<'_>);
+    /// The task in the REST dialect, which the driver does not know.
+    fn rest_task(&self, task: &Task) -> Rope;
 
     async fn ask_queue(&self, request: SeatRequest) -> Result<Standing>;
     async fn run_agent(&self, assignment: Assignment<'_>) -> Outcome;

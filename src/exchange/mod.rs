@@ -30,6 +30,8 @@ pub struct Exchange {
     pub env: Env,
     pub context: Context,
     subject: Cell<Subject>,
+    /// Whose tasks it is about, for the log.
+    principal: OnceCell<Rc<Principal>>,
     url: String,
     request_id: OnceCell<String>,
     claims: room::Claims,
@@ -52,6 +54,7 @@ impl Exchange {
             env,
             context,
             subject: Cell::new(Subject::Unknown),
+            principal: OnceCell::new(),
             request_id: OnceCell::new(),
             claims: room::Claims::default(),
         })
@@ -99,6 +102,7 @@ impl Exchange {
         arrived: Instant,
     ) -> Tasks<'a> {
         self.charge_to(principal.caller.owner);
+        self.principal.get_or_init(|| principal.clone());
         Tasks {
             agents: settings.agents.clone(),
             port: Location::new(self.clone(), settings, principal.caller.owner),

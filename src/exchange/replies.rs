@@ -72,9 +72,12 @@ impl Exchange {
             Subject::Task(id) => Some(id),
             Subject::Unknown | Subject::List => None,
         };
+        let caller = self.principal.get().map(|principal| &principal.caller);
         platform::log(object! {
             "event": error.log_event(),
             "task_id": task,
+            "owner": caller.map(|caller| caller.owner),
+            "org": caller.and_then(|caller| caller.org.as_ref()),
             "request_id": self.request_id(),
             "cause": error.to_string(),
         });

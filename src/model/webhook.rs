@@ -1,6 +1,18 @@
 //! Where a caller wants a task's changes posted.
 
+use super::is_default;
+use crate::error::{Error, Result};
+use base64::Engine;
+use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use serde::{Deserialize, Serialize};
+
+const SECRET_PREFIX: &str = "whsec_";
+const SECRET_ENCODING: GeneralPurpose = GeneralPurpose::new(
+    &base64::alphabet::STANDARD,
+    GeneralPurposeConfig::new()
+        .with_decode_padding_mode(DecodePaddingMode::Indifferent)
+        .with_decode_allow_trailing_bits(true),
+);
 
 /// A version of A2A.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -18,6 +30,9 @@ pub struct Webhook {
     pub url: String,
     /// The version that it was registered in, which is what its receiver understands.
     pub protocol: Protocol,
+    /// It came with a REST send, and gets the REST task at the end of each turn.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_rest: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub token: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -31,6 +46,24 @@ impl Webhook {
     pub fn default_id(&mut self, task: super::TaskId) {
         if self.id.is_empty() {
             self.id = task.to_string();
+        }
+    }
+
+    /// `None` unless the token is a secret of the Standard Webhooks scheme, which is never sent.
+    pub fn signing_key(&self) -> Result<Option<Vec<u8>>> {
+        let Some(encoded) = self
+            .token
+            .as_deref()
+            .and_then(|token| token.strip_prefix(SECRET_PREFIX))
+        else {
+            return Ok(None);
+        };
+        match SECRET_ENCODING.decode(encoded) {
+            Ok(key) if !key.is_empty() => Ok(Some(key)),
+            _ => Err(Error::invalid(
+                "starts with whsec_, so the rest must be a signing key in base64",
+            )
+            .at("token")),
         }
     }
 

@@ -4,12 +4,13 @@
 use super::node::Node;
 use super::world::World;
 use super::{agent, queue};
+use crate::dialect::rest;
 use crate::driver::tests::Disk;
 use crate::driver::{Assignment, Driver, HeadRow, Host, Post, Storage, Write};
 use crate::error::Result;
-use crate::json::{self, Out};
+use crate::json::{self, Out, Rope};
 use crate::model::{
-    Clock, Digest, Instant, Outcome, Owner, Report, SeatRequest, Span, Standing, TaskAddress,
+    Clock, Digest, Instant, Outcome, Owner, Report, SeatRequest, Span, Standing, Task, TaskAddress,
 };
 use crate::protocol::{IndexCall, retrying};
 use crate::room::Room;
@@ -169,6 +170,10 @@ impl Host for SimulatedHost {
 
     fn log(&self, line: Out<'_>) {
         self.world.trace(|| line.into_string());
+    }
+
+    fn rest_task(&self, task: &Task) -> Rope {
+        rest::encode::task(task).render()
     }
 
     async fn ask_queue(&self, request: SeatRequest) -> Result<Standing> {

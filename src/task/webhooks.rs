@@ -170,7 +170,7 @@ impl Draft<'_> {
             }
             if hook.config.protocol == Protocol::V1 || mark.ends_turn {
                 hook.next = Some(Delivery::new(mark.seq, self.now));
-            } else if mark.milestone {
+            } else if mark.milestone && !hook.config.is_rest {
                 hook.next = Some(hook.pace.progress(mark.seq, size, self.now));
             }
         }
@@ -183,6 +183,7 @@ impl Draft<'_> {
         let mut pace = hook.pace;
         let next = match hook.next {
             Some(sent) if sent.seq == seq && ok => match hook.config.protocol {
+                _ if hook.config.is_rest => self.turn_end_after(seq),
                 Protocol::V1 => self.event_after(seq),
                 Protocol::V03 => {
                     pace.on_sent(self.outline.stored_through(seq), self.now);
@@ -209,6 +210,11 @@ impl Draft<'_> {
             return None;
         }
         Some(Delivery::new(sent + 1, self.now))
+    }
+
+    fn turn_end_after(&self, sent: Seq) -> Option<Delivery> {
+        let turn_end = self.outline.turn_end_from(sent + 1)?;
+        Some(Delivery::new(turn_end, self.now))
     }
 
     fn task_after(&self, sent: Seq, pace: Pace) -> Option<Delivery> {

@@ -6,7 +6,8 @@ use crate::error::{Error, Result};
 use crate::http;
 use crate::json::read::{self, Object, Quota, Raw};
 use crate::model::{
-    ContextKey, Cursor, Filter, Instant, ListQuery, Message, Protocol, Role, State, Submit, TaskRef,
+    ContextKey, Cursor, Filter, Instant, ListQuery, Message, Protocol, Role, State, Submit,
+    TaskRef, Webhook,
 };
 
 const STATUSES: [&str; 5] = ["submitted", "working", "completed", "failed", "cancelled"];
@@ -31,7 +32,17 @@ pub fn submission(body: &[u8]) -> Result<Submit> {
         skill: skill(&body)?,
         metadata: body.metadata()?,
         context_id: decode::context_id(&body)?,
+        webhook: body.get("webhook", webhook)?,
         ..Submit::new(message)
+    })
+}
+
+/// To the A2A dialects it is one more config, by the id `rest`.
+fn webhook(raw: &Raw) -> Result<Webhook> {
+    Ok(Webhook {
+        id: "rest".into(),
+        is_rest: true,
+        ..decode::webhook(&read::object(raw)?, Protocol::V03)?
     })
 }
 

@@ -2,11 +2,12 @@
 
 use crate::agent::{Run, Shelf};
 use crate::config::Settings;
+use crate::dialect::rest;
 use crate::driver::{Assignment, Host, Post};
 use crate::error::{Kind, Result};
-use crate::json::Out;
+use crate::json::{Out, Rope};
 use crate::model::{
-    Clock, Digest, Fault, Instant, Outcome, Owner, Report, SeatRequest, Span, Standing,
+    Clock, Digest, Fault, Instant, Outcome, Owner, Report, SeatRequest, Span, Standing, Task,
 };
 use crate::outbound::guard;
 use crate::platform::{self, Database, Env, Fetcher};
@@ -119,6 +120,10 @@ impl Host for Workerd {
 
     fn log(&self, line: Out<'_>) {
         platform::log(line);
+    }
+
+    fn rest_task(&self, task: &Task) -> Rope {
+        rest::encode::task(task).render()
     }
 
     async fn ask_queue(&self, request: SeatRequest) -> Result<Standing> {

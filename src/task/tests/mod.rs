@@ -78,6 +78,7 @@ pub fn webhook(id: &str, protocol: Protocol) -> Webhook {
         id: id.into(),
         url: format!("https://{id}.example/"),
         protocol,
+        is_rest: false,
         token: None,
         schemes: Vec::new(),
         credentials: None,
