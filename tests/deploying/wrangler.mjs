@@ -10,17 +10,30 @@ import { root } from "../harness/index.mjs";
 
 const WRANGLER = join(root, "node_modules/wrangler/bin/wrangler.js");
 
-/** wrangler.toml, less what a fork makes its own: variables, agents and all that those name. */
+const SHIPPED = [
+  "name",
+  "compatibility_date",
+  "compatibility_flags",
+  "observability",
+  "durable_objects",
+  "exports",
+  "ratelimits",
+];
+
+/** wrangler.toml, less what a fork makes its own: its entry file, variables, agents, secrets and other bindings. */
 export function shippedConfig() {
   const config = parse(readFileSync(join(root, "wrangler.toml"), "utf8"));
-  for (const each of [config, ...Object.values(config.env)]) {
-    each.vars = { AGENTS: { echo: { kind: "echo" } } };
-    delete each.services;
-    delete each.vpc_services;
-    if (each.secrets) each.secrets.required = each.secrets.required.filter((name) => name === "JWT_SECRET");
+  const shipped = (table) => ({
+    ...Object.fromEntries(Object.entries(table).filter(([key]) => SHIPPED.includes(key))),
+    vars: { AGENTS: { echo: { kind: "echo" } } },
+  });
+  const env = {};
+  for (const [name, table] of Object.entries(config.env)) {
+    const required = table.secrets?.required.filter((secret) => secret === "JWT_SECRET");
+    env[name] = { ...shipped(table), secrets: { required } };
   }
-  delete config.secrets;
-  return config;
+  // It has no `build`, since building again would rewrite the files that other tests are reading.
+  return { ...shipped(config), main: "build/index.js", env };
 }
 
 export class Project {
@@ -29,8 +42,6 @@ export class Project {
     this.dir = mkdtempSync(join(tmpdir(), "a2a-edge-wrangler-"));
     this.config = join(this.dir, "wrangler.toml");
     const config = shippedConfig();
-    // Building again would rewrite the files that other tests are reading.
-    delete config.build;
     edit(config);
     mkdirSync(join(this.dir, "build"));
     for (const file of ["build/index.js", "build/index_bg.wasm"]) cpSync(join(root, file), join(this.dir, file));

@@ -2,14 +2,16 @@
 
 import assert from "node:assert/strict";
 import { randomBytes, randomUUID } from "node:crypto";
+import { join } from "node:path";
 import { after, before, test } from "node:test";
 import { SignJWT } from "jose";
+import { startDev } from "../deploying/commands.mjs";
 import { Project } from "../deploying/wrangler.mjs";
-import { agnoMessage, Client, restSend, until, userMessage } from "../harness/index.mjs";
+import { agnoMessage, Client, restSend, root, until, userMessage } from "../harness/index.mjs";
 
 const LIMIT = 3;
 const secret = randomBytes(32).toString("hex");
-let project, url;
+let project, dev, url;
 
 async function caller(org, sub = "tester") {
   const token = new SignJWT({ org, sub, scope: "discovery purchase" }).setProtectedHeader({ alg: "HS256" });
@@ -34,9 +36,13 @@ before(async () => {
     files: { ".dev.vars": `JWT_SECRET=${secret}` },
     edit: (config) => config.ratelimits.forEach((each) => (each.simple = { limit: LIMIT, period: 60 })),
   });
-  url = await project.serve();
+  dev = await startDev([process.execPath, join(root, "package/cli.js"), "dev", "--config", project.config]);
+  url = dev.url;
 });
-after(() => project.remove());
+after(async () => {
+  await dev?.stop();
+  project.remove();
+});
 
 test("sends are limited for each owner, whoever its callers are, and a refused one makes no task", async () => {
   const accepted = [];
