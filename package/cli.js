@@ -77,7 +77,7 @@ program
   .command("smoke")
   .description("take a task through every dialect of a server, then delete the tasks")
   .argument("<url>", "the server", baseUrl)
-  .option("--agent <id>", "the agent to call (default: a built-in echo; with $TOKEN, echo or else the default agent)")
+  .option("--agent <id>", "the agent to call (default: a built-in echo; with $TOKEN, `echo` if it is there)")
   .option("--release <release>", "the RELEASE variable of the deploy that must answer")
   .option("--wait <seconds>", "how long to wait for the server, and that release", seconds, 0)
   .option(...CONFIG)

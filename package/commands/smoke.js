@@ -18,7 +18,7 @@ const TOKEN_SECONDS = 30 * 60;
  * @param {Options} options
  */
 export async function smoke(url, options) {
-  const server = new Server(url, process.env.TOKEN || smokeToken(options.config));
+  const server = new Server(url, process.env.TOKEN || smokeToken(options));
   // A new deployment takes a moment to reach every location, which is what --wait is for.
   const agent = await step("health and token", () => within(options.wait, () => readyAgent(server, options)));
   if (!agent) return;
@@ -28,6 +28,7 @@ export async function smoke(url, options) {
     server.call("GET", "/a2a/tasks", { headers: { Authorization: "" }, status: 401 }),
   );
   const made = await sendTasks(server, agent);
+  if (made.length === 0) return;
   await step("list", () =>
     within(10, async () => {
       const page = await server.call("GET", `/a2a/tasks?agent=${agent}&limit=100`);
@@ -37,9 +38,9 @@ export async function smoke(url, options) {
   await step("delete", () => Promise.all(made.map((id) => server.call("DELETE", `/a2a/tasks/${id}`, { status: 202 }))));
 }
 
-/** It has no org, so that it sees nobody's tasks but its own. @param {string | undefined} config */
-function smokeToken(config) {
-  const scope = `agents:read agents:run agents:${SMOKE_AGENT}:run`;
+/** It has no org, so that it sees nobody's tasks but its own. @param {Options} options */
+function smokeToken({ agent = SMOKE_AGENT, config }) {
+  const scope = `agents:read agents:${agent}:run`;
   const claims = { sub: "smoke-check", scope, exp: Math.floor(Date.now() / 1000) + TOKEN_SECONDS };
   return sign(claims, process.env.JWT_SECRET || localSecrets(findConfig(config)).JWT_SECRET);
 }
@@ -55,14 +56,17 @@ async function readyAgent(server, { agent, release }) {
   if (release !== undefined) {
     assert(health.release === release, `The release that answers is ${health.release ?? "unnamed"}, not ${release}.`);
   }
-  /** @type {{agents: {id: string}[], default?: string}} */
-  const listed = await server.json("GET", "/a2a/agents");
+  /** @type {{agents: {id: string}[]}} */
+  const { agents } = await server.json("GET", "/a2a/agents");
   if (agent) return encodeURIComponent(agent);
-  if (!process.env.TOKEN) return SMOKE_AGENT;
-  // Someone else's token is unlikely to have the scope for that one.
-  if (listed.agents.some(({ id }) => id === "echo")) return "echo";
-  assert(listed.default, "There is no echo agent and no default: name one with --agent.");
-  return listed.default;
+  const ids = agents.map(({ id }) => id);
+  // A token that was made for something else is unlikely to have the scope of the built-in one.
+  if (process.env.TOKEN && ids.includes("echo")) return "echo";
+  assert(
+    !ids.includes(SMOKE_AGENT),
+    `An agent of yours has the id ${SMOKE_AGENT}. Rename it, or name one with --agent.`,
+  );
+  return SMOKE_AGENT;
 }
 
 /**

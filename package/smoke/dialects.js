@@ -65,6 +65,12 @@ const message03 = () => ({ messageId: randomUUID(), role: "user", parts: [{ kind
  */
 export function dialects(server, agent) {
   const base = `/a2a/agents/${agent}`;
+  /** @param {string} name @param {object} values */
+  async function callTool(name, values) {
+    const result = await server.rpc("/mcp", "tools/call", { name, arguments: values });
+    assert(result.structuredContent?.task_id, `The tool ${name} gave ${JSON.stringify(result.content)}`);
+    return result.structuredContent;
+  }
   return {
     REST: {
       async send() {
@@ -95,6 +101,10 @@ export function dialects(server, agent) {
         return events[0].task.id;
       },
       read: async (id) => (await server.json("GET", `${base}/tasks/${id}`)).status.state,
+    },
+    MCP: {
+      send: async () => (await callTool(agent, { message: TEXT })).task_id,
+      read: async (id) => (await callTool("get_task", { task_id: id })).status,
     },
   };
 }

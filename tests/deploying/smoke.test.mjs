@@ -15,7 +15,10 @@ before(async () => {
   );
   const agent = (path) => ({ kind: "http", url: handler.url + path });
   server = await startServer({
-    vars: { AGENTS: { works: agent("/works"), broken: agent("/broken") }, DEFAULT_AGENT: "works" },
+    vars: {
+      AGENTS: { works: { ...agent("/works"), scope: "paid" }, broken: agent("/broken") },
+      DEFAULT_AGENT: "works",
+    },
   });
 });
 after(() => Promise.all([server.stop(), handler.close()]));
@@ -23,7 +26,7 @@ after(() => Promise.all([server.stop(), handler.close()]));
 test("with the secret, tries every dialect and calls none of the server's agents", async () => {
   const { code, output } = await smoke([server.url], { JWT_SECRET: server.secret });
   assert.equal(code, 0, output);
-  for (const dialect of ["REST", "AgentOS", "1.0 JSON-RPC", "0.3 JSON-RPC", "1.0 HTTP+JSON"]) {
+  for (const dialect of ["REST", "AgentOS", "1.0 JSON-RPC", "0.3 JSON-RPC", "1.0 HTTP+JSON", "MCP"]) {
     assert.ok(output.includes(dialect), output);
   }
   assert.deepEqual(handler.requests, []);
@@ -32,7 +35,7 @@ test("with the secret, tries every dialect and calls none of the server's agents
 
 test("its agent is not listed, and is closed to the general scopes", async () => {
   const api = await server.client({ scope: "discovery purchase agents:run agents:*:run" });
-  assert.deepEqual((await api.get("/a2a/agents")).json.agents.map(({ id }) => id).sort(), ["broken", "works"]);
+  assert.doesNotMatch(JSON.stringify((await api.get("/a2a/agents")).json), /smoke-check/);
   restError(await api.post("/a2a/tasks", { ...restSend("Hello"), skill: "smoke-check" }), 403);
 });
 
@@ -49,12 +52,36 @@ test("waits for the release that it is told of, and fails on any other", async (
   assert.equal(code, 0, output);
 });
 
-test("with a token, uses the default agent where there is no echo, and leaves no task behind", async () => {
-  const api = await server.client({ org: "with-token" });
+test("with a token and no echo, it needs the scope of the built-in one, and calls no other unasked", async () => {
+  const general = await server.client({ org: "with-token" });
+  const refused = await smoke([server.url], { TOKEN: general.token });
+  assert.equal(refused.code, 1);
+  assert.match(refused.output, /FAIL +REST: .*agents:smoke-check:run/);
+  assert.doesNotMatch(refused.output, /ok +(list|delete)/);
+
+  const api = await server.client({ org: "with-token", scope: "discovery agents:smoke-check:run" });
   const { code, output } = await smoke([`${server.url}/`], { TOKEN: api.token });
   assert.equal(code, 0, output);
-  assert.equal(handler.requests.filter(({ path }) => path === "/works").length, 5);
+  assert.deepEqual(handler.requests, []);
   await until(async () => (await api.get("/a2a/tasks")).json.tasks.length === 0);
+});
+
+test("an agent that has the built-in one's id is not called in its place", async (t) => {
+  const AGENTS = { echo: { kind: "echo" }, "smoke-check": { kind: "http", url: `${handler.url}/namesake` } };
+  const namesake = await startServer({ vars: { AGENTS } });
+  t.after(() => namesake.stop());
+  const refused = await smoke([namesake.url], { JWT_SECRET: namesake.secret });
+  assert.equal(refused.code, 1);
+  assert.match(refused.output, /An agent of yours has the id smoke-check/);
+  const { code, output } = await smoke([namesake.url], { TOKEN: (await namesake.client()).token });
+  assert.equal(code, 0, output);
+  assert.deepEqual(handler.requests, []);
+});
+
+test("calls the agent that it is told to, even one with a scope of its own", async () => {
+  const { code, output } = await smoke([server.url, "--agent", "works"], { JWT_SECRET: server.secret });
+  assert.equal(code, 0, output);
+  assert.equal(handler.requests.length, 6);
 });
 
 test("fails when tasks do not complete", async () => {
