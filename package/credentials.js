@@ -28,7 +28,8 @@ export function makeApiKey({ id, org, scope }) {
 export function localSecrets(config) {
   const file = join(dirname(config), ".dev.vars");
   if (!existsSync(file)) writeFileSync(file, "", { mode: 0o600 });
-  const text = readFileSync(file, "utf8");
+  // This drops a byte order mark, which would become part of the first name.
+  const text = new TextDecoder().decode(readFileSync(file));
   const present = parseEnv(text);
   /** @type {Record<string, string>} */
   const added = {};

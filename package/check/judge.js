@@ -23,14 +23,16 @@ export default {
     const standIns = Object.fromEntries(bindings.map((binding) => [binding.name, standIn(binding)]));
     const env = hooks.withAgents({ ...variables, ...standIns });
     const unseen = bindings.filter(({ type }) => type === "inherit").map(({ name }) => name);
+    // It may name one of the agents that cannot be seen.
+    if (unseen.includes("AGENTS")) unseen.push("DEFAULT_AGENT");
     const findings = badSettings(env, isDeployed).filter(({ field }) => !unseen.includes(field));
     return Response.json(isDeployed ? [...findings, ...localAddresses(env)] : findings);
   },
 };
 
 /** Enough of a binding for the settings to be read. @param {Binding} binding */
-function standIn({ type }) {
-  if (type === "inherit") return ANY_SECRET;
+function standIn({ name, type }) {
+  if (type === "inherit") return name === "AGENTS" ? "{}" : ANY_SECRET;
   if (type === "durable_object_namespace") return { getByName: () => ({}) };
   return FETCHERS.includes(type) ? { fetch() {} } : {};
 }

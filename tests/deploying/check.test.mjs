@@ -102,9 +102,19 @@ test("passes good settings, with secrets in the file or on Cloudflare, and an ol
   assert.deepEqual(noted, ["API_KEYS", "DIRECTORY", "HELD_KEY", "QUEUES"]);
 });
 
+test("DEFAULT_AGENT may name one of the agents in a secret that Cloudflare holds", async (t) => {
+  const { code, output } = await check(t, ["--env", "staging"], {
+    edit({ env: { staging } }) {
+      staging.secrets.required.push("AGENTS");
+      staging.vars = { DEFAULT_AGENT: "unseen" };
+    },
+  });
+  assert.equal(code, 0, output);
+});
+
 test("the local settings may name this machine, and take their secrets from .dev.vars", async (t) => {
   const { code, failed, output } = await check(t, [], {
-    files: { ".dev.vars": `MODEL_KEY=${SECRET}` },
+    files: { ".dev.vars": `\uFEFFMODEL_KEY=${SECRET}\r\n` },
     edit({ vars }) {
       vars.AGENTS.near = model({ url: "http://127.0.0.1:11434/v1", token_secret: "MODEL_KEY" });
       vars.AGENTS.keyless = model({ token_secret: "OTHER_KEY" });

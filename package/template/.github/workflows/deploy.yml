@@ -40,7 +40,7 @@ jobs:
         run: |
           : "${JWT_SECRET:?This environment needs the secret JWT_SECRET.}"
           # jq's own message would quote the value.
-          jq -n '(env.AGENT_SECRETS | try fromjson catch error("AGENT_SECRETS is not JSON"))
+          jq -n '((env.AGENT_SECRETS | fromjson? | objects) // error("AGENT_SECRETS is not a JSON object"))
             + (env | {JWT_SECRET, JWT_SECRET_PREVIOUS, API_KEYS} | with_entries(select(.value != "")))
           ' > "$RUNNER_TEMP/secrets.json"
 
