@@ -2,15 +2,28 @@
 
 import { execSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { appendFileSync, copyFileSync, existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import {
+  appendFileSync,
+  copyFileSync,
+  cpSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { tmpdir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
+import manifest from "../../package.json" with { type: "json" };
 import { CONFIG_NAMES } from "../project.js";
 
 const PACKAGE = resolve(import.meta.dirname, "../..");
 const TEMPLATE = join(PACKAGE, "package/template");
 const FILES = ["package.json", "wrangler.toml", "src/index.js", ".github/workflows/deploy.yml"];
-const IGNORED = ["node_modules/", ".wrangler/", ".dev.vars*", ".env*"];
 const VENDORED = "vendor/a2a-edge.tgz";
+/** The usual .gitignore for Node has `*.tgz`, which would keep the package from the project's CI. */
+const IGNORED = ["node_modules/", ".wrangler/", ".dev.vars*", ".env*", `!${VENDORED}`];
 
 /** @param {string} dir */
 export function init(dir) {
@@ -22,11 +35,11 @@ export function init(dir) {
   mkdirSync(dir, { recursive: true });
   const name = workerName(dir);
   /** @type {Record<string, string>} */
-  const values = { name, dependency: JSON.stringify(dependency(dir)).slice(1, -1), counters: counters(name) };
+  const values = { name, dependency: dependency(dir), counters: counters(name) };
   for (const file of FILES) {
     const text = readFileSync(join(TEMPLATE, file), "utf8").replace(/%(\w+)%/g, (_, key) => values[key]);
     mkdirSync(dirname(join(dir, file)), { recursive: true });
-    writeFileSync(join(dir, file), text);
+    writeFileSync(join(dir, file), text, { flag: "wx" });
   }
   // A new repository often has this file already, and the local secrets must stay out of git there too.
   const gitignore = join(dir, ".gitignore");
@@ -61,37 +74,42 @@ function counters(name) {
 }
 
 /**
- * How the project depends on this very package. One that came from a file or a folder is copied into the
- * project, where its CI will find it too.
+ * How the project depends on this very package. Unless it came from a registry, it is copied into the project:
+ * CI cannot reach a file elsewhere, and would need Rust to build from a git URL, which may also hold a password.
  *
  * @param {string} dir
  */
 function dependency(dir) {
-  const { installer, spec } = origin();
-  if (spec && !spec.startsWith("file:")) return spec;
-
-  const copy = resolve(dir, VENDORED);
-  mkdirSync(dirname(copy), { recursive: true });
-  const source = spec && resolve(installer, spec.slice("file:".length));
-  if (source && /\.(tgz|tar\.gz)$/.test(source) && existsSync(source)) {
-    copyFileSync(source, copy);
-  } else {
-    const env = { ...process.env, npm_config_pack_destination: dirname(copy) };
-    const packed = execSync("npm pack --ignore-scripts --loglevel=error", { cwd: PACKAGE, env, encoding: "utf8" });
-    renameSync(join(dirname(copy), packed.trim()), copy);
-  }
+  if (isFromRegistry()) return `^${manifest.version}`;
+  packTo(join(dir, VENDORED));
   return `file:${VENDORED}`;
 }
 
+/** Whether the folder that installed this package, which may be npx's own, asked for it by a version or a tag. */
+function isFromRegistry() {
+  const installer = resolve(PACKAGE, "../../package.json");
+  if (basename(dirname(PACKAGE)) !== "node_modules" || !existsSync(installer)) return false;
+  const { dependencies, devDependencies } = JSON.parse(readFileSync(installer, "utf8"));
+  const spec = { ...devDependencies, ...dependencies }[manifest.name];
+  return spec !== undefined && !/[:/]/.test(spec);
+}
+
 /**
- * The folder that installed this package, which may be npx's own, and what its package.json asked for.
+ * It packs a copy that has no scripts, since npm 10 runs `prepare` even with `--ignore-scripts`.
  *
- * @returns {{installer: string, spec?: string}}
+ * @param {string} tarball
  */
-function origin() {
-  const installer = resolve(PACKAGE, "../..");
-  const manifest = join(installer, "package.json");
-  if (basename(dirname(PACKAGE)) !== "node_modules" || !existsSync(manifest)) return { installer };
-  const { dependencies, devDependencies } = JSON.parse(readFileSync(manifest, "utf8"));
-  return { installer, spec: { ...devDependencies, ...dependencies }["a2a-edge"] };
+function packTo(tarball) {
+  const copy = mkdtempSync(join(tmpdir(), "a2a-edge-init-"));
+  try {
+    for (const file of [...manifest.files, "README.md", "LICENSE"]) {
+      cpSync(join(PACKAGE, file), join(copy, file), { recursive: true });
+    }
+    writeFileSync(join(copy, "package.json"), JSON.stringify({ ...manifest, scripts: undefined }, null, 2));
+    execSync("npm pack --loglevel=error --pack-destination=.", { cwd: copy });
+    mkdirSync(dirname(tarball), { recursive: true });
+    copyFileSync(join(copy, `${manifest.name}-${manifest.version}.tgz`), tarball);
+  } finally {
+    rmSync(copy, { recursive: true, force: true });
+  }
 }

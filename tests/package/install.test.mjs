@@ -24,7 +24,7 @@ async function makeProject(source, name, { env, modulesFrom } = {}) {
   await user.run(installer, ["npm", "install", source], env);
   await user.run(".", [user.command(installer), "init", name]);
   renameSync(user.path(installer, "node_modules"), user.path(name, "node_modules"));
-  await user.run(name, ["npm", "install"], env);
+  await user.run(name, ["npm", "install"]);
 }
 
 async function clientOf(name, url) {
@@ -69,7 +69,27 @@ test("the project has every binding of the checkout in each environment, and onl
   for (const id of ids) assert.match(id, /^\d{8}$/);
 });
 
-test("init overwrites nothing, and keeps the secrets out of a repository that was there", async () => {
+test("the package has the licences of the crates and the npm packages in its Worker", () => {
+  const notices = readFileSync(user.path("first/node_modules/a2a-edge/build/THIRD-PARTY-NOTICES.txt"), "utf8");
+  for (const name of ["worker", "serde_json", "rsa", "preact", "@preact/signals-core"]) {
+    assert.match(notices, new RegExp(`^${name}-[\\d.]+: (MIT|Apache)`, "m"));
+  }
+  assert.match(notices, /^subtle-[\d.]+\n\nCopyright /m);
+  assert.doesNotMatch(notices, /^(syn|proptest)-/m);
+});
+
+test("a project from a registry depends on a range of versions", async () => {
+  const manifest = user.path("first/package.json");
+  const original = readFileSync(manifest);
+  writeFileSync(manifest, JSON.stringify({ dependencies: { "a2a-edge": "latest" } }));
+  const { code, output } = await user.try(".", [user.command("first"), "init", "ranged"]);
+  writeFileSync(manifest, original);
+  assert.equal(code, 0, output);
+  assert.deepEqual(user.json("ranged/package.json").dependencies, { "a2a-edge": `^${version}` });
+  assert.ok(!existsSync(user.path("ranged/vendor")));
+});
+
+test("init overwrites nothing, and a repository that was there gets the package but no secrets", async () => {
   const init = (dir) => user.try(".", [user.command("first"), "init", dir]);
   mkdirSync(user.path("taken"));
   writeFileSync(user.path("taken/wrangler.jsonc"), "{}");
@@ -80,9 +100,11 @@ test("init overwrites nothing, and keeps the secrets out of a repository that wa
 
   const dir = "Équipe's $& agents";
   mkdirSync(user.path(dir));
-  writeFileSync(user.path(dir, ".gitignore"), "notes.txt");
+  writeFileSync(user.path(dir, ".gitignore"), "notes.txt\n*.tgz");
   assert.equal((await init(dir)).code, 0);
-  assert.match(readFileSync(user.path(dir, ".gitignore"), "utf8"), /^notes\.txt\n.*^\.dev\.vars\*$/ms);
+  await user.run(dir, ["git", "init", "--quiet"]);
+  const files = ["notes.txt", ".dev.vars", ".env.secrets", "vendor/a2a-edge.tgz"];
+  assert.equal(await user.run(dir, ["git", "check-ignore", ...files]), "notes.txt\n.dev.vars\n.env.secrets\n");
   assert.equal(user.json(dir, "package.json").name, "equipe-s-agents");
   assert.ok(existsSync(user.path(dir, ".github/workflows/deploy.yml")));
 });
@@ -107,10 +129,10 @@ test("npm update takes a later release, with its new class, and keeps the tasks"
   assert.equal(answered.status.state, "TASK_STATE_COMPLETED");
 });
 
-test("a git URL builds the package, and gives a project that follows that URL", { timeout: 900_000 }, async (t) => {
+test("a git URL builds the package, and gives a project that needs no Rust", { timeout: 900_000 }, async (t) => {
   const { url, env } = repository(user.path("repository"));
   await makeProject(url, "second", { env, modulesFrom: "first" });
-  assert.deepEqual(user.json("second/package.json").dependencies, { "a2a-edge": url });
+  assert.deepEqual(user.json("second/package.json").dependencies, { "a2a-edge": "file:vendor/a2a-edge.tgz" });
   assert.equal(user.json("second/node_modules/a2a-edge/package.json").version, version);
   await useProject(t, "second");
 });
