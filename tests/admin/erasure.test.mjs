@@ -117,7 +117,10 @@ describe("an erasure", { concurrency: true }, () => {
   test("leaves no agent's quotation of a message", async (t) => {
     const agent = await listen((_request, response) => response.writeHead(400).end(`Cannot read "${MARK}"`));
     t.after(agent.close);
-    const { server, operator } = await serveOffice({ vars: { AGENTS: { picky: { kind: "http", url: agent.url } } } }, t);
+    const { server, operator } = await serveOffice(
+      { vars: { AGENTS: { picky: { kind: "http", url: agent.url } } } },
+      t,
+    );
     const { api, owner } = await operator.customer("acme");
     assert.ok((await api.finished(await api.submit(MARK))).attempts.last_error.includes(MARK));
     await operator.erase(owner);

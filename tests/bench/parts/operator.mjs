@@ -89,15 +89,19 @@ async function manyCustomers(build, rounds, seconds) {
   await server.stop();
 }
 
-/** The two take turns a second at a time, so that a slow spell of the machine falls on both. */
+/** The two take turns a second at a time, and at going first, so that a slow spell of the machine falls on both. */
 async function polls(server, boss, rounds, seconds) {
   progress("Operator: polls");
   const callers = { key: (await boss.customer("customer-7")).api, jwt: await server.client("customer-7") };
   const load = { paths: [`/a2a/tasks/${await run(callers.key, "Hello")}`], expected: '"status":"completed"' };
   const rate = async (api) => (await wrk({ url: server.url, api }, load, 1)).rate;
   await repeat(2, () => rate(callers.jwt), 1);
-  const pairs = await repeat(rounds * seconds * 2, async () => [await rate(callers.key), await rate(callers.jwt)], 1);
-  const [key, jwt] = [0, 1].map((side) => median(pairs.map((pair) => pair[side])));
+  const pair = async (number) => {
+    if (number % 2 === 0) return [await rate(callers.key), await rate(callers.jwt)];
+    return [await rate(callers.jwt), await rate(callers.key)].reverse();
+  };
+  const pairs = await repeat(rounds * seconds * 2, pair, 1);
+  const [key, jwt] = [0, 1].map((side) => median(pairs.map((rates) => rates[side])));
   printTable(
     `Polls among ${figure(CUSTOMERS)} keys and owners`,
     `One finished task, on a Worker that counts its requests; medians of ${pairs.length} pairs of 1 s.`,
