@@ -42,10 +42,7 @@ impl Settings {
             }
             let settings = match Self::read(env) {
                 Ok(settings) => Ok(Rc::new(settings)),
-                Err(error) => Err(Error {
-                    kind: Kind::BadSetting,
-                    ..error
-                }),
+                Err(error) => Err(error.with_kind(Kind::BadSetting)),
             };
             *latest = Some(Reading {
                 env: env.clone(),
@@ -76,7 +73,7 @@ impl Settings {
 #[wasm_bindgen(js_name = firstBadSetting)]
 pub fn first_bad_setting(env: &Env) -> Option<String> {
     let error = Settings::read(env).err()?;
-    Some(serde_json::to_string(&error).unwrap_or(error.message))
+    Some(serde_json::to_string(&error).unwrap_or(error.into_message()))
 }
 
 /// For `a2a-edge check`: whether this is a URL whose host is an IP address or a local name.

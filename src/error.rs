@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use std::fmt;
+use std::ops::Deref;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -53,11 +54,11 @@ pub enum Kind {
 
 impl Kind {
     pub fn because(self, message: impl Into<String>) -> Error {
-        Error {
+        Error(Box::new(Details {
             kind: self,
             message: message.into(),
             path: Vec::new(),
-        }
+        }))
     }
 
     pub fn status(self) -> u16 {
@@ -122,8 +123,13 @@ pub enum Step {
     Index(usize),
 }
 
+/// One pointer wide, since nearly every function returns one and every `?` moves it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Error {
+#[serde(transparent)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Details {
     pub kind: Kind,
     pub message: String,
     /// The field at fault, outermost step first.
@@ -163,6 +169,15 @@ impl Error {
             .because("The update would take the task past 16 MiB, and the task has failed.")
     }
 
+    pub fn with_kind(mut self, kind: Kind) -> Self {
+        self.0.kind = kind;
+        self
+    }
+
+    pub fn into_message(self) -> String {
+        self.0.message
+    }
+
     /// What the log calls a fault of the server's own.
     pub fn log_event(&self) -> &'static str {
         if self.kind == Kind::BadSetting {
@@ -183,9 +198,17 @@ impl Error {
     fn below(mut self, step: Step) -> Self {
         // An id that is not a UUID must read like any other unknown id.
         if self.kind != Kind::TaskNotFound {
-            self.path.insert(0, step);
+            self.0.path.insert(0, step);
         }
         self
+    }
+}
+
+impl Deref for Error {
+    type Target = Details;
+
+    fn deref(&self) -> &Details {
+        &self.0
     }
 }
 

@@ -51,8 +51,8 @@ impl Exchange {
 
     async fn stand_in<'a>(self: &Rc<Self>, owner: &str) -> Result<Tasks<'a>> {
         let operator = self.operator().await?;
-        let owner =
-            admin::owner(owner).map_err(|error| Error::invalid(error.message).at("X-Owner"))?;
+        let owner = admin::owner(owner)
+            .map_err(|error| Error::invalid(error.into_message()).at("X-Owner"))?;
         let details = object! { "owner": owner, "method": self.request.method(), "path": excerpt(self.path(), 200) };
         operator.log("act_as_owner", details);
         let settings = self.settings()?;

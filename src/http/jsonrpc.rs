@@ -56,10 +56,7 @@ impl<'a> Call<'a> {
 }
 
 fn not_a_request(error: Error) -> Error {
-    Error {
-        kind: Kind::InvalidEnvelope,
-        ..error
-    }
+    error.with_kind(Kind::InvalidEnvelope)
 }
 
 /// A request's `id`. Every event of a stream repeats it.

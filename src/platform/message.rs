@@ -63,7 +63,7 @@ impl Request {
                     .map_err(|trouble| Kind::Unavailable.because(trouble.cause))?
             }
         };
-        json::load(&bytes).map_err(|error| Kind::Unavailable.because(error.message))
+        json::load(&bytes).map_err(|error| Kind::Unavailable.because(error.into_message()))
     }
 
     /// Whether the request came through one of Cloudflare's data centres. A caller cannot set this.

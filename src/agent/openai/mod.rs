@@ -171,7 +171,7 @@ impl OpenAi {
         // The settings may have changed since the send.
         for said in &run.content.history {
             self.check(said, run.open_hosts)
-                .map_err(|error| Fault::lasting(FailureCode::AgentError, error.message))?;
+                .map_err(|error| Fault::lasting(FailureCode::AgentError, error.into_message()))?;
         }
         let request = read::object(self.request.raw())?;
         let mut messages = Vec::new();

@@ -159,7 +159,7 @@ fn agent_arguments(arguments: &Object<'_>, meta: &Object<'_>) -> Result<Argument
 
 /// The same error under this dialect's name for the field, in place of A2A's.
 pub fn about_context(error: Error) -> Error {
-    error.kind.because(error.message).at("context_id")
+    error.kind.because(error.into_message()).at("context_id")
 }
 
 /// A model may have been shown an MCP task's id, which is as good.
