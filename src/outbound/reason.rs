@@ -187,7 +187,9 @@ fn is_error(name: &str, value: &Raw) -> bool {
     if let Ok(fields) = read::object(value) {
         return !fields.members().all(|(_, value)| says_no_error(value));
     }
-    let is_number = value.get().parse::<f64>().is_ok();
+    let is_number = value
+        .get()
+        .starts_with(|first: char| first == '-' || first.is_ascii_digit());
     !is_number || name == "error" || name.ends_with("code")
 }
 

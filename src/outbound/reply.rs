@@ -187,7 +187,11 @@ pub(super) fn decode_text<'b>(bytes: &'b [u8], content_type: &str) -> Option<Cow
 
 /// Seconds, or a date.
 fn retry_after(value: &str) -> Option<Span> {
-    match value.trim().parse::<f64>() {
+    if let Ok(seconds) = value.trim().parse() {
+        return Some(Span::seconds(seconds));
+    }
+    // Some servers send a fraction. The standard library's parser would add 12 KB to the wasm.
+    match serde_json::from_str(value) {
         Ok(seconds) => Some(Span::from_fractional_seconds(seconds)),
         Err(_) => platform::parse_http_date(value).map(|at| at - platform::now()),
     }

@@ -33,7 +33,7 @@ use crate::error::{Error, Result};
 use crate::json::Out;
 use crate::model::{Digest, Instant};
 use crate::room::Room;
-use futures_util::FutureExt;
+use futures_util::{FutureExt, TryFutureExt};
 use std::rc::Rc;
 use wasm_bindgen::JsValue;
 use wasm_bindgen::prelude::wasm_bindgen;
@@ -44,7 +44,7 @@ use worker::wasm_bindgen_futures::future_to_promise;
 /// memory does not, and otherwise as a promise.
 pub fn run(handler: impl Future<Output = Result<JsValue>> + 'static) -> JsValue {
     let thrown = |error: Error| JsValue::from(js_sys::Error::new(&error.to_string()));
-    let mut handler = Box::pin(async move { handler.await.map_err(thrown) });
+    let mut handler = handler.map_err(thrown).boxed_local();
     match (&mut handler).now_or_never() {
         Some(Ok(result)) => result,
         Some(Err(thrown)) => Promise::<JsValue>::reject(&thrown).into(),

@@ -157,7 +157,9 @@ impl Client {
 
     fn best_first<'a>(&self, urls: &'a [Url]) -> Vec<(usize, &'a Url)> {
         let mut ordered: Vec<_> = urls.iter().enumerate().collect();
-        ordered.sort_by_key(|(place, _)| *place != self.best_url.get());
+        if let Some(up_to_best) = ordered.get_mut(..=self.best_url.get()) {
+            up_to_best.rotate_right(1);
+        }
         ordered
     }
 
