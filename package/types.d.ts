@@ -6,7 +6,9 @@
  * An environment's `AGENTS` variable may add more. One with the same id replaces the agent if it has a
  * `kind`, and otherwise changes only the settings that it names.
  */
-export function defineAgents<Env = Record<string, any>>(agents: Record<string, Agent<Env> | JavaScriptAgent<Env>["run"]>): void;
+export function defineAgents<Env = Record<string, any>>(
+  agents: Record<string, Agent<Env> | JavaScriptAgent<Env>["run"]>,
+): void;
 
 export type Agent<Env = Record<string, any>> = JavaScriptAgent<Env> | ConfiguredAgent;
 

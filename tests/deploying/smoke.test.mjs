@@ -39,15 +39,15 @@ test("its agent is not listed, and is closed to the general scopes", async () =>
   restError(await api.post("/a2a/tasks", { ...restSend("Hello"), skill: "smoke-check" }), 403);
 });
 
-test("waits for the release that it is told of, and fails on any other", async (t) => {
-  const deployed = await startServer({ vars: { RELEASE: "41-1" } });
+test("waits for the release that it is told of, even one with no agents, and fails on any other", async (t) => {
+  const deployed = await startServer({ vars: { AGENTS: {}, RELEASE: "41-1" } });
   t.after(() => deployed.stop());
   const credentials = { JWT_SECRET: deployed.secret };
   const waiting = smoke([deployed.url, "--release", "42-1", "--wait", "120"], credentials);
   const early = await smoke([deployed.url, "--release", "42-1"], credentials);
   assert.equal(early.code, 1);
   assert.match(early.output, /The release that answers is 41-1, not 42-1/);
-  await deployed.restart({ vars: { RELEASE: "42-1" } });
+  await deployed.restart({ vars: { AGENTS: {}, RELEASE: "42-1" } });
   const { code, output } = await waiting;
   assert.equal(code, 0, output);
 });
