@@ -1,6 +1,6 @@
 //! What callers ask for, in no dialect.
 
-use super::{ContextKey, Digest, Instant, Message, Revision, State, TaskId, Webhook};
+use super::{ContextKey, Digest, Instant, Message, Revision, Seq, State, TaskId, Webhook};
 use crate::error::{Error, Result};
 use crate::json::Json;
 use crate::json::read::{self, Object};
@@ -40,6 +40,8 @@ pub struct Submit {
     pub trailing: Vec<Message>,
     /// The task whose question this answers.
     pub task: Option<TaskRef>,
+    /// The last entry of that task that the sender has seen. It then answers no later question.
+    pub seen: Option<Seq>,
     pub context_id: Option<String>,
     pub metadata: Option<Json>,
     /// Chooses the agent where the route does not.
@@ -55,6 +57,7 @@ impl Submit {
             message,
             trailing: Vec::new(),
             task: None,
+            seen: None,
             context_id: None,
             metadata: None,
             skill: None,

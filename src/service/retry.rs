@@ -60,6 +60,7 @@ impl<P: Port> Tasks<'_, P> {
                 wording: None,
                 trace: Trace { wishes, ..trace },
                 is_timeless: true,
+                seen: None,
             },
         };
         let stored = self.place(new, plan.first_read).await?;

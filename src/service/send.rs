@@ -281,6 +281,7 @@ impl Identity {
             wording: self.wording,
             trace,
             is_timeless: false,
+            seen: submit.seen,
         }
     }
 }

@@ -23,6 +23,9 @@ pub struct Submission {
     /// It is recognised for as long as its task is there, and not only for a day.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_timeless: bool,
+    /// It answers no question that came after this entry.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seen: Option<Seq>,
 }
 
 impl Submission {

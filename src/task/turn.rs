@@ -78,6 +78,11 @@ impl Draft<'_> {
             return Ok(());
         }
         self.head.require_question()?;
+        if let Some(seen) = submission.seen
+            && self.outline.turn_end_from(seen + 1).is_some()
+        {
+            return Err(self.head.refuse(Kind::WrongState, "asks another question"));
+        }
         let at = self.stamp();
         self.start_turn(submission, seats, |message, metadata| Event::Answered {
             at,

@@ -50,6 +50,7 @@ pub fn submission(text: &str) -> Submission {
         wording: None,
         trace: Trace::default(),
         is_timeless: false,
+        seen: None,
     }
 }
 

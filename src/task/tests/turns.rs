@@ -32,6 +32,27 @@ fn history_holds_messages_questions_and_the_closing_but_no_progress() {
 }
 
 #[test]
+fn an_answer_to_one_question_is_not_taken_for_the_next() {
+    let having_seen = |text, seen| Command::Answer {
+        submission: Box::new(Submission {
+            seen: Some(seen),
+            ..submission(text)
+        }),
+        seats: Vec::new(),
+    };
+    let mut bench = Bench::waiting();
+    let first = fold(&bench.log).seq;
+    assert_eq!(bench.apply(having_seen("a", first)), Ok(Verdict::Applied));
+    bench.wait(Span::ZERO);
+    bench.conclude(Outcome::Rest(State::InputRequired, None));
+    let late = bench.apply(having_seen("b", first));
+    assert_eq!(late.unwrap_err().kind, Kind::WrongState);
+    assert_eq!(bench.apply(having_seen("a", first)), Ok(Verdict::Replayed));
+    let second = fold(&bench.log).seq;
+    assert_eq!(bench.apply(having_seen("c", second)), Ok(Verdict::Applied));
+}
+
+#[test]
 fn of_two_answers_one_is_taken_and_its_repeat_is_recognised_for_a_day() {
     let mut bench = Bench::waiting();
     assert_eq!(bench.apply(answer("a")), Ok(Verdict::Applied));
