@@ -88,6 +88,14 @@ function testClient(title, { client, version = STATELESS, hasTasks, hasForms }) 
     await assert.rejects(client.call("nobody", { message: "Hello" }), /Unknown tool: nobody/);
   });
 
+  if (hasForms) {
+    test("is told how to go on when its user dismisses a form", async () => {
+      const error = await client.call("studio", { message: "draft" }).then(assert.fail, (error) => error);
+      const [, task_id] = /dismissed.*task_id is ([\w-]+)/.exec(error.message) ?? assert.fail(error);
+      assert.match(assertStatus(await client.call("studio", { message: "Yes", task_id }), "completed").text, /Yes$/);
+    });
+  }
+
   if (hasTasks) {
     test("cancels an MCP task", async () => {
       const { taskId, status } = await client.startAndCancel("echo", { message: LONG_SLEEP });

@@ -29,12 +29,12 @@ const CANNOT_APPLY = [
   [/^tasks-lifecycle:.*-status-failed$/, "A stored task can fail only as a tool does, which is `completed`."],
   [/^tasks-mrtr-input:.*-partial-fulfillment$/, "A task asks one question at a time."],
   [/^tasks-required-task-error:/, "No tool needs the extension."],
-  [/^dns-rebinding-protection:.*-rejected$/, "It is for servers with no tokens, and the gateway here adds one."],
 ];
 
 /** Each of these must have a check of its own that passes, so that a suite which ran nothing fails. */
 const MUST_PASS = [
   ...["server-initialize", "server-stateless", "ping", "caching", "http-header-validation", "tools-list"],
+  "dns-rebinding-protection",
   ...["simple-text", "image", "audio", "embedded-resource", "mixed-content", "error"].map((of) => `tools-call-${of}`),
   ...["lifecycle", "capability-negotiation", "wire-fields", "request-state-removal"].map((of) => `tasks-${of}`),
   ...["mrtr-input", "request-headers", "dispatch-and-envelope"].map((of) => `tasks-${of}`),

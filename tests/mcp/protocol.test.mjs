@@ -115,3 +115,15 @@ test("GET and DELETE are 405, and a path below /mcp says where to go", async () 
   }
   assertRefused(await api.get("/mcp/sse"), 404, -32600, /POST \/mcp/);
 });
+
+test("over plain http a page from another site is refused, and behind https none is", async (t) => {
+  for (const origin of ["http://localhost:6274", "http://127.0.0.1", "vscode-file://vscode-app"]) {
+    assert.deepEqual(await older.result("ping", {}, { origin }), {});
+  }
+  const published = await serve({ vars: { PUBLIC_URL: "https://edge.example" } }, t);
+  const remote = new McpCaller(await published.client(), older.options);
+  for (const origin of ["https://chat.example", "http://localhost.example:8787"]) {
+    assertRefused(await older.post("ping", {}, { origin }), 403, -32600, /Origin "http.*localhost may call/);
+    assert.deepEqual(await remote.result("ping", {}, { origin }), {});
+  }
+});

@@ -90,19 +90,26 @@ describe("a question, for a client with no forms,", { concurrency: true }, () =>
     const second = await start(plain, "puppet", "That one", { task_id });
     assert.notEqual(second, first);
     await plain.result("tasks/cancel", { taskId: first });
-    assert.deepEqual(await plain.result("tasks/get", { taskId: first }), asked);
+    const { status, lastUpdatedAt } = await plain.result("tasks/get", { taskId: first });
+    assert.deepEqual([status, lastUpdatedAt], ["completed", asked.lastUpdatedAt]);
     await (await puppet.turnFor("That one")).complete("Chosen");
     assertAnswer((await plain.reaches(second, "completed")).result, "Chosen");
-    assert.deepEqual((await plain.result("tasks/get", { taskId: first })).result, asked.result);
+    for (const taskId of [second, task_id, first, second]) {
+      const polled = await plain.result("tasks/get", { taskId });
+      assert.deepEqual([polled.taskId, polled.status], [taskId, "completed"]);
+      assertAnswer(polled.result, "Chosen");
+    }
   });
 
-  test("stays the result when the agent goes on by itself", async () => {
+  test("is not put to a late poll once it is closed, whose answer would go to the next", async () => {
     const taskId = await start(plain, "puppet", "resumes");
     const turn = await puppet.turnFor("resumes");
     await turn.update({ state: "auth-required", text: "Sign in" });
-    const asked = await plain.reaches(taskId, "completed");
     await turn.update({ text: "Signed in" });
-    assert.deepEqual(await plain.result("tasks/get", { taskId }), asked);
+    assertStatus((await plain.reaches(taskId, "completed")).result, "working");
+    await turn.update({ state: "input-required", text: "Delete it all?" });
+    const { result } = await plain.reaches(taskId, "completed");
+    assert.equal(assertStatus(result, "input_required").text, "Delete it all?");
   });
 
   test("is refused under the id of the whole task, with the capability that it needs", async () => {
@@ -138,12 +145,14 @@ describe("a form", { concurrency: true }, () => {
     assert.match(`${message} ${requestedSchema.properties.answer.description}`, /id\.example.*no password/);
   });
 
-  test("cancels the task when it is declined or dismissed", async () => {
-    for (const action of ["decline", "cancel"]) {
-      const taskId = await start(forms, "echo", "/ask");
-      await respond(taskId, (await form(taskId)).key, { action });
-      assert.equal((await api.finished(taskId)).status, "cancelled");
+  test("leaves the task waiting when it is declined or dismissed, and says how to go on", async () => {
+    const taskId = await start(forms, "echo", "/ask");
+    const { key } = await form(taskId);
+    for (const [action, word] of Object.entries({ decline: "declined", cancel: "dismissed" })) {
+      const words = new RegExp(`^The user ${word} .*${taskId}.*get_task.* echo with the task_id.*cancel_task`);
+      assertRefused(await respond(taskId, key, { action }), 200, -32602, words);
     }
+    assertAnswer(await plain.tool("echo", { message: "After all", task_id: taskId }), "After all");
   });
 
   test("stays open after a response that cannot be read", async () => {

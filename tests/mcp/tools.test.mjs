@@ -82,8 +82,13 @@ describe("a result", { concurrency: true }, () => {
 
   test("keeps the kinds of files, as far as the client's version has them", async () => {
     const result = await mcp.tool("studio", { message: "files" });
-    const { task_id } = assertStatus(result, "completed");
+    const { task_id, files } = assertStatus(result, "completed");
     const link = "https://files.example/report.csv";
+    assert.deepEqual(files, [
+      { media_type: "audio/wav" },
+      { name: "a b/ü.pdf", media_type: "application/pdf" },
+      { name: "report.csv", media_type: "text/csv", url: link },
+    ]);
     const uri = `a2a-edge://tasks/${task_id}/1/a%20b%2F%C3%BC.pdf`;
     assert.deepEqual(result.content.slice(0, -1), [
       { type: "audio", data: "UklGRg==", mimeType: "audio/wav" },
@@ -163,6 +168,13 @@ describe("a call", { concurrency: true }, () => {
     assert.equal(ids(replies).size, 1);
     assert.equal(replies.filter(({ headers }) => headers.has("idempotent-replayed")).length, 4);
     assertRefused(await call("other", key), 409, -32600, /Idempotency-Key/);
+  });
+
+  test("takes a blank id for none, so that unrelated calls share no conversation", async () => {
+    for (const [index, blank] of ["", null, " ", " "].entries()) {
+      const message = `blank ${index}`;
+      assertAnswer(await mcp.tool("studio", { message, context_id: blank, task_id: blank }), message);
+    }
   });
 
   test("goes on when its client hangs up, or says that it has", async () => {

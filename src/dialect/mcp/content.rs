@@ -2,7 +2,7 @@
 
 use super::client::Client;
 use crate::json::{Fragment, Out, object};
-use crate::model::{Content, TaskId, Whole};
+use crate::model::{Content, Part, TaskId, Whole};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 const ESCAPED_IN_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
@@ -45,6 +45,15 @@ fn file(part: Whole<'_>, task: TaskId, place: usize, client: Client) -> Out<'_> 
         "blob": part.string(),
     };
     object! { "type": "resource", "resource": resource }
+}
+
+/// A file in `structuredContent`, where a link is whole and any other has its bytes left out.
+pub fn mention(file: &Part) -> Out<'_> {
+    let url = match &file.content {
+        Content::Url(url) => Some(url),
+        _ => None,
+    };
+    object! { "name": file.filename.as_ref(), "media_type": file.media_type.as_ref(), "url": url }
 }
 
 /// The pieces of one string that has the text parts, one to a line.

@@ -53,6 +53,8 @@ pub struct Arguments {
 pub enum Reaction {
     Answered(Part),
     Declined,
+    /// The form was closed with no choice made.
+    Dismissed,
 }
 
 pub fn request(body: &[u8], mirrors: &Mirrors) -> Decoded {
@@ -145,13 +147,16 @@ fn tool_call(name: &str, arguments: &Object<'_>, meta: &Object<'_>) -> ToolCall 
 }
 
 fn agent_arguments(arguments: &Object<'_>, meta: &Object<'_>) -> Result<Arguments> {
-    let task = match arguments.text("task_id")? {
+    // Models fill in arguments that they mean to leave out.
+    let is_given = |id: &String| !id.trim().is_empty();
+    let task = match arguments.text("task_id")?.filter(is_given) {
         Some(id) => Some(task_id(&id)?),
         None => None,
     };
+    let context_id = a2a::decode::context_id(arguments).map_err(about_context)?;
     Ok(Arguments {
         message: arguments.need_text("message")?,
-        context_id: a2a::decode::context_id(arguments).map_err(about_context)?,
+        context_id: context_id.filter(is_given),
         task,
         traceparent: meta.loose_text("traceparent").and_then(http::traceparent),
     })
@@ -175,12 +180,23 @@ pub fn reaction(responses: &Json, key: &str) -> Result<Option<Reaction>> {
 }
 
 fn elicitation_result(raw: &Raw) -> Result<Reaction> {
-    const ACTIONS: [(&str, bool); 3] = [("accept", true), ("decline", false), ("cancel", false)];
-    let result = read::object(raw)?;
-    if !result.need("action", |raw| read::choice(raw, &ACTIONS))? {
-        return Ok(Reaction::Declined);
+    #[derive(Clone, Copy)]
+    enum Action {
+        Accept,
+        Decline,
+        Cancel,
     }
-    result.need("content", form).map(Reaction::Answered)
+    const ACTIONS: [(&str, Action); 3] = [
+        ("accept", Action::Accept),
+        ("decline", Action::Decline),
+        ("cancel", Action::Cancel),
+    ];
+    let result = read::object(raw)?;
+    match result.need("action", |raw| read::choice(raw, &ACTIONS))? {
+        Action::Accept => result.need("content", form).map(Reaction::Answered),
+        Action::Decline => Ok(Reaction::Declined),
+        Action::Cancel => Ok(Reaction::Dismissed),
+    }
 }
 
 /// A form with other fields than the one that was asked for goes to the agent whole, as data.

@@ -23,6 +23,7 @@ pub struct Refusal {
 /// A rule of MCP's own, for which no [`Kind`] says enough.
 #[derive(Debug)]
 pub enum Rule {
+    ValidOrigin,
     HeadersMatch,
     WholeMeta,
     /// With the version that was asked for.
@@ -45,6 +46,7 @@ impl Rule {
 
     fn status_and_code(&self) -> (u16, i32) {
         match self {
+            Self::ValidOrigin => (403, INVALID_REQUEST),
             Self::HeadersMatch => (400, HEADER_MISMATCH),
             Self::WholeMeta => (400, INVALID_PARAMS),
             Self::KnownVersion(_) => (400, UNSUPPORTED_VERSION),
@@ -63,7 +65,9 @@ impl Rule {
                 r#"{"requiredCapabilities":{"extensions":{"io.modelcontextprotocol/tasks":{}}}}"#,
             ),
             Self::NeedsForms => Out::Raw(r#"{"requiredCapabilities":{"elicitation":{"form":{}}}}"#),
-            Self::HeadersMatch | Self::WholeMeta | Self::KnownMethod { .. } => Out::Absent,
+            Self::ValidOrigin | Self::HeadersMatch | Self::WholeMeta | Self::KnownMethod { .. } => {
+                Out::Absent
+            }
         }
     }
 }

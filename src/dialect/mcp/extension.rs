@@ -7,19 +7,24 @@ use super::{Request, catalog, content, outcome};
 use crate::error::{Error, Kind, Result};
 use crate::http::Response;
 use crate::json::{Fragment, Json, Out, object};
-use crate::model::{Digest, Part, RetryKey, State, Submit, Task, TaskId};
+use crate::model::{State, Submit, Task};
 use crate::platform::Outgoing;
-use crate::service::{Polled, Show, TaskCopy};
+use crate::service::{Form, Polled, Show, TaskCopy};
 
 const ANSWER_FORM: &str = r#"{"type":"object","properties":{"answer":{"type":"string","title":"Answer"}},"required":["answer"]}"#;
 /// The specification forbids asking for secrets in a form.
 const AUTHORISATION_FORM: &str = r#"{"type":"object","properties":{"answer":{"type":"string","title":"Reply","description":"Say when you have given the authorisation. Enter no password or key here."}},"required":["answer"]}"#;
 
+/// The forms of a completed MCP task, which differ in their ids.
+struct WholeTask;
+struct LastTurn;
+
 impl Request<'_> {
     /// The reply to a call that has left its task open.
     pub(super) fn created_task(&self, task: &Task) -> Result<Response> {
         let handle = Handle::new(task, self.client.has_forms);
-        let fields = self.describe(handle, task, &handle.stage(task)?)?;
+        let retention = self.exchange.settings()?.retention;
+        let fields = handle.describe(task, handle.stage(task)?, retention, self.tasks.arrived);
         Ok(self.reply(catalog::result("task").and(fields)))
     }
 
@@ -28,16 +33,29 @@ impl Request<'_> {
         let copy = copy_of(&polled)?;
         let task = &copy.task;
         let stage = handle.stage(task)?;
+        let retention = self.exchange.settings()?.retention;
         let key;
-        let details = match stage {
-            Stage::Working | Stage::Cancelled => object! {},
-            Stage::Completed => object! { "result": outcome::shared(copy, self.client) },
-            Stage::Outlived(question) => {
-                object! { "result": outcome::of_past_question(task, question) }
+        let with = |details| {
+            let fields = handle.describe(task, stage, retention, self.tasks.arrived);
+            catalog::result("complete").and(fields).and(details)
+        };
+        let result = match stage {
+            Stage::Working | Stage::Cancelled => with(object! {}),
+            Stage::Completed => {
+                let form = if handle.is_confined() {
+                    Form::of::<LastTurn>(None)
+                } else {
+                    Form::of::<WholeTask>(None)
+                };
+                copy.show(form, |task| {
+                    with(object! { "result": outcome::of(task, self.client) })
+                })
             }
+            // The old question would draw an answer, and that would go to whichever one is open now.
+            Stage::Outlived(_) => with(object! { "result": outcome::shared(copy, self.client) }),
             Stage::Asking if self.client.has_forms => {
                 key = handle::question_key(task);
-                object! { "inputRequests": Out::Object(vec![(&key, elicitation(task))]) }
+                with(object! { "inputRequests": Out::Object(vec![(&key, elicitation(task))]) })
             }
             Stage::Asking => {
                 return Err(Rule::NeedsForms.broken(Error::invalid(
@@ -45,8 +63,7 @@ impl Request<'_> {
                 )));
             }
         };
-        let fields = self.describe(handle, task, &stage)?;
-        let response = self.reply(catalog::result("complete").and(fields).and(details));
+        let response = self.reply(result);
         Ok(self.exchange.polled(&polled, |_| response))
     }
 
@@ -61,28 +78,22 @@ impl Request<'_> {
         let (Stage::Asking, Some(responses)) = (handle.stage(task)?, responses) else {
             return Ok(self.acknowledgement());
         };
-        let key = handle::question_key(task);
-        let agent = task.agent.clone();
-        drop(polled);
-        match decode::reaction(&responses, &key)? {
-            Some(Reaction::Answered(part)) => self.answer(handle.task, &agent, &key, part).await?,
-            // An agent can be sent only an answer. Left open, the form would be shown again at once.
-            Some(Reaction::Declined) => self.cancel_if_open(handle.task).await?,
-            None => {}
-        }
-        Ok(self.acknowledgement())
-    }
-
-    async fn answer(&self, task: TaskId, agent: &str, key: &str, part: Part) -> Result<()> {
-        let mut request = self.exchange.send_request(Submit {
-            task: Some(task.into()),
-            ..Submit::new(self.message_for(agent, part))
+        let part = match decode::reaction(&responses, &handle::question_key(task))? {
+            Some(Reaction::Answered(part)) => part,
+            Some(Reaction::Declined) => return Err(unanswered(task, "declined")),
+            Some(Reaction::Dismissed) => return Err(unanswered(task, "dismissed")),
+            None => return Ok(self.acknowledgement()),
+        };
+        let request = self.exchange.send_request(Submit {
+            task: Some(task.id.into()),
+            seen: Some(task.seq),
+            ..Submit::new(self.message_for(&task.agent, part))
         })?;
-        // Two responses to one question may race. With one key, the later cannot answer the next.
-        request.key = Some(RetryKey(Digest::of("mcp question", &[key.as_bytes()])));
+        drop(polled);
         match self.tasks.send(request, Show::Never).await {
-            Err(error) if !matches!(error.kind, Kind::WrongState | Kind::KeyConflict) => Err(error),
-            _ => Ok(()),
+            // The wrong state means that the question has just been closed.
+            Err(error) if error.kind != Kind::WrongState => Err(error),
+            _ => Ok(self.acknowledgement()),
         }
     }
 
@@ -94,20 +105,10 @@ impl Request<'_> {
                 return Ok(self.acknowledgement());
             }
         }
-        self.cancel_if_open(handle.task).await?;
-        Ok(self.acknowledgement())
-    }
-
-    async fn cancel_if_open(&self, task: TaskId) -> Result<()> {
-        match self.tasks.cancel(&task.into()).await {
+        match self.tasks.cancel(&handle.task.into()).await {
             Err(error) if error.kind != Kind::NotCancelable => Err(error),
-            _ => Ok(()),
+            _ => Ok(self.acknowledgement()),
         }
-    }
-
-    fn describe<'a>(&self, handle: Handle, task: &'a Task, stage: &Stage<'a>) -> Result<Out<'a>> {
-        let retention = self.exchange.settings()?.retention;
-        Ok(handle.describe(task, stage, retention, self.tasks.arrived))
     }
 
     fn acknowledgement(&self) -> Response {
@@ -120,6 +121,16 @@ pub(super) fn copy_of(polled: &Polled) -> Result<&TaskCopy> {
         .copy
         .as_deref()
         .ok_or_else(|| Error::internal("the poll returned no task"))
+}
+
+/// To close a form is not to give up the work, and an agent can be sent only an answer. So the task
+/// stays as it is. This is an error, since a client that was told nothing would show the form again.
+fn unanswered(task: &Task, reaction: &str) -> Error {
+    Kind::WrongState.because(format!(
+        "The user {reaction} the agent's question, so the task still waits. Its task_id is {}. Call get_task to read the question, {} with the task_id and a message to answer it, or cancel_task if the user no longer wants the work.",
+        task.id,
+        catalog::tool_of(&task.agent),
+    ))
 }
 
 /// A form has only a message, so that holds what the agent has written, and then what it asks.

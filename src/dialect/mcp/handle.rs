@@ -7,7 +7,7 @@
 use super::outcome;
 use crate::error::{Error, Result};
 use crate::json::{Out, object};
-use crate::model::{Instant, Span, State, Status, Task, TaskId, TaskRef};
+use crate::model::{Instant, Span, State, Task, TaskId, TaskRef};
 
 const QUICKEST_POLLS: Span = Span::seconds(1);
 const SLOWEST_POLLS: Span = Span::seconds(10);
@@ -19,14 +19,15 @@ pub struct Handle {
     turn: Option<usize>,
 }
 
-pub enum Stage<'a> {
+#[derive(Clone, Copy)]
+pub enum Stage {
     Working,
     /// It waits for the answer to a form.
     Asking,
     /// The task as it is now is the result.
     Completed,
-    /// This question was the result, and the task has since gone on.
-    Outlived(&'a Status),
+    /// It ended with a question at this time, and the task has since gone on.
+    Outlived(Instant),
     Cancelled,
 }
 
@@ -55,12 +56,12 @@ impl Handle {
         self.turn.is_some()
     }
 
-    pub fn stage(self, task: &Task) -> Result<Stage<'_>> {
+    pub fn stage(self, task: &Task) -> Result<Stage> {
         if let Some(turn) = self.turn
             && turn != current_turn(task)
         {
             let question = task.questions.get(turn).ok_or_else(Error::task_not_found)?;
-            return Ok(Stage::Outlived(question));
+            return Ok(Stage::Outlived(question.at));
         }
         Ok(match task.status.state {
             State::Submitted | State::Working => Stage::Working,
@@ -78,8 +79,8 @@ impl Handle {
     /// The fields that every MCP task has.
     pub fn describe<'a>(
         self,
-        task: &'a Task,
-        stage: &Stage<'a>,
+        task: &Task,
+        stage: Stage,
         retention: Option<Span>,
         now: Instant,
     ) -> Out<'a> {
@@ -94,7 +95,7 @@ impl Handle {
             Stage::Cancelled => ("cancelled", false),
         };
         let updated_at = match stage {
-            Stage::Outlived(question) => question.at,
+            Stage::Outlived(asked_at) => asked_at,
             _ => task.status.at,
         };
         // Retention runs from the end, and MCP counts from the start.
@@ -137,7 +138,7 @@ pub fn question_key(task: &Task) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Entry, Event};
+    use crate::model::{Entry, Event, Status};
 
     fn enter(task: &mut Task, state: State) {
         task.fold(Entry {

@@ -13,14 +13,14 @@ pub mod outcome;
 mod tools;
 
 use super::Dialect;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, excerpt};
 use crate::exchange::{Exchange, Tasks};
 use crate::http::{Response, jsonrpc};
 use crate::json::{Json, Out, object};
-use crate::platform::Outgoing;
+use crate::platform::{Outgoing, Url};
 use client::{Client, Mirrors};
 use decode::{Call, Decoded};
-use errors::Refusal;
+use errors::{Refusal, Rule};
 use std::rc::Rc;
 
 pub struct Api;
@@ -57,6 +57,9 @@ impl Dialect for Api {
         if route == Route::Metadata {
             return Ok(metadata::serve(exchange)?.into());
         }
+        if let Err(refusal) = check_origin(exchange) {
+            return Ok(refuse(exchange, None, refusal));
+        }
         let tasks = match exchange.tasks(None).await {
             Ok(tasks) => tasks,
             Err(error) => return Ok(refuse(exchange, None, error.into())),
@@ -89,6 +92,24 @@ impl Dialect for Api {
     fn advice(_path: &[&str]) -> String {
         "MCP is served at POST /mcp, over Streamable HTTP.".into()
     }
+}
+
+/// The transport requires this against DNS rebinding, by which a site reaches a server on its
+/// visitor's own machine or network. That cannot be done to one behind https, so there any page may call.
+fn check_origin(exchange: &Exchange) -> Result<(), Refusal> {
+    let Some(origin) = exchange.header("origin") else {
+        return Ok(());
+    };
+    let settings = exchange.settings()?;
+    // A desktop host's origin has a scheme of its own, and is no site.
+    let is_other_site = Url::parse(&origin).is_some_and(|page| !page.is_loopback());
+    if !is_other_site || exchange.base_url(&settings).starts_with("https:") {
+        return Ok(());
+    }
+    Err(Rule::ValidOrigin.broken(Error::invalid(format!(
+        "The Origin \"{}\" is refused. Over plain http, only pages on localhost may call /mcp.",
+        excerpt(&origin, 100)
+    ))))
 }
 
 fn refuse(exchange: &Exchange, id: Option<&Json>, refusal: Refusal) -> Outgoing {

@@ -33,24 +33,19 @@ pub fn of(task: &Task, client: Client) -> Out<'_> {
         _ => task.answer(),
     };
     let has_failed = matches!(task.status.state, State::Failed | State::Rejected);
-    result(task, &task.status, parts, client, has_failed)
+    result(task, parts, client, has_failed)
 }
 
 /// The call asked for an answer, and someone else cancelled its task.
 pub fn of_interrupted_call(task: &Task) -> Out<'_> {
-    result(task, &task.status, Vec::new(), Client::default(), true)
-}
-
-pub fn of_past_question<'a>(task: &'a Task, question: &'a Status) -> Out<'a> {
-    let parts = parts_of(question).iter().map(Whole::of).collect();
-    result(task, question, parts, Client::default(), false)
+    result(task, Vec::new(), Client::default(), true)
 }
 
 /// A call that started nothing and changed nothing.
 pub fn of_mistake(error: &Error) -> Out<'_> {
     let advice = match error.kind {
         Kind::TaskNotFound => {
-            ". Use a task_id exactly as an earlier result gave it, with the tool that the result named. To start new work, leave task_id out."
+            ". Use a task_id exactly as an earlier result gave it, with the tool that the result named. A task that ended long ago may have been removed. To start new work, call an agent's tool with no task_id."
         }
         Kind::WrongState => {
             " Pass task_id only to answer a question. To wait for the task, call get_task. To say more in the same conversation, pass its context_id and no task_id."
@@ -63,29 +58,21 @@ pub fn of_mistake(error: &Error) -> Out<'_> {
 
 /// The start of a progress note or question, or why the task waits.
 pub fn note(status: &Status) -> Option<String> {
-    let text = parts_of(status).iter().find_map(Part::as_text)?;
+    let parts = &status.message.as_ref()?.parts;
+    let text = parts.iter().find_map(Part::as_text)?;
     Some(excerpt(text, MAX_NOTE_CHARS))
 }
 
-fn parts_of(status: &Status) -> &[Part] {
-    match &status.message {
-        Some(message) => &message.parts,
-        None => &[],
-    }
-}
-
-fn result<'a>(
-    task: &'a Task,
-    status: &'a Status,
-    parts: Vec<Whole<'a>>,
-    client: Client,
-    is_error: bool,
-) -> Out<'a> {
+fn result<'a>(task: &'a Task, parts: Vec<Whole<'a>>, client: Client, is_error: bool) -> Out<'a> {
+    let status = &task.status;
     let texts = content::texts(&parts);
     let mut data = Vec::new();
+    let mut files = Vec::new();
     for part in &parts {
-        if let Content::Data(json) = &part.first.content {
-            data.push(json);
+        match &part.first.content {
+            Content::Text(_) => {}
+            Content::Data(json) => data.push(json),
+            Content::Bytes(_) | Content::Url(_) => files.push(part.first),
         }
     }
     let progress = if status.state.is_at_rest() {
@@ -93,10 +80,11 @@ fn result<'a>(
     } else {
         note(status)
     };
-    let next_step = next_step(task, status);
-    let closing = closing(task, status, progress.as_deref(), &next_step);
+    let next_step = next_step(task);
+    let closing = closing(task, progress.as_deref(), &next_step);
     let has_text = !texts.is_empty();
     let has_data = !data.is_empty();
+    let has_files = !files.is_empty();
     let structured = object! {
         "task_id": task.id,
         "context_id": &task.context_id,
@@ -105,6 +93,7 @@ fn result<'a>(
         "error_code": status.failure.map(|code| code.name()),
         "text": Out::Texts(texts).when(has_text),
         "data": Out::list(data).when(has_data),
+        "files": Out::list(files.into_iter().map(content::mention)).when(has_files),
         "next_step": next_step,
     };
     let blocks = parts
@@ -120,7 +109,8 @@ fn result<'a>(
 }
 
 /// The last block. What others wrote is quoted, so that it cannot pass for one of these lines.
-fn closing(task: &Task, status: &Status, progress: Option<&str>, next_step: &str) -> String {
+fn closing(task: &Task, progress: Option<&str>, next_step: &str) -> String {
+    let status = &task.status;
     let mut lines = format!(
         "task_id: {}\ncontext_id: {}\nstatus: {}\n",
         task.id,
@@ -146,9 +136,9 @@ fn status_name(state: State) -> &'static str {
     }
 }
 
-fn next_step(task: &Task, status: &Status) -> String {
+fn next_step(task: &Task) -> String {
     let tool = catalog::tool_of(&task.agent);
-    match status.state {
+    match task.status.state {
         State::Submitted | State::Working => {
             "The task is still running. Call get_task with this task_id to wait for its answer, as often as it takes. Do not send the message again: that would start a second task.".into()
         }

@@ -9,6 +9,7 @@ import fastmcp
 import httpx2
 import mcp
 from bridge import serve
+from fastmcp.client.elicitation import ElicitResult
 from fastmcp_tasks import call_tool_task
 from mcp.client.streamable_http import streamable_http_client
 
@@ -20,7 +21,9 @@ def sdk(mode):
     return mcp.Client(streamable_http_client(SERVER["url"], http_client=http), mode=mode)
 
 
-async def fill_in(_message, form, _params, _context):
+async def fill_in(message, form, _params, _context):
+    if "Send it?" in message:
+        return ElicitResult(action="cancel")
     return form(answer="Filled in")
 
 

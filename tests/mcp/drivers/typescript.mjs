@@ -27,14 +27,15 @@ export const sdk1 = (server) => connect(new ClientV1(INFO), TransportV1, server)
 export const sdk2 = (server) => connect(new Client(INFO), StreamableHTTPClientTransport, server);
 export const sdk2Stateless = (server) => connect(new Client(INFO, STATELESS), StreamableHTTPClientTransport, server);
 
-/** Its user answers every form with "Filled in". */
+/** Its user dismisses a form that asks "Send it?", and answers any other with "Filled in". */
 export async function sdk2WithTasks(server) {
   const tasks = new TasksClientExtension();
   const client = new Client(INFO, { ...STATELESS, capabilities: { elicitation: { form: {} } }, extensions: [tasks] });
 
   async function fillIn({ taskId, inputRequests = {} }) {
-    for (const key of Object.keys(inputRequests)) {
-      await tasks.update(taskId, { [key]: { action: "accept", content: { answer: "Filled in" } } });
+    for (const [key, { params }] of Object.entries(inputRequests)) {
+      const filled = { action: "accept", content: { answer: "Filled in" } };
+      await tasks.update(taskId, { [key]: params.message.includes("Send it?") ? { action: "cancel" } : filled });
     }
   }
 
