@@ -106,6 +106,17 @@ impl Authority {
         Ok(principal)
     }
 
+    /// For a caller with a key from `/admin`: fails once that is revoked or has expired. A token's own
+    /// expiry does not end an open request, since the key's holder could have a new one for the asking.
+    pub async fn check_key(&self, caller: &Caller) -> Result<()> {
+        let id =
+            Digest::parse(&caller.sub).ok_or_else(|| Error::internal("a made key has no id"))?;
+        match Box::pin(self.made_keys.by_id(KeyId(id))).await? {
+            Some(_) => Ok(()),
+            None => Err(claims::invalid("its API key was revoked")),
+        }
+    }
+
     /// What an operator is to the tasks of this owner: someone with every scope.
     pub fn stand_in(&self, owner: Owner) -> Principal {
         let mut scopes = self.own_scopes.clone();

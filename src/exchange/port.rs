@@ -64,6 +64,19 @@ impl Location {
     }
 }
 
+impl Exchange {
+    /// Whatever has waited calls this before it tells the caller any more.
+    pub(super) async fn check_key(&self) -> Result<()> {
+        match self.principal.get() {
+            Some(principal) if principal.caller.key_made_at.is_some() => {
+                let settings = self.settings()?;
+                settings.authority.check_key(&principal.caller).await
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
 impl Clock for Location {
     fn now(&self) -> Instant {
         platform::now()
@@ -151,6 +164,10 @@ impl Port for Location {
 
     fn check_webhook_url(&self, url: &str) -> Result<()> {
         guard::check(url, &self.settings.agents.open_hosts)
+    }
+
+    async fn check_key(&self) -> Result<()> {
+        self.exchange.check_key().await
     }
 
     async fn hang_up(&self) {

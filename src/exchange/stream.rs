@@ -35,7 +35,7 @@ impl Exchange {
         let (outgoing, mut pipe) = Outgoing::piped(response);
         let exchange = self.clone();
         self.context.spawn(async move {
-            if let Err(error) = relay(&mut feed, narrator.as_mut(), &mut pipe).await {
+            if let Err(error) = relay(&exchange, &mut feed, narrator.as_mut(), &mut pipe).await {
                 let mut ending = Rope::default();
                 narrator.tell_failure(&exchange.disclose(error), &mut ending);
                 // The stream is over whether or not anyone still reads it.
@@ -49,11 +49,14 @@ impl Exchange {
 
 /// Returns when the stream is complete, or its reader has gone.
 async fn relay(
+    exchange: &Exchange,
     feed: &mut Feed<Location>,
     narrator: &mut dyn Narrator,
     pipe: &mut Pipe,
 ) -> Result<()> {
     loop {
+        // A heartbeat brings even a quiet stream here every few seconds.
+        exchange.check_key().await?;
         let mut out = Rope::default();
         let next_step = tell_what_has_come(feed, narrator, &mut out)?;
         if pipe.write(feed.accounted(out)).await.is_err() {

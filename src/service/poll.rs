@@ -102,10 +102,12 @@ impl<P: Port> Tasks<'_, P> {
                 .snapshot()
                 .await
         });
-        match select(pin!(held), pin!(self.port.hang_up())).await {
-            Either::Left((snapshot, _)) => snapshot,
-            Either::Right(_) => Err(Error::hung_up()),
-        }
+        let snapshot = match select(pin!(held), pin!(self.port.hang_up())).await {
+            Either::Left((snapshot, _)) => snapshot?,
+            Either::Right(_) => return Err(Error::hung_up()),
+        };
+        self.port.check_key().await?;
+        Ok(snapshot)
     }
 }
 

@@ -36,6 +36,8 @@ pub trait Port: Objects + Clone + 'static {
     /// Refuses a URL that callers may not have this server post to.
     fn check_webhook_url(&self, url: &str) -> Result<()>;
 
+    /// Fails if the caller's API key has been revoked, or has expired, since the request began.
+    async fn check_key(&self) -> Result<()>;
     /// Returns when the caller has gone.
     async fn hang_up(&self);
     /// Runs `work` on after the reply has been sent.

@@ -182,6 +182,10 @@ impl Port for Edge {
         Ok(())
     }
 
+    async fn check_key(&self) -> Result<()> {
+        Ok(())
+    }
+
     async fn hang_up(&self) {
         std::future::pending().await
     }

@@ -3,7 +3,19 @@
 import assert from "node:assert/strict";
 import { randomBytes, randomUUID } from "node:crypto";
 import { describe, test } from "node:test";
-import { atOnce, Client, repeat, restError, restSend, restTask, storedText, until } from "../harness/index.mjs";
+import {
+  atOnce,
+  Client,
+  collect,
+  LONG_SLEEP,
+  repeat,
+  restError,
+  restSend,
+  restTask,
+  storedText,
+  until,
+  userMessage,
+} from "../harness/index.mjs";
 import { run, SCOPES, serveOffice } from "./office.mjs";
 
 const LIST = "/a2a/tasks?limit=1";
@@ -120,6 +132,29 @@ describe("a revoked key", { concurrency: true }, () => {
     );
     assert.equal((await operator.delete(`/admin/keys/${gone.id}`)).status, 204);
     for (const id of [randomUUID(), "boss"]) restError(await operator.delete(`/admin/keys/${id}`), 404);
+  });
+
+  test("learns nothing more through the requests that it has open elsewhere", async (t) => {
+    const { server, operator, faults } = await serveOffice({ edges: 2 }, t);
+    const [gone, kept] = [await operator.customer("acme"), await operator.customer("acme")];
+    const far = (token) => new Client(server.urls[1], token);
+    const blocked = far(gone.key).post("/a2a/agents/echo/message:send", { message: userMessage(LONG_SLEEP) });
+    const { id } = await until(async () => (await kept.api.get(LIST)).json.tasks[0]);
+    const held = far(gone.key).get(`/a2a/tasks/${id}`, { headers: { prefer: "wait=60" } });
+    const open = async (token) => {
+      const stream = collect(await far(token).stream(`/a2a/agents/echo/tasks/${id}:subscribe`), ({ data }) => data);
+      await until(() => stream.events[0]);
+      return stream;
+    };
+    const cut = [await open(gone.key), await open(await tokenFor(server.url, gone.key))];
+    const staying = await open(kept.key);
+
+    await operator.delete(`/admin/keys/${gone.id}`);
+    await faults({ clockShift: 31_000 }, 1);
+    for (const { ended } of cut) assert.match((await ended).at(-1), /API key was revoked/);
+    await kept.api.post(`/a2a/tasks/${id}/cancel`);
+    assert.deepEqual([(await blocked).status, (await held).status], [401, 401]);
+    assert.match((await staying.ended).at(-1), /cancel/i);
   });
 
   test("does not outlive its minute when the directory is down", async (t) => {
