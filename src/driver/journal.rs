@@ -1,9 +1,9 @@
 //! The lines that a task writes to the operator's log. They give every cause, and no message.
 
 use super::{Driver, Host};
-use crate::error::excerpt;
+use crate::error::{Error, Result, excerpt};
 use crate::json::{Out, object};
-use crate::model::{Blame, Event, Fault, Message};
+use crate::model::{Blame, Event, Fault};
 use crate::task::{Failure, Head};
 use std::collections::HashMap;
 use std::ops::Range;
@@ -58,25 +58,27 @@ impl<H: Host> Driver<H> {
         self.log("attempt_failed", head, details);
     }
 
-    /// An agent's reason may quote the message that it refused.
     fn loggable(&self, cause: &str) -> String {
-        let Some(messages) = self.turn_messages() else {
-            return "The task could not be read.".into();
-        };
-        let mut cause = excerpt(cause, MAX_CAUSE_CHARS);
-        for part in messages.iter().flat_map(|message| &message.parts) {
-            cause = without_quotation(&cause, part.payload());
-        }
-        cause
+        self.without_messages(excerpt(cause, MAX_CAUSE_CHARS))
+            .unwrap_or_else(|_| "The task could not be read.".into())
     }
 
-    fn turn_messages(&self) -> Option<Vec<Message>> {
-        let seq = self.store.outline(&self.host).ok()?.turn_begun_by;
-        match self.store.entry(&self.host, seq).ok()?.event {
-            Event::Opened(opening) => Some(opening.messages),
-            Event::Answered { message, .. } => Some(vec![message]),
-            Event::Status(_) | Event::Chunk(_) => None,
+    /// An agent is given the earlier turns too, so its reason may quote the message of any of them.
+    fn without_messages(&self, mut cause: String) -> Result<String> {
+        let turn_starts = self.store.outline(&self.host)?.turn_starts.clone();
+        for seq in turn_starts {
+            let messages = match self.store.entry(&self.host, seq)?.event {
+                Event::Opened(opening) => opening.messages,
+                Event::Answered { message, .. } => vec![message],
+                Event::Status(_) | Event::Chunk(_) => {
+                    return Err(Error::internal("a turn began with no message"));
+                }
+            };
+            for part in messages.iter().flat_map(|message| &message.parts) {
+                cause = without_quotation(&cause, part.payload());
+            }
         }
+        Ok(cause)
     }
 }
 

@@ -12,6 +12,8 @@ pub struct Outline {
     pub context_id: String,
     /// The entry that holds the message which the current turn acts on.
     pub turn_begun_by: Seq,
+    /// The same for every turn so far.
+    pub turn_starts: Vec<Seq>,
     /// Of the entries that nothing has superseded.
     pub live: Size,
     /// Of the others that are still in the log.
@@ -78,6 +80,7 @@ impl Outline {
         }
         if mark.begins_turn {
             self.turn_begun_by = mark.seq;
+            self.turn_starts.push(mark.seq);
         }
         if mark.milestone {
             self.milestones.push(mark.seq);
