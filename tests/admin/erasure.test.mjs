@@ -98,6 +98,7 @@ describe("an erasure", { concurrency: true }, () => {
     for (const className of ["IndexObject", "DirectoryObject"])
       assert.ok(!storedText(server, className).includes("ann@"));
     await operator.reachesTotals({}, { completed: 15, cancelled: 15 });
+    assert.equal((await operator.all("usage"))[0].sub, undefined);
   });
 
   test("reaches a task past its retention that a webhook still holds on to", async (t) => {

@@ -1,9 +1,10 @@
 // What the operator sees of owners, agents, failures and usage, and that it is exact.
 
 import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
 import { after, describe, test } from "node:test";
 import { answer, startModel, USAGE } from "../agents/mocks/model.mjs";
-import { freePort, listen, LONG_SLEEP, repeat, storedText, until } from "../harness/index.mjs";
+import { freePort, listen, LONG_SLEEP, repeat, restParts, storedText, until } from "../harness/index.mjs";
 import { makeKey, startProvider } from "../tokens/provider.mjs";
 import { as, REPORTED, run, serveOffice } from "./office.mjs";
 
@@ -15,8 +16,16 @@ const refuser = await listen((request, response) => {
   response.writeHead(400, { "content-type": "application/json" });
   response.end(JSON.stringify({ error: `Cannot parse '${request.json.message.parts[0].text}' today` }));
 });
+/** Asks twice, and then refuses with all that it has been told. */
+const told = [];
+const gossip = await listen((request, response) => {
+  told.push(request.json.message.parts[0].text);
+  const asks = told.length < 3;
+  response.writeHead(asks ? 200 : 400, { "content-type": "application/json" });
+  response.end(JSON.stringify(asks ? { state: "input-required", text: "And?" } : { error: `No: ${told.join(", ")}.` }));
+});
 const provider = await startProvider("https://idp.example", [makeKey("EdDSA")]);
-after(() => Promise.all([model.close(), refuser.close(), provider.close()]));
+after(() => Promise.all([model.close(), refuser.close(), gossip.close(), provider.close()]));
 
 const AGENTS = {
   echo: { kind: "echo" },
@@ -24,6 +33,7 @@ const AGENTS = {
   capped: { kind: "echo", max_concurrency: 2 },
   away: { kind: "http", url: `http://127.0.0.1:${await freePort()}/` },
   refuser: { kind: "http", url: refuser.url },
+  gossip: { kind: "http", url: gossip.url },
   model: model.settings,
 };
 const { server, operator } = await serveOffice({
@@ -45,12 +55,12 @@ async function remove(api, id) {
 }
 
 describe("the operator's views", { concurrency: true }, () => {
-  test("owners are named by their org, or by their subject and issuer", async () => {
+  test("owners are named by their org, or by their subject and issuer, in every list", async () => {
     const began = Date.now();
     const { api, owner } = await operator.customer("named");
     const outsider = await server.client();
     outsider.token = await provider.token({ sub: "ann" });
-    await Promise.all([api, await server.client({ sub: "solo" }), outsider].map((each) => run(each, "Hello")));
+    await Promise.all([api, await server.client({ sub: "solo" }), outsider].map((each) => run(each, "/fail")));
     const names = async () => {
       const owners = await operator.all("owners", { limit: 2 });
       const wanted = owners.filter(({ org, sub }) => org === "named" || sub);
@@ -58,6 +68,13 @@ describe("the operator's views", { concurrency: true }, () => {
       return wanted.map(({ org, sub, issuer }) => [org, sub, issuer].join()).sort();
     };
     await reaches(names, [",ann,https://idp.example", ",solo,", "named,,"]);
+    for (const name of ["failures", "usage"]) {
+      const lines = (await operator.all(name)).filter(({ org }) => !org);
+      assert.deepEqual(lines.map(({ sub, issuer }) => [sub, issuer].join()).sort(), [
+        "ann,https://idp.example",
+        "solo,",
+      ]);
+    }
     assert.deepEqual(
       (await operator.all("owners", { org: "named" })).map((each) => each.owner),
       [owner],
@@ -114,6 +131,19 @@ describe("the operator's views", { concurrency: true }, () => {
     assert.equal((await operator.post(`/a2a/tasks/${refused}/retry`, undefined, as(owner))).status, 202);
   });
 
+  test("a cause quotes no message of an earlier turn either", async () => {
+    const { api } = await operator.customer("talkative");
+    const id = await api.submit("my account number is 87654321", { skill: "gossip" });
+    for (const text of ["the password: correct horse", "nothing further to declare"]) {
+      await api.waiting(id);
+      await api.post(`/a2a/tasks/${id}/messages`, { parts: restParts(text) });
+    }
+    assert.match((await api.finished(id)).error.message, /87654321.*horse/);
+    const { cause } = await until(async () => (await operator.all("failures", { org: "talkative" }))[0], REPORTED);
+    assert.match(cause, /No: \[message\], \[message\], \[message\]\./);
+    assert.doesNotMatch(server.logs(), /87654321|horse/);
+  });
+
   test("usage has a line for each day, owner and agent, with a model's tokens, and deletes leave it alone", async () => {
     const { api, owner } = await operator.customer("billed");
     const asked = await repeat(3, () => run(api, "A question", { skill: "model" }));
@@ -155,6 +185,21 @@ describe("the operator's views", { concurrency: true }, () => {
     assert.ok(!storedText(server, "DirectoryObject").includes(ids[0]));
   });
 
+  test("an owner's newest 10,000 failures are kept, and push out no other's", async (t) => {
+    const { server, operator, faults } = await serveOffice({}, t);
+    const quiet = await run(await server.client({ org: "quiet" }), "/fail");
+    await operator.reachesTotals({}, { failed: 1 });
+    await run(await server.client({ org: "loud" }), "/fail");
+    await operator.reachesTotals({}, { failed: 2 });
+    const began = Date.now();
+    const failure = (at) => ({ at, task_id: randomUUID(), agent: "echo", code: "AGENT_ERROR", cause: "No." });
+    const failures = Array.from({ length: 10_050 }, (_, place) => failure(began + place));
+    await faults({ failures });
+    const newest = failures.slice(50).map(({ task_id }) => task_id);
+    const listed = (await operator.all("failures", { limit: 1000 })).map(({ task_id }) => task_id);
+    assert.deepEqual(listed, [...newest.toReversed(), quiet]);
+  });
+
   test("usage is exact when calls are lost, unanswered, late and repeated, and tasks are purged", async (t) => {
     const { server, operator, faults } = await serveOffice({ vars: { RETENTION_SECONDS: 3 } }, t);
     const api = await server.client({ org: "acme" });
@@ -185,7 +230,8 @@ describe("the operator's views", { concurrency: true }, () => {
     await faults({ DIRECTORY: "down" });
     const api = await server.client({ org: "acme" });
     await run(api, "/fail");
-    await until(() => server.logEntries().some(({ target }) => target === "directory"), REPORTED);
+    const line = await until(() => server.logEntries().find(({ target }) => target === "directory"), REPORTED);
+    assert.equal(line.org, "acme");
     await repeat(5, () => run(api, "Hello"));
     await until(async () => (await api.get("/a2a/tasks?status=completed")).json.tasks.length === 5);
     assert.equal((await operator.get("/admin/usage")).status, 503);

@@ -50,12 +50,21 @@ async function replay(env) {
   }
 }
 
+/** Sends the directory its latest report once more, as a new one that has only these failures. */
+async function reportAgain(env, failures) {
+  const { id, body } = calls.DIRECTORY.findLast((call) => call.body.startsWith('{"report"'));
+  const report = { ...JSON.parse(body).report, serial: Date.now(), usage: [], failures };
+  const directory = env.DIRECTORY.get(env.DIRECTORY.idFromString(id));
+  await (await directory.fetch("http://object/", { method: "POST", body: JSON.stringify({ report }) })).text();
+}
+
 export default {
   async fetch(request, env, context) {
     if (!request.url.endsWith("/faults")) return built.default.fetch(request, env, context);
-    const { replays, ...changes } = await request.json();
+    const { replays, failures, ...changes } = await request.json();
     Object.assign(faults, changes);
     if (replays) await replay(env);
+    if (failures) await reportAgain(env, failures);
     return Response.json({ directoryCalls: calls.DIRECTORY.length });
   },
 };

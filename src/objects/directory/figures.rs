@@ -10,6 +10,8 @@ use crate::platform::{self, Database};
 use crate::protocol::{OwnerReport, OwnerStanding};
 
 const FAILURE_LIFETIME: Span = Span::minutes(7 * 24 * 60);
+/// Of each owner, so that one whose every task fails cannot fill the object that has everyone's keys.
+const MAX_FAILURES: u64 = 10_000;
 
 /// An owner who is gone keeps a row, for its serial. `agents` is the sum of all owners' `loads`.
 pub const SCHEMA: &str = "
@@ -64,6 +66,10 @@ const ADD_FAILURES: &str = "
     SELECT value ->> 'at', value ->> 'task_id', ?1, ?2, value ->> 'agent', value ->> 'code', value ->> 'cause'
     FROM json_each(?3)";
 
+const DROP_SURPLUS_FAILURES: &str = "
+    DELETE FROM failures WHERE owner = ?1
+        AND at < (SELECT at FROM failures WHERE owner = ?1 ORDER BY at DESC LIMIT 1 OFFSET ?2 - 1)";
+
 pub fn take(database: &Database, report: &OwnerReport, now: Instant) -> Result<()> {
     let standing = &report.standing;
     let owner = standing.owner.to_string();
@@ -103,6 +109,9 @@ pub fn take(database: &Database, report: &OwnerReport, now: Instant) -> Result<(
         ADD_FAILURES,
         &[Text(&owner), org, Text(report.failures.text())],
     )?;
+    if report.failures.text() != "[]" {
+        database.run(DROP_SURPLUS_FAILURES, &[Text(&owner), Number(MAX_FAILURES)])?;
+    }
     let erased = [Text(&owner), Time(standing.erased_at)];
     database.run("DELETE FROM failures WHERE owner = ? AND at <= ?", &erased)?;
     // The second is for an alarm that was lost.

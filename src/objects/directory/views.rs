@@ -16,13 +16,20 @@ const OWNER: &str = "json_patch('{}', json_object(
 const AGENT: &str = "
     json_object('id', agent, 'running', running, 'waiting', waiting, 'stalled', stalled, 'asking', asking)";
 
+/// `sub` and `issuer` are looked up, here and in the usage, so that an erasure has one `sub` to remove.
 const FAILURE: &str = "json_patch('{}', json_object(
-    'task_id', task_id, 'owner', owner, 'org', org, 'agent', agent, 'code', code, 'cause', cause,
+    'task_id', task_id, 'owner', owner, 'org', org,
+    'sub', (SELECT sub FROM owners WHERE owner = failures.owner),
+    'issuer', (SELECT issuer FROM owners WHERE owner = failures.owner),
+    'agent', agent, 'code', code, 'cause', cause,
     'at', strftime('%Y-%m-%dT%H:%M:%fZ', at / 1000.0, 'unixepoch')
 ))";
 
 const USAGE: &str = "json_patch('{}', json_object(
-    'day', day, 'owner', owner, 'org', org, 'agent', agent, 'completed', completed, 'failed', failed,
+    'day', day, 'owner', owner, 'org', org,
+    'sub', (SELECT sub FROM owners WHERE owner = usage.owner),
+    'issuer', (SELECT issuer FROM owners WHERE owner = usage.owner),
+    'agent', agent, 'completed', completed, 'failed', failed,
     'cancelled', cancelled, 'input_tokens', input_tokens, 'output_tokens', output_tokens
 ))";
 

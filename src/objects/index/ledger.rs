@@ -113,6 +113,11 @@ impl Ledger<'_> {
         }
     }
 
+    pub fn org(&self) -> Result<Option<String>> {
+        let [org] = self.0.one("SELECT org FROM ledger", &[])?;
+        org.optional_text()
+    }
+
     pub fn has_ever_reported(&self) -> Result<bool> {
         self.holds("SELECT serial > 0 FROM ledger", &[])
     }

@@ -81,7 +81,7 @@ impl Index {
             self.erasure().on_erased(nonce)
         };
         if let Err(error) = deleted.and_then(|()| self.change(&forget)) {
-            log_undelivered(owner, Some(id), "task", &error);
+            self.log_undelivered(owner, Some(id), "task", &error);
         }
     }
 
@@ -128,7 +128,7 @@ impl Index {
         self.alarm.ring_by(next)?;
         let call = DirectoryCall::Report(report);
         if let Err(error) = platform::ask_directory(&self.env, &call).await {
-            log_undelivered(owner, None, "directory", &error);
+            self.log_undelivered(owner, None, "directory", &error);
             return Ok(());
         }
         ledger.on_confirmed()?;
@@ -137,14 +137,16 @@ impl Index {
         }
         Ok(())
     }
-}
 
-fn log_undelivered(owner: Owner, task: Option<TaskId>, target: &str, error: &Error) {
-    platform::log(object! {
-        "event": "delivery_failed",
-        "task_id": task,
-        "owner": owner,
-        "target": target,
-        "cause": error.to_string(),
-    });
+    fn log_undelivered(&self, owner: Owner, task: Option<TaskId>, target: &str, error: &Error) {
+        platform::log(object! {
+            "event": "delivery_failed",
+            "task_id": task,
+            "owner": owner,
+            // The error may be that nothing can be read.
+            "org": self.ledger().org().unwrap_or(None),
+            "target": target,
+            "cause": error.to_string(),
+        });
+    }
 }
