@@ -49,9 +49,9 @@ impl Order {
     }
 }
 
-/// The empty one is absent.
+/// A blank one is absent. A space that was pasted with an org's name must not make another owner.
 fn label(raw: &Raw) -> Result<Option<String>> {
-    let text = read::string(raw)?;
+    let text = read::string(raw)?.trim().to_owned();
     if text.len() > MAX_NAME_BYTES || text.contains(char::is_control) {
         return Err(Error::invalid(
             "must be at most 1 KiB, with no control characters",
@@ -64,8 +64,8 @@ fn scopes(raw: &Raw) -> Result<Vec<String>> {
     if raw.get().len() > MAX_SCOPES_BYTES {
         return Err(Error::invalid("must be at most 2 KiB in all"));
     }
-    // A token's scopes are split at white space, so a key's must be too.
-    let given = read::words(raw)?.join(" ");
+    // A token's scopes are split at white space, so a key's must be too, also inside a list.
+    let given = read::words(raw)?.join(" ").replace(',', " ");
     let scopes: Vec<String> = given.split_whitespace().map(String::from).collect();
     if scopes.iter().any(|scope| scope == OPERATE) {
         return Err(Error::invalid(format!(
@@ -113,6 +113,7 @@ mod tests {
             r#"["edge:operate"]"#,
             r#""purchase,edge:operate""#,
             r#"["purchase edge:operate"]"#,
+            r#"["purchase,edge:operate"]"#,
             r#"["purchase\tedge:operate\n"]"#,
             r#"["edge\u003aoperate"]"#,
         ] {
@@ -125,10 +126,17 @@ mod tests {
     }
 
     #[test]
+    fn stray_spaces_and_commas_are_no_part_of_a_name() {
+        let order = decode(r#""org":" acme\n","scopes":["agents:read, agents:run"]"#).unwrap();
+        assert_eq!(order.org, "acme");
+        assert_eq!(order.scopes, ["agents:read", "agents:run"]);
+    }
+
+    #[test]
     fn a_refusal_names_its_field() {
         for (fields, name) in [
             (r#""scopes":["a"]"#, "org"),
-            (r#""org":"","scopes":["a"]"#, "org"),
+            (r#""org":" ","scopes":["a"]"#, "org"),
             (r#""org":"a\u0000","scopes":["a"]"#, "org"),
             (r#""org":"a""#, "scopes"),
             (r#""org":"a","scopes":[" "]"#, "scopes"),

@@ -38,6 +38,7 @@ describe("a new key", { concurrency: true }, () => {
     const id = await run(await server.client({ org: "acme" }), "Hello");
     const [acme, other] = await Promise.all(["acme", "Acme"].map((org) => operator.customer(org)));
     restTask(await acme.api.get(`/a2a/tasks/${id}`));
+    assert.equal((await acme.api.get("/a2a/agents")).json.caller.sub, acme.id);
     restError(await other.api.get(`/a2a/tasks/${id}`), 404);
   });
 

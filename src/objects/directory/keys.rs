@@ -63,8 +63,12 @@ pub fn revoke(database: &Database, id: KeyId) -> Result<()> {
 }
 
 pub fn revoke_all(database: &Database, owner: Owner) -> Result<()> {
-    database.run(
-        "DELETE FROM keys WHERE owner = ?",
-        &[Text(&owner.to_string())],
-    )
+    let values = [Text(&owner.to_string())];
+    // Both are UUIDs, and to accept the wrong one would say that a customer is erased who is not.
+    let as_key = "SELECT 1 FROM keys WHERE id = ?1 UNION ALL SELECT 1 FROM revoked WHERE id = ?1";
+    if database.row::<1>(as_key, &values)?.is_some() {
+        return Err(Kind::OwnerNotFound
+            .because("This is the id of a key. /admin/owners?org= finds its owner."));
+    }
+    database.run("DELETE FROM keys WHERE owner = ?", &values)
 }
