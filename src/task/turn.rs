@@ -79,7 +79,7 @@ impl Draft<'_> {
         }
         self.head.require_question()?;
         if let Some(seen) = submission.seen
-            && self.outline.turn_end_from(seen + 1).is_some()
+            && self.outline.turn_end_from(seen.saturating_add(1)).is_some()
         {
             return Err(self.head.refuse(Kind::WrongState, "asks another question"));
         }
