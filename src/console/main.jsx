@@ -8,8 +8,9 @@ import { render } from "preact";
 import { restoreDrafts } from "./state/drafts.js";
 import { keepLive } from "./state/live.js";
 import { settleAnswers } from "./state/sending.js";
-import { account } from "./state/session.js";
+import { account, isLeaving } from "./state/session.js";
 import { App } from "./views/app.jsx";
+import { ignoreStrayClicks } from "./views/clicks.js";
 import { Door } from "./views/door.jsx";
 
 // Signing out reloads the page, so this turns true only once.
@@ -25,7 +26,9 @@ effect(() => {
 });
 
 function Console() {
+  if (isLeaving.value) return null;
   return isSignedIn.value ? <App /> : <Door />;
 }
 
+ignoreStrayClicks();
 render(<Console />, /** @type {HTMLElement} */ (document.getElementById("root")));

@@ -78,6 +78,8 @@ export interface Content {
   metadata?: object;
   /** The `updated_at` of the status that goes with it. */
   asOf: string;
+  /** The id of the last event when it was read whole, as it is for each question. */
+  readUpTo: string;
 }
 
 export interface Agent {
@@ -114,6 +116,8 @@ export interface Aim {
   contextId?: string;
   taskId?: string;
   turn?: number;
+  /** The server takes an answer for no question that came after this event. */
+  seen?: string;
 }
 
 /** A message that has left the composer. Its key makes a second send of it a retry. */

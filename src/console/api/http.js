@@ -7,6 +7,8 @@ import { parse } from "./json.js";
 const SILENCE_MS = 12_000;
 /** A browser does not report how an upload is going, so a body is given time at this pace. */
 const SLOW_UPLOAD_BYTES_PER_MS = 20;
+/** A proxy's maintenance page may ask for hours. */
+const MAX_RESPITE_MS = 60_000;
 
 /**
  * @typedef {object} Options
@@ -33,6 +35,20 @@ export const explain = (error) => (error instanceof Error ? error.message : Stri
 /** A refusal's HTTP status, or 0 for any other error. @param {unknown} error */
 export const statusOf = (error) => (error instanceof Refusal ? error.status : 0);
 
+/** Whether the request surely did nothing. After a 5xx, as after no reply, it may have. @param {unknown} error */
+export const isRejection = (error) => statusOf(error) >= 400 && statusOf(error) < 500;
+
+let busyUntil = 0;
+
+/** How much longer the server has asked not to be polled. */
+export const respiteMs = () => busyUntil - performance.now();
+
+/** @param {Response} response */
+function noteRetryAfter(response) {
+  const ms = 1000 * Number(response.headers.get("Retry-After"));
+  if (ms > 0) busyUntil = Math.max(busyUntil, performance.now() + Math.min(ms, MAX_RESPITE_MS));
+}
+
 /** @param {Response} response */
 async function refusalOf(response) {
   // A proxy's error page is not JSON.
@@ -54,7 +70,7 @@ function urlOf(path, query = {}) {
  * Gives a reply's text as it arrives.
  * @param {string} path @param {Options} options
  */
-export async function* receive(path, { method, body, query, headers, bearer = token.peek(), signal }) {
+export async function* receive(path, { method = "GET", body, query, headers, bearer = token.peek(), signal }) {
   const text = JSON.stringify(body);
   const hangUp = new AbortController();
   let timer = setTimeout(() => hangUp.abort(), SILENCE_MS + (text?.length ?? 0) / SLOW_UPLOAD_BYTES_PER_MS);
@@ -67,7 +83,11 @@ export async function* receive(path, { method, body, query, headers, bearer = to
       cache: "no-store",
       signal: signal ? AbortSignal.any([signal, hangUp.signal]) : hangUp.signal,
     });
-    if (!response.ok) throw await refusalOf(response);
+    if (!response.ok) {
+      // A full queue refuses sends, and has nothing against polls.
+      if (method === "GET") noteRetryAfter(response);
+      throw await refusalOf(response);
+    }
     if (!response.body) return;
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
     for (let read = await reader.read(); !read.done; read = await reader.read()) {

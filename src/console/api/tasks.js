@@ -54,12 +54,12 @@ export const deleteTask = (address) => callTask(address, "", { method: "DELETE" 
  * @param {Aim} aim @param {string} key @param {Part[]} parts
  * @returns {Promise<{id: string, contextId: string, status: A2aStatus}>}
  */
-export async function sendMessage({ agent, contextId, taskId }, key, parts) {
+export async function sendMessage({ agent, contextId, taskId, seen }, key, parts) {
   const body = {
     message: { messageId: key, role: "ROLE_USER", parts, contextId, taskId },
     configuration: { returnImmediately: true, historyLength: 0 },
   };
-  const headers = { ...A2A, "Idempotency-Key": key };
+  const headers = { ...A2A, "Idempotency-Key": key, ...(seen && { "X-Seen-Event-ID": seen }) };
   return (await request(`${agentPath(agent)}/message:send`, { method: "POST", body, headers })).task;
 }
 

@@ -6,6 +6,7 @@ import { batch, signal } from "@preact/signals";
 import { explain } from "../api/http.js";
 import { size } from "../model/format.js";
 import { dropFile, hasUnkeptFiles, MAX_FILE_BYTES, takeFile } from "./files.js";
+import { isLeaving } from "./session.js";
 import { discard, keep, namesAfter, recall } from "./storage.js";
 
 /** In place of a task's id. */
@@ -35,6 +36,8 @@ export function draftOf(id) {
 export function restoreDrafts() {
   for (const id of namesAfter("draft ")) revise(id, JSON.parse(recall(`draft ${id}`) ?? "{}"));
   addEventListener("beforeunload", (event) => {
+    // To stay would be to show one caller's drafts to the next.
+    if (isLeaving.peek()) return;
     if (unkept.size > 0 || hasUnkeptFiles()) event.preventDefault();
   });
 }

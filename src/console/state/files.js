@@ -14,7 +14,7 @@ const unkept = new Map();
 function readBase64(file) {
   return new Promise((resolve, reject) => {
     const reader = new FileReader();
-    reader.onload = () => resolve(String(reader.result).split(";base64,").at(-1) ?? "");
+    reader.onload = () => resolve(String(reader.result).split(";base64,").at(1) ?? "");
     reader.onerror = () => reject(new Error(`${file.name} could not be read. Is it a folder?`));
     reader.readAsDataURL(file);
   });

@@ -3,7 +3,7 @@
 /** @import { Key } from "../api/admin.js" */
 import { signal } from "@preact/signals";
 import { makeKey } from "../api/admin.js";
-import { explain, statusOf } from "../api/http.js";
+import { explain, isRejection } from "../api/http.js";
 import { dayAfter } from "../model/usage.js";
 
 const BLANK = { org: "", name: "", scopes: "agents:read agents:run", lastDay: "" };
@@ -28,7 +28,7 @@ export async function submitKeyForm() {
     });
     if (keyForm.peek() === form) keyForm.value = BLANK;
   } catch (error) {
-    const doubt = statusOf(error) ? "" : " If a key appears below even so, revoke it: its text was lost.";
+    const doubt = isRejection(error) ? "" : " If a key appears below even so, revoke it: its text was lost.";
     keyProblem.value = explain(error) + doubt;
   }
   isMakingKey.value = false;

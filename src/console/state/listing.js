@@ -94,11 +94,12 @@ export class Listing {
 
   /** @param {() => Promise<void>} job */
   async #reporting(job) {
+    const stop = this.#stop;
     try {
       await job();
       this.problem.value = "";
     } catch (error) {
-      this.problem.value = explain(error);
+      if (!stop.aborted) this.problem.value = explain(error);
     }
   }
 

@@ -2,6 +2,7 @@
 
 import { signal } from "@preact/signals";
 import { lapse } from "../api/credential.js";
+import { respiteMs } from "../api/http.js";
 
 const CLOCK_MS = 30_000;
 
@@ -35,12 +36,12 @@ function sleep(ms, stop) {
 }
 
 /**
- * Waits, and goes on waiting while nobody looks or the token is of no use.
+ * Waits, at least as long as the server has asked, and goes on waiting while nobody looks or the token is of no use.
  * @param {number} ms @param {AbortSignal} stop
  */
 export async function pause(ms, stop) {
   while (!stop.aborted) {
-    await sleep(ms, stop);
+    await sleep(Math.max(ms, respiteMs()), stop);
     if (!document.hidden && !lapse.peek()) return;
   }
 }

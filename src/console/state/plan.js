@@ -41,6 +41,7 @@ function planForNew() {
 function planForTask(id, { answering }) {
   const task = taskOf(id).summary.value;
   const content = taskOf(id).content.value;
+  if (taskOf(id).trouble.value?.isFinal) return { label: "Send", hint: "Nothing can be sent to this task." };
   if (!task || !content) return { label: "Send", hint: "What you write here stays with this task." };
   if (!canRun(task.agent)) return { label: "Send", hint: `This token may not run ${task.agent}.` };
   const { phase } = statusOfTask(task);
@@ -53,12 +54,12 @@ function planForTask(id, { answering }) {
   if (phase === "ended") return { label: "Send follow-up", hint: "Starts a new task in this conversation.", aim };
   // The list can learn of a question before the pane has shown it.
   if (phase === "running" || content.asOf < task.updated_at) {
-    const hint = answering === undefined ? "It is the agent's turn." : "Someone else has answered.";
+    const hint = answering === undefined ? "It is the agent's turn." : "The question has been answered.";
     return { label: "Send", hint: `${hint} What you write is kept until you can send it.` };
   }
-  const answer = { ...aim, taskId: id, turn: turnOf(content) };
+  const answer = { ...aim, taskId: id, turn: turnOf(content), seen: content.readUpTo };
   if (answering !== undefined && answering !== answer.turn) {
-    const hint = "Someone else answered, and the agent has asked another question since you began this.";
+    const hint = "The question was answered, and the agent has asked another since you began this.";
     return { label: "Answer new question", hint, aim: answer, isChanged: true };
   }
   return { label: "Send answer", hint: "Answers the agent's question.", aim: answer };

@@ -3,7 +3,7 @@
 
 /** @import { Outgoing, Part, Writing } from "../types.js" */
 import { batch, effect, signal, untracked } from "@preact/signals";
-import { explain, statusOf } from "../api/http.js";
+import { explain, isRejection, statusOf } from "../api/http.js";
 import { parse } from "../api/json.js";
 import { sendMessage } from "../api/tasks.js";
 import { turnOf } from "../model/content.js";
@@ -100,11 +100,12 @@ function accept(id, outgoing, task) {
 
 /** @param {string} id @param {Outgoing} outgoing @param {unknown} error @param {boolean} wasSentBefore */
 function fail(id, outgoing, error, wasSentBefore) {
-  const status = statusOf(error);
-  const isRefused = status >= 400 && status < 500 && !(wasSentBefore && PASSING_REFUSALS.includes(status));
+  const isRefused = isRejection(error) && !(wasSentBefore && PASSING_REFUSALS.includes(statusOf(error)));
   if (!isRefused) return revise(id, { outgoing: { ...outgoing, setback: explain(error) } });
   takeBack(id);
   revise(id, { withdrawn: undefined, problem: `Not sent. ${explain(error)}` });
+  // The task may have moved on unnoticed.
+  if (outgoing.aim.taskId) readAgain(id);
 }
 
 /** Puts a message back in the composer, before anything that was typed since. @param {string} id */
@@ -120,15 +121,23 @@ export function takeBack(id) {
 export function settleAnswers() {
   effect(() => {
     const id = openId.value;
-    const { outgoing } = draftOf(id).value;
-    if (outgoing?.aim.turn === undefined) return;
+    const { outgoing, withdrawn } = draftOf(id).value;
+    const answer = outgoing ?? withdrawn;
+    if (answer?.aim.turn === undefined) return;
     const content = taskOf(id).content.value;
-    if (!content || turnOf(content) <= outgoing.aim.turn) return;
-    untracked(() => {
-      if (content.entries.some((entry) => entry.message?.messageId === outgoing.key)) return settle(id, outgoing);
-      // Another answer got there first. Sent again, this one would go to the next question.
-      takeBack(id);
-      revise(id, { withdrawn: undefined, problem: "Not sent. Someone else answered first." });
-    });
+    if (!content || turnOf(content) <= answer.aim.turn) return;
+    const hasArrived = content.entries.some((entry) => entry.message?.messageId === answer.key);
+    untracked(() => closeAnswer(id, hasArrived));
   });
+}
+
+/** Its question is closed. Sent again, an answer that never arrived would go to the next. @param {string} id @param {boolean} hasArrived */
+function closeAnswer(id, hasArrived) {
+  const { outgoing } = draftOf(id).peek();
+  if (outgoing && hasArrived) return settle(id, outgoing);
+  takeBack(id);
+  const problem = hasArrived
+    ? "Your answer did arrive, as it was before you pressed Edit."
+    : "Not sent. Someone else answered first.";
+  revise(id, { withdrawn: undefined, problem });
 }

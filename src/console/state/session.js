@@ -8,6 +8,9 @@ import { wake } from "./pace.js";
 
 export const account = signal(/** @type {Account | undefined} */ (undefined));
 
+/** The page is about to be loaded afresh. Until then it shows nothing, and stores nothing more. */
+export const isLeaving = signal(false);
+
 export const agents = computed(() => account.value?.agents ?? []);
 export const runnableAgents = computed(() => agents.value.filter((agent) => agent.can_run));
 export const canOperate = computed(() => account.value?.caller.can_operate ?? false);
@@ -20,7 +23,17 @@ export const canRun = (id) => agents.value.find((agent) => agent.id === id)?.can
 
 /** Goes on with the token that this tab has kept. */
 export async function resume() {
-  account.value = await getAccount(token.peek());
+  const kept = token.peek();
+  const resumed = await getAccount(kept);
+  // Someone may have signed in while the server was slow.
+  if (token.peek() === kept) account.value = resumed;
+}
+
+/** Nothing of one caller's may stay in the page for the next. */
+function leave() {
+  isLeaving.value = true;
+  // A reload, since the Back button could bring back a page that was only left.
+  location.reload();
 }
 
 /** Takes a JWT as it is, and trades anything else as an API key, which is not kept. @param {string} pasted */
@@ -30,11 +43,7 @@ export async function signIn(pasted) {
   const arriving = await getAccount(bearer);
   const leaving = account.peek();
   keepToken(bearer);
-  if (leaving && identityOf(leaving) !== identityOf(arriving)) {
-    // Nothing of one caller's may stay in the page for the next.
-    location.reload();
-    return;
-  }
+  if (leaving && identityOf(leaving) !== identityOf(arriving)) return leave();
   account.value = arriving;
   wake();
 }
@@ -42,7 +51,6 @@ export async function signIn(pasted) {
 /** Leaves nothing behind: no token, no draft and no task. */
 export function signOut() {
   sessionStorage.clear();
-  // A reload, since the Back button could bring back a page that was only left.
   history.replaceState(null, "", location.pathname);
-  location.reload();
+  leave();
 }

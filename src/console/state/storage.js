@@ -1,6 +1,6 @@
 // What a caller has typed, kept in the tab over a reload. Each caller has their own.
 
-import { account, identityOf } from "./session.js";
+import { account, identityOf, isLeaving } from "./session.js";
 
 function prefix() {
   const someone = account.peek();
@@ -15,6 +15,7 @@ export const discard = (name) => sessionStorage.removeItem(prefix() + name);
 
 /** Says whether there was room. @param {string} name @param {string} text */
 export function keep(name, text) {
+  if (isLeaving.peek()) return false;
   try {
     sessionStorage.setItem(prefix() + name, text);
     return true;

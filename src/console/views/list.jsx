@@ -12,6 +12,7 @@ import { now } from "../state/pace.js";
 import { agentFilter, filteredHref, hrefOf, openId, statusFilter } from "../state/route.js";
 import { Empty, Interruption, Loading } from "./notices.jsx";
 import { StatusName } from "./status.jsx";
+import { StrayDrafts } from "./stray-drafts.jsx";
 
 /** @param {{time: string}} props */
 function Age({ time }) {
@@ -126,6 +127,7 @@ export function TaskList() {
   return (
     <>
       <ListProblem />
+      <StrayDrafts />
       <div class="scroller" onScroll={noteWhatIsVisible}>
         <ul
           class="rows"

@@ -8,6 +8,8 @@ import { Icon } from "./icon.jsx";
 import { save } from "./save.js";
 
 const PICTURE_TYPES = /^image\/(png|jpeg|gif|webp)$/i;
+const LONG_PIECES = 8;
+const HUGE_PIECES = 100;
 
 /** Setting a text node anew would drop a selection in it, so text that has grown is appended. @param {{text: string}} props */
 function Piece({ text }) {
@@ -74,12 +76,18 @@ function FileCard({ part }) {
   );
 }
 
+/** How much it costs to lay a text out whole. @param {string[]} pieces */
+function lengthOf(pieces) {
+  if (pieces.length > HUGE_PIECES) return "huge";
+  return pieces.length > LONG_PIECES ? "long" : "";
+}
+
 /** @param {Part} part */
 function payloadOf(part) {
   if ("data" in part) return <Json value={part.data} />;
   if (!part.pieces) return <FileCard part={part} />;
   return (
-    <p class={part.pieces.length > 1 ? "text long" : "text"}>
+    <p class={`text ${lengthOf(part.pieces)}`}>
       {part.pieces.map((text) => (
         <Piece text={text} />
       ))}
