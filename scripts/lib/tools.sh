@@ -153,7 +153,8 @@ need_actionlint() {
 }
 
 need_chromium() {
-  has chromium || need_debian "Chromium, on PATH as 'chromium'" chromium
+  has chromium-headless-shell || has chromium ||
+    need_debian "Chromium, on PATH as 'chromium-headless-shell' or 'chromium'" chromium-headless-shell
 }
 
 # need_debian WHAT PACKAGES...: installs them where this is root on Debian, and else says what to install.

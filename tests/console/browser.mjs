@@ -9,7 +9,9 @@ export const DESKTOP = { width: 1100, height: 700 };
 export const PHONE = { width: 360, height: 700 };
 
 export function launch() {
-  const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
+  // The shell is the same engine without a browser's windows, which cost more than the tests in them.
+  const lookUp = "command -v chromium-headless-shell || command -v chromium";
+  const executablePath = execFileSync("sh", ["-c", lookUp], { encoding: "utf8" }).trim();
   return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
 }
 
@@ -76,6 +78,11 @@ class ConsolePage {
   /** Goes to another address, as a link would. */
   go(fields) {
     return this.page.evaluate((hash) => void (location.hash = hash), String(new URLSearchParams(fields)));
+  }
+
+  /** Has the console ask the server now, as it does when the network comes back. */
+  wake() {
+    return this.page.evaluate(() => void dispatchEvent(new Event("online")));
   }
 
   async signIn(credential) {

@@ -7,6 +7,7 @@ import { gzipSync } from "node:zlib";
 import { extended } from "../../src/console/model/pieces.js";
 import { Client, listen, until } from "../harness/index.mjs";
 import { becomes } from "./browser.mjs";
+import { STREAMS } from "./network.mjs";
 import { chunk, startSetting } from "./setting.mjs";
 
 const markup = (place) =>
@@ -43,12 +44,12 @@ async function follow(t) {
   const task = await api.submit("Work", { skill: "puppet" });
   const { ui } = await open(t, api, { at: { task } });
   await ui.state("Working");
-  return { ui, api, task };
+  return { ui, task };
 }
 
 const messageOf = (parts, fields) => JSON.stringify({ messageId: "m", role: "ROLE_USER", parts, ...fields });
 
-describe("content", { concurrency: 2 }, () => {
+describe("content", { concurrency: 3 }, () => {
   test("markup stays text, wherever it is", async (t) => {
     const parts = [
       { text: markup("text"), metadata: { [markup("key")]: markup("part") } },
@@ -151,7 +152,7 @@ describe("content", { concurrency: 2 }, () => {
     await ui.reads(texts);
   });
 
-  test("a selection and an open detail outlast a stream's events, and its end", async (t) => {
+  test("a selection and an open detail outlast a stream, whose long paragraph ends up unbroken", async (t) => {
     const { ui, task } = await follow(t);
     await report(task, 1, chunk("Select these words. "));
     await ui.thread.getByText("Task details").click();
@@ -159,7 +160,7 @@ describe("content", { concurrency: 2 }, () => {
     const kept = () => ui.page.evaluate(() => [String(getSelection()), document.querySelector("details").open]);
     assert.deepEqual(await kept(), ["Select", true]);
 
-    const more = "And more. ".repeat(900);
+    const more = "And more. ".repeat(4000);
     await report(task, 1, { text: "Half way", ...chunk(more) });
     await ui.shows("Half way");
     assert.deepEqual(await kept(), ["Select", true]);
@@ -169,6 +170,40 @@ describe("content", { concurrency: 2 }, () => {
 
     await ui.thread.locator(".artifact .text").selectText();
     assert.equal((await kept())[0], `Select these words. ${more}`);
+
+    await ui.thread.locator(".progress").waitFor({ state: "detached" });
+    const [inPieces, whole] = await ui.thread.locator(".artifact .text").evaluate((text) => {
+      const height = text.clientHeight;
+      text.replaceChildren(text.textContent);
+      return [height, text.clientHeight];
+    });
+    assert.equal(inPieces, whole);
+  });
+
+  test("a stream that starts after the server has pruned its log still ends up with all of the task", async (t) => {
+    const api = await newCaller();
+    const task = await api.submit("Work", { skill: "puppet" });
+    await report(task, 1, chunk("0"));
+    const { ui, network } = await open(t, api);
+    const mend = network.spoil(STREAMS, "hold");
+    await ui.go({ task });
+    await until(() => network.count(STREAMS));
+    const draft = (text) => ({ artifactId: "draft", parts: [{ text }] });
+    for (let step = 1; step <= 9; step += 1) {
+      const artifacts = [draft("x".repeat(50_000)), ...chunk(String(step)).artifacts];
+      await report(task, 1, { text: `Step ${step}`, artifacts });
+    }
+    await report(task, 1, { artifacts: [draft("Final")] });
+    mend();
+    await ui.reads(["Work", "0123456789", "Final"]);
+    await ui.shows("Step 9");
+    assert.equal(network.count(/view=transcript/), 1);
+
+    await report(task, 1, { state: "completed" });
+    const headers = { authorization: `Bearer ${api.token}`, "a2a-version": "1.0", "last-event-id": "1" };
+    const replay = await fetch(`${server.url}/a2a/agents/puppet/tasks/${task}:subscribe`, { headers });
+    const events = await replay.text();
+    assert.ok(events.includes("Final") && events.length < 300_000, `${events.length} bytes were kept.`);
   });
 
   test("the end of a growing answer stays in view, unless the reader has scrolled away", async (t) => {

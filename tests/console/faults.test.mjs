@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { LONG_SLEEP, until } from "../harness/index.mjs";
+import { LONG_SLEEP, until, userMessage } from "../harness/index.mjs";
 import { becomes } from "./browser.mjs";
 import { READS, SENDS, STREAMS } from "./network.mjs";
 import { answer, chunk, rested, sentTo, startSetting } from "./setting.mjs";
@@ -10,7 +10,7 @@ import { answer, chunk, rested, sentTo, startSetting } from "./setting.mjs";
 // With no dedupe, only the console's own key can make a second send a retry.
 const { server, newCaller, open, report } = await startSetting({ agents: { echo: { kind: "echo", dedupe: false } } });
 
-describe("on a bad day", { concurrency: 4 }, () => {
+describe("on a bad day", { concurrency: 6 }, () => {
   test("a stream that goes silent is noticed, said above the conversation, and recovered from", async (t) => {
     const api = await newCaller();
     const task = await api.submit("Tell a story", { skill: "puppet" });
@@ -214,7 +214,9 @@ describe("on a bad day", { concurrency: 4 }, () => {
     await ui.enter();
     await ui.holds("Friday");
 
+    await ui.link("New task").click();
     await api.delete(`/a2a/tasks/${task}`);
+    await ui.page.getByRole("region", { name: "Drafts" }).getByRole("link", { name: "Friday" }).click();
     await ui.button("Move my draft to a new task").click();
     await ui.pane.getByRole("heading", { name: "New task" }).waitFor();
     await ui.holds("Friday");
@@ -232,8 +234,93 @@ describe("on a bad day", { concurrency: 4 }, () => {
     await answer(api, task, "Monday");
     await report(task, 2, { state: "input-required", text: "Which floor?" });
     await ui.problem("Someone else answered first");
+    await ui.holds("Friday");
+
+    // The same for one that was taken back to be edited.
+    await ui.button("Answer new question").click();
+    await ui.button("Edit").click();
+    await ui.button("Send again").waitFor();
+    await answer(api, task, "Second");
+    await report(task, 3, { state: "input-required", text: "Breakfast?" });
+    await ui.problem("Someone else answered first");
     await ui.button("Answer new question").waitFor();
     await ui.holds("Friday");
+  });
+
+  test("an answer that is overtaken on its way is refused, and does not reach the next question", async (t) => {
+    const api = await newCaller();
+    const task = await api.submit("Book a room", { skill: "puppet" });
+    await report(task, 1, { state: "input-required", text: "Which night?" });
+    const { ui, network } = await open(t, api, { at: { task } });
+    await ui.button("Send answer").waitFor();
+    const [mendSends, mendReads] = [network.spoil(SENDS, "hold"), network.spoil(READS, "hold")];
+    await ui.send("Friday", "Send answer");
+    await answer(api, task, "Monday");
+    await report(task, 2, { state: "input-required", text: "Which floor?" });
+    mendSends();
+    await ui.problem(/Not sent.*another question/);
+    mendReads();
+    await ui.holds("Friday");
+    const message = userMessage("Third", { taskId: task });
+    const headers = { "a2a-version": "1.0", "x-seen-event-id": "latest" };
+    const misnamed = await api.post("/a2a/agents/puppet/message:send", { message }, { headers });
+    assert.match(`${misnamed.status} ${misnamed.text}`, /^400 .*X-Seen-Event-ID/);
+    assert.deepEqual(await sentTo(api, task), ["Book a room", "Monday"]);
+    await ui.send("Second", "Answer new question");
+    await becomes(() => sentTo(api, task), ["Book a room", "Monday", "Second"]);
+  });
+
+  test("whoever signs in over an expired token gets nothing of the last caller's", async (t) => {
+    const [first, second] = [await newCaller(), await newCaller({ sub: "second" })];
+    const { ui, page, network } = await open(t, first);
+    await ui.message.fill("Private");
+    // A file that the tab has no room for makes the browser offer to stay on the page.
+    await page.evaluate(() => (sessionStorage.filler = "x".repeat(5_100_000)));
+    const file = { name: "private.pdf", mimeType: "application/pdf", buffer: Buffer.alloc(300_000) };
+    await page.locator("[type=file]").setInputFiles(file);
+    await ui.button("Remove private.pdf").waitFor();
+    const mend = network.swapToken(await server.token({ exp: 1 }));
+    await ui.problem(/expired/);
+    mend();
+    await ui.signIn(second.token);
+    await page.getByText(/^second/).waitFor();
+    await ui.holds("");
+    assert.doesNotMatch(await page.content(), /private/i);
+  });
+
+  test("a slow reply for the last caller's token does not take the page from the next", async (t) => {
+    const [first, second] = [await newCaller({ sub: "first" }), await newCaller({ sub: "second" })];
+    const { ui, page, network } = await open(t, first);
+    await ui.message.waitFor();
+    const mend = network.spoil(/agents$/, "gateway");
+    await page.reload();
+    await ui.problem("Trying again");
+    const late = await new Promise((hold) => page.route("**/a2a/agents", hold, { times: 1 }));
+    mend();
+    await ui.signIn(second.token);
+    await ui.message.waitFor();
+    await Promise.all([page.waitForEvent("requestfinished", (request) => request === late.request()), late.continue()]);
+    await ui.send("Hello");
+    await ui.state("Completed");
+    assert.match(await page.locator(".who span").textContent(), /^second/);
+  });
+
+  test("a busy server is not polled again before its Retry-After", async (t) => {
+    const api = await newCaller();
+    await rested(api, "Waiting");
+    const { ui, page, network } = await open(t, api);
+    await page.clock.install();
+    const mend = network.spoil(READS, "busy");
+    await page.reload();
+    await ui.problem("HTTP 503");
+    const asked = network.count(READS);
+    await page.clock.fastForward(10_000);
+    // Any poll that this set off is ahead of this request.
+    await page.evaluate(() => fetch("/health"));
+    assert.equal(network.count(READS), asked);
+    mend();
+    await page.clock.fastForward(20_000);
+    await ui.lists(["Waiting"]);
   });
 
   test("the list stays live after Show older, through changes, deletes and new tasks", async (t) => {
@@ -267,6 +354,19 @@ describe("on a bad day", { concurrency: 4 }, () => {
     await ui.button("Cancel task").click();
     await ui.state("Cancelled");
     await becomes(() => ui.page.getByRole("alert").count(), 0);
+  });
+
+  test("the second half of a double click does not press the button that the first has brought", async (t) => {
+    const api = await newCaller();
+    const { ui, page, network } = await open(t, api, { at: { task: await api.submit(LONG_SLEEP) } });
+    await ui.button("Cancel task").click();
+    await ui.button("Retry").hover();
+    await page.mouse.down({ clickCount: 2 });
+    await page.mouse.up({ clickCount: 2 });
+    await ui.button("Delete").click();
+    await ui.button("Delete task").click();
+    await ui.lists([]);
+    assert.equal(network.count(/retry/), 0);
   });
 });
 

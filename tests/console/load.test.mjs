@@ -39,10 +39,8 @@ test("with 1,000 tasks listed and 20,000 chunks open, a key touches only the com
   await repeat(TASKS - 2, (index) => api.submit(`Task ${index}`));
   const other = await rested(api, "Other");
   const task = await api.submit("Count", { skill: "puppet" });
-  await until(
-    async () =>
-      (await api.get("/a2a/agents/echo/tasks?status=TASK_STATE_COMPLETED&pageSize=1")).json.totalSize === TASKS - 1,
-  );
+  const completed = "/a2a/agents/echo/tasks?status=TASK_STATE_COMPLETED&pageSize=1";
+  await becomes(async () => (await api.get(completed)).json.totalSize, TASKS - 1);
   const { ui, page, network } = await open(t, api, { at: { task } });
   for (let rows = 50; rows < TASKS; rows += 50) {
     await page.waitForFunction((rows) => document.querySelectorAll(".rows li").length === rows, rows);
@@ -77,7 +75,7 @@ test("with 1,000 tasks listed and 20,000 chunks open, a key touches only the com
   const before = pagesRead();
   const firstPages = () => network.count(/limit=50&view/);
   const refreshes = firstPages();
-  const idle = await changesDuring(page, () => until(() => firstPages() >= refreshes + 2));
+  const idle = await changesDuring(page, () => until(() => firstPages() >= refreshes + 2 || ui.wake()));
   assert.deepEqual(idle, { composer: 0, elsewhere: 0 });
   assert.ok(pagesRead() - before <= 9, `Two refreshes read ${pagesRead() - before} pages.`);
 

@@ -11,14 +11,17 @@ import { createServer, request as forward } from "node:http";
  * - `drop`: the connection breaks before the Worker has it.
  * - `hold`: it reaches the Worker only once the fault is mended.
  * - `gateway`: a proxy's own 502 page comes back.
+ * - `busy`: a 503 comes back, with `Retry-After: 30`.
  */
 export async function startNetwork(t, server) {
   const faults = new Set();
   const replies = new Set();
   const requests = [];
+  let swapped = {};
 
   function pass(incoming, response, isLost) {
-    const { method, headers, url } = incoming;
+    const { method, url } = incoming;
+    const headers = { ...incoming.headers, ...swapped };
     const outgoing = forward(server.url + url, { method, headers, agent: false }, (reply) => {
       if (isLost) return response.destroy();
       replies.add(reply);
@@ -37,6 +40,7 @@ export async function startNetwork(t, server) {
     const fault = [...faults].find(({ pattern }) => pattern.test(line));
     if (fault?.kind === "drop") return response.destroy();
     if (fault?.kind === "gateway") return response.writeHead(502).end("<h1>Bad gateway</h1>");
+    if (fault?.kind === "busy") return response.writeHead(503, { "retry-after": "30" }).end();
     if (fault?.kind === "hold") await fault.mended;
     if (!response.destroyed) pass(incoming, response, fault?.kind === "lose");
   });
@@ -51,6 +55,11 @@ export async function startNetwork(t, server) {
     silence: () => replies.forEach((reply) => reply.unpipe()),
     /** The replies that are open break off. */
     cut: () => replies.forEach((reply) => reply.destroy(new Error("cut"))),
+    /** The Worker gets this token in place of the page's, until the function that this gives is called. */
+    swapToken(token) {
+      swapped = { authorization: `Bearer ${token}` };
+      return () => (swapped = {});
+    },
     spoil(pattern, kind) {
       const { promise: mended, resolve } = Promise.withResolvers();
       const fault = { pattern, kind, mended };

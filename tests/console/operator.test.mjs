@@ -40,7 +40,7 @@ describe("an operator", { concurrency: 6 }, () => {
     const { ui, page } = await open(t, operator);
     await ui.tabTo(ui.link("Failures"), "Shift+Tab");
     await ui.enter();
-    await until(async () => (await cells(ui)).filter(([, org]) => ["acme", "globex"].includes(org)).length === 2);
+    await becomes(async () => (await cells(ui)).filter(([, org]) => ["acme", "globex"].includes(org)).length, 2);
     await ui.tabTo(page.getByLabel("Filter by customer"));
     await ui.enter("acme");
     await becomes(async () => (await cells(ui)).map(([, org, agent]) => [org, agent]), [["acme", "echo"]]);
@@ -117,7 +117,7 @@ describe("an operator", { concurrency: 6 }, () => {
     await ui.enter();
     await ui.pane.getByText("This customer has no keys").waitFor();
     await ui.hasFocus(page.getByRole("heading", { name: "Keys", exact: true }));
-    await until(async () => (await holder.get("/a2a/tasks")).status === 401);
+    await becomes(async () => (await holder.get("/a2a/tasks")).status, 401);
   });
 
   test("erases a customer only once their name is typed, by keyboard", async (t) => {
@@ -132,7 +132,7 @@ describe("an operator", { concurrency: 6 }, () => {
     assert.equal(network.count(/^DELETE/), 0);
     await ui.enter("i");
     await page.getByText("hooli is being erased").waitFor();
-    await until(async () => (await leaving.get(`/a2a/tasks/${gone}`)).status === 404);
+    await becomes(async () => (await leaving.get(`/a2a/tasks/${gone}`)).status, 404);
     assert.equal((await staying.get(`/a2a/tasks/${kept}`)).status, 200);
   });
 
@@ -155,10 +155,10 @@ describe("an operator", { concurrency: 6 }, () => {
 });
 
 test("whatever a spreadsheet would run or reread is marked as text", () => {
-  for (const text of ["=1+1", "+1", "-1", "@SUM(A1)", " =1", "＝1", "007", "1e5", "1-2", "TRUE"]) {
+  for (const text of ["=1+1", "+1", "-1", "@SUM(A1)", " =1", "＝1", "007", "1e5", "1-2", "Mar-1", "SEPT2", "TRUE"]) {
     assert.equal(inert(text), `'${text}`);
   }
-  for (const text of ["", "acme", "Émile & co", "a=b", "3M"]) assert.equal(inert(text), text);
+  for (const text of ["", "acme", "Émile & co", "a=b", "3M", "May", "Mars 2"]) assert.equal(inert(text), text);
   assert.deepEqual(["a;=1", "a\n@1", "\t=1"].map(inert), ["a;'=1", "a\n'@1", "'\t'=1"]);
 });
 

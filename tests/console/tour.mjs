@@ -3,6 +3,7 @@
 
 import { after } from "node:test";
 import { listen, until } from "../harness/index.mjs";
+import { becomes } from "./browser.mjs";
 import { READS, SENDS } from "./network.mjs";
 import { answer, rested, startSetting } from "./setting.mjs";
 
@@ -62,16 +63,24 @@ export async function tour(t, stop) {
   await ui.problem(/key/);
   await walk.stop("door-error");
   await bareScreens(walk);
+  // The operator's figures lag, so this comes well before they are looked at.
+  await addCustomer(walk);
   await callerScreens(walk);
   await operatorScreens(walk);
 
-  await page.evaluate(
-    (token) => (sessionStorage.token = token),
-    await server.token({ ...claims, exp: Date.now() / 1000 + 2 }),
-  );
-  await ui.go({ view: "new" });
+  const gone = await rested(api, "Thank the Lille depot");
+  await ui.go({ task: gone });
+  await ui.message.fill("Ask them for the March figures too");
+  await api.delete(`/a2a/tasks/${gone}`);
   await page.reload();
+  await page.getByRole("region", { name: "Drafts" }).waitFor();
+  await ui.button("Move my draft to a new task").waitFor();
+  await walk.stop("draft-stray");
+
+  await ui.go({ view: "new" });
   await ui.message.fill("This is kept");
+  network.swapToken(await server.token({ ...claims, exp: 1 }));
+  await ui.wake();
   await ui.problem("What you have written is kept");
   await walk.stop("expired");
 }
@@ -123,6 +132,7 @@ async function callerScreens({ api, ui, page, network, stop }) {
   const summary = await rested(api, "Summarise last quarter's late shipments");
   await answer(api, summary, "Europe, please");
   await until(async () => (await api.get("/a2a/tasks?status=completed")).json.tasks.length === 4);
+  await ui.wake();
 
   for (const [name, task, text] of [
     ["task-completed", summary, "Q3 summary"],
@@ -152,6 +162,7 @@ async function callerScreens({ api, ui, page, network, stop }) {
   await ui.send("Friendly, but name the date", "Send answer");
   await ui.problem("may not have arrived");
   network.cut();
+  await ui.wake();
   await ui.problem("Reconnecting");
   await ui.problem("This list may be out of date");
   await stop("task-error");
@@ -163,15 +174,18 @@ async function callerScreens({ api, ui, page, network, stop }) {
   mends.forEach((mend) => mend());
 }
 
-async function operatorScreens({ server, api, ui, page, stop }) {
+async function addCustomer({ server, api }) {
   const globex = await server.client({ org: "globex" });
   const texts = ["/fail", "One", "Two"];
   await Promise.all(texts.flatMap((text) => ["echo", "writer"].map((skill) => rested(globex, text, { skill }))));
   await api.post("/admin/keys", { org: "globex", name: "Billing service", scopes: ["agents:read", "agents:run"] });
-  await until(async () => {
+}
+
+async function operatorScreens({ api, ui, page, stop }) {
+  await becomes(async () => {
     const { usage } = (await api.get("/admin/usage")).json;
-    return usage.reduce((sum, row) => sum + row.completed + row.failed, 0) === 11;
-  });
+    return usage.reduce((sum, row) => sum + row.completed + row.failed, 0);
+  }, 11);
 
   for (const view of OPERATOR_SCREENS) {
     await ui.go({ view });
