@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { after, describe, test } from "node:test";
 import { inert } from "../../src/console/model/csv.js";
-import { barsOf } from "../../src/console/model/usage.js";
+import { barsOf, usageCsv } from "../../src/console/model/usage.js";
 import { Client, listen, until } from "../harness/index.mjs";
 import { becomes } from "./browser.mjs";
 import { rested, startSetting } from "./setting.mjs";
@@ -78,8 +78,8 @@ describe("an operator", { concurrency: 6 }, () => {
     await ui.tabTo(ui.button("Export CSV"));
     const [download] = await Promise.all([page.waitForEvent("download"), ui.enter()]);
     assert.deepEqual(readFileSync(await download.path(), "utf8").split("\r\n"), [
-      '\ufeff"day","owner","org","agent","completed","failed","cancelled","input_tokens","output_tokens"',
-      `"${day}","${owner}","'=HYPERLINK(""x""),<b>é","echo",2,1,0,0,0`,
+      '\ufeff"day","owner","org","sub","agent","completed","failed","cancelled","input_tokens","output_tokens"',
+      `"${day}","${owner}","'=HYPERLINK(""x""),<b>é","","echo",2,1,0,0,0`,
       "",
     ]);
     await page.getByLabel("To", { exact: true }).fill("2020-01-31");
@@ -160,6 +160,12 @@ test("whatever a spreadsheet would run or reread is marked as text", () => {
   }
   for (const text of ["", "acme", "Émile & co", "a=b", "3M", "May", "Mars 2"]) assert.equal(inert(text), text);
   assert.deepEqual(["a;=1", "a\n@1", "\t=1"].map(inert), ["a;'=1", "a\n'@1", "'\t'=1"]);
+});
+
+test("the CSV names a customer who has no org by their subject, as text", () => {
+  const counts = { completed: 1, failed: 0, cancelled: 0, input_tokens: 0, output_tokens: 0 };
+  const lines = usageCsv([{ day: "2030-01-01", owner: "o", sub: "=ada", agent: "echo", ...counts }]).split("\r\n");
+  assert.equal(lines[1], `"2030-01-01","o","","'=ada","echo",1,0,0,0,0`);
 });
 
 test("the chart's bars cover every day once, however long the span", () => {

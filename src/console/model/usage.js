@@ -47,8 +47,9 @@ export function usageCsv(rows) {
     row.day,
     row.owner,
     inert(row.org ?? ""),
+    inert(row.sub ?? ""),
     inert(row.agent),
     ...COUNTS.map((name) => row[name]),
   ]);
-  return csv([["day", "owner", "org", "agent", ...COUNTS], ...lines]);
+  return csv([["day", "owner", "org", "sub", "agent", ...COUNTS], ...lines]);
 }
