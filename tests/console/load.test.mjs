@@ -92,8 +92,14 @@ test("with 1,000 tasks listed and 20,000 chunks open, a key touches only the com
     const { nodes, jsEventListeners } = await devTools.send("Memory.getDOMCounters");
     return { bytes: usedSize, nodes, listeners: jsEventListeners };
   }
-  const [early, late] = [await footprintAfter(4), await footprintAfter(10)];
-  t.diagnostic(JSON.stringify({ streamed, typed, early, late }));
+  // A leak is in every sample, and a refresh that is under way only in some.
+  async function leastFootprintAfter(rounds) {
+    const samples = [await footprintAfter(rounds - 2), await footprintAfter(1), await footprintAfter(1)];
+    t.diagnostic(JSON.stringify(samples));
+    const least = (name) => Math.min(...samples.map((sample) => sample[name]));
+    return { bytes: least("bytes"), nodes: least("nodes"), listeners: least("listeners") };
+  }
+  const [early, late] = [await leastFootprintAfter(5), await leastFootprintAfter(10)];
   // To keep the long text of each visit would take over a megabyte.
   assert.ok(late.bytes - early.bytes < 600_000, `The heap grew from ${early.bytes} to ${late.bytes} bytes.`);
   assert.ok(late.nodes - early.nodes < 150 && late.listeners - early.listeners < 30, JSON.stringify({ early, late }));
