@@ -62,7 +62,7 @@ impl<H: Host> Driver<H> {
             return Ok(());
         };
         let born = self.host.now();
-        self.arm_watchdog()?;
+        let mut watchdog_due = self.arm_watchdog_if(self.watchdog_due())?;
         self.require_settings(&head)?;
         if head.phase == Phase::Running {
             // Runs live only inside a handler, and this one has started none.
@@ -74,7 +74,12 @@ impl<H: Host> Driver<H> {
                 drop(jobs);
                 return self.on_time_up(&head).await;
             }
-            if self.step(&mut jobs, &head, born).await?.is_break() {
+            watchdog_due = self.arm_watchdog_if(watchdog_due)?;
+            if self
+                .step(&mut jobs, &head, born, watchdog_due)
+                .await?
+                .is_break()
+            {
                 break;
             }
         }
@@ -87,6 +92,7 @@ impl<H: Host> Driver<H> {
         jobs: &mut Jobs<'a>,
         head: &Rc<Head>,
         born: Instant,
+        watchdog_due: Instant,
     ) -> Result<ControlFlow<()>> {
         let now = self.host.now();
         if head.run_is_due(now) {
@@ -110,7 +116,7 @@ impl<H: Host> Driver<H> {
         }
         let next_deadline = head.next_deadline_besides(|effect| !jobs.may_start(effect));
         let wake = next_deadline.unwrap_or(Instant::NEVER).min(born + LIFETIME);
-        let span = wake - now;
+        let span = wake.min(watchdog_due) - now;
         if self.progress(jobs, span.min(HEARTBEAT)).await? == Progress::TimeIsUp {
             // A replaced object must drop its call to the agent, which its successor will make again.
             self.host.touch()?;
@@ -188,7 +194,7 @@ impl<H: Host> Driver<H> {
             self.armed.set(None);
             return self.host.wipe();
         }
-        self.arm(head.next_deadline())
+        self.arm_on_leaving(head.next_deadline())
     }
 
     pub(super) fn log_error(&self, error: &Error) {

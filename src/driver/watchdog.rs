@@ -8,6 +8,9 @@
 //!   behind the running handler, since handlers never overlap. A handler that leaves in good order
 //!   replaces it with the task's next deadline. If it never does, the watchdog rings as a new alarm,
 //!   with retries of its own, and finds in the head that a run was interrupted.
+//!   One handler may put the watchdog off for a moment: that of an instance which set the alarm itself
+//!   and has not been rung since. This is then no retry, so all six are left, and the first of them
+//!   sets a watchdog. A quick task thus neither sets one nor clears one, which saves two rows.
 //! - **The platform drops it,** as it may one that is set for now or earlier. So none is, and every
 //!   request sets one again that is overdue.
 
@@ -17,6 +20,7 @@ use crate::model::{Instant, Span};
 use crate::task::Head;
 
 const WATCHDOG: Span = Span::seconds(5);
+const LONGEST_WITH_NO_WATCHDOG: Span = Span::seconds(1);
 /// An alarm that is this late is taken to be lost.
 const OVERDUE: Span = Span::seconds(2);
 
@@ -30,8 +34,29 @@ impl<H: Host> Driver<H> {
         Some(self.in_the_future(deadline))
     }
 
-    pub(super) fn arm_watchdog(&self) -> Result<()> {
-        self.arm(Some(self.host.now() + WATCHDOG))
+    /// When a handler that begins now must set its watchdog.
+    pub(super) fn watchdog_due(&self) -> Instant {
+        match self.armed.take() {
+            Some(_) => self.host.now() + LONGEST_WITH_NO_WATCHDOG,
+            None => Instant::EPOCH,
+        }
+    }
+
+    /// Returns when to call this again.
+    pub(super) fn arm_watchdog_if(&self, due: Instant) -> Result<Instant> {
+        if self.host.now() < due {
+            return Ok(due);
+        }
+        self.arm(Some(self.host.now() + WATCHDOG))?;
+        Ok(Instant::NEVER)
+    }
+
+    /// The platform clears an alarm that has rung, unless its handler has set another.
+    pub(super) fn arm_on_leaving(&self, due: Option<Instant>) -> Result<()> {
+        if due.is_none() && self.armed.get().is_none() {
+            return Ok(());
+        }
+        self.arm(due)
     }
 
     pub(super) fn arm(&self, due: Option<Instant>) -> Result<()> {

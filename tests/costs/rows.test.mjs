@@ -5,7 +5,7 @@ import { describe, test } from "node:test";
 import { repeat, serveCounted } from "../harness/index.mjs";
 import { echo, growth, listPage, settled } from "./workloads.mjs";
 
-const MAX_ROWS_FOR_A_SEND = 13;
+const MAX_ROWS_FOR_A_SEND = 11;
 /** A task that outlasts the index's delay, as one does on a busy machine, is indexed a second time. */
 const INDEX_DELAY = 250;
 const ROWS_FOR_INDEXING_AGAIN = 5;
