@@ -107,7 +107,7 @@ impl Run<'_> {
             .map_err(unreadable)?;
         let small_room = self.shelf.room.sibling();
         small_room
-            .wait(earlier.tasks.len() * SMALL_TASK_BYTES as usize, self.env)
+            .wait_for_more(earlier.tasks.len() * SMALL_TASK_BYTES as usize, self.env)
             .await;
         let small = earlier
             .tasks
@@ -120,7 +120,7 @@ impl Run<'_> {
                     task: None,
                     summary,
                 }) => {
-                    large_room.wait(summary.weight, self.env).await;
+                    large_room.wait_for_more(summary.weight, self.env).await;
                     self.read_completed(listed, Log::Always)
                         .await
                         .map_err(unreadable)?

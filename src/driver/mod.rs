@@ -89,7 +89,7 @@ impl<H: Host> Driver<H> {
         // No deadline passes while a setting is bad.
         self.host.rules(&head.agent)?;
         if head.timer_is_due(self.host.now()) {
-            self.apply(Command::Tick).await?;
+            Box::pin(self.apply(Command::Tick)).await?;
             return self.stored();
         }
         Ok(Some(head))

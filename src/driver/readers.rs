@@ -100,6 +100,10 @@ impl<H: Host> Driver<H> {
 }
 
 impl<H: Host> LogReader<H> {
+    pub fn is_watcher(&self) -> bool {
+        self.end.is_none()
+    }
+
     /// Up to `limit()` more bytes of the log, or a heartbeat after some quiet. `None` once all that
     /// will be sent is out.
     pub async fn next(&mut self, limit: impl Fn() -> usize) -> Result<Option<Vec<u8>>> {
@@ -158,7 +162,7 @@ impl<H: Host> LogReader<H> {
 
 impl<H: Host> Drop for LogReader<H> {
     fn drop(&mut self) {
-        if self.end.is_none() {
+        if self.is_watcher() {
             self.driver.watchers.update(|count| count - 1);
         }
     }

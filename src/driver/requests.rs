@@ -11,6 +11,7 @@ use std::rc::Rc;
 
 impl<H: Host> Driver<H> {
     pub(super) async fn call(&self, call: TaskCall) -> Result<TaskReply> {
+        // All but the reads are boxed, so that their futures are not as large as the largest of them.
         let summary = match call {
             TaskCall::Create {
                 id,
@@ -18,9 +19,7 @@ impl<H: Host> Driver<H> {
                 task,
                 then,
             } => {
-                return self
-                    .create(id, place, Rc::unwrap_or_clone(task), then)
-                    .await;
+                return Box::pin(self.create(id, place, Rc::unwrap_or_clone(task), then)).await;
             }
             TaskCall::Read(read) if read.expired_too => Summary::of(&*self.unerased().await?),
             TaskCall::Read(read) => self.read(read, Verdict::Applied).await?,
@@ -28,15 +27,17 @@ impl<H: Host> Driver<H> {
                 nonce,
                 action,
                 then,
-            } => self.act(nonce, action, then).await?,
+            } => Box::pin(self.act(nonce, action, then)).await?,
             TaskCall::Watch { nonce, .. } => Summary::of(&*self.named(nonce).await?),
             TaskCall::Callback {
                 token,
                 key,
                 key_is_drawn,
                 report,
-            } => self.callback(token, key, key_is_drawn, report).await?,
-            TaskCall::Seat { ticket, standing } => self.on_notice(ticket, standing).await?,
+            } => Box::pin(self.callback(token, key, key_is_drawn, report)).await?,
+            TaskCall::Seat { ticket, standing } => {
+                Box::pin(self.on_notice(ticket, standing)).await?
+            }
         };
         Ok(TaskReply::Task(summary))
     }

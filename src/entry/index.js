@@ -2,7 +2,15 @@
 
 import * as wasm from "a2a-edge/wasm";
 import { hooks } from "./hooks.js";
-import { Trap, guard, trapCount } from "./traps.js";
+import { within } from "./time-limit.js";
+import { Trap, guard, trapCount, waitingCount } from "./traps.js";
+
+/** As in `exchange/body.rs`: what anyone may have read, and how long it may take. */
+const SHORT_BODY_BYTES = 8 * 1024;
+const SHORT_BODY_MS = 20_000;
+
+/** Small requests claim no room. Each that waits takes some 10 KB, so there is a limit to them all. */
+const MAX_WAITING = 6000;
 
 let instanceMadeAfter = trapCount();
 wasm.reportTraps();
@@ -16,8 +24,12 @@ function revive() {
 }
 
 /** @param {unknown} error */
-function unavailable(error) {
+function failed(error) {
   console.log(JSON.stringify({ event: "server_error", cause: String(error) }));
+  return unavailable();
+}
+
+function unavailable() {
   const body = {
     error: "UNAVAILABLE",
     code: "UNAVAILABLE",
@@ -27,25 +39,53 @@ function unavailable(error) {
   return Response.json(body, { status: 503, headers });
 }
 
+/** @typedef {{ waitUntil(work: Promise<unknown>): void }} Context */
+
+/**
+ * @param {Request} request
+ * @param {object} env
+ * @param {Context} context
+ * @param {Uint8Array | null} [body] The body if it has been read here, or `null` if it did not come in time.
+ */
+function serve(request, env, context, body) {
+  revive();
+  let reply;
+  try {
+    reply = wasm.serve(request, hooks.withAgents(env), context, body);
+  } catch (error) {
+    return failed(error);
+  }
+  if (!(reply instanceof Promise)) return reply;
+  const answered = guard(reply).catch(failed);
+  // A handler that is cut off when its caller hangs up is never freed.
+  context.waitUntil(answered);
+  return answered;
+}
+
+/** @param {Request} request */
+function hasShortBody(request) {
+  if (request.method !== "POST") return false;
+  const length = Number(request.headers.get("content-length"));
+  return length > 0 && length <= SHORT_BODY_BYTES;
+}
+
 export default {
   /**
+   * With a short body in hand, the wasm answers a `POST` poll from memory without waiting for
+   * anything. A wait costs more in there than all the rest of the poll.
+   *
    * @param {Request} request
    * @param {object} env
-   * @param {{ waitUntil(work: Promise<unknown>): void }} context
+   * @param {Context} context
    */
   fetch(request, env, context) {
-    revive();
-    let reply;
-    try {
-      reply = wasm.serve(request, hooks.withAgents(env), context);
-    } catch (error) {
-      return unavailable(error);
-    }
-    if (!(reply instanceof Promise)) return reply;
-    const answered = guard(reply).catch(unavailable);
-    // A handler that is cut off when its caller hangs up is never freed.
-    context.waitUntil(answered);
-    return answered;
+    if (waitingCount() >= MAX_WAITING) return unavailable();
+    if (!hasShortBody(request)) return serve(request, env, context);
+    return within(request.bytes(), SHORT_BODY_MS).then(
+      (body) => serve(request, env, context, body),
+      // The wasm's own read then fails too, and it says so in the caller's dialect.
+      () => serve(request, env, context),
+    );
   },
 };
 

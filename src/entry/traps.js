@@ -12,6 +12,10 @@ export function trapCount() {
   return traps;
 }
 
+export function waitingCount() {
+  return waiting.size;
+}
+
 /** The wasm calls this as its last act. */
 export function onTrap() {
   traps += 1;

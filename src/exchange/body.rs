@@ -62,6 +62,13 @@ impl Exchange {
 
     /// The bytes as they came. `None` if there are more.
     pub async fn body_up_to(&self, limit: usize) -> Result<Option<Vec<u8>>> {
+        if let Some(mut body) = self.body_in_hand.take() {
+            return next_piece(&mut body).await;
+        }
+        Box::pin(self.read_body(limit)).await
+    }
+
+    async fn read_body(&self, limit: usize) -> Result<Option<Vec<u8>>> {
         let mut body = self.request.body().timed(LONGEST_PAUSE, LONGEST_UPLOAD);
         let mut whole = Vec::new();
         let mut room = MAX_SHORT_BODY_BYTES.min(limit);
@@ -78,6 +85,7 @@ impl Exchange {
                 return Err(refusal);
             }
         }
+        body.use_room(room);
         while let Some(piece) = next_piece(&mut body).await? {
             let length = whole.len() + piece.len();
             if length > limit {
@@ -95,6 +103,7 @@ impl Exchange {
                     return Err(refusal);
                 }
             }
+            body.use_room(room);
             if whole.is_empty() && body.has_ended() {
                 return Ok(Some(piece));
             }

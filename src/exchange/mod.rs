@@ -18,7 +18,7 @@ use crate::http;
 use crate::model::{
     Cursor, Digest, Instant, MAX_WISH_BYTES, RetryKey, Span, Submit, TaskId, TaskRef, Trace, Wishes,
 };
-use crate::platform::{self, Context, Env, Request, Url};
+use crate::platform::{self, Body, Context, Env, Request, Url};
 use crate::service::{self, Poll, SendRequest};
 use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
@@ -29,6 +29,8 @@ pub struct Exchange {
     pub request: Request,
     pub env: Env,
     pub context: Context,
+    /// A short body, which the entry has read.
+    body_in_hand: Cell<Option<Body>>,
     subject: Cell<Subject>,
     /// Whose tasks it is about, for the log.
     principal: OnceCell<Rc<Principal>>,
@@ -47,10 +49,11 @@ enum Subject {
 }
 
 impl Exchange {
-    pub fn new(request: Request, env: Env, context: Context) -> Rc<Self> {
+    pub fn new(request: Request, body: Option<Body>, env: Env, context: Context) -> Rc<Self> {
         Rc::new(Self {
             url: request.url(),
             request,
+            body_in_hand: Cell::new(body),
             env,
             context,
             subject: Cell::new(Subject::Unknown),

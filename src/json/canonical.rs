@@ -5,9 +5,14 @@ const END: u8 = 0xff;
 
 /// The canonical form of valid, compact JSON. It is for hashing, and is not itself JSON.
 pub fn canonical(json: &[u8]) -> Vec<u8> {
-    let mut out = Vec::with_capacity(json.len());
+    let mut out = Vec::with_capacity(canonical_length(json));
     value(json, &mut out);
     out
+}
+
+/// At most. A value that is no string is written with one more mark than JSON has after it.
+fn canonical_length(json: &[u8]) -> usize {
+    json.len() + memchr::memchr3_iter(b',', b']', b'}', json).count() * 2 + 2
 }
 
 /// Writes the value that `json` starts with, and returns what follows it. It makes one pass, since
@@ -43,15 +48,16 @@ fn object<'a>(json: &'a [u8], out: &mut Vec<u8>) -> &'a [u8] {
 
 /// `starts` are those of the members with which `out` ends.
 fn sort_members(starts: &[u32], out: &mut Vec<u8>) {
-    let member = |place: u32| {
+    let range = |place: u32| {
         let start = starts
             .get(place as usize)
             .map_or(0, |start| *start as usize);
         let end = starts
             .get(place as usize + 1)
             .map_or(out.len(), |end| *end as usize);
-        out.get(start..end).unwrap_or(&[])
+        start..end
     };
+    let member = |place| out.get(range(place)).unwrap_or(&[]);
     let key = |place| {
         let member = member(place);
         let end = memchr::memchr(END, member).map_or(0, |end| end + 1);
@@ -63,12 +69,28 @@ fn sort_members(starts: &[u32], out: &mut Vec<u8>) {
     }
     // Where a key is repeated, its order decides the meaning.
     order.sort_unstable_by_key(|place| (key(*place), *place));
-    let mut sorted = Vec::with_capacity(order.iter().map(|place| member(*place).len()).sum());
-    for place in order {
-        sorted.extend_from_slice(member(place));
-    }
-    out.truncate(out.len() - sorted.len());
-    out.extend(sorted);
+
+    // The longest member may be megabytes, so it is moved where it lies, and only the others are copied.
+    let longest = order
+        .iter()
+        .copied()
+        .max_by_key(|place| range(*place).len())
+        .unwrap_or(0);
+    let mut sides = order.split(|place| *place == longest).map(|side| {
+        let mut bytes = Vec::with_capacity(side.iter().map(|place| range(*place).len()).sum());
+        for place in side {
+            bytes.extend_from_slice(member(*place));
+        }
+        bytes
+    });
+    let (Some(before), Some(after)) = (sides.next(), sides.next()) else {
+        return;
+    };
+    let first = range(0).start;
+    let longest = range(longest);
+    out.truncate(longest.end);
+    out.splice(first..longest.start, before);
+    out.extend(after);
 }
 
 fn sequence<'a>(
@@ -131,6 +153,14 @@ mod tests {
             one,
             canonical(br#"{"b":{},"\u0061":[{"y":"\u00e9\"","x":1}]}"#)
         );
+    }
+
+    /// Task ids derive from it.
+    #[test]
+    fn the_form_is_the_released_one() {
+        let form = canonical(br#"{"c":1,"a":[true,"x"],"b":"the longest","a":{"z":0,"y":0}}"#);
+        let expected = b"{sa\xff[rtrue\xffsx\xff]sa\xff{sy\xffr0\xffsz\xffr0\xff}sb\xffsthe longest\xffsc\xffr1\xff}";
+        assert_eq!(form, expected);
     }
 
     #[test]

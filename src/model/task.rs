@@ -6,6 +6,7 @@ use super::{
 };
 use crate::json::Json;
 use std::collections::{HashMap, HashSet};
+use std::iter::once;
 use std::rc::Rc;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -162,7 +163,7 @@ impl Task {
         let Some(message) = self.status.spoken() else {
             return Vec::new();
         };
-        let text_repeats = self.artifacts_say(&text(&message.parts));
+        let text_repeats = self.artifacts_say(&texts(&message.parts).collect::<String>());
         let produced = self.artifacts.iter().flat_map(|artifact| &artifact.parts);
         let others: HashSet<_> = produced
             .filter(|part| part.as_text().is_none())
@@ -178,35 +179,41 @@ impl Task {
     /// Whether one artifact has this text, or all of them together do. Chunks and their summary
     /// often differ in the white space around words.
     fn artifacts_say(&self, said: &str) -> bool {
-        let texts: Vec<String> = self
-            .artifacts
-            .iter()
-            .map(|artifact| text(&artifact.parts))
-            .collect();
-        if texts.iter().flat_map(|text| text.bytes()).eq(said.bytes()) {
-            return true;
-        }
-        if texts
-            .iter()
-            .flat_map(|text| text.split_whitespace())
-            .eq(said.split_whitespace())
-        {
+        let texts = || self.artifacts.iter().map(|artifact| texts(&artifact.parts));
+        if texts().flatten().flat_map(str::bytes).eq(said.bytes()) {
             return true;
         }
         // Spaced once, so that each artifact costs only its own length.
-        let said = single_spaced(said);
-        texts.iter().any(|text| single_spaced(text) == said)
+        let mut spaced = String::with_capacity(said.len());
+        spaced.extend(single_spaced(&mut once(said)));
+        let says_it =
+            |texts: &mut dyn Iterator<Item = &str>| single_spaced(texts).eq(spaced.chars());
+        says_it(&mut texts().flat_map(|artifact| artifact.chain([" "])))
+            || texts().any(|mut artifact| says_it(&mut artifact))
     }
 }
 
-fn text(parts: &[Part]) -> String {
-    parts.iter().filter_map(Part::as_text).collect()
+fn texts(parts: &[Part]) -> impl Iterator<Item = &str> {
+    parts.iter().filter_map(Part::as_text)
 }
 
-fn single_spaced(text: &str) -> String {
-    text.split_whitespace()
-        .flat_map(|word| [word, " "])
-        .collect()
+/// The words of these pieces of one text, with one space between them. It copies nothing.
+fn single_spaced<'a>(pieces: &mut dyn Iterator<Item = &'a str>) -> impl Iterator<Item = char> {
+    let mut characters = pieces
+        .flat_map(str::chars)
+        .skip_while(|character| character.is_whitespace())
+        .peekable();
+    std::iter::from_fn(move || {
+        let next = characters.next()?;
+        if !next.is_whitespace() {
+            return Some(next);
+        }
+        while characters
+            .next_if(|character| character.is_whitespace())
+            .is_some()
+        {}
+        characters.peek().map(|_| ' ')
+    })
 }
 
 #[cfg(test)]

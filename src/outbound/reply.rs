@@ -12,7 +12,7 @@ use std::borrow::Cow;
 pub(super) const MAX_REPLY_BYTES: usize = MAX_TASK_BYTES as usize;
 const MAX_ERROR_BYTES: usize = 64 * 1024;
 /// A reply that needs room at all takes this much at once, and so none of that for small polls.
-const LEAST_ROOM: usize = 512 * 1024;
+const LEAST_ROOM: usize = 320 * 1024;
 const ERROR_PATIENCE: Span = Span::seconds(5);
 
 const IP_ADDRESS: &str = "The agent's url is an IP address, which a Worker on Cloudflare cannot fetch (error 1003). \
@@ -97,13 +97,15 @@ impl<'a> AgentReply<'a> {
     }
 
     /// Reads no further until there is room for this much of the reply. The agent waits meanwhile.
-    pub(super) async fn make_room(&self, bytes: usize) {
-        let rounded = if bytes <= 2 * UNCOUNTED_BYTES {
+    /// It will be in memory twice while it is decoded.
+    pub(super) async fn make_room(&mut self, bytes: usize) {
+        let rounded = if bytes <= UNCOUNTED_BYTES {
             0
         } else {
-            bytes.next_multiple_of(LEAST_ROOM)
+            (2 * bytes).next_multiple_of(LEAST_ROOM)
         };
-        self.room.wait(rounded, &Runtime).await;
+        self.room.wait_for_more(rounded, &Runtime).await;
+        self.body.use_room(rounded);
     }
 
     pub(super) async fn next(&mut self) -> Result<Option<Vec<u8>>, Fault> {

@@ -5,15 +5,18 @@ use super::js;
 use crate::model::{Instant, Span};
 use crate::protocol::Unreachable;
 use crate::protocol::framing::Pieces;
-use scopeguard::defer;
 use wasm_bindgen::{JsCast, JsValue};
-use worker::js_sys::{Array, Promise, Uint8Array};
+use worker::js_sys::{Promise, Uint8Array};
+
+const SHORTEST_PIECE_BYTES: usize = 8 * 1024;
+const LONGEST_PIECE_BYTES: usize = 256 * 1024;
 
 /// Dropping it before its end cancels the rest.
 pub struct Body {
     source: Source,
     patience: Option<Patience>,
     is_late: bool,
+    piece_bytes: usize,
     _abort: Option<Abort>,
 }
 
@@ -27,6 +30,8 @@ enum Source {
     /// Known to be small, and so taken in one step.
     Whole(js::Message),
     Pieces(js::Reader),
+    /// The entry has read it. `null` if it came too slowly.
+    InHand(JsValue),
     Ended,
 }
 
@@ -45,8 +50,23 @@ impl Body {
             source,
             patience: None,
             is_late: false,
+            piece_bytes: SHORTEST_PIECE_BYTES,
             _abort: abort,
         }
+    }
+
+    /// What `entry/index.js` passes along with a request.
+    pub fn read_ahead(bytes: JsValue) -> Option<Self> {
+        if bytes.is_undefined() {
+            return None;
+        }
+        Some(Self {
+            source: Source::InHand(bytes),
+            patience: None,
+            is_late: false,
+            piece_bytes: SHORTEST_PIECE_BYTES,
+            _abort: None,
+        })
     }
 
     /// Makes a read fail if it waits longer than `pause` for a piece, or ends after `total`.
@@ -81,6 +101,7 @@ impl Body {
 
     /// For a body that this Worker wrote, and whose length it knows or knows to be small.
     pub async fn all(&mut self, length: usize) -> Result<Vec<u8>, Unreachable> {
+        self.use_room(length);
         let mut whole = Vec::new();
         while let Some(piece) = self.next().await? {
             if whole.is_empty() && self.has_ended() {
@@ -96,8 +117,8 @@ impl Body {
         let Some(patience) = self.patience else {
             return Ok(js::settled(read).await?);
         };
-        let arrived = settled_within(patience.pause, read?).await?;
-        if arrived.is_undefined() || super::now() > patience.deadline {
+        let arrived = js::settled_within(patience.pause, read).await?;
+        if arrived.is_null() || super::now() > patience.deadline {
             self.is_late = true;
             return Err(Unreachable::broken_off());
         }
@@ -105,22 +126,11 @@ impl Body {
     }
 }
 
-/// `undefined` if `read` takes longer than `span`. Unlike [`super::within`] it races in JavaScript: a
-/// `POST` poll then awaits one promise and not two, and a read that never ends keeps nothing in the wasm.
-async fn settled_within(span: Span, read: Promise) -> js::Thrown<JsValue> {
-    let mut timer = None;
-    let timeout: Promise = Promise::new(&mut |resolve, _| {
-        timer = js::set_timeout(&resolve, span.as_millis() as f64).ok();
-    });
-    defer! {
-        if let Some(timer) = timer {
-            let _ = js::clear_timeout(timer);
-        }
-    }
-    js::settled(Ok(Promise::race(&Array::of2(&read, &timeout)))).await
-}
-
 impl Pieces for Body {
+    fn use_room(&mut self, bytes: usize) {
+        self.piece_bytes = (bytes / 8).clamp(SHORTEST_PIECE_BYTES, LONGEST_PIECE_BYTES);
+    }
+
     async fn next(&mut self) -> Result<Option<Vec<u8>>, Unreachable> {
         match &self.source {
             Source::Whole(message) => {
@@ -129,12 +139,22 @@ impl Pieces for Body {
                 Ok(Some(whole.to_vec()))
             }
             Source::Pieces(reader) => {
-                let step: js::Step = self.arrival(reader.read()).await?.unchecked_into();
-                let Some(piece) = step.value() else {
+                let buffer = Uint8Array::new_with_length(self.piece_bytes as u32);
+                let step: js::Step = self.arrival(reader.read(&buffer)).await?.unchecked_into();
+                if step.done() {
                     self.source = Source::Ended;
                     return Ok(None);
-                };
-                Ok(Some(piece.to_vec()))
+                }
+                Ok(Some(step.value().to_vec()))
+            }
+            Source::InHand(bytes) if bytes.is_null() => {
+                self.is_late = true;
+                Err(Unreachable::broken_off())
+            }
+            Source::InHand(bytes) => {
+                let whole = bytes.unchecked_ref::<Uint8Array>().to_vec();
+                self.source = Source::Ended;
+                Ok(Some(whole))
             }
             Source::Ended => Ok(None),
         }

@@ -9,6 +9,7 @@ use futures_util::FutureExt;
 use futures_util::future::{AbortHandle, abortable};
 use wasm_bindgen::{JsCast, JsValue};
 use worker::AbortController;
+use worker::js_sys::Object;
 use worker::wasm_bindgen_futures::spawn_local;
 
 const USER_AGENT: &str = concat!("a2a-edge/", env!("CARGO_PKG_VERSION"));
@@ -54,7 +55,7 @@ impl Abort {
         }
         let (pipe, stream) = Pipe::open(Some(body.len() as u64));
         options.post(&stream);
-        let (upload, handle) = abortable(pipe.with_no_time_limit().send(body));
+        let (upload, handle) = abortable(pipe.with_room().with_no_time_limit().send(body));
         self.upload = Some(handle);
         spawn_local(upload.map(drop));
     }
@@ -98,8 +99,8 @@ impl Fetcher {
         let mut abort = Abort::default();
         match call {
             FramedCall::InHeader(json) => {
-                let headers = js::Headers::new();
-                js::constant(CALL_HEADER, |name| headers.append(name, &json))?;
+                let headers: js::PlainHeaders = Object::new().unchecked_into();
+                js::constant(CALL_HEADER, |name| headers.set(name, &json));
                 options.set_headers(&headers);
             }
             FramedCall::InBody(json) => abort.post(json, &options),

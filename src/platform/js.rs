@@ -4,6 +4,7 @@
 
 use crate::error::{Error, Result};
 use crate::json::Rope;
+use crate::model::Span;
 use std::cell::RefCell;
 use std::rc::Rc;
 use wasm_bindgen::prelude::*;
@@ -49,8 +50,16 @@ extern "C" {
     pub type NewResponse;
     #[wasm_bindgen(constructor, catch, js_class = "Response")]
     pub fn new(body: &JsValue, options: &Options) -> Thrown<NewResponse>;
+    #[wasm_bindgen(constructor, catch, js_class = "Response")]
+    pub fn of_text(body: &str, options: &Options) -> Thrown<NewResponse>;
 
-    /// The options of a `Response` or of a `fetch`.
+    /// Headers as a plain object, which is cheaper to make than [`Headers`].
+    #[wasm_bindgen(extends = Headers)]
+    pub type PlainHeaders;
+    #[wasm_bindgen(method, indexing_setter)]
+    pub fn set(this: &PlainHeaders, name: &JsString, value: &str);
+
+    /// The options of a `Response`, a `fetch` or a reader.
     #[derive(Clone)]
     pub type Options;
     #[wasm_bindgen(method, setter)]
@@ -61,6 +70,8 @@ extern "C" {
     fn set_method(this: &Options, method: &JsString);
     #[wasm_bindgen(method, setter)]
     fn set_body(this: &Options, body: &JsValue);
+    #[wasm_bindgen(method, setter)]
+    fn set_mode(this: &Options, mode: &JsString);
     #[wasm_bindgen(method, setter)]
     pub fn set_redirect(this: &Options, redirect: &JsString);
     #[wasm_bindgen(method, setter)]
@@ -94,15 +105,17 @@ extern "C" {
 extern "C" {
     pub type Readable;
     #[wasm_bindgen(method, catch, js_name = getReader)]
-    pub fn reader(this: &Readable) -> Thrown<Reader>;
+    fn get_reader(this: &Readable, options: &Options) -> Thrown<Reader>;
     pub type Reader;
     #[wasm_bindgen(method, catch)]
-    pub fn read(this: &Reader) -> Thrown<Promise>;
+    pub fn read(this: &Reader, buffer: &Uint8Array) -> Thrown<Promise>;
     #[wasm_bindgen(method, catch)]
     pub fn cancel(this: &Reader) -> Thrown<Promise>;
     pub type Step;
     #[wasm_bindgen(method, getter)]
-    pub fn value(this: &Step) -> Option<Uint8Array>;
+    pub fn done(this: &Step) -> bool;
+    #[wasm_bindgen(method, getter)]
+    pub fn value(this: &Step) -> Uint8Array;
 
     pub type IdentityTransformStream;
     #[wasm_bindgen(constructor)]
@@ -169,6 +182,22 @@ extern "C" {
     pub fn console_file(name: &str) -> Option<String>;
 }
 
+// `entry/time-limit.js`
+#[wasm_bindgen(raw_module = "a2a-edge/time-limit")]
+extern "C" {
+    #[wasm_bindgen(catch)]
+    fn within(work: &Promise, milliseconds: f64) -> Thrown<Promise>;
+}
+
+impl Readable {
+    /// One that reads into buffers of our own choosing.
+    pub fn reader(&self) -> Thrown<Reader> {
+        let options = Options::new();
+        constant("byob", |mode| options.set_mode(mode));
+        self.get_reader(&options)
+    }
+}
+
 impl Options {
     pub fn new() -> Self {
         Object::new().unchecked_into()
@@ -207,6 +236,12 @@ pub fn bytes(rope: Rope) -> Uint8Array {
 
 pub async fn settled(promise: Thrown<Promise>) -> Thrown<JsValue> {
     JsFuture::from(promise?).await
+}
+
+/// `null` if it takes longer than `span`. Unlike [`super::within`] it races in JavaScript, so that the
+/// wasm awaits one promise and not two, and a read that never ends keeps nothing here.
+pub async fn settled_within(span: Span, promise: Thrown<Promise>) -> Thrown<JsValue> {
+    settled(within(&promise?, span.as_millis() as f64)).await
 }
 
 /// Lets a promise go, with no complaint in the log if it is rejected.

@@ -6,9 +6,11 @@ use crate::http::Response;
 use crate::json::Rope;
 use hashlink::LruCache;
 use std::cell::RefCell;
-use wasm_bindgen::JsValue;
+use wasm_bindgen::{JsCast, JsValue};
 
 const REMEMBERED_HEADERS: usize = 4096;
+/// A buffer costs the runtime more to make than a short string.
+const CHEAPER_AS_TEXT_BYTES: usize = 4096;
 
 pub struct Outgoing {
     response: Response,
@@ -69,6 +71,13 @@ impl Outgoing {
             Sending::Once => options(&self.response)?,
             Sending::Recurring => remembered_options(&self.response)?,
         };
+        if !self.response.content_type.is_empty()
+            && let Some(bytes @ [_, ..]) = self.response.body.contiguous()
+            && bytes.len() <= CHEAPER_AS_TEXT_BYTES
+            && let Ok(text) = str::from_utf8(bytes)
+        {
+            return js::checked(js::NewResponse::of_text(text, &options)).map(Into::into);
+        }
         new_response(&body(self.response.body, context), &options)
     }
 }
@@ -111,7 +120,9 @@ fn remembered_options(response: &Response) -> Result<js::Options> {
         if let Some(options) = built.get(&key) {
             return Ok(options.clone());
         }
-        let options = options(response)?;
+        // Of all that can stand for options, a response is the quickest for the runtime to read.
+        let options: js::Options =
+            new_response(&JsValue::NULL, &options(response)?)?.unchecked_into();
         built.insert(key, options.clone());
         Ok(options)
     })

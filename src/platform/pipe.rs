@@ -14,8 +14,9 @@ const PATIENCE: Span = Span::seconds(30);
 pub(super) const WHOLE_BODY_BYTES: usize = 32 * 1024;
 /// Each pipe has one write on its way, so the more pipes there are, the shorter their writes.
 const BYTES_FOR_ALL_WRITES: usize = 4 * 1024 * 1024;
-const LONGEST_WRITE: usize = 64 * 1024;
-const SHORTEST_WRITE: usize = 2 * 1024;
+const LONGEST_WRITE: usize = 32 * 1024;
+const WRITE_WITH_ROOM: usize = 128 * 1024;
+const SHORTEST_WRITE: usize = 4 * 1024;
 
 thread_local!(static WRITING: Cell<usize> = const { Cell::new(0) });
 
@@ -24,6 +25,7 @@ thread_local!(static WRITING: Cell<usize> = const { Cell::new(0) });
 pub struct Pipe {
     writer: Option<js::Writer>,
     patience: Span,
+    has_room: bool,
 }
 
 /// The reader has gone or stalled, and the body has been broken off.
@@ -41,6 +43,7 @@ impl Pipe {
         let pipe = Self {
             writer: Some(writer),
             patience: PATIENCE,
+            has_room: false,
         };
         (pipe, stream.readable())
     }
@@ -48,6 +51,12 @@ impl Pipe {
     /// For a reader whose time is limited in another way.
     pub(super) fn with_no_time_limit(mut self) -> Self {
         self.patience = Span::minutes(15);
+        self
+    }
+
+    /// For a body that is not one of a crowd, since it needs a claim of its own.
+    pub fn with_room(mut self) -> Self {
+        self.has_room = true;
         self
     }
 
@@ -65,7 +74,7 @@ impl Pipe {
         for piece in rope.pieces() {
             let mut rest: &[u8] = &piece;
             while let Some((fits, later)) =
-                rest.split_at_checked(Self::write_bytes().saturating_sub(gathered.len()))
+                rest.split_at_checked(self.write_bytes().saturating_sub(gathered.len()))
             {
                 gathered.extend_from_slice(fits);
                 self.hand_over(std::mem::take(&mut gathered)).await?;
@@ -81,7 +90,10 @@ impl Pipe {
     }
 
     /// How much to write at once just now.
-    pub fn write_bytes() -> usize {
+    pub fn write_bytes(&self) -> usize {
+        if self.has_room {
+            return WRITE_WITH_ROOM;
+        }
         (BYTES_FOR_ALL_WRITES / WRITING.get().max(1)).clamp(SHORTEST_WRITE, LONGEST_WRITE)
     }
 
@@ -89,10 +101,8 @@ impl Pipe {
         let writer = self.writer.as_ref().ok_or(Gone)?;
         let taken = writer.write(&Uint8Array::from(bytes.as_slice()));
         drop(bytes);
-        if !matches!(
-            super::within(self.patience, js::settled(taken)).await,
-            Some(Ok(_))
-        ) {
+        let outcome = js::settled_within(self.patience, taken).await;
+        if !outcome.is_ok_and(|taken| !taken.is_null()) {
             self.break_off();
             return Err(Gone);
         }

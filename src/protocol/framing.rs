@@ -98,6 +98,10 @@ pub trait Incoming {
 }
 
 pub trait Pieces {
+    /// Says how much room its reader has claimed. Each piece takes a turn of the event loop, so in a
+    /// busy isolate larger pieces give that room back much sooner.
+    fn use_room(&mut self, _bytes: usize) {}
+
     async fn next(&mut self) -> Result<Option<Vec<u8>>, Unreachable>;
 }
 
@@ -169,6 +173,13 @@ impl<B: Pieces> ReplyReader<B> {
         Self {
             body: Some(reply.into_body(length)),
             lines,
+        }
+    }
+
+    /// See [`Pieces::use_room`].
+    pub fn use_room(&mut self, bytes: usize) {
+        if let Some(body) = &mut self.body {
+            body.use_room(bytes);
         }
     }
 
@@ -246,6 +257,7 @@ impl<B: Pieces> ReplyReader<B> {
                 task: None,
             });
         }
+        self.use_room(summary.weight);
         let mut task = match known {
             Some(known) if summary.log_start > 0 => known.clone(),
             _ => Task::of_agent(&summary.agent),

@@ -9,10 +9,15 @@ pub const SMALL_CLAIM_BYTES: usize = 256 * 1024;
 
 /// One who waits and has not asked again for this long has gone.
 const WAITER_LIFETIME: Span = Span::seconds(1);
-/// A task's work overdraws by up to this much once it has waited a moment, and by any amount later.
-const MODEST_OVERDRAFT: usize = 8 * MIB;
-const BEFORE_MODEST_OVERDRAFT: Span = Span::seconds(1);
+/// The first in line may wait for room that is held for long. So while the line stands still, it holds
+/// the others back only for this much of each round.
+const HOLDING_BACK: Span = Span::millis(1500);
+const ROUND: Span = Span::seconds(5);
+/// Work that has begun overdraws by up to this much at once, and by any amount after a while.
+const MODEST_OVERDRAFT: usize = 5 * MIB;
 const BEFORE_ANY_OVERDRAFT: Span = Span::seconds(30);
+/// Other work overdraws once it is first in a line that has stood still for this long.
+const BEFORE_STARTING_ON_CREDIT: Span = Span::seconds(10);
 /// Work that the runtime cuts off cannot give its claims back, so one that shows no sign of life
 /// from one sweep to the next is struck off. No call to an agent lasts this long.
 const SWEEP_INTERVAL: Span = Span::minutes(15);
@@ -59,12 +64,12 @@ impl Pool {
         }
     }
 
-    /// For one owner, or with none for all together. One claim alone may be larger.
+    /// For one owner, or with none for all together. One huge claim may go past it.
     pub fn limit(self, owner: Option<Owner>) -> usize {
         let (all, share) = match self {
             Self::Small => (6, 4),
-            Self::Large => (28, 20),
-            Self::Intake => (8, 8),
+            Self::Large => (24, 16),
+            Self::Intake => (6, 6),
             Self::Connections => (20, 16),
         };
         MIB * if owner.is_some() { share } else { all }
@@ -78,7 +83,7 @@ pub struct Ask {
     pub bytes: usize,
     /// When it began to wait, if it waits.
     pub since: Option<Instant>,
-    /// It is for work that has begun, and whose time is running.
+    /// It is for work that holds room already, or has an agent waiting. That stands in no line.
     pub is_under_way: bool,
 }
 
@@ -117,6 +122,8 @@ struct Waiter {
     bytes: usize,
     since: Instant,
     asked_at: Instant,
+    /// Since when the line has stood still.
+    stuck_since: Instant,
 }
 
 #[derive(Clone, Copy)]
@@ -166,11 +173,15 @@ impl Books {
 
     fn has_room(&self, account: Account, ask: Ask, now: Instant) -> bool {
         let mut taken = self.used_by_others(account, ask);
-        if let Some(first) = self.ahead_of(account, ask, now) {
+        if let Some(first) = self.ahead_of(account, ask, now)
+            && (now - first.stuck_since).as_millis() % ROUND.as_millis() < HOLDING_BACK.as_millis()
+        {
             taken += first.bytes;
         }
         let (pool, owner) = account;
-        taken == 0 || taken + ask.bytes <= pool.limit(owner)
+        let limit = pool.limit(owner);
+        // The largest claims would otherwise wait for a moment at which nobody holds anything.
+        taken + ask.bytes.min(limit / 8 * 7) <= limit
     }
 
     /// Whether it would leave more than half of its owner's share free.
@@ -190,6 +201,9 @@ impl Books {
     }
 
     fn ahead_of(&self, account: Account, ask: Ask, now: Instant) -> Option<Waiter> {
+        if ask.is_under_way {
+            return None;
+        }
         let first = *self.first.get(&account)?;
         let is_earlier = ask.since.is_none_or(|since| first.since <= since);
         let is_there = now < first.asked_at + WAITER_LIFETIME;
@@ -198,9 +212,15 @@ impl Books {
 
     fn stand_in_line(&mut self, account: Account, ask: Ask, now: Instant) {
         if let Some(since) = ask.since
+            && !ask.is_under_way
             && self.ahead_of(account, ask, now).is_none()
         {
+            let before = self
+                .first
+                .get(&account)
+                .filter(|before| now < before.asked_at + WAITER_LIFETIME);
             let waiter = Waiter {
+                stuck_since: before.map_or(now, |before| before.stuck_since),
                 id: ask.id,
                 bytes: ask.bytes,
                 since,
@@ -217,18 +237,15 @@ impl Books {
         };
         let pool = Pool::of(ask.purpose, ask.bytes);
         let total = self.used_by_others((pool, None), ask) + ask.bytes;
-        let patience = if total <= pool.limit(None) + MODEST_OVERDRAFT {
-            BEFORE_MODEST_OVERDRAFT
-        } else {
-            BEFORE_ANY_OVERDRAFT
-        };
+        let is_modest = total <= pool.limit(None) + MODEST_OVERDRAFT;
+        let is_overdue = now - since >= BEFORE_ANY_OVERDRAFT;
         let may = match self.overdraft {
-            None => now - since >= patience,
-            Some(open) if open.purpose == ask.purpose => {
-                patience == BEFORE_MODEST_OVERDRAFT || now - since >= patience
+            // A call to an agent has a time limit, which another task must not make it miss.
+            Some(open) if open.purpose != ask.purpose => {
+                ask.is_under_way && is_overdue && now - open.at >= BEFORE_ANY_OVERDRAFT
             }
-            // A call to an agent has a time limit, which a slow task must not make it miss.
-            Some(open) => ask.is_under_way && now - open.at.max(since) >= BEFORE_ANY_OVERDRAFT,
+            _ if ask.is_under_way => is_modest || is_overdue,
+            _ => self.is_first_and_stuck(ask, now) && (is_modest || is_overdue),
         };
         if may {
             self.record(ask);
@@ -239,6 +256,13 @@ impl Books {
             });
         }
         may
+    }
+
+    fn is_first_and_stuck(&self, ask: Ask, now: Instant) -> bool {
+        let mut firsts =
+            accounts(ask.purpose, ask.bytes).filter_map(|account| self.first.get(&account));
+        firsts
+            .any(|first| first.id == ask.id && now - first.stuck_since >= BEFORE_STARTING_ON_CREDIT)
     }
 
     /// Enters the claim, whether or not there is room.

@@ -28,7 +28,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 /// Up to this much needs no claim. The connection's own claim covers it.
-pub const UNCOUNTED_BYTES: usize = 32 * 1024;
+pub const UNCOUNTED_BYTES: usize = 16 * 1024;
 /// How long a request waits for room.
 pub const BRIEF_WAIT: Span = Span::seconds(5);
 pub const LONGEST_GLANCE: Span = Span::millis(100);
@@ -154,12 +154,16 @@ impl Claim {
         deadline: Instant,
         clock: &impl Clock,
     ) -> Result<()> {
+        self.wait_for(self.ask(bytes), deadline, clock).await
+    }
+
+    async fn wait_for(&self, mut ask: Ask, deadline: Instant, clock: &impl Clock) -> Result<()> {
+        if ask.bytes == 0 {
+            self.resize(0);
+            return Ok(());
+        }
         let began = clock.now();
-        let ask = Ask {
-            since: Some((self.room.now)()),
-            is_under_way: true,
-            ..self.ask(bytes)
-        };
+        ask.since = Some((self.room.now)());
         while !self.room.grants(ask) {
             let now = clock.now();
             if now >= deadline {
@@ -179,6 +183,16 @@ impl Claim {
     /// As a task's own work does.
     pub async fn wait(&self, bytes: usize, clock: &impl Clock) {
         let waited = self.wait_until(bytes, Instant::NEVER, clock).await;
+        debug_assert!(waited.is_ok());
+    }
+
+    /// The same, for work that holds other room already, or has an agent waiting.
+    pub async fn wait_for_more(&self, bytes: usize, clock: &impl Clock) {
+        let ask = Ask {
+            is_under_way: true,
+            ..self.ask(bytes)
+        };
+        let waited = self.wait_for(ask, Instant::NEVER, clock).await;
         debug_assert!(waited.is_ok());
     }
 

@@ -69,21 +69,38 @@ fn a_large_claim_is_not_starved_by_smaller_ones() {
     let since = isolate.now.get();
     while !large.try_resize_since(24 * MIB, since) {
         taken.pop().unwrap();
-        isolate.pass(LONGEST_GLANCE);
+        isolate.pass(Span::millis(50));
         assert!(isolate.request(1, MIB).is_none());
         assert!(
             isolate.request(2, MIB).is_some(),
             "its wait holds up another owner"
         );
     }
-    assert!(taken.is_empty());
+    assert_eq!(taken.len(), 2);
+}
+
+#[test]
+fn one_who_waits_for_room_that_is_held_for_long_does_not_stop_the_others() {
+    let isolate = Isolate::new();
+    let _held = isolate.request(1, 10 * MIB).unwrap();
+    let huge = isolate.room.claim(Purpose::Request(owner(2)));
+    let since = isolate.now.get();
+    let mut last_served = since;
+    for _ in 0..300 {
+        assert!(!huge.try_resize_since(30 * MIB, since));
+        if isolate.request(3, 8 * MIB).is_some() {
+            last_served = isolate.now.get();
+        }
+        assert!(isolate.now.get() - last_served < BRIEF_WAIT);
+        isolate.pass(LONGEST_GLANCE);
+    }
 }
 
 #[test]
 fn spares_give_way_oldest_first() {
     let isolate = Isolate::new();
     let mut spares = Vec::new();
-    for (number, claim) in (0..).zip(isolate.fill(1, 5 * MIB)) {
+    for (number, claim) in (0..).zip(isolate.fill(1, 4 * MIB)) {
         let spare: Rc<dyn Any> = Rc::new(claim);
         spares.push(Rc::downgrade(&spare));
         isolate.room.keep_spare(task(number), spare);
@@ -96,28 +113,42 @@ fn spares_give_way_oldest_first() {
 #[test]
 fn tasks_that_block_each_other_overdraw_one_at_a_time() {
     let isolate = Isolate::new();
-    let mut growing: Vec<_> = (0..20)
+    let mut growing: Vec<_> = (0..16)
         .map(|number| isolate.room.claim(Purpose::Work(task(number))))
         .collect();
     assert!(growing.iter().all(|claim| claim.try_resize(MIB)));
-    let since = isolate.now.get();
     let grown = |claims: &[Claim]| {
-        claims
-            .iter()
-            .filter(|claim| claim.try_resize_since(4 * MIB, since))
-            .count()
+        let grows = |claim: &&Claim| {
+            isolate.room.grants(Ask {
+                since: Some(isolate.now.get()),
+                is_under_way: true,
+                ..claim.ask(4 * MIB)
+            })
+        };
+        claims.iter().filter(grows).count()
     };
-    assert_eq!(grown(&growing), 0);
-    isolate.pass(Span::seconds(1));
     assert_eq!(grown(&growing), 1);
     growing.remove(0);
     assert_eq!(grown(&growing), 1);
 }
 
 #[test]
+fn a_run_starts_in_the_end_though_its_owners_readers_never_let_go() {
+    let isolate = Isolate::new();
+    let _readers = isolate.fill(1, MIB);
+    let run = isolate.room.claim(Purpose::Work(task(0)));
+    let since = isolate.now.get();
+    while !run.try_resize_since(4 * MIB, since) {
+        isolate.pass(LONGEST_GLANCE);
+        assert!(isolate.now.get() - since < Span::seconds(11));
+    }
+    assert!(isolate.now.get() - since > BRIEF_WAIT);
+}
+
+#[test]
 fn a_claim_that_was_never_given_back_is_struck_off_and_one_in_use_is_not() {
     let isolate = Isolate::new();
-    std::mem::forget(isolate.request(1, 15 * MIB));
+    std::mem::forget(isolate.request(1, 11 * MIB));
     let in_use = isolate.request(1, 5 * MIB).unwrap();
     for _ in 0..31 {
         isolate.pass(Span::minutes(1));
@@ -136,7 +167,7 @@ proptest! {
         let purpose = |place: usize| Purpose::Request(owner(place as u8 % 3));
         let mut claims: Vec<_> = (0..12).map(|place| isolate.room.claim(purpose(place))).collect();
         for (place, count, scale, waits) in steps {
-            let bytes = count * [0, 20_000, 200_000, MIB][scale];
+            let bytes = count * [0, 10_000, 200_000, MIB][scale];
             match (bytes, waits) {
                 (0, _) => claims[place] = isolate.room.claim(purpose(place)),
                 (_, true) => _ = claims[place].try_resize_since(bytes, isolate.now.get()),

@@ -210,13 +210,13 @@ impl Slot {
         }
     }
 
-    /// REST shows an answer twice, so a rendering can be twice the task.
+    /// REST shows an answer twice, so each of two renderings can be twice the task.
     fn bytes(&self) -> usize {
         OVERHEAD_BYTES
             + self
                 .small
                 .as_ref()
-                .map_or(0, |copy| 3 * copy.summary.weight)
+                .map_or(0, |copy| 5 * copy.summary.weight)
     }
 
     fn is_good(&self, copy: &TaskCopy, now: Instant) -> bool {
@@ -391,10 +391,10 @@ mod tests {
     #[test]
     fn memory_is_bounded_in_bytes_and_the_least_recently_polled_go_first() {
         let mut copies = Copies::default();
-        for number in 0..100 {
+        for number in 0..200 {
             copies.keep(
                 address(number),
-                &copy(State::Completed, 32 * 1024),
+                &copy(State::Completed, 16 * 1024),
                 Promise::until(Instant::NEVER),
                 START,
             );
@@ -402,7 +402,7 @@ mod tests {
             assert!(copies.bytes <= BUDGET_BYTES);
         }
         assert_eq!(
-            [0, 1, 99].map(|number| copies.peek(address(number), START).is_some()),
+            [0, 1, 199].map(|number| copies.peek(address(number), START).is_some()),
             [true, false, true]
         );
     }

@@ -10,6 +10,8 @@ use std::rc::Rc;
 
 /// Pollers of one task nearly always use one form.
 const MAX_RENDERINGS: usize = 4;
+/// For a copy that has no claim to grow.
+const MAX_SMALL_RENDERINGS: usize = 2;
 
 pub struct TaskCopy {
     pub summary: Summary,
@@ -76,7 +78,7 @@ impl TaskCopy {
         let json = json.for_sharing();
         let mut renderings = self.renderings.borrow_mut();
         let has_room = match &self.room {
-            None => renderings.is_empty(),
+            None => renderings.len() < MAX_SMALL_RENDERINGS,
             Some(room) if renderings.is_empty() => {
                 room.resize(room.bytes() + json.own_bytes());
                 true
@@ -92,6 +94,16 @@ impl TaskCopy {
         let json = Rc::new(json);
         renderings.push((form, json.clone()));
         Out::Shared(json)
+    }
+
+    /// For a copy that a newer one is about to be made from, which will share its texts. Its room
+    /// stays only if a reply is still being sent from it.
+    pub(super) fn hand_over_room(&self) {
+        if let Some(room) = &self.room
+            && Rc::strong_count(room) == 1
+        {
+            room.resize(0);
+        }
     }
 
     pub(super) fn bookmark(&self) -> Bookmark {

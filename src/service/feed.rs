@@ -13,7 +13,7 @@ use std::collections::HashSet;
 use std::rc::Rc;
 
 /// About what a stream takes with a few short events on their way, here and in the object.
-const STREAM_BYTES: usize = 16 * 1024;
+const STREAM_BYTES: usize = 24 * 1024;
 /// A stream that waits for room falls behind, which costs nothing. So it waits longer than a request.
 const LONGEST_WAIT_FOR_ROOM: Span = Span::seconds(25);
 
@@ -304,6 +304,7 @@ impl<P: Port> Feed<P> {
         self.room
             .wait_until(needed, self.port.now() + LONGEST_WAIT_FOR_ROOM, &self.port)
             .await?;
+        self.reader.use_room(self.admitted_line);
         if awaited.is_some() {
             // The line may be in hand already.
             return Ok(());

@@ -19,17 +19,18 @@ const BUFFER_BYTES: usize = 64 * 1024;
 
 enum Reading {
     Done(Rc<TaskCopy>),
-    /// The task has grown to this weight since room was found for it.
+    /// The task has grown since room was found for it, and now needs this much.
     Outgrown(usize),
 }
 
-fn room_to_read(weight: usize) -> usize {
-    let buffered_for_cache = if weight <= MAX_CACHED_WEIGHT {
-        weight
+/// A line is in memory twice while it is decoded.
+fn room_to_read(task: &Summary) -> usize {
+    let buffered_for_cache = if task.weight <= MAX_CACHED_WEIGHT {
+        task.weight
     } else {
         0
     };
-    weight + buffered_for_cache + BUFFER_BYTES
+    task.weight + buffered_for_cache.max(task.longest_line) + BUFFER_BYTES
 }
 
 impl<P: Port> Tasks<'_, P> {
@@ -64,7 +65,7 @@ impl<P: Port> Tasks<'_, P> {
         let address = self.address(summary.id);
         let since = self.port.now();
         let room = self.claim();
-        let mut weight = summary.weight;
+        let mut needed = room_to_read(summary);
         loop {
             match self
                 .port
@@ -72,16 +73,13 @@ impl<P: Port> Tasks<'_, P> {
             {
                 Share::Have(copy) => return Ok(copy),
                 Share::Wait => {}
-                Share::Read { mut known } => {
+                Share::Read { known } => {
                     defer!(self.port.with_copies(|copies| copies.end_reading(address)));
-                    // The older copy gives way, if there is no room for both.
-                    if room.try_resize_since(room_to_read(weight), since)
-                        || (known.take().is_some()
-                            && room.try_resize_since(room_to_read(weight), since))
-                    {
+                    self.retire(known.as_ref());
+                    if room.try_resize_since(needed, since) {
                         match self.read_long(summary, known, &room).await? {
                             Reading::Done(copy) => return Ok(copy),
-                            Reading::Outgrown(more) => weight = more,
+                            Reading::Outgrown(more) => needed = more,
                         }
                         room.resize(0);
                     } else if self.port.now() >= deadline {
@@ -126,8 +124,8 @@ impl<P: Port> Tasks<'_, P> {
         known: Option<&Rc<TaskCopy>>,
         room: &Claim,
     ) -> Result<Reading, Failure> {
-        if !room.try_resize(room_to_read(summary.weight)) {
-            return Ok(Reading::Outgrown(summary.weight));
+        if !room.try_resize(room_to_read(&summary)) {
+            return Ok(Reading::Outgrown(room_to_read(&summary)));
         }
         let (summary, task) = reader
             .with_log(summary, known.map(|copy| &copy.task))

@@ -35,7 +35,7 @@ use crate::room::{Claim, Purpose};
 use std::rc::Rc;
 
 /// About what a request takes while it waits at an object, here and there.
-const HELD_REQUEST_BYTES: usize = 8 * 1024;
+const HELD_REQUEST_BYTES: usize = 16 * 1024;
 
 /// The tasks of one caller, for the length of one request.
 pub struct Tasks<'a, P> {

@@ -8,7 +8,7 @@ use crate::protocol::framing::ReplyReader;
 use crate::protocol::{
     Hold, Log, Read, SHORT_LOG_BYTES, Snapshot, Summary, TaskCall, Until, retrying,
 };
-use crate::room::BRIEF_WAIT;
+use crate::room::{BRIEF_WAIT, Claim};
 use futures_util::future::{Either, select};
 use std::pin::pin;
 use std::rc::Rc;
@@ -32,6 +32,7 @@ pub struct Polled {
 impl<P: Port> Tasks<'_, P> {
     pub async fn poll(&self, poll: &Poll) -> Result<Polled> {
         self.principal.scopes.require_read(self.agent)?;
+        let _open = self.stay_open_for(poll)?;
         let (mut sighting, mut source) = self.current(poll).await?;
         self.check_readable(&poll.task, sighting.summary())?;
         // The slow ways are boxed, so that the future of a poll from memory stays small.
@@ -66,9 +67,19 @@ impl<P: Port> Tasks<'_, P> {
         })
     }
 
+    /// One that may have to wait is counted before it calls the object, so a crowd is refused cheaply.
+    fn stay_open_for(&self, poll: &Poll) -> Result<Option<Claim>> {
+        if poll.wait.is_none() {
+            return Ok(None);
+        }
+        match self.copy_in_memory(poll.task.id) {
+            Some(copy) if poll.awaited(&copy.summary).is_none() => Ok(None),
+            _ => self.stay_open(HELD_REQUEST_BYTES).map(Some),
+        }
+    }
+
     /// All the polls that are held for a task return at once, so none of them is sent a long log.
     async fn hold_poll(&self, poll: &Poll, until: Until, deadline: Instant) -> Result<Sighting> {
-        let _open = self.stay_open(HELD_REQUEST_BYTES)?;
         let held = self
             .hold(poll.task.id, until, Log::UpTo(SHORT_LOG_BYTES), deadline)
             .await?;

@@ -85,7 +85,7 @@ impl<P: Port> Tasks<'_, P> {
             Show::AtRest(deadline) | Show::By(deadline) => {
                 open = Some(self.stay_open(HELD_REQUEST_BYTES)?);
                 first_read.context_id = deadline != Instant::NEVER;
-                if submit.weight() <= UNCOUNTED_BYTES / 4 {
+                if submit.weight() <= UNCOUNTED_BYTES / 2 {
                     first_read.hold = Some(Hold {
                         until: Until::Rest,
                         span: FIRST_WAIT.min(deadline - self.arrived),

@@ -175,6 +175,16 @@ impl<P: Port> Tasks<'_, P> {
         Ok((reader, summary, promise))
     }
 
+    /// Lets go of a copy that a newer one is about to be made from.
+    pub(super) fn retire(&self, known: Option<&Rc<TaskCopy>>) {
+        if let Some(known) = known
+            && known.room.is_some()
+        {
+            known.hand_over_room();
+            self.port.room().drop_spare(self.address(known.summary.id));
+        }
+    }
+
     /// Makes a copy from a few entries. It does not wait, so of all the polls that have been sent
     /// the same ones, only the first does that.
     fn fold(
@@ -192,8 +202,12 @@ impl<P: Port> Tasks<'_, P> {
         if let Some(copy) = shared {
             return Sighting::Copy(copy);
         }
+        if entries.is_empty() {
+            return Sighting::Summary(Box::new(summary));
+        }
         let room = self.claim();
-        if entries.is_empty() || !room.try_resize(summary.weight) {
+        self.retire(known);
+        if !room.try_resize(summary.weight) {
             return Sighting::Summary(Box::new(summary));
         }
         let mut task = match known {

@@ -11,6 +11,8 @@ use crate::model::{
 use std::collections::HashMap;
 use std::rc::Rc;
 
+const HUGE_LINE_BYTES: usize = 1024 * 1024;
+
 /// To be committed in one transaction, before anyone hears of it.
 #[derive(Debug)]
 pub struct Change {
@@ -144,6 +146,9 @@ impl<'a> Draft<'a> {
         self.count(&mark, limit)?;
         self.head.seq = entry.seq;
         self.head.bytes = end;
+        if line.len() > HUGE_LINE_BYTES {
+            self.head.longest_line = self.head.longest_line.max(line.len());
+        }
         self.receipt = None;
         if let (Some(recap), Event::Chunk(chunk)) = (&mut self.recap, &entry.event) {
             recap.add(chunk);

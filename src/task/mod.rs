@@ -74,6 +74,9 @@ pub struct Head {
     /// See [`Self::weight`].
     #[serde(default)]
     weight: u64,
+    /// The length of the longest line that the log has had, if that is over a megabyte.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub longest_line: usize,
     pub phase: Phase,
     pub turn: Turn,
     /// Counts the agent's runs over all turns. It fences off reports from any but the latest.
@@ -208,6 +211,7 @@ impl Head {
             bytes: 0,
             intact_from: 0,
             weight: 0,
+            longest_line: 0,
             phase: Phase::Queued { until: now },
             turn: Turn::default(),
             runs: 0,

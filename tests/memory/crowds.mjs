@@ -140,7 +140,11 @@ export const CROWDS = {
   "list pages of 1 MiB tasks": async (stage) => {
     const api = await stage.server.client({ org: "lister" });
     await repeat(11, () => finishedWith(stage, api, MIB), 2);
-    await until(async () => (await api.get("/a2a/agents/puppet/tasks?status=TASK_STATE_COMPLETED", { headers: VERSION_1 })).json.totalSize === 11);
+    await until(
+      async () =>
+        (await api.get("/a2a/agents/puppet/tasks?status=TASK_STATE_COMPLETED", { headers: VERSION_1 })).json
+          .totalSize === 11,
+    );
     const check = (reply) => assert.ok(reply.length > 2 * MIB && reply.length < 8.1 * MIB, `${reply.length} bytes`);
     return (times) => crowd(11 * times, () => call(api, "GET", "/a2a/tasks"), check);
   },
@@ -170,7 +174,8 @@ export const CROWDS = {
     return async (times) => {
       const ids = await atOnce(30 * times, () => submit(api, "upstream", "Work"));
       await until(() => upstream.streams >= ids.length, PATIENCE);
-      const length = async (id) => (await insist(() => call(api, "GET", `/a2a/agents/upstream/tasks/${id}`, { headers: VERSION_1 }))).length;
+      const length = async (id) =>
+        (await insist(() => call(api, "GET", `/a2a/agents/upstream/tasks/${id}`, { headers: VERSION_1 }))).length;
       const output = UPSTREAM_PIECES * UPSTREAM_PIECE.length;
       await until(async () => (await length(ids.at(-1))) > output, PATIENCE);
       upstream.release();
@@ -185,7 +190,7 @@ export const CROWDS = {
 
   "agents that answer with megabytes at once": (_stage, api) => {
     return async (times) => {
-      const sizes = [15 * MIB, ...Array(6 * times).fill(2 * MIB)];
+      const sizes = [(times === 1 ? 15 : 4) * MIB, ...Array(6 * times).fill(2 * MIB)];
       const ids = await atOnce(sizes.length, (index) => submit(api, "talker", String(sizes[index])));
       for (const [index, id] of ids.entries()) assert.ok((await completed(api, id)).length > 2 * sizes[index]);
       return 0;
@@ -198,7 +203,11 @@ export const CROWDS = {
     const { id } = (await api.post("/a2a/tasks", bodyOf(2000))).json;
     const body = [Buffer.from(JSON.stringify(bodyOf(60_000)))];
     return async (times) => {
-      const sends = crowd(times, () => call(api, "POST", "/a2a/tasks", { body }), (reply) => assertStatus(reply, 400));
+      const sends = crowd(
+        times,
+        () => call(api, "POST", "/a2a/tasks", { body }),
+        (reply) => assertStatus(reply, 400),
+      );
       const reads = polls(api, 10 * times, `/a2a/agents/echo/tasks/${id}`, 200_000);
       return (await sends) + (await reads);
     };
@@ -206,7 +215,10 @@ export const CROWDS = {
 
   "sends of 4 MiB of empty parts, and of a million fields": (_stage, api) => {
     const sendWith = (parts) => [Buffer.from(`{"skill":"echo","messages":[{"role":"user","parts":[${parts}]}]}`)];
-    const bodies = [sendWith(Array(340_000).fill('{"text":""}')), sendWith(`{"data":{${'"b":0,"a":0,'.repeat(340_000)}"":0}}`)];
+    const bodies = [
+      sendWith(Array(340_000).fill('{"text":""}')),
+      sendWith(`{"data":{${'"b":0,"a":0,'.repeat(340_000)}"":0}}`),
+    ];
     const send = (index) => call(api, "POST", "/a2a/tasks", { body: bodies[index % 2] });
     return (times) => crowd(2 * times, send, (reply) => assertStatus(reply, 400, 202));
   },
@@ -222,7 +234,8 @@ export const CROWDS = {
     const work = async () => {
       const turn = await turnWith(stage, api, 0);
       const params = { taskId: turn.taskId, pushNotificationConfig: { url: stage.receiver.url } };
-      assert.ok((await api.rpc("puppet", "tasks/pushNotificationConfig/set", params)).json.result);
+      const set = await api.rpc("puppet", "tasks/pushNotificationConfig/set", params);
+      assert.ok(set.json.result, set.text);
       for (let round = 0; round < 20; round++) {
         const draft = { artifactId: "draft", parts: [{ text: `${round}`.padEnd(1000) }] };
         const chunk = { artifactId: "answer", parts: [{ text: "c".repeat(1000) }], append: true };
@@ -241,7 +254,11 @@ export const CROWDS = {
 
   "long conversations with a model": (_stage, api) => {
     const converse = async () => {
-      const body = { skill: "model", context_id: randomUUID(), messages: [{ role: "user", parts: [{ text: "q".repeat(30_000) }] }] };
+      const body = {
+        skill: "model",
+        context_id: randomUUID(),
+        messages: [{ role: "user", parts: [{ text: "q".repeat(30_000) }] }],
+      };
       for (let turn = 0; turn < 10; turn++) {
         await completed(api, (await insist(() => api.post("/a2a/tasks", body))).json.id);
       }

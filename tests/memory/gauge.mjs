@@ -3,15 +3,17 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 
-const SAMPLE_MS = 250;
+const SAMPLE_MS = 500;
 
 /** Asks workerd's inspector. */
 async function connect(url) {
   const socket = new WebSocket(url);
   const waiting = new Map();
   let lastId = 0;
+  let contextId;
   socket.addEventListener("message", ({ data }) => {
-    const { id, result, error } = JSON.parse(data);
+    const { id, result, error, method, params } = JSON.parse(data);
+    if (method === "Runtime.executionContextCreated") contextId = params.context.id;
     if (error) waiting.get(id)?.reject(new Error(error.message));
     else waiting.get(id)?.resolve(result);
     waiting.delete(id);
@@ -22,7 +24,11 @@ async function connect(url) {
       waiting.set(++lastId, { resolve, reject });
       socket.send(JSON.stringify({ id: lastId, method, params }));
     });
-  return { ask, close: () => socket.close() };
+  await ask("Runtime.enable");
+  // While it is enabled, the inspector keeps what the Worker logs.
+  await ask("Runtime.disable");
+  const evaluate = (expression) => ask("Runtime.evaluate", { expression, contextId });
+  return { ask, evaluate, close: () => socket.close() };
 }
 
 /**
@@ -32,15 +38,21 @@ async function connect(url) {
 export async function startGauge(server) {
   const inspector = await connect(server.inspectorUrl);
   let peak = { total: 0 };
-  async function sample() {
+  async function liveJavaScript() {
     // Buffers are freed only once a collection has been swept, which the second one forces.
-    const collected = inspector.ask("Runtime.evaluate", { expression: "gc(); gc()" });
+    const collected = inspector.evaluate("gc(); gc()");
     const [usage] = await Promise.all([inspector.ask("Runtime.getHeapUsage"), collected]);
-    const javaScript = (usage.usedSize + usage.embedderHeapUsedSize + usage.backingStorageSize) / 1e6;
+    return (usage.usedSize + usage.embedderHeapUsedSize + usage.backingStorageSize) / 1e6;
+  }
+  async function sample() {
+    let javaScript = await liveJavaScript();
     const wasm = (await server.stats()).wasmBytes / 1e6;
+    // The Worker may run between the collection and the reading, so a new peak is read twice.
+    if (wasm + javaScript > peak.total) javaScript = Math.min(javaScript, await liveJavaScript());
     if (wasm + javaScript > peak.total) peak = { total: wasm + javaScript, wasm, javaScript };
   }
 
+  await sample();
   let isStopped = false;
   const sampling = (async () => {
     for (; !isStopped; await sleep(SAMPLE_MS)) await sample();

@@ -14,7 +14,7 @@ const OWNERS = 4;
 async function measured(build, work) {
   const [agents, puppet] = await Promise.all([startAgents(), startPuppet()]);
   const server = await startServer({
-    vars: { AGENTS: { ...puppet.agents, ...agents.settings }, WEBHOOK_ALLOW_HOSTS: "127.0.0.1" },
+    vars: { AGENTS: { ...puppet.agents, ...agents.settings }, WEBHOOK_ALLOW_HOSTS: new URL(agents.receiver.url).host },
     v8Flags: ["--expose-gc", `--wasm-max-mem-pages=${Math.floor((WASM_CAP_MB * 1e6) / 2 ** 16)}`],
     instrument: true,
     inspect: true,
@@ -23,9 +23,9 @@ async function measured(build, work) {
   try {
     const stop = await startGauge(server);
     const outcome = await work({ ...agents, server, puppet }).catch((error) => error);
-    const peak = await stop();
-    if (outcome instanceof Error) throw outcome;
-    return { ...peak, refused: outcome, hasTrapped: server.logs().includes("trapped") };
+    const peak = { ...(await stop()), hasTrapped: server.logs().includes("trapped") };
+    if (outcome instanceof Error) throw new Error(`${outcome.message} At ${JSON.stringify(peak)}`, { cause: outcome });
+    return { ...peak, refused: outcome };
   } finally {
     await server.stop();
     await puppet.close();
@@ -34,10 +34,10 @@ async function measured(build, work) {
 }
 
 /** One crowd at its usual size. Gives `{total, wasm, javaScript, refused, hasTrapped}`. */
-export function alone(name, build) {
+export function alone(name, build, times = 1) {
   return measured(build, async (stage) => {
     const run = await CROWDS[name](stage, await stage.server.client());
-    return run(1);
+    return run(times);
   });
 }
 

@@ -68,7 +68,10 @@ async fn serve(
         return Ok(Outgoing::recurring(response));
     };
     let start = std::mem::take(&mut response.body);
-    let (outgoing, pipe) = Outgoing::piped(response);
+    let (outgoing, mut pipe) = Outgoing::piped(response);
+    if !rest.is_watcher() {
+        pipe = pipe.with_room();
+    }
     context.spawn(stream(start, rest, pipe));
     Ok(outgoing)
 }
@@ -84,7 +87,7 @@ async fn read_call(request: &Request, room: &Claim) -> Result<TaskCall> {
 async fn stream(start: Rope, mut rest: LogReader<Workerd>, mut pipe: Pipe) {
     let mut written = pipe.write(start).await;
     while written.is_ok() {
-        match rest.next(|| Pipe::write_bytes().max(SHORTEST_READ)).await {
+        match rest.next(|| pipe.write_bytes().max(SHORTEST_READ)).await {
             Ok(Some(piece)) => written = pipe.write(piece.into()).await,
             Ok(None) => return pipe.close(),
             Err(_) => return,

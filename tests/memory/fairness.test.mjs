@@ -1,0 +1,70 @@
+// Who waits, and who is refused, when an isolate is short of room.
+
+import assert from "node:assert/strict";
+import { describe, test } from "node:test";
+import { atOnce, restError, restSend, serveCounted, until } from "../harness/index.mjs";
+import { MIB } from "./agents.mjs";
+import { open } from "./calls.mjs";
+
+const LARGE = restSend("x".repeat(3 * MIB), { skill: "echo" });
+
+/** Takes all of this owner's share with uploads that stall. Gives the function that ends them. */
+async function hog(t, server, api) {
+  const { openRequests } = await server.stats();
+  const uploads = [0, 1].map(() => open(api, "POST", "/a2a/tasks", { headers: { "content-length": 4 * MIB } }));
+  for (const upload of uploads) upload.on("error", () => {}).write("{");
+  await until(async () => (await server.stats()).openRequests === openRequests + 2);
+  const release = () => uploads.forEach((upload) => upload.destroy());
+  t.after(release);
+  return release;
+}
+
+describe("while one owner holds all of its share", { concurrency: true }, () => {
+  test("its next large send is refused and stores nothing, but its polls and others' sends go on", async (t) => {
+    const { server, api } = await serveCounted(t);
+    const medium = await api.submit("m".repeat(40_000), { skill: "echo" });
+    const release = await hog(t, server, api);
+
+    let isAnswered = false;
+    const refused = api.post("/a2a/tasks", LARGE).finally(() => (isAnswered = true));
+    await api.finished(medium);
+    const other = await server.client({ org: "other" });
+    assert.equal((await other.post("/a2a/tasks", LARGE)).status, 202);
+    assert.equal(isAnswered, false, "the poll and the other owner's send waited as long as the refusal");
+
+    assert.match(restError(await refused, 503).message, /too much in hand/);
+    assert.ok((await refused).headers.has("retry-after"));
+    assert.equal((await api.get("/a2a/tasks")).json.tasks.length, 1);
+    release();
+    await until(async () => (await api.post("/a2a/tasks", LARGE)).status === 202);
+  });
+
+  test("a task that it has had accepted still runs", async (t) => {
+    const { server, api } = await serveCounted(t);
+    const id = await api.submit(`/sleep 2 ${"x".repeat(3 * MIB)}`, { skill: "echo" });
+    await hog(t, server, api);
+    // Only a task that needs no room can be read now, so its end is seen in the log.
+    await until(() => server.logEntries().some((line) => line.task_id === id && line.state === "completed"));
+  });
+});
+
+test("an owner has at most 1,024 held polls in an isolate, and another owner can still hold one", async (t) => {
+  const { server, api, puppet } = await serveCounted(t);
+  const other = await server.client({ org: "other" });
+  const turns = await Promise.all(
+    [api, other].map(async (client) => puppet.turn(await client.submit("Work", { skill: "puppet" }))),
+  );
+  const hold = (client, { taskId }) => client.get(`/a2a/tasks/${taskId}`, { headers: { prefer: "wait=60" } });
+  let refused = 0;
+  const held = atOnce(1100, async () => {
+    const reply = await hold(api, turns[0]);
+    if (reply.status === 503) refused += 1;
+    return reply.json.status;
+  });
+  await until(() => refused === 76);
+  const others = hold(other, turns[1]);
+  await until(async () => (await server.stats()).openRequests === 1025);
+  await Promise.all(turns.map((turn) => turn.complete("Done.")));
+  assert.equal((await others).json.status, "completed");
+  assert.equal((await held).filter((status) => status === "completed").length, 1024);
+});
