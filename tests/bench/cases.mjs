@@ -1,7 +1,7 @@
 // The cases of the throughput part: which server to start, and what load to put on it.
 
 import { echo, ECHO, startSleeper, VERSION_1 } from "../costs/workloads.mjs";
-import { repeat, userMessage } from "../harness/index.mjs";
+import { Client, repeat, userMessage } from "../harness/index.mjs";
 import { mcpRequest, TASKS } from "../mcp/caller.mjs";
 import {
   startD1Sdk,
@@ -34,6 +34,9 @@ const POLLS = {
   }),
 };
 
+const SPREAD = 1000;
+const SPREAD_PATHS = Array.from({ length: SPREAD }, () => `/a2a/tasks/${crypto.randomUUID()}`);
+
 const SEND = {
   paths: [ECHO],
   body: rpc("SendMessage", { message: userMessage("hello", { messageId: UNIQUE }) }),
@@ -46,12 +49,20 @@ export async function runningTasks({ api }, count) {
   return { paths: ids.map((id) => `/a2a/tasks/${id}`), expected: '"status":"working"' };
 }
 
-/** The floor returns the very bytes of a2a-edge's REST reply. */
-async function startFloorLikeEdge(options) {
-  const edge = await startEdge(options);
-  const { text } = await edge.api.get(`/a2a/tasks/${await echo(edge.api)}`);
-  await edge.stop();
-  return startFloor(text);
+/** A floor returns the very bytes of a2a-edge's REST reply. */
+function floor(title, file, load, objects) {
+  async function start(options) {
+    const edge = await startEdge(options);
+    const { text } = await edge.api.get(`/a2a/tasks/${await echo(edge.api)}`);
+    await edge.stop();
+    return startFloor(file, text, objects);
+  }
+  async function warm({ url }) {
+    // An object's first request makes its database.
+    await repeat(load.paths.length, (index) => new Client(url).get(load.paths[index]));
+    return { ...load, expected: '"status":"completed"' };
+  }
+  return poll(title, start, warm);
 }
 
 function poll(title, start, load, sdk = "js") {
@@ -59,8 +70,8 @@ function poll(title, start, load, sdk = "js") {
 }
 
 function finished(title, start, way) {
-  const isPost = "body" in way("");
-  return poll(title, start, async ({ api }) => way(await echo(api)), isPost ? "js-rpc" : "js");
+  const load = async ({ api }) => way(await echo(api));
+  return "body" in way("") ? { ...poll(title, start, load, "js-rpc"), floor: "floor-post" } : poll(title, start, load);
 }
 
 function send(title, start, load = SEND) {
@@ -72,16 +83,22 @@ function send(title, start, load = SEND) {
  * server for each round, since the objects that it leaves would be evicted while others are measured.
  */
 export const CASES = {
-  floor: poll("Floor: fixed bytes from JavaScript", startFloorLikeEdge, () => POLLS.rest(crypto.randomUUID())),
+  floor: floor("Floor: fixed bytes from JavaScript", "floor.mjs", POLLS.rest(crypto.randomUUID())),
   rest: finished("a2a-edge, finished: REST GET", startEdge, POLLS.rest),
   "http-json": finished("a2a-edge, finished: 1.0 HTTP+JSON GET", startEdge, POLLS.httpJson),
+  hot: poll("a2a-edge, one running task: REST GET", startEdge, (server) => runningTasks(server, 1)),
+  "floor-post": floor("Floor that reads the body", "reading-floor.mjs", POLLS.rpc1(crypto.randomUUID())),
   rpc: finished("a2a-edge, finished: JSON-RPC 1.0", startEdge, POLLS.rpc1),
   "rpc-0.3": finished("a2a-edge, finished: JSON-RPC 0.3", startEdge, POLLS.rpc03),
   agentos: finished("a2a-edge, finished: AgentOS POST", startEdge, POLLS.agentos),
   mcp: finished("a2a-edge, finished: MCP tasks/get", startEdge, POLLS.mcp),
-  hot: poll("a2a-edge, one running task: REST GET", startEdge, (server) => runningTasks(server, 1)),
+  "floor-object": {
+    ...floor("Floor that asks one of 1,000 objects", "asking-floor.mjs", { paths: SPREAD_PATHS }, { TASKS: "Task" }),
+    fresh: true,
+  },
   spread: {
-    ...poll("a2a-edge, 1,000 running tasks: REST GET", startEdge, (server) => runningTasks(server, 1000)),
+    ...poll("a2a-edge, 1,000 running tasks: REST GET", startEdge, (server) => runningTasks(server, SPREAD)),
+    floor: "floor-object",
     fresh: true,
   },
   js: finished("JavaScript SDK, Node, SQLite: HTTP+JSON GET", () => startJavaScriptSdk(), POLLS.httpJson),

@@ -26,6 +26,10 @@ export class Program {
     Object.assign(this, { command, args, dir, url: `http://127.0.0.1:${port}` });
   }
 
+  get pid() {
+    return this.#child.pid;
+  }
+
   /** Resolves at the first reply, and notes in `startMs` how long that took. */
   async start() {
     // A file, since a process that read a pipe would take CPU from the server.

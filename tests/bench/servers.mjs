@@ -11,8 +11,9 @@ import { startWorkerd, wrangler } from "./workerd.mjs";
 
 const source = (file) => join(import.meta.dirname, "servers", file);
 
-export function startFloor(body) {
-  return startWorkerd({ modules: [source("floor.mjs")], vars: { BODY: body } });
+/** `file` is one of the floors for polls, and `body` what it returns. */
+export function startFloor(file, body, objects) {
+  return startWorkerd({ modules: [source(file)], vars: { BODY: body }, objects });
 }
 
 export function startDurableFloor() {
