@@ -210,11 +210,11 @@ impl Options {
 }
 
 /// Uses the JavaScript string for a constant, which is made once: decoding text is most of what a
-/// call into JavaScript costs.
+/// call into JavaScript costs. Constants are told apart by their addresses.
 pub fn constant<T>(text: &'static str, with: impl FnOnce(&JsString) -> T) -> T {
     thread_local!(static KNOWN: RefCell<Vec<(&'static str, Rc<JsString>)>> = const { RefCell::new(Vec::new()) });
     let string = KNOWN.with_borrow_mut(|known| {
-        if let Some((_, string)) = known.iter().find(|(each, _)| *each == text) {
+        if let Some((_, string)) = known.iter().find(|(each, _)| std::ptr::eq(*each, text)) {
             return string.clone();
         }
         let string = Rc::new(JsString::from(text));

@@ -34,6 +34,7 @@ const POLLS = {
   }),
 };
 
+const TWIN = "twin.mjs";
 const SPREAD = 1000;
 const SPREAD_PATHS = Array.from({ length: SPREAD }, () => `/a2a/tasks/${crypto.randomUUID()}`);
 
@@ -53,9 +54,10 @@ export async function runningTasks({ api }, count) {
 function floor(title, file, load, objects) {
   async function start(options) {
     const edge = await startEdge(options);
-    const { text } = await edge.api.get(`/a2a/tasks/${await echo(edge.api)}`);
+    const reply = await edge.api.get(`/a2a/tasks/${await echo(edge.api)}`);
     await edge.stop();
-    return startFloor(file, text, objects);
+    // The twin is sent a token too, which it does not check.
+    return Object.assign(await startFloor(file, reply, objects), file === TWIN && { api: edge.api });
   }
   async function warm({ url }) {
     // An object's first request makes its database.
@@ -84,16 +86,23 @@ function send(title, start, load = SEND) {
  */
 export const CASES = {
   floor: floor("Floor: fixed bytes from JavaScript", "floor.mjs", POLLS.rest(crypto.randomUUID())),
+  twin: floor("Twin: the same headers from JavaScript", TWIN, POLLS.rest(crypto.randomUUID())),
   rest: finished("a2a-edge, finished: REST GET", startEdge, POLLS.rest),
   "http-json": finished("a2a-edge, finished: 1.0 HTTP+JSON GET", startEdge, POLLS.httpJson),
   hot: poll("a2a-edge, one running task: REST GET", startEdge, (server) => runningTasks(server, 1)),
   "floor-post": floor("Floor that reads the body", "reading-floor.mjs", POLLS.rpc1(crypto.randomUUID())),
+  "twin-post": { ...floor("Twin that reads the body", TWIN, POLLS.rpc1(crypto.randomUUID())), floor: "floor-post" },
   rpc: finished("a2a-edge, finished: JSON-RPC 1.0", startEdge, POLLS.rpc1),
   "rpc-0.3": finished("a2a-edge, finished: JSON-RPC 0.3", startEdge, POLLS.rpc03),
   agentos: finished("a2a-edge, finished: AgentOS POST", startEdge, POLLS.agentos),
   mcp: finished("a2a-edge, finished: MCP tasks/get", startEdge, POLLS.mcp),
   "floor-object": {
     ...floor("Floor that asks one of 1,000 objects", "asking-floor.mjs", { paths: SPREAD_PATHS }, { TASKS: "Task" }),
+    fresh: true,
+  },
+  "twin-object": {
+    ...floor("Twin that asks one of 1,000 objects", TWIN, { paths: SPREAD_PATHS }, { TASKS: "Task" }),
+    floor: "floor-object",
     fresh: true,
   },
   spread: {

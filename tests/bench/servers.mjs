@@ -11,9 +11,10 @@ import { startWorkerd, wrangler } from "./workerd.mjs";
 
 const source = (file) => join(import.meta.dirname, "servers", file);
 
-/** `file` is one of the floors for polls, and `body` what it returns. */
-export function startFloor(file, body, objects) {
-  return startWorkerd({ modules: [source(file)], vars: { BODY: body }, objects });
+/** `file` is one of the floors for polls, and `reply` a poll's reply for it to copy. */
+export function startFloor(file, reply, objects) {
+  const headers = [...reply.headers].filter(([name]) => !["content-length", "connection", "date"].includes(name));
+  return startWorkerd({ modules: [source(file)], vars: { BODY: reply.text, HEADERS: headers }, objects });
 }
 
 export function startDurableFloor() {

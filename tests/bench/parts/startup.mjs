@@ -13,7 +13,7 @@ export async function startup({ build, rounds }) {
   progress("Timing start-up");
   const starts = [];
   while (starts.length < rounds * STARTS_IN_A_ROUND) {
-    const floor = await startFloor("{}");
+    const floor = await startFloor("floor.mjs", { text: "{}", headers: [] });
     await floor.stop();
     const edge = await startEdge({ build });
     const began = performance.now();

@@ -25,7 +25,7 @@ export async function throughput({ cases, rounds, seconds, build }) {
   for (const { server } of warm.values()) await server.stop();
 
   const note = `\`wrk -t1 -c${CONNECTIONS}\`; medians of ${rounds} × ${seconds} s. Only a2a-edge checks a token.`;
-  const header = ["Server", "A second", "Range", "Of the floor", "× JavaScript SDK", "p50 ms", "p99 ms", "Bad replies"];
+  const header = ["Server", "A second", "Range", "Of its floor", "× JavaScript SDK", "p50 ms", "p99 ms", "Bad replies"];
   for (const [table, title] of Object.entries(TABLES)) {
     const rows = cases.filter((name) => CASES[name].table === table).map((name) => row(name, results));
     if (rows.length > 0) printTable(title, note, header, rows);
