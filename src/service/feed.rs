@@ -149,7 +149,9 @@ impl<P: Port> Feed<P> {
         let room = tasks.claim();
         let (summary, seq, bytes) = match &start {
             Start::Folded(summary, _) => {
-                room.wait_until(summary.weight, port.now() + LONGEST_WAIT_FOR_ROOM, &port)
+                // A line is in memory twice while it is decoded.
+                let needed = summary.weight + summary.longest_line;
+                room.wait_until(needed, port.now() + LONGEST_WAIT_FOR_ROOM, &port)
                     .await?;
                 (summary, 0, 0)
             }

@@ -176,7 +176,8 @@ impl<'a> Draft<'a> {
                 .because("The message would take the task past its limit of 16 MiB."));
         }
         self.live = live;
-        self.head.weight = live.weight;
+        // What has been replaced may still be in the log, and is in memory while that is read.
+        self.head.weight = live.weight.max(self.head.weight() as u64);
         if let Some(slot) = &mark.renews {
             self.slots.insert(slot.clone(), Size::default());
         }

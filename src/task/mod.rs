@@ -294,7 +294,7 @@ impl Head {
         }
     }
 
-    /// About how much memory the task takes once its log has been read.
+    /// About how much memory the task takes while its log is read: the most that it has ever taken.
     pub fn weight(&self) -> usize {
         // Format 1 does not say.
         let known = if self.weight == 0 {

@@ -212,6 +212,17 @@ fn only_what_is_live_counts_toward_the_limit() {
     assert_eq!(bench.head().state, State::Failed);
 }
 
+#[test]
+fn the_weight_covers_replaced_output_that_a_reader_of_the_log_still_meets() {
+    let mut bench = Bench::running(false);
+    for _ in 0..30 {
+        bench.report(vec![chunk("a", &"x".repeat(100 * KIB), true)], None);
+    }
+    bench.report(vec![chunk("a", "In short", false)], None);
+    assert!(bench.stored_bytes() > 3000 * KIB);
+    assert!(bench.head().weight() > 3000 * KIB);
+}
+
 #[derive(Clone, Debug)]
 enum Step {
     Note(usize),
