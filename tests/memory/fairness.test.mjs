@@ -2,6 +2,9 @@
 
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+import { open as openTask, startUpstream } from "../agents/mocks/upstream.mjs";
+import { getTask } from "../costs/workloads.mjs";
 import { atOnce, restError, restSend, serveCounted, until } from "../harness/index.mjs";
 import { MIB } from "./agents.mjs";
 import { open } from "./calls.mjs";
@@ -45,6 +48,35 @@ describe("while one owner holds all of its share", { concurrency: true }, () => 
     await hog(t, server, api);
     // Only a task that needs no room can be read now, so its end is seen in the log.
     await until(() => server.logEntries().some((line) => line.task_id === id && line.state === "completed"));
+  });
+
+  test("an upstream's artifact that follows its final status waits for room, and is not lost", async (t) => {
+    const upstream = await startUpstream();
+    t.after(() => upstream.close());
+    const { server, api } = await serveCounted(t, { vars: { AGENTS: { upstream: upstream.settings } } });
+    const job = upstream.script(openTask);
+    const id = await api.submit(job.prompt, { skill: "upstream" });
+    const call = await job.call(0);
+    const remote = call.task;
+    remote.faults.get.push((poll) => poll.error(-32601, "Method not found"));
+    await remote.write("x".repeat(MIB / 2));
+    // A note has the large output put away.
+    await remote.become("WORKING", "Nearly");
+    await until(async () => (await getTask(api, id, "upstream")).status.message);
+
+    const release = await hog(t, server, api);
+    const address = { taskId: remote.id, contextId: remote.contextId };
+    await call.emit({ statusUpdate: { ...address, status: { state: "TASK_STATE_COMPLETED" } } });
+    await call.emit({ artifactUpdate: { ...address, artifact: { artifactId: "late", parts: [{ text: "Late" }] } } });
+    // Longer than a stream is read after its final status.
+    await sleep(1500);
+    release();
+    await until(() => server.logEntries().some((line) => line.task_id === id && line.state === "completed"));
+    const { artifacts } = await getTask(api, id, "upstream");
+    assert.deepEqual(
+      artifacts.map(({ artifactId }) => artifactId),
+      ["answer", "late"],
+    );
   });
 });
 

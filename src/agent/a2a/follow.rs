@@ -191,6 +191,8 @@ async fn follow(mirror: &mut Mirror<'_>, mut events: Events<'_>) -> Result<(), F
             Err(fault) => return Err(fault),
         }
     }
+    // A wait for room must not use up the aftermath's time, with an event already in hand.
+    mirror.fetch_output().await?;
     let aftermath = async { while take_next(mirror, &mut events).await == Ok(true) {} };
     platform::within(AFTERMATH, aftermath).await;
     Ok(())
@@ -214,7 +216,10 @@ async fn take_next(mirror: &mut Mirror<'_>, events: &mut Events<'_>) -> Result<b
         mirror.flush().await?;
     }
     // An upstream that sends an artifact whole is likely to do so again.
-    if !is_compared || !mirror.has_room_for_output() {
+    let is_worth_keeping = is_compared || mirror.is_output_often_fetched();
+    if mirror.is_at_rest() {
+        mirror.keep_output();
+    } else if !is_worth_keeping || !mirror.has_room_for_output() {
         mirror.put_output_away_if_large();
     }
     Ok(true)

@@ -28,6 +28,8 @@ pub struct Mirror<'a> {
     pub run: Run<'a>,
     /// That Task's.
     weight: usize,
+    /// How often that Task has been read back.
+    fetches: u32,
     pub link: Link,
     stored_link: Link,
     /// What has not been handed to the task yet.
@@ -57,6 +59,7 @@ impl<'a> Mirror<'a> {
             stored_link: link.clone(),
             link,
             weight: run.task.weight(),
+            fetches: 0,
             run,
             updates: Vec::new(),
             words: Words::default(),

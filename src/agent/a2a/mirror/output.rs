@@ -6,6 +6,9 @@ use crate::error::Result;
 use crate::model::{Chunk, Update};
 use crate::room::UNCOUNTED_BYTES;
 
+/// A stream that only appends may still need one, for its first chunk.
+const FEW_FETCHES: u32 = 2;
+
 impl Mirror<'_> {
     pub(super) fn add_output(&mut self, chunk: &Chunk) {
         if self.run.content_is_away() {
@@ -21,6 +24,16 @@ impl Mirror<'_> {
         self.run.shelf.room.try_resize_as_spare(self.weight)
     }
 
+    /// Each time costs a commit and a reading of the whole log, so the copy had better stay.
+    pub fn is_output_often_fetched(&self) -> bool {
+        self.fetches > FEW_FETCHES
+    }
+
+    /// For a copy that stays whether or not there is room.
+    pub fn keep_output(&self) {
+        self.run.shelf.room.resize(self.weight);
+    }
+
     pub fn put_output_away_if_large(&mut self) {
         // What has not been handed to the task could not be read back.
         if self.weight > UNCOUNTED_BYTES && self.updates.is_empty() {
@@ -34,6 +47,7 @@ impl Mirror<'_> {
             return Ok(());
         }
         self.run.fetch_content().await?;
+        self.fetches += 1;
         self.weight = self.run.shelf.room.bytes();
         for update in &self.updates {
             if let Update::Chunk(chunk) = update {
