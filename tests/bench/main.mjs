@@ -7,6 +7,7 @@ import { parseArgs } from "node:util";
 import { root } from "../harness/index.mjs";
 import { CASES } from "./cases.mjs";
 import { counts } from "./parts/counts.mjs";
+import { heaviest } from "./parts/heaviest.mjs";
 import { operator } from "./parts/operator.mjs";
 import { backlog, queue } from "./parts/queue.mjs";
 import { restart } from "./parts/restart.mjs";
@@ -15,9 +16,9 @@ import { startup } from "./parts/startup.mjs";
 import { throughput } from "./parts/throughput.mjs";
 import { scratchFolder } from "./program.mjs";
 
-const PARTS = { throughput, counts, startup, queue, restart, operator, scale, backlog };
+const PARTS = { throughput, counts, startup, heaviest, queue, restart, operator, scale, backlog };
 // The last three take a minute or more each.
-const USUAL_PARTS = "throughput,counts,startup,queue,restart";
+const USUAL_PARTS = "throughput,counts,startup,heaviest,queue,restart";
 const USAGE = `Usage: scripts/bench [options]
   --parts A,B     Default: all but operator, scale and backlog, or only throughput when --cases is given.
                   ${Object.keys(PARTS).join(", ")}

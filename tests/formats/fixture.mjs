@@ -1,5 +1,6 @@
 // A fixture file: one object's storage as SQL, below comments that hold requests and their replies.
 
+import { isUtf8 } from "node:buffer";
 import { globSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 
@@ -54,11 +55,12 @@ export async function dump(stage, object) {
   return statements.map((statement) => `${statement};\n`).join("");
 }
 
-/** The log's blobs are text, and are written as such. */
+/** The log's blobs are text, and are written as such. A task's spent keys are not. */
 function readable(literal) {
   if (!literal.startsWith("X'")) return literal;
-  const text = new TextDecoder("utf-8", { fatal: true }).decode(Buffer.from(literal.slice(2, -1), "hex"));
-  return `CAST('${text.replaceAll("'", "''")}' AS BLOB)`;
+  const bytes = Buffer.from(literal.slice(2, -1), "hex");
+  if (!isUtf8(bytes) || bytes.includes(0)) return literal;
+  return `CAST('${bytes.toString().replaceAll("'", "''")}' AS BLOB)`;
 }
 
 // The format's number in a task's SQL, an index's and a queue's, with what leads up to it.

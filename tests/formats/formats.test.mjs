@@ -101,6 +101,13 @@ for (const format of formats) {
       });
     }
 
+    if (fixtures.pruned) {
+      test("a callback whose entry was pruned is still recognised", async () => {
+        const reply = await stage.callBack(JSON.parse(fixtures.pruned.turn), { text: "Again" }, "first");
+        assert.deepEqual([reply.status, reply.headers.get("idempotent-replayed")], [200, "true"]);
+      });
+    }
+
     test("a REST task has its agent, its context, its latest note and its attempts", async () => {
       for (const [name, agent, note, calls] of [
         ["submitted", "echo", undefined, undefined],

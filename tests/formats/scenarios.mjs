@@ -24,6 +24,7 @@ const updates = {
   rejected: { state: "rejected", text: "Not for this agent" },
   paged: { state: "working", ...page("left") },
   canceled: { state: "working" },
+  pruned: { state: "working" },
 };
 
 /** A fault uses an attempt, and an agent that is away does not. */
@@ -118,6 +119,19 @@ export const scenarios = {
       assert.equal((await callBack(await called(), update)).status, 200);
     }
     await stored("VALUES (0, NULL");
+    brief();
+  },
+  // Its log has a gap, a placeholder for the first draft, and the key of a callback that is gone.
+  async pruned({ send, stored, called, callBack, brief }) {
+    await send("http", "pruned");
+    await stored('"phase":"detached"');
+    const turn = await called();
+    for (const key of ["first", "second", "third"]) {
+      const update = { text: key.padEnd(66_000, "."), artifacts: [{ artifactId: "draft", parts: [{ text: key }] }] };
+      assert.equal((await callBack(turn, update, key)).status, 200);
+    }
+    assert.equal((await callBack(turn, { state: "completed", text: "Done" })).status, 200);
+    await stored("VALUES (-2, NULL");
     brief();
   },
   async webhooks({ api, send, hook }) {
