@@ -156,17 +156,13 @@ impl Error {
         Kind::TokenInvalid.because("The callback token is not the one for this task and turn.")
     }
 
-    pub fn hung_up() -> Self {
-        Self::invalid("The caller hung up.")
-    }
-
     pub fn no_room() -> Self {
         Kind::NoRoom.because("The server has too much in hand to take this on. Try again shortly.")
     }
 
     pub fn update_too_large() -> Self {
         Kind::TaskTooLarge
-            .because("The update would take the task past 16 MiB, and the task has failed.")
+            .because("The update would take the task past 16 MiB, or give it too many parts. The task has failed.")
     }
 
     pub fn with_kind(mut self, kind: Kind) -> Self {

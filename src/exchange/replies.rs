@@ -4,9 +4,10 @@ use super::{Exchange, Subject};
 use crate::error::{Error, Kind, Step};
 use crate::http::{self, Response};
 use crate::json::object;
-use crate::model::Digest;
+use crate::model::{Digest, Instant, Span};
 use crate::platform::{self, Outgoing};
 use crate::service::{Polled, Source, TaskCopy};
+use std::cell::Cell;
 
 impl Exchange {
     /// The reply to a poll: a 304, or what `show` makes of the task.
@@ -66,6 +67,7 @@ impl Exchange {
             (Kind::Unavailable | Kind::Storage, _) => {
                 "The server cannot do this just now. Try again shortly.".into()
             }
+            (Kind::NoRoom, _) if is_time_to_log_refusal() => error.message.clone(),
             _ => return error,
         };
         let task = match self.subject.get() {
@@ -83,4 +85,15 @@ impl Exchange {
         });
         error.kind.because(outline)
     }
+}
+
+/// A full isolate refuses thousands of requests at once, so it logs only one now and then.
+fn is_time_to_log_refusal() -> bool {
+    thread_local!(static NEXT: Cell<Instant> = const { Cell::new(Instant::EPOCH) });
+    let now = platform::now();
+    if now < NEXT.get() {
+        return false;
+    }
+    NEXT.set(now + Span::seconds(10));
+    true
 }

@@ -148,7 +148,7 @@ impl Fault {
     pub fn too_large() -> Self {
         Self::lasting(
             FailureCode::TaskTooLarge,
-            "The agent's output would take the task past 16 MiB.",
+            "The agent's output would take the task past 16 MiB, or give it too many parts.",
         )
     }
 }

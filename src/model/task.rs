@@ -198,7 +198,7 @@ fn texts(parts: &[Part]) -> impl Iterator<Item = &str> {
 }
 
 /// The words of these pieces of one text, with one space between them. It copies nothing.
-fn single_spaced<'a>(pieces: &mut dyn Iterator<Item = &'a str>) -> impl Iterator<Item = char> {
+fn single_spaced(pieces: &mut dyn Iterator<Item = &str>) -> impl Iterator<Item = char> {
     let mut characters = pieces
         .flat_map(str::chars)
         .skip_while(|character| character.is_whitespace())

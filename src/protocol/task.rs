@@ -172,7 +172,7 @@ pub struct Summary {
     pub context: ContextKey,
     pub state: State,
     pub created_at: Instant,
-    /// About how much memory the task takes once its log has been read.
+    /// About how much memory the task takes while its log is read.
     #[serde(default, skip_serializing_if = "is_default")]
     pub weight: usize,
     /// See [`Head::longest_line`].

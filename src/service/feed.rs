@@ -32,7 +32,7 @@ impl<P: Port> Tasks<'_, P> {
         if start < found.revision.seq || found.weight <= UNCOUNTED_BYTES {
             return Feed::open(
                 self,
-                Start::Folded(found, start),
+                Start::Folded(Box::new(found), start),
                 Stay::ThroughNextTurn,
                 open,
             )
@@ -58,7 +58,7 @@ impl<P: Port> Tasks<'_, P> {
         let start = start_of(resume, &sent.summary)?;
         let feed = Feed::open(
             self,
-            Start::Folded(sent.summary, start),
+            Start::Folded(Box::new(sent.summary), start),
             Stay::ThroughThisTurn,
             open,
         )
@@ -70,7 +70,7 @@ impl<P: Port> Tasks<'_, P> {
 /// Where a stream's opening comes from.
 enum Start {
     /// The stream reads the log up to this entry by itself.
-    Folded(Summary, Seq),
+    Folded(Box<Summary>, Seq),
     Shared(Rc<TaskCopy>),
 }
 
@@ -151,9 +151,15 @@ impl<P: Port> Feed<P> {
             Start::Folded(summary, _) => {
                 // A line is in memory twice while it is decoded.
                 let needed = summary.weight + summary.longest_line;
-                room.wait_until(needed, port.now() + LONGEST_WAIT_FOR_ROOM, &port)
+                let deadline = match stay {
+                    // The send has been stored, and a refusal would say that it had not.
+                    Stay::ThroughThisTurn => Instant::NEVER,
+                    Stay::ThroughNextTurn => port.now() + LONGEST_WAIT_FOR_ROOM,
+                };
+                tasks
+                    .unless_hung_up(room.wait_until(needed, deadline, &port))
                     .await?;
-                (summary, 0, 0)
+                (&**summary, 0, 0)
             }
             Start::Shared(copy) => (&copy.summary, copy.task.seq, copy.summary.log_end()),
         };
@@ -186,7 +192,7 @@ impl<P: Port> Feed<P> {
             Start::Folded(summary, start) => {
                 feed.gathering = Some(Box::new(Gathering {
                     task: Task::of_agent(&summary.agent),
-                    summary,
+                    summary: *summary,
                     start,
                     written: HashSet::new(),
                     room,

@@ -9,9 +9,7 @@ use crate::model::{Instant, Span};
 use crate::protocol::framing::MAX_CACHED_WEIGHT;
 use crate::protocol::{Failure, Log, Snapshot, Summary, retrying};
 use crate::room::{self, Claim};
-use futures_util::future::{Either, select};
 use scopeguard::defer;
-use std::pin::pin;
 use std::rc::Rc;
 
 /// What is on its way between the object and the task.
@@ -42,10 +40,7 @@ impl<P: Port> Tasks<'_, P> {
             Some(task) => TaskCopy::new(reply.summary, task, self.claim()),
             None => {
                 let reading = Box::pin(self.catch_up(&reply.summary, deadline));
-                match select(reading, pin!(self.port.hang_up())).await {
-                    Either::Left((copy, _)) => copy?,
-                    Either::Right(_) => return Err(Error::hung_up()),
-                }
+                self.unless_hung_up(reading).await?
             }
         };
         // The id may have been used again since the caller's rights were checked.
@@ -98,6 +93,7 @@ impl<P: Port> Tasks<'_, P> {
         room: &Claim,
     ) -> Result<Reading> {
         let address = self.address(wanted.id);
+        let known = known.filter(|copy| copy.summary.revision.nonce == wanted.revision.nonce);
         if known.is_none()
             && wanted.state.has_ended()
             && let Some((reader, summary, promise)) = self.open_cached(address).await

@@ -32,6 +32,8 @@ use crate::error::{Error, Kind, Result};
 use crate::model::{Instant, RetryKey, Task, TaskAddress, TaskId, TaskRef};
 use crate::protocol::{Action, Log, Read, SHORT_LOG_BYTES, Snapshot, Summary, TaskCall};
 use crate::room::{Claim, Purpose};
+use futures_util::future::{Either, select};
+use std::pin::pin;
 use std::rc::Rc;
 
 /// About what a request takes while it waits at an object, here and there.
@@ -106,6 +108,13 @@ impl<P: Port> Tasks<'_, P> {
             return Err(Error::no_room());
         }
         Ok(claim)
+    }
+
+    async fn unless_hung_up<T>(&self, wait: impl Future<Output = Result<T>>) -> Result<T> {
+        match select(pin!(wait), pin!(self.port.hang_up())).await {
+            Either::Left((result, _)) => result,
+            Either::Right(_) => Err(Error::invalid("The caller hung up.")),
+        }
     }
 
     /// The reply refers to the copy's texts, and may outlive the copy.

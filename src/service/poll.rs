@@ -2,15 +2,13 @@
 
 use super::sources::Sighting;
 use super::{HELD_REQUEST_BYTES, Port, Source, TaskCopy, Tasks};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::model::{Instant, Known, Revision, Span, TaskId, TaskRef};
 use crate::protocol::framing::ReplyReader;
 use crate::protocol::{
     Hold, Log, Read, SHORT_LOG_BYTES, Snapshot, Summary, TaskCall, Until, retrying,
 };
 use crate::room::{BRIEF_WAIT, Claim};
-use futures_util::future::{Either, select};
-use std::pin::pin;
 use std::rc::Rc;
 
 pub struct Poll {
@@ -113,10 +111,7 @@ impl<P: Port> Tasks<'_, P> {
                 .snapshot()
                 .await
         });
-        let snapshot = match select(pin!(held), pin!(self.port.hang_up())).await {
-            Either::Left((snapshot, _)) => snapshot?,
-            Either::Right(_) => return Err(Error::hung_up()),
-        };
+        let snapshot = self.unless_hung_up(held).await?;
         self.port.check_key().await?;
         Ok(snapshot)
     }

@@ -173,7 +173,7 @@ impl<'a> Draft<'a> {
         let live = self.live + mark.size - superseded.unwrap_or_default();
         if live.bytes > limit.bytes || live.weight > limit.weight {
             return Err(Kind::TaskTooLarge
-                .because("The message would take the task past its limit of 16 MiB."));
+                .because("The message would take the task past its limit of 16 MiB, or give it too many parts."));
         }
         self.live = live;
         // What has been replaced may still be in the log, and is in memory while that is read.

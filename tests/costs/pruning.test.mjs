@@ -32,6 +32,8 @@ describe("superseded events", { concurrency: true }, () => {
   test("cost a first poll and storage about the same at 60,000 as at 1,000, and use up no limit", async (t) => {
     const { server, api, id, turn } = await drafting(t);
     async function cost() {
+      // What the task still owes its index would be counted too.
+      await until(() => !storedText(server, "TaskObject").includes('"index":'));
       await server.restart();
       const before = await server.stats();
       const task = await getTask(api, id, "puppet");

@@ -59,7 +59,8 @@ export async function startStage(answer, { now = Date.now(), held = false, vars 
       return result.json;
     },
     /** Posts an `http` agent's update. */
-    callBack: ({ path, token }, update, key) => new Client(server.url, token).post(path, update, { headers: { "idempotency-key": key } }),
+    callBack: ({ path, token }, update, key) =>
+      new Client(server.url, token).post(path, update, { headers: { "idempotency-key": key } }),
     async stop() {
       await server.stop();
       await peer.close();

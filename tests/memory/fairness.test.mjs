@@ -37,6 +37,7 @@ describe("while one owner holds all of its share", { concurrency: true }, () => 
 
     assert.match(restError(await refused, 503).message, /too much in hand/);
     assert.ok((await refused).headers.has("retry-after"));
+    await until(() => server.logEntries().some(({ owner, cause }) => owner && cause?.includes("too much in hand")));
     assert.equal((await api.get("/a2a/tasks")).json.tasks.length, 1);
     release();
     await until(async () => (await api.post("/a2a/tasks", LARGE)).status === 202);

@@ -19,7 +19,9 @@ function pollAfter(updates) {
   };
 }
 
-const chunks = (count, text) => ({ artifacts: Array(count).fill({ artifactId: "a", parts: [{ text }], append: true }) });
+const chunks = (count, text) => ({
+  artifacts: Array(count).fill({ artifactId: "a", parts: [{ text }], append: true }),
+});
 const COMPLETED = { state: "completed", text: "Done." };
 
 /** Each prepares its request. */
