@@ -53,6 +53,8 @@ pub struct Driver<H> {
     is_in_alarm: Cell<bool>,
     /// The alarm, if this instance has set it.
     armed: Cell<Option<Instant>>,
+    /// This instance made the task, and no alarm has rung since.
+    is_new: Cell<bool>,
     readers: Readers,
     /// How many of the readers are streams.
     watchers: Cell<u32>,
@@ -68,6 +70,7 @@ impl<H: Host> Driver<H> {
             changed: Event::new(),
             is_in_alarm: Cell::new(false),
             armed: Cell::new(None),
+            is_new: Cell::new(false),
             readers: Readers::default(),
             watchers: Cell::new(0),
         }
@@ -168,6 +171,9 @@ impl<H: Host> Driver<H> {
         let head = self.store.commit(&self.host, change, alarm)?;
         if alarm.is_some() {
             self.armed.set(alarm);
+        }
+        if before.is_none() {
+            self.is_new.set(true);
         }
         if let (Some(fault), Some(before)) = (silence, before) {
             self.log_fault(before, &fault);

@@ -8,9 +8,9 @@
 //!   behind the running handler, since handlers never overlap. A handler that leaves in good order
 //!   replaces it with the task's next deadline. If it never does, the watchdog rings as a new alarm,
 //!   with retries of its own, and finds in the head that a run was interrupted.
-//!   One handler may put the watchdog off for a moment: that of an instance which set the alarm itself
-//!   and has not been rung since. This is then no retry, so all six are left, and the first of them
-//!   sets a watchdog. A quick task thus neither sets one nor clears one, which saves two rows.
+//!   One handler may put the watchdog off for a moment: the first, on the instance that made the
+//!   task. That is certainly no retry, so all six are left, and the first of them sets a watchdog.
+//!   A quick task thus neither sets one nor clears one, which saves two rows.
 //! - **The platform drops it,** as it may one that is set for now or earlier. So none is, and every
 //!   request sets one again that is overdue.
 
@@ -36,10 +36,11 @@ impl<H: Host> Driver<H> {
 
     /// When a handler that begins now must set its watchdog.
     pub(super) fn watchdog_due(&self) -> Instant {
-        match self.armed.take() {
-            Some(_) => self.host.now() + LONGEST_WITH_NO_WATCHDOG,
-            None => Instant::EPOCH,
+        self.armed.set(None);
+        if self.is_new.take() {
+            return self.host.now() + LONGEST_WITH_NO_WATCHDOG;
         }
+        Instant::EPOCH
     }
 
     /// Returns when to call this again.
