@@ -13,7 +13,8 @@ const WAITER_LIFETIME: Span = Span::seconds(1);
 /// the others back only for this much of each round.
 const HOLDING_BACK: Span = Span::millis(1500);
 const ROUND: Span = Span::seconds(5);
-/// Work that has begun overdraws by up to this much at once, and by any amount after a while.
+/// Work that has begun overdraws by up to this much at once. It overdraws by any amount after a while,
+/// or if the others hold no more than one owner's share.
 const MODEST_OVERDRAFT: usize = 5 * MIB;
 const BEFORE_ANY_OVERDRAFT: Span = Span::seconds(30);
 /// Other work overdraws once it is first in a line that has stood still for this long.
@@ -130,6 +131,8 @@ struct Waiter {
 struct Overdraft {
     id: ClaimId,
     purpose: Purpose,
+    /// When it first had to wait.
+    since: Instant,
     at: Instant,
 }
 
@@ -236,15 +239,19 @@ impl Books {
             return false;
         };
         let pool = Pool::of(ask.purpose, ask.bytes);
-        let total = self.used_by_others((pool, None), ask) + ask.bytes;
-        let is_modest = total <= pool.limit(None) + MODEST_OVERDRAFT;
+        let taken = self.used_by_others((pool, None), ask);
+        let is_modest = taken + ask.bytes <= pool.limit(None) + MODEST_OVERDRAFT;
+        let is_quiet = taken <= pool.limit(ask.purpose.owner());
+        // A reply's claim grows in many steps, and must not wait afresh at each.
+        let own = self.overdraft.filter(|open| open.id == ask.id);
+        let since = own.map_or(since, |own| own.since);
         let is_overdue = now - since >= BEFORE_ANY_OVERDRAFT;
         let may = match self.overdraft {
             // A call to an agent has a time limit, which another task must not make it miss.
             Some(open) if open.purpose != ask.purpose => {
                 ask.is_under_way && is_overdue && now - open.at >= BEFORE_ANY_OVERDRAFT
             }
-            _ if ask.is_under_way => is_modest || is_overdue,
+            _ if ask.is_under_way => is_modest || is_quiet || is_overdue,
             _ => self.is_first_and_stuck(ask, now) && (is_modest || is_overdue),
         };
         if may {
@@ -252,6 +259,7 @@ impl Books {
             self.overdraft = Some(Overdraft {
                 id: ask.id,
                 purpose: ask.purpose,
+                since,
                 at: now,
             });
         }

@@ -133,6 +133,25 @@ fn tasks_that_block_each_other_overdraw_one_at_a_time() {
 }
 
 #[test]
+fn a_long_reply_in_a_full_isolate_waits_only_once() {
+    let isolate = Isolate::new();
+    let _readers = (isolate.fill(1, MIB), isolate.fill(2, MIB));
+    let reply = isolate.room.claim(Purpose::Work(task(0)));
+    let began = isolate.now.get();
+    for size in 1..=30 {
+        let ask = Ask {
+            since: Some(isolate.now.get()),
+            is_under_way: true,
+            ..reply.ask(size * MIB)
+        };
+        while !isolate.room.grants(ask) {
+            isolate.pass(LONGEST_GLANCE);
+        }
+    }
+    assert_eq!(isolate.now.get() - began, Span::seconds(30));
+}
+
+#[test]
 fn a_run_starts_in_the_end_though_its_owners_readers_never_let_go() {
     let isolate = Isolate::new();
     let _readers = isolate.fill(1, MIB);

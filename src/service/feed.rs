@@ -28,21 +28,20 @@ impl<P: Port> Tasks<'_, P> {
                 "The task is {state}, so there is nothing to subscribe to."
             )));
         }
+        let is_resumed = resume.is_some();
         let start = start_of(resume, &found)?;
-        if start < found.revision.seq || found.weight <= UNCOUNTED_BYTES {
-            return Feed::open(
-                self,
-                Start::Folded(Box::new(found), start),
-                Stay::ThroughNextTurn,
-                open,
-            )
-            .await;
+        if start == found.revision.seq && found.weight > UNCOUNTED_BYTES {
+            let copy = self
+                .catch_up(&found, self.port.now() + LONGEST_WAIT_FOR_ROOM)
+                .await?;
+            self.check_readable(task, &copy.summary)?;
+            // The copy may be newer, and a resumed stream must not miss the events in between.
+            if !is_resumed || copy.task.seq == start {
+                return Feed::open(self, Start::Shared(copy), Stay::ThroughNextTurn, open).await;
+            }
         }
-        let copy = self
-            .catch_up(&found, self.port.now() + LONGEST_WAIT_FOR_ROOM)
-            .await?;
-        self.check_readable(task, &copy.summary)?;
-        Feed::open(self, Start::Shared(copy), Stay::ThroughNextTurn, open).await
+        let start = Start::Folded(Box::new(found), start);
+        Feed::open(self, start, Stay::ThroughNextTurn, open).await
     }
 
     /// Sends a message, and follows its turn to the end. Also returns whether it had been sent before.
