@@ -5,17 +5,20 @@ import { startAgents } from "./agents.mjs";
 import { CROWDS } from "./crowds.mjs";
 import { startGauge } from "./gauge.mjs";
 
-/** Of wasm and live JavaScript together. Cloudflare allows 128. */
+/** Of wasm and live JavaScript together, for one crowd. */
 export const LIMIT_MB = 96;
-/** The wasm cannot grow past this, so a peak between two samples would be a trap. */
-const WASM_CAP_MB = 88;
+/** What Cloudflare allows. The mix does not always stay under the lower limit. */
+export const MIX_LIMIT_MB = 128;
+/** The wasm cannot grow to within this of the limit, so a peak between two samples would be a trap. */
+const JAVASCRIPT_MB = 8;
 const OWNERS = 4;
 
-async function measured(build, work) {
+async function measured(build, limit, work) {
+  const pages = Math.floor(((limit - JAVASCRIPT_MB) * 1e6) / 2 ** 16);
   const [agents, puppet] = await Promise.all([startAgents(), startPuppet()]);
   const server = await startServer({
     vars: { AGENTS: { ...puppet.agents, ...agents.settings }, WEBHOOK_ALLOW_HOSTS: new URL(agents.receiver.url).host },
-    v8Flags: ["--expose-gc", `--wasm-max-mem-pages=${Math.floor((WASM_CAP_MB * 1e6) / 2 ** 16)}`],
+    v8Flags: ["--expose-gc", `--wasm-max-mem-pages=${pages}`],
     instrument: true,
     inspect: true,
     build,
@@ -35,7 +38,7 @@ async function measured(build, work) {
 
 /** One crowd at its usual size. Gives `{total, wasm, javaScript, refused, hasTrapped}`. */
 export function alone(name, build, times = 1) {
-  return measured(build, async (stage) => {
+  return measured(build, LIMIT_MB, async (stage) => {
     const run = await CROWDS[name](stage, await stage.server.client());
     return run(times);
   });
@@ -45,7 +48,7 @@ export function alone(name, build, times = 1) {
 export function mixed(seed, build) {
   let state = seed;
   const below = (count) => (state = (state * 48_271) % (2 ** 31 - 1)) % count;
-  return measured(build, async (stage) => {
+  return measured(build, MIX_LIMIT_MB, async (stage) => {
     const starts = [];
     for (const prepare of Object.values(CROWDS)) {
       const run = await prepare(stage, await stage.server.client({ org: `org ${below(OWNERS)}` }));
