@@ -22,15 +22,16 @@ import { drop, hold, reply } from "./mocks/scripted.mjs";
 const mocks = await startMocks();
 after(mocks.close);
 const nowhere = `127.0.0.1:${await freePort()}`;
+const DEADLINE_SECONDS = 10;
 const refused = (kind) => ({
   ...mocks[kind].settings,
   url: `http://${nowhere}`,
   ...(kind === "http" && { cancel_url: undefined }),
-  deadline_seconds: 6,
+  deadline_seconds: DEADLINE_SECONDS,
 });
 const AGENTS = {
   ...mocks.agents("", { attempts: 2 }),
-  ...mocks.agents("-hurried", { deadline_seconds: 6 }),
+  ...mocks.agents("-hurried", { deadline_seconds: DEADLINE_SECONDS }),
   ...Object.fromEntries(KINDS.map((kind) => [`${kind}-refused`, refused(kind)])),
 };
 const server = await serve({ vars: { AGENTS } });
@@ -157,15 +158,18 @@ function explanations(kind) {
     const task = await api.finished(accepted.id);
     assert.deepEqual([task.agent, task.context_id, task.attempts], [kind, accepted.context_id, { count: 1 }]);
   });
+}
 
-  test("the deadline names the last cause", async () => {
-    const job = mock.script(reply(502), refusal(503));
+function deadlines(kind) {
+  test("names the last cause", async () => {
+    const cause = new RegExp(`503.*${REASON}`);
+    const job = mocks[kind].script(reply(502), refusal(503));
     const task = await callers[`${kind}-hurried`].send(job.prompt);
     assert.match(assertFailed(task, "DEADLINE_EXCEEDED"), cause);
     await logged("task_state", task.id, cause);
   });
 
-  test("a refused connection is waited out until the deadline, which names it and not the address", async () => {
+  test("ends the wait for a refused connection, and names it and not the address", async () => {
     const task = await callers[`${kind}-refused`].send("hello");
     assert.match(assertFailed(task, "DEADLINE_EXCEEDED"), /refused/);
     await logged("attempt_failed", task.id, /refused/);
@@ -191,4 +195,9 @@ describe("a call to an agent", { concurrency: true }, () => {
       await logged("task_state", id, new RegExp(REASON));
     });
   }
+});
+
+// These come after the crowd above, whose commits could use up a whole deadline on a slow disk.
+describe("a deadline", { concurrency: true }, () => {
+  for (const kind of KINDS) describe(kind, { concurrency: true }, () => deadlines(kind));
 });
