@@ -21,6 +21,8 @@ use std::task::Poll;
 const LIFETIME: Span = Span::minutes(14);
 /// A run that comes due later than this gets a handler of its own, and so a whole lifetime.
 const LATEST_START: Span = MINUTE;
+/// A shorter wait for room is not worth the row that would move the deadline.
+const UNCREDITED_WAIT: Span = Span::millis(500);
 /// The platform allows one invocation 10,000 subrequests.
 const MAX_EFFECTS: usize = 9000;
 
@@ -99,15 +101,13 @@ impl<H: Host> Driver<H> {
             if now > born + LATEST_START || jobs.started >= MAX_EFFECTS {
                 return Ok(ControlFlow::Break(()));
             }
-            let (room, since) = jobs.room.get_or_insert_with(|| (self.claim_for(head), now));
-            if room.try_resize_since(head.weight(), *since) {
-                self.apply(Command::Begin).await?;
-            } else {
-                // It waits before it begins, so that the wait is no part of its call's time.
-                self.match_jobs(jobs, head, now);
-                self.progress(jobs, LONGEST_GLANCE).await?;
-            }
+            self.try_to_begin(jobs, head, now).await?;
             return Ok(ControlFlow::Continue(()));
+        }
+        if head.phase == Phase::Running {
+            self.host.room().runs().on_sign_of_life(head.address(), now);
+        } else {
+            self.host.room().runs().on_end(head.address());
         }
         self.match_jobs(jobs, head, now);
         jobs.room = None;
@@ -122,6 +122,27 @@ impl<H: Host> Driver<H> {
             self.host.touch()?;
         }
         Ok(ControlFlow::Continue(()))
+    }
+
+    /// A run waits for room before it begins, so that the wait is no part of its call's time.
+    async fn try_to_begin<'a>(
+        &'a self,
+        jobs: &mut Jobs<'a>,
+        head: &Rc<Head>,
+        now: Instant,
+    ) -> Result<()> {
+        if !self.host.room().runs().admit(head.address(), now) {
+            return self.apply(Command::Defer).await.map(drop);
+        }
+        let (room, since) = jobs.room.get_or_insert_with(|| (self.claim_for(head), now));
+        if room.try_resize_since(head.weight(), *since) {
+            return self.apply(Command::Begin).await.map(drop);
+        }
+        if now - *since >= UNCREDITED_WAIT && !head.is_postponed(now) {
+            return self.apply(Command::Postpone(PAUSE)).await.map(drop);
+        }
+        self.match_jobs(jobs, head, now);
+        self.progress(jobs, LONGEST_GLANCE).await.map(drop)
     }
 
     /// Aborts each job that the head no longer lists, and starts each that is due.

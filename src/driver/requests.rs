@@ -23,6 +23,15 @@ impl<H: Host> Driver<H> {
             }
             TaskCall::Read(read) if read.expired_too => Summary::of(&*self.unerased().await?),
             TaskCall::Read(read) => self.read(read, Verdict::Applied).await?,
+            TaskCall::Recheck(bookmark) => {
+                let head = self.visible().await?;
+                let has_nothing_new = bookmark.nonce == head.nonce && bookmark.offset == head.bytes;
+                if has_nothing_new {
+                    return Ok(TaskReply::Unchanged);
+                }
+                self.read(Read::short_after(bookmark), Verdict::Applied)
+                    .await?
+            }
             TaskCall::Act {
                 nonce,
                 action,

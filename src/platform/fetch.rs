@@ -9,7 +9,7 @@ use futures_util::FutureExt;
 use futures_util::future::{AbortHandle, abortable};
 use wasm_bindgen::{JsCast, JsValue};
 use worker::AbortController;
-use worker::js_sys::Object;
+use worker::js_sys::{Object, Promise};
 use worker::wasm_bindgen_futures::spawn_local;
 
 const USER_AGENT: &str = concat!("a2a-edge/", env!("CARGO_PKG_VERSION"));
@@ -95,18 +95,26 @@ impl Fetcher {
 
     /// A request to one of this Worker's own objects.
     pub(super) async fn call(&self, call: FramedCall) -> Result<Response, Unreachable> {
-        let options = js::Options::new();
         let mut abort = Abort::default();
-        match call {
+        let sent = match call {
+            FramedCall::InUrl(url) => self.0.get(&url),
             FramedCall::InHeader(json) => {
                 let headers: js::PlainHeaders = Object::new().unchecked_into();
                 js::constant(CALL_HEADER, |name| headers.set(name, &json));
+                let options = js::Options::new();
                 options.set_headers(&headers);
+                self.fetch_object(options)
             }
-            FramedCall::InBody(json) => abort.post(json, &options),
-        }
-        let sent = js::constant("http://object/", |url| self.0.fetch(url, &options));
-        drop(options);
+            FramedCall::InBody(json) => {
+                let options = js::Options::new();
+                abort.post(json, &options);
+                self.fetch_object(options)
+            }
+        };
         Ok(Response::new(js::settled(sent).await?, None))
+    }
+
+    fn fetch_object(&self, options: js::Options) -> js::Thrown<Promise> {
+        js::constant("http://object/", |url| self.0.fetch(url, &options))
     }
 }

@@ -87,6 +87,8 @@ extern "C" {
     pub type Fetcher;
     #[wasm_bindgen(method, catch)]
     pub fn fetch(this: &Fetcher, url: &JsValue, options: &Options) -> Thrown<Promise>;
+    #[wasm_bindgen(method, catch, js_name = fetch)]
+    pub fn get(this: &Fetcher, url: &str) -> Thrown<Promise>;
 
     #[wasm_bindgen(catch, js_namespace = caches, js_name = open)]
     pub fn open_cache(name: &str) -> Thrown<Promise>;

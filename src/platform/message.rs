@@ -6,22 +6,33 @@ use crate::error::{Kind, Result};
 use crate::json;
 use crate::protocol::framing::{CALL_HEADER, Incoming};
 use serde::de::DeserializeOwned;
+use std::cell::OnceCell;
 use wasm_bindgen::{JsCast, JsValue};
 
 /// Up to this length, a body whose length is declared is read in one step.
 const SMALL_BODY_BYTES: u64 = 80 * 1024;
 
+/// A message's headers, for which the runtime makes an object only once they are asked for.
+#[derive(Default)]
+struct LazyHeaders(OnceCell<js::Headers>);
+
+impl LazyHeaders {
+    fn get(&self, message: &js::Message, name: &'static str) -> Option<String> {
+        let headers = self.0.get_or_init(|| message.headers());
+        js::constant(name, |name| headers.get(name))
+    }
+}
+
 pub struct Request {
     raw: js::Message,
-    headers: js::Headers,
+    headers: LazyHeaders,
 }
 
 impl Request {
     pub fn new(raw: JsValue) -> Self {
-        let raw: js::Message = raw.unchecked_into();
         Self {
-            headers: raw.headers(),
-            raw,
+            raw: raw.unchecked_into(),
+            headers: LazyHeaders::default(),
         }
     }
 
@@ -34,7 +45,7 @@ impl Request {
     }
 
     pub fn header(&self, name: &'static str) -> Option<String> {
-        js::constant(name, |name| self.headers.get(name))
+        self.headers.get(&self.raw, name)
     }
 
     /// Whether the body is declared to be short.
@@ -86,16 +97,15 @@ fn is_small(length: Option<u64>) -> bool {
 
 pub struct Response {
     pub(super) raw: js::Message,
-    headers: js::Headers,
+    headers: LazyHeaders,
     abort: Option<Abort>,
 }
 
 impl Response {
     pub(super) fn new(raw: JsValue, abort: Option<Abort>) -> Self {
-        let raw: js::Message = raw.unchecked_into();
         Self {
-            headers: raw.headers(),
-            raw,
+            raw: raw.unchecked_into(),
+            headers: LazyHeaders::default(),
             abort,
         }
     }
@@ -105,7 +115,7 @@ impl Response {
     }
 
     pub fn header(&self, name: &'static str) -> Option<String> {
-        js::constant(name, |name| self.headers.get(name))
+        self.headers.get(&self.raw, name)
     }
 
     /// Someone else's body. Its declared length says nothing, since it may be compressed.
@@ -116,6 +126,10 @@ impl Response {
 
 impl Incoming for Response {
     type Body = Body;
+
+    fn status(&self) -> u16 {
+        Response::status(self)
+    }
 
     fn header(&self, name: &'static str) -> Option<String> {
         Response::header(self, name)

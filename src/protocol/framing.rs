@@ -9,15 +9,20 @@
 //! | One body | The log is in hand | `x-length` |
 //! | A stream, in which a blank line is a heartbeat | The log is long, or still growing | |
 //!
+//! Most polls of a running task find nothing new. Headers would be a tenth of what those cost, so
+//! their call is a bare URL, and their reply a bare 304.
+//!
 //! A reply that holds the whole of an ended task also has `x-final-for`. The edge puts that very body
 //! into the Cache API, under `x-good-until`, and reads it back as it would a reply.
 
-use super::{Failure, Summary, TaskCall, TaskReply, Unreachable};
+use super::{Bookmark, Failure, Summary, TaskCall, TaskReply, Unreachable};
 use crate::error::{Error, Result};
 use crate::http::{self, Response};
 use crate::json::{self, Rope};
-use crate::model::{Entry, Instant, Lines, Span, Task};
+use crate::model::{Digest, Entry, Instant, Lines, Nonce, Span, Task};
 
+const RECHECK_URL: &str = "http://object/recheck/";
+const UNCHANGED_STATUS: u16 = 304;
 /// A read travels in this header, which spares the object reading a body.
 pub const CALL_HEADER: &str = "x-call";
 const REPLY_HEADER: &str = "x-reply";
@@ -38,21 +43,39 @@ pub fn warning(length: u64) -> Option<Vec<u8>> {
 }
 
 pub enum FramedCall {
+    InUrl(String),
     InHeader(String),
     InBody(Rope),
 }
 
 pub fn frame_call(call: &TaskCall) -> Result<FramedCall> {
-    let json = json::save(call)?;
     Ok(match call {
+        TaskCall::Recheck(Bookmark { nonce, offset }) => {
+            FramedCall::InUrl(format!("{RECHECK_URL}{nonce}/{offset}"))
+        }
         // It holds only ids and numbers.
-        TaskCall::Read(_) => FramedCall::InHeader(json.into_string()),
-        _ => FramedCall::InBody(json),
+        TaskCall::Read(_) => FramedCall::InHeader(json::save(call)?.into_string()),
+        _ => FramedCall::InBody(json::save(call)?),
     })
+}
+
+pub fn call_in_url(url: &str) -> Option<TaskCall> {
+    let (nonce, offset) = url.strip_prefix(RECHECK_URL)?.split_once('/')?;
+    Some(TaskCall::Recheck(Bookmark {
+        nonce: Nonce(Digest::parse(nonce)?),
+        offset: offset.parse().ok()?,
+    }))
+}
+
+pub fn is_unchanged(reply: &impl Incoming) -> bool {
+    reply.status() == UNCHANGED_STATUS
 }
 
 /// A reply whose log, if it has any, is in hand.
 pub fn whole_reply(reply: &TaskReply, log: Rope) -> Result<Response> {
+    if matches!(reply, TaskReply::Unchanged) {
+        return Ok(Response::empty(UNCHANGED_STATUS));
+    }
     let mut body = json::save(reply)?;
     if log.len() == 0 && body.len() <= MAX_HEADER_BYTES {
         let line = body.clone().into_string();
@@ -92,6 +115,7 @@ fn with_body(reply: &TaskReply, body: Rope) -> Response {
 pub trait Incoming {
     type Body: Pieces;
 
+    fn status(&self) -> u16;
     fn header(&self, name: &'static str) -> Option<String>;
     /// A body that is known to be short can be taken in one step.
     fn into_body(self, length: Option<u64>) -> Self::Body;
@@ -128,6 +152,10 @@ pub fn cached_until(reply: &impl Incoming) -> Option<Instant> {
         .parse()
         .ok()
         .map(Instant::from_millis)
+}
+
+pub fn misfit() -> Error {
+    Error::internal("the object's reply does not fit the call")
 }
 
 /// Reads a reply line by line.
@@ -219,7 +247,7 @@ impl<B: Pieces> ReplyReader<B> {
     pub async fn summary(&mut self) -> Result<Summary, Failure> {
         match self.reply().await? {
             TaskReply::Task(summary) => Ok(summary),
-            _ => Err(Error::internal("the object's reply does not fit the call").into()),
+            _ => Err(misfit().into()),
         }
     }
 

@@ -24,6 +24,9 @@ pub enum TaskCall {
         then: Read,
     },
     Read(Read),
+    /// A poll of a running task, which the edge has up to here. The reply is
+    /// [`TaskReply::Unchanged`], or else that of [`Read::short_after`].
+    Recheck(Bookmark),
     /// `nonce` is that of the task which the edge checked the caller's rights against.
     Act {
         nonce: Nonce,
@@ -109,6 +112,13 @@ impl Read {
         }
     }
 
+    pub fn short_after(bookmark: Bookmark) -> Self {
+        Self {
+            after: Some(bookmark),
+            ..Self::with(Log::UpTo(SHORT_LOG_BYTES))
+        }
+    }
+
     pub fn with(log: Log) -> Self {
         Self {
             log,
@@ -157,6 +167,7 @@ pub enum Until {
 #[serde(rename_all = "snake_case")]
 pub enum TaskReply {
     Task(Summary),
+    Unchanged,
     Moved(TaskId),
     /// This successor no longer stands for the retry key.
     Spent,

@@ -69,9 +69,9 @@ impl Pool {
     pub fn limit(self, owner: Option<Owner>) -> usize {
         let (all, share) = match self {
             Self::Small => (6, 4),
-            Self::Large => (24, 16),
+            Self::Large => (20, 12),
             Self::Intake => (6, 6),
-            Self::Connections => (20, 16),
+            Self::Connections => (16, 12),
         };
         MIB * if owner.is_some() { share } else { all }
     }

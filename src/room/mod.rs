@@ -7,12 +7,14 @@
 //! - **A request** waits a few seconds for its claim, and is then refused.
 //! - **An accepted task's own work** waits as long as it takes. It may hold a claim while it waits
 //!   for a larger one, so several could block each other. One task at a time may therefore overdraw.
+//! - **A run** also needs one of the isolate's places. Without one its task sleeps, and tries again.
 //! - **A call to an object** comes from a request that holds a claim until it is answered, and may
 //!   be in this same isolate. So such calls have a pool of their own.
 //!
 //! This is plain data. A request cannot wake another, so those that wait look again and again.
 
 mod books;
+mod runs;
 #[cfg(test)]
 mod tests;
 
@@ -23,12 +25,15 @@ use crate::json::Keeper;
 use crate::model::{Clock, Instant, Span, TaskAddress};
 use books::{Ask, Books, ClaimId, Lack};
 use hashlink::LinkedHashMap;
+use runs::Runs;
 use std::any::Any;
-use std::cell::RefCell;
+use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
 
 /// Up to this much needs no claim. The connection's own claim covers it.
 pub const UNCOUNTED_BYTES: usize = 16 * 1024;
+/// Spares lie all over the wasm's memory. With more of them, it would have to grow for each long text.
+const MAX_SPARE_BYTES: usize = 8 * 1024 * 1024;
 /// How long a request waits for room.
 pub const BRIEF_WAIT: Span = Span::seconds(5);
 pub const LONGEST_GLANCE: Span = Span::millis(100);
@@ -42,8 +47,14 @@ pub fn glance(waited: Span) -> Span {
 pub struct Room {
     now: Box<dyn Fn() -> Instant>,
     books: RefCell<Books>,
+    runs: RefCell<Runs>,
     /// What holds a claim, and is kept only until something else needs the room. Oldest first.
-    spares: RefCell<LinkedHashMap<TaskAddress, Rc<dyn Any>>>,
+    spares: RefCell<LinkedHashMap<TaskAddress, Spare>>,
+}
+
+struct Spare {
+    _kept: Rc<dyn Any>,
+    bytes: usize,
 }
 
 /// Dropping it gives the room back.
@@ -58,6 +69,7 @@ impl Room {
         Rc::new(Self {
             now: Box::new(now),
             books: RefCell::default(),
+            runs: RefCell::default(),
             spares: RefCell::default(),
         })
     }
@@ -71,8 +83,21 @@ impl Room {
         }
     }
 
-    pub fn keep_spare(&self, task: TaskAddress, spare: Rc<dyn Any>) {
-        self.spares.borrow_mut().insert(task, spare);
+    pub fn runs(&self) -> RefMut<'_, Runs> {
+        self.runs.borrow_mut()
+    }
+
+    /// The newest is kept however large it is.
+    pub fn keep_spare(&self, task: TaskAddress, kept: Rc<dyn Any>, bytes: usize) {
+        let mut spares = self.spares.borrow_mut();
+        spares.remove(&task);
+        let mut total = bytes + spares.values().map(|spare| spare.bytes).sum::<usize>();
+        while total > MAX_SPARE_BYTES
+            && let Some((_, oldest)) = spares.pop_front()
+        {
+            total -= oldest.bytes;
+        }
+        spares.insert(task, Spare { _kept: kept, bytes });
     }
 
     pub fn drop_spare(&self, task: TaskAddress) {

@@ -1,8 +1,10 @@
 use super::books::{Pool, SMALL_CLAIM_BYTES};
+use super::runs::{MAX_RUNS, MAX_RUNS_OF_OWNER};
 use super::*;
 use crate::model::{Digest, Owner, TaskId};
 use proptest::prelude::*;
 use std::cell::Cell;
+use std::rc::Weak;
 
 const MIB: usize = 1024 * 1024;
 
@@ -35,9 +37,19 @@ impl Isolate {
         std::iter::from_fn(|| self.request(number, bytes)).collect()
     }
 
+    fn spare(&self, number: u8, bytes: usize) -> Weak<dyn Any> {
+        let spare: Rc<dyn Any> = Rc::new(self.request(1, bytes).unwrap());
+        self.room.keep_spare(task(number), spare.clone(), bytes);
+        Rc::downgrade(&spare)
+    }
+
     fn used(&self, pool: Pool, owner: Option<Owner>) -> usize {
         self.room.books.borrow().used((pool, owner))
     }
+}
+
+fn alive(spares: &[Weak<dyn Any>]) -> Vec<usize> {
+    spares.iter().map(Weak::strong_count).collect()
 }
 
 fn owner(number: u8) -> Owner {
@@ -76,7 +88,7 @@ fn a_large_claim_is_not_starved_by_smaller_ones() {
             "its wait holds up another owner"
         );
     }
-    assert_eq!(taken.len(), 2);
+    assert_eq!(taken.len(), 1);
 }
 
 #[test]
@@ -100,20 +112,68 @@ fn one_who_waits_for_room_that_is_held_for_long_does_not_stop_the_others() {
 fn spares_give_way_oldest_first() {
     let isolate = Isolate::new();
     let mut spares = Vec::new();
-    for (number, claim) in (0..).zip(isolate.fill(1, 4 * MIB)) {
-        let spare: Rc<dyn Any> = Rc::new(claim);
-        spares.push(Rc::downgrade(&spare));
-        isolate.room.keep_spare(task(number), spare);
+    for number in 0..4 {
+        spares.push(isolate.spare(number, 2 * MIB));
     }
-    let _taken = isolate.request(1, 6 * MIB).unwrap();
-    let alive: Vec<_> = spares.iter().map(|spare| spare.strong_count()).collect();
-    assert_eq!(alive, [0, 0, 1, 1]);
+    assert_eq!(alive(&spares), [1, 1, 1, 1]);
+    let _taken = isolate.request(1, 7 * MIB).unwrap();
+    assert_eq!(alive(&spares), [0, 0, 1, 1]);
+}
+
+#[test]
+fn spares_have_a_limit_of_their_own_which_the_newest_may_pass() {
+    let isolate = Isolate::new();
+    let mut spares: Vec<_> = (0..3).map(|n| isolate.spare(n, 3 * MIB)).collect();
+    assert_eq!(alive(&spares), [0, 1, 1]);
+    spares.push(isolate.spare(3, 9 * MIB));
+    assert_eq!(alive(&spares), [0, 0, 0, 1]);
+}
+
+#[test]
+fn runs_are_limited_for_an_owner_and_for_all_and_a_silent_one_loses_its_place() {
+    let isolate = Isolate::new();
+    let address = |whose: u8, number: usize| TaskAddress {
+        owner: owner(whose),
+        id: TaskId(Digest::of("task", &[&number.to_be_bytes()])),
+    };
+    let admit = |whose, number| {
+        let mut runs = isolate.room.runs();
+        runs.admit(address(whose, number), isolate.now.get())
+    };
+    let admitted = |whose| (0..MAX_RUNS).filter(|number| admit(whose, *number)).count();
+    assert_eq!(admitted(1), MAX_RUNS_OF_OWNER);
+    assert_eq!(admitted(2), MAX_RUNS - MAX_RUNS_OF_OWNER);
+    assert!(admit(1, 0), "a task that is run again keeps its place");
+    assert!(!admit(3, 0));
+    isolate.room.runs().on_end(address(1, 0));
+    assert!(admit(3, 0));
+
+    isolate.pass(Span::seconds(20));
+    assert_eq!(admitted(2), MAX_RUNS - MAX_RUNS_OF_OWNER);
+    isolate.pass(Span::seconds(20));
+    assert_eq!(admitted(4), MAX_RUNS_OF_OWNER);
+    assert!(
+        !admit(5, 0),
+        "runs that were heard of have lost their places"
+    );
+}
+
+#[test]
+fn a_long_reply_does_not_wait_for_one_owners_readers() {
+    let isolate = Isolate::new();
+    let _readers = isolate.fill(1, MIB);
+    let reply = isolate.room.claim(Purpose::Work(task(0)));
+    assert!(isolate.room.grants(Ask {
+        since: Some(isolate.now.get()),
+        is_under_way: true,
+        ..reply.ask(30 * MIB)
+    }));
 }
 
 #[test]
 fn tasks_that_block_each_other_overdraw_one_at_a_time() {
     let isolate = Isolate::new();
-    let mut growing: Vec<_> = (0..16)
+    let mut growing: Vec<_> = (0..12)
         .map(|number| isolate.room.claim(Purpose::Work(task(number))))
         .collect();
     assert!(growing.iter().all(|claim| claim.try_resize(MIB)));
@@ -167,7 +227,7 @@ fn a_run_starts_in_the_end_though_its_owners_readers_never_let_go() {
 #[test]
 fn a_claim_that_was_never_given_back_is_struck_off_and_one_in_use_is_not() {
     let isolate = Isolate::new();
-    std::mem::forget(isolate.request(1, 11 * MIB));
+    std::mem::forget(isolate.request(1, 7 * MIB));
     let in_use = isolate.request(1, 5 * MIB).unwrap();
     for _ in 0..31 {
         isolate.pass(Span::minutes(1));
@@ -180,7 +240,7 @@ fn a_claim_that_was_never_given_back_is_struck_off_and_one_in_use_is_not() {
 proptest! {
     #[test]
     fn requests_stay_within_their_pools_and_give_all_back(
-        steps in prop::collection::vec((0..12_usize, 0..12_usize, 0..4_usize, any::<bool>()), 0..200)
+        steps in prop::collection::vec((0..12_usize, 0..11_usize, 0..4_usize, any::<bool>()), 0..200)
     ) {
         let isolate = Isolate::new();
         let purpose = |place: usize| Purpose::Request(owner(place as u8 % 3));

@@ -17,7 +17,7 @@
 use super::{Port, Tasks};
 use crate::error::{Kind, Result};
 use crate::model::TaskId;
-use crate::protocol::framing::ReplyReader;
+use crate::protocol::framing::{self, ReplyReader};
 use crate::protocol::{Failure, Place, Read, Snapshot, TaskCall, TaskReply, retrying};
 use crate::task::NewTask;
 use std::rc::Rc;
@@ -68,6 +68,7 @@ impl<P: Port> Tasks<'_, P> {
             TaskReply::Moved(successor) => Ok(Hop::Moved(successor)),
             TaskReply::Spent => Ok(Hop::Spent),
             TaskReply::Refused(error) => Err(error.into()),
+            TaskReply::Unchanged => Err(framing::misfit().into()),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::copies::{Advice, Promise};
 use super::{Poll, Port, TaskCopy, Tasks};
-use crate::error::Result;
+use crate::error::{Kind, Result};
 use crate::model::{Entry, Instant, Span, Task, TaskAddress, TaskId};
 use crate::protocol::framing::{self, Incoming, ReplyReader};
 use crate::protocol::{Failure, Log, Objects, Read, SHORT_LOG_BYTES, Summary, TaskCall, retrying};
@@ -12,6 +12,8 @@ use std::rc::Rc;
 const GLANCE: Span = Span::millis(4);
 
 pub(super) type Reader<P> = ReplyReader<<<P as Objects>::Reply as Incoming>::Body>;
+/// A reply that has been read as far as its summary.
+type Opened<P> = (Reader<P>, Summary, Promise);
 
 #[derive(Clone, Copy, Debug)]
 pub enum Source {
@@ -73,7 +75,9 @@ impl<P: Port> Tasks<'_, P> {
             .port
             .with_copies(|copies| copies.keep(address, copy, promise, self.port.now()));
         if is_newest && copy.room.is_some() {
-            self.port.room().keep_spare(address, copy.clone());
+            self.port
+                .room()
+                .keep_spare(address, copy.clone(), copy.summary.weight);
         }
     }
 
@@ -119,10 +123,7 @@ impl<P: Port> Tasks<'_, P> {
     }
 
     /// The reply in the cache, as far as its summary.
-    pub(super) async fn open_cached(
-        &self,
-        address: TaskAddress,
-    ) -> Option<(Reader<P>, Summary, Promise)> {
+    pub(super) async fn open_cached(&self, address: TaskAddress) -> Option<Opened<P>> {
         let found = self.port.cache_find(address).await?;
         let good_until = framing::cached_until(&found)?;
         if good_until <= self.port.now() {
@@ -139,9 +140,41 @@ impl<P: Port> Tasks<'_, P> {
         known: Option<&Rc<TaskCopy>>,
         lease: Span,
     ) -> Result<Sighting, Failure> {
-        let (reader, summary, promise) = self
+        if let Some(known) = known
+            && lease.is_zero()
+            && !known.summary.state.has_ended()
+        {
+            match self.recheck(address, known).await {
+                // During a deploy the object may not know that call yet.
+                Err(Failure::Refused(error)) if error.kind == Kind::Unavailable => {}
+                outcome => return outcome,
+            }
+        }
+        let opened = self
             .open_object(address, known, Log::UpTo(SHORT_LOG_BYTES), lease)
             .await?;
+        self.fold_reply(known, opened).await
+    }
+
+    async fn recheck(
+        &self,
+        address: TaskAddress,
+        known: &Rc<TaskCopy>,
+    ) -> Result<Sighting, Failure> {
+        let call = TaskCall::Recheck(known.bookmark());
+        let reply = self.port.try_task(address, &call).await?;
+        if framing::is_unchanged(&reply) {
+            return Ok(Sighting::Copy(known.clone()));
+        }
+        let opened = self.open_reply(address, reply, self.arrived).await?;
+        self.fold_reply(Some(known), opened).await
+    }
+
+    async fn fold_reply(
+        &self,
+        known: Option<&Rc<TaskCopy>>,
+        (reader, summary, promise): Opened<P>,
+    ) -> Result<Sighting, Failure> {
         let mut entries = Vec::new();
         if summary.log > 0 {
             entries = reader.entries(&summary).await?;
@@ -157,21 +190,31 @@ impl<P: Port> Tasks<'_, P> {
         known: Option<&Rc<TaskCopy>>,
         log: Log,
         lease: Span,
-    ) -> Result<(Reader<P>, Summary, Promise), Failure> {
-        // A promise is counted from here, before the object can have made it, so clocks need not agree.
+    ) -> Result<Opened<P>, Failure> {
         let sent = self.port.now();
         let read = Read {
             after: known.map(|copy| copy.bookmark()),
             ..Read::leasing(lease, sent, log)
         };
         let reply = self.port.try_task(address, &TaskCall::Read(read)).await?;
-        self.port.cache_put(address, &reply, sent);
-        let mut reader = ReplyReader::new(reply);
-        let summary = reader.summary().await?;
-        let mut promise = Promise::until(sent + summary.good_for);
+        let (reader, summary, mut promise) = self.open_reply(address, reply, sent).await?;
         if !lease.is_zero() {
             promise.lease_round_trip = Some(self.port.now() - sent - summary.waited);
         }
+        Ok((reader, summary, promise))
+    }
+
+    /// Its promise is counted from `sent`, before the object can have made it, so clocks need not agree.
+    async fn open_reply(
+        &self,
+        address: TaskAddress,
+        reply: P::Reply,
+        sent: Instant,
+    ) -> Result<Opened<P>, Failure> {
+        self.port.cache_put(address, &reply, sent);
+        let mut reader = ReplyReader::new(reply);
+        let summary = reader.summary().await?;
+        let promise = Promise::until(sent + summary.good_for);
         Ok((reader, summary, promise))
     }
 

@@ -155,6 +155,7 @@ impl Port for Edge {
         self.world.pause(0..3).await;
         let (headers, bytes) = self.cache.borrow().get(&task)?.clone();
         Some(Reply {
+            status: 200,
             headers,
             body: Body::whole(bytes),
         })

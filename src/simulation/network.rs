@@ -12,12 +12,17 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 pub struct Reply {
+    pub status: u16,
     pub headers: Headers,
     pub body: Body,
 }
 
 impl Incoming for Reply {
     type Body = Body;
+
+    fn status(&self) -> u16 {
+        self.status
+    }
 
     fn header(&self, wanted: &'static str) -> Option<String> {
         self.headers
@@ -96,6 +101,7 @@ pub async fn call_task(
         let body = Body::whole(response.body.into_vec());
         let Some(mut rest) = rest else {
             return Some(Reply {
+                status: response.status,
                 headers: response.headers,
                 body,
             });
@@ -115,6 +121,7 @@ pub async fn call_task(
             }
         });
         Some(Reply {
+            status: response.status,
             headers: response.headers,
             body,
         })

@@ -76,8 +76,10 @@ pub enum Command {
     Begin,
     /// The run that the task thinks is under way is not.
     Interrupt,
-    /// A setting is bad, and nothing will be done for this long.
+    /// A setting is bad or memory is short, and nothing will be done for this long.
     Postpone(Span),
+    /// The isolate has no place for the run that is due.
+    Defer,
     Report {
         run: u32,
         report: Report,
@@ -133,6 +135,7 @@ impl Command {
             | Self::SetWebhook(_)
             | Self::DeleteWebhook(_)
             | Self::Postpone(_)
+            | Self::Defer
             | Self::Delivered { .. }
             | Self::Indexed { .. }
             | Self::CancelSent { .. }

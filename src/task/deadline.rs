@@ -1,18 +1,25 @@
-//! A turn's deadline, which does not count time that is lost to a bad setting.
+//! A turn's deadline, which does not count time that is lost to a bad setting, or to a wait for room.
 //!
 //! While a setting is bad, no callback or answer can reach the task, but a task that sleeps cannot
 //! see that. So it wakes a few times before its deadline to look. When it finds the settings bad,
 //! it takes them to have been so since its last look, and moves the deadline by that much.
 
 use super::change::Draft;
+use super::retry::jittered;
 use super::{Head, Phase};
 use crate::error::Result;
 use crate::model::time::SECOND;
 use crate::model::{FailureCode, Fault, Instant, Line, Span};
 
 const LOOKS: u64 = 10;
+const LONGEST_DEFERRAL: Span = Span::seconds(30);
 
 impl Head {
+    /// Whether the deadline has been moved to allow for this moment.
+    pub fn is_postponed(&self, now: Instant) -> bool {
+        now < self.turn.counted_until
+    }
+
     pub(super) fn next_look(&self) -> Option<Instant> {
         let sleeps = matches!(
             self.phase,
@@ -37,7 +44,7 @@ impl Draft<'_> {
         self.head.turn.counted_until = self.head.turn.counted_until.max(self.now);
     }
 
-    /// The settings are bad, and will be looked at again after `pause`.
+    /// Nothing has been possible since the last look, and the next is after `pause`.
     pub fn postpone(&mut self, pause: Span) {
         if self.head.state.has_ended() {
             return;
@@ -49,6 +56,22 @@ impl Draft<'_> {
             *silent_at += lost;
         }
         self.head.turn.counted_until = last_good + lost;
+    }
+
+    /// Puts off the run that is due. Each try writes rows, so a long wait has few of them.
+    pub fn defer(&mut self) {
+        if !self.head.run_is_due(self.now) {
+            return;
+        }
+        let quarter = (self.now - self.head.status_at) / 4;
+        let wait = jittered(
+            quarter.clamp(2 * SECOND, LONGEST_DEFERRAL),
+            self.head.nonce,
+            self.head.runs,
+        );
+        self.on_good_settings();
+        self.postpone(wait);
+        self.run_after(wait);
     }
 
     pub fn tick(&mut self) -> Result<()> {

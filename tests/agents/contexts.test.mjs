@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
-import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, describe, test } from "node:test";
 import { assertCompleted, restParts, serve, startServer, until, userMessage } from "../harness/index.mjs";
@@ -130,12 +130,6 @@ describe("a model's history", { concurrency: true }, () => {
 describe("the reading of a model's history", { concurrency: true }, () => {
   const vars = { AGENTS: { echo: { kind: "echo" }, model: mocks.openai.settings, brief: AGENTS.brief } };
 
-  /** Restarts the server with `code` added to its own copy of the Worker. */
-  async function patch(server, code) {
-    appendFileSync(join(server.dir, "index.js"), code);
-    await server.restart();
-  }
-
   /** How many more calls to task objects a turn takes in this context than in a new one. */
   async function readsFor(server, model, contextId) {
     const callsOfTurn = async (contextId) => {
@@ -175,8 +169,7 @@ describe("the reading of a model's history", { concurrency: true }, () => {
     const contextId = randomUUID();
     const turns = [];
     for (let index = 0; index < 50; index++) turns.push(...(await chat(model, contextId)).turn);
-    await patch(
-      server,
+    await server.patch(
       `
       import { TaskObject as GatedTask } from "./index.js";
       const ungatedFetch = GatedTask.prototype.fetch;
@@ -196,8 +189,7 @@ describe("the reading of a model's history", { concurrency: true }, () => {
 
   test("finds a task that has completed and not yet told the index", async (t) => {
     const server = await serve({ vars }, t);
-    await patch(
-      server,
+    await server.patch(
       `
       import { IndexObject as DeafIndex } from "./index.js";
       const hearingFetch = DeafIndex.prototype.fetch;

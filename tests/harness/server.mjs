@@ -4,7 +4,7 @@ import { spawn } from "node:child_process";
 import { randomBytes, randomInt } from "node:crypto";
 import { createSocket } from "node:dgram";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { appendFileSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { createRequire } from "node:module";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
@@ -134,6 +134,12 @@ class Server {
   async restart(options) {
     await this.kill();
     await this.start(options);
+  }
+
+  /** Restarts with `code` added to this server's own copy of the Worker. */
+  async patch(code) {
+    appendFileSync(join(this.dir, "index.js"), code);
+    await this.restart();
   }
 
   async stop() {

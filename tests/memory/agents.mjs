@@ -27,7 +27,7 @@ async function lengthOf(request) {
 }
 
 /** An `http` agent that works on each turn until `release()`, and then says how many bytes it was sent. */
-async function startSlowAgent() {
+export async function startSlowAgent() {
   const { promise: released, resolve: release } = Promise.withResolvers();
   const agent = { calls: 0, release };
   const server = await serve(async (request, response) => {

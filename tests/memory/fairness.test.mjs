@@ -5,8 +5,8 @@ import { describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { open as openTask, startUpstream } from "../agents/mocks/upstream.mjs";
 import { getTask } from "../costs/workloads.mjs";
-import { atOnce, restError, restSend, serveCounted, until } from "../harness/index.mjs";
-import { MIB } from "./agents.mjs";
+import { atOnce, repeat, restError, restSend, serveCounted, until } from "../harness/index.mjs";
+import { MIB, startSlowAgent } from "./agents.mjs";
 import { open } from "./calls.mjs";
 
 const LARGE = restSend("x".repeat(3 * MIB), { skill: "echo" });
@@ -14,7 +14,9 @@ const LARGE = restSend("x".repeat(3 * MIB), { skill: "echo" });
 /** Takes all of this owner's share with uploads that stall. Gives the function that ends them. */
 async function hog(t, server, api) {
   const { openRequests } = await server.stats();
-  const uploads = [0, 1].map(() => open(api, "POST", "/a2a/tasks", { headers: { "content-length": 4 * MIB } }));
+  // These count as 8 and 4 MiB.
+  const lengths = [4 * MIB, Math.floor((4 * MIB) / 3)];
+  const uploads = lengths.map((length) => open(api, "POST", "/a2a/tasks", { headers: { "content-length": length } }));
   for (const upload of uploads) upload.on("error", () => {}).write("{");
   await until(async () => (await server.stats()).openRequests === openRequests + 2);
   const release = () => uploads.forEach((upload) => upload.destroy());
@@ -51,6 +53,16 @@ describe("while one owner holds all of its share", { concurrency: true }, () => 
     await until(() => server.logEntries().some((line) => line.task_id === id && line.state === "completed"));
   });
 
+  test("a task's wait for room is no part of its deadline", async (t) => {
+    const AGENTS = { echo: { kind: "echo", deadline_seconds: 9 } };
+    const { server, api } = await serveCounted(t, { vars: { AGENTS } });
+    // When it wakes, it has to wait for 10 s before it may overdraw.
+    const id = await api.submit(`/sleep 3 ${"x".repeat(3 * MIB)}`, { skill: "echo" });
+    await hog(t, server, api);
+    const hasEnded = (line) => line.task_id === id && ["completed", "failed"].includes(line.state);
+    assert.equal((await until(() => server.logEntries().find(hasEnded))).state, "completed");
+  });
+
   test("an upstream's artifact that follows its final status waits for room, and is not lost", async (t) => {
     const upstream = await startUpstream();
     t.after(() => upstream.close());
@@ -81,7 +93,7 @@ describe("while one owner holds all of its share", { concurrency: true }, () => 
   });
 });
 
-test("an owner has at most 1,024 held polls in an isolate, and another owner can still hold one", async (t) => {
+test("an owner has at most 768 held polls in an isolate, and another owner can still hold one", async (t) => {
   const { server, api, puppet } = await serveCounted(t);
   const other = await server.client({ org: "other" });
   const turns = await Promise.all(
@@ -89,15 +101,33 @@ test("an owner has at most 1,024 held polls in an isolate, and another owner can
   );
   const hold = (client, { taskId }) => client.get(`/a2a/tasks/${taskId}`, { headers: { prefer: "wait=60" } });
   let refused = 0;
-  const held = atOnce(1100, async () => {
+  const held = atOnce(800, async () => {
     const reply = await hold(api, turns[0]);
     if (reply.status === 503) refused += 1;
     return reply.json.status;
   });
-  await until(() => refused === 76);
+  await until(() => refused === 32);
   const others = hold(other, turns[1]);
-  await until(async () => (await server.stats()).openRequests === 1025);
+  await until(async () => (await server.stats()).openRequests === 769);
   await Promise.all(turns.map((turn) => turn.complete("Done.")));
   assert.equal((await others).json.status, "completed");
-  assert.equal((await held).filter((status) => status === "completed").length, 1024);
+  assert.equal((await held).filter((status) => status === "completed").length, 768);
+});
+
+test("an owner has at most 512 open calls to agents in an isolate, and its other tasks run later", async (t) => {
+  const slow = await startSlowAgent();
+  t.after(slow.close);
+  const { server, api } = await serveCounted(t, { vars: { AGENTS: { slow: { kind: "http", url: slow.url } } } });
+  const ids = await repeat(540, () => api.submit("Work"), 16);
+  await until(() => slow.calls >= 512);
+  // It comes after all the others, so by its call each of them has tried to begin.
+  const other = await server.client({ org: "other" });
+  const othersId = await other.submit("Work");
+  await until(() => server.logEntries().some((line) => line.event === "attempt" && line.task_id === othersId));
+  await until(() => slow.calls > 512);
+  assert.equal(slow.calls, 513);
+
+  slow.release();
+  const tasks = await repeat(ids.length, (index) => api.finished(ids[index], { timeout: 60_000 }), 16);
+  assert.ok(tasks.every(({ status, attempts }) => status === "completed" && attempts.count === 1));
 });

@@ -2,13 +2,13 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { MIX_LIMIT_MB, mixed } from "./stage.mjs";
+import { LIMIT_MB, mixed } from "./stage.mjs";
 
 const SEED = Number(process.env.SEED ?? 1);
 
-test(`an isolate stays under ${MIX_LIMIT_MB} MB through the mix of seed ${SEED}`, async (t) => {
+test(`an isolate stays under ${LIMIT_MB} MB through the mix of seed ${SEED}`, async (t) => {
   const outcome = await mixed(SEED, process.env.A2A_EDGE_BUILD);
   t.diagnostic(JSON.stringify(outcome));
-  assert.ok(outcome.total < MIX_LIMIT_MB && !outcome.hasTrapped, JSON.stringify(outcome));
+  assert.ok(outcome.total < LIMIT_MB && !outcome.hasTrapped, JSON.stringify(outcome));
   assert.ok(outcome.refused > 0, "the mix never filled the isolate");
 });

@@ -5,16 +5,14 @@ import { startAgents } from "./agents.mjs";
 import { CROWDS } from "./crowds.mjs";
 import { startGauge } from "./gauge.mjs";
 
-/** Of wasm and live JavaScript together, for one crowd. */
+/** Of wasm and live JavaScript together. Cloudflare allows 128. */
 export const LIMIT_MB = 96;
-/** What Cloudflare allows. The mix does not always stay under the lower limit. */
-export const MIX_LIMIT_MB = 128;
 /** The wasm cannot grow to within this of the limit, so a peak between two samples would be a trap. */
 const JAVASCRIPT_MB = 8;
 const OWNERS = 4;
 
-async function measured(build, limit, work) {
-  const pages = Math.floor(((limit - JAVASCRIPT_MB) * 1e6) / 2 ** 16);
+async function measured(build, work) {
+  const pages = Math.floor(((LIMIT_MB - JAVASCRIPT_MB) * 1e6) / 2 ** 16);
   const [agents, puppet] = await Promise.all([startAgents(), startPuppet()]);
   const server = await startServer({
     vars: { AGENTS: { ...puppet.agents, ...agents.settings }, WEBHOOK_ALLOW_HOSTS: new URL(agents.receiver.url).host },
@@ -38,7 +36,7 @@ async function measured(build, limit, work) {
 
 /** One crowd at its usual size. Gives `{total, wasm, javaScript, refused, hasTrapped}`. */
 export function alone(name, build, times = 1) {
-  return measured(build, LIMIT_MB, async (stage) => {
+  return measured(build, async (stage) => {
     const run = await CROWDS[name](stage, await stage.server.client());
     return run(times);
   });
@@ -48,7 +46,7 @@ export function alone(name, build, times = 1) {
 export function mixed(seed, build) {
   let state = seed;
   const below = (count) => (state = (state * 48_271) % (2 ** 31 - 1)) % count;
-  return measured(build, MIX_LIMIT_MB, async (stage) => {
+  return measured(build, async (stage) => {
     const starts = [];
     for (const prepare of Object.values(CROWDS)) {
       const run = await prepare(stage, await stage.server.client({ org: `org ${below(OWNERS)}` }));

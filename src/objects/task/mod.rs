@@ -77,6 +77,9 @@ async fn serve(
 }
 
 async fn read_call(request: &Request, room: &Claim) -> Result<TaskCall> {
+    if let Some(call) = framing::call_in_url(&request.url()) {
+        return Ok(call);
+    }
     if let Some(length) = request.declared_length() {
         room.wait_briefly(length as usize, &Runtime).await?;
     }

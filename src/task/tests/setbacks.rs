@@ -105,6 +105,24 @@ fn a_task_that_sleeps_looks_at_the_settings_and_is_given_back_the_time_since_the
 }
 
 #[test]
+fn a_run_that_is_put_off_for_a_day_keeps_all_of_its_time_and_is_tried_seldom() {
+    let mut bench = Bench::running();
+    bench.conclude(Outcome::Sleep(0));
+    let mut tries = 0;
+    while bench.now < START + 24 * HOUR {
+        bench.apply(Command::Tick).unwrap();
+        bench.apply(Command::Defer).unwrap();
+        let Phase::Queued { until } = bench.head.phase else {
+            panic!("the task is {:?}", bench.head.phase)
+        };
+        bench.now = until;
+        tries += 1;
+    }
+    assert_eq!(bench.head.turn.deadline - bench.now, HOUR);
+    assert!(tries < 4000, "{tries}");
+}
+
+#[test]
 fn output_that_came_in_pieces_is_said_again_whole_but_is_no_part_of_the_history() {
     let mut bench = Bench::running();
     bench.report(vec![chunk("a", "The fer", false)], None);

@@ -3,8 +3,8 @@
 
 const READ = ["x-owner", "authorization", "if-none-match", "prefer"];
 const READ_OF_A_POST = ["content-length", "content-type", "a2a-version", "accept"];
-const CALL = JSON.stringify({ read: { log: { up_to: 16_384 }, after: { nonce: "n".repeat(36), offset: 400 } } });
-const SUMMARY = { headers: { "x-reply": "r".repeat(330) } };
+const CALL = `http://object/recheck/${"n".repeat(36)}/400`;
+const UNCHANGED = { status: 304 };
 
 let head;
 
@@ -22,13 +22,13 @@ async function readBody(request, env) {
 }
 
 async function askObject(request, env) {
-  const summary = await env.TASKS.getByName(request.url).fetch("http://object/", { headers: { "x-call": CALL } });
-  return summary.headers.get("x-reply") ? reply(env) : Response.error();
+  const { status } = await env.TASKS.getByName(request.url).fetch(CALL);
+  return status === UNCHANGED.status ? reply(env) : Response.error();
 }
 
 export class Task {
   fetch(request) {
-    return request.headers.get("x-call") ? new Response(null, SUMMARY) : Response.error();
+    return request.url === CALL ? new Response(null, UNCHANGED) : Response.error();
   }
 }
 
