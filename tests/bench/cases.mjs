@@ -6,6 +6,7 @@ import { mcpRequest, TASKS } from "../mcp/caller.mjs";
 import {
   startD1Sdk,
   startDurableFloor,
+  startDurableTwin,
   startEdge,
   startFloor,
   startJavaScriptSdk,
@@ -115,6 +116,7 @@ export const CASES = {
   d1: finished("JavaScript SDK, workerd, D1: JSON-RPC", startD1Sdk, POLLS.rpc1),
   python: finished("Python SDK, SQLite: HTTP+JSON GET", startPythonSdk, POLLS.httpJson),
   "floor-send": send("Floor: a new object and one row", startDurableFloor, { ...SEND, expected: "stored" }),
+  "twin-send": send("Twin: also an alarm, an answer and an index", startDurableTwin, { ...SEND, expected: "stored" }),
   send: send("a2a-edge", startEdge),
   "js-send": send("JavaScript SDK, Node, SQLite", () => startJavaScriptSdk()),
   "js-wal-send": send("JavaScript SDK, Node, SQLite in WAL mode", () => startJavaScriptSdk("wal")),

@@ -21,6 +21,10 @@ export function startDurableFloor() {
   return startWorkerd({ modules: [source("durable-floor.mjs")], objects: { ROWS: "Row" } });
 }
 
+export function startDurableTwin() {
+  return startWorkerd({ modules: [source("durable-twin.mjs")], objects: { TASKS: "Task", INDEX: "Index" } });
+}
+
 /** With `metered`, it has `stats()` and an inspector, and is too slow for a measure of speed. */
 export async function startEdge({ build, metered = false, agents = wrangler.vars.AGENTS }) {
   const secret = randomBytes(32).toString("hex");
