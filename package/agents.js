@@ -7,6 +7,8 @@ import "a2a-edge";
 /** See src/entry/hooks.js. */
 const hooks = Reflect.get(globalThis, Symbol.for("a2a-edge"));
 
+const NO_REPLY = { state: "failed", text: "The agent's function returned nothing." };
+
 /** @type {Record<string, Agent<any>>} */
 const defined = {};
 
@@ -69,7 +71,7 @@ function asService(agent, env) {
       try {
         const reply = await agent.run(turn, { env, idempotencyKey, headers: request.headers, signal: options.signal });
         if (reply instanceof Response) return asBytes(reply);
-        return Response.json(typeof reply === "string" ? { text: reply } : (reply ?? {}));
+        return Response.json(typeof reply === "string" ? { text: reply } : (reply ?? NO_REPLY));
       } catch (cause) {
         // Marked as the runtime marks what another Worker threw. Unmarked, it would pass for an outage.
         throw Object.assign(new Error(String(cause), { cause }), { remote: true });

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 // The `a2a-edge` command. The scripts of a checkout run it too.
 
-import { Command, InvalidArgumentError } from "commander";
+import { Command, InvalidArgumentError, Option } from "commander";
 import manifest from "../package.json" with { type: "json" };
 import { apiKey } from "./commands/api-key.js";
 import { check } from "./commands/check.js";
@@ -13,6 +13,9 @@ import { LOCAL_CALLER } from "./credentials.js";
 import { explain } from "./explain.js";
 
 const CONFIG = /** @type {const} */ (["-c, --config <file>", "the project's wrangler.toml (default: the nearest)"]);
+
+const localEnvironment = () =>
+  new Option("-e, --env <name>", "an environment, whose secrets may be in .dev.vars.<name>").env("CLOUDFLARE_ENV");
 
 /** @param {string} text */
 function seconds(text) {
@@ -44,6 +47,8 @@ program
   .command("dev")
   .description("serve the project on this machine, and print a first request")
   .option(...CONFIG)
+  .addOption(localEnvironment())
+  .addOption(new Option("--local-protocol <protocol>", "as for `wrangler dev`").choices(["http", "https"]))
   .argument("[flags...]", "for `wrangler dev`, such as --port 8788")
   .allowUnknownOption()
   .action(dev);
@@ -62,6 +67,7 @@ program
   .option("--org <org>", "its owner; if empty, the subject is", LOCAL_CALLER.org)
   .option("--sub <subject>", "who holds it", LOCAL_CALLER.sub)
   .option("--scope <scopes>", "what it may do", LOCAL_CALLER.scope)
+  .addOption(localEnvironment())
   .option(...CONFIG)
   .action(token);
 

@@ -23,10 +23,13 @@ export function makeApiKey({ id, org, scope }) {
 /**
  * The local secrets. Those that are missing are made and added; the rest of the file is left alone.
  * @param {string} config The path of the project's wrangler.toml.
+ * @param {string} [environment]
  * @returns {{JWT_SECRET: string, LOCAL_API_KEY?: string}}
  */
-export function localSecrets(config) {
-  const file = join(dirname(config), ".dev.vars");
+export function localSecrets(config, environment) {
+  const shared = join(dirname(config), ".dev.vars");
+  // wrangler reads an environment's own file in place of the shared one.
+  const file = environment && existsSync(`${shared}.${environment}`) ? `${shared}.${environment}` : shared;
   if (!existsSync(file)) writeFileSync(file, "", { mode: 0o600 });
   // This drops a byte order mark, which would become part of the first name.
   const text = new TextDecoder().decode(readFileSync(file));

@@ -19,6 +19,7 @@ const TOKEN_SECONDS = 30 * 60;
  */
 export async function smoke(url, options) {
   const server = new Server(url, process.env.TOKEN || smokeToken(options));
+  if (process.env.TOKEN) console.log("Using the token in $TOKEN.");
   // A new deployment takes a moment to reach every location, which is what --wait is for.
   const agent = await step("health and token", () => within(options.wait, () => readyAgent(server, options)));
   if (!agent) return;

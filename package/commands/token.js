@@ -3,7 +3,7 @@
 import { localSecrets, localToken } from "../credentials.js";
 import { findConfig } from "../project.js";
 
-/** @param {{org: string, sub: string, scope: string, config?: string}} options */
-export function token({ config, ...caller }) {
-  console.log(localToken(caller, localSecrets(findConfig(config)).JWT_SECRET));
+/** @param {{org: string, sub: string, scope: string, config?: string, env?: string}} options */
+export function token({ config, env, ...caller }) {
+  console.log(localToken(caller, localSecrets(findConfig(config), env).JWT_SECRET));
 }

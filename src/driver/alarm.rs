@@ -104,10 +104,11 @@ impl<H: Host> Driver<H> {
             self.try_to_begin(jobs, head, now).await?;
             return Ok(ControlFlow::Continue(()));
         }
+        let run = (head.address(), 0);
         if head.phase == Phase::Running {
-            self.host.room().runs().on_sign_of_life(head.address(), now);
+            self.host.room().runs().on_sign_of_life(run, now);
         } else {
-            self.host.room().runs().on_end(head.address());
+            self.host.room().runs().on_end(run);
         }
         self.match_jobs(jobs, head, now);
         jobs.room = None;
@@ -131,7 +132,7 @@ impl<H: Host> Driver<H> {
         head: &Rc<Head>,
         now: Instant,
     ) -> Result<()> {
-        if !self.host.room().runs().admit(head.address(), now) {
+        if !self.host.room().runs().admit((head.address(), 0), now) {
             return self.apply(Command::Defer).await.map(drop);
         }
         let (room, since) = jobs.room.get_or_insert_with(|| (self.claim_for(head), now));
@@ -139,7 +140,7 @@ impl<H: Host> Driver<H> {
             return self.apply(Command::Begin).await.map(drop);
         }
         if now - *since >= UNCREDITED_WAIT && !head.is_postponed(now) {
-            return self.apply(Command::Postpone(PAUSE)).await.map(drop);
+            return self.apply(Command::AwaitRoom).await.map(drop);
         }
         self.match_jobs(jobs, head, now);
         self.progress(jobs, LONGEST_GLANCE).await.map(drop)

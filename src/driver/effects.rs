@@ -8,6 +8,7 @@ use crate::protocol::IndexCall;
 use crate::room::Claim;
 use crate::task::{Command, Effect, Head};
 use futures_util::future::{Either, select};
+use scopeguard::defer;
 use std::pin::pin;
 use std::rc::Rc;
 
@@ -73,7 +74,7 @@ impl<H: Host> Driver<H> {
                 if head.effects().all(|(owed, _)| owed != effect) {
                     return Ok(());
                 }
-                let result = self.host.post(self.webhook_post(&head, serial)?).await;
+                let result = self.deliver(&head, serial).await?;
                 Command::Delivered {
                     serial,
                     seq,
@@ -83,6 +84,17 @@ impl<H: Host> Driver<H> {
         };
         self.apply(command).await?;
         Ok(())
+    }
+
+    /// With no place for it, it counts as a failed try, so that the task can sleep until the next.
+    async fn deliver(&self, head: &Head, serial: u32) -> Result<Result<(), String>> {
+        let room = self.host.room();
+        let call = (head.address(), serial);
+        if !room.deliveries().admit(call, self.host.now()) {
+            return Ok(Err("too many deliveries are open at once".into()));
+        }
+        defer!(room.deliveries().on_end(call));
+        Ok(self.host.post(self.webhook_post(head, serial)?).await)
     }
 
     /// A turn that ends tells its queue and its index at once. If both answers are stored in the same

@@ -2,16 +2,17 @@
 
 import * as wasm from "a2a-edge/wasm";
 import { hooks } from "./hooks.js";
+import { MAX_WAITS, beginWait, endWait, isFull } from "./progress.js";
 import { within } from "./time-limit.js";
-import { Trap, guard, trapCount, waitingCount } from "./traps.js";
+import { Trap, guard, trapCount } from "./traps.js";
 
 /** As in `exchange/body.rs`: what anyone may have read, and how long it may take. */
 const SHORT_BODY_BYTES = 8 * 1024;
 const SHORT_BODY_MS = 20_000;
 
-/** Small requests claim no room. Each that waits takes some 10 KB, so there is a limit to them all. */
-const MAX_WAITING = 6000;
+const REFUSAL_LOG_INTERVAL_MS = 10_000;
 
+let nextRefusalLogAt = 0;
 let instanceMadeAfter = trapCount();
 wasm.reportTraps();
 
@@ -27,6 +28,13 @@ function revive() {
 function failed(error) {
   console.log(JSON.stringify({ event: "server_error", cause: String(error) }));
   return unavailable();
+}
+
+/** A full isolate refuses thousands of requests at once, so it logs only one now and then. */
+function refuseAsFull() {
+  if (Date.now() < nextRefusalLogAt) return unavailable();
+  nextRefusalLogAt = Date.now() + REFUSAL_LOG_INTERVAL_MS;
+  return failed(`This isolate has ${MAX_WAITS} requests in progress, and refuses more.`);
 }
 
 function unavailable() {
@@ -79,13 +87,16 @@ export default {
    * @param {Context} context
    */
   fetch(request, env, context) {
-    if (waitingCount() >= MAX_WAITING) return unavailable();
+    if (isFull()) return refuseAsFull();
     if (!hasShortBody(request)) return serve(request, env, context);
-    return within(request.bytes(), SHORT_BODY_MS).then(
-      (body) => serve(request, env, context, body),
-      // The wasm's own read then fails too, and it says so in the caller's dialect.
-      () => serve(request, env, context),
-    );
+    const wait = beginWait();
+    /** @param {Uint8Array | null} [body] */
+    const serveWith = (body) => {
+      endWait(wait);
+      return serve(request, env, context, body);
+    };
+    // After a failure the wasm's own read fails too, and it says so in the caller's dialect.
+    return within(request.bytes(), SHORT_BODY_MS).then(serveWith, () => serveWith());
   },
 };
 

@@ -2,6 +2,8 @@
 // in the isolate shares, and the next call gets a new one. The promises of the old one would never
 // settle, so whatever waits for one is listed here, where a trap cannot reach.
 
+import { beginWait, endAllWaits, endWait } from "./progress.js";
+
 export class Trap extends Error {}
 
 /** @type {Set<(trap: Trap) => void>} */
@@ -12,15 +14,12 @@ export function trapCount() {
   return traps;
 }
 
-export function waitingCount() {
-  return waiting.size;
-}
-
 /** The wasm calls this as its last act. */
 export function onTrap() {
   traps += 1;
   for (const reject of waiting) reject(new Trap("The wasm instance trapped, and has been replaced."));
   waiting.clear();
+  endAllWaits();
 }
 
 /**
@@ -34,7 +33,11 @@ export function onTrap() {
 export function guard(promise) {
   return new Promise((resolve, reject) => {
     waiting.add(reject);
-    promise.then(resolve, reject).then(() => waiting.delete(reject));
+    const wait = beginWait();
+    promise.then(resolve, reject).then(() => {
+      waiting.delete(reject);
+      endWait(wait);
+    });
   });
 }
 

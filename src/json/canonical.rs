@@ -1,5 +1,7 @@
 //! One spelling for JSON values that differ only in key order, white space and string escapes.
 
+use std::cmp::Ordering;
+
 /// No UTF-8 text holds this byte, so it ends a value beyond doubt.
 const END: u8 = 0xff;
 
@@ -58,17 +60,13 @@ fn sort_members(starts: &[u32], out: &mut Vec<u8>) {
         start..end
     };
     let member = |place| out.get(range(place)).unwrap_or(&[]);
-    let key = |place| {
-        let member = member(place);
-        let end = memchr::memchr(END, member).map_or(0, |end| end + 1);
-        member.split_at(end).0
-    };
+    let by_key = |one: &u32, other: &u32| compare_keys(member(*one), member(*other));
     let mut order: Vec<u32> = (0..starts.len() as u32).collect();
-    if order.is_sorted_by_key(|place| key(*place)) {
+    if order.is_sorted_by(|one, other| by_key(one, other).is_le()) {
         return;
     }
     // Where a key is repeated, its order decides the meaning.
-    order.sort_unstable_by_key(|place| (key(*place), *place));
+    order.sort_unstable_by(|one, other| by_key(one, other).then(one.cmp(other)));
 
     // The longest member may be megabytes, so it is moved where it lies, and only the others are copied.
     let longest = order
@@ -91,6 +89,16 @@ fn sort_members(starts: &[u32], out: &mut Vec<u8>) {
     out.truncate(longest.end);
     out.splice(first..longest.start, before);
     out.extend(after);
+}
+
+/// Reads two members only as far as their keys agree, since one key may be megabytes long.
+fn compare_keys(one: &[u8], other: &[u8]) -> Ordering {
+    for (byte, other_byte) in one.iter().zip(other) {
+        if byte != other_byte || *byte == END {
+            return byte.cmp(other_byte);
+        }
+    }
+    Ordering::Equal
 }
 
 fn sequence<'a>(
@@ -161,6 +169,12 @@ mod tests {
         let form = canonical(br#"{"c":1,"a":[true,"x"],"b":"the longest","a":{"z":0,"y":0}}"#);
         let expected = b"{sa\xff[rtrue\xffsx\xff]sa\xff{sy\xffr0\xffsz\xffr0\xff}sb\xffsthe longest\xffsc\xffr1\xff}";
         assert_eq!(form, expected);
+    }
+
+    #[test]
+    fn a_key_sorts_after_those_that_it_begins() {
+        let form = canonical(br#"{"a":0,"ab":0,"":0}"#);
+        assert_eq!(form, b"{sab\xffr0\xffsa\xffr0\xffs\xffr0\xff}");
     }
 
     #[test]

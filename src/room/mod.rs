@@ -7,14 +7,14 @@
 //! - **A request** waits a few seconds for its claim, and is then refused.
 //! - **An accepted task's own work** waits as long as it takes. It may hold a claim while it waits
 //!   for a larger one, so several could block each other. One task at a time may therefore overdraw.
-//! - **A run** also needs one of the isolate's places. Without one its task sleeps, and tries again.
+//! - **A call to an agent or a webhook** also needs a place. Without one it is tried again later.
 //! - **A call to an object** comes from a request that holds a claim until it is answered, and may
 //!   be in this same isolate. So such calls have a pool of their own.
 //!
 //! This is plain data. A request cannot wake another, so those that wait look again and again.
 
 mod books;
-mod runs;
+mod places;
 #[cfg(test)]
 mod tests;
 
@@ -25,14 +25,15 @@ use crate::json::Keeper;
 use crate::model::{Clock, Instant, Span, TaskAddress};
 use books::{Ask, Books, ClaimId, Lack};
 use hashlink::LinkedHashMap;
-use runs::Runs;
+use places::Places;
 use std::any::Any;
 use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
 
 /// Up to this much needs no claim. The connection's own claim covers it.
 pub const UNCOUNTED_BYTES: usize = 16 * 1024;
-/// Spares lie all over the wasm's memory. With more of them, it would have to grow for each long text.
+/// Besides the largest. Spares lie all over the wasm's memory, which with more of them would have to
+/// grow for each long text.
 const MAX_SPARE_BYTES: usize = 8 * 1024 * 1024;
 /// How long a request waits for room.
 pub const BRIEF_WAIT: Span = Span::seconds(5);
@@ -47,7 +48,8 @@ pub fn glance(waited: Span) -> Span {
 pub struct Room {
     now: Box<dyn Fn() -> Instant>,
     books: RefCell<Books>,
-    runs: RefCell<Runs>,
+    runs: RefCell<Places>,
+    deliveries: RefCell<Places>,
     /// What holds a claim, and is kept only until something else needs the room. Oldest first.
     spares: RefCell<LinkedHashMap<TaskAddress, Spare>>,
 }
@@ -69,7 +71,8 @@ impl Room {
         Rc::new(Self {
             now: Box::new(now),
             books: RefCell::default(),
-            runs: RefCell::default(),
+            runs: RefCell::new(Places::for_runs()),
+            deliveries: RefCell::new(Places::for_deliveries()),
             spares: RefCell::default(),
         })
     }
@@ -83,21 +86,25 @@ impl Room {
         }
     }
 
-    pub fn runs(&self) -> RefMut<'_, Runs> {
+    pub fn runs(&self) -> RefMut<'_, Places> {
         self.runs.borrow_mut()
     }
 
-    /// The newest is kept however large it is.
+    pub fn deliveries(&self) -> RefMut<'_, Places> {
+        self.deliveries.borrow_mut()
+    }
+
     pub fn keep_spare(&self, task: TaskAddress, kept: Rc<dyn Any>, bytes: usize) {
         let mut spares = self.spares.borrow_mut();
-        spares.remove(&task);
-        let mut total = bytes + spares.values().map(|spare| spare.bytes).sum::<usize>();
-        while total > MAX_SPARE_BYTES
-            && let Some((_, oldest)) = spares.pop_front()
-        {
-            total -= oldest.bytes;
-        }
         spares.insert(task, Spare { _kept: kept, bytes });
+        loop {
+            let sizes = spares.values().map(|spare| spare.bytes);
+            let largest = sizes.clone().max().unwrap_or(0);
+            if sizes.sum::<usize>() - largest <= MAX_SPARE_BYTES {
+                return;
+            }
+            spares.pop_front();
+        }
     }
 
     pub fn drop_spare(&self, task: TaskAddress) {

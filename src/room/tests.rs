@@ -1,5 +1,4 @@
 use super::books::{Pool, SMALL_CLAIM_BYTES};
-use super::runs::{MAX_RUNS, MAX_RUNS_OF_OWNER};
 use super::*;
 use crate::model::{Digest, Owner, TaskId};
 use proptest::prelude::*;
@@ -37,8 +36,8 @@ impl Isolate {
         std::iter::from_fn(|| self.request(number, bytes)).collect()
     }
 
-    fn spare(&self, number: u8, bytes: usize) -> Weak<dyn Any> {
-        let spare: Rc<dyn Any> = Rc::new(self.request(1, bytes).unwrap());
+    fn spare(&self, whose: u8, number: u8, bytes: usize) -> Weak<dyn Any> {
+        let spare: Rc<dyn Any> = Rc::new(self.request(whose, bytes).unwrap());
         self.room.keep_spare(task(number), spare.clone(), bytes);
         Rc::downgrade(&spare)
     }
@@ -113,7 +112,7 @@ fn spares_give_way_oldest_first() {
     let isolate = Isolate::new();
     let mut spares = Vec::new();
     for number in 0..4 {
-        spares.push(isolate.spare(number, 2 * MIB));
+        spares.push(isolate.spare(1, number, 2 * MIB));
     }
     assert_eq!(alive(&spares), [1, 1, 1, 1]);
     let _taken = isolate.request(1, 7 * MIB).unwrap();
@@ -121,37 +120,39 @@ fn spares_give_way_oldest_first() {
 }
 
 #[test]
-fn spares_have_a_limit_of_their_own_which_the_newest_may_pass() {
+fn spares_besides_the_largest_have_a_limit_of_their_own() {
     let isolate = Isolate::new();
-    let mut spares: Vec<_> = (0..3).map(|n| isolate.spare(n, 3 * MIB)).collect();
-    assert_eq!(alive(&spares), [0, 1, 1]);
-    spares.push(isolate.spare(3, 9 * MIB));
-    assert_eq!(alive(&spares), [0, 0, 0, 1]);
+    let mut spares = vec![isolate.spare(1, 0, 9 * MIB)];
+    spares.extend((1..3).map(|number| isolate.spare(2, number, 3 * MIB)));
+    assert_eq!(alive(&spares), [1, 1, 1]);
+    spares.push(isolate.spare(2, 3, 3 * MIB));
+    assert_eq!(alive(&spares), [0, 1, 1, 1]);
 }
 
 #[test]
 fn runs_are_limited_for_an_owner_and_for_all_and_a_silent_one_loses_its_place() {
     let isolate = Isolate::new();
+    let Places { limit, share, .. } = Places::for_runs();
     let address = |whose: u8, number: usize| TaskAddress {
         owner: owner(whose),
         id: TaskId(Digest::of("task", &[&number.to_be_bytes()])),
     };
     let admit = |whose, number| {
         let mut runs = isolate.room.runs();
-        runs.admit(address(whose, number), isolate.now.get())
+        runs.admit((address(whose, number), 0), isolate.now.get())
     };
-    let admitted = |whose| (0..MAX_RUNS).filter(|number| admit(whose, *number)).count();
-    assert_eq!(admitted(1), MAX_RUNS_OF_OWNER);
-    assert_eq!(admitted(2), MAX_RUNS - MAX_RUNS_OF_OWNER);
+    let admitted = |whose| (0..limit).filter(|number| admit(whose, *number)).count();
+    assert_eq!(admitted(1), share);
+    assert_eq!(admitted(2), limit - share);
     assert!(admit(1, 0), "a task that is run again keeps its place");
     assert!(!admit(3, 0));
-    isolate.room.runs().on_end(address(1, 0));
+    isolate.room.runs().on_end((address(1, 0), 0));
     assert!(admit(3, 0));
 
     isolate.pass(Span::seconds(20));
-    assert_eq!(admitted(2), MAX_RUNS - MAX_RUNS_OF_OWNER);
+    assert_eq!(admitted(2), limit - share);
     isolate.pass(Span::seconds(20));
-    assert_eq!(admitted(4), MAX_RUNS_OF_OWNER);
+    assert_eq!(admitted(4), share);
     assert!(
         !admit(5, 0),
         "runs that were heard of have lost their places"

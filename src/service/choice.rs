@@ -4,6 +4,7 @@ use super::{Port, Tasks};
 use crate::agent::Agent;
 use crate::error::{Error, Result, excerpt};
 use futures_util::future::join_all;
+use std::collections::HashSet;
 
 impl<P: Port> Tasks<'_, P> {
     /// The one that the request names, or that has the skill as its id or in its card, or the default.
@@ -69,14 +70,12 @@ fn ids_with_skill<'a>(offers: &[Offer<'a>], wanted: &str) -> Vec<&'a str> {
 
 fn unknown(problem: &str, offers: &[Offer<'_>]) -> Error {
     let mut known = Vec::new();
+    let mut seen = HashSet::new();
     for offer in offers {
         known.push(offer.agent);
-        for skill in &offer.skills {
-            if skill != offer.agent {
-                known.push(skill);
-            }
-        }
+        known.extend(offer.skills.iter().map(String::as_str));
     }
+    known.retain(|name| seen.insert(*name));
     Error::invalid(format!(
         "{problem}. The known ones are: {}",
         known.join(", ")

@@ -76,8 +76,10 @@ pub enum Command {
     Begin,
     /// The run that the task thinks is under way is not.
     Interrupt,
-    /// A setting is bad or memory is short, and nothing will be done for this long.
+    /// A setting is bad, and nothing will be done for this long.
     Postpone(Span),
+    /// The run that is due waits for memory.
+    AwaitRoom,
     /// The isolate has no place for the run that is due.
     Defer,
     Report {
@@ -126,6 +128,7 @@ impl Command {
             | Self::Cancel { .. }
             | Self::Tick
             | Self::Begin
+            | Self::Defer
             | Self::Interrupt
             | Self::Report { .. }
             | Self::Callback { .. } => true,
@@ -135,7 +138,7 @@ impl Command {
             | Self::SetWebhook(_)
             | Self::DeleteWebhook(_)
             | Self::Postpone(_)
-            | Self::Defer
+            | Self::AwaitRoom
             | Self::Delivered { .. }
             | Self::Indexed { .. }
             | Self::CancelSent { .. }

@@ -9,10 +9,12 @@ use super::retry::jittered;
 use super::{Head, Phase};
 use crate::error::Result;
 use crate::model::time::SECOND;
-use crate::model::{FailureCode, Fault, Instant, Line, Span};
+use crate::model::{FailureCode, Fault, Instant, Line, Span, State};
 
 const LOOKS: u64 = 10;
-const LONGEST_DEFERRAL: Span = Span::seconds(30);
+const LONGEST_DEFERRAL: Span = Span::seconds(25);
+/// A run that waits for memory is given its time back in advance, this much with each row.
+const CREDIT_FOR_ROOM: Span = Span::seconds(5);
 
 impl Head {
     /// Whether the deadline has been moved to allow for this moment.
@@ -58,10 +60,20 @@ impl Draft<'_> {
         self.head.turn.counted_until = last_good + lost;
     }
 
+    pub fn await_room(&mut self) {
+        self.on_good_settings();
+        self.postpone(CREDIT_FOR_ROOM);
+    }
+
     /// Puts off the run that is due. Each try writes rows, so a long wait has few of them.
-    pub fn defer(&mut self) {
+    pub fn defer(&mut self) -> Result<()> {
         if !self.head.run_is_due(self.now) {
-            return;
+            return Ok(());
+        }
+        // A task that is working shows its agent's own note, or why the last call failed.
+        if self.head.state == State::Submitted && !self.head.turn.held_up {
+            self.say_while_submitted("Waiting to start: the server has many calls open.")?;
+            self.head.turn.held_up = true;
         }
         let quarter = (self.now - self.head.status_at) / 4;
         let wait = jittered(
@@ -72,6 +84,7 @@ impl Draft<'_> {
         self.on_good_settings();
         self.postpone(wait);
         self.run_after(wait);
+        Ok(())
     }
 
     pub fn tick(&mut self) -> Result<()> {

@@ -268,7 +268,8 @@ impl Head {
             Command::Begin => draft.begin()?,
             Command::Interrupt => draft.interrupt()?,
             Command::Postpone(delay) => draft.postpone(delay),
-            Command::Defer => draft.defer(),
+            Command::AwaitRoom => draft.await_room(),
+            Command::Defer => draft.defer()?,
             Command::Report { run, report } => draft.report(run, report)?,
             Command::Callback {
                 token,

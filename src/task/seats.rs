@@ -132,6 +132,10 @@ impl Draft<'_> {
             Line::Agent => "Waiting for a slot: the agent is doing all that it can at once.",
         };
         self.head.turn.held_up = false;
+        self.say_while_submitted(note)
+    }
+
+    pub fn say_while_submitted(&mut self, note: &str) -> Result<()> {
         self.record_own(Event::Status(Status {
             message: Some(Rc::new(Message::from_agent(note))),
             ..Status::new(State::Submitted, self.stamp())

@@ -115,6 +115,7 @@ impl Draft<'_> {
         self.head.phase = Phase::Running;
         self.head.runs += 1;
         if self.head.state == State::Submitted {
+            self.head.turn.held_up = false;
             self.record_own(Event::Status(Status::new(State::Working, self.stamp())))?;
         }
         Ok(())

@@ -1,8 +1,10 @@
 // scripts/dev, on wrangler itself: all that it prints works as printed.
 
 import assert from "node:assert/strict";
-import { join } from "node:path";
+import { writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { test } from "node:test";
+import { jwtVerify } from "jose";
 import { Client, restError, restTask, root, textOf } from "../harness/index.mjs";
 import { script, startDev } from "./commands.mjs";
 import { Project } from "./wrangler.mjs";
@@ -36,4 +38,19 @@ test("scripts/dev prints a curl, a key and a console that work, and the other sc
 
   const smoke = await script("smoke", [url, ...config]);
   assert.equal(smoke.code, 0, smoke.output);
+});
+
+test("the printed curl works under https, with an environment's own secrets", async (t) => {
+  const project = new Project();
+  const settings = `JWT_SECRET=${"s".repeat(64)}\nAGENTS='{"parrot":{"kind":"echo"}}'\n`;
+  writeFileSync(join(dirname(project.config), ".dev.vars.staging"), settings);
+  const flags = ["--config", project.config, "--env", "staging"];
+  const { printed, curl, stop } = await startDev([join(root, "scripts/dev"), ...flags, "--local-protocol", "https"]);
+  t.after(() => stop().then(() => project.remove()));
+
+  assert.match(printed(/^Console: (.*)$/m), /^https:/);
+  const task = await curl();
+  assert.deepEqual([task.agent, task.status], ["parrot", "completed"]);
+  const { stdout } = await script("token", flags);
+  await jwtVerify(stdout.trim(), Buffer.from("s".repeat(64)));
 });

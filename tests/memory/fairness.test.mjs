@@ -54,13 +54,15 @@ describe("while one owner holds all of its share", { concurrency: true }, () => 
   });
 
   test("a task's wait for room is no part of its deadline", async (t) => {
-    const AGENTS = { echo: { kind: "echo", deadline_seconds: 9 } };
+    const AGENTS = { echo: { kind: "echo", deadline_seconds: 12 } };
     const { server, api } = await serveCounted(t, { vars: { AGENTS } });
+    const began = Date.now();
     // When it wakes, it has to wait for 10 s before it may overdraw.
-    const id = await api.submit(`/sleep 3 ${"x".repeat(3 * MIB)}`, { skill: "echo" });
+    const id = await api.submit(`/sleep 5 ${"x".repeat(3 * MIB)}`, { skill: "echo" });
     await hog(t, server, api);
     const hasEnded = (line) => line.task_id === id && ["completed", "failed"].includes(line.state);
     assert.equal((await until(() => server.logEntries().find(hasEnded))).state, "completed");
+    assert.ok(Date.now() - began > 12_000, "it never had to wait");
   });
 
   test("an upstream's artifact that follows its final status waits for room, and is not lost", async (t) => {
@@ -126,8 +128,25 @@ test("an owner has at most 512 open calls to agents in an isolate, and its other
   await until(() => server.logEntries().some((line) => line.event === "attempt" && line.task_id === othersId));
   await until(() => slow.calls > 512);
   assert.equal(slow.calls, 513);
+  const waitsToStart = async (id) => /many calls open/.test((await api.get(`/a2a/tasks/${id}`)).json.status_message);
+  await until(() => waitsToStart(ids.at(-1)));
 
   slow.release();
   const tasks = await repeat(ids.length, (index) => api.finished(ids[index], { timeout: 60_000 }), 16);
   assert.ok(tasks.every(({ status, attempts }) => status === "completed" && attempts.count === 1));
+});
+
+test("an owner has at most 256 open deliveries in an isolate, and the others follow", async (t) => {
+  const receiver = await startSlowAgent();
+  t.after(receiver.close);
+  const { server, api } = await serveCounted(t, { vars: { WEBHOOK_ALLOW_HOSTS: new URL(receiver.url).host } });
+  const echo = api.a2a("echo");
+  const ids = await repeat(30, async () => (await echo.send("Hello")).id, 8);
+  // A webhook on a task that has ended is sent its final state, once.
+  await repeat(300, (index) => echo.addWebhook(ids[index % 30], { id: `${index}`, url: receiver.url }), 30);
+  const causes = (pattern) => server.logEntries().filter(({ cause }) => pattern.test(cause)).length;
+  await until(() => causes(/too many deliveries/) >= 44 && receiver.calls >= 256);
+  assert.ok(receiver.calls <= 256 + causes(/no reply in time/), `${receiver.calls} calls`);
+  receiver.release();
+  await until(() => receiver.calls >= 300 + causes(/no reply in time/));
 });

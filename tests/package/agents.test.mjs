@@ -49,7 +49,7 @@ test("what it throws is a fault, retried under the same key, and shown only in t
 });
 
 test("a bare function is an agent too, and to return nothing fails the task", async () => {
-  assertFailed(await api.a2a("forgets").send("Go"), "INVALID_AGENT_RESPONSE");
+  assert.match(assertFailed(await api.a2a("forgets").send("Go"), "AGENT_ERROR"), /returned nothing/);
 });
 
 test("a cancel aborts its signal", async () => {

@@ -119,7 +119,7 @@ fn a_run_that_is_put_off_for_a_day_keeps_all_of_its_time_and_is_tried_seldom() {
         tries += 1;
     }
     assert_eq!(bench.head.turn.deadline - bench.now, HOUR);
-    assert!(tries < 4000, "{tries}");
+    assert!(tries < 4500, "{tries}");
 }
 
 #[test]

@@ -28,6 +28,7 @@ const COMPLETED = { state: "completed", text: "Done." };
 const REQUESTS = {
   "A send of 4 MiB of text": send(sendOf("echo", "m".repeat(4 * MIB - 1024))),
   "A send of 4 MiB of data in 680,000 fields": sendOfPart(`{"data":{${'"b":0,"a":0,'.repeat(340_000)}"":0}}`),
+  "A send of 24,000 fields, one with a 2 MB name": sendOfPart(`{"data":{${fieldsWithALongName()}}}`),
   "A poll of 16 MiB of text": pollAfter([...Array(16).fill(chunks(1, "t".repeat(0.99 * MIB))), COMPLETED]),
   "A poll of 100,000 chunks": pollAfter([...Array(5).fill(chunks(20_000, "word ")), COMPLETED]),
   "A poll of 2,000 artifacts and one 2 MB word": pollAfter([
@@ -36,6 +37,14 @@ const REQUESTS = {
   "A poll after 1,000 superseded events": pollAfter([drafts(1000), COMPLETED]),
   "A poll after 30,000 superseded events": pollAfter([...Array(30).fill(drafts(1000)), COMPLETED]),
 };
+
+/** They are out of order, and the long one is where Rust's sort takes its first pivot. */
+function fieldsWithALongName() {
+  const names = Array.from({ length: 24_000 }, (_, index) => String(index).padStart(6, "0"));
+  names[13_704] += "x".repeat(2_000_000);
+  names.push("0");
+  return names.map((name) => `"${name}":0`).join(",");
+}
 
 function drafts(count) {
   return { artifacts: Array(count).fill({ artifactId: "draft", parts: [{ text: "d".repeat(100) }] }) };
