@@ -97,15 +97,15 @@ impl Fetcher {
     pub(super) async fn call(&self, call: FramedCall) -> Result<Response, Unreachable> {
         let mut abort = Abort::default();
         let sent = match call {
-            FramedCall::InUrl(url) => self.0.get(&url),
-            FramedCall::InHeader(json) => {
+            FramedCall::Url(url) => self.0.get(&url),
+            FramedCall::Header(json) => {
                 let headers: js::PlainHeaders = Object::new().unchecked_into();
                 js::constant(CALL_HEADER, |name| headers.set(name, &json));
                 let options = js::Options::new();
                 options.set_headers(&headers);
                 self.fetch_object(options)
             }
-            FramedCall::InBody(json) => {
+            FramedCall::Body(json) => {
                 let options = js::Options::new();
                 abort.post(json, &options);
                 self.fetch_object(options)

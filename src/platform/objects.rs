@@ -73,7 +73,7 @@ async fn try_plainly<T: DeserializeOwned>(
 ) -> Result<T, Failure> {
     let response = env
         .stub(binding, name)?
-        .call(FramedCall::InBody(json::save(call)?))
+        .call(FramedCall::Body(json::save(call)?))
         .await?;
     // A length that is known to be small has the body read in one step.
     let reply = response.into_body(Some(0)).all(0).await?;

@@ -43,19 +43,19 @@ pub fn warning(length: u64) -> Option<Vec<u8>> {
 }
 
 pub enum FramedCall {
-    InUrl(String),
-    InHeader(String),
-    InBody(Rope),
+    Url(String),
+    Header(String),
+    Body(Rope),
 }
 
 pub fn frame_call(call: &TaskCall) -> Result<FramedCall> {
     Ok(match call {
         TaskCall::Recheck(Bookmark { nonce, offset }) => {
-            FramedCall::InUrl(format!("{RECHECK_URL}{nonce}/{offset}"))
+            FramedCall::Url(format!("{RECHECK_URL}{nonce}/{offset}"))
         }
         // It holds only ids and numbers.
-        TaskCall::Read(_) => FramedCall::InHeader(json::save(call)?.into_string()),
-        _ => FramedCall::InBody(json::save(call)?),
+        TaskCall::Read(_) => FramedCall::Header(json::save(call)?.into_string()),
+        _ => FramedCall::Body(json::save(call)?),
     })
 }
 
