@@ -13,6 +13,9 @@ const COMPATIBILITY = [
 ];
 const OBJECTS = Object.fromEntries(wrangler.durable_objects.bindings.map(({ name, class_name }) => [name, class_name]));
 
+/** Most servers live for seconds, and V8 would spend much of that on optimising their wasm. */
+const OPTIMISE_LATE = "--wasm-tiering-budget=500000000";
+
 /** Copies the code into `dir`, so that a rebuild during the test changes nothing. */
 export function copyModules(build, dir) {
   for (const file of ["index.js", "index_bg.wasm"]) cpSync(join(build, file), join(dir, file));
@@ -81,7 +84,7 @@ const config :Workerd.Config = (
     ${workers.join(",\n    ")}
   ],
   sockets = [${sockets}],
-  v8Flags = ${JSON.stringify(v8Flags)}
+  v8Flags = ${JSON.stringify([OPTIMISE_LATE, ...v8Flags])}
 );
 `,
   );

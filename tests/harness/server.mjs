@@ -40,7 +40,7 @@ for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => process.e
  * - `build`: the folder that holds `index.js` and `index_bg.wasm`.
  */
 export async function startServer({ vars, edges = 1, build = join(root, "build"), ...options } = {}) {
-  const dir = mkdtempSync(join(tmpdir(), "a2a-edge-"));
+  const dir = mkdtempSync(join(process.env.A2A_EDGE_SERVERS ?? tmpdir(), "a2a-edge-"));
   mkdirSync(join(dir, "storage"));
   copyModules(build, dir);
   const ports = await Promise.all(Array.from({ length: edges }, freePort));
