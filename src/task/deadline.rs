@@ -5,7 +5,6 @@
 //! it takes them to have been so since its last look, and moves the deadline by that much.
 
 use super::change::Draft;
-use super::retry::jittered;
 use super::{Head, Phase};
 use crate::error::Result;
 use crate::model::time::SECOND;
@@ -75,12 +74,7 @@ impl Draft<'_> {
             self.say_while_submitted("Waiting to start: the server has many calls open.")?;
             self.head.turn.held_up = true;
         }
-        let quarter = (self.now - self.head.status_at) / 4;
-        let wait = jittered(
-            quarter.clamp(2 * SECOND, LONGEST_DEFERRAL),
-            self.head.nonce,
-            self.head.runs,
-        );
+        let wait = self.next_wait(self.head.status_at, 2 * SECOND, LONGEST_DEFERRAL);
         self.on_good_settings();
         self.postpone(wait);
         self.run_after(wait);

@@ -5,7 +5,7 @@ use super::change::Draft;
 use super::retry::{backoff, jittered};
 use crate::error::{Result, excerpt};
 use crate::model::time::SECOND;
-use crate::model::{Attempts, Event, Fault, Message, Span, State, Status};
+use crate::model::{Attempts, Event, Fault, Instant, Message, Span, State, Status};
 use std::rc::Rc;
 
 const LONGEST_WAIT: Span = Span::minutes(5);
@@ -35,12 +35,16 @@ impl Draft<'_> {
         self.say_why_it_waits(&fault)
     }
 
-    /// A quarter of the outage so far: a short one costs little time, and a long one few calls.
     fn wait_for_return(&mut self) -> Span {
         let since = *self.head.turn.away_since.get_or_insert(self.now);
+        self.next_wait(since, SECOND, LONGEST_WAIT)
+    }
+
+    /// A quarter of the wait so far: a short one costs little time, and a long one few tries.
+    pub fn next_wait(&self, since: Instant, shortest: Span, longest: Span) -> Span {
         let quarter = (self.now - since) / 4;
         jittered(
-            quarter.clamp(SECOND, LONGEST_WAIT),
+            quarter.clamp(shortest, longest),
             self.head.nonce,
             self.head.runs,
         )
