@@ -24,7 +24,7 @@ pub async fn serve(exchange: &Rc<Exchange>) -> Outgoing {
         "HEAD" => dispatch(exchange, "GET").await,
         verb => dispatch(exchange, verb).await,
     };
-    outgoing.map(open_to_any_origin)
+    open_to_any_origin(outgoing, exchange)
 }
 
 async fn dispatch(exchange: &Rc<Exchange>, verb: &str) -> Outgoing {
@@ -40,10 +40,16 @@ async fn dispatch(exchange: &Rc<Exchange>, verb: &str) -> Outgoing {
 }
 
 /// Tokens are never cookies, so any origin may call: a page can act only with a token that it holds.
-fn open_to_any_origin(response: Response) -> Response {
-    response
-        .header("access-control-allow-origin", "*")
-        .header("access-control-expose-headers", EXPOSED_HEADERS)
+fn open_to_any_origin(outgoing: Outgoing, exchange: &Exchange) -> Outgoing {
+    // The list is 4% of a poll, and only a page needs it. No cache reuses a poll's reply without asking.
+    let needs_list = !outgoing.is_recurring() || exchange.request.has_header("origin");
+    outgoing.map(|response| {
+        let response = response.header("access-control-allow-origin", "*");
+        if needs_list {
+            return response.header("access-control-expose-headers", EXPOSED_HEADERS);
+        }
+        response
+    })
 }
 
 fn preflight(exchange: &Exchange) -> Response {

@@ -17,7 +17,7 @@ pub async fn serve(exchange: &Exchange) -> Result<Response> {
         ));
     }
     let body = exchange.short_body().await?;
-    let is_oauth = grant::is_oauth(&body, exchange.header("content-type").as_deref());
+    let is_oauth = grant::is_oauth(&body, exchange.content_type());
     let credentials = grant::decode(&body, is_oauth, exchange.header("authorization").as_deref());
     let issued = match credentials {
         Ok(credentials) => {

@@ -2,13 +2,9 @@
 
 import * as wasm from "a2a-edge/wasm";
 import { hooks } from "./hooks.js";
-import { MAX_WAITS, beginWait, endWait, isFull } from "./progress.js";
-import { within } from "./time-limit.js";
+import { MAX_WAITS, isFull } from "./progress.js";
+import { hasShortBody, withShortBody } from "./short-body.js";
 import { Trap, guard, trapCount } from "./traps.js";
-
-/** As in `exchange/body.rs`: what anyone may have read, and how long it may take. */
-const SHORT_BODY_BYTES = 8 * 1024;
-const SHORT_BODY_MS = 20_000;
 
 const REFUSAL_LOG_INTERVAL_MS = 10_000;
 
@@ -63,25 +59,22 @@ function serve(request, env, context, body) {
   } catch (error) {
     return failed(error);
   }
-  if (!(reply instanceof Promise)) return reply;
+  return reply instanceof Promise ? seeThrough(reply, context) : reply;
+}
+
+/**
+ * @param {Promise<Response>} reply
+ * @param {Context} context
+ */
+function seeThrough(reply, context) {
   const answered = guard(reply).catch(failed);
   // A handler that is cut off when its caller hangs up is never freed.
   context.waitUntil(answered);
   return answered;
 }
 
-/** @param {Request} request */
-function hasShortBody(request) {
-  if (request.method !== "POST") return false;
-  const length = Number(request.headers.get("content-length"));
-  return length > 0 && length <= SHORT_BODY_BYTES;
-}
-
 export default {
   /**
-   * With a short body in hand, the wasm answers a `POST` poll from memory without waiting for
-   * anything. A wait costs more in there than all the rest of the poll.
-   *
    * @param {Request} request
    * @param {object} env
    * @param {Context} context
@@ -89,14 +82,7 @@ export default {
   fetch(request, env, context) {
     if (isFull()) return refuseAsFull();
     if (!hasShortBody(request)) return serve(request, env, context);
-    const wait = beginWait();
-    /** @param {Uint8Array | null} [body] */
-    const serveWith = (body) => {
-      endWait(wait);
-      return serve(request, env, context, body);
-    };
-    // After a failure the wasm's own read fails too, and it says so in the caller's dialect.
-    return within(request.bytes(), SHORT_BODY_MS).then(serveWith, () => serveWith());
+    return withShortBody(request, context, (body) => serve(request, env, context, body));
   },
 };
 

@@ -47,8 +47,7 @@ impl Exchange {
             return Ok(body);
         }
         self.refuse_compression()?;
-        let content_type = self.header("content-type");
-        let charset = content_type.as_deref().map_or("utf-8", http::charset);
+        let charset = self.content_type().map_or("utf-8", http::charset);
         if matches!(charset.to_ascii_lowercase().as_str(), "utf-8" | "utf8" | "") {
             // Its decoder says where it is broken.
             return Ok(body);

@@ -21,6 +21,7 @@ use crate::model::{
 use crate::platform::{self, Body, Context, Env, Request, Url};
 use crate::service::{self, Poll, SendRequest};
 use std::cell::{Cell, OnceCell};
+use std::ops::Range;
 use std::rc::Rc;
 
 pub type Tasks<'a> = service::Tasks<'a, Location>;
@@ -35,6 +36,9 @@ pub struct Exchange {
     /// Whose tasks it is about, for the log.
     principal: OnceCell<Rc<Principal>>,
     url: String,
+    /// Where the path lies in the URL.
+    path: Range<usize>,
+    content_type: OnceCell<Option<String>>,
     request_id: OnceCell<String>,
     claims: room::Claims,
 }
@@ -50,14 +54,17 @@ enum Subject {
 
 impl Exchange {
     pub fn new(request: Request, body: Option<Body>, env: Env, context: Context) -> Rc<Self> {
+        let url = request.url();
         Rc::new(Self {
-            url: request.url(),
+            path: http::path_in(&url),
+            url,
             request,
             body_in_hand: Cell::new(body),
             env,
             context,
             subject: Cell::new(Subject::Unknown),
             principal: OnceCell::new(),
+            content_type: OnceCell::new(),
             request_id: OnceCell::new(),
             claims: room::Claims::default(),
         })
@@ -76,7 +83,7 @@ impl Exchange {
 
     /// Checks the token, and gives its caller's tasks. `agent` is the one that the path names.
     pub async fn tasks<'a>(self: &Rc<Self>, agent: Option<&'a str>) -> Result<Tasks<'a>> {
-        if self.request.header("x-owner").is_some() {
+        if self.request.has_header("x-owner") {
             return Err(Box::pin(self.refuse_stand_in()).await);
         }
         self.own_tasks(agent).await
@@ -115,32 +122,32 @@ impl Exchange {
         }
     }
 
-    /// The runtime has normalised the URL, so it can be cut up with no parser.
-    fn origin_and_target(&self) -> (&str, &str) {
-        match self.url.match_indices('/').nth(2) {
-            Some((path_start, _)) => self.url.split_at(path_start),
-            None => (&self.url, ""),
-        }
+    fn origin(&self) -> &str {
+        self.url.get(..self.path.start).unwrap_or_default()
     }
 
     /// Where callers reach this server.
     pub fn base_url<'a>(&'a self, settings: &'a Settings) -> &'a str {
-        let (origin, _) = self.origin_and_target();
-        settings.public_url.as_deref().unwrap_or(origin)
+        settings.public_url.as_deref().unwrap_or(self.origin())
     }
 
     pub fn path(&self) -> &str {
-        let (_, target) = self.origin_and_target();
-        target.split_once('?').map_or(target, |(path, _)| path)
+        self.url.get(self.path.clone()).unwrap_or_default()
     }
 
     pub fn query(&self) -> &str {
-        self.url.split_once('?').map_or("", |(_, query)| query)
+        self.url.get(self.path.end + 1..).unwrap_or_default()
     }
 
     /// A header that is there and not empty.
     pub fn header(&self, name: &'static str) -> Option<String> {
         self.request.header(name).filter(|value| !value.is_empty())
+    }
+
+    pub fn content_type(&self) -> Option<&str> {
+        self.content_type
+            .get_or_init(|| self.header("content-type"))
+            .as_deref()
     }
 
     /// Cloudflare's own id where there is one, so that its logs and ours can be joined.
@@ -213,8 +220,7 @@ impl Exchange {
     /// A caller writes the `Host` header, and an agent posts its output and token to this origin. So
     /// it is empty unless Cloudflare routed the request by it, or it cannot lead off the machine.
     fn vouched_origin(&self) -> String {
-        let (origin, _) = self.origin_and_target();
-        match Url::parse(origin) {
+        match Url::parse(self.origin()) {
             Some(url) if url.is_loopback() => url.origin(),
             // Cloudflare routes by the name alone, whatever port the header gives.
             Some(url) if url.is_https() && self.request.has_data_centre() => {

@@ -3,8 +3,10 @@
 use super::JSON;
 use crate::error::{Kind, Result, excerpt};
 use crate::model::{Known, Revision, Span};
+use std::fmt::Write;
 
 const MAX_WAIT: Span = Span::seconds(60);
+const ETAG_BYTES: usize = 49;
 
 /// A `Content-Type` in lower case, with no parameters.
 pub fn media_type(header: &str) -> String {
@@ -49,6 +51,9 @@ pub fn filename(header: &str) -> Option<String> {
 }
 
 pub fn require_json(content_type: Option<&str>) -> Result<()> {
+    if content_type == Some(JSON) {
+        return Ok(());
+    }
     match content_type.map(media_type) {
         Some(given) if !given.is_empty() && !is_json(&given) => Err(Kind::UnsupportedBody.because(
             format!("Content-Type is {}; send {JSON}.", excerpt(&given, 60)),
@@ -73,7 +78,10 @@ pub fn credentials<'a>(header: &'a str, scheme: &str) -> Option<&'a str> {
 }
 
 pub fn etag(revision: Revision) -> String {
-    format!("\"{revision}\"")
+    let mut tag = String::with_capacity(ETAG_BYTES);
+    // It writes to memory, so there is no error to pass on.
+    let _ = write!(tag, "\"{revision}\"");
+    tag
 }
 
 /// The tags of an `If-None-Match`, unquoted. They are compared weakly, as RFC 9110 asks: a proxy that

@@ -19,11 +19,10 @@ pub struct Call<'a> {
 impl<'a> Request<'a> {
     /// This does not recurse, so too deep a body can be refused once its id is known.
     pub fn read(body: &'a [u8]) -> Result<Self> {
-        let Ok(fields) = read::object(read::syntax(body)?) else {
-            return Err(
-                Kind::InvalidEnvelope.because("The body must be one JSON-RPC request object.")
-            );
-        };
+        let fields = read::outermost_object(body).map_err(|error| match error.kind {
+            Kind::MalformedJson => error,
+            _ => Kind::InvalidEnvelope.because("The body must be one JSON-RPC request object."),
+        })?;
         let id = fields.get("id", id).map_err(not_a_request)?;
         Ok(Self { id, body, fields })
     }
@@ -61,12 +60,12 @@ fn not_a_request(error: Error) -> Error {
 
 /// A request's `id`. Every event of a stream repeats it.
 pub fn id(raw: &Raw) -> Result<Json> {
-    if raw.get().starts_with(['{', '[', 't', 'f']) || raw.get().len() > 4096 {
+    if matches!(raw.get().as_bytes(), [b'{' | b'[' | b't' | b'f', ..]) || raw.get().len() > 4096 {
         return Err(Error::invalid(
             "must be a string or a number, of at most 4 KiB",
         ));
     }
-    Json::compact(raw)
+    Ok(Json::of_scalar(raw))
 }
 
 pub fn result<'a>(id: Option<&'a Json>, result: Out<'a>) -> Out<'a> {

@@ -11,7 +11,7 @@ pub use headers::{
     charset, credentials, etag, etag_matches, filename, is_json, is_json_lines, is_printable,
     known_revisions, media_type, preferred_wait, require_json, traceparent,
 };
-pub use path::{query, segments};
+pub use path::{path_in, query, segments};
 pub use response::{Headers, Response};
 
 pub const JSON: &str = "application/json";

@@ -5,6 +5,9 @@ use crate::error::{Error, Kind};
 use crate::json::{Out, Rope};
 use std::borrow::Cow;
 
+const USUAL_HEADERS: usize = 6;
+const USUAL_BODY_BYTES: usize = 1024;
+
 pub type Headers = Vec<(&'static str, Cow<'static, str>)>;
 
 #[derive(Clone, Debug)]
@@ -31,10 +34,18 @@ impl Response {
     }
 
     pub fn json(status: u16, body: Out<'_>) -> Self {
-        Self::new(status, JSON, body.render())
+        if let Out::Shared(rendered) = &body {
+            return Self::new(status, JSON, Rope::of_shared(rendered));
+        }
+        let mut rope = Rope::with_capacity(USUAL_BODY_BYTES);
+        body.write(&mut rope);
+        Self::new(status, JSON, rope)
     }
 
     pub fn header(mut self, name: &'static str, value: impl Into<Cow<'static, str>>) -> Self {
+        if self.headers.is_empty() {
+            self.headers.reserve(USUAL_HEADERS);
+        }
         self.headers.push((name, value.into()));
         self
     }

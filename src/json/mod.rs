@@ -34,6 +34,11 @@ impl Json {
         Self::from_bytes(kept)
     }
 
+    /// A string or a number has no white space to take out.
+    pub fn of_scalar(raw: &RawValue) -> Self {
+        Self(raw.to_owned().into())
+    }
+
     pub fn build(value: Out<'_>) -> Result<Self> {
         Self::from_bytes(value.render().into_vec())
     }

@@ -24,6 +24,18 @@ pub fn document(bytes: &[u8], max_depth: usize) -> Result<&Raw> {
 
 /// The same with no limit on depth, for a caller who checks that before anything recurses.
 pub fn syntax(bytes: &[u8]) -> Result<&Raw> {
+    parse(bytes)
+}
+
+/// The [`syntax`] of a body and then its [`object`], in one pass if both are good.
+pub fn outermost_object(bytes: &[u8]) -> Result<Object<'_>> {
+    match parse::<Members<'_>>(bytes) {
+        Ok(members) if !members.has_more => Ok(members.kept),
+        _ => object(syntax(bytes)?),
+    }
+}
+
+fn parse<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
     let malformed = |cause: &dyn std::fmt::Display| {
         Kind::MalformedJson.because(format!("Not valid JSON: {cause}"))
     };
@@ -32,6 +44,13 @@ pub fn syntax(bytes: &[u8]) -> Result<&Raw> {
 }
 
 pub fn check_depth(bytes: &[u8], max_depth: usize) -> Result<()> {
+    // Counting is much quicker than following the strings, and settles it for most bodies.
+    if memchr::memchr2_iter(b'[', b'{', bytes)
+        .nth(max_depth)
+        .is_none()
+    {
+        return Ok(());
+    }
     let mut depth = 0_usize;
     for (byte, is_quoted) in scan(bytes) {
         match byte {
@@ -50,8 +69,11 @@ pub fn check_depth(bytes: &[u8], max_depth: usize) -> Result<()> {
 
 /// A request's body, which must be an object.
 pub fn body(bytes: &[u8]) -> Result<Object<'_>> {
-    object(document(bytes, MAX_DEPTH)?)
-        .map_err(|error| Error::invalid(format!("The body {}.", error.message)))
+    check_depth(bytes, MAX_DEPTH)?;
+    outermost_object(bytes).map_err(|error| match error.kind {
+        Kind::MalformedJson => error,
+        _ => Error::invalid(format!("The body {}.", error.message)),
+    })
 }
 
 #[derive(Default)]
@@ -273,8 +295,8 @@ pub fn same_name(one: &str, other: &str) -> bool {
             .filter(|byte| !matches!(byte, b'_' | b'-'))
             .map(|byte| byte.to_ascii_lowercase())
     }
-    let marked = |name: &str| name.starts_with(['_', '-']) || name.ends_with(['_', '-']);
-    marked(one) == marked(other) && letters(one).eq(letters(other))
+    let marked = |name: &str| matches!(name.as_bytes(), [b'_' | b'-', ..] | [.., b'_' | b'-']);
+    letters(one).eq(letters(other)) && marked(one) == marked(other)
 }
 
 pub fn is_among(name: &str, names: &[&str]) -> bool {
@@ -312,7 +334,7 @@ pub fn string(raw: &Raw) -> Result<String> {
 }
 
 pub fn is_string(raw: &Raw) -> bool {
-    raw.get().starts_with('"')
+    matches!(raw.get().as_bytes(), [b'"', ..])
 }
 
 /// Whether it is what a peer writes in a field that it has nothing to put in.
@@ -431,6 +453,22 @@ mod tests {
         let body = object(document(body.as_bytes(), MAX_DEPTH).unwrap()).unwrap();
         assert_eq!(body.need_text("messageId").unwrap(), "m");
         assert_eq!(body.text("taskId").unwrap(), None);
+    }
+
+    #[test]
+    fn depth_is_exact_where_every_bracket_nests() {
+        let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
+        assert!(check_depth(nested(MAX_DEPTH).as_bytes(), MAX_DEPTH).is_ok());
+        assert!(check_depth(nested(MAX_DEPTH + 1).as_bytes(), MAX_DEPTH).is_err());
+    }
+
+    #[test]
+    fn a_body_that_is_no_object_is_told_apart_from_one_that_is_no_json() {
+        let kind = |text: &str| body(text.as_bytes()).err().map(|error| error.kind);
+        assert_eq!(kind(" {\"a\":[1]}\n"), None);
+        assert_eq!(kind("[1]"), Some(Kind::Invalid));
+        assert_eq!(kind("[1"), Some(Kind::MalformedJson));
+        assert_eq!(kind("{\"a\":1} 2"), Some(Kind::MalformedJson));
     }
 
     #[test]

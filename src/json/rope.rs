@@ -42,6 +42,13 @@ pub trait Keeper: std::fmt::Debug {
 }
 
 impl Rope {
+    pub fn with_capacity(bytes: usize) -> Self {
+        Self {
+            last: Vec::with_capacity(bytes),
+            ..Self::default()
+        }
+    }
+
     pub fn push(&mut self, mut bytes: &[u8]) {
         while let Some((fits, rest)) = bytes.split_at_checked(PIECE - self.last.len()) {
             self.last.reserve_exact(fits.len());
@@ -87,11 +94,28 @@ impl Rope {
     pub fn share(&mut self, other: &Rc<Self>) {
         match other.contiguous() {
             Some(bytes) if bytes.len() < WORTH_SHARING => self.push(bytes),
-            _ => {
-                self.refer(Piece::Shared(other.clone()), other.len());
-                self.keepers.extend_from_slice(&other.keepers);
-            }
+            _ => self.refer_to_shared(other),
         }
+    }
+
+    /// A rope that is all of a shared one, however short that is.
+    pub fn of_shared(other: &Rc<Self>) -> Self {
+        let mut rope = Self::default();
+        rope.refer_to_shared(other);
+        rope
+    }
+
+    /// The counterpart of [`Self::of_shared`].
+    pub fn as_shared(&self) -> Option<&Rc<Self>> {
+        match (self.sealed.as_slice(), self.last.as_slice()) {
+            ([Piece::Shared(shared)], []) => Some(shared),
+            _ => None,
+        }
+    }
+
+    fn refer_to_shared(&mut self, other: &Rc<Self>) {
+        self.refer(Piece::Shared(other.clone()), other.len());
+        self.keepers.extend_from_slice(&other.keepers);
     }
 
     /// The same bytes, laid out for [`Self::share`].

@@ -121,9 +121,14 @@ pub fn escaped_length(text: &str) -> usize {
 }
 
 /// Writes a text as JSON has it, less its quotation marks.
-pub fn escape(text: &str, to: impl io::Write) {
-    let mut serializer = serde_json::Serializer::with_formatter(to, Unquoted);
+pub fn escape(text: &str, mut to: impl io::Write) {
+    let is_plain = |byte| matches!(byte, b' '..=b'~') && byte != b'"' && byte != b'\\';
     // It writes to memory, so there is no error to pass on.
+    if text.bytes().all(is_plain) {
+        let _ = to.write_all(text.as_bytes());
+        return;
+    }
+    let mut serializer = serde_json::Serializer::with_formatter(to, Unquoted);
     let _ = text.serialize(&mut serializer);
 }
 

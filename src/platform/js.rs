@@ -23,8 +23,12 @@ extern "C" {
     pub fn new() -> Headers;
     #[wasm_bindgen(method)]
     pub fn get(this: &Headers, name: &JsString) -> Option<String>;
+    #[wasm_bindgen(method)]
+    pub fn has(this: &Headers, name: &JsString) -> bool;
     #[wasm_bindgen(method, catch)]
     pub fn append(this: &Headers, name: &JsString, value: &str) -> Thrown<()>;
+    #[wasm_bindgen(method, catch, js_name = set)]
+    pub fn replace(this: &Headers, name: &JsString, value: &str) -> Thrown<()>;
 
     /// A `Request` or a `Response`.
     #[derive(Clone)]

@@ -17,9 +17,12 @@ const SMALL_BODY_BYTES: u64 = 80 * 1024;
 struct LazyHeaders(OnceCell<js::Headers>);
 
 impl LazyHeaders {
+    fn of(&self, message: &js::Message) -> &js::Headers {
+        self.0.get_or_init(|| message.headers())
+    }
+
     fn get(&self, message: &js::Message, name: &'static str) -> Option<String> {
-        let headers = self.0.get_or_init(|| message.headers());
-        js::constant(name, |name| headers.get(name))
+        js::constant(name, |name| self.of(message).get(name))
     }
 }
 
@@ -46,6 +49,10 @@ impl Request {
 
     pub fn header(&self, name: &'static str) -> Option<String> {
         self.headers.get(&self.raw, name)
+    }
+
+    pub fn has_header(&self, name: &'static str) -> bool {
+        js::constant(name, |name| self.headers.of(&self.raw).has(name))
     }
 
     /// Whether the body is declared to be short.

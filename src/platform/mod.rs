@@ -6,6 +6,7 @@ mod body;
 pub mod cache;
 mod context;
 mod fetch;
+mod head;
 mod js;
 mod message;
 mod objects;
@@ -44,11 +45,11 @@ use worker::wasm_bindgen_futures::future_to_promise;
 /// memory does not, and otherwise as a promise.
 pub fn run(handler: impl Future<Output = Result<JsValue>> + 'static) -> JsValue {
     let thrown = |error: Error| JsValue::from(js_sys::Error::new(&error.to_string()));
-    let mut handler = handler.map_err(thrown).boxed_local();
+    let mut handler = handler.boxed_local();
     match (&mut handler).now_or_never() {
         Some(Ok(result)) => result,
-        Some(Err(thrown)) => Promise::<JsValue>::reject(&thrown).into(),
-        None => future_to_promise(handler).into(),
+        Some(Err(error)) => Promise::<JsValue>::reject(&thrown(error)).into(),
+        None => future_to_promise(handler.map_err(thrown)).into(),
     }
 }
 

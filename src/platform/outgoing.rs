@@ -1,14 +1,13 @@
 //! A response on its way to the runtime.
 
-use super::{Context, Pipe, js, pipe};
+use super::{Context, Pipe, head, js, pipe};
 use crate::error::Result;
 use crate::http::Response;
 use crate::json::Rope;
-use hashlink::LruCache;
 use std::cell::RefCell;
-use wasm_bindgen::{JsCast, JsValue};
+use std::rc::{Rc, Weak};
+use wasm_bindgen::JsValue;
 
-const REMEMBERED_HEADERS: usize = 4096;
 /// A buffer costs the runtime more to make than a short string.
 const CHEAPER_AS_TEXT_BYTES: usize = 4096;
 
@@ -19,7 +18,7 @@ pub struct Outgoing {
 
 enum Sending {
     Once,
-    /// The same headers are likely to be sent again, as a poll's are, so they are built only once.
+    /// Much the same headers are likely to be sent again, as a poll's are.
     Recurring,
     /// The body is this stream, and not the response's own.
     Piped(JsValue),
@@ -54,6 +53,10 @@ impl Outgoing {
         )
     }
 
+    pub fn is_recurring(&self) -> bool {
+        matches!(self.sending, Sending::Recurring)
+    }
+
     pub fn body(&self) -> &Rope {
         &self.response.body
     }
@@ -68,63 +71,51 @@ impl Outgoing {
     pub fn into_response(self, context: &Context) -> Result<JsValue> {
         let options = match self.sending {
             Sending::Piped(body) => return with_stream(&self.response, &body),
-            Sending::Once => options(&self.response)?,
-            Sending::Recurring => remembered_options(&self.response)?,
+            Sending::Once => Rc::new(head::build(&self.response)?),
+            Sending::Recurring => head::reuse(&self.response)?,
         };
-        if !self.response.content_type.is_empty()
-            && let Some(bytes @ [_, ..]) = self.response.body.contiguous()
-            && bytes.len() <= CHEAPER_AS_TEXT_BYTES
-            && let Ok(text) = str::from_utf8(bytes)
-        {
-            return js::checked(js::NewResponse::of_text(text, &options)).map(Into::into);
+        // With no type of ours, the runtime would give a string one of its own.
+        if !self.response.content_type.is_empty() {
+            if let Some(text) = self.response.body.as_shared().and_then(shared_text) {
+                return new_response(&text, &options);
+            }
+            if let Some(text) = short_text(&self.response.body) {
+                return js::checked(js::NewResponse::of_text(text, &options)).map(Into::into);
+            }
         }
         new_response(&body(self.response.body, context), &options)
     }
 }
 
 pub(super) fn with_stream(headers: &Response, body: &JsValue) -> Result<JsValue> {
-    new_response(body, &options(headers)?)
+    new_response(body, &head::build(headers)?)
 }
 
 fn new_response(body: &JsValue, options: &js::Options) -> Result<JsValue> {
     js::checked(js::NewResponse::new(body, options)).map(Into::into)
 }
 
-fn options(response: &Response) -> Result<js::Options> {
-    let headers = js::Headers::new();
-    let add =
-        |name, value: &str| js::checked(js::constant(name, |name| headers.append(name, value)));
-    if !response.content_type.is_empty() {
-        add("content-type", response.content_type)?;
+fn short_text(body: &Rope) -> Option<&str> {
+    let bytes = body.contiguous()?;
+    if bytes.is_empty() || bytes.len() > CHEAPER_AS_TEXT_BYTES {
+        return None;
     }
-    for (name, value) in &response.headers {
-        add(name, value)?;
-    }
-    let options = js::Options::new();
-    options.set_status(response.status);
-    options.set_headers(&headers);
-    Ok(options)
+    str::from_utf8(bytes).ok()
 }
 
-fn remembered_options(response: &Response) -> Result<js::Options> {
-    thread_local! {
-        static BUILT: RefCell<LruCache<(u16, String), js::Options>> = RefCell::new(LruCache::new(REMEMBERED_HEADERS));
-    }
-    let mut headers = String::with_capacity(320);
-    headers.push_str(response.content_type);
-    for (name, value) in &response.headers {
-        headers.extend(["\n", name, ":", value]);
-    }
-    let key = (response.status, headers);
-    BUILT.with_borrow_mut(|built| {
-        if let Some(options) = built.get(&key) {
-            return Ok(options.clone());
+/// A task that is polled hard is sent again and again, so the latest string is kept.
+fn shared_text(body: &Rc<Rope>) -> Option<Rc<JsValue>> {
+    thread_local!(static LATEST: RefCell<Option<(Weak<Rope>, Rc<JsValue>)>> = const { RefCell::new(None) });
+    LATEST.with_borrow_mut(|latest| {
+        // No other rope can come to lie at this address while there is a `Weak` for it.
+        if let Some((rope, text)) = latest
+            && rope.as_ptr() == Rc::as_ptr(body)
+        {
+            return Some(text.clone());
         }
-        // Of all that can stand for options, a response is the quickest for the runtime to read.
-        let options: js::Options =
-            new_response(&JsValue::NULL, &options(response)?)?.unchecked_into();
-        built.insert(key, options.clone());
-        Ok(options)
+        let text = Rc::new(JsValue::from_str(short_text(body)?));
+        *latest = Some((Rc::downgrade(body), text.clone()));
+        Some(text)
     })
 }
 

@@ -67,6 +67,19 @@ test("a page can read the headers that the API defines", async () => {
   assertExposed(await anyone.get("/a2a/tasks", { headers }), "www-authenticate");
 });
 
+test("only a poll that comes from no page goes without the list of those headers", async () => {
+  const path = `${BASE}/tasks/${(await api.a2a().send("hello")).id}`;
+  const plain = await api.get(path);
+  assertShared(plain);
+  assert.equal(plain.headers.get("access-control-expose-headers"), null);
+  // A browser that has kept that reply must ask again, and takes on the headers of the 304.
+  assert.match(plain.headers.get("cache-control"), /no-cache/);
+  const again = await api.get(path, { headers: { origin, "if-none-match": plain.headers.get("etag") } });
+  assert.equal(again.status, 304);
+  assertExposed(again, "etag");
+  assertExposed(await anyone.get("/.well-known/agent-card.json"), "etag");
+});
+
 test("cards, streams, errors and 304s are shared too", async () => {
   const headers = { origin };
   const path = `${BASE}/tasks/${(await api.a2a().send("hello")).id}`;

@@ -102,6 +102,30 @@ describe("before a token is checked", { concurrency: true }, () => {
     await Promise.all(turns.map((turn) => turn.complete("Done.")));
   });
 
+  test("short bodies that come late are each answered, whoever hangs up beside them", async (t) => {
+    const { server, api } = await serveCounted(t);
+    const { id } = await api.a2a().send("Hello");
+    const uploads = Array.from({ length: 200 }, (_, index) => {
+      const body = JSON.stringify({ jsonrpc: "2.0", id: index, method: "GetTask", params: { id } });
+      const headers = { authorization: `Bearer ${api.token}`, "content-length": body.length };
+      const upload = request(`${server.url}/a2a/agents/echo`, { method: "POST", agent: false, headers });
+      upload.on("error", () => {});
+      upload.write(body.slice(0, 10));
+      return { index, upload, rest: body.slice(10) };
+    });
+    await until(async () => (await server.stats()).openRequests === uploads.length);
+    // By the end of this, each read has outlasted the timer that they share.
+    await api.a2a().send("/sleep 0.2");
+    await Promise.all(
+      uploads.map(async ({ index, upload, rest }) => {
+        if (index % 2 === 0) return upload.destroy();
+        const [response] = await once(upload.end(rest), "response");
+        const reply = await json(response);
+        assert.deepEqual([reply.id, reply.result.id], [index, id]);
+      }),
+    );
+  });
+
   test("a body that stalls gets 408 on every route, and its task goes on", async (t) => {
     const stage = await serveCounted(t);
     const { server, api } = stage;

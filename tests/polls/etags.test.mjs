@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { agentOsTask, HTTP, restTask, serve, stateOf } from "../harness/index.mjs";
+import { agentOsTask, atOnce, HTTP, restTask, serve, stateOf } from "../harness/index.mjs";
 
 const server = await serve({ cache: true });
 const api = await server.client();
@@ -35,6 +35,19 @@ describe("an ETag", { concurrency: true }, () => {
     ]) {
       assert.equal((await api.get(path, { headers: { "if-none-match": value } })).status, status, value);
     }
+  });
+
+  test("and a body are their own task's, among many polls at once", async () => {
+    const tasks = await atOnce(20, async (index) => api.finished(await api.submit(`Task ${index}`)));
+    const alone = [];
+    for (const { id } of tasks) alone.push(await api.get(`/a2a/tasks/${id}`));
+    assert.equal(new Set(alone.map((reply) => reply.headers.get("etag"))).size, tasks.length);
+    await atOnce(400, async (index) => {
+      const place = Math.floor(index / 2) % tasks.length;
+      const reply = await api.get(`/a2a/tasks/${tasks[place].id}`);
+      assert.equal(restTask(reply).id, tasks[place].id);
+      assert.equal(reply.headers.get("etag"), alone[place].headers.get("etag"));
+    });
   });
 
   test("gives no 304 to a POST", async () => {

@@ -33,7 +33,7 @@ const MAX_ARTIFACTS: usize = 25_000;
 /// with no outcome means that the agent is still working.
 pub fn decode(body: &[u8], default: State) -> Result<Report> {
     let report = report(body, default)?;
-    let update = read::object(read::syntax(body)?)?;
+    let update = read::outermost_object(body)?;
     // Artifacts are never refused for it: an agent that missed the refusal would complete without them.
     let is_mere_note = report.outcome.is_none() && !is_filled(&update, "artifacts");
     if is_mere_note && !update.has("state") && seems_to_end(&update) {

@@ -151,7 +151,7 @@ async fn serve_http_json(
 
 /// Unlike the other dialects, this one has an error for a body that is not labelled as JSON.
 async fn json_body(exchange: &Exchange) -> Result<Vec<u8>> {
-    http::require_json(exchange.header("content-type").as_deref())?;
+    http::require_json(exchange.content_type())?;
     exchange.body().await
 }
 
@@ -167,12 +167,13 @@ fn version(exchange: &Exchange) -> Option<String> {
 
 /// A2A's own media type is used only when the request names it.
 fn in_preferred_type(mut response: Response, exchange: &Exchange) -> Response {
-    let names_it = |header| {
-        exchange
-            .header(header)
-            .is_some_and(|value| value.to_ascii_lowercase().contains(A2A_JSON))
+    let names_it = |value: &str| {
+        value.len() >= A2A_JSON.len() && value.to_ascii_lowercase().contains(A2A_JSON)
     };
-    if response.content_type == JSON && (names_it("accept") || names_it("content-type")) {
+    if response.content_type == JSON
+        && (exchange.content_type().is_some_and(names_it)
+            || exchange.header("accept").as_deref().is_some_and(names_it))
+    {
         response.content_type = A2A_JSON;
     }
     response

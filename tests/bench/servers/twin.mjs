@@ -1,7 +1,7 @@
 // Runs in workerd: asks of the runtime all that a poll of a2a-edge must, and does no work of its own.
-// It reads and writes the same headers, limits the time for a body, and with TASKS asks an object.
+// It reads and writes the same headers, reads a body, and with TASKS asks an object.
 
-const READ = ["x-owner", "authorization", "if-none-match", "prefer"];
+const READ = ["x-owner", "authorization", "if-none-match", "prefer", "origin"];
 const READ_OF_A_POST = ["content-length", "content-type", "a2a-version", "accept"];
 const CALL = `http://object/recheck/${"n".repeat(36)}/400`;
 const UNCHANGED = { status: 304 };
@@ -15,9 +15,7 @@ function reply(env) {
 
 async function readBody(request, env) {
   for (const name of READ_OF_A_POST) request.headers.get(name);
-  const timer = setTimeout(() => {}, 20_000);
-  await request.bytes();
-  clearTimeout(timer);
+  await request.arrayBuffer();
   return reply(env);
 }
 
