@@ -163,10 +163,18 @@ fn base64(raw: &Raw) -> Result<String> {
             other => other,
         };
     }
-    let bytes = LENIENT
-        .decode(text)
-        .map_err(|_| Error::invalid("must be base64"))?;
-    Ok(STANDARD.encode(bytes))
+    // Only the last group can differ from the standard form. The rest is checked, but not copied.
+    let not_base64 = || Error::invalid("must be base64");
+    let last_group = text.split_off(text.len().saturating_sub(1) / 4 * 4);
+    let is_digit = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/');
+    if !text.iter().all(is_digit) {
+        return Err(not_base64());
+    }
+    let last_bytes = LENIENT.decode(last_group).map_err(|_| not_base64())?;
+    let last_group = STANDARD.encode(last_bytes);
+    text.reserve_exact(last_group.len());
+    text.extend_from_slice(last_group.as_bytes());
+    String::from_utf8(text).map_err(|_| not_base64())
 }
 
 /// Every event of a stream repeats it.
@@ -326,6 +334,16 @@ mod tests {
 
     fn content(json: &str, protocol: Protocol) -> Result<Content> {
         part(Json::of(json).raw(), protocol).map(|part| part.content)
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn base64_is_taken_as_a_whole_decoding_takes_it(text in "[AQg9+/=*]{0,14}") {
+            let config = GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent);
+            let bytes = GeneralPurpose::new(&base64::alphabet::STANDARD, config).decode(&text);
+            let taken = base64(Json::of(&format!("\"{text}\"")).raw());
+            proptest::prop_assert_eq!(taken.ok(), bytes.ok().map(|bytes| STANDARD.encode(bytes)));
+        }
     }
 
     #[test]

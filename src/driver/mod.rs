@@ -142,6 +142,9 @@ impl<H: Host> Driver<H> {
 
     fn recap(&self, head: &Head) -> Result<Recap> {
         let outline = self.store.outline(&self.host)?;
+        if let Some(recap) = Recap::ruled_out_by(&outline) {
+            return Ok(recap);
+        }
         let this_turn = outline.end_of(outline.turn_begun_by)..head.bytes;
         let mut recap = Recap::default();
         self.store.entries(&self.host, this_turn, |entry, _| {

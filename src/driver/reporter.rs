@@ -1,5 +1,6 @@
 //! Carries a run's updates to its task. They are stored in batches, because rows cost money.
 
+use crate::json::Text;
 use crate::model::{Artifact, Chunk, Content, Part, Update};
 use crate::room::Claim;
 use event_listener::Event;
@@ -63,11 +64,12 @@ impl Reporter {
     }
 
     /// Sends more text for an artifact, joined to any that is not stored yet.
-    pub async fn send_text(&self, artifact_id: &str, text: &str, append: bool) {
-        if append && self.join(artifact_id, text) {
+    pub async fn send_text(&self, artifact_id: &str, text: impl Into<Text>, append: bool) {
+        let text = text.into();
+        if append && text.len() <= MAX_PENDING_BYTES && self.join(artifact_id, &text) {
             return self.send([]).await;
         }
-        let artifact = Artifact::new(artifact_id, vec![Part::text(text)]);
+        let artifact = Artifact::new(artifact_id, vec![Part::new(Content::Text(text))]);
         self.send([Update::Chunk(Chunk {
             append,
             last: false,

@@ -3,8 +3,9 @@
 use super::Exchange;
 use crate::error::{Error, Kind, Result, excerpt};
 use crate::http;
+use crate::json::Rope;
 use crate::model::Span;
-use crate::platform::{self, Body};
+use crate::platform::{self, Body, Undecoded};
 use crate::protocol::framing::Pieces;
 
 const MAX_BODY_BYTES: usize = 4 * 1024 * 1024;
@@ -52,11 +53,9 @@ impl Exchange {
             // Its decoder says where it is broken.
             return Ok(body);
         }
-        let text = decode(&body, charset)?;
-        if text.len() > limit {
-            return Err(too_large(limit));
-        }
-        Ok(text.into_bytes())
+        let text = decode(&body, charset, limit)?;
+        drop(body);
+        Ok(text.into_vec())
     }
 
     /// The bytes as they came. `None` if there are more.
@@ -160,7 +159,7 @@ fn is_utf8(body: &[u8]) -> bool {
     !matches!(body, [0, ..] | [_, 0, ..]) && str::from_utf8(body).is_ok()
 }
 
-fn decode(body: &[u8], charset: &str) -> Result<String> {
+fn decode(body: &[u8], charset: &str, limit: usize) -> Result<Rope> {
     let is_utf16 = charset.to_ascii_lowercase().starts_with("utf-16");
     // The runtime takes a plain `utf-16` for little-endian, whatever the bytes say.
     let label = match body {
@@ -168,14 +167,15 @@ fn decode(body: &[u8], charset: &str) -> Result<String> {
         _ => charset,
     };
     let named = excerpt(charset, 60);
-    let Ok(text) = platform::decode_text(body, label) else {
-        return Err(
+    let decoded = platform::decode_text(body, label, limit).map_err(|trouble| match trouble {
+        Undecoded::TooLong => too_large(limit),
+        Undecoded::UnknownCharset => {
             Kind::UnsupportedBody.because(format!("The charset {named} is not known; send UTF-8."))
-        );
-    };
-    // The runtime puts this character for what it cannot read. In UTF-16 a caller may have sent it.
-    if !is_utf16 && text.contains(char::REPLACEMENT_CHARACTER) {
+        }
+    })?;
+    // In UTF-16 a caller may have sent that character.
+    if !is_utf16 && decoded.has_replacements {
         return Err(Kind::MalformedJson.because(format!("The body is not valid {named}.")));
     }
-    Ok(text)
+    Ok(decoded.text)
 }

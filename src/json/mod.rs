@@ -16,12 +16,15 @@ pub use write::{Fragment, Out};
 use crate::error::{Error, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use std::io;
 use std::rc::Rc;
 
 /// A user's JSON value, verbatim but for white space, so that it fits on one SSE or log line.
+///
+/// It stays in its box, since a move into the `Rc` would copy megabytes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct Json(Rc<RawValue>);
+pub struct Json(Rc<Box<RawValue>>);
 
 impl Json {
     pub fn compact(raw: &RawValue) -> Result<Self> {
@@ -135,6 +138,37 @@ pub fn save(value: &impl Serialize) -> Result<Rope> {
     Ok(rope)
 }
 
+/// The same, or `None` as soon as it is longer than `limit`. Escapes can make a text six times as long.
+pub fn save_up_to(value: &impl Serialize, limit: u64) -> Result<Option<Rope>> {
+    let mut limited = Limited {
+        rope: Rope::default(),
+        limit,
+    };
+    match serde_json::to_writer(&mut limited, value) {
+        Ok(()) => Ok(Some(limited.rope)),
+        Err(error) if error.is_io() => Ok(None),
+        Err(error) => Err(Error::internal(error)),
+    }
+}
+
+struct Limited {
+    rope: Rope,
+    limit: u64,
+}
+
+impl io::Write for Limited {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if (self.rope.len() + bytes.len()) as u64 > self.limit {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        self.rope.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 #[cfg(test)]
 impl Json {
     pub fn of(text: &str) -> Self {
@@ -153,6 +187,12 @@ mod tests {
             json.text(),
             r#"{"a b\" \\":[1.0,3,12345678901234567890,1e400]}"#
         );
+    }
+
+    #[test]
+    fn a_limit_counts_the_escapes() {
+        let length = |limit| save_up_to(&"\u{1}", limit).unwrap().map(|rope| rope.len());
+        assert_eq!((length(7), length(8)), (None, Some(8)));
     }
 
     #[test]

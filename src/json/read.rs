@@ -29,10 +29,13 @@ pub fn syntax(bytes: &[u8]) -> Result<&Raw> {
 
 /// The [`syntax`] of a body and then its [`object`], in one pass if both are good.
 pub fn outermost_object(bytes: &[u8]) -> Result<Object<'_>> {
-    match parse::<Members<'_>>(bytes) {
-        Ok(members) if !members.has_more => Ok(members.kept),
-        _ => object(syntax(bytes)?),
+    if bytes.starts_with(b"{")
+        && let Ok(members) = parse::<Members<'_>>(bytes)
+        && !members.has_more
+    {
+        return Ok(members.kept);
     }
+    object(syntax(bytes)?)
 }
 
 fn parse<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
@@ -311,8 +314,14 @@ pub fn missing(name: &str) -> Error {
     Kind::MissingField.because("is required").at(name)
 }
 
+/// For a list or an object.
 fn typed<'a, T: Deserialize<'a>>(raw: &'a Raw, expected: &str) -> Result<T> {
-    serde_json::from_str(raw.get()).map_err(|_| Error::invalid(format!("must be {expected}")))
+    let misfit = || Error::invalid(format!("must be {expected}"));
+    // serde would quote all of a string in its error, at several times the size.
+    if is_string(raw) {
+        return Err(misfit());
+    }
+    serde_json::from_str(raw.get()).map_err(|_| misfit())
 }
 
 pub fn object(raw: &Raw) -> Result<Object<'_>> {

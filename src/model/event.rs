@@ -8,6 +8,7 @@ use super::{Artifact, ContentHash, Instant, Message, RetryKey, State, Status, Ta
 use crate::error::Result;
 use crate::json::{Json, Rope};
 use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
 
 /// A change's place in the log, from 1. It is the SSE id.
 pub type Seq = u32;
@@ -175,19 +176,24 @@ impl Lines {
 
     /// Reads the next whole line, which `read` gets without its line feed.
     pub fn next<T>(&mut self, read: impl FnOnce(&[u8]) -> Result<T>) -> Result<Option<T>> {
+        self.next_line().map(|line| read(&line)).transpose()
+    }
+
+    /// The same for a reader that keeps the line. One that spans pieces is not copied again.
+    pub fn next_line(&mut self) -> Option<Cow<'_, [u8]>> {
         let (_, unread) = self.piece.split_at(self.taken);
         let Some(length) = memchr::memchr(b'\n', unread) else {
             // A reader may now wait for long, and there may be thousands.
             self.feed(Vec::new());
-            return Ok(None);
+            return None;
         };
-        let (end, _) = unread.split_at(length);
-        self.taken += end.len() + 1;
+        let end = self.piece.get(self.taken..self.taken + length)?;
+        self.taken += length + 1;
         if self.begun.len() == 0 {
-            return read(end).map(Some);
+            return Some(Cow::Borrowed(end));
         }
         self.begun.push(end);
-        read(&std::mem::take(&mut self.begun).into_vec()).map(Some)
+        Some(Cow::Owned(std::mem::take(&mut self.begun).into_vec()))
     }
 }
 

@@ -1,8 +1,9 @@
 //! What users and agents say: messages and artifacts, in no dialect.
 
-use super::{Part, Whole};
-use crate::json::Json;
+use super::{Content, Part, Whole};
+use crate::json::{Fragment, Json, Out};
 use serde::{Deserialize, Serialize};
+use std::iter::once;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -49,6 +50,27 @@ impl Message {
             .filter_map(Part::as_text)
             .collect::<Vec<_>>()
             .join("\n")
+    }
+
+    /// The start of [`Self::text`].
+    pub fn text_start(&self, max_chars: usize) -> String {
+        let texts = self.parts.iter().filter_map(Part::as_text);
+        let lines = texts.flat_map(|text| once('\n').chain(text.chars()));
+        lines.skip(1).take(max_chars).collect()
+    }
+
+    /// [`Self::text`] as a JSON string that copies none of it. `None` if it is empty.
+    pub fn shown_text(&self) -> Option<Out<'_>> {
+        let mut fragments = Vec::new();
+        for part in &self.parts {
+            if let Content::Text(text) = &part.content {
+                if !fragments.is_empty() {
+                    fragments.push(Fragment::Short("\n"));
+                }
+                fragments.push(Fragment::Text(text));
+            }
+        }
+        (!self.text_start(1).is_empty()).then_some(Out::Texts(fragments))
     }
 }
 

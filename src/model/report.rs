@@ -75,6 +75,9 @@ pub struct Fault {
     pub exception: Option<String>,
 }
 
+/// Longer than what is shown, so that a secret is concealed before it can be cut in two.
+pub const SAMPLE_BYTES: usize = 8 * 1024;
+
 impl Fault {
     pub fn lasting(code: FailureCode, message: impl Into<String>) -> Self {
         Self {
@@ -128,8 +131,6 @@ impl Fault {
 
     /// Adds the start of a reply that cannot be understood.
     pub fn with_sample(self, reply: &[u8]) -> Self {
-        // Longer than what is shown, so that a secret is concealed before it can be cut in two.
-        const SAMPLE_BYTES: usize = 8 * 1024;
         let start = reply.get(..SAMPLE_BYTES).unwrap_or(reply).trim_ascii();
         if start.is_empty() {
             return self;

@@ -6,7 +6,6 @@ use super::{
 };
 use crate::json::Json;
 use std::collections::{HashMap, HashSet};
-use std::iter::once;
 use std::rc::Rc;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -163,7 +162,7 @@ impl Task {
         let Some(message) = self.status.spoken() else {
             return Vec::new();
         };
-        let text_repeats = self.artifacts_say(&texts(&message.parts).collect::<String>());
+        let text_repeats = self.artifacts_say(&message.parts);
         let produced = self.artifacts.iter().flat_map(|artifact| &artifact.parts);
         let others: HashSet<_> = produced
             .filter(|part| part.as_text().is_none())
@@ -178,14 +177,23 @@ impl Task {
 
     /// Whether one artifact has this text, or all of them together do. Chunks and their summary
     /// often differ in the white space around words.
-    fn artifacts_say(&self, said: &str) -> bool {
+    fn artifacts_say(&self, parts: &[Part]) -> bool {
+        let said = || texts(parts);
         let texts = || self.artifacts.iter().map(|artifact| texts(&artifact.parts));
-        if texts().flatten().flat_map(str::bytes).eq(said.bytes()) {
+        let produced_bytes = texts().flatten().flat_map(str::bytes);
+        if produced_bytes.eq(said().flat_map(str::bytes)) {
             return true;
         }
-        // Spaced once, so that each artifact costs only its own length.
-        let mut spaced = String::with_capacity(said.len());
-        spaced.extend(single_spaced(&mut once(said)));
+        // Spaced once, so that each artifact costs only its own length. A message may be megabytes
+        // long, so no more of it is copied than the artifacts could match.
+        let longest_match = texts().flatten().map(str::len).sum::<usize>() + self.artifacts.len();
+        let mut spaced = String::with_capacity(longest_match.min(said().map(str::len).sum()));
+        for character in single_spaced(&mut said()) {
+            if spaced.len() + character.len_utf8() > longest_match {
+                return false;
+            }
+            spaced.push(character);
+        }
         let says_it =
             |texts: &mut dyn Iterator<Item = &str>| single_spaced(texts).eq(spaced.chars());
         says_it(&mut texts().flat_map(|artifact| artifact.chain([" "])))
@@ -256,6 +264,11 @@ mod tests {
             ["1 2 "]
         );
         assert_eq!(answer(&[("a", "1 2", false)], Some("12")), ["1 2", "12"]);
+        assert_eq!(
+            answer(&[("a", "é", false), ("b", "ü", false)], Some(" é \n\n ü ")),
+            ["é", "ü"]
+        );
+        assert_eq!(answer(&[("a", "1", false)], Some("1 2")), ["1", "1 2"]);
     }
 
     #[test]

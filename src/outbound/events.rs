@@ -4,11 +4,11 @@
 //! some model servers put their errors: `error: {…}`, or the bare JSON.
 
 use super::AgentReply;
-use super::reply::{MAX_REPLY_BYTES, decode_text};
+use super::reply::{MAX_REPLY_BYTES, to_utf8};
+use crate::error::excerpt;
 use crate::http;
 use crate::json::read;
-use crate::model::{FailureCode, Fault, Lines};
-use std::borrow::Cow;
+use crate::model::{FailureCode, Fault, Lines, SAMPLE_BYTES};
 use std::mem::take;
 
 const MAX_STRAY_BYTES: usize = 1024;
@@ -128,7 +128,7 @@ impl Decoder {
 
     pub fn next(&mut self) -> Result<Option<Sent>, Fault> {
         while let Some(line) = self.next_line()? {
-            if let Some(event) = self.take_line(line.trim_start_matches('\u{feff}')) {
+            if let Some(event) = self.take_line(line) {
                 return Ok(Some(event));
             }
         }
@@ -139,18 +139,23 @@ impl Decoder {
     }
 
     fn next_line(&mut self) -> Result<Option<String>, Fault> {
-        let line = self.lines.next(|bytes| {
-            if let Some(line) = decode_text(bytes, &self.content_type) {
-                return Ok(Cow::into_owned(line));
+        let Some(bytes) = self.lines.next_line() else {
+            return Ok(None);
+        };
+        let line = match String::from_utf8(to_utf8(bytes.into_owned(), &self.content_type)?) {
+            Ok(line) => line,
+            Err(error) => {
+                // A cut may fall inside a character.
+                self.is_garbled |= !self.is_cut;
+                let start = error.as_bytes().utf8_chunks().next();
+                format!("{}\u{fffd}", start.map_or("", |start| start.valid()))
             }
-            // A cut may fall inside a character.
-            self.is_garbled |= !self.is_cut;
-            Ok(String::from_utf8_lossy(bytes).into_owned())
-        })?;
-        Ok(line)
+        };
+        let length = line.trim_start_matches('\u{feff}').len();
+        Ok(Some(end_of(line, length)))
     }
 
-    fn take_line(&mut self, line: &str) -> Option<Sent> {
+    fn take_line(&mut self, line: String) -> Option<Sent> {
         if line.is_empty() {
             if let Some(name) = self.late_name.take() {
                 self.name = name;
@@ -163,20 +168,26 @@ impl Decoder {
         if self.is_json_lines {
             return Some(Sent {
                 name: String::new(),
-                data: line.to_owned(),
+                data: line,
                 is_cut: self.is_cut,
             });
         }
-        let (field, value) = line.split_once(':').unwrap_or((line, ""));
+        let (field, value) = line.split_once(':').unwrap_or((&line, ""));
         let value = value.strip_prefix(' ').unwrap_or(value);
         match field {
-            "data" => return self.take_data(value),
+            "data" => {
+                let length = value.len();
+                return self.take_data(end_of(line, length));
+            }
             "event" if self.data_lines > 0 => self.late_name = Some(value.to_owned()),
             "event" => value.clone_into(&mut self.name),
             "error" => return Some(error(value)),
             "" | "id" | "retry" => {}
-            _ if line.starts_with('{') && line.contains("\"error\"") => return Some(error(line)),
-            _ if self.stray.len() < MAX_STRAY_BYTES => self.stray.extend([line.trim(), " "]),
+            _ if line.starts_with('{') && line.contains("\"error\"") => return Some(error(&line)),
+            _ if self.stray.len() < MAX_STRAY_BYTES => {
+                self.stray
+                    .extend([&excerpt(line.trim(), SAMPLE_BYTES), " "]);
+            }
             _ => {}
         }
         None
@@ -184,16 +195,17 @@ impl Decoder {
 
     /// Some servers put no blank line between events. Nothing can continue a whole JSON object, so
     /// more data after one begins the next event.
-    fn take_data(&mut self, value: &str) -> Option<Sent> {
+    fn take_data(&mut self, value: String) -> Option<Sent> {
         let mut closed = None;
         if self.data_lines == 1 && read::body(self.data.as_bytes()).is_ok() {
             closed = Some(self.close_event(false));
             self.name = self.late_name.take().unwrap_or_default();
         }
-        if self.data_lines > 0 {
-            self.data.push('\n');
+        if self.data_lines == 0 {
+            self.data = value;
+        } else {
+            self.data.extend(["\n", &value]);
         }
-        self.data.push_str(value);
         self.data_lines += 1;
         closed
     }
@@ -206,6 +218,12 @@ impl Decoder {
             is_cut,
         }
     }
+}
+
+/// The last `length` bytes of a line, which may be too long to copy.
+fn end_of(mut line: String, length: usize) -> String {
+    line.drain(..line.len() - length);
+    line
 }
 
 fn error(data: &str) -> Sent {

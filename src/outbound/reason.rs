@@ -14,6 +14,8 @@ const WRAPPERS: [&str; 8] = [
     "reason",
 ];
 const MAX_WRAPPINGS: u32 = 4;
+/// For each text in an error. It is copied several times on its way into a task.
+const MAX_WORDS_BYTES: usize = 64 * 1024;
 
 /// The codes by which model servers say that no wait will help. 3036 is Workers AI's daily allocation.
 const QUOTA_CODES: [&str; 8] = [
@@ -99,7 +101,7 @@ impl Reason {
             return Self::default();
         }
         Self {
-            words: Some(line.to_owned()),
+            words: Some(start_of(line).to_owned()),
             codes: Vec::new(),
         }
     }
@@ -138,6 +140,7 @@ impl Reason {
     }
 
     fn add_words(&mut self, words: &str) {
+        let words = start_of(words);
         match &mut self.words {
             _ if words.is_empty() => {}
             None => self.words = Some(words.to_owned()),
@@ -175,6 +178,17 @@ impl Reason {
             (None, None) => String::new(),
         }
     }
+}
+
+/// It ends between two words, since half a secret would not be known for one.
+fn start_of(words: &str) -> &str {
+    if words.len() <= MAX_WORDS_BYTES {
+        return words;
+    }
+    let (start, _) = words.split_at(words.floor_char_boundary(MAX_WORDS_BYTES));
+    start
+        .rsplit_once(char::is_whitespace)
+        .map_or(start, |(whole_words, _)| whole_words)
 }
 
 /// Such as `error`, `errorMessage` or `isError`. A number under a longer name is a measure, as

@@ -1,13 +1,13 @@
 //! An agent's reply: its body within limits, and what its status means for the task.
 
 use super::{Endpoint, Events, Reason, reason};
+use crate::error::Error;
 use crate::http;
 use crate::json::Rope;
 use crate::model::{FailureCode, Fault, MAX_TASK_BYTES, Span};
-use crate::platform::{self, Body, Response, Runtime, Url};
+use crate::platform::{self, Body, Response, Runtime, Undecoded, Url};
 use crate::protocol::framing::Pieces;
 use crate::room::{Claim, UNCOUNTED_BYTES};
-use std::borrow::Cow;
 
 pub(super) const MAX_REPLY_BYTES: usize = MAX_TASK_BYTES as usize;
 const MAX_ERROR_BYTES: usize = 64 * 1024;
@@ -150,11 +150,23 @@ impl<'a> AgentReply<'a> {
         self.up_to(MAX_REPLY_BYTES).await
     }
 
-    /// The body in UTF-8, if it is text.
-    pub fn recoded<'b>(&self, body: &'b [u8]) -> Cow<'b, [u8]> {
-        match decode_text(body, &self.content_type) {
-            Some(Cow::Owned(text)) => Cow::Owned(text.into_bytes()),
-            Some(Cow::Borrowed(_)) | None => Cow::Borrowed(body),
+    /// A body that is meant to be JSON.
+    pub fn recoded(&self, body: Vec<u8>) -> Result<Vec<u8>, Fault> {
+        to_utf8(body, &self.content_type)
+    }
+
+    /// A body that is text, in the charset that it is labelled with.
+    pub fn text(&self, body: Vec<u8>) -> Result<String, Fault> {
+        let charset = http::charset(&self.content_type);
+        match platform::decode_text(&body, charset, MAX_REPLY_BYTES) {
+            Ok(decoded) => {
+                drop(body);
+                Ok(decoded.text.into_string())
+            }
+            Err(Undecoded::TooLong) => Err(Fault::too_large()),
+            Err(Undecoded::UnknownCharset) => {
+                Err(Error::invalid("Its charset is not known.").into())
+            }
         }
     }
 
@@ -172,19 +184,20 @@ impl<'a> AgentReply<'a> {
 }
 
 /// JSON and events are meant to be UTF-8, and often are under another label. So that is tried first.
-pub(super) fn decode_text<'b>(bytes: &'b [u8], content_type: &str) -> Option<Cow<'b, str>> {
-    if let Ok(text) = str::from_utf8(bytes) {
-        return Some(Cow::Borrowed(text));
-    }
+/// Bytes that are not in the charset of their label either come back as they are.
+pub(super) fn to_utf8(bytes: Vec<u8>, content_type: &str) -> Result<Vec<u8>, Fault> {
     let charset = http::charset(content_type);
-    if charset.eq_ignore_ascii_case("utf-8") {
-        return None;
+    if charset.eq_ignore_ascii_case("utf-8") || str::from_utf8(&bytes).is_ok() {
+        return Ok(bytes);
     }
-    let text = platform::decode_text(bytes, charset).ok()?;
-    if text.contains(char::REPLACEMENT_CHARACTER) {
-        return None;
+    match platform::decode_text(&bytes, charset, MAX_REPLY_BYTES) {
+        Ok(decoded) if !decoded.has_replacements => {
+            drop(bytes);
+            Ok(decoded.text.into_vec())
+        }
+        Ok(_) | Err(Undecoded::UnknownCharset) => Ok(bytes),
+        Err(Undecoded::TooLong) => Err(Fault::too_large()),
     }
-    Some(Cow::Owned(text))
 }
 
 /// Seconds, or a date.

@@ -63,7 +63,7 @@ extern "C" {
     #[wasm_bindgen(method, indexing_setter)]
     pub fn set(this: &PlainHeaders, name: &JsString, value: &str);
 
-    /// The options of a `Response`, a `fetch` or a reader.
+    /// The options of a `Response`, a `fetch`, a reader or a decoder.
     #[derive(Clone)]
     pub type Options;
     #[wasm_bindgen(method, setter)]
@@ -76,6 +76,8 @@ extern "C" {
     fn set_body(this: &Options, body: &JsValue);
     #[wasm_bindgen(method, setter)]
     fn set_mode(this: &Options, mode: &JsString);
+    #[wasm_bindgen(method, setter)]
+    pub fn set_stream(this: &Options, more_follows: bool);
     #[wasm_bindgen(method, setter)]
     pub fn set_redirect(this: &Options, redirect: &JsString);
     #[wasm_bindgen(method, setter)]
@@ -165,7 +167,7 @@ extern "C" {
     #[wasm_bindgen(constructor, catch)]
     pub fn new(charset: &str) -> Thrown<TextDecoder>;
     #[wasm_bindgen(method, catch)]
-    pub fn decode(this: &TextDecoder, bytes: &[u8]) -> Thrown<String>;
+    pub fn decode(this: &TextDecoder, bytes: &[u8], options: &Options) -> Thrown<String>;
 
     pub type Storage;
     #[wasm_bindgen(method, catch, js_name = transactionSync)]

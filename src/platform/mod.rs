@@ -4,6 +4,7 @@
 mod bindings;
 mod body;
 pub mod cache;
+mod charset;
 mod context;
 mod fetch;
 mod head;
@@ -18,6 +19,7 @@ mod wait;
 
 pub use bindings::Bindings;
 pub use body::Body;
+pub use charset::{Undecoded, decode_text};
 pub use context::Context;
 pub use fetch::Fetcher;
 pub use js::console_file;
@@ -83,11 +85,6 @@ pub fn parse_http_date(text: &str) -> Option<Instant> {
         return None;
     }
     Some(Instant::from_millis(millis as u64))
-}
-
-pub fn decode_text(bytes: &[u8], charset: &str) -> Result<String> {
-    let text = js::TextDecoder::new(charset).and_then(|decoder| decoder.decode(bytes));
-    text.map_err(|_| Error::invalid("Its charset is not known."))
 }
 
 pub fn random() -> Result<Digest> {

@@ -2,7 +2,7 @@
 
 use super::mark::{Size, Slot};
 use super::{Head, Mark, Outline, Phase, Policy, Recap, Rules};
-use crate::error::{Kind, Result};
+use crate::error::{Error, Kind, Result};
 use crate::json::{self, Rope};
 use crate::model::{
     Chunk, Entry, Event, FailureCode, Fault, Instant, MAX_TASK_BYTES, MAX_TASK_WEIGHT, Message,
@@ -139,7 +139,7 @@ impl<'a> Draft<'a> {
             event,
             receipt: self.receipt,
         };
-        let mut line = json::save(&entry)?;
+        let mut line = json::save_up_to(&entry, limit.bytes)?.ok_or_else(too_large)?;
         line.push(b"\n");
         let end = self.head.bytes + line.len() as u64;
         let mark = Mark::of(&entry, self.head.bytes..end);
@@ -172,8 +172,7 @@ impl<'a> Draft<'a> {
         let superseded = mark.renews.as_ref().and_then(|slot| self.size_of(slot));
         let live = self.live + mark.size - superseded.unwrap_or_default();
         if live.bytes > limit.bytes || live.weight > limit.weight {
-            return Err(Kind::TaskTooLarge
-                .because("The message would take the task past its limit of 16 MiB, or give it too many parts."));
+            return Err(too_large());
         }
         self.live = live;
         // What has been replaced may still be in the log, and is in memory while that is read.
@@ -237,4 +236,10 @@ impl<'a> Draft<'a> {
         let number = u64::from(self.head.seq) << 32 | place as u64;
         self.head.nonce.0.derive(purpose, number).to_string()
     }
+}
+
+fn too_large() -> Error {
+    Kind::TaskTooLarge.because(
+        "The message would take the task past its limit of 16 MiB, or give it too many parts.",
+    )
 }

@@ -4,7 +4,7 @@ use super::change::Draft;
 use super::retry::Retry;
 use super::{Failure, Phase, Recap};
 use crate::error::Result;
-use crate::model::{Attempts, Event, FailureCode, Fault, Message, State, Status};
+use crate::model::{Attempts, Event, FailureCode, Fault, Message, SAMPLE_BYTES, State, Status};
 use std::rc::Rc;
 
 impl Draft<'_> {
@@ -66,7 +66,7 @@ impl Draft<'_> {
             .get_or_insert_with(|| Rc::new(Message::from_agent(if_silent)));
         self.failure = Some(Failure {
             code,
-            cause: reason.text(),
+            cause: reason.text_start(SAMPLE_BYTES),
         });
         status.failure = Some(code);
     }

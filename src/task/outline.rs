@@ -118,6 +118,20 @@ impl Outline {
         self.slots.get(slot).map(|filling| filling.size)
     }
 
+    /// The length of the longest line that this turn has added to an artifact, and not replaced.
+    pub(super) fn longest_chunk_of_turn(&self) -> u64 {
+        let artifacts = self
+            .slots
+            .iter()
+            .filter(|(slot, _)| matches!(slot, Slot::Artifact(_)));
+        let lengths = artifacts
+            .flat_map(|(_, filling)| &filling.entries)
+            .filter(|seq| **seq > self.turn_begun_by)
+            .map(|seq| self.line_of(*seq))
+            .map(|line| line.end - line.start);
+        lengths.max().unwrap_or(0)
+    }
+
     /// The line of this entry, or of the last before it if it has been dropped.
     pub fn line_of(&self, seq: Seq) -> Range<u64> {
         let (earlier, _) = self

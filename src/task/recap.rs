@@ -7,11 +7,14 @@
 //! Microsoft's Agent Framework does join chunks. It puts a message that has their artifact's id in
 //! their place, and any other after them, so the recap takes the id of the last artifact.
 
+use super::Outline;
 use crate::model::{Artifact, Chunk, Message, Role, Task, Whole};
 use std::collections::HashMap;
 
 /// Several times what any model writes in one answer. The recap doubles that much of the log.
 const MAX_RECAP_BYTES: usize = 2 * 1024 * 1024;
+/// In the log a text has its escapes.
+const LONGEST_LINE_READ: usize = 3 * MAX_RECAP_BYTES;
 
 /// The output of the current turn.
 #[derive(Clone, Debug, Default)]
@@ -26,6 +29,16 @@ pub struct Recap {
 }
 
 impl Recap {
+    /// The recap of a turn with a chunk that is far too long for one. To read that would take twice its size.
+    pub fn ruled_out_by(outline: &Outline) -> Option<Self> {
+        let bytes = outline.longest_chunk_of_turn() as usize;
+        (bytes > LONGEST_LINE_READ).then(|| Self {
+            bytes,
+            is_too_long: true,
+            ..Self::default()
+        })
+    }
+
     pub fn add(&mut self, chunk: &Chunk) {
         let bytes: usize = chunk
             .artifact

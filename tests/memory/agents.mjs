@@ -9,7 +9,7 @@ export const MIB = 2 ** 20;
 export const UPSTREAM_PIECES = 16;
 export const UPSTREAM_PIECE = "u".repeat(MIB / UPSTREAM_PIECES);
 
-async function serve(handler) {
+export async function serve(handler) {
   const server = createServer((request, response) => handler(request, response).catch(() => response.destroy()));
   server.keepAliveTimeout = 0;
   await once(server.listen({ port: 0, host: "127.0.0.1", backlog: 4096 }), "listening");

@@ -11,11 +11,15 @@ export const LIMIT_MB = 96;
 const JAVASCRIPT_MB = 8;
 const OWNERS = 4;
 
-async function measured(build, work) {
+/** `work` gives how many requests were refused. `more` are further agents' settings. */
+export async function measured(build, work, more = {}) {
   const pages = Math.floor(((LIMIT_MB - JAVASCRIPT_MB) * 1e6) / 2 ** 16);
   const [agents, puppet] = await Promise.all([startAgents(), startPuppet()]);
   const server = await startServer({
-    vars: { AGENTS: { ...puppet.agents, ...agents.settings }, WEBHOOK_ALLOW_HOSTS: new URL(agents.receiver.url).host },
+    vars: {
+      AGENTS: { ...puppet.agents, ...agents.settings, ...more },
+      WEBHOOK_ALLOW_HOSTS: new URL(agents.receiver.url).host,
+    },
     v8Flags: ["--expose-gc", `--wasm-max-mem-pages=${pages}`],
     instrument: true,
     inspect: true,

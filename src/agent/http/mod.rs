@@ -13,8 +13,8 @@ use crate::http;
 use crate::json::read::{self, Object};
 use crate::json::{Out, Rope, object};
 use crate::model::{
-    Artifact, Chunk, Content, Ending, FailureCode, Fault, Message, Outcome, Part, Protocol, Report,
-    Span, State, Update,
+    Artifact, Chunk, Content, Ending, FailureCode, Fault, MAX_TASK_BYTES, Message, Outcome, Part,
+    Protocol, Report, Span, State, Update,
 };
 use crate::outbound::{AgentReply, Call, Endpoint, HttpUrl};
 use crate::platform::{self, Env, Url};
@@ -202,11 +202,12 @@ async fn whole_reply(mut reply: AgentReply<'_>, answer_id: &str) -> Result<Repor
     let media_type = reply.media_type();
     let is_unlabelled = media_type.is_empty();
     if http::is_json(&media_type) || (is_unlabelled && read::body(&body).is_ok()) {
-        return update::decode(&reply.recoded(&body), State::Completed)
+        let body = reply.recoded(body)?;
+        return update::decode(&body, State::Completed)
             .map_err(|error| Fault::from(error).with_sample(&body));
     }
     if media_type.starts_with("text/") || (is_unlabelled && str::from_utf8(&body).is_ok()) {
-        let text = platform::decode_text(&body, http::charset(&reply.content_type))?;
+        let text = reply.text(body)?;
         let lack = text
             .trim()
             .is_empty()
@@ -214,6 +215,9 @@ async fn whole_reply(mut reply: AgentReply<'_>, answer_id: &str) -> Result<Repor
         return Ok(Report::ending_in(
             Ending::Stopped.outcome(lack, Some(Message::from_agent(text))),
         ));
+    }
+    if body.len() as u64 / 3 * 4 > MAX_TASK_BYTES {
+        return Err(Fault::too_large());
     }
     let file = Part {
         media_type: Some(if is_unlabelled {

@@ -10,11 +10,12 @@ use super::text::{Shape, Taken, Text};
 use super::update;
 use crate::agent::openai::completion::{self, Completion};
 use crate::driver::Reporter;
-use crate::error::Result;
-use crate::json::Json;
+use crate::error::{Result, excerpt};
 use crate::json::read::{self, Object, Raw};
+use crate::json::{self, Json};
 use crate::model::{
-    Artifact, Chunk, Content, Ending, Fault, MAX_TASK_BYTES, Outcome, Part, Report, State, Update,
+    Artifact, Chunk, Content, Ending, Fault, MAX_TASK_BYTES, Outcome, Part, Report, SAMPLE_BYTES,
+    State, Update,
 };
 use crate::outbound::{Events, Reason, Sent};
 
@@ -100,7 +101,9 @@ impl<'a> Stream<'a> {
             return Err(fault.with_sample(events.stray_lines()));
         }
         if let Some(whole) = self.text.restated() {
-            self.reporter.send_text(&self.answer_id, whole, false).await;
+            self.reporter
+                .send_text(&self.answer_id, whole.clone(), false)
+                .await;
         }
         Ok(self.report(end))
     }
@@ -135,8 +138,8 @@ impl<'a> Stream<'a> {
                 unquoted = None;
             }
         }
-        let text = unquoted.as_deref().unwrap_or(&sent.data);
-        let is_marker = label.meaning() == Meaning::End && Label::new(text).only_marks_end();
+        let text = unquoted.unwrap_or_else(|| sent.data.clone());
+        let is_marker = label.meaning() == Meaning::End && Label::new(&text).only_marks_end();
         if self.admit(sent, &label) && !is_marker {
             self.take_text(text, Shape::Plain(label.clone()), label.is_last())
                 .await?;
@@ -153,7 +156,7 @@ impl<'a> Stream<'a> {
         if fields.has("choices") {
             let completion = self.completion.get_or_insert_default();
             let text = completion.take(sent.data.as_bytes())?;
-            self.take_text(&text, Shape::Chunk, false).await?;
+            self.take_text(text, Shape::Chunk, false).await?;
             return Ok(None);
         }
         if let Ok(Some(reason)) = find(fields, &update::REASON_FIELDS)
@@ -219,10 +222,10 @@ impl<'a> Stream<'a> {
         let plain = Shape::Plain(label.clone());
         if let Some(text) = text {
             let shape = Shape::Object(label.clone(), status);
-            self.take_text(&text, shape, is_last).await?;
+            self.take_text(text, shape, is_last).await?;
         } else if sent.data.trim() == "{}" && self.text.has_shape(&plain) {
             // Among plain tokens, this is one that happens to be JSON.
-            self.take_text(&sent.data, plain, is_last).await?;
+            self.take_text(sent.data.clone(), plain, is_last).await?;
         } else if self.is_strange(fields, is_last) {
             self.doubt = Some(shown(sent));
         }
@@ -285,19 +288,25 @@ impl<'a> Stream<'a> {
         Ok(None)
     }
 
-    async fn take_text(&mut self, text: &str, shape: Shape, is_last: bool) -> Result<(), Fault> {
+    async fn take_text(&mut self, text: String, shape: Shape, is_last: bool) -> Result<(), Fault> {
         if text.is_empty() {
             return Ok(());
         }
         self.doubt = None;
-        let (new, continues) = match self.text.take(text, shape, is_last) {
+        let text = json::Text::from(text);
+        let (new, continues) = match self.text.take(&text, shape, is_last) {
             Taken::More("") => return Ok(()),
             Taken::More(new) => (new, self.draft.has_begun(&self.answer_id)),
-            Taken::Instead => (text, false),
+            Taken::Instead => (&*text, false),
             Taken::Misfit => {
                 let message = "The agent's stream has text in two forms, and it is not clear which is the answer.";
                 return Err(Fault::passing(message).with_sample(text.as_bytes()));
             }
+        };
+        let new = if new.len() == text.len() {
+            text
+        } else {
+            new.into()
         };
         self.reporter.send(self.draft.begin(&self.answer_id)?).await;
         self.reporter
@@ -403,10 +412,11 @@ fn label_of(sent: &Sent, fields: Option<&Object<'_>>) -> Label {
 }
 
 fn shown(sent: &Sent) -> String {
+    let data = excerpt(&sent.data, SAMPLE_BYTES);
     if sent.name.is_empty() {
-        return sent.data.clone();
+        return data;
     }
-    format!("event: {} {}", sent.name, sent.data)
+    format!("event: {} {data}", excerpt(&sent.name, SAMPLE_BYTES))
 }
 
 fn reported(sent: &Sent) -> Fault {

@@ -3,6 +3,7 @@
 
 use super::label::{Label, Meaning};
 use crate::agent::openai::transcript::Transcript;
+use crate::json;
 
 /// Shorter tokens repeat what came before by chance, as in `1`, `0`, `10`.
 const MIN_RESTATED_BYTES: usize = 4;
@@ -34,7 +35,7 @@ pub struct Text {
     shape: Option<Shape>,
     pieces: usize,
     first_bytes: usize,
-    last: String,
+    last: json::Text,
     /// Each piece has begun with the one before it.
     is_chain: bool,
     /// The last piece is all the pieces before it.
@@ -47,7 +48,7 @@ impl Text {
     }
 
     pub fn kept_bytes(&self) -> usize {
-        self.last.capacity()
+        self.last.len()
     }
 
     pub fn has_shape(&self, shape: &Shape) -> bool {
@@ -58,7 +59,7 @@ impl Text {
         self.is_passage_over = true;
     }
 
-    pub fn take<'t>(&mut self, text: &'t str, shape: Shape, is_last: bool) -> Taken<'t> {
+    pub fn take<'t>(&mut self, text: &'t json::Text, shape: Shape, is_last: bool) -> Taken<'t> {
         let is_alike = self.is_blank() || self.has_shape(&shape);
         if (is_last || !is_alike)
             && let Some(rest) = self.said.rest_of(text)
@@ -76,7 +77,11 @@ impl Text {
             Shape::Plain(label) | Shape::Object(label, _) => label.meaning() == Meaning::Whole,
             Shape::Chunk => false,
         };
-        if is_whole || self.restated().is_some_and(|whole| text.starts_with(whole)) {
+        if is_whole
+            || self
+                .restated()
+                .is_some_and(|whole| text.starts_with(&**whole))
+        {
             *self = Self::default();
             self.add(text, shape);
             return Taken::Instead;
@@ -89,14 +94,14 @@ impl Text {
         Taken::Misfit
     }
 
-    fn add(&mut self, piece: &str, shape: Shape) {
+    fn add(&mut self, piece: &json::Text, shape: Shape) {
         if self.is_blank() {
             self.shape = Some(shape);
             self.first_bytes = piece.len();
             self.is_chain = true;
             self.pieces = 0;
         } else {
-            self.is_chain &= piece.starts_with(&self.last);
+            self.is_chain &= piece.starts_with(&*self.last);
         }
         self.ends_in_recap = self.pieces > 1 && self.said.rest_of(piece) == Some("");
         self.pieces += 1;
@@ -105,12 +110,12 @@ impl Text {
             self.passage = Transcript::default();
         }
         self.passage.add(piece);
-        piece.clone_into(&mut self.last);
+        self.last = piece.clone();
     }
 
     /// The last piece, if it was no piece but the whole answer. Only the stream's end shows that:
     /// the text grew with each event, or came once more.
-    pub fn restated(&self) -> Option<&str> {
+    pub fn restated(&self) -> Option<&json::Text> {
         let has_grown = self.is_chain && self.last.len() > self.first_bytes;
         let is_whole = (has_grown || self.ends_in_recap)
             && self.last.trim().len() >= MIN_RESTATED_BYTES

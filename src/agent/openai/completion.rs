@@ -4,7 +4,7 @@ use super::transcript::Transcript;
 use crate::error::{Error, Result, excerpt};
 use crate::json::read::{self, Object, Raw, is_among};
 use crate::json::{Json, object};
-use crate::model::{Ending, Fault, Tokens};
+use crate::model::{Ending, Fault, SAMPLE_BYTES, Tokens};
 use crate::outbound::Reason;
 
 pub const ENDED_EARLY: &str = "The model's stream ended before its answer did.";
@@ -113,8 +113,9 @@ impl Completion {
         }
         let mut text = self.take_said(choice, "delta")?;
         if text.is_empty() {
-            let message = self.take_said(choice, "message")?;
-            text = self.new_in(&message)?.to_owned();
+            text = self.take_said(choice, "message")?;
+            let said_before = text.len() - self.new_in(&text)?.len();
+            text.drain(..said_before);
         } else {
             self.has_deltas = true;
         }
@@ -147,7 +148,7 @@ impl Completion {
     /// It may have been an error, so from here on only a finish reason shows that the answer is whole.
     pub fn note_unread(&mut self, what: &[u8]) {
         if self.unread.is_none() && !what.is_empty() {
-            self.unread = Some(what.to_vec());
+            self.unread = Some(what.get(..SAMPLE_BYTES).unwrap_or(what).to_vec());
         }
     }
 

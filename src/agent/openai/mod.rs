@@ -104,7 +104,8 @@ impl Kind for OpenAi {
             }
             if reply.is_one_document().await? {
                 let body = reply.bytes().await?;
-                answer.take(&reply.recoded(&body)).await?;
+                let text = answer.completion.take(&reply.recoded(body)?)?;
+                answer.send(text).await;
             } else {
                 answer.take_stream(reply.events()).await?;
             }
@@ -209,11 +210,15 @@ struct Answer<'a> {
 impl Answer<'_> {
     async fn take(&mut self, json: &[u8]) -> Result<(), Fault> {
         let text = self.completion.take(json)?;
+        self.send(text).await;
+        Ok(())
+    }
+
+    async fn send(&mut self, text: String) {
         if !text.is_empty() {
-            self.reporter.send_text(ANSWER, &text, self.has_begun).await;
+            self.reporter.send_text(ANSWER, text, self.has_begun).await;
             self.has_begun = true;
         }
-        Ok(())
     }
 
     async fn take_stream(&mut self, mut events: Events<'_>) -> Result<(), Fault> {

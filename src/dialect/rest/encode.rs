@@ -63,9 +63,8 @@ pub fn standing(task: &Task) -> Out<'_> {
     }
 }
 
-fn status_text(task: &Task) -> Option<String> {
-    let text = task.status.message.as_ref()?.text();
-    if text.is_empty() { None } else { Some(text) }
+fn status_text(task: &Task) -> Option<Out<'_>> {
+    task.status.message.as_ref()?.shown_text()
 }
 
 fn failure(task: &Task) -> Option<Out<'_>> {
