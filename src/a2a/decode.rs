@@ -179,10 +179,12 @@ fn base64(raw: &Raw) -> Result<String> {
 
 /// Every event of a stream repeats it.
 pub fn context_id(holder: &Object<'_>) -> Result<Option<String>> {
-    match holder.text("contextId")? {
-        Some(id) if id.len() > 64 * 1024 => {
-            Err(Error::invalid("must be at most 64 KiB").at("contextId"))
-        }
+    id(holder, "contextId")
+}
+
+fn id(holder: &Object<'_>, name: &str) -> Result<Option<String>> {
+    match holder.text(name)? {
+        Some(id) if id.len() > 64 * 1024 => Err(Error::invalid("must be at most 64 KiB").at(name)),
         id => Ok(id),
     }
 }
@@ -251,7 +253,7 @@ pub fn message_content(
 
 pub fn artifact(artifact: &Object<'_>, allowance: &mut Allowance) -> Result<Artifact> {
     Ok(Artifact {
-        id: artifact.text("artifactId")?.unwrap_or_default(),
+        id: id(artifact, "artifactId")?.unwrap_or_default(),
         parts: artifact.need("parts", |raw| allowance.parts(raw, Protocol::V1))?,
         name: artifact.text("name")?,
         description: artifact.text("description")?,

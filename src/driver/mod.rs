@@ -142,8 +142,8 @@ impl<H: Host> Driver<H> {
 
     fn recap(&self, head: &Head) -> Result<Recap> {
         let outline = self.store.outline(&self.host)?;
-        if let Some(recap) = Recap::ruled_out_by(&outline) {
-            return Ok(recap);
+        if outline.rules_out_recap() {
+            return Ok(Recap::too_long());
         }
         let this_turn = outline.end_of(outline.turn_begun_by)..head.bytes;
         let mut recap = Recap::default();

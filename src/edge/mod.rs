@@ -24,7 +24,7 @@ pub async fn serve(exchange: &Rc<Exchange>) -> Outgoing {
         "HEAD" => dispatch(exchange, "GET").await,
         verb => dispatch(exchange, verb).await,
     };
-    open_to_any_origin(outgoing, exchange)
+    outgoing.map(|response| open_to_any_origin(response, exchange))
 }
 
 async fn dispatch(exchange: &Rc<Exchange>, verb: &str) -> Outgoing {
@@ -40,16 +40,13 @@ async fn dispatch(exchange: &Rc<Exchange>, verb: &str) -> Outgoing {
 }
 
 /// Tokens are never cookies, so any origin may call: a page can act only with a token that it holds.
-fn open_to_any_origin(outgoing: Outgoing, exchange: &Exchange) -> Outgoing {
-    // The list is 4% of a poll, and only a page needs it. No cache reuses a poll's reply without asking.
-    let needs_list = !outgoing.is_recurring() || exchange.request.has_header("origin");
-    outgoing.map(|response| {
-        let response = response.header("access-control-allow-origin", "*");
-        if needs_list {
-            return response.header("access-control-expose-headers", EXPOSED_HEADERS);
-        }
-        response
-    })
+fn open_to_any_origin(response: Response, exchange: &Exchange) -> Response {
+    let response = response.header("access-control-allow-origin", "*");
+    // The list is 4% of a poll, and only a page needs it. No cache reuses a private reply without asking.
+    if response.is_private() && !exchange.request.has_header("origin") {
+        return response;
+    }
+    response.header("access-control-expose-headers", EXPOSED_HEADERS)
 }
 
 fn preflight(exchange: &Exchange) -> Response {

@@ -82,7 +82,7 @@ export default {
   fetch(request, env, context) {
     if (isFull()) return refuseAsFull();
     if (!hasShortBody(request)) return serve(request, env, context);
-    return withShortBody(request, context, (body) => serve(request, env, context, body));
+    return withShortBody(request, (body) => serve(request, env, context, body));
   },
 };
 

@@ -5,6 +5,7 @@ use crate::error::{Error, Kind};
 use crate::json::{Out, Rope};
 use std::borrow::Cow;
 
+const PRIVATE: &str = "private, no-cache";
 const USUAL_HEADERS: usize = 6;
 const USUAL_BODY_BYTES: usize = 1024;
 
@@ -52,7 +53,11 @@ impl Response {
 
     /// For one caller only, who must ask again before using it again.
     pub fn private(self) -> Self {
-        self.header("cache-control", "private, no-cache")
+        self.header("cache-control", PRIVATE)
+    }
+
+    pub fn is_private(&self) -> bool {
+        self.headers.iter().any(|(_, value)| value == PRIVATE)
     }
 
     /// Says so if the request had been made before.

@@ -23,7 +23,7 @@ pub use ids::{
 };
 pub use message::{Artifact, Message, Role};
 pub use part::{Content, Part, Whole};
-pub use report::{Fault, Outcome, Report, SAMPLE_BYTES, Update};
+pub use report::{Fault, Outcome, Report, Update};
 pub use request::{Cursor, Filter, Known, ListQuery, Submit, TaskRef};
 pub use seat::{Lane, Line, SeatRequest, Standing, Wish};
 pub use state::{Attempts, FailureCode, State, Status};

@@ -75,9 +75,6 @@ pub struct Fault {
     pub exception: Option<String>,
 }
 
-/// Longer than what is shown, so that a secret is concealed before it can be cut in two.
-pub const SAMPLE_BYTES: usize = 8 * 1024;
-
 impl Fault {
     pub fn lasting(code: FailureCode, message: impl Into<String>) -> Self {
         Self {
@@ -131,14 +128,22 @@ impl Fault {
 
     /// Adds the start of a reply that cannot be understood.
     pub fn with_sample(self, reply: &[u8]) -> Self {
-        let start = reply.get(..SAMPLE_BYTES).unwrap_or(reply).trim_ascii();
-        if start.is_empty() {
+        let sample = Self::sample_of(reply);
+        if sample.is_empty() {
             return self;
         }
         Self {
-            sample: Some(String::from_utf8_lossy(start).into_owned()),
+            sample: Some(sample),
             ..self
         }
+    }
+
+    /// All that [`Self::with_sample`] would keep of a reply.
+    pub fn sample_of(reply: &[u8]) -> String {
+        // Longer than what is shown, so that a secret is concealed before it can be cut in two.
+        const SAMPLE_BYTES: usize = 8 * 1024;
+        let start = reply.get(..SAMPLE_BYTES).unwrap_or(reply).trim_ascii();
+        String::from_utf8_lossy(start).into_owned()
     }
 
     pub fn call_too_long() -> Self {

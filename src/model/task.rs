@@ -179,14 +179,15 @@ impl Task {
     /// often differ in the white space around words.
     fn artifacts_say(&self, parts: &[Part]) -> bool {
         let said = || texts(parts);
-        let texts = || self.artifacts.iter().map(|artifact| texts(&artifact.parts));
-        let produced_bytes = texts().flatten().flat_map(str::bytes);
+        let produced = || self.artifacts.iter().map(|artifact| texts(&artifact.parts));
+        let produced_bytes = produced().flatten().flat_map(str::bytes);
         if produced_bytes.eq(said().flat_map(str::bytes)) {
             return true;
         }
         // Spaced once, so that each artifact costs only its own length. A message may be megabytes
         // long, so no more of it is copied than the artifacts could match.
-        let longest_match = texts().flatten().map(str::len).sum::<usize>() + self.artifacts.len();
+        let longest_match =
+            produced().flatten().map(str::len).sum::<usize>() + self.artifacts.len();
         let mut spaced = String::with_capacity(longest_match.min(said().map(str::len).sum()));
         for character in single_spaced(&mut said()) {
             if spaced.len() + character.len_utf8() > longest_match {
@@ -196,8 +197,8 @@ impl Task {
         }
         let says_it =
             |texts: &mut dyn Iterator<Item = &str>| single_spaced(texts).eq(spaced.chars());
-        says_it(&mut texts().flat_map(|artifact| artifact.chain([" "])))
-            || texts().any(|mut artifact| says_it(&mut artifact))
+        says_it(&mut produced().flat_map(|artifact| artifact.chain([" "])))
+            || produced().any(|mut artifact| says_it(&mut artifact))
     }
 }
 

@@ -5,10 +5,9 @@
 
 use super::AgentReply;
 use super::reply::{MAX_REPLY_BYTES, to_utf8};
-use crate::error::excerpt;
 use crate::http;
 use crate::json::read;
-use crate::model::{FailureCode, Fault, Lines, SAMPLE_BYTES};
+use crate::model::{FailureCode, Fault, Lines};
 use std::mem::take;
 
 const MAX_STRAY_BYTES: usize = 1024;
@@ -145,8 +144,10 @@ impl Decoder {
         let line = match String::from_utf8(to_utf8(bytes.into_owned(), &self.content_type)?) {
             Ok(line) => line,
             Err(error) => {
-                // A cut may fall inside a character.
-                self.is_garbled |= !self.is_cut;
+                // A cut may fall inside a character. Only in UTF-8 can that be told from a bad byte.
+                let has_bad_byte = error.utf8_error().error_len().is_some()
+                    && http::charset(&self.content_type).eq_ignore_ascii_case("utf-8");
+                self.is_garbled |= has_bad_byte || !self.is_cut;
                 let start = error.as_bytes().utf8_chunks().next();
                 format!("{}\u{fffd}", start.map_or("", |start| start.valid()))
             }
@@ -186,7 +187,7 @@ impl Decoder {
             _ if line.starts_with('{') && line.contains("\"error\"") => return Some(error(&line)),
             _ if self.stray.len() < MAX_STRAY_BYTES => {
                 self.stray
-                    .extend([&excerpt(line.trim(), SAMPLE_BYTES), " "]);
+                    .extend([&Fault::sample_of(line.trim().as_bytes()), " "]);
             }
             _ => {}
         }

@@ -10,6 +10,6 @@ mod secrets;
 
 pub use endpoint::{Call, Endpoint, HttpUrl};
 pub use events::{Events, Sent};
-pub use reason::Reason;
+pub use reason::{Reason, kept_words};
 pub use reply::AgentReply;
 pub use secrets::{Care, Secrets};

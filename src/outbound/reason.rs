@@ -14,8 +14,9 @@ const WRAPPERS: [&str; 8] = [
     "reason",
 ];
 const MAX_WRAPPINGS: u32 = 4;
-/// For each text in an error. It is copied several times on its way into a task.
+/// An error is copied several times on its way into a task.
 const MAX_WORDS_BYTES: usize = 64 * 1024;
+const MAX_CODE_BYTES: usize = 256;
 
 /// The codes by which model servers say that no wait will help. 3036 is Workers AI's daily allocation.
 const QUOTA_CODES: [&str; 8] = [
@@ -101,7 +102,7 @@ impl Reason {
             return Self::default();
         }
         Self {
-            words: Some(start_of(line).to_owned()),
+            words: Some(kept_words(line).to_owned()),
             codes: Vec::new(),
         }
     }
@@ -133,18 +134,21 @@ impl Reason {
                 self.search(inner, depth + 1);
             }
         }
-        self.codes.extend(fields.loose_text("code"));
-        self.codes.extend(fields.loose_text("type"));
+        for name in ["code", "type"] {
+            let code = fields.loose_text(name);
+            self.codes
+                .extend(code.filter(|code| code.len() <= MAX_CODE_BYTES));
+        }
         self.codes
             .extend(Self::numeric_codes(fields).map(|code| code.to_string()));
     }
 
     fn add_words(&mut self, words: &str) {
-        let words = start_of(words);
+        let words = kept_words(words);
         match &mut self.words {
             _ if words.is_empty() => {}
             None => self.words = Some(words.to_owned()),
-            Some(earlier) if earlier.contains(words) => {}
+            Some(earlier) if earlier.len() >= MAX_WORDS_BYTES || earlier.contains(words) => {}
             Some(earlier) => earlier.extend([": ", words]),
         }
     }
@@ -180,15 +184,16 @@ impl Reason {
     }
 }
 
-/// It ends between two words, since half a secret would not be known for one.
-fn start_of(words: &str) -> &str {
+/// As much of an error's text as is kept. It ends in no run of ASCII that has been cut, since part of a
+/// secret would not be known for one.
+pub fn kept_words(words: &str) -> &str {
     if words.len() <= MAX_WORDS_BYTES {
         return words;
     }
     let (start, _) = words.split_at(words.floor_char_boundary(MAX_WORDS_BYTES));
     start
-        .rsplit_once(char::is_whitespace)
-        .map_or(start, |(whole_words, _)| whole_words)
+        .trim_end_matches(|character: char| character.is_ascii_graphic())
+        .trim_end()
 }
 
 /// Such as `error`, `errorMessage` or `isError`. A number under a longer name is a measure, as
@@ -221,7 +226,7 @@ fn is_away_code(code: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::Reason;
+    use super::{MAX_WORDS_BYTES, Reason, kept_words};
 
     #[test]
     fn the_reason_is_found_however_it_is_wrapped() {
@@ -260,5 +265,17 @@ mod tests {
                 (text, is_quota)
             );
         }
+    }
+
+    #[test]
+    fn a_long_error_is_cut_in_no_secret() {
+        let secret = "sk-0123456789abcdefghijklmnopqrstuvwxyz";
+        for padding in [" ", "y", "é"] {
+            let before = padding.repeat((MAX_WORDS_BYTES - 30) / padding.len());
+            let said = format!("Error: {before}{secret}");
+            assert!(!kept_words(&said).contains("sk-"));
+        }
+        let unspaced = format!("Error: {}", "誤".repeat(30_000));
+        assert!(kept_words(&unspaced).len() > MAX_WORDS_BYTES - 3);
     }
 }

@@ -53,10 +53,6 @@ impl Outgoing {
         )
     }
 
-    pub fn is_recurring(&self) -> bool {
-        matches!(self.sending, Sending::Recurring)
-    }
-
     pub fn body(&self) -> &Rope {
         &self.response.body
     }

@@ -4,8 +4,11 @@ use super::change::Draft;
 use super::retry::Retry;
 use super::{Failure, Phase, Recap};
 use crate::error::Result;
-use crate::model::{Attempts, Event, FailureCode, Fault, Message, SAMPLE_BYTES, State, Status};
+use crate::model::{Attempts, Event, FailureCode, Fault, Message, State, Status};
 use std::rc::Rc;
+
+/// More than the log shows of a reason, which may be megabytes long.
+const CAUSE_CHARS: usize = 1000;
 
 impl Draft<'_> {
     pub fn rest(&mut self, state: State, message: Option<Message>) -> Result<()> {
@@ -66,7 +69,7 @@ impl Draft<'_> {
             .get_or_insert_with(|| Rc::new(Message::from_agent(if_silent)));
         self.failure = Some(Failure {
             code,
-            cause: reason.text_start(SAMPLE_BYTES),
+            cause: reason.text_start(CAUSE_CHARS),
         });
         status.failure = Some(code);
     }

@@ -1,5 +1,6 @@
 //! One entry of the log, less its content.
 
+use super::recap;
 use crate::model::{Artifact, Chunk, Entry, Event, Receipt, Seq, State};
 use std::ops::{Add, Sub};
 
@@ -20,6 +21,7 @@ pub struct Mark {
     /// What it begins anew, superseding all the entries that added to that.
     pub renews: Option<Slot>,
     pub(super) begins_turn: bool,
+    pub(super) is_too_long_for_recap: bool,
     pub(super) context_id: Option<String>,
     pub(super) receipt: Option<Receipt>,
 }
@@ -56,6 +58,7 @@ impl Mark {
             adds_to: None,
             renews: None,
             begins_turn: false,
+            is_too_long_for_recap: false,
             context_id: None,
             receipt: entry.receipt,
         };
@@ -81,6 +84,7 @@ impl Mark {
             }
             Event::Chunk(chunk) => {
                 let slot = Slot::Artifact(chunk.artifact.id.clone());
+                mark.is_too_long_for_recap = recap::is_too_long(chunk);
                 if chunk.append {
                     mark.milestone = chunk.last;
                 } else {

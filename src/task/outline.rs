@@ -58,6 +58,8 @@ pub(super) struct Filling {
     /// The first that the slot ever had.
     pub first: Seq,
     entries: Vec<Seq>,
+    /// The last of them that is too long for a recap, or else zero.
+    last_too_long: Seq,
     size: Size,
 }
 
@@ -77,6 +79,9 @@ impl Outline {
             let filling = self.slots.entry(slot).or_default();
             filling.entries.push(mark.seq);
             filling.size = filling.size + mark.size;
+            if mark.is_too_long_for_recap {
+                filling.last_too_long = mark.seq;
+            }
         }
         if mark.begins_turn {
             self.turn_begun_by = mark.seq;
@@ -102,6 +107,7 @@ impl Outline {
         if is_artifact && filling.first == 0 {
             filling.first = by;
         }
+        filling.last_too_long = 0;
         let size = std::mem::take(&mut filling.size);
         self.live = self.live - size;
         self.superseded_bytes += size.bytes;
@@ -118,18 +124,11 @@ impl Outline {
         self.slots.get(slot).map(|filling| filling.size)
     }
 
-    /// The length of the longest line that this turn has added to an artifact, and not replaced.
-    pub(super) fn longest_chunk_of_turn(&self) -> u64 {
-        let artifacts = self
-            .slots
-            .iter()
-            .filter(|(slot, _)| matches!(slot, Slot::Artifact(_)));
-        let lengths = artifacts
-            .flat_map(|(_, filling)| &filling.entries)
-            .filter(|seq| **seq > self.turn_begun_by)
-            .map(|seq| self.line_of(*seq))
-            .map(|line| line.end - line.start);
-        lengths.max().unwrap_or(0)
+    /// Whether this turn has added a chunk that is too long for a recap, and has not replaced it.
+    pub fn rules_out_recap(&self) -> bool {
+        self.slots
+            .values()
+            .any(|filling| filling.last_too_long > self.turn_begun_by)
     }
 
     /// The line of this entry, or of the last before it if it has been dropped.

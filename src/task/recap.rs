@@ -7,14 +7,11 @@
 //! Microsoft's Agent Framework does join chunks. It puts a message that has their artifact's id in
 //! their place, and any other after them, so the recap takes the id of the last artifact.
 
-use super::Outline;
 use crate::model::{Artifact, Chunk, Message, Role, Task, Whole};
 use std::collections::HashMap;
 
 /// Several times what any model writes in one answer. The recap doubles that much of the log.
 const MAX_RECAP_BYTES: usize = 2 * 1024 * 1024;
-/// In the log a text has its escapes.
-const LONGEST_LINE_READ: usize = 3 * MAX_RECAP_BYTES;
 
 /// The output of the current turn.
 #[derive(Clone, Debug, Default)]
@@ -28,24 +25,27 @@ pub struct Recap {
     last_artifact: String,
 }
 
+pub(super) fn is_too_long(chunk: &Chunk) -> bool {
+    payload_bytes(chunk) > MAX_RECAP_BYTES
+}
+
+fn payload_bytes(chunk: &Chunk) -> usize {
+    let parts = &chunk.artifact.parts;
+    parts.iter().map(|part| part.payload().len()).sum()
+}
+
 impl Recap {
-    /// The recap of a turn with a chunk that is far too long for one. To read that would take twice its size.
-    pub fn ruled_out_by(outline: &Outline) -> Option<Self> {
-        let bytes = outline.longest_chunk_of_turn() as usize;
-        (bytes > LONGEST_LINE_READ).then(|| Self {
-            bytes,
+    /// For a turn whose output is known to be too long, and so need not be read.
+    pub fn too_long() -> Self {
+        Self {
+            bytes: MAX_RECAP_BYTES + 1,
             is_too_long: true,
             ..Self::default()
-        })
+        }
     }
 
     pub fn add(&mut self, chunk: &Chunk) {
-        let bytes: usize = chunk
-            .artifact
-            .parts
-            .iter()
-            .map(|part| part.payload().len())
-            .sum();
+        let bytes = payload_bytes(chunk);
         let counted = self.bytes_of.entry(chunk.artifact.id.clone()).or_default();
         if !chunk.append {
             self.bytes -= std::mem::take(counted);

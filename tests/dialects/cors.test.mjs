@@ -67,7 +67,7 @@ test("a page can read the headers that the API defines", async () => {
   assertExposed(await anyone.get("/a2a/tasks", { headers }), "www-authenticate");
 });
 
-test("only a poll that comes from no page goes without the list of those headers", async () => {
+test("a poll that comes from no page goes without the list of those headers", async () => {
   const path = `${BASE}/tasks/${(await api.a2a().send("hello")).id}`;
   const plain = await api.get(path);
   assertShared(plain);

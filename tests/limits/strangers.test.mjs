@@ -114,8 +114,6 @@ describe("before a token is checked", { concurrency: true }, () => {
       return { index, upload, rest: body.slice(10) };
     });
     await until(async () => (await server.stats()).openRequests === uploads.length);
-    // By the end of this, each read has outlasted the timer that they share.
-    await api.a2a().send("/sleep 0.2");
     await Promise.all(
       uploads.map(async ({ index, upload, rest }) => {
         if (index % 2 === 0) return upload.destroy();
@@ -124,6 +122,20 @@ describe("before a token is checked", { concurrency: true }, () => {
         assert.deepEqual([reply.id, reply.result.id], [index, id]);
       }),
     );
+  });
+
+  test("callers who hang up within a short body leave nothing in the log", async (t) => {
+    const { server, api } = await serveCounted(t);
+    const hangUp = async () => {
+      const upload = request(`${server.url}/a2a/tasks`, { method: "POST", agent: false });
+      upload.setHeader("content-length", 100).on("error", () => {});
+      await new Promise((written) => upload.write("{", written));
+      upload.destroy();
+    };
+    const before = server.logs().length;
+    await repeat(200, hangUp, 1);
+    await api.a2a().send("/sleep 0.2");
+    assert.doesNotMatch(server.logs().slice(before), /warning|server_error/i);
   });
 
   test("a body that stalls gets 408 on every route, and its task goes on", async (t) => {

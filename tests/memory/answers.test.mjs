@@ -43,6 +43,17 @@ const ANSWERS = {
     body: () => JSON.stringify({ choices: [{ message: { content: TEXT }, finish_reason: "stop" }] }),
     check: says(TEXT),
   },
+  "a model's choices, each of very many fields": {
+    settings: { kind: "openai", model: "model" },
+    type: JSON_TYPE,
+    body: () => `{"choices":[${Array(20).fill(`{${'"":0,'.repeat(140_000)}"message":{"content":"Yes"}}`)}]}`,
+    check: says("Yes"),
+  },
+  "an error's code": {
+    type: JSON_TYPE,
+    body: () => JSON.stringify({ error: { message: "No", code: TEXT } }),
+    check: (task) => assert.equal(task.error.message, "The agent reported a failure. No"),
+  },
   "an error": {
     type: JSON_TYPE,
     body: () => JSON.stringify({ error: TEXT }),

@@ -10,12 +10,11 @@ use super::text::{Shape, Taken, Text};
 use super::update;
 use crate::agent::openai::completion::{self, Completion};
 use crate::driver::Reporter;
-use crate::error::{Result, excerpt};
+use crate::error::Result;
 use crate::json::read::{self, Object, Raw};
 use crate::json::{self, Json};
 use crate::model::{
-    Artifact, Chunk, Content, Ending, Fault, MAX_TASK_BYTES, Outcome, Part, Report, SAMPLE_BYTES,
-    State, Update,
+    Artifact, Chunk, Content, Ending, Fault, MAX_TASK_BYTES, Outcome, Part, Report, State, Update,
 };
 use crate::outbound::{Events, Reason, Sent};
 
@@ -412,11 +411,11 @@ fn label_of(sent: &Sent, fields: Option<&Object<'_>>) -> Label {
 }
 
 fn shown(sent: &Sent) -> String {
-    let data = excerpt(&sent.data, SAMPLE_BYTES);
+    let data = Fault::sample_of(sent.data.as_bytes());
     if sent.name.is_empty() {
         return data;
     }
-    format!("event: {} {data}", excerpt(&sent.name, SAMPLE_BYTES))
+    format!("event: {} {data}", Fault::sample_of(sent.name.as_bytes()))
 }
 
 fn reported(sent: &Sent) -> Fault {

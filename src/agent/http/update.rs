@@ -9,7 +9,7 @@ use crate::json::read::{self, Object, Quota, Raw};
 use crate::model::{
     Chunk, Content, Ending, FailureCode, Fault, Message, Outcome, Part, Report, Role, State, Update,
 };
-use crate::outbound::Reason;
+use crate::outbound::{Reason, kept_words};
 use std::collections::HashSet;
 
 const FIELDS: [&str; 4] = ["state", "text", "data", "artifacts"];
@@ -238,13 +238,16 @@ fn complaint(json: &Raw, update: &Object<'_>) -> String {
     if !reason.has_words()
         && let Some(text) = update.loose_text("text")
     {
-        words = text;
+        words = kept_words(&text).to_owned();
     }
     if words.is_empty() {
         words = "It gave no reason.".into();
     }
     match strange_status(update).and_then(|status| read::string(status).ok()) {
-        Some(status) => format!("The agent's reply has the status \"{status}\". {words}"),
+        Some(status) => format!(
+            "The agent's reply has the status \"{}\". {words}",
+            kept_words(&status)
+        ),
         None => format!("The agent reported a failure. {words}"),
     }
 }

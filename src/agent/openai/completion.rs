@@ -4,7 +4,7 @@ use super::transcript::Transcript;
 use crate::error::{Error, Result, excerpt};
 use crate::json::read::{self, Object, Raw, is_among};
 use crate::json::{Json, object};
-use crate::model::{Ending, Fault, SAMPLE_BYTES, Tokens};
+use crate::model::{Ending, Fault, Tokens};
 use crate::outbound::Reason;
 
 pub const ENDED_EARLY: &str = "The model's stream ended before its answer did.";
@@ -87,12 +87,7 @@ impl Completion {
         if let Some(usage) = chunk.loose("usage", Json::compact) {
             self.usage = Some(usage);
         }
-        let choices = chunk.items("choices", read::object).map_err(unreadable)?;
-        // With `n` above 1, the chunks of several answers come mixed.
-        let Some(choice) = choices
-            .iter()
-            .find(|choice| choice.loose("index", read::count).unwrap_or(0) == 0)
-        else {
+        let Some(choice) = first_choice(&chunk).map_err(unreadable)? else {
             return Ok(String::new());
         };
         if let Some(error) = choice.raw("error")
@@ -100,7 +95,7 @@ impl Completion {
         {
             return Err(reported(error.get().as_bytes()));
         }
-        self.take_choice(choice).map_err(unreadable)
+        self.take_choice(&choice).map_err(unreadable)
     }
 
     fn take_choice(&mut self, choice: &Object<'_>) -> Result<String> {
@@ -148,7 +143,7 @@ impl Completion {
     /// It may have been an error, so from here on only a finish reason shows that the answer is whole.
     pub fn note_unread(&mut self, what: &[u8]) {
         if self.unread.is_none() && !what.is_empty() {
-            self.unread = Some(what.get(..SAMPLE_BYTES).unwrap_or(what).to_vec());
+            self.unread = Some(Fault::sample_of(what).into_bytes());
         }
     }
 
@@ -193,18 +188,18 @@ impl Completion {
         {
             return Ok(text);
         }
-        let unescape = |text: &str| read::string(read::syntax(format!("\"{text}\"").as_bytes())?);
-        let quoted = content.get();
-        let mut spelling = std::mem::take(&mut self.half_character);
-        spelling.extend(quoted.get(1..quoted.len() - 1));
-        let whole = unescape(&spelling);
+        let unescape = |quoted: &str| read::string(read::syntax(quoted.as_bytes())?);
+        let (_, rest) = content.get().split_at(1);
+        let mut quoted = ["\"", &std::mem::take(&mut self.half_character), rest].concat();
+        let whole = unescape(&quoted);
+        let last_escape = quoted.len().saturating_sub(ESCAPE_BYTES + 1)..quoted.len() - 1;
         if whole.is_err()
-            && let Some((start, half)) =
-                spelling.split_at_checked(spelling.len().saturating_sub(ESCAPE_BYTES))
+            && let Some(half) = quoted.get(last_escape.clone())
             && half.starts_with(r"\u")
         {
             half.clone_into(&mut self.half_character);
-            return unescape(start);
+            quoted.drain(last_escape);
+            return unescape(&quoted);
         }
         whole
     }
@@ -236,7 +231,10 @@ impl Completion {
     }
 
     fn note_tools(&mut self, said: &Object<'_>) {
-        for call in said.loose_items("tool_calls", read::object) {
+        for call in said.loose_items("tool_calls", Ok) {
+            let Ok(call) = read::object(call) else {
+                continue;
+            };
             let function = call.loose("function", read::object);
             self.note_tool(function.and_then(|function| function.loose_text("name")));
         }
@@ -329,6 +327,20 @@ impl Completion {
             "usage": self.usage.as_ref(),
         })
     }
+}
+
+/// With `n` above 1, the chunks of several answers come mixed. The others are not kept: taken apart,
+/// an object can be eight times its size.
+fn first_choice<'a>(chunk: &Object<'a>) -> Result<Option<Object<'a>>> {
+    let mut first = None;
+    chunk.items("choices", |raw| {
+        let choice = read::object(raw)?;
+        if first.is_none() && choice.loose("index", read::count).unwrap_or(0) == 0 {
+            first = Some(choice);
+        }
+        Ok(())
+    })?;
+    Ok(first)
 }
 
 /// An error that came after the status 200.

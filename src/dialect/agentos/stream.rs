@@ -212,7 +212,7 @@ impl Told {
         if !chunk.append {
             self.reached = 0;
         }
-        let text: String = chunk
+        let mut text: String = chunk
             .artifact
             .parts
             .iter()
@@ -226,6 +226,7 @@ impl Told {
         };
         self.text.push_str(new);
         self.reached += text.len();
-        Ok(new.to_owned())
+        text.drain(..text.len() - new.len());
+        Ok(text)
     }
 }

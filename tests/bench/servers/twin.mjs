@@ -1,5 +1,5 @@
 // Runs in workerd: asks of the runtime all that a poll of a2a-edge must, and does no work of its own.
-// It reads and writes the same headers, reads a body, and with TASKS asks an object.
+// It reads and writes the same headers, limits the time for a body, and with TASKS asks an object.
 
 const READ = ["x-owner", "authorization", "if-none-match", "prefer", "origin"];
 const READ_OF_A_POST = ["content-length", "content-type", "a2a-version", "accept"];
@@ -15,7 +15,9 @@ function reply(env) {
 
 async function readBody(request, env) {
   for (const name of READ_OF_A_POST) request.headers.get(name);
+  const timer = setTimeout(() => {}, 20_000);
   await request.arrayBuffer();
+  clearTimeout(timer);
   return reply(env);
 }
 

@@ -62,7 +62,12 @@ impl Card {
 
 impl Interface {
     fn first_in(card: &Object<'_>) -> Option<Self> {
-        for entry in card.loose_items("supportedInterfaces", read::object) {
+        // One at a time: taken apart, an object can be eight times its size.
+        let entries = |name| {
+            let listed = card.loose_items(name, Ok).into_iter();
+            listed.filter_map(|raw| read::object(raw).ok())
+        };
+        for entry in entries("supportedInterfaces") {
             if let Some(protocol) = listed_protocol(&entry)
                 && let Some(interface) = Self::decode(&entry, protocol)
             {
@@ -70,9 +75,11 @@ impl Interface {
             }
         }
         // The rest is the 0.3 shape, in which `protocolVersion` is often the agent's own version.
-        let additional = card.loose_items("additionalInterfaces", read::object);
-        for entry in std::iter::once(card).chain(&additional) {
-            if let Some(interface) = Self::decode(entry, Protocol::V03) {
+        if let Some(interface) = Self::decode(card, Protocol::V03) {
+            return Some(interface);
+        }
+        for entry in entries("additionalInterfaces") {
+            if let Some(interface) = Self::decode(&entry, Protocol::V03) {
                 return Some(interface);
             }
         }
