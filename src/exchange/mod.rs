@@ -97,7 +97,7 @@ impl Exchange {
     }
 
     async fn authenticate(&self, settings: &Settings, now: Instant) -> Result<Rc<Principal>> {
-        let authorization = self.request.header("authorization");
+        let authorization = self.request.long_header("authorization");
         settings
             .authority
             .authenticate(authorization.as_deref(), now)

@@ -190,6 +190,13 @@ extern "C" {
     pub fn console_file(name: &str) -> Option<String>;
 }
 
+// `entry/long-header.js`
+#[wasm_bindgen(raw_module = "a2a-edge/long-header")]
+extern "C" {
+    #[wasm_bindgen(js_name = copyHeader)]
+    pub fn copy_header(headers: &Headers, name: &JsString, into: &mut [u8]) -> usize;
+}
+
 // `entry/time-limit.js`
 #[wasm_bindgen(raw_module = "a2a-edge/time-limit")]
 extern "C" {

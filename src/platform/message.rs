@@ -11,6 +11,8 @@ use wasm_bindgen::{JsCast, JsValue};
 
 /// Up to this length, a body whose length is declared is read in one step.
 const SMALL_BODY_BYTES: u64 = 80 * 1024;
+/// Enough for nearly any provider's token.
+const LONG_HEADER_BYTES: usize = 2048;
 
 /// A message's headers, for which the runtime makes an object only once they are asked for.
 #[derive(Default)]
@@ -49,6 +51,18 @@ impl Request {
 
     pub fn header(&self, name: &'static str) -> Option<String> {
         self.headers.get(&self.raw, name)
+    }
+
+    /// The same, but quicker for one that is likely to be there, and hundreds of bytes long.
+    pub fn long_header(&self, name: &'static str) -> Option<String> {
+        let mut bytes = vec![0; LONG_HEADER_BYTES];
+        let headers = self.headers.of(&self.raw);
+        let length = js::constant(name, |name| js::copy_header(headers, name, &mut bytes));
+        if length == 0 {
+            return self.header(name);
+        }
+        bytes.truncate(length);
+        String::from_utf8(bytes).ok()
     }
 
     pub fn has_header(&self, name: &'static str) -> bool {

@@ -6,6 +6,7 @@ import { once } from "node:events";
 import { request } from "node:http";
 import { json } from "node:stream/consumers";
 import { describe, test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { agentOsPath, atOnce, Client, repeat, serveCounted, until } from "../harness/index.mjs";
 import { assertWasmUnder, MIB } from "./memory.mjs";
 
@@ -130,6 +131,8 @@ describe("before a token is checked", { concurrency: true }, () => {
       const upload = request(`${server.url}/a2a/tasks`, { method: "POST", agent: false });
       upload.setHeader("content-length", 100).on("error", () => {});
       await new Promise((written) => upload.write("{", written));
+      // Long enough for the Worker to be called, so that it is cut off in its read.
+      await sleep(3);
       upload.destroy();
     };
     const before = server.logs().length;
