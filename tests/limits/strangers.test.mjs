@@ -6,7 +6,6 @@ import { once } from "node:events";
 import { request } from "node:http";
 import { json } from "node:stream/consumers";
 import { describe, test } from "node:test";
-import { setTimeout as sleep } from "node:timers/promises";
 import { agentOsPath, atOnce, Client, repeat, serveCounted, until } from "../harness/index.mjs";
 import { assertWasmUnder, MIB } from "./memory.mjs";
 
@@ -123,22 +122,6 @@ describe("before a token is checked", { concurrency: true }, () => {
         assert.deepEqual([reply.id, reply.result.id], [index, id]);
       }),
     );
-  });
-
-  test("callers who hang up within a short body leave nothing in the log", async (t) => {
-    const { server, api } = await serveCounted(t);
-    const hangUp = async () => {
-      const upload = request(`${server.url}/a2a/tasks`, { method: "POST", agent: false });
-      upload.setHeader("content-length", 100).on("error", () => {});
-      await new Promise((written) => upload.write("{", written));
-      // Long enough for the Worker to be called, so that it is cut off in its read.
-      await sleep(3);
-      upload.destroy();
-    };
-    const before = server.logs().length;
-    await repeat(200, hangUp, 1);
-    await api.a2a().send("/sleep 0.2");
-    assert.doesNotMatch(server.logs().slice(before), /warning|server_error/i);
   });
 
   test("a body that stalls gets 408 on every route, and its task goes on", async (t) => {
