@@ -82,11 +82,9 @@ describe(`an isolate stays under ${LIMIT_MB} MB through an answer of 15 MiB as`,
       const ask = async ({ server }) => {
         const api = await server.client();
         const path = `/a2a/tasks/${await api.a2a("large").submit("Work")}`;
-        const hasEnded = async () => {
-          const { json: task } = await api.get(path, { headers: { prefer: "wait=30" } });
-          return ["completed", "failed"].includes(task.status) && task;
-        };
-        check(await until(hasEnded, { timeout: 120_000 }));
+        // A poll meanwhile would read the answer beside the task's object, at a moment that varies.
+        await until(() => /"state":"(completed|failed)"/.test(server.logs()), { timeout: 120_000 });
+        check((await api.get(path)).json);
         return 0;
       };
       const agents = { large: { kind: "http", url: agent.url, ...settings } };

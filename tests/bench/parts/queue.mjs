@@ -101,7 +101,7 @@ export async function queue({ build, rounds }) {
   );
 }
 
-/** The counts, once no object has been called for a second. */
+/** The counts, once no object has been called for longer than an index may put off its report to the directory. */
 async function quietStats(server) {
   let last;
   return until(
@@ -110,7 +110,7 @@ async function quietStats(server) {
       last = await server.stats();
       return before?.indexCalls === last.indexCalls && before.taskCalls === last.taskCalls && last;
     },
-    { interval: 1000, timeout: 300_000 },
+    { interval: 10_000, timeout: 300_000 },
   );
 }
 
