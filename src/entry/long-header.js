@@ -1,5 +1,5 @@
 // The glue copies a string into the wasm one character at a time. For a token, until V8 has optimised
-// that loop, it costs more than all else that the wasm does for a poll.
+// that loop, it is 6% of a poll, and more for a long one.
 
 const encoder = new TextEncoder();
 

@@ -155,6 +155,12 @@ impl<'a> Object<'a> {
             .collect()
     }
 
+    /// Likewise the objects in a list, one at a time: taken apart, each can be eight times its size.
+    pub fn loose_objects(&self, name: &str) -> impl Iterator<Item = Self> + use<'a> {
+        let items = self.loose_items(name, Ok);
+        items.into_iter().filter_map(|item| object(item).ok())
+    }
+
     /// A string, where the empty one means absent, as it does in ProtoJSON.
     pub fn text(&self, name: &str) -> Result<Option<String>> {
         Ok(self.get(name, string)?.filter(|text| !text.is_empty()))

@@ -231,10 +231,7 @@ impl Completion {
     }
 
     fn note_tools(&mut self, said: &Object<'_>) {
-        for call in said.loose_items("tool_calls", Ok) {
-            let Ok(call) = read::object(call) else {
-                continue;
-            };
+        for call in said.loose_objects("tool_calls") {
             let function = call.loose("function", read::object);
             self.note_tool(function.and_then(|function| function.loose_text("name")));
         }

@@ -62,12 +62,7 @@ impl Card {
 
 impl Interface {
     fn first_in(card: &Object<'_>) -> Option<Self> {
-        // One at a time: taken apart, an object can be eight times its size.
-        let entries = |name| {
-            let listed = card.loose_items(name, Ok).into_iter();
-            listed.filter_map(|raw| read::object(raw).ok())
-        };
-        for entry in entries("supportedInterfaces") {
+        for entry in card.loose_objects("supportedInterfaces") {
             if let Some(protocol) = listed_protocol(&entry)
                 && let Some(interface) = Self::decode(&entry, protocol)
             {
@@ -78,7 +73,7 @@ impl Interface {
         if let Some(interface) = Self::decode(card, Protocol::V03) {
             return Some(interface);
         }
-        for entry in entries("additionalInterfaces") {
+        for entry in card.loose_objects("additionalInterfaces") {
             if let Some(interface) = Self::decode(&entry, Protocol::V03) {
                 return Some(interface);
             }
