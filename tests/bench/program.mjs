@@ -50,15 +50,13 @@ export class Program {
     return this;
   }
 
-  /** `kill -9`. The data stays, for the next `start`. */
-  async kill() {
+  /**
+   * `kill -9`. The data stays until the benchmark ends. For a while after thousands of files are
+   * removed, ext4 is slow to make new ones, and the next server would pay for that.
+   */
+  async stop() {
     if (!running.has(this.#child)) return;
     this.#child.kill("SIGKILL");
     await once(this.#child, "exit");
-  }
-
-  async stop() {
-    await this.kill();
-    rmSync(this.dir, { recursive: true });
   }
 }

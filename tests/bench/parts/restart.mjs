@@ -23,7 +23,7 @@ export async function restart({ build }) {
     const server = await start();
     const ids = await repeat(TASKS, () => startSleeper(server.api, TASK_SECONDS));
     const running = await countIn("TASK_STATE_WORKING", server, ids);
-    await server.kill();
+    await server.stop();
     await server.start();
     crashed.push({ title, server, ids, running });
   }
