@@ -354,8 +354,11 @@ pub fn is_string(raw: &Raw) -> bool {
 
 /// Whether it is what a peer writes in a field that it has nothing to put in.
 pub fn is_nothing(value: &Raw) -> bool {
-    let spelling: String = value.get().split_ascii_whitespace().take(3).collect();
-    ["false", "0", "\"\"", "{}", "[]"].contains(&spelling.as_str())
+    match value.get().as_bytes() {
+        b"false" | b"0" => true,
+        [b'"' | b'{' | b'[', inside @ .., _] => inside.trim_ascii().is_empty(),
+        _ => false,
+    }
 }
 
 pub fn boolean(raw: &Raw) -> Result<bool> {
