@@ -104,6 +104,9 @@ pub struct Status {
     /// It differs from the status before it only in `attempts`, so no list or webhook is told.
     #[serde(default, skip_serializing_if = "is_default")]
     pub repeats: bool,
+    /// The task was not working before. Pruning keeps it, so the log gives the right state as of any entry.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub begins_work: bool,
 }
 
 impl Status {

@@ -72,7 +72,7 @@ impl Mark {
                 mark.is_quiet = status.repeats;
                 mark.milestone = !status.repeats;
                 mark.ends_turn = mark.milestone && status.state.is_at_rest();
-                if status.state == State::Working {
+                if status.state == State::Working && !status.begins_work {
                     let slot = if status.attempts.is_some() {
                         Slot::Setback
                     } else {

@@ -116,9 +116,16 @@ impl Draft<'_> {
         self.head.runs += 1;
         if self.head.state == State::Submitted {
             self.head.turn.held_up = false;
-            self.record_own(Event::Status(Status::new(State::Working, self.stamp())))?;
+            self.begin_work()?;
         }
         Ok(())
+    }
+
+    fn begin_work(&mut self) -> Result<()> {
+        self.record_own(Event::Status(Status {
+            begins_work: true,
+            ..Status::new(State::Working, self.stamp())
+        }))
     }
 
     pub fn interrupt(&mut self) -> Result<()> {
@@ -166,7 +173,7 @@ impl Draft<'_> {
             self.head.seats.extend(seats);
             self.head.phase = Phase::Detached;
             self.set_deadline(self.policy().deadline);
-            self.record_own(Event::Status(Status::new(State::Working, self.stamp())))?;
+            self.begin_work()?;
         } else if self.head.state.is_at_rest() {
             return Err(self
                 .head

@@ -300,7 +300,9 @@ proptest! {
         for resumed_at in 1..=bench.head().seq {
             let had = unpruned.iter().take(resumed_at as usize);
             let follows = stored.iter().filter(|entry| entry.seq > resumed_at);
-            prop_assert!(folded(had.chain(follows)) == expected, "a stream from {} differs", resumed_at);
+            prop_assert!(folded(had.clone().chain(follows)) == expected, "a stream from {} differs", resumed_at);
+            let opening = folded(stored.iter().filter(|entry| entry.seq <= resumed_at));
+            prop_assert_eq!(opening.status.state, folded(had).status.state);
         }
 
         let kept_up = bench.store.outline(&bench.disk).unwrap();
