@@ -3,7 +3,7 @@
 use super::{Archive, Assignment, Driver, Host, Reporter};
 use crate::error::{Error, Kind, Result};
 use crate::json::object;
-use crate::model::{Outcome, Report, SeatRequest, Span, Standing, Task, Wish};
+use crate::model::{Instant, Outcome, Report, SeatRequest, Span, Standing, Task, Wish};
 use crate::protocol::IndexCall;
 use crate::room::Claim;
 use crate::task::{Command, Effect, Head};
@@ -67,8 +67,8 @@ impl<H: Host> Driver<H> {
                 }
             }
             Effect::Deliver { serial, seq } => {
-                room.wait(self.delivery_weight(&head, serial)?, &self.host)
-                    .await;
+                let weight = self.delivery_weight(&head, serial)?;
+                room.wait_until(weight, Instant::NEVER, &self.host).await?;
                 // The log may have been pruned meanwhile, and the delivery replaced.
                 let head = self.existing()?;
                 if head.effects().all(|(owed, _)| owed != effect) {

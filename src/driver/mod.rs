@@ -121,7 +121,8 @@ impl<H: Host> Driver<H> {
         } else {
             None
         };
-        let change = head.apply(
+        let lost_time = self.host.room().runs().take_lost_time((head.address(), 0));
+        let change = head.given_back(lost_time).apply(
             command,
             &*self.store.outline(&self.host)?,
             recap,

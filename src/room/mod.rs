@@ -7,6 +7,7 @@
 //! - **A request** waits a few seconds for its claim, and is then refused.
 //! - **An accepted task's own work** waits as long as it takes. It may hold a claim while it waits
 //!   for a larger one, so several could block each other. One task at a time may therefore overdraw.
+//!   The time that a run loses so is noted with its place, and the driver adds it to the deadline.
 //! - **A call to an agent or a webhook** also needs a place. Without one it is tried again later.
 //! - **A call to an object** comes from a request that holds a claim until it is answered, and may
 //!   be in this same isolate. So such calls have a pool of their own.
@@ -186,10 +187,16 @@ impl Claim {
         deadline: Instant,
         clock: &impl Clock,
     ) -> Result<()> {
-        self.wait_for(self.ask(bytes), deadline, clock).await
+        self.wait_for(self.ask(bytes), deadline, clock, drop).await
     }
 
-    async fn wait_for(&self, mut ask: Ask, deadline: Instant, clock: &impl Clock) -> Result<()> {
+    async fn wait_for(
+        &self,
+        mut ask: Ask,
+        deadline: Instant,
+        clock: &impl Clock,
+        on_pause: impl Fn(Span),
+    ) -> Result<()> {
         if ask.bytes == 0 {
             self.resize(0);
             return Ok(());
@@ -202,6 +209,7 @@ impl Claim {
                 return Err(Error::no_room());
             }
             clock.sleep(glance(now - began)).await;
+            on_pause(clock.now() - now);
         }
         Ok(())
     }
@@ -212,19 +220,29 @@ impl Claim {
             .await
     }
 
-    /// As a task's own work does.
+    /// As a run does.
     pub async fn wait(&self, bytes: usize, clock: &impl Clock) {
-        let waited = self.wait_until(bytes, Instant::NEVER, clock).await;
-        debug_assert!(waited.is_ok());
+        self.wait_in_run(self.ask(bytes), clock).await;
     }
 
-    /// The same, for work that holds other room already, or has an agent waiting.
+    /// The same, for a run that holds other room already, or has an agent waiting.
     pub async fn wait_for_more(&self, bytes: usize, clock: &impl Clock) {
         let ask = Ask {
             is_under_way: true,
             ..self.ask(bytes)
         };
-        let waited = self.wait_for(ask, Instant::NEVER, clock).await;
+        self.wait_in_run(ask, clock).await;
+    }
+
+    async fn wait_in_run(&self, ask: Ask, clock: &impl Clock) {
+        let note_lost_time = |span| {
+            if let Purpose::Work(task) = self.purpose {
+                self.room.runs().on_lost_time((task, 0), span);
+            }
+        };
+        let waited = self
+            .wait_for(ask, Instant::NEVER, clock, note_lost_time)
+            .await;
         debug_assert!(waited.is_ok());
     }
 

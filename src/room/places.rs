@@ -13,8 +13,14 @@ pub type Call = (TaskAddress, u32);
 pub struct Places {
     pub(super) limit: usize,
     pub(super) share: usize,
-    /// When each was last heard of, longest ago first.
-    calls: LinkedHashMap<Call, Instant>,
+    /// Those that were heard of longest ago come first.
+    calls: LinkedHashMap<Call, Open>,
+}
+
+struct Open {
+    heard_at: Instant,
+    /// Spent waiting for room, and not yet given back.
+    lost_time: Span,
 }
 
 impl Places {
@@ -36,8 +42,8 @@ impl Places {
 
     /// Returns whether this call has a place, from now or from before.
     pub fn admit(&mut self, call: Call, now: Instant) -> bool {
-        while let Some((_, heard_at)) = self.calls.front()
-            && *heard_at + SILENCE <= now
+        while let Some((_, oldest)) = self.calls.front()
+            && oldest.heard_at + SILENCE <= now
         {
             self.calls.pop_front();
         }
@@ -58,7 +64,25 @@ impl Places {
     }
 
     pub fn on_sign_of_life(&mut self, call: Call, now: Instant) {
-        self.calls.insert(call, now);
+        let open = Open {
+            heard_at: now,
+            lost_time: self.take_lost_time(call),
+        };
+        self.calls.insert(call, open);
+    }
+
+    pub(super) fn on_lost_time(&mut self, call: Call, span: Span) {
+        if let Some(open) = self.calls.get_mut(&call) {
+            open.lost_time = open.lost_time + span;
+        }
+    }
+
+    /// How long this call has waited for room since that was last asked.
+    pub fn take_lost_time(&mut self, call: Call) -> Span {
+        match self.calls.get_mut(&call) {
+            Some(open) => std::mem::take(&mut open.lost_time),
+            None => Span::ZERO,
+        }
     }
 
     pub fn on_end(&mut self, call: Call) {

@@ -9,6 +9,7 @@ use super::{Head, Phase};
 use crate::error::Result;
 use crate::model::time::SECOND;
 use crate::model::{FailureCode, Fault, Instant, Line, Span, State};
+use std::borrow::Cow;
 
 const LOOKS: u64 = 10;
 const LONGEST_DEFERRAL: Span = Span::seconds(25);
@@ -19,6 +20,15 @@ impl Head {
     /// Whether the deadline has been moved to allow for this moment.
     pub fn is_postponed(&self, now: Instant) -> bool {
         now < self.turn.counted_until
+    }
+
+    /// This head, with the time that its run has spent waiting for room added to its deadline.
+    pub fn given_back(&self, lost_time: Span) -> Cow<'_, Self> {
+        let mut head = Cow::Borrowed(self);
+        if self.phase == Phase::Running && !lost_time.is_zero() {
+            head.to_mut().turn.deadline += lost_time;
+        }
+        head
     }
 
     pub(super) fn next_look(&self) -> Option<Instant> {

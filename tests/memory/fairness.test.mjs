@@ -1,27 +1,35 @@
 // Who waits, and who is refused, when an isolate is short of room.
 
 import assert from "node:assert/strict";
+import { json } from "node:stream/consumers";
 import { describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { open as openTask, startUpstream } from "../agents/mocks/upstream.mjs";
 import { getTask } from "../costs/workloads.mjs";
 import { atOnce, repeat, restError, restSend, serveCounted, until } from "../harness/index.mjs";
-import { MIB, startSlowAgent } from "./agents.mjs";
+import { MIB, serve, startSlowAgent } from "./agents.mjs";
 import { open } from "./calls.mjs";
 
 const LARGE = restSend("x".repeat(3 * MIB), { skill: "echo" });
 
-/** Takes all of this owner's share with uploads that stall. Gives the function that ends them. */
-async function hog(t, server, api) {
+/** The lengths of two uploads that count as 8 and 4 MiB. */
+const WHOLE_SHARE = [4 * MIB, Math.floor((4 * MIB) / 3)];
+
+/** Takes room from this owner's share with uploads that stall. Gives the function that ends them. */
+async function hog(t, server, api, lengths = WHOLE_SHARE) {
   const { openRequests } = await server.stats();
-  // These count as 8 and 4 MiB.
-  const lengths = [4 * MIB, Math.floor((4 * MIB) / 3)];
   const uploads = lengths.map((length) => open(api, "POST", "/a2a/tasks", { headers: { "content-length": length } }));
   for (const upload of uploads) upload.on("error", () => {}).write("{");
-  await until(async () => (await server.stats()).openRequests === openRequests + 2);
+  await until(async () => (await server.stats()).openRequests === openRequests + lengths.length);
   const release = () => uploads.forEach((upload) => upload.destroy());
   t.after(release);
   return release;
+}
+
+/** From the log, since a poll would need room. */
+async function endState(server, id) {
+  const hasEnded = (line) => line.task_id === id && ["completed", "failed"].includes(line.state);
+  return (await until(() => server.logEntries().find(hasEnded), { timeout: 60_000 })).state;
 }
 
 describe("while one owner holds all of its share", { concurrency: true }, () => {
@@ -60,8 +68,24 @@ describe("while one owner holds all of its share", { concurrency: true }, () => 
     // When it wakes, it has to wait for 10 s before it may overdraw.
     const id = await api.submit(`/sleep 5 ${"x".repeat(3 * MIB)}`, { skill: "echo" });
     await hog(t, server, api);
-    const hasEnded = (line) => line.task_id === id && ["completed", "failed"].includes(line.state);
-    assert.equal((await until(() => server.logEntries().find(hasEnded))).state, "completed");
+    assert.equal(await endState(server, id), "completed");
+    assert.ok(Date.now() - began > 12_000, "it never had to wait");
+  });
+
+  test("nor is a wait in the middle of the agent's reply", async (t) => {
+    const agent = await serve(async (request, response) => {
+      await json(request);
+      response.writeHead(200, { "content-type": "text/plain" }).end("x".repeat(10 * MIB));
+    });
+    t.after(agent.close);
+    const AGENTS = { talker: { kind: "http", url: agent.url, deadline_seconds: 12 }, echo: { kind: "echo" } };
+    const { server, api } = await serveCounted(t, { vars: { AGENTS } });
+    // Until these time out, after 20 s, the pool is too full for the reply to overdraw it.
+    const began = Date.now();
+    await hog(t, server, api);
+    await hog(t, server, await server.client({ org: "other" }), [4 * MIB]);
+    const id = await api.submit("Talk", { skill: "talker" });
+    assert.equal(await endState(server, id), "completed");
     assert.ok(Date.now() - began > 12_000, "it never had to wait");
   });
 
