@@ -62,16 +62,21 @@ mod simulation;
 mod task;
 
 use exchange::Exchange;
-use platform::{Body, Context, Request};
+use platform::{Context, Request};
 use wasm_bindgen::prelude::{JsValue, wasm_bindgen};
 use worker::{Env, worker_sys};
 
 /// The Worker's `fetch` handler. `#[event(fetch)]` would make every poll wait for a promise.
 #[wasm_bindgen]
-pub fn serve(request: JsValue, env: Env, context: worker_sys::Context, body: JsValue) -> JsValue {
+pub fn serve(
+    request: JsValue,
+    env: Env,
+    context: worker_sys::Context,
+    body: Option<Vec<u8>>,
+) -> JsValue {
     let exchange = Exchange::new(
         Request::new(request),
-        Body::read_ahead(body),
+        body,
         env,
         Context::Worker(worker::Context::new(context)),
     );

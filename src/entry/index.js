@@ -49,7 +49,7 @@ function unavailable() {
  * @param {Request} request
  * @param {object} env
  * @param {Context} context
- * @param {Uint8Array | null} [body] The body if it has been read here, or `null` if it did not come in time.
+ * @param {Uint8Array} [body] The body, if it has been read here. It is empty if it did not come in time.
  */
 function serve(request, env, context, body) {
   revive();

@@ -16,22 +16,25 @@ export function hasShortBody(request) {
 }
 
 /**
- * Gives `serve` the body, or `null` if it did not come in time, or nothing if it broke off.
+ * Gives `serve` the body, which is empty if it did not come in time, or nothing if it broke off.
  *
  * A timer is 3% of a poll. But one that requests shared would wake those that have been cut off, and
  * for each the runtime logs a warning.
  *
  * @template T
  * @param {Request} request
- * @param {(body?: Uint8Array | null) => T} serve
+ * @param {(body?: Uint8Array) => T} serve
  */
 export function withShortBody(request, serve) {
   const wait = beginWait();
-  /** @param {ArrayBuffer | null} [buffer] */
-  const serveWith = (buffer) => {
+  /** @param {Uint8Array} [body] */
+  const serveWith = (body) => {
     endWait(wait);
-    return serve(buffer && new Uint8Array(buffer));
+    return serve(body);
   };
-  // After a failure the wasm's own read fails too, and it says so in the caller's dialect.
-  return within(request.arrayBuffer(), SHORT_BODY_MS).then(serveWith, () => serveWith());
+  return within(request.arrayBuffer(), SHORT_BODY_MS).then(
+    (buffer) => serveWith(buffer ? new Uint8Array(buffer) : new Uint8Array()),
+    // The wasm's own read then fails too, and it says so in the caller's dialect.
+    () => serveWith(),
+  );
 }

@@ -11,12 +11,7 @@ declare module "a2a-edge/wasm" {
   function firstBadSetting(env: object): string | undefined;
   function isLocalUrl(url: string): boolean;
 
-  function serve(
-    request: Request,
-    env: object,
-    context: object,
-    body?: Uint8Array | null,
-  ): Response | Promise<Response>;
+  function serve(request: Request, env: object, context: object, body?: Uint8Array): Response | Promise<Response>;
 
   class WasmObject {
     constructor(state: ObjectState, env: object);

@@ -60,10 +60,11 @@ impl Exchange {
 
     /// The bytes as they came. `None` if there are more.
     pub async fn body_up_to(&self, limit: usize) -> Result<Option<Vec<u8>>> {
-        if let Some(mut body) = self.body_in_hand.take() {
-            return next_piece(&mut body).await;
+        match self.body_in_hand.take() {
+            Some(body) if body.is_empty() => Err(too_slow()),
+            Some(body) => Ok(Some(body)),
+            None => Box::pin(self.read_body(limit)).await,
         }
-        Box::pin(self.read_body(limit)).await
     }
 
     async fn read_body(&self, limit: usize) -> Result<Option<Vec<u8>>> {
@@ -128,9 +129,7 @@ impl Exchange {
 async fn next_piece(body: &mut Body) -> Result<Option<Vec<u8>>> {
     match body.next().await {
         Ok(piece) => Ok(piece),
-        Err(_) if body.is_late() => Err(Kind::BodyTimeout.because(
-            "The request's body came too slowly: it may stall for 20 seconds, and take 5 minutes in all.",
-        )),
+        Err(_) if body.is_late() => Err(too_slow()),
         Err(_) => Err(Error::invalid("The request's body broke off.")),
     }
 }
@@ -142,6 +141,12 @@ async fn discard(mut body: Body, mut limit: usize) {
     {
         limit = left;
     }
+}
+
+fn too_slow() -> Error {
+    Kind::BodyTimeout.because(
+        "The request's body came too slowly: it may stall for 20 seconds, and take 5 minutes in all.",
+    )
 }
 
 fn too_large(limit: usize) -> Error {

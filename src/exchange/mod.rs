@@ -18,7 +18,7 @@ use crate::http;
 use crate::model::{
     Cursor, Digest, Instant, MAX_WISH_BYTES, RetryKey, Span, Submit, TaskId, TaskRef, Trace, Wishes,
 };
-use crate::platform::{self, Body, Context, Env, Request, Url};
+use crate::platform::{self, Context, Env, Request, Url};
 use crate::service::{self, Poll, SendRequest};
 use std::cell::{Cell, OnceCell};
 use std::ops::Range;
@@ -30,8 +30,8 @@ pub struct Exchange {
     pub request: Request,
     pub env: Env,
     pub context: Context,
-    /// A short body, which the entry has read.
-    body_in_hand: Cell<Option<Body>>,
+    /// A short body, which the entry has read. It is empty only if it came too slowly.
+    body_in_hand: Cell<Option<Vec<u8>>>,
     subject: Cell<Subject>,
     /// Whose tasks it is about, for the log.
     principal: OnceCell<Rc<Principal>>,
@@ -53,7 +53,7 @@ enum Subject {
 }
 
 impl Exchange {
-    pub fn new(request: Request, body: Option<Body>, env: Env, context: Context) -> Rc<Self> {
+    pub fn new(request: Request, body: Option<Vec<u8>>, env: Env, context: Context) -> Rc<Self> {
         let url = request.url();
         Rc::new(Self {
             path: http::path_in(&url),

@@ -30,8 +30,6 @@ enum Source {
     /// Known to be small, and so taken in one step.
     Whole(js::Message),
     Pieces(js::Reader),
-    /// The entry has read it. `null` if it came too slowly.
-    InHand(JsValue),
     Ended,
 }
 
@@ -53,20 +51,6 @@ impl Body {
             piece_bytes: SHORTEST_PIECE_BYTES,
             _abort: abort,
         }
-    }
-
-    /// What `entry/index.js` passes along with a request.
-    pub fn read_ahead(bytes: JsValue) -> Option<Self> {
-        if bytes.is_undefined() {
-            return None;
-        }
-        Some(Self {
-            source: Source::InHand(bytes),
-            patience: None,
-            is_late: false,
-            piece_bytes: SHORTEST_PIECE_BYTES,
-            _abort: None,
-        })
     }
 
     /// Makes a read fail if it waits longer than `pause` for a piece, or ends after `total`.
@@ -146,15 +130,6 @@ impl Pieces for Body {
                     return Ok(None);
                 }
                 Ok(Some(step.value().to_vec()))
-            }
-            Source::InHand(bytes) if bytes.is_null() => {
-                self.is_late = true;
-                Err(Unreachable::broken_off())
-            }
-            Source::InHand(bytes) => {
-                let whole = bytes.unchecked_ref::<Uint8Array>().to_vec();
-                self.source = Source::Ended;
-                Ok(Some(whole))
             }
             Source::Ended => Ok(None),
         }
