@@ -8,6 +8,7 @@ mod effects;
 mod host;
 mod journal;
 mod leases;
+mod quotations;
 mod readers;
 mod reading;
 mod reporter;
