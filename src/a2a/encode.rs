@@ -185,7 +185,7 @@ fn state(protocol: Protocol, state: State) -> &'static str {
 fn with_code<'a>(metadata: Option<&Json>, code: &'a str) -> Out<'a> {
     if let Some(metadata) = metadata
         && let Ok(own) = Json::build(object! { "code": code })
-        && let Ok(merged) = Json::merge([metadata, &own])
+        && let Ok(merged) = Json::merge(&[metadata, &own])
     {
         return merged.into();
     }

@@ -38,7 +38,7 @@ fn compare_and_merge(older: &Json, newer: &Json) {
         && let Some(Value::Object(added)) = meaning(newer.raw())
     {
         expected.extend(added);
-        let merged = Json::merge([older, newer]).unwrap();
+        let merged = Json::merge(&[older, newer]).unwrap();
         assert_eq!(meaning(merged.raw()), Some(Value::Object(expected)));
     }
 }

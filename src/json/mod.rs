@@ -1,6 +1,7 @@
 //! JSON that keeps users' data as it was sent: no number passes through a float.
 
 mod canonical;
+mod merge;
 pub mod read;
 mod rope;
 pub mod settings;
@@ -64,35 +65,12 @@ impl Json {
         &self.0
     }
 
+    fn is_shared(&self) -> bool {
+        Rc::strong_count(&self.0) > 1
+    }
+
     pub fn is_object(&self) -> bool {
         self.text().starts_with('{')
-    }
-
-    /// The members of all these objects. On a shared key, the last one's.
-    pub fn merge<'a>(objects: impl IntoIterator<Item = &'a Self>) -> Result<Self> {
-        let objects = objects
-            .into_iter()
-            .map(|json| read::object(json.raw()))
-            .collect::<Result<Vec<_>>>()?;
-        let members: hashlink::LinkedHashMap<_, _> =
-            objects.iter().flat_map(read::Object::members).collect();
-        Self::build(Out::Object(
-            members
-                .into_iter()
-                .map(|(key, value)| (key, Out::Raw(value.get())))
-                .collect(),
-        ))
-    }
-
-    /// The same for any number of objects. One alone is kept exactly as it is.
-    pub fn merge_all<'a>(objects: impl IntoIterator<Item = &'a Self>) -> Option<Self> {
-        let objects: Vec<&Self> = objects.into_iter().collect();
-        let last = *objects.last()?;
-        if objects.len() == 1 {
-            return Some(last.clone());
-        }
-        // Merging fails only on a key that is not valid Unicode.
-        Some(Self::merge(objects).unwrap_or_else(|_| last.clone()))
     }
 }
 
@@ -193,14 +171,5 @@ mod tests {
     fn a_limit_counts_the_escapes() {
         let length = |limit| save_up_to(&"\u{1}", limit).unwrap().map(|rope| rope.len());
         assert_eq!((length(7), length(8)), (None, Some(8)));
-    }
-
-    #[test]
-    fn merging_prefers_the_newer_member() {
-        let merged = Json::merge(&[
-            Json::of(r#"{"a":1.0,"b":2}"#),
-            Json::of(r#"{"b":null,"c":[]}"#),
-        ]);
-        assert_eq!(merged.unwrap().text(), r#"{"a":1.0,"b":null,"c":[]}"#);
     }
 }

@@ -92,6 +92,10 @@ impl<'a> Object<'a> {
         self.0.iter().map(|(key, value)| (&*key.0, *value))
     }
 
+    pub fn into_members(self) -> impl Iterator<Item = (Cow<'a, str>, &'a Raw)> {
+        self.0.into_iter().map(|(key, value)| (key.0, value))
+    }
+
     fn named(&self, name: &str) -> impl DoubleEndedIterator<Item = &'a Raw> {
         self.0
             .iter()

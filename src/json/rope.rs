@@ -30,6 +30,8 @@ enum Piece {
     Plain(Text),
     Escaped(Text),
     Json(Json),
+    /// It has characters that some clients take for line breaks.
+    OnOneLine(Json),
     /// Its text, escaped to stand in a string.
     Quoted(Json),
     Shared(Rc<Rope>),
@@ -82,11 +84,15 @@ impl Rope {
     }
 
     pub fn push_json(&mut self, json: &Json) {
-        match text::on_one_line(json.text()) {
-            Cow::Borrowed(same) if same.len() >= WORTH_REFERRING => {
-                self.refer(Piece::Json(json.clone()), same.len())
-            }
-            line => self.push(line.as_bytes()),
+        let text = json.text();
+        if text.len() < WORTH_REFERRING {
+            return self.push(text::on_one_line(text).as_bytes());
+        }
+        let length = text::length_on_one_line(text);
+        if length == text.len() {
+            self.refer(Piece::Json(json.clone()), length);
+        } else {
+            self.refer(Piece::OnOneLine(json.clone()), length);
         }
     }
 
@@ -172,12 +178,17 @@ impl Rope {
         self.sealed_bytes + self.last.len()
     }
 
-    /// The memory that it takes besides what it refers to.
+    /// The memory that it takes besides what it shares.
     pub fn own_bytes(&self) -> usize {
         let mut bytes = self.last.capacity() + self.sealed.capacity() * size_of::<Piece>();
         for piece in &self.sealed {
-            if let Piece::Bytes(own) = piece {
-                bytes += own.capacity();
+            match piece {
+                Piece::Bytes(own) => bytes += own.capacity(),
+                // Such as metadata that was merged for it.
+                Piece::Json(json) | Piece::OnOneLine(json) if !json.is_shared() => {
+                    bytes += json.text().len()
+                }
+                _ => {}
             }
         }
         bytes
@@ -229,6 +240,7 @@ impl Piece {
             Self::Bytes(bytes) => bytes,
             Self::Plain(text) => text.as_bytes(),
             Self::Json(json) => json.text().as_bytes(),
+            Self::OnOneLine(json) => return on_one_line_in_steps(json.text()),
             Self::Escaped(text) => return escaped_in_steps(text),
             Self::Quoted(json) => return escaped_in_steps(json.text()),
             Self::Shared(rope) => return rope.pieces(),
@@ -237,17 +249,27 @@ impl Piece {
     }
 }
 
-fn escaped_in_steps(mut rest: &str) -> Pieces<'_> {
-    Box::new(std::iter::from_fn(move || {
+fn escaped_in_steps(text: &str) -> Pieces<'_> {
+    Box::new(steps(text).map(|step| {
+        let mut escaped = Vec::with_capacity(step.len() + step.len() / 8);
+        text::escape(step, &mut escaped);
+        Cow::Owned(escaped)
+    }))
+}
+
+fn on_one_line_in_steps(json: &str) -> Pieces<'_> {
+    Box::new(steps(json).map(|step| text::on_one_line(step).into_owned().into_bytes().into()))
+}
+
+fn steps(mut rest: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
         if rest.is_empty() {
             return None;
         }
         let (step, later) = rest.split_at(rest.ceil_char_boundary(ESCAPING_STEP));
         rest = later;
-        let mut escaped = Vec::with_capacity(step.len() + step.len() / 8);
-        text::escape(step, &mut escaped);
-        Some(Cow::Owned(escaped))
-    }))
+        Some(step)
+    })
 }
 
 impl From<Vec<u8>> for Rope {
@@ -294,6 +316,17 @@ mod tests {
         }
         assert!(rope.pieces().all(|piece| piece.len() <= PIECE));
         assert_eq!(rope.into_vec(), expected);
+    }
+
+    #[test]
+    fn long_data_is_put_on_one_line_with_no_copy() {
+        let mut rope = Rope::default();
+        let data = Json::of(&format!("[\"{}\"]", "é\u{2028}".repeat(9000)));
+        rope.push_json(&data);
+        let expected = format!("[\"{}\"]", "é\\u2028".repeat(9000));
+        assert!(rope.own_bytes() < 1024);
+        assert_eq!(rope.len(), expected.len());
+        assert_eq!(rope.into_string(), expected);
     }
 
     #[test]

@@ -110,12 +110,7 @@ fn code_unit(digits: &str) -> Option<(u16, &str)> {
 
 /// The length of a text in JSON, less its quotation marks.
 pub fn escaped_length(text: &str) -> usize {
-    let mut length = text.len();
-    if !text.is_ascii() {
-        for (raw, escaped) in LINE_BREAKS {
-            length += text.matches(raw).count() * (escaped.len() - raw.len());
-        }
-    }
+    let mut length = length_on_one_line(text);
     for byte in text.bytes() {
         match byte {
             b'"' | b'\\' | 0x8 | 0xc | b'\n' | b'\r' | b'\t' => length += 1,
@@ -150,6 +145,17 @@ pub fn on_one_line(json: &str) -> Cow<'_, str> {
         }
     }
     line
+}
+
+/// The length of what [`on_one_line`] gives.
+pub fn length_on_one_line(json: &str) -> usize {
+    let mut length = json.len();
+    if !json.is_ascii() {
+        for (raw, escaped) in LINE_BREAKS {
+            length += json.matches(raw).count() * (escaped.len() - raw.len());
+        }
+    }
+    length
 }
 
 struct Unquoted;

@@ -114,8 +114,14 @@ impl Part {
 
     /// Makes `next` a chunk that can be written straight after this one.
     pub(super) fn lead_into(&mut self, next: &mut Self) {
-        next.filename.clone_from(&self.filename);
-        next.media_type.clone_from(&self.media_type);
+        // Only the first chunk and the latest need these, and there may be thousands between them.
+        if self.continues {
+            next.filename = self.filename.take();
+            next.media_type = self.media_type.take();
+        } else {
+            next.filename.clone_from(&self.filename);
+            next.media_type.clone_from(&self.media_type);
+        }
         if let (Content::Bytes(earlier), Content::Bytes(later)) =
             (&mut self.content, &mut next.content)
         {

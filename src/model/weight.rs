@@ -1,7 +1,7 @@
 //! About how much memory a task's content takes once it has been read and written out for a caller.
 //! Many tiny parts take several times their length in the log.
 
-use super::{Artifact, Chunk, Event, Message, Part, Submit, Task};
+use super::{Artifact, Chunk, Event, Message, Part, Submit, Task, Update};
 use crate::json::Json;
 
 /// The most that a task may weigh, besides its limit in bytes.
@@ -18,7 +18,10 @@ impl Event {
         match self {
             Self::Opened(opening) => {
                 let messages: usize = opening.messages.iter().map(Message::weight).sum();
-                messages + of_json(&opening.metadata)
+                messages
+                    + of_json(&opening.metadata)
+                    + opening.context_id.len()
+                    + of_strings(opening.skill.as_slice())
             }
             Self::Answered {
                 message, metadata, ..
@@ -26,6 +29,26 @@ impl Event {
             Self::Status(status) => status.message.as_deref().map_or(0, Message::weight),
             Self::Chunk(chunk) => chunk.weight(),
         }
+    }
+}
+
+impl Update {
+    pub fn weight(&self) -> usize {
+        match self {
+            Self::Chunk(chunk) => chunk.weight(),
+            Self::Progress(Some(note)) => note.weight(),
+            Self::Progress(None) | Self::Checkpoint(_) | Self::Spent(_) => 0,
+        }
+    }
+}
+
+impl Part {
+    pub fn weight(&self) -> usize {
+        PART_BYTES
+            + self.payload().len()
+            + of_json(&self.metadata)
+            + of_strings(self.filename.as_slice())
+            + of_strings(self.media_type.as_slice())
     }
 }
 
@@ -52,7 +75,9 @@ impl Task {
 
 impl Submit {
     pub fn weight(&self) -> usize {
-        self.messages().map(Message::weight).sum::<usize>() + of_json(&self.metadata)
+        self.messages().map(Message::weight).sum::<usize>()
+            + of_json(&self.metadata)
+            + of_strings(self.context_id.as_slice())
     }
 }
 
@@ -83,15 +108,7 @@ impl Artifact {
 }
 
 fn of_parts(parts: &[Part]) -> usize {
-    let mut weight = 0;
-    for part in parts {
-        weight += PART_BYTES
-            + part.payload().len()
-            + of_json(&part.metadata)
-            + of_strings(part.filename.as_slice())
-            + of_strings(part.media_type.as_slice());
-    }
-    weight
+    parts.iter().map(Part::weight).sum()
 }
 
 fn of_json(json: &Option<Json>) -> usize {

@@ -210,13 +210,11 @@ impl Slot {
         }
     }
 
-    /// REST shows an answer twice, so each of two renderings can be twice the task.
     fn bytes(&self) -> usize {
-        OVERHEAD_BYTES
-            + self
-                .small
-                .as_ref()
-                .map_or(0, |copy| 5 * copy.summary.weight)
+        match &self.small {
+            Some(copy) => OVERHEAD_BYTES + copy.summary.weight + copy.bytes_for_renderings(),
+            None => OVERHEAD_BYTES,
+        }
     }
 
     fn is_good(&self, copy: &TaskCopy, now: Instant) -> bool {

@@ -10,8 +10,8 @@ use std::rc::Rc;
 
 /// Pollers of one task nearly always use one form.
 const MAX_RENDERINGS: usize = 4;
-/// For a copy that has no claim to grow.
-const MAX_SMALL_RENDERINGS: usize = 2;
+/// A task of many short parts has such renderings, since those are copied and not referred to.
+const LARGE_RENDERING_BYTES: usize = 2 * 1024 * 1024;
 
 pub struct TaskCopy {
     pub summary: Summary,
@@ -26,6 +26,7 @@ pub struct TaskCopy {
 pub struct Form {
     writer: TypeId,
     history_length: Option<u64>,
+    variant: u8,
 }
 
 impl Form {
@@ -34,7 +35,13 @@ impl Form {
         Self {
             writer: TypeId::of::<Writer>(),
             history_length,
+            variant: 0,
         }
+    }
+
+    /// For a writer that has a further choice.
+    pub const fn variant(self, variant: u8) -> Self {
+        Self { variant, ..self }
     }
 }
 
@@ -61,10 +68,28 @@ impl TaskCopy {
     }
 
     pub fn show<'a>(&'a self, form: Form, render: impl Fn(&'a Task) -> Out<'a>) -> Out<'a> {
-        match self.rendering(form) {
-            Some(json) => Out::Shared(json),
-            None => self.keep(form, render(&self.task).render()),
+        if let Some(json) = self.rendering(form) {
+            return Out::Shared(json);
         }
+        self.make_way();
+        self.keep(form, render(&self.task).render())
+    }
+
+    /// Drops the large renderings, and one more if there are too many. One that is still being sent stays.
+    fn make_way(&self) {
+        let mut renderings = self.renderings.borrow_mut();
+        let mut count = renderings.len();
+        renderings.retain(|(_, json)| {
+            let is_in_the_way = count >= MAX_RENDERINGS || json.own_bytes() > LARGE_RENDERING_BYTES;
+            if !is_in_the_way || Rc::strong_count(json) > 1 {
+                return true;
+            }
+            if let Some(room) = &self.room {
+                room.resize(room.bytes().saturating_sub(json.own_bytes()));
+            }
+            count -= 1;
+            false
+        });
     }
 
     fn rendering(&self, form: Form) -> Option<Rc<Rope>> {
@@ -73,18 +98,21 @@ impl TaskCopy {
         Some(json.clone())
     }
 
-    /// The first rendering is always kept, so that no crowd is refused for want of a second.
+    /// A counted copy always keeps its first rendering, so that no crowd is refused for want of a second.
     fn keep(&self, form: Form, json: Rope) -> Out<'_> {
         let json = json.for_sharing();
         let mut renderings = self.renderings.borrow_mut();
+        let kept_bytes: usize = renderings.iter().map(|(_, kept)| kept.own_bytes()).sum();
         let has_room = match &self.room {
-            None => renderings.len() < MAX_SMALL_RENDERINGS,
+            _ if renderings.len() >= MAX_RENDERINGS => false,
+            None => kept_bytes + json.own_bytes() <= self.bytes_for_renderings(),
             Some(room) if renderings.is_empty() => {
                 room.resize(room.bytes() + json.own_bytes());
                 true
             }
+            // A huge claim is granted more whatever its size, so it must not grow by one large rendering after another.
             Some(room) => {
-                renderings.len() < MAX_RENDERINGS
+                kept_bytes.min(json.own_bytes()) <= LARGE_RENDERING_BYTES
                     && room.try_resize(room.bytes() + json.own_bytes())
             }
         };
@@ -94,6 +122,11 @@ impl TaskCopy {
         let json = Rc::new(json);
         renderings.push((form, json.clone()));
         Out::Shared(json)
+    }
+
+    /// For a copy with no claim. REST shows an answer twice, so this allows for two such renderings.
+    pub(super) fn bytes_for_renderings(&self) -> usize {
+        4 * self.summary.weight
     }
 
     /// For a copy that a newer one is about to be made from, which will share its texts. Its room

@@ -4,7 +4,7 @@
 use super::{Port, TaskCopy, Tasks, cursor};
 use crate::error::{Kind, Result};
 use crate::json::Rope;
-use crate::model::{Filter, Instant, ListQuery, Task};
+use crate::model::{Filter, Instant, ListQuery};
 use crate::protocol::{IndexCall, Listed, Log, Position, Read, Summary};
 use crate::room::{BRIEF_WAIT, Claim};
 use futures_util::future::join_all;
@@ -92,7 +92,7 @@ impl Gathered {
 }
 
 impl<P: Port> Tasks<'_, P> {
-    pub async fn list(&self, query: ListQuery, render: &dyn Fn(&Task) -> Rope) -> Result<Page> {
+    pub async fn list(&self, query: ListQuery, render: &dyn Fn(&TaskCopy) -> Rope) -> Result<Page> {
         let owner = self.principal.caller.owner;
         let filter = self.within_scope(query.filter)?;
         let after = match &query.cursor {
@@ -154,7 +154,7 @@ impl<P: Port> Tasks<'_, P> {
         &self,
         rows: &[Listed],
         filter: &Filter,
-        render: &dyn Fn(&Task) -> Rope,
+        render: &dyn Fn(&TaskCopy) -> Rope,
     ) -> Result<Gathered> {
         let mut page = Gathered::new(self.claim());
         for batch in rows.chunks(BATCH) {
@@ -173,7 +173,7 @@ impl<P: Port> Tasks<'_, P> {
         &self,
         batch: &[Listed],
         filter: &Filter,
-        render: &dyn Fn(&Task) -> Rope,
+        render: &dyn Fn(&TaskCopy) -> Rope,
         page: &mut Gathered,
     ) -> Result<ControlFlow<()>> {
         let unread = batch
@@ -205,7 +205,7 @@ impl<P: Port> Tasks<'_, P> {
             if let Some(copy) = copy
                 && copy.summary.revision.nonce == listed.nonce
                 && filter.states.contains(&copy.summary.state)
-                && !page.add(&copy, render(&copy.task))
+                && !page.add(&copy, render(&copy))
             {
                 return Ok(ControlFlow::Break(()));
             }

@@ -68,7 +68,7 @@ pub fn build(fields: &Object<'_>, env: &Env) -> Result<Box<dyn Kind>> {
         "stream_options": object! { "include_usage": true },
     })?;
     if let Some(Parameters(parameters)) = &settings.parameters {
-        request = Json::merge([&request, parameters])?;
+        request = Json::merge(&[&request, parameters])?;
     }
     Ok(Box::new(OpenAi {
         endpoint: Endpoint::from_settings(fields, env)?,

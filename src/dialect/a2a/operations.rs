@@ -12,7 +12,7 @@ use crate::http;
 use crate::json::{Out, object};
 use crate::model::{Digest, Instant, ListQuery, Protocol, Submit, Task, TaskRef, Webhook};
 use crate::platform::{self, Outgoing};
-use crate::service::{Form, SendRequest, Show};
+use crate::service::{Form, SendRequest, Show, TaskCopy};
 use std::rc::Rc;
 
 /// Each version writes a task in a [`Form`] of its own.
@@ -52,6 +52,15 @@ impl Operations<'_> {
         Encoder::new(self.protocol(), task).task(task, view)
     }
 
+    /// The same, in bytes that all the copy's readers share.
+    fn shared<'t>(&self, copy: &'t TaskCopy, view: View) -> Out<'t> {
+        let form = match self.protocol() {
+            Protocol::V1 => Form::of::<V1Task>(view.history_length),
+            Protocol::V03 => Form::of::<V03Task>(view.history_length),
+        };
+        copy.show(form.variant(view.artifacts as u8), |task| self.task(task, view))
+    }
+
     fn reply<'r>(&'r self, result: Out<'r>) -> Outgoing {
         self.binding.reply(result).private().into()
     }
@@ -77,14 +86,7 @@ impl Operations<'_> {
 
     async fn get(&self, task: TaskRef, view: View) -> Result<Outgoing> {
         let polled = self.tasks.poll(&self.exchange.poll_request(task)).await?;
-        let form = match self.protocol() {
-            Protocol::V1 => Form::of::<V1Task>(view.history_length),
-            Protocol::V03 => Form::of::<V03Task>(view.history_length),
-        };
-        Ok(self.exchange.polled(&polled, |copy| {
-            self.binding
-                .reply(copy.show(form, |task| self.task(task, view)))
-        }))
+        Ok(self.exchange.polled(&polled, |copy| self.binding.reply(self.shared(copy, view))))
     }
 
     async fn send(&self, params: SendParams) -> Result<Outgoing> {
@@ -137,7 +139,7 @@ impl Operations<'_> {
         let size = query.size;
         let page = self
             .tasks
-            .list(query, &|task| self.task(task, view).render())
+            .list(query, &|copy| self.shared(copy, view).render())
             .await?;
         Ok(self.reply(object! {
             "tasks": Out::list(page.tasks.into_iter().map(Out::Rendered)),

@@ -88,6 +88,10 @@ impl Narrator for Events {
         ControlFlow::Continue(())
     }
 
+    fn kept_bytes(&self) -> usize {
+        self.context_id.len()
+    }
+
     fn tell_failure(&self, error: &Error, out: &mut Rope) {
         if let Binding::HttpJson = self.binding {
             out.push(b"event: error\n");

@@ -35,14 +35,9 @@ pub fn task(task: &Task, view: View) -> Out<'_> {
 }
 
 fn answer<'a>(task: &'a Task, encoder: Encoder<'a>) -> Out<'a> {
-    let mut parts: Vec<_> = task
-        .answer()
-        .into_iter()
-        .map(|part| encode::part(Protocol::V03, part))
-        .collect();
-    if parts.is_empty() {
-        parts.push(encode::text_part(Protocol::V03, "".into()));
-    }
+    let answer = task.answer();
+    let blank = answer.is_empty().then(|| encode::text_part(Protocol::V03, "".into()));
+    let parts = answer.into_iter().map(|part| encode::part(Protocol::V03, part));
     let (id, metadata) = match task.status.spoken() {
         Some(closing) => (closing.id.clone(), closing.metadata.as_ref()),
         None => (Digest::of("answer", &[task.id.0.bytes()]).to_string(), None),
@@ -51,7 +46,7 @@ fn answer<'a>(task: &'a Task, encoder: Encoder<'a>) -> Out<'a> {
         "kind": "message",
         "messageId": id,
         "role": "agent",
-        "parts": Out::list(parts),
+        "parts": Out::list(parts.chain(blank)),
         "metadata": metadata,
     };
     message.and(encoder.message_address())

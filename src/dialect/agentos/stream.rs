@@ -22,6 +22,8 @@ pub struct Transcript {
     weight: usize,
     /// For each artifact.
     told: HashMap<String, Told>,
+    /// Of all their text, which stays when an artifact is replaced.
+    told_bytes: usize,
 }
 
 /// The text of one artifact that has been sent.
@@ -54,9 +56,9 @@ impl Narrator for Transcript {
         ControlFlow::Continue(())
     }
 
-    /// It has the task, and its text once more.
     fn kept_bytes(&self) -> usize {
-        2 * self.weight
+        let note = self.task.status.message.as_deref();
+        self.weight + note.map_or(0, Message::weight) + self.told_bytes
     }
 
     fn tell_failure(&self, error: &Error, out: &mut Rope) {
@@ -71,6 +73,7 @@ impl Transcript {
             task: Task::default(),
             weight: 0,
             told: HashMap::new(),
+            told_bytes: 0,
         }
     }
 
@@ -128,6 +131,7 @@ impl Transcript {
         let told = self.told.entry(chunk.artifact.id.clone()).or_default();
         let mut parts = Vec::new();
         let text = told.advance(chunk)?;
+        self.told_bytes += text.len();
         if !text.is_empty() {
             parts.push(Part::text(text));
         }

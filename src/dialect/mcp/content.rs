@@ -1,10 +1,12 @@
 //! Writes parts as MCP's content blocks.
 
 use super::client::Client;
+use crate::error::excerpt;
 use crate::json::{Fragment, Out, object};
 use crate::model::{Content, Part, TaskId, Whole};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+const MAX_NAME_CHARS: usize = 1000;
 const ESCAPED_IN_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
 
 pub fn text(text: Out<'_>) -> Out<'_> {
@@ -38,7 +40,8 @@ fn file(part: Whole<'_>, task: TaskId, place: usize, client: Client) -> Out<'_> 
     }
     // An embedded file has no name but the end of its URI, which nothing serves.
     let name = part.first.filename.as_deref().unwrap_or("file");
-    let name = utf8_percent_encode(name, ESCAPED_IN_NAMES);
+    let name = excerpt(name, MAX_NAME_CHARS);
+    let name = utf8_percent_encode(&name, ESCAPED_IN_NAMES);
     let resource = object! {
         "uri": format!("a2a-edge://tasks/{task}/{place}/{name}"),
         "mimeType": media_type,

@@ -127,8 +127,8 @@ fn sent_response(sent: &Sent) -> Response {
 async fn list(exchange: &Exchange, tasks: &Tasks<'_>) -> Result<Response> {
     let view = View::of_query(exchange.query())?;
     let page = tasks
-        .list(decode::list_query(exchange.query())?, &|task| {
-            (view.render)(task).render()
+        .list(decode::list_query(exchange.query())?, &|copy| {
+            copy.show(view.form, view.render).render()
         })
         .await?;
     let body = object! {
