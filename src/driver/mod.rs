@@ -65,8 +65,8 @@ impl<H: Host> Driver<H> {
     pub fn new(host: H) -> Self {
         Self {
             leases: Leases::new(host.now()),
+            store: Store::new(host.room()),
             host,
-            store: Store::default(),
             door: Mutex::new(()),
             changed: Event::new(),
             is_in_alarm: Cell::new(false),

@@ -132,6 +132,7 @@ impl<H: Host> LogReader<H> {
                 driver.arm_if_overdue(&head)?;
                 return Ok(Some(framing::HEARTBEAT.to_vec()));
             }
+            drop(head);
             driver
                 .next_change_or(quiet_until - driver.host.now())
                 .await?;

@@ -64,9 +64,12 @@ impl<H: Host> Driver<H> {
             if has_happened || left.is_zero() {
                 return Ok(head);
             }
+            // A head with many webhooks is large, and the store may have to forget it meanwhile.
+            let nonce = head.nonce;
+            drop(head);
             // Looking again now and then lets this request notice a lost alarm, or a replaced object.
             self.next_change_or(left.min(HEARTBEAT)).await?;
-            head = self.named(head.nonce).await?;
+            head = self.named(nonce).await?;
         }
     }
 

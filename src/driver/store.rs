@@ -7,6 +7,7 @@ use super::{HeadRow, Page, Storage, Write};
 use crate::error::{Error, Kind, Result};
 use crate::json::{self, Rope};
 use crate::model::{Entry, Instant, Lines, Seq, Task};
+use crate::room::{Memory, Room};
 use crate::task::{Change, Head, Kept, Mark, Outline, Phase, Pruning};
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
@@ -26,31 +27,85 @@ struct Record<T> {
     head: T,
 }
 
-/// Remembers the head and the outline, but never the content: objects share the isolate's memory.
-#[derive(Default)]
+/// Remembers the head and the outline, but no page of the log: objects share the isolate's memory.
+/// Any other object's store may make it forget, so nothing is sure to be here after an `await`.
 pub struct Store {
+    memory: Rc<Remembered>,
+    room: Rc<Room>,
+}
+
+#[derive(Default)]
+struct Remembered {
     loaded: RefCell<Option<Loaded>>,
     outline: RefCell<Option<Rc<Outline>>>,
 }
 
 struct Loaded {
     head: Rc<Head>,
+    /// The length of the head as it is stored.
+    record_bytes: usize,
     tail: Vec<u8>,
 }
 
-impl Store {
-    pub fn head(&self, storage: &impl Storage) -> Result<Option<Rc<Head>>> {
-        let mut loaded = self.loaded.borrow_mut();
-        if loaded.is_none()
-            && let Some(row) = storage.head_row()?
-        {
-            *loaded = Some(open(row)?);
+impl Loaded {
+    fn new(head: Rc<Head>, row: HeadRow) -> Self {
+        Self {
+            head,
+            record_bytes: row.record.len(),
+            tail: row.tail,
         }
-        Ok(loaded.as_ref().map(|loaded| loaded.head.clone()))
+    }
+}
+
+impl Memory for Remembered {
+    fn forget(&self) {
+        self.loaded.take();
+        self.outline.take();
+    }
+}
+
+impl Drop for Store {
+    fn drop(&mut self) {
+        self.forget();
+    }
+}
+
+impl Store {
+    pub fn new(room: Rc<Room>) -> Self {
+        Self {
+            memory: Rc::default(),
+            room,
+        }
+    }
+
+    pub fn head(&self, storage: &impl Storage) -> Result<Option<Rc<Head>>> {
+        if let Some(loaded) = &*self.memory.loaded.borrow() {
+            return Ok(Some(loaded.head.clone()));
+        }
+        let Some(row) = storage.head_row()? else {
+            return Ok(None);
+        };
+        let head = Rc::new(open(&row)?);
+        self.memory
+            .loaded
+            .replace(Some(Loaded::new(head.clone(), row)));
+        self.count_memory();
+        Ok(Some(head))
+    }
+
+    fn count_memory(&self) {
+        let mut bytes = 0;
+        if let Some(loaded) = &*self.memory.loaded.borrow() {
+            bytes += loaded.record_bytes + loaded.tail.len();
+        }
+        if let Some(outline) = &*self.memory.outline.borrow() {
+            bytes += outline.bytes_in_memory();
+        }
+        self.room.memories().on_change(self.memory.clone(), bytes);
     }
 
     pub fn outline(&self, storage: &impl Storage) -> Result<Rc<Outline>> {
-        if let Some(outline) = &*self.outline.borrow() {
+        if let Some(outline) = &*self.memory.outline.borrow() {
             return Ok(outline.clone());
         }
         let mut outline = Outline::default();
@@ -62,7 +117,10 @@ impl Store {
                 outline.spent_keys = storage.spent_keys()?.as_chunks().0.to_vec();
             }
         }
-        Ok(self.outline.borrow_mut().insert(Rc::new(outline)).clone())
+        let outline = Rc::new(outline);
+        self.memory.outline.replace(Some(outline.clone()));
+        self.count_memory();
+        Ok(outline)
     }
 
     /// The first of the log that lies in `range`, up to `limit` bytes, with the offset at which it
@@ -77,8 +135,8 @@ impl Store {
             return Ok(None);
         }
         self.head(storage)?;
-        let loaded = self.loaded.borrow();
-        let Loaded { head, tail } = loaded.as_ref().ok_or_else(Error::task_not_found)?;
+        let loaded = self.memory.loaded.borrow();
+        let Loaded { head, tail, .. } = loaded.as_ref().ok_or_else(Error::task_not_found)?;
         if range.start >= head.bytes {
             // The log has been erased since the reader began.
             return Err(Error::task_not_found());
@@ -156,26 +214,26 @@ impl Store {
         change: Change,
         alarm: Option<Instant>,
     ) -> Result<Rc<Head>> {
-        let before = self.loaded.take();
-        let mut outline = self.outline.take();
+        let before = self.memory.loaded.take();
+        let mut outline = self.memory.outline.take();
         if before.is_none() {
             outline = Some(Rc::default());
         }
-        let tail = write(storage, before, &change.head, change.log, alarm)?;
+        let row = write(storage, before, &change.head, change.log, alarm)?;
 
         let head = Rc::new(change.head);
-        self.loaded.replace(Some(Loaded {
-            head: head.clone(),
-            tail,
-        }));
+        self.memory
+            .loaded
+            .replace(Some(Loaded::new(head.clone(), row)));
         if head.phase != Phase::Erased
             && let Some(mut outline) = outline
         {
             for mark in change.marks {
                 Rc::make_mut(&mut outline).add(mark);
             }
-            self.outline.replace(Some(outline));
+            self.memory.outline.replace(Some(outline));
         }
+        self.count_memory();
         Ok(head)
     }
 
@@ -201,8 +259,12 @@ impl Store {
         }
 
         let mut outline = self.outline(storage)?;
-        self.outline.take();
-        let Loaded { head, tail } = self.loaded.take().ok_or_else(Error::task_not_found)?;
+        self.memory.outline.take();
+        let Loaded { head, tail, .. } = self
+            .memory
+            .loaded
+            .take()
+            .ok_or_else(Error::task_not_found)?;
         let newest_key = outline.spent_keys.last().copied();
         Rc::make_mut(&mut outline).prune(pruning);
         let has_spent_keys = outline.spent_keys.last().copied() != newest_key;
@@ -216,29 +278,29 @@ impl Store {
             spent_keys: has_spent_keys.then(|| outline.spent_keys.as_flattened()),
             alarm: None,
         })?;
-        self.loaded.replace(Some(Loaded {
-            head: Rc::new(head),
-            tail: head_row.tail,
-        }));
-        self.outline.replace(Some(outline));
+        self.memory
+            .loaded
+            .replace(Some(Loaded::new(Rc::new(head), head_row)));
+        self.memory.outline.replace(Some(outline));
+        self.count_memory();
         Ok(())
     }
 
     /// Frees memory now. An evicted object's is freed only at some later garbage collection.
     pub fn forget(&self) {
-        self.loaded.take();
-        self.outline.take();
+        self.memory.forget();
+        self.room.memories().remove(&*self.memory);
     }
 }
 
-/// Writes a head and new lines of the log, and returns the log's new tail.
+/// Writes a head and new lines of the log, and returns the head's new row.
 fn write(
     storage: &impl Storage,
     before: Option<Loaded>,
     head: &Head,
     lines: Rope,
     alarm: Option<Instant>,
-) -> Result<Vec<u8>> {
+) -> Result<HeadRow> {
     let is_erased = head.phase == Phase::Erased;
     let mut unpaged = Rope::default();
     if !is_erased {
@@ -261,7 +323,7 @@ fn write(
         spent_keys: (erased_bytes > 0).then_some(&[]),
         alarm,
     })?;
-    Ok(head_row.tail)
+    Ok(head_row)
 }
 
 /// The pages, and the tail, for the end of a log that is `length` bytes long. It is all one or the other.
@@ -295,7 +357,7 @@ fn head_row(head: &Head, tail: Vec<u8>) -> Result<HeadRow> {
     })
 }
 
-fn open(head_row: HeadRow) -> Result<Loaded> {
+fn open(head_row: &HeadRow) -> Result<Head> {
     let record: Record<&json::read::Raw> = json::load(head_row.record.as_bytes())?;
     if record.format > FORMAT {
         return Err(Kind::Unavailable.because(format!(
@@ -303,8 +365,5 @@ fn open(head_row: HeadRow) -> Result<Loaded> {
             record.format
         )));
     }
-    Ok(Loaded {
-        head: Rc::new(json::load(record.head.get().as_bytes())?),
-        tail: head_row.tail,
-    })
+    json::load(record.head.get().as_bytes())
 }

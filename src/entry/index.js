@@ -59,15 +59,16 @@ function serve(request, env, context, body) {
   } catch (error) {
     return failed(error);
   }
-  return reply instanceof Promise ? seeThrough(reply, context) : reply;
+  return reply instanceof Promise ? seeThrough(reply, request, context) : reply;
 }
 
 /**
  * @param {Promise<Response>} reply
+ * @param {Request} request
  * @param {Context} context
  */
-function seeThrough(reply, context) {
-  const answered = guard(reply).catch(failed);
+function seeThrough(reply, request, context) {
+  const answered = guard(reply, request.url).catch(failed);
   // A handler that is cut off when its caller hangs up is never freed.
   context.waitUntil(answered);
   return answered;

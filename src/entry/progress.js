@@ -6,39 +6,47 @@ export const MAX_WAITS = 6000;
  * really last longer have a claim or a place in the isolate's room.
  */
 const LONGEST_COUNTED_MS = 60_000;
+/** A URL is in memory twice. */
+const URL_LENGTH_OF_A_WAIT = 4096;
+
+/** @typedef {{began: number, countsAs: number}} Wait */
 
 /**
  * Oldest first.
  *
- * @type {Set<{began: number}>}
+ * @type {Set<Wait>}
  */
 const waits = new Set();
+let count = 0;
 
-export function beginWait() {
-  const wait = { began: Date.now() };
+/** @param {string} url That of the request, if the wasm keeps it meanwhile. */
+export function beginWait(url = "") {
+  const wait = { began: Date.now(), countsAs: 1 + Math.floor(url.length / URL_LENGTH_OF_A_WAIT) };
   waits.add(wait);
-  if (waits.size > MAX_WAITS) forgetOldWaits();
+  count += wait.countsAs;
+  if (count > MAX_WAITS) forgetOldWaits();
   return wait;
 }
 
-/** @param {{began: number}} wait */
+/** @param {Wait} wait */
 export function endWait(wait) {
-  waits.delete(wait);
+  if (waits.delete(wait)) count -= wait.countsAs;
 }
 
 export function endAllWaits() {
   waits.clear();
+  count = 0;
 }
 
 export function isFull() {
-  if (waits.size >= MAX_WAITS) forgetOldWaits();
-  return waits.size >= MAX_WAITS;
+  if (count >= MAX_WAITS) forgetOldWaits();
+  return count >= MAX_WAITS;
 }
 
 function forgetOldWaits() {
   const oldest = Date.now() - LONGEST_COUNTED_MS;
   for (const wait of waits) {
     if (wait.began > oldest) return;
-    waits.delete(wait);
+    endWait(wait);
   }
 }

@@ -28,12 +28,13 @@ export function onTrap() {
  *
  * @template T
  * @param {Promise<T>} promise
+ * @param {string} [url] That of the request which it answers.
  * @returns {Promise<T>}
  */
-export function guard(promise) {
+export function guard(promise, url) {
   return new Promise((resolve, reject) => {
     waiting.add(reject);
-    const wait = beginWait();
+    const wait = beginWait(url);
     promise.then(resolve, reject).then(() => {
       waiting.delete(reject);
       endWait(wait);

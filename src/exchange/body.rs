@@ -68,22 +68,25 @@ impl Exchange {
     }
 
     async fn read_body(&self, limit: usize) -> Result<Option<Vec<u8>>> {
-        let mut body = self.request.body().timed(LONGEST_PAUSE, LONGEST_UPLOAD);
-        let mut whole = Vec::new();
+        let open = || self.request.body().timed(LONGEST_PAUSE, LONGEST_UPLOAD);
         let mut room = MAX_SHORT_BODY_BYTES.min(limit);
-        if let Some(length) = self.request.declared_length()
-            && length > room as u64
-        {
-            if length > limit as u64 {
-                discard(body, limit).await;
+        let mut _upload = None;
+        match self.request.declared_length() {
+            Some(length) if length > limit as u64 => {
+                self.discard(open(), limit).await;
                 return Ok(None);
             }
-            room = length as usize;
-            if let Err(refusal) = self.make_room_for_body(room).await {
-                discard(body, limit).await;
-                return Err(refusal);
+            Some(length) if length > room as u64 => {
+                room = length as usize;
+                if let Err(refusal) = self.make_room_for_body(room).await {
+                    self.discard(open(), limit).await;
+                    return Err(refusal);
+                }
             }
+            Some(_) | None => _upload = Some(self.room_for_upload().await?),
         }
+        let mut body = open();
+        let mut whole = Vec::new();
         body.use_room(room);
         while let Some(piece) = next_piece(&mut body).await? {
             let length = whole.len() + piece.len();
@@ -98,7 +101,7 @@ impl Exchange {
                 };
                 if let Err(refusal) = self.make_room_for_body(room).await {
                     drop(whole);
-                    discard(body, limit).await;
+                    self.discard(body, limit).await;
                     return Err(refusal);
                 }
             }
@@ -112,6 +115,18 @@ impl Exchange {
         whole.shrink_to_fit();
         self.fit_room_to_body(whole.len());
         Ok(Some(whole))
+    }
+
+    /// Most clients read no reply until they have sent their body, and would see only a broken connection.
+    async fn discard(&self, mut body: Body, mut limit: usize) {
+        let Some(_upload) = self.spare_room_for_upload() else {
+            return;
+        };
+        while let Ok(Some(piece)) = body.next().await
+            && let Some(left) = limit.checked_sub(piece.len())
+        {
+            limit = left;
+        }
     }
 
     fn refuse_compression(&self) -> Result<()> {
@@ -131,15 +146,6 @@ async fn next_piece(body: &mut Body) -> Result<Option<Vec<u8>>> {
         Ok(piece) => Ok(piece),
         Err(_) if body.is_late() => Err(too_slow()),
         Err(_) => Err(Error::invalid("The request's body broke off.")),
-    }
-}
-
-/// Most clients read no reply until they have sent their body, and would see only a broken connection.
-async fn discard(mut body: Body, mut limit: usize) {
-    while let Ok(Some(piece)) = body.next().await
-        && let Some(left) = limit.checked_sub(piece.len())
-    {
-        limit = left;
     }
 }
 

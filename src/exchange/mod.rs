@@ -24,6 +24,9 @@ use std::cell::{Cell, OnceCell};
 use std::ops::Range;
 use std::rc::Rc;
 
+/// It is kept for as long as the request lasts.
+const MAX_CONTENT_TYPE_BYTES: usize = 1024;
+
 pub type Tasks<'a> = service::Tasks<'a, Location>;
 
 pub struct Exchange {
@@ -146,7 +149,12 @@ impl Exchange {
 
     pub fn content_type(&self) -> Option<&str> {
         self.content_type
-            .get_or_init(|| self.header("content-type"))
+            .get_or_init(|| {
+                let mut value = self.header("content-type")?;
+                value.truncate(value.floor_char_boundary(MAX_CONTENT_TYPE_BYTES));
+                value.shrink_to_fit();
+                Some(value)
+            })
             .as_deref()
     }
 

@@ -10,6 +10,8 @@ use std::rc::Rc;
 
 /// A body is decoded, and then written out again for its object.
 const MAX_BODY_OVERHEAD: usize = 4 * 1024 * 1024;
+/// The buffers on both sides, and the request itself.
+const UPLOAD_BYTES: usize = 24 * 1024;
 
 #[derive(Default)]
 pub struct Claims {
@@ -39,6 +41,24 @@ impl Exchange {
         claim.wait_briefly(room_for_body(length), &self.env).await?;
         self.claims.body.set(Some(claim));
         Ok(())
+    }
+
+    /// For the time that a short body takes to arrive. Callers with no token do not wait for it.
+    pub(super) async fn room_for_upload(&self) -> Result<Claim> {
+        if let Some(claim) = self.spare_room_for_upload() {
+            return Ok(claim);
+        }
+        let owner = self.claims.owner.get().ok_or_else(Error::no_room)?;
+        let claim = platform::room().claim(Purpose::Upload(owner));
+        claim.wait_briefly(UPLOAD_BYTES, &self.env).await?;
+        Ok(claim)
+    }
+
+    /// All callers with no token have one share between them.
+    pub(super) fn spare_room_for_upload(&self) -> Option<Claim> {
+        let owner = self.claims.owner.get().unwrap_or_default();
+        let claim = platform::room().claim(Purpose::Upload(owner));
+        claim.try_resize(UPLOAD_BYTES).then_some(claim)
     }
 
     /// For a body that has turned out shorter than the room that it was given.

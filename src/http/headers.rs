@@ -7,6 +7,8 @@ use std::fmt::Write;
 
 const MAX_WAIT: Span = Span::seconds(60);
 const ETAG_BYTES: usize = 49;
+/// A held poll keeps them. One that is left out costs its sender a 304 at worst.
+const MAX_KNOWN_REVISIONS: usize = 100;
 
 /// A `Content-Type` in lower case, with no parameters.
 pub fn media_type(header: &str) -> String {
@@ -101,7 +103,8 @@ pub fn known_revisions(if_none_match: &str) -> Known {
     if tags(if_none_match).any(|tag| tag == "*") {
         return Known::Any;
     }
-    Known::These(tags(if_none_match).filter_map(Revision::parse).collect())
+    let revisions = tags(if_none_match).filter_map(Revision::parse);
+    Known::These(revisions.take(MAX_KNOWN_REVISIONS).collect())
 }
 
 /// The span that `Prefer: wait=N` asks for. RFC 7240 has servers ignore what they cannot read.

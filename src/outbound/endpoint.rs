@@ -176,7 +176,7 @@ impl Endpoint {
         }
         let purpose = call
             .task
-            .map_or(Purpose::Intake, |task| Purpose::Work(task.address()));
+            .map_or(Purpose::Intake, |task| Purpose::Reply(task.address()));
         Ok(Some(AgentReply::new(
             self,
             &call.url,

@@ -66,7 +66,7 @@ impl<'a> Events<'a> {
                 return Ok(event);
             }
             let in_hand = self.decoder.lines.unended() + self.decoder.data.len();
-            self.reply.make_room(self.kept_bytes + in_hand).await;
+            self.reply.make_room(self.kept_bytes, in_hand).await;
             match self.reply.next().await? {
                 Some(piece) => self.decoder.feed(piece),
                 None => self.decoder.end(),

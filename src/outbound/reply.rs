@@ -11,8 +11,7 @@ use crate::room::{Claim, UNCOUNTED_BYTES};
 
 pub(super) const MAX_REPLY_BYTES: usize = MAX_TASK_BYTES as usize;
 const MAX_ERROR_BYTES: usize = 64 * 1024;
-/// A reply that needs room at all takes this much at once, and so none of that for small polls.
-const LEAST_ROOM: usize = 320 * 1024;
+const ROOM_STEP: usize = 32 * 1024;
 const ERROR_PATIENCE: Span = Span::seconds(5);
 
 const IP_ADDRESS: &str = "The agent's url is an IP address, which a Worker on Cloudflare cannot fetch (error 1003). \
@@ -96,14 +95,13 @@ impl<'a> AgentReply<'a> {
         }
     }
 
-    /// Reads no further until there is room for this much of the reply. The agent waits meanwhile.
-    /// It will be in memory twice while it is decoded.
-    pub(super) async fn make_room(&mut self, bytes: usize) {
-        let rounded = if bytes <= UNCOUNTED_BYTES {
-            0
-        } else {
-            (2 * bytes).next_multiple_of(LEAST_ROOM)
-        };
+    /// Reads no further until there is room for what is `kept` of the reply, and for what is still
+    /// to be decoded, which is in memory twice meanwhile. The agent waits.
+    pub(super) async fn make_room(&mut self, kept: usize, undecoded: usize) {
+        let mut rounded = 0;
+        if kept + undecoded > UNCOUNTED_BYTES {
+            rounded = (kept + 2 * undecoded).next_multiple_of(ROOM_STEP);
+        }
         self.room.wait_for_more(rounded, &Runtime).await;
         self.body.use_room(rounded);
     }
@@ -141,7 +139,7 @@ impl<'a> AgentReply<'a> {
             if whole.len() > limit {
                 return Err(Fault::too_large());
             }
-            self.make_room(whole.len()).await;
+            self.make_room(0, whole.len()).await;
         }
         Ok(whole.into_vec())
     }

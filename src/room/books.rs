@@ -29,20 +29,32 @@ pub type ClaimId = u64;
 pub enum Purpose {
     /// A request's body, or its reply.
     Request(Owner),
-    /// What a task's object sends to its agent and its webhooks, and reads from them.
+    /// What a task's object sends to its agent and its webhooks.
     Work(TaskAddress),
+    /// What it reads from its agent. That may stay for minutes, so it takes no room from small polls.
+    Reply(TaskAddress),
     /// A call that an object is reading.
     Intake,
     /// A request that stays open: a held poll, a blocking send or a stream.
     Connection(Owner),
+    /// A body that is being read with no claim of its own: a short one, or one that is thrown away.
+    Upload(Owner),
 }
 
 impl Purpose {
     fn owner(self) -> Option<Owner> {
         match self {
-            Self::Request(owner) | Self::Connection(owner) => Some(owner),
-            Self::Work(task) => Some(task.owner),
+            Self::Request(owner) | Self::Connection(owner) | Self::Upload(owner) => Some(owner),
+            Self::Work(task) | Self::Reply(task) => Some(task.owner),
             Self::Intake => None,
+        }
+    }
+
+    /// The task whose own work it is.
+    pub(super) fn task(self) -> Option<TaskAddress> {
+        match self {
+            Self::Work(task) | Self::Reply(task) => Some(task),
+            Self::Request(_) | Self::Intake | Self::Connection(_) | Self::Upload(_) => None,
         }
     }
 }
@@ -53,6 +65,7 @@ pub enum Pool {
     Large,
     Intake,
     Connections,
+    Uploads,
 }
 
 impl Pool {
@@ -60,8 +73,9 @@ impl Pool {
         match purpose {
             Purpose::Intake => Self::Intake,
             Purpose::Connection(_) => Self::Connections,
-            _ if bytes <= SMALL_CLAIM_BYTES => Self::Small,
-            _ => Self::Large,
+            Purpose::Upload(_) => Self::Uploads,
+            Purpose::Request(_) | Purpose::Work(_) if bytes <= SMALL_CLAIM_BYTES => Self::Small,
+            Purpose::Request(_) | Purpose::Work(_) | Purpose::Reply(_) => Self::Large,
         }
     }
 
@@ -71,7 +85,7 @@ impl Pool {
             Self::Small => (6, 4),
             Self::Large => (20, 12),
             Self::Intake => (6, 6),
-            Self::Connections => (16, 12),
+            Self::Connections | Self::Uploads => (16, 12),
         };
         MIB * if owner.is_some() { share } else { all }
     }
@@ -92,7 +106,7 @@ pub struct Ask {
 pub enum Lack {
     InPool,
     InShareOf(Owner),
-    /// No spare has room of this kind.
+    /// To drop a spare would not help.
     OfAnotherKind,
 }
 
@@ -130,7 +144,7 @@ struct Waiter {
 #[derive(Clone, Copy)]
 struct Overdraft {
     id: ClaimId,
-    purpose: Purpose,
+    task: TaskAddress,
     /// When it first had to wait.
     since: Instant,
     at: Instant,
@@ -163,7 +177,9 @@ impl Books {
                 if !self.has_room(account, ask, now) {
                     self.stand_in_line(account, ask, now);
                     return Err(match account {
-                        (Pool::Intake | Pool::Connections, _) => Lack::OfAnotherKind,
+                        (Pool::Intake | Pool::Connections | Pool::Uploads, _) => {
+                            Lack::OfAnotherKind
+                        }
                         (_, Some(owner)) => Lack::InShareOf(owner),
                         (_, None) => Lack::InPool,
                     });
@@ -187,11 +203,18 @@ impl Books {
         taken + ask.bytes.min(limit / 8 * 7) <= limit
     }
 
-    /// Whether it would leave more than half of its owner's share free.
-    pub fn has_plenty_for(&self, ask: Ask) -> bool {
-        accounts(ask.purpose, ask.bytes).all(|account @ (pool, owner)| {
-            self.used_by_others(account, ask) + ask.bytes <= pool.limit(owner) / 2
-        })
+    /// Succeeds if it would leave more than half of the pool, and of its owner's share, free.
+    pub fn require_plenty(&self, ask: Ask) -> Result<(), Lack> {
+        for account @ (pool, owner) in accounts(ask.purpose, ask.bytes) {
+            let half = pool.limit(owner) / 2;
+            if ask.bytes > half {
+                return Err(Lack::OfAnotherKind);
+            }
+            if self.used_by_others(account, ask) + ask.bytes > half {
+                return Err(owner.map_or(Lack::InPool, Lack::InShareOf));
+            }
+        }
+        Ok(())
     }
 
     fn used_by_others(&self, account: Account, ask: Ask) -> usize {
@@ -235,7 +258,7 @@ impl Books {
 
     /// Returns whether the claim has been granted, though there is no room.
     pub fn overdraw(&mut self, ask: Ask, now: Instant) -> bool {
-        let (Purpose::Work(_), Some(since)) = (ask.purpose, ask.since) else {
+        let (Some(task), Some(since)) = (ask.purpose.task(), ask.since) else {
             return false;
         };
         let pool = Pool::of(ask.purpose, ask.bytes);
@@ -248,7 +271,7 @@ impl Books {
         let is_overdue = now - since >= BEFORE_ANY_OVERDRAFT;
         let may = match self.overdraft {
             // A call to an agent has a time limit, which another task must not make it miss.
-            Some(open) if open.purpose != ask.purpose => {
+            Some(open) if open.task != task => {
                 ask.is_under_way && is_overdue && now - open.at >= BEFORE_ANY_OVERDRAFT
             }
             _ if ask.is_under_way => is_modest || is_quiet || is_overdue,
@@ -258,7 +281,7 @@ impl Books {
             self.record(ask);
             self.overdraft = Some(Overdraft {
                 id: ask.id,
-                purpose: ask.purpose,
+                task,
                 since,
                 at: now,
             });

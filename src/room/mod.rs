@@ -9,23 +9,27 @@
 //!   for a larger one, so several could block each other. One task at a time may therefore overdraw.
 //!   The time that a run loses so is noted with its place, and the driver adds it to the deadline.
 //! - **A call to an agent or a webhook** also needs a place. Without one it is tried again later.
+//! - **What an object remembers** of its task needs no claim, since it can be made to forget.
 //! - **A call to an object** comes from a request that holds a claim until it is answered, and may
 //!   be in this same isolate. So such calls have a pool of their own.
 //!
 //! This is plain data. A request cannot wake another, so those that wait look again and again.
 
 mod books;
+mod memories;
 mod places;
 #[cfg(test)]
 mod tests;
 
 pub use books::Purpose;
+pub use memories::Memory;
 
 use crate::error::{Error, Result};
 use crate::json::Keeper;
 use crate::model::{Clock, Instant, Span, TaskAddress};
 use books::{Ask, Books, ClaimId, Lack};
 use hashlink::LinkedHashMap;
+use memories::Memories;
 use places::Places;
 use std::any::Any;
 use std::cell::{RefCell, RefMut};
@@ -51,6 +55,7 @@ pub struct Room {
     books: RefCell<Books>,
     runs: RefCell<Places>,
     deliveries: RefCell<Places>,
+    memories: RefCell<Memories>,
     /// What holds a claim, and is kept only until something else needs the room. Oldest first.
     spares: RefCell<LinkedHashMap<TaskAddress, Spare>>,
 }
@@ -74,6 +79,7 @@ impl Room {
             books: RefCell::default(),
             runs: RefCell::new(Places::for_runs()),
             deliveries: RefCell::new(Places::for_deliveries()),
+            memories: RefCell::default(),
             spares: RefCell::default(),
         })
     }
@@ -93,6 +99,10 @@ impl Room {
 
     pub fn deliveries(&self) -> RefMut<'_, Places> {
         self.deliveries.borrow_mut()
+    }
+
+    pub fn memories(&self) -> RefMut<'_, Memories> {
+        self.memories.borrow_mut()
     }
 
     pub fn keep_spare(&self, task: TaskAddress, kept: Rc<dyn Any>, bytes: usize) {
@@ -124,6 +134,17 @@ impl Room {
             };
             if !self.shed(lack) {
                 return self.books.borrow_mut().overdraw(ask, now);
+            }
+        }
+    }
+
+    fn has_plenty_for(&self, ask: Ask) -> bool {
+        loop {
+            let Err(lack) = self.books.borrow().require_plenty(ask) else {
+                return true;
+            };
+            if !self.shed(lack) {
+                return false;
             }
         }
     }
@@ -167,8 +188,7 @@ impl Claim {
     /// The same as [`Self::try_resize`], for what is only handy to keep, and may be kept for long.
     pub fn try_resize_as_spare(&self, bytes: usize) -> bool {
         let ask = self.ask(bytes);
-        let has_plenty = self.room.books.borrow().has_plenty_for(ask);
-        has_plenty && self.room.grants(ask)
+        self.room.has_plenty_for(ask) && self.room.grants(ask)
     }
 
     /// For what is in memory already.
@@ -236,7 +256,7 @@ impl Claim {
 
     async fn wait_in_run(&self, ask: Ask, clock: &impl Clock) {
         let note_lost_time = |span| {
-            if let Purpose::Work(task) = self.purpose {
+            if let Some(task) = self.purpose.task() {
                 self.room.runs().on_lost_time((task, 0), span);
             }
         };

@@ -47,6 +47,33 @@ impl Isolate {
     }
 }
 
+struct Remembered(Cell<bool>);
+
+impl Memory for Remembered {
+    fn forget(&self) {
+        self.0.set(false);
+    }
+}
+
+#[test]
+fn objects_forget_in_the_order_of_their_last_change_but_not_the_one_in_use() {
+    let isolate = Isolate::new();
+    let objects = [(); 4].map(|()| Rc::new(Remembered(Cell::new(true))));
+    let change = |number: usize, bytes| {
+        isolate
+            .room
+            .memories()
+            .on_change(objects[number].clone(), bytes)
+    };
+    let remember = || objects.each_ref().map(|object| object.0.get());
+    for number in [0, 1, 2, 0, 3] {
+        change(number, 7 * MIB);
+    }
+    assert_eq!(remember(), [true, false, true, true]);
+    change(2, 30 * MIB);
+    assert_eq!(remember(), [true, false, true, true]);
+}
+
 fn alive(spares: &[Weak<dyn Any>]) -> Vec<usize> {
     spares.iter().map(Weak::strong_count).collect()
 }

@@ -7,6 +7,11 @@ use crate::model::{Receipt, RetryKey, Seq};
 use std::collections::HashMap;
 use std::ops::Range;
 
+/// With its number among the milestones and in its slot.
+const BYTES_FOR_PLACE: usize = 32;
+/// A slot or a receipt.
+const BYTES_FOR_KEY: usize = 96;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Outline {
     pub context_id: String,
@@ -25,6 +30,8 @@ pub struct Outline {
     pub(super) milestones: Vec<Seq>,
     turn_ends: Vec<Seq>,
     pub(super) slots: HashMap<Slot, Filling>,
+    /// Of the artifacts' ids among them.
+    id_bytes: usize,
     /// Each with its entry.
     pub(super) receipts: HashMap<RetryKey, (Seq, Receipt)>,
 }
@@ -102,10 +109,16 @@ impl Outline {
     }
 
     fn renew(&mut self, slot: Slot, by: Seq) {
-        let is_artifact = matches!(slot, Slot::Artifact(_));
+        let id_bytes = match &slot {
+            Slot::Artifact(id) => Some(id.len()),
+            Slot::Note | Slot::Setback => None,
+        };
         let filling = self.slots.entry(slot).or_default();
-        if is_artifact && filling.first == 0 {
+        if let Some(id_bytes) = id_bytes
+            && filling.first == 0
+        {
             filling.first = by;
+            self.id_bytes += id_bytes;
         }
         filling.last_too_long = 0;
         let size = std::mem::take(&mut filling.size);
@@ -117,6 +130,15 @@ impl Outline {
                 place.superseded_by = Some(by);
             }
         }
+    }
+
+    /// Roughly.
+    pub fn bytes_in_memory(&self) -> usize {
+        self.context_id.len()
+            + self.id_bytes
+            + self.places.capacity() * BYTES_FOR_PLACE
+            + (self.slots.capacity() + self.receipts.capacity()) * BYTES_FOR_KEY
+            + self.spent_keys.capacity() * size_of::<SpentKey>()
     }
 
     /// What would be superseded if this slot were begun anew. `None` if it has never had an entry.

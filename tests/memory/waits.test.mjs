@@ -22,10 +22,9 @@ test("an isolate with 6,000 waits refuses more, logs that seldom, and stops coun
   const stalled = [];
   t.after(() => stalled.forEach((upload) => upload.destroy()));
   const isFull = async () => {
-    // The entry waits for a body of known length, and the wasm for any other.
-    for (const headers of Array(50)
-      .fill([{ "content-length": 2 }, {}])
-      .flat()) {
+    // The entry waits for a body of known length, and the wasm for a few hundred others.
+    const headers = stalled.length < 500 ? {} : { "content-length": 2 };
+    for (let count = 0; count < 100; count++) {
       const upload = open(api, "POST", "/v1/auth/token", { headers }).on("error", () => {});
       upload.write("{");
       stalled.push(upload);

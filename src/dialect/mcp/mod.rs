@@ -64,12 +64,12 @@ impl Dialect for Api {
             Ok(tasks) => tasks,
             Err(error) => return Ok(refuse(exchange, None, error.into())),
         };
-        let mirrors = Mirrors {
+        let mirrors = || Mirrors {
             version: exchange.header("mcp-protocol-version"),
             method: exchange.header("mcp-method"),
             name: exchange.header("mcp-name"),
         };
-        let Decoded { id, call } = decode::request(&exchange.body().await?, &mirrors);
+        let Decoded { id, call } = decode::request(&exchange.body().await?, &mirrors());
         let served = match call {
             Ok((client, call)) => {
                 let request = Request {

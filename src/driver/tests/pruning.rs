@@ -52,7 +52,7 @@ impl Bench {
         .unwrap();
         let mut bench = Self {
             disk: RefCell::default(),
-            store: Store::default(),
+            store: Store::new(crate::room::Room::new(|| START)),
             now: START,
             unpruned: keeps_all.then(|| entries(&opening.log.clone().into_vec())),
             slowest_reader: None,
