@@ -1,5 +1,6 @@
 //! Agents: what does a task's work. Each kind is one module, which runs one attempt and reports.
 
+mod artifact_ids;
 mod catalog;
 mod concealment;
 #[cfg(test)]

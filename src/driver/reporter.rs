@@ -1,6 +1,6 @@
 //! Carries a run's updates to its task. They are stored in batches, because rows cost money.
 
-use crate::json::Text;
+use crate::json::{Json, Text};
 use crate::model::{Artifact, Chunk, Content, Part, Update};
 use crate::room::Claim;
 use event_listener::Event;
@@ -8,10 +8,11 @@ use std::cell::{Cell, RefCell};
 
 /// Past this, or sooner if the isolate is short of room, [`Reporter::send`] makes the agent wait.
 const MAX_PENDING_BYTES: usize = 1024 * 1024;
-const BYTES_PER_ITEM: usize = 128;
 
 pub struct Reporter {
     pending: RefCell<Vec<Update>>,
+    /// Only the latest counts.
+    checkpoint: RefCell<Option<Json>>,
     bytes: Cell<usize>,
     room: Claim,
     /// The agent waits until what is pending has been stored.
@@ -23,6 +24,7 @@ impl Reporter {
     pub(super) fn new(room: Claim) -> Self {
         Self {
             pending: RefCell::default(),
+            checkpoint: RefCell::default(),
             bytes: Cell::new(0),
             room,
             is_full: Cell::new(false),
@@ -42,19 +44,18 @@ impl Reporter {
 
     fn add(&self, updates: impl IntoIterator<Item = Update>) {
         for update in updates {
-            let parts = match &update {
-                Update::Chunk(chunk) => chunk.artifact.parts.as_slice(),
-                Update::Progress(Some(message)) => &message.parts,
-                Update::Progress(None) | Update::Checkpoint(_) | Update::Spent(_) => &[],
-            };
-            let bytes: usize = parts
-                .iter()
-                .map(|part| part.payload().len() + BYTES_PER_ITEM)
-                .sum();
+            if let Update::Checkpoint(note) = update {
+                self.checkpoint.replace(Some(note));
+                continue;
+            }
             self.bytes
-                .update(|pending| pending + bytes + BYTES_PER_ITEM);
+                .update(|pending| pending + update.weight() + size_of::<Update>());
             self.pending.borrow_mut().push(update);
         }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.pending.borrow().is_empty() && self.checkpoint.borrow().is_none()
     }
 
     /// Sends updates that are stored in one commit with the outcome, which the run must return next.
@@ -101,7 +102,7 @@ impl Reporter {
 
     /// Returns once all that has been sent is stored.
     pub async fn stored(&self) {
-        while !self.pending.borrow().is_empty() {
+        while !self.is_empty() {
             self.is_full.set(true);
             self.moved.listen().await;
         }
@@ -109,16 +110,11 @@ impl Reporter {
 
     /// The agent is held up, or a crash now would cost it its place.
     pub(super) fn is_urgent(&self) -> bool {
-        self.is_full.get()
-            || self
-                .pending
-                .borrow()
-                .iter()
-                .any(|update| matches!(update, Update::Checkpoint(_)))
+        self.is_full.get() || self.checkpoint.borrow().is_some()
     }
 
     pub(super) async fn filled(&self) {
-        while self.pending.borrow().is_empty() {
+        while self.is_empty() {
             self.moved.listen().await;
         }
     }
@@ -128,6 +124,8 @@ impl Reporter {
         self.room.resize(0);
         self.is_full.set(false);
         self.moved.notify(usize::MAX);
-        self.pending.take()
+        // It comes first, so that output which fails the task leaves word of what to cancel.
+        let checkpoint = self.checkpoint.take().map(Update::Checkpoint);
+        checkpoint.into_iter().chain(self.pending.take()).collect()
     }
 }

@@ -39,16 +39,47 @@ export async function startSlowAgent() {
   return Object.assign(agent, server);
 }
 
+function sendCard(response, url) {
+  const supportedInterfaces = [{ url, protocolBinding: "JSONRPC", protocolVersion: "1.0" }];
+  const card = { name: "Upstream", supportedInterfaces, capabilities: { streaming: true }, skills: [] };
+  response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(card));
+}
+
+/**
+ * Streams the events that its `script(send)` sends. At `/http` it is an `http` agent. Elsewhere it is an
+ * `a2a` upstream, whose task completes when the script ends.
+ */
+export async function startScripted() {
+  const scripted = { script: (send) => send({ state: "completed", text: "Done." }) };
+  const server = await serve(async (request, response) => {
+    if (request.method === "GET") return sendCard(response, server.url);
+    const { id, method } = await json(request);
+    const envelope = (result) => ({ jsonrpc: "2.0", id, result });
+    const task = (state) => ({ id: "task", contextId: "context", status: { state } });
+    if (method === "GetTask") {
+      const body = JSON.stringify(envelope(task("TASK_STATE_COMPLETED")));
+      return void response.writeHead(200, { "content-type": "application/json" }).end(body);
+    }
+    response.writeHead(200, { "content-type": "text/event-stream" });
+    const send = (event) => new Promise((sent) => response.write(`data: ${JSON.stringify(event)}\n\n`, sent));
+    if (request.url === "/http") {
+      await scripted.script(send);
+    } else {
+      await send(envelope({ task: task("TASK_STATE_WORKING") }));
+      await scripted.script((event) => send(envelope(event)));
+      await send(envelope({ statusUpdate: { status: { state: "TASK_STATE_COMPLETED" } } }));
+    }
+    response.end();
+  });
+  return Object.assign(scripted, server);
+}
+
 /** An `a2a` upstream that streams 1 MiB, and keeps its stream open until `release()`. */
 async function startUpstream() {
   const { promise: released, resolve: release } = Promise.withResolvers();
   const upstream = { streams: 0, release };
   const server = await serve(async (request, response) => {
-    if (request.method === "GET") {
-      const supportedInterfaces = [{ url: server.url, protocolBinding: "JSONRPC", protocolVersion: "1.0" }];
-      const card = { name: "Upstream", supportedInterfaces, capabilities: { streaming: true }, skills: [] };
-      return void response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(card));
-    }
+    if (request.method === "GET") return sendCard(response, server.url);
     const { id, method, params } = await json(request);
     const envelope = (result) => JSON.stringify({ jsonrpc: "2.0", id, result });
     const completed = { state: "TASK_STATE_COMPLETED" };

@@ -35,9 +35,7 @@ pub fn from_stream(ours: &Task, mut chunk: Chunk) -> Option<Chunk> {
 
 /// A chunk with no id belongs to the last such artifact if it adds to that, and else starts one.
 fn name_streamed(ours: &Task, chunk: &Chunk) -> String {
-    let unnamed = (0..)
-        .take_while(|place| ours.artifact(&name(*place)).is_some())
-        .count();
+    let unnamed = count_unnamed(ours);
     let last = unnamed
         .checked_sub(1)
         .and_then(|place| ours.artifact(&name(place)));
@@ -47,6 +45,20 @@ fn name_streamed(ours: &Task, chunk: &Chunk) -> String {
         }
         _ => name(unnamed),
     }
+}
+
+/// They are numbered with no gap, so halving finds the first number that is free.
+fn count_unnamed(ours: &Task) -> usize {
+    let mut candidates = 0..ours.artifacts.len();
+    while !candidates.is_empty() {
+        let middle = candidates.start.midpoint(candidates.end);
+        if ours.artifact(&name(middle)).is_some() {
+            candidates.start = middle + 1;
+        } else {
+            candidates.end = middle;
+        }
+    }
+    candidates.start
 }
 
 fn name(place: usize) -> String {

@@ -207,7 +207,7 @@ async fn take_next(mirror: &mut Mirror<'_>, events: &mut Events<'_>) -> Result<b
         Some(Reading::Foreign(_)) if mirror.is_sent() => return Ok(true),
         Some(reading) => reading.into_event()?,
     };
-    let is_compared = is_compared_with_our_output(&event);
+    let is_compared = is_compared_with_our_output(&event, mirror);
     if is_compared {
         mirror.fetch_output().await?;
     }
@@ -225,12 +225,15 @@ async fn take_next(mirror: &mut Mirror<'_>, events: &mut Events<'_>) -> Result<b
     Ok(true)
 }
 
-fn is_compared_with_our_output(event: &Event) -> bool {
+fn is_compared_with_our_output(event: &Event, mirror: &Mirror<'_>) -> bool {
     match event {
         Event::Task(task) => !task.artifacts.is_empty(),
         Event::Chunk {
             chunk: Some(chunk), ..
-        } => !chunk.append || chunk.artifact.id.is_empty(),
+        } => {
+            let id = &chunk.artifact.id;
+            id.is_empty() || (!chunk.append && mirror.has_artifact(id))
+        }
         Event::Chunk { .. }
         | Event::Status { .. }
         | Event::Message { .. }

@@ -17,6 +17,7 @@ use super::link::{Link, Unchecked};
 use super::words::{self, Words};
 use super::{Run, artifacts};
 use crate::agent::a2a::upstream::{Address, Said, Snapshot, Status};
+use crate::agent::artifact_ids::ArtifactIds;
 use crate::error::Result;
 use crate::model::{Chunk, Digest, Fault, Message, Span, State, Update};
 use crate::platform;
@@ -30,6 +31,8 @@ pub struct Mirror<'a> {
     weight: usize,
     /// How often that Task has been read back.
     fetches: u32,
+    /// Those of that Task, also while it is away.
+    artifact_ids: ArtifactIds,
     pub link: Link,
     stored_link: Link,
     /// What has not been handed to the task yet.
@@ -60,6 +63,7 @@ impl<'a> Mirror<'a> {
             link,
             weight: run.task.weight(),
             fetches: 0,
+            artifact_ids: ArtifactIds::of(&run.content),
             run,
             updates: Vec::new(),
             words: Words::default(),

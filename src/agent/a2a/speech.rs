@@ -13,8 +13,10 @@ const MIN_RESTATED_CHARS: usize = 4;
 
 #[derive(Default)]
 pub struct Speech {
-    utterances: Vec<Utterance>,
-    bytes: usize,
+    /// The parts of every utterance but the last.
+    earlier: Vec<Part>,
+    earlier_bytes: usize,
+    last: Option<Utterance>,
     /// Whether the last utterance has been passed on as a progress note.
     is_noted: bool,
 }
@@ -28,36 +30,42 @@ impl Speech {
         Ok(speech.whole())
     }
 
+    /// About how much memory it takes.
     pub fn bytes(&self) -> usize {
-        self.bytes
+        let last = self.last.as_ref();
+        self.earlier_bytes + last.map_or(0, |last| last.weight + last.last_chunk.len())
     }
 
     pub fn is_empty(&self) -> bool {
-        self.utterances.is_empty()
+        self.last.is_none()
     }
 
     /// Whether this message is more of the last utterance.
     pub fn goes_on_in(&self, next: &Message) -> bool {
-        self.utterances
-            .last()
+        self.last
+            .as_ref()
             .is_some_and(|last| last.is_restated_by(next) || last.goes_on_in(next))
     }
 
     pub fn add(&mut self, message: Message) -> Result<(), Fault> {
         self.is_noted = false;
-        self.bytes += bytes(&message);
-        match self.utterances.last_mut() {
-            Some(last) if last.is_restated_by(&message) => {
-                self.bytes = self.bytes.saturating_sub(bytes(&last.whole));
-                *last = Utterance::new(message);
-            }
+        match &mut self.last {
+            Some(last) if last.is_restated_by(&message) => *last = Utterance::new(message),
             Some(last) if last.goes_on_in(&message) => last.append(message),
-            Some(_) | None => self.utterances.push(Utterance::new(message)),
+            Some(_) | None => self.begin(message),
         }
-        if self.bytes as u64 > MAX_TASK_BYTES {
+        let last_weight = self.last.as_ref().map_or(0, |last| last.weight);
+        if (self.earlier_bytes + last_weight) as u64 > MAX_TASK_BYTES {
             return Err(Fault::too_large());
         }
         Ok(())
+    }
+
+    fn begin(&mut self, message: Message) {
+        if let Some(ended) = self.last.replace(Utterance::new(message)) {
+            self.earlier_bytes += ended.whole.parts.iter().map(Part::weight).sum::<usize>();
+            self.earlier.extend(ended.whole.parts);
+        }
     }
 
     /// The last utterance, once, to show as a progress note.
@@ -66,15 +74,13 @@ impl Speech {
             return None;
         }
         self.is_noted = true;
-        Some(self.utterances.last()?.whole.clone())
+        Some(self.last.as_ref()?.whole.clone())
     }
 
     /// All that was said. What tools returned is left out, unless there is nothing else.
     pub fn whole(&self) -> Option<Message> {
-        let (last, earlier) = self.utterances.split_last()?;
-        let mut whole = last.whole.clone();
-        let earlier_parts = earlier.iter().flat_map(|each| &each.whole.parts);
-        whole.parts.splice(0..0, earlier_parts.cloned());
+        let mut whole = self.last.as_ref()?.whole.clone();
+        whole.parts.splice(0..0, self.earlier.iter().cloned());
         if !whole.parts.iter().all(is_tool_result) {
             whole.parts.retain(|part| !is_tool_result(part));
         }
@@ -85,6 +91,8 @@ impl Speech {
 /// One remark, or one text whose chunks have been joined.
 struct Utterance {
     whole: Message,
+    /// That Message's.
+    weight: usize,
     last_id: String,
     /// The text of the last Message in it.
     last_chunk: String,
@@ -98,6 +106,7 @@ impl Utterance {
             last_id: message.id.clone(),
             last_chunk: message.text(),
             has_only_grown: true,
+            weight: message.weight(),
             whole: message,
         }
     }
@@ -143,10 +152,17 @@ impl Utterance {
             && let Some(start) = parts.next_if(|part| part.as_text().is_some())
         {
             so_far.to_mut().push_str(start.payload());
+            self.weight += start.payload().len();
         }
-        self.whole.parts.extend(parts);
-        if more.metadata.is_some() {
-            self.whole.metadata = more.metadata;
+        for part in parts {
+            self.weight += part.weight();
+            self.whole.parts.push(part);
+        }
+        if let Some(metadata) = more.metadata {
+            self.weight += metadata.text().len();
+            if let Some(older) = self.whole.metadata.replace(metadata) {
+                self.weight -= older.text().len();
+            }
         }
     }
 }
@@ -165,11 +181,6 @@ fn sole_text(message: &Message) -> Option<&str> {
         [part] => part.as_text(),
         _ => None,
     }
-}
-
-fn bytes(message: &Message) -> usize {
-    let size = |part: &Part| part.payload().len() + size_of::<Message>();
-    message.parts.iter().map(size).sum()
 }
 
 #[cfg(test)]

@@ -3,11 +3,11 @@
 //! of those was confirmed to the agent, and stays.
 
 use crate::agent::Run;
+use crate::agent::artifact_ids::ArtifactIds;
 use crate::error::Result;
 use crate::json::{self, Json};
 use crate::model::{Artifact, Chunk, Update};
 use serde::{Deserialize, Serialize};
-use std::collections::HashSet;
 
 /// The checkpoint is rewritten with every commit.
 const MAX_LISTED_BYTES: usize = 16 * 1024;
@@ -19,9 +19,14 @@ pub struct Draft {
     ids: Vec<String>,
     /// Those of earlier turns and of callbacks.
     #[serde(skip)]
-    settled: HashSet<String>,
+    settled: ArtifactIds,
     #[serde(skip)]
-    begun: HashSet<String>,
+    begun: ArtifactIds,
+    /// Of the ids that this stream has listed.
+    #[serde(skip)]
+    listed_bytes: usize,
+    #[serde(skip)]
+    has_changed: bool,
 }
 
 impl Draft {
@@ -36,12 +41,7 @@ impl Draft {
                 ..Self::default()
             };
         }
-        draft.settled = run
-            .content
-            .artifacts
-            .iter()
-            .map(|artifact| artifact.id.clone())
-            .collect();
+        draft.settled = ArtifactIds::of(&run.content);
         for id in &draft.ids {
             draft.settled.remove(id);
         }
@@ -66,15 +66,25 @@ impl Draft {
         self.begun.len()
     }
 
-    /// The checkpoint to store with a chunk of this artifact, if it needs one.
-    pub fn begin(&mut self, id: &str) -> Result<Option<Update>> {
-        if !self.begun.insert(id.to_owned()) || self.settled.contains(id) {
+    pub fn kept_bytes(&self) -> usize {
+        self.settled.bytes() + self.begun.bytes() + self.ids.len() * size_of::<String>() + self.listed_bytes
+    }
+
+    /// Call this for each chunk, and send [`Self::checkpoint`] with it.
+    pub fn begin(&mut self, id: &str) {
+        let is_new = self.begun.insert(id) && !self.settled.contains(id);
+        if is_new && self.listed_bytes + id.len() <= MAX_LISTED_BYTES {
+            self.listed_bytes += id.len();
+            self.ids.push(id.to_owned());
+            self.has_changed = true;
+        }
+    }
+
+    /// `None` if the last one still holds.
+    pub fn checkpoint(&mut self) -> Result<Option<Update>> {
+        if !std::mem::take(&mut self.has_changed) {
             return Ok(None);
         }
-        if self.ids.iter().map(String::len).sum::<usize>() + id.len() > MAX_LISTED_BYTES {
-            return Ok(None);
-        }
-        self.ids.push(id.to_owned());
         self.to_update().map(Some)
     }
 

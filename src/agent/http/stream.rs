@@ -85,7 +85,7 @@ impl<'a> Stream<'a> {
 
     pub async fn follow(mut self, mut events: Events<'_>) -> Result<Report, Fault> {
         let end = loop {
-            events.kept_bytes = self.data_bytes + self.text.kept_bytes();
+            events.kept_bytes = self.data_bytes + self.text.kept_bytes() + self.draft.kept_bytes();
             let Some(sent) = events.next().await? else {
                 break End::Closed;
             };
@@ -273,10 +273,11 @@ impl<'a> Stream<'a> {
                     };
                     chunk.artifact.id = format!("{}-{place}", self.answer_id);
                 }
-                updates.extend(self.draft.begin(&chunk.artifact.id)?);
+                self.draft.begin(&chunk.artifact.id);
             }
             updates.push(update);
         }
+        updates.extend(self.draft.checkpoint()?);
         if report.outcome.is_some() {
             return Ok(Some(End::Declared(Report { updates, ..report })));
         }
@@ -307,7 +308,8 @@ impl<'a> Stream<'a> {
         } else {
             new.into()
         };
-        self.reporter.send(self.draft.begin(&self.answer_id)?).await;
+        self.draft.begin(&self.answer_id);
+        self.reporter.send(self.draft.checkpoint()?).await;
         self.reporter
             .send_text(&self.answer_id, new, continues)
             .await;

@@ -11,12 +11,17 @@ const FEW_FETCHES: u32 = 2;
 
 impl Mirror<'_> {
     pub(super) fn add_output(&mut self, chunk: &Chunk) {
+        self.artifact_ids.insert(&chunk.artifact.id);
         if self.run.content_is_away() {
             return;
         }
         let replaced = self.run.content.weight_replaced_by(chunk);
         self.weight = (self.weight + chunk.weight()).saturating_sub(replaced);
         self.run.content.add_chunk(chunk.clone());
+    }
+
+    pub fn has_artifact(&self, id: &str) -> bool {
+        self.artifact_ids.contains(id)
     }
 
     /// Whether the copy can stay without keeping another task waiting.
@@ -59,6 +64,6 @@ impl Mirror<'_> {
 
     /// What it keeps of the stream besides.
     pub fn kept_bytes(&self) -> usize {
-        self.words.bytes()
+        self.words.bytes() + self.artifact_ids.bytes()
     }
 }

@@ -1,0 +1,131 @@
+// What requests, objects and runs keep beside a task's content. Each is small, until there are many.
+
+import assert from "node:assert/strict";
+import { describe, test } from "node:test";
+import { atOnce, Client, repeat, restSend, until } from "../harness/index.mjs";
+import { startScripted } from "./agents.mjs";
+import { call, open } from "./calls.mjs";
+import { measured } from "./stage.mjs";
+
+const LIMIT_MB = 72;
+const PATIENCE = { timeout: 60_000, interval: 200 };
+const VERSION_1 = { "a2a-version": "1.0" };
+const many = (length, make) => Array.from({ length }, (_, index) => make(index));
+
+async function completed(api, id) {
+  const hasEnded = async () => {
+    const { status } = (await api.get(`/a2a/tasks/${id}?view=summary`, { headers: { prefer: "wait=20" } })).json;
+    return /completed|failed/.test(status) && status;
+  };
+  assert.equal(await until(hasEnded, PATIENCE), "completed");
+}
+
+const CASES = {
+  async "uploads of no stated length that stall, with no token and a long URL"({ server, api }, t) {
+    const statuses = [];
+    const path = `/v1/auth/token?padding=${"p".repeat(16_000)}`;
+    const stall = () => {
+      const upload = open(new Client(server.url), "POST", path).on("error", () => {});
+      upload.on("response", ({ statusCode }) => statuses.push(statusCode)).write("{");
+      t.after(() => upload.destroy());
+    };
+    for (let sent = 100; sent <= 2500; sent += 100) {
+      many(100, stall);
+      await until(() => statuses.length >= sent - 512);
+    }
+    assert.deepEqual(new Set(statuses), new Set([503]));
+
+    const upload = open(api, "POST", "/a2a/tasks", { headers: { "content-type": "application/json" } });
+    upload.write(JSON.stringify(restSend("Hello", { skill: "talk" })));
+    const { statusCode } = await new Promise((resolve) => upload.on("response", resolve).end());
+    assert.equal(statusCode, 202, "a caller with a token was kept out");
+  },
+
+  async "finished tasks with a long context id"({ api }) {
+    const body = restSend("Hello", { skill: "model", context_id: "\u0001".repeat(65_000) });
+    for (let count = 0; count < 150; count++) {
+      body.context_id = body.context_id.slice(1) + "c";
+      const { id } = (await api.post("/a2a/tasks", body, { headers: { prefer: "wait=20" } })).json;
+      assert.equal((await call(api, "GET", `/a2a/tasks/${id}`)).status, 200);
+      assert.equal((await call(api, "GET", `/a2a/agents/model/tasks/${id}`, { headers: VERSION_1 })).status, 200);
+    }
+  },
+
+  async "open tasks of 20,000 artifacts, whose objects must forget and read again"({ api, puppet }) {
+    const artifacts = many(20_000, (row) => ({ artifactId: `row ${row}`, parts: [{ text: "r" }] }));
+    const turns = [];
+    for (let count = 0; count < 20; count++) {
+      turns.push(await puppet.turn(await api.submit("Work", { skill: "puppet" })));
+      await turns.at(-1).update({ artifacts });
+      // A poll keeps an object alive.
+      await atOnce(turns.length, (index) =>
+        api.get(`/a2a/tasks/${turns[index].taskId}`, { headers: { "if-none-match": "*" } }),
+      );
+    }
+    await turns[0].update({ artifacts: [{ artifactId: "row 0", append: true, parts: [{ text: "s" }] }] });
+    const task = (await api.get(`/a2a/agents/puppet/tasks/${turns[0].taskId}`, { headers: VERSION_1 })).json;
+    assert.deepEqual([task.artifacts.length, task.artifacts[0].parts[0].text], [20_000, "rs"]);
+  },
+
+  async "one event of an `http` stream with 6,000 artifacts"({ api, scripted }) {
+    const artifacts = many(6000, (row) => ({ artifactId: row.toString(36), parts: [{ text: "r" }] }));
+    scripted.script = (send) => send({ state: "completed", artifacts });
+    await completed(api, await api.submit("Work", { skill: "talk" }));
+  },
+
+  async "an upstream's notes, each with 100 KB of metadata"({ api, scripted }) {
+    const metadata = { trace: "m".repeat(100_000) };
+    scripted.script = async (send) => {
+      for (let step = 0; step < 800; step++) await send(note(`Step ${step} is done.`, metadata));
+    };
+    await completed(api, await api.submit("Work", { skill: "forward" }));
+  },
+
+  async "60 open upstream streams of 300 notes, none of which is held up"({ api, scripted }) {
+    const { promise: released, resolve: release } = Promise.withResolvers();
+    scripted.script = async (send) => {
+      for (let step = 0; step < 300; step++) await send(note(`Step ${step} is done.`));
+      await send(note("Nearly there."));
+      await released;
+    };
+    const ids = await atOnce(60, () => api.submit("Work", { skill: "forward" }));
+    const isNearlyThere = async (id) => (await api.get(`/a2a/tasks/${id}`)).json.status_message === "Nearly there.";
+    for (const id of ids) await until(() => isNearlyThere(id), PATIENCE);
+    release();
+    await repeat(ids.length, (index) => completed(api, ids[index]), 4);
+  },
+
+  async "an upstream's 500 artifacts, for none of which the log is read again"({ server, api, scripted }) {
+    scripted.script = async (send) => {
+      for (let row = 0; row < 500; row++) {
+        await send({ artifactUpdate: { artifact: { artifactId: `${row}`, parts: [{ text: "r".repeat(20_000) }] } } });
+      }
+    };
+    const id = await api.submit("Work", { skill: "forward" });
+    await until(() => server.logEntries().some((line) => line.task_id === id && line.state === "completed"), PATIENCE);
+    const { rowsRead } = await server.stats();
+    assert.ok(rowsRead < 5000, `${rowsRead} rows`);
+  },
+};
+
+function note(text, metadata) {
+  const message = { messageId: text, role: "ROLE_AGENT", parts: [{ text }], metadata };
+  return { statusUpdate: { status: { state: "TASK_STATE_WORKING", message } } };
+}
+
+describe(`an isolate stays under ${LIMIT_MB} MB through`, { concurrency: 2 }, () => {
+  for (const [name, work] of Object.entries(CASES)) {
+    test(name, async (t) => {
+      const scripted = await startScripted();
+      t.after(scripted.close);
+      const agents = {
+        talk: { kind: "http", url: `${scripted.url}/http` },
+        forward: { kind: "a2a", url: scripted.url },
+      };
+      const run = async (stage) => work({ ...stage, scripted, api: await stage.server.client() }, t);
+      const outcome = await measured(process.env.A2A_EDGE_BUILD, run, agents);
+      t.diagnostic(JSON.stringify(outcome));
+      assert.ok(outcome.total < LIMIT_MB && !outcome.hasTrapped, JSON.stringify(outcome));
+    });
+  }
+});
