@@ -67,7 +67,10 @@ impl Draft {
     }
 
     pub fn kept_bytes(&self) -> usize {
-        self.settled.bytes() + self.begun.bytes() + self.ids.len() * size_of::<String>() + self.listed_bytes
+        self.settled.bytes()
+            + self.begun.bytes()
+            + self.ids.len() * size_of::<String>()
+            + self.listed_bytes
     }
 
     /// Call this for each chunk, and send [`Self::checkpoint`] with it.

@@ -58,7 +58,9 @@ impl Operations<'_> {
             Protocol::V1 => Form::of::<V1Task>(view.history_length),
             Protocol::V03 => Form::of::<V03Task>(view.history_length),
         };
-        copy.show(form.variant(view.artifacts as u8), |task| self.task(task, view))
+        copy.show(form.variant(view.artifacts as u8), |task| {
+            self.task(task, view)
+        })
     }
 
     fn reply<'r>(&'r self, result: Out<'r>) -> Outgoing {
@@ -86,7 +88,9 @@ impl Operations<'_> {
 
     async fn get(&self, task: TaskRef, view: View) -> Result<Outgoing> {
         let polled = self.tasks.poll(&self.exchange.poll_request(task)).await?;
-        Ok(self.exchange.polled(&polled, |copy| self.binding.reply(self.shared(copy, view))))
+        Ok(self
+            .exchange
+            .polled(&polled, |copy| self.binding.reply(self.shared(copy, view))))
     }
 
     async fn send(&self, params: SendParams) -> Result<Outgoing> {
