@@ -1,6 +1,7 @@
 //! The alarm handler: the only place where agents, webhooks and the index are called.
 //!
 //! Handlers never overlap, so while one awaits an agent it must serve deadlines and the outbox too.
+//! It keeps no head while it waits: one with many webhooks is large, and only the store's is counted.
 
 use super::{Driver, HEARTBEAT, Host, PAUSE};
 use crate::error::{Error, Result};
@@ -66,7 +67,9 @@ impl<H: Host> Driver<H> {
         let born = self.host.now();
         let mut watchdog_due = self.arm_watchdog_if(self.watchdog_due())?;
         self.require_settings(&head)?;
-        if head.phase == Phase::Running {
+        let was_running = head.phase == Phase::Running;
+        drop(head);
+        if was_running {
             // Runs live only inside a handler, and this one has started none.
             self.apply(Command::Interrupt).await?;
         }
@@ -78,7 +81,7 @@ impl<H: Host> Driver<H> {
             }
             watchdog_due = self.arm_watchdog_if(watchdog_due)?;
             if self
-                .step(&mut jobs, &head, born, watchdog_due)
+                .step(&mut jobs, head, born, watchdog_due)
                 .await?
                 .is_break()
             {
@@ -92,7 +95,7 @@ impl<H: Host> Driver<H> {
     async fn step<'a>(
         &'a self,
         jobs: &mut Jobs<'a>,
-        head: &Rc<Head>,
+        head: Rc<Head>,
         born: Instant,
         watchdog_due: Instant,
     ) -> Result<ControlFlow<()>> {
@@ -110,12 +113,13 @@ impl<H: Host> Driver<H> {
         } else {
             self.host.room().runs().on_end(run);
         }
-        self.match_jobs(jobs, head, now);
+        self.match_jobs(jobs, &head, now);
         jobs.room = None;
         if jobs.running.is_empty() {
             return Ok(ControlFlow::Break(()));
         }
         let next_deadline = head.next_deadline_besides(|effect| !jobs.may_start(effect));
+        drop(head);
         let wake = next_deadline.unwrap_or(Instant::NEVER).min(born + LIFETIME);
         let span = wake.min(watchdog_due) - now;
         if self.progress(jobs, span.min(HEARTBEAT)).await? == Progress::TimeIsUp {
@@ -129,20 +133,23 @@ impl<H: Host> Driver<H> {
     async fn try_to_begin<'a>(
         &'a self,
         jobs: &mut Jobs<'a>,
-        head: &Rc<Head>,
+        head: Rc<Head>,
         now: Instant,
     ) -> Result<()> {
         if !self.host.room().runs().admit((head.address(), 0), now) {
             return self.apply(Command::Defer).await.map(drop);
         }
-        let (room, since) = jobs.room.get_or_insert_with(|| (self.claim_for(head), now));
+        let (room, since) = jobs
+            .room
+            .get_or_insert_with(|| (self.claim_for(&head), now));
         if room.try_resize_since(head.weight(), *since) {
             return self.apply(Command::Begin).await.map(drop);
         }
         if now - *since >= UNCREDITED_WAIT && !head.is_postponed(now) {
             return self.apply(Command::AwaitRoom).await.map(drop);
         }
-        self.match_jobs(jobs, head, now);
+        self.match_jobs(jobs, &head, now);
+        drop(head);
         self.progress(jobs, LONGEST_GLANCE).await.map(drop)
     }
 

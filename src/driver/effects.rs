@@ -21,7 +21,12 @@ const INDEX_ROUND_TRIP: Span = Span::millis(100);
 impl<H: Host> Driver<H> {
     pub(super) async fn perform(&self, effect: Effect, head: Rc<Head>, room: Claim) -> Result<()> {
         let command = match effect {
-            Effect::Run { run } => return self.run(run, head, room).await,
+            Effect::Run { run } => {
+                // A run may last for minutes, and has no use for what can be most of its head.
+                let mut head = Rc::unwrap_or_clone(head);
+                head.hooks = Vec::new();
+                return self.run(run, Rc::new(head), room).await;
+            }
             Effect::CancelAtAgent => {
                 let result = self.host.cancel_at_agent(&head).await;
                 Command::CancelSent {
@@ -68,6 +73,7 @@ impl<H: Host> Driver<H> {
             }
             Effect::Deliver { serial, seq } => {
                 let weight = self.delivery_weight(&head, serial)?;
+                drop(head);
                 room.wait_until(weight, Instant::NEVER, &self.host).await?;
                 // The log may have been pruned meanwhile, and the delivery replaced.
                 let head = self.existing()?;

@@ -67,6 +67,21 @@ const CASES = {
     assert.deepEqual([task.artifacts.length, task.artifacts[0].parts[0].text], [20_000, "rs"]);
   },
 
+  async "running tasks, each with ten of the largest webhooks"({ api, slow, receiver }) {
+    const long = "w".repeat(8000);
+    const config = {
+      url: `${receiver.url}/${long}`,
+      token: long,
+      authentication: { scheme: "Bearer", credentials: long },
+    };
+    const start = async () => {
+      const id = await api.submit("Work", { skill: "slow" });
+      for (let hook = 0; hook < 10; hook++) await api.a2a("slow").addWebhook(id, { ...config, id: hook + long });
+    };
+    await repeat(250, start, 2);
+    await until(() => slow.calls === 250);
+  },
+
   async "one event of an `http` stream with 6,000 artifacts"({ api, scripted }) {
     const artifacts = many(6000, (row) => ({ artifactId: row.toString(36), parts: [{ text: "r" }] }));
     scripted.script = (send) => send({ state: "completed", artifacts });
