@@ -122,7 +122,8 @@ impl<H: Host> Driver<H> {
         } else {
             None
         };
-        let lost_time = self.host.room().runs().take_lost_time((head.address(), 0));
+        let run = (head.address(), 0);
+        let lost_time = self.host.room().runs().lost_time(run);
         let change = head.given_back(lost_time).apply(
             command,
             &*self.store.outline(&self.host)?,
@@ -130,6 +131,7 @@ impl<H: Host> Driver<H> {
             rules,
             self.host.now(),
         )?;
+        self.host.room().runs().on_time_given_back(run);
         let verdict = change.verdict;
         if change.head != *head {
             let has_grown = change.log.len() > 0;

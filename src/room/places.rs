@@ -66,7 +66,7 @@ impl Places {
     pub fn on_sign_of_life(&mut self, call: Call, now: Instant) {
         let open = Open {
             heard_at: now,
-            lost_time: self.take_lost_time(call),
+            lost_time: self.lost_time(call),
         };
         self.calls.insert(call, open);
     }
@@ -77,11 +77,15 @@ impl Places {
         }
     }
 
-    /// How long this call has waited for room since that was last asked.
-    pub fn take_lost_time(&mut self, call: Call) -> Span {
-        match self.calls.get_mut(&call) {
-            Some(open) => std::mem::take(&mut open.lost_time),
-            None => Span::ZERO,
+    pub fn lost_time(&self, call: Call) -> Span {
+        self.calls
+            .get(&call)
+            .map_or(Span::ZERO, |open| open.lost_time)
+    }
+
+    pub fn on_time_given_back(&mut self, call: Call) {
+        if let Some(open) = self.calls.get_mut(&call) {
+            open.lost_time = Span::ZERO;
         }
     }
 
