@@ -10,6 +10,7 @@ use crate::model::{Content, Fault, MAX_TASK_BYTES, Message, Part};
 
 /// A shorter text may repeat what came before it by chance, as `10` does after `1` and `0`.
 const MIN_RESTATED_CHARS: usize = 4;
+const LONG_NOTE_BYTES: usize = 4 * 1024;
 
 #[derive(Default)]
 pub struct Speech {
@@ -73,8 +74,15 @@ impl Speech {
         if self.is_noted {
             return None;
         }
+        let last = self.last.as_mut()?;
+        // Each note stores all of it again, so a long one has to have grown by a fair part.
+        let least_growth = last.noted_weight / 8;
+        if last.noted_weight > LONG_NOTE_BYTES && last.weight < last.noted_weight + least_growth {
+            return None;
+        }
         self.is_noted = true;
-        Some(self.last.as_ref()?.whole.clone())
+        last.noted_weight = last.weight;
+        Some(last.whole.clone())
     }
 
     /// All that was said. What tools returned is left out, unless there is nothing else.
@@ -93,6 +101,8 @@ struct Utterance {
     whole: Message,
     /// That Message's.
     weight: usize,
+    /// The same when it was last passed on as a note.
+    noted_weight: usize,
     last_id: String,
     /// The text of the last Message in it.
     last_chunk: String,
@@ -107,6 +117,7 @@ impl Utterance {
             last_chunk: message.text(),
             has_only_grown: true,
             weight: message.weight(),
+            noted_weight: 0,
             whole: message,
         }
     }
@@ -206,6 +217,21 @@ mod tests {
             let chunks: Vec<&str> = chunks.iter().map(String::as_str).collect();
             assert_eq!(joined(&chunks).concat(), text, "{size}");
         }
+    }
+
+    #[test]
+    fn the_notes_of_a_growing_text_come_to_a_few_times_its_length() {
+        let mut speech = Speech::default();
+        let mut noted = 0;
+        for _ in 0..20_000 {
+            speech.add(Message::from_agent(" one more word")).unwrap();
+            noted += speech.take_note().map_or(0, |note| note.text().len());
+        }
+        let length = speech.whole().unwrap().text().len();
+        assert!(
+            length == 280_000 && (length..12 * length).contains(&noted),
+            "{noted}"
+        );
     }
 
     #[test]

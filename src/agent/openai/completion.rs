@@ -47,6 +47,10 @@ const THOUGHTS: [&str; 4] = [
     "reasoning_content",
 ];
 /// An object with none of these is no chunk.
+/// These are kept for as long as a stream is open, with no claim.
+const MAX_LABEL_CHARS: usize = 1000;
+const MAX_USAGE_BYTES: usize = 8 * 1024;
+
 const CHUNK_FIELDS: [&str; 3] = ["choices", "usage", "model"];
 const MAX_TOOL_NAMES: usize = 8;
 const MAX_REFUSAL_BYTES: usize = 16 * 1024;
@@ -82,9 +86,11 @@ impl Completion {
             self.note_unread(json);
         }
         if let Some(model) = chunk.loose_text("model") {
-            self.model = Some(model);
+            self.model = Some(excerpt(&model, MAX_LABEL_CHARS));
         }
-        if let Some(usage) = chunk.loose("usage", Json::compact) {
+        if let Some(usage) = chunk.loose("usage", Json::compact)
+            && usage.text().len() <= MAX_USAGE_BYTES
+        {
             self.usage = Some(usage);
         }
         let Some(choice) = first_choice(&chunk).map_err(unreadable)? else {
@@ -166,7 +172,7 @@ impl Completion {
             .as_deref()
             .is_none_or(|earlier| is_among(earlier, &STOPS))
         {
-            self.finish_reason = Some(reason);
+            self.finish_reason = Some(excerpt(&reason, MAX_LABEL_CHARS));
         }
     }
 
@@ -226,7 +232,7 @@ impl Completion {
         if let Some(words) = said.loose_text("refusal")
             && self.refusal.len() < MAX_REFUSAL_BYTES
         {
-            self.refusal.push_str(&words);
+            self.refusal.push_str(&excerpt(&words, MAX_REFUSAL_BYTES));
         }
     }
 
