@@ -47,18 +47,24 @@ fn name_streamed(ours: &Task, chunk: &Chunk) -> String {
     }
 }
 
-/// They are numbered with no gap, so halving finds the first number that is free.
+/// Halving finds a place that is free and follows one that is taken. That is the first free one,
+/// unless the upstream has such names of its own.
 fn count_unnamed(ours: &Task) -> usize {
+    let is_taken = |place| ours.artifact(&name(place)).is_some();
     let mut candidates = 0..ours.artifacts.len();
     while !candidates.is_empty() {
         let middle = candidates.start.midpoint(candidates.end);
-        if ours.artifact(&name(middle)).is_some() {
+        if is_taken(middle) {
             candidates.start = middle + 1;
         } else {
             candidates.end = middle;
         }
     }
-    candidates.start
+    let mut place = candidates.start;
+    while is_taken(place) {
+        place += 1;
+    }
+    place
 }
 
 fn name(place: usize) -> String {
@@ -267,6 +273,20 @@ mod tests {
             after(&[("a", &["1 ", "2 "]), ("a", &["one"])]),
             (vec!["one".into()], 2)
         );
+    }
+
+    #[test]
+    fn an_artifact_with_no_id_takes_the_place_of_none_that_has_one() {
+        let mut ours = Task::default();
+        for (id, text) in [
+            ("artifact-2", "a"),
+            ("artifact-3", "b"),
+            ("", "c"),
+            ("", "d"),
+        ] {
+            ours.add_chunk(from_stream(&ours, Chunk::whole(artifact(id, &[text]))).unwrap());
+        }
+        assert_eq!(ours.artifacts.len(), 4);
     }
 
     #[test]
