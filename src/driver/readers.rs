@@ -5,11 +5,13 @@ use super::{Driver, HEARTBEAT, Host};
 use crate::error::{Error, Kind, Result};
 use crate::model::{Nonce, Seq};
 use crate::protocol::framing;
+use crate::task::Outline;
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::rc::{Rc, Weak};
 
 const MAX_WATCHERS: u32 = 256;
+const LONG_LINES_AHEAD: usize = 128;
 
 /// How far a reader has got. `None` once the log has been pruned under it.
 type Offset = Cell<Option<u64>>;
@@ -47,7 +49,8 @@ pub struct LogReader<H: Host> {
     offset: Rc<Offset>,
     /// Absent for a watcher, who follows the log as it grows.
     end: Option<u64>,
-    wants_warnings: bool,
+    /// Absent for one that wants no warning of them.
+    long_lines: Option<LongLines>,
 }
 
 impl<H: Host> Driver<H> {
@@ -57,7 +60,7 @@ impl<H: Host> Driver<H> {
             nonce,
             offset: self.readers.add(part.start),
             end: Some(part.end),
-            wants_warnings: false,
+            long_lines: None,
         }
     }
 
@@ -84,7 +87,7 @@ impl<H: Host> Driver<H> {
             nonce,
             offset: self.readers.add(start),
             end: None,
-            wants_warnings: after.is_some(),
+            long_lines: after.map(|_| LongLines::default()),
         })
     }
 
@@ -107,7 +110,7 @@ impl<H: Host> LogReader<H> {
     /// Up to `limit()` more bytes of the log, or a heartbeat after some quiet. `None` once all that
     /// will be sent is out.
     pub async fn next(&mut self, limit: impl Fn() -> usize) -> Result<Option<Vec<u8>>> {
-        let driver = &self.driver;
+        let driver = self.driver.clone();
         let quiet_until = driver.host.now() + HEARTBEAT;
         loop {
             let Some(offset) = self.offset.get() else {
@@ -140,24 +143,54 @@ impl<H: Host> LogReader<H> {
     }
 
     /// Moves past a piece. A long line always begins one, after its warning.
-    fn take(&self, start: u64, mut piece: Vec<u8>) -> Result<Vec<u8>> {
+    fn take(&mut self, start: u64, mut piece: Vec<u8>) -> Result<Vec<u8>> {
         let mut warning = Vec::new();
-        if self.wants_warnings {
-            let outline = self.driver.store.outline(&self.driver.host)?;
-            for line in outline.lines_starting_in(start..start + piece.len() as u64) {
-                let Some(words) = framing::warning(line.end - line.start) else {
-                    continue;
-                };
+        if let Some(ahead) = &mut self.long_lines {
+            let end = start + piece.len() as u64;
+            if ahead.known_until < end {
+                *ahead = LongLines::from(start, &*self.driver.store.outline(&self.driver.host)?);
+            }
+            for line in ahead
+                .lines
+                .iter()
+                .filter(|line| (start..end).contains(&line.start))
+            {
                 if line.start > start {
                     piece.truncate((line.start - start) as usize);
                     break;
                 }
-                warning = words;
+                warning = framing::warning(line.end - line.start);
             }
         }
         self.offset.set(Some(start + piece.len() as u64));
         piece.splice(..0, warning);
         Ok(piece)
+    }
+}
+
+/// The next long lines of the log. The store may have to read all of it for its outline, so a reader
+/// does not ask for that with each piece.
+#[derive(Default)]
+struct LongLines {
+    lines: Vec<Range<u64>>,
+    /// No other starts before this offset.
+    known_until: u64,
+}
+
+impl LongLines {
+    fn from(start: u64, outline: &Outline) -> Self {
+        let mut ahead = Self::default();
+        for line in outline.lines_starting_in(start..u64::MAX) {
+            ahead.known_until = line.end;
+            if line.end - line.start > framing::LONG_LINE_BYTES {
+                ahead.lines.push(line);
+            }
+            if ahead.lines.len() == LONG_LINES_AHEAD {
+                return ahead;
+            }
+        }
+        ahead.known_until = outline.end_of(Seq::MAX);
+        ahead
     }
 }
 

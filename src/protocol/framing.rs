@@ -33,13 +33,13 @@ const MAX_HEADER_BYTES: usize = 1024;
 
 /// The runtime buffers what the cache has not taken yet, so a larger task is not put there.
 pub const MAX_CACHED_WEIGHT: usize = 2 * 1024 * 1024;
-const LONG_LINE_BYTES: u64 = 8 * 1024;
+pub const LONG_LINE_BYTES: u64 = 8 * 1024;
 
 pub const HEARTBEAT: &[u8] = b"\n";
 
-/// What precedes a line of this length in a stream, if it is long, so that its reader can find room first.
-pub fn warning(length: u64) -> Option<Vec<u8>> {
-    (length > LONG_LINE_BYTES).then(|| format!("#{length}\n").into_bytes())
+/// What precedes a line of over [`LONG_LINE_BYTES`] in a stream, so that its reader can find room first.
+pub fn warning(length: u64) -> Vec<u8> {
+    format!("#{length}\n").into_bytes()
 }
 
 pub enum FramedCall {
