@@ -1,7 +1,7 @@
 //! One revision of a task as the edge holds it, with the renderings that its readers share.
 
 use crate::json::{Out, Rope};
-use crate::model::Task;
+use crate::model::{MAX_TASK_WEIGHT, Task};
 use crate::protocol::{Bookmark, Summary};
 use crate::room::Claim;
 use std::any::TypeId;
@@ -110,10 +110,12 @@ impl TaskCopy {
                 room.resize(room.bytes() + json.own_bytes());
                 true
             }
-            // A huge claim is granted more whatever its size, so it must not grow by one large rendering after another.
             Some(room) => {
-                kept_bytes.min(json.own_bytes()) <= LARGE_RENDERING_BYTES
-                    && room.try_resize(room.bytes() + json.own_bytes())
+                let total = room.bytes() + json.own_bytes();
+                let is_second_large = kept_bytes.min(json.own_bytes()) > LARGE_RENDERING_BYTES;
+                // A huge claim can be granted whatever its size, so it needs a limit here.
+                let is_too_much = is_second_large && total as u64 > MAX_TASK_WEIGHT;
+                !is_too_much && room.try_resize(total)
             }
         };
         if !has_room {

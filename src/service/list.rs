@@ -45,6 +45,9 @@ struct Gathered {
     /// Until the page is part of a reply, which then takes room for it.
     room: Claim,
     bytes_claimed: usize,
+    /// For what the page refers to in copies that have no claim. It stays until the reply is sent.
+    borrowed: Rc<Claim>,
+    bytes_borrowed: usize,
 }
 
 impl Gathered {
@@ -55,6 +58,8 @@ impl Gathered {
             last_row: None,
             bytes_shown: 0,
             bytes_read: 0,
+            borrowed: Rc::new(room.sibling()),
+            bytes_borrowed: 0,
             room,
             bytes_claimed: 0,
         }
@@ -64,17 +69,29 @@ impl Gathered {
     fn add(&mut self, copy: &TaskCopy, shown: Rope) -> bool {
         let mut shown = shown.for_sharing();
         let claimed = self.bytes_claimed + shown.own_bytes();
-        // A short rendering refers to none of the copy's texts.
-        if let (None, Some(room)) = (shown.contiguous(), &copy.room) {
-            shown = shown.kept_by(room.clone());
+        let mut borrowed = self.bytes_borrowed;
+        // A short rendering is a copy. A longer one keeps what it refers to in memory.
+        if shown.contiguous().is_none() {
+            let keeper = match &copy.room {
+                Some(room) => room,
+                None => {
+                    borrowed += copy.summary.weight + shown.len();
+                    &self.borrowed
+                }
+            };
+            shown = shown.kept_by(keeper.clone());
         }
         if self.tasks.is_empty() {
             self.room.resize(claimed);
-        } else if self.bytes_shown + shown.len() > MAX_PAGE_BYTES || !self.room.try_resize(claimed)
+            self.borrowed.resize(borrowed);
+        } else if self.bytes_shown + shown.len() > MAX_PAGE_BYTES
+            || !self.room.try_resize(claimed)
+            || !self.borrowed.try_resize(borrowed)
         {
             return false;
         }
         self.bytes_claimed = claimed;
+        self.bytes_borrowed = borrowed;
         self.bytes_shown += shown.len();
         self.bytes_read += copy.summary.weight;
         self.tasks.push((copy.task.status.at, shown));

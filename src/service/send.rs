@@ -17,6 +17,9 @@ use std::rc::Rc;
 const FIRST_WAIT: Span = Span::seconds(5);
 /// An object goes on waiting this long for a caller who has hung up.
 const FURTHER_WAIT: Span = Span::minutes(2);
+/// While a send waits, its output modes are in memory three times. The usual claim covers a few.
+const OUTPUT_MODE_BYTES: usize = 96;
+const USUAL_OUTPUT_MODES: usize = 20;
 
 #[derive(Clone)]
 pub struct SendRequest {
@@ -83,7 +86,8 @@ impl<P: Port> Tasks<'_, P> {
             }
             Show::AtOnce => {}
             Show::AtRest(deadline) | Show::By(deadline) => {
-                open = Some(self.stay_open(HELD_REQUEST_BYTES)?);
+                let modes = submit.output_modes.len().saturating_sub(USUAL_OUTPUT_MODES);
+                open = Some(self.stay_open(HELD_REQUEST_BYTES + modes * OUTPUT_MODE_BYTES)?);
                 first_read.context_id = deadline != Instant::NEVER;
                 if submit.weight() <= UNCOUNTED_BYTES / 2 {
                     first_read.hold = Some(Hold {

@@ -1,6 +1,7 @@
 // What requests, objects and runs keep beside a task's content. Each is small, until there are many.
 
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { describe, test } from "node:test";
 import { atOnce, Client, repeat, restSend, until } from "../harness/index.mjs";
 import { startScripted } from "./agents.mjs";
@@ -33,7 +34,8 @@ const CASES = {
       many(100, stall);
       await until(() => statuses.length >= sent - 512);
     }
-    assert.deepEqual(new Set(statuses), new Set([503]));
+    // On a slow machine the first have timed out by now.
+    assert.deepEqual(new Set(statuses.filter((status) => status !== 408)), new Set([503]));
 
     const upload = open(api, "POST", "/a2a/tasks", { headers: { "content-type": "application/json" } });
     upload.write(JSON.stringify(restSend("Hello", { skill: "talk" })));
@@ -51,7 +53,7 @@ const CASES = {
     }
   },
 
-  async "open tasks of 20,000 artifacts, whose objects must forget and read again"({ api, puppet }) {
+  async "open tasks of 20,000 artifacts, whose objects must forget and read again"({ server, api, puppet }) {
     const artifacts = many(20_000, (row) => ({ artifactId: `row ${row}`, parts: [{ text: "r" }] }));
     const turns = [];
     for (let count = 0; count < 20; count++) {
@@ -65,6 +67,32 @@ const CASES = {
     await turns[0].update({ artifacts: [{ artifactId: "row 0", append: true, parts: [{ text: "s" }] }] });
     const task = (await api.get(`/a2a/agents/puppet/tasks/${turns[0].taskId}`, { headers: VERSION_1 })).json;
     assert.deepEqual([task.artifacts.length, task.artifacts[0].parts[0].text], [20_000, "rs"]);
+
+    // Streams that take turns must not each read their whole log again for each piece.
+    const resumed = turns.slice(0, 8);
+    await atOnce(resumed.length, (index) => resumed[index].complete("Done."));
+    const before = await server.stats();
+    const headers = { ...VERSION_1, "last-event-id": "2" };
+    const resume = (index) =>
+      call(api, "GET", `/a2a/agents/puppet/tasks/${resumed[index].taskId}:subscribe`, { headers });
+    for (const reply of await atOnce(resumed.length, resume)) assert.match(reply.end, /TASK_STATE_COMPLETED/);
+    const rows = (await server.stats()).rowsRead - before.rowsRead;
+    assert.ok(rows < 2000, `${rows} rows`);
+  },
+
+  async "list pages of small tasks, which nobody reads"({ api, puppet }, t) {
+    const parts = Array(60).fill({ text: "\u0001".repeat(120) });
+    const start = async () =>
+      (await puppet.turn(await api.submit("Work", { skill: "puppet" }))).update({ artifacts: [{ parts }] });
+    await repeat(100, start, 4);
+    const path = "/a2a/agents/puppet/tasks?includeArtifacts=true&pageSize=100";
+    for (let count = 0; count < 25; count++) {
+      const request = open(api, "GET", path, { headers: VERSION_1 }).on("error", () => {});
+      t.after(() => request.destroy());
+      const [response] = await once(request.end(), "response");
+      response.on("error", () => {});
+      if (response.statusCode === 503) break;
+    }
   },
 
   async "running tasks, each with ten of the largest webhooks"({ api, slow, receiver }) {

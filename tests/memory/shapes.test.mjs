@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { until } from "../harness/index.mjs";
+import { atOnce, serveCounted, until } from "../harness/index.mjs";
 import { mcpRequest } from "../mcp/caller.mjs";
 import { MIB } from "./agents.mjs";
 import { call } from "./calls.mjs";
@@ -83,4 +83,13 @@ describe(`an isolate stays under ${LIMIT_MB} MB, and every dialect shows, a task
       assert.ok(outcome.total < LIMIT_MB && !outcome.hasTrapped, JSON.stringify(outcome));
     });
   }
+});
+
+test("a crowd that polls a task of many short parts in two dialects shares both renderings", async (t) => {
+  const { api, puppet } = await serveCounted(t);
+  const turn = await puppet.turn(await api.submit("Work", { skill: "puppet" }));
+  await turn.update({ state: "completed", artifacts: [{ parts: Array(24_000).fill({ text: "t".repeat(100) }) }] });
+  const paths = [`/a2a/tasks/${turn.taskId}`, `/a2a/agents/puppet/tasks/${turn.taskId}`];
+  const replies = await atOnce(60, (index) => call(api, "GET", paths[index % 2], { headers: VERSION_1 }));
+  assert.deepEqual(new Set(replies.map(({ status }) => status)), new Set([200]));
 });
