@@ -3,11 +3,16 @@
 //! `null` counts as absent, and a name matches in camelCase, snake_case or any letter case, which
 //! covers ProtoJSON. A decoder is a function from a raw value to a result.
 
+mod list;
+mod object;
+
+pub use list::{Quota, filled, list};
+pub use object::{Object, object, outermost_object};
+
 use super::{Json, scan};
 use crate::error::{Error, Kind, Result, excerpt};
-use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::Deserialize;
 pub use serde_json::value::RawValue as Raw;
-use std::borrow::Cow;
 
 pub const MAX_DEPTH: usize = 100;
 /// An agent wraps the levels that a caller may send in a few of its own.
@@ -25,17 +30,6 @@ pub fn document(bytes: &[u8], max_depth: usize) -> Result<&Raw> {
 /// The same with no limit on depth, for a caller who checks that before anything recurses.
 pub fn syntax(bytes: &[u8]) -> Result<&Raw> {
     parse(bytes)
-}
-
-/// The [`syntax`] of a body and then its [`object`], in one pass if both are good.
-pub fn outermost_object(bytes: &[u8]) -> Result<Object<'_>> {
-    if bytes.starts_with(b"{")
-        && let Ok(members) = parse::<Members<'_>>(bytes)
-        && !members.has_more
-    {
-        return Ok(members.kept);
-    }
-    object(syntax(bytes)?)
 }
 
 fn parse<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
@@ -79,228 +73,6 @@ pub fn body(bytes: &[u8]) -> Result<Object<'_>> {
     })
 }
 
-#[derive(Default)]
-pub struct Object<'a>(Vec<(Key<'a>, &'a Raw)>);
-
-#[derive(serde::Deserialize)]
-struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
-
-impl<'a> Object<'a> {
-    pub const EMPTY: Self = Self(Vec::new());
-
-    pub fn members(&self) -> impl Iterator<Item = (&str, &'a Raw)> {
-        self.0.iter().map(|(key, value)| (&*key.0, *value))
-    }
-
-    pub fn into_members(self) -> impl Iterator<Item = (Cow<'a, str>, &'a Raw)> {
-        self.0.into_iter().map(|(key, value)| (key.0, value))
-    }
-
-    fn named(&self, name: &str) -> impl DoubleEndedIterator<Item = &'a Raw> {
-        self.0
-            .iter()
-            .filter(move |(key, _)| same_name(&key.0, name))
-            .map(|(_, value)| *value)
-    }
-
-    /// The member, even if it is `null`.
-    pub fn nullable(&self, name: &str) -> Option<&'a Raw> {
-        self.named(name).next_back()
-    }
-
-    pub fn raw(&self, name: &str) -> Option<&'a Raw> {
-        self.named(name).rfind(|value| value.get() != "null")
-    }
-
-    pub fn has(&self, name: &str) -> bool {
-        self.raw(name).is_some()
-    }
-
-    pub fn get<T>(
-        &self,
-        name: &str,
-        decode: impl FnOnce(&'a Raw) -> Result<T>,
-    ) -> Result<Option<T>> {
-        self.raw(name)
-            .map(|value| decode(value).map_err(|error| error.at(name)))
-            .transpose()
-    }
-
-    pub fn need<T>(&self, name: &str, decode: impl FnOnce(&'a Raw) -> Result<T>) -> Result<T> {
-        self.get(name, decode)?.ok_or_else(|| missing(name))
-    }
-
-    /// For a peer's field that a call can do without: one that cannot be read counts as absent.
-    pub fn loose<T>(&self, name: &str, decode: impl FnOnce(&'a Raw) -> Result<T>) -> Option<T> {
-        decode(self.raw(name)?).ok()
-    }
-
-    /// Likewise a text that is not empty, or a number as its digits.
-    pub fn loose_text(&self, name: &str) -> Option<String> {
-        let raw = self.raw(name)?;
-        if raw.get().starts_with(|first: char| first.is_ascii_digit()) {
-            return Some(raw.get().to_owned());
-        }
-        string(raw).ok().filter(|text| !text.is_empty())
-    }
-
-    /// Likewise the items of a list that can be read.
-    pub fn loose_items<T>(
-        &self,
-        name: &str,
-        mut decode: impl FnMut(&'a Raw) -> Result<T>,
-    ) -> Vec<T> {
-        let Some(items) = self.loose(name, |raw| list(raw, Ok)) else {
-            return Vec::new();
-        };
-        items
-            .into_iter()
-            .filter_map(|item| decode(item).ok())
-            .collect()
-    }
-
-    /// Likewise the objects in a list, one at a time: taken apart, each can be eight times its size.
-    pub fn loose_objects(&self, name: &str) -> impl Iterator<Item = Self> + use<'a> {
-        let items = self.loose_items(name, Ok);
-        items.into_iter().filter_map(|item| object(item).ok())
-    }
-
-    /// A string, where the empty one means absent, as it does in ProtoJSON.
-    pub fn text(&self, name: &str) -> Result<Option<String>> {
-        Ok(self.get(name, string)?.filter(|text| !text.is_empty()))
-    }
-
-    pub fn need_text(&self, name: &str) -> Result<String> {
-        self.text(name)?.ok_or_else(|| missing(name))
-    }
-
-    pub fn flag(&self, name: &str) -> Result<bool> {
-        Ok(self.get(name, boolean)?.unwrap_or(false))
-    }
-
-    /// A list that may be absent.
-    pub fn items<T>(&self, name: &str, decode: impl FnMut(&'a Raw) -> Result<T>) -> Result<Vec<T>> {
-        Ok(self.get(name, |raw| list(raw, decode))?.unwrap_or_default())
-    }
-
-    pub fn metadata(&self) -> Result<Option<Json>> {
-        self.get("metadata", json_object)
-    }
-
-    /// For settings, where a misspelt name must not pass in silence.
-    pub fn allow_only(&self, known: &[&str]) -> Result<()> {
-        for (key, _) in self.members() {
-            if !known.iter().any(|name| same_name(key, name)) {
-                return Err(unknown(known).at(key));
-            }
-        }
-        Ok(())
-    }
-}
-
-/// An object's members. Those past [`MAX_WIDTH`] are noticed, but not kept.
-#[derive(Default)]
-struct Members<'a> {
-    kept: Object<'a>,
-    has_more: bool,
-}
-
-impl<'de> Deserialize<'de> for Members<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Self::default())
-    }
-}
-
-impl<'de> Visitor<'de> for Members<'de> {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some(member) = map.next_entry()? {
-            if self.kept.0.len() < MAX_WIDTH {
-                self.kept.0.push(member);
-            } else {
-                self.has_more = true;
-            }
-        }
-        Ok(self)
-    }
-}
-
-/// Likewise a list's items.
-#[derive(Default)]
-struct Items<'a> {
-    kept: Vec<&'a Raw>,
-    has_more: bool,
-}
-
-impl<'de> Deserialize<'de> for Items<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_seq(Self::default())
-    }
-}
-
-impl<'de> Visitor<'de> for Items<'de> {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("an array")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<Self, A::Error> {
-        while let Some(item) = list.next_element()? {
-            if self.kept.len() < MAX_WIDTH {
-                self.kept.push(item);
-            } else {
-                self.has_more = true;
-            }
-        }
-        Ok(self)
-    }
-}
-
-/// Counts things of one kind as they are decoded, in however many lists they lie.
-pub struct Quota {
-    limit: usize,
-    /// What is counted, and in what: "parts in one send".
-    what: &'static str,
-    taken: usize,
-}
-
-impl Quota {
-    pub fn new(limit: usize, what: &'static str) -> Self {
-        Self {
-            limit,
-            what,
-            taken: 0,
-        }
-    }
-
-    /// A [`list`] whose items are all counted before any is decoded.
-    pub fn list<'a, T>(
-        &mut self,
-        raw: &'a Raw,
-        decode: impl FnMut(&'a Raw) -> Result<T>,
-    ) -> Result<Vec<T>> {
-        decode_each(self.take(raw)?, decode)
-    }
-
-    fn take<'a>(&mut self, raw: &'a Raw) -> Result<Vec<&'a Raw>> {
-        let items: Items<'_> = typed(raw, "an array")?;
-        self.taken += items.kept.len();
-        if items.has_more || self.taken > self.limit {
-            return Err(Error::invalid(format!(
-                "goes past the limit of {} {}",
-                self.limit, self.what
-            )));
-        }
-        Ok(items.kept)
-    }
-}
-
 /// Whether two names differ at most in letter case, and in `_` and `-` between words.
 pub fn same_name(one: &str, other: &str) -> bool {
     fn letters(name: &str) -> impl Iterator<Item = u8> {
@@ -332,16 +104,6 @@ fn typed<'a, T: Deserialize<'a>>(raw: &'a Raw, expected: &str) -> Result<T> {
         return Err(misfit());
     }
     serde_json::from_str(raw.get()).map_err(|_| misfit())
-}
-
-pub fn object(raw: &Raw) -> Result<Object<'_>> {
-    let members: Members<'_> = typed(raw, "a JSON object")?;
-    if members.has_more {
-        return Err(Error::invalid(format!(
-            "goes past the limit of {MAX_WIDTH} fields in one object"
-        )));
-    }
-    Ok(members.kept)
 }
 
 pub fn string(raw: &Raw) -> Result<String> {
@@ -394,28 +156,6 @@ pub fn count_within(raw: &Raw, range: std::ops::RangeInclusive<u32>) -> Result<u
         range.start(),
         range.end()
     )))
-}
-
-pub fn list<'a, T>(raw: &'a Raw, decode: impl FnMut(&'a Raw) -> Result<T>) -> Result<Vec<T>> {
-    Quota::new(MAX_WIDTH, "items in one list").list(raw, decode)
-}
-
-fn decode_each<'a, T>(
-    items: Vec<&'a Raw>,
-    mut decode: impl FnMut(&'a Raw) -> Result<T>,
-) -> Result<Vec<T>> {
-    let mut decoded = Vec::with_capacity(items.len().min(1024));
-    for (index, item) in items.into_iter().enumerate() {
-        decoded.push(decode(item).map_err(|error| error.at_index(index))?);
-    }
-    Ok(decoded)
-}
-
-pub fn filled<T>(items: Vec<T>) -> Result<Vec<T>> {
-    if items.is_empty() {
-        return Err(Error::invalid("must not be empty"));
-    }
-    Ok(items)
 }
 
 /// A list of strings, or one string of words.
