@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::json::object;
 use crate::model::time::MINUTE;
 use crate::model::{Fault, Instant, Outcome, Report, Span};
-use crate::room::{Claim, LONGEST_GLANCE, Purpose};
+use crate::room::{Claim, LONGEST_GLANCE, Purpose, run_of};
 use crate::task::{Command, Effect, Head, Phase};
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
@@ -107,7 +107,7 @@ impl<H: Host> Driver<H> {
             self.try_to_begin(jobs, head, now).await?;
             return Ok(ControlFlow::Continue(()));
         }
-        let run = (head.address(), 0);
+        let run = run_of(head.address());
         if head.phase == Phase::Running {
             self.host.room().runs().on_sign_of_life(run, now);
         } else {
@@ -136,7 +136,7 @@ impl<H: Host> Driver<H> {
         head: Rc<Head>,
         now: Instant,
     ) -> Result<()> {
-        if !self.host.room().runs().admit((head.address(), 0), now) {
+        if !self.host.room().runs().admit(run_of(head.address()), now) {
             return self.apply(Command::Defer).await.map(drop);
         }
         let (room, since) = jobs

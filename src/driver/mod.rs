@@ -27,6 +27,7 @@ pub use serve::Served;
 
 use crate::error::{Error, Result};
 use crate::model::{self, Instant, Span};
+use crate::room::run_of;
 use crate::task::{Change, Command, Head, Recap, Rules, Verdict};
 use event_listener::Event;
 use futures_util::future::select;
@@ -122,7 +123,7 @@ impl<H: Host> Driver<H> {
         } else {
             None
         };
-        let run = (head.address(), 0);
+        let run = run_of(head.address());
         let lost_time = self.host.room().runs().lost_time(run);
         let change = head.given_back(lost_time).apply(
             command,

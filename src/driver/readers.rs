@@ -179,18 +179,16 @@ struct LongLines {
 
 impl LongLines {
     fn from(start: u64, outline: &Outline) -> Self {
-        let mut ahead = Self::default();
-        for line in outline.lines_starting_in(start..u64::MAX) {
-            ahead.known_until = line.end;
-            if line.end - line.start > framing::LONG_LINE_BYTES {
-                ahead.lines.push(line);
-            }
-            if ahead.lines.len() == LONG_LINES_AHEAD {
-                return ahead;
-            }
-        }
-        ahead.known_until = outline.end_of(Seq::MAX);
-        ahead
+        let lines: Vec<_> = outline
+            .lines_starting_in(start..u64::MAX)
+            .filter(|line| line.end - line.start > framing::LONG_LINE_BYTES)
+            .take(LONG_LINES_AHEAD)
+            .collect();
+        let known_until = match lines.get(LONG_LINES_AHEAD - 1) {
+            Some(last) => last.end,
+            None => outline.end_of(Seq::MAX),
+        };
+        Self { lines, known_until }
     }
 }
 

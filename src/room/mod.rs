@@ -23,6 +23,7 @@ mod tests;
 
 pub use books::Purpose;
 pub use memories::Memory;
+pub use places::run_of;
 
 use crate::error::{Error, Result};
 use crate::json::Keeper;
@@ -257,7 +258,7 @@ impl Claim {
     async fn wait_in_run(&self, ask: Ask, clock: &impl Clock) {
         let note_lost_time = |span| {
             if let Some(task) = self.purpose.task() {
-                self.room.runs().on_lost_time((task, 0), span);
+                self.room.runs().on_lost_time(run_of(task), span);
             }
         };
         let waited = self

@@ -7,8 +7,13 @@ use hashlink::LinkedHashMap;
 /// A call that the runtime cuts off cannot say so. One that lives is heard of every few seconds.
 const SILENCE: Span = Span::seconds(30);
 
-/// A task, and which of its webhooks. A run is number 0.
+/// A task, and which of its webhooks.
 pub type Call = (TaskAddress, u32);
+
+/// A task's call to its agent. No webhook has this number.
+pub fn run_of(task: TaskAddress) -> Call {
+    (task, 0)
+}
 
 pub struct Places {
     pub(super) limit: usize,
