@@ -58,10 +58,6 @@ impl Draft {
         Ok(updates)
     }
 
-    pub fn has_begun(&self, id: &str) -> bool {
-        self.begun.contains(id)
-    }
-
     pub fn count(&self) -> usize {
         self.begun.len()
     }
@@ -73,14 +69,17 @@ impl Draft {
             + self.listed_bytes
     }
 
-    /// Call this for each chunk, and send [`Self::checkpoint`] with it.
-    pub fn begin(&mut self, id: &str) {
-        let is_new = self.begun.insert(id) && !self.settled.contains(id);
+    /// Call this for each chunk, and send [`Self::checkpoint`] with it. Returns whether it is the
+    /// artifact's first in this stream.
+    pub fn begin(&mut self, id: &str) -> bool {
+        let is_first = self.begun.insert(id);
+        let is_new = is_first && !self.settled.contains(id);
         if is_new && self.listed_bytes + id.len() <= MAX_LISTED_BYTES {
             self.listed_bytes += id.len();
             self.ids.push(id.to_owned());
             self.has_changed = true;
         }
+        is_first
     }
 
     /// `None` if the last one still holds.

@@ -294,9 +294,9 @@ impl<'a> Stream<'a> {
         }
         self.doubt = None;
         let text = json::Text::from(text);
-        let (new, continues) = match self.text.take(&text, shape, is_last) {
+        let (new, is_more) = match self.text.take(&text, shape, is_last) {
             Taken::More("") => return Ok(()),
-            Taken::More(new) => (new, self.draft.has_begun(&self.answer_id)),
+            Taken::More(new) => (new, true),
             Taken::Instead => (&*text, false),
             Taken::Misfit => {
                 let message = "The agent's stream has text in two forms, and it is not clear which is the answer.";
@@ -308,10 +308,10 @@ impl<'a> Stream<'a> {
         } else {
             new.into()
         };
-        self.draft.begin(&self.answer_id);
+        let is_first = self.draft.begin(&self.answer_id);
         self.reporter.send(self.draft.checkpoint()?).await;
         self.reporter
-            .send_text(&self.answer_id, new, continues)
+            .send_text(&self.answer_id, new, is_more && !is_first)
             .await;
         Ok(())
     }

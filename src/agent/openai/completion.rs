@@ -46,11 +46,11 @@ const THOUGHTS: [&str; 4] = [
     "redacted_thinking",
     "reasoning_content",
 ];
-/// An object with none of these is no chunk.
 /// These are kept for as long as a stream is open, with no claim.
 const MAX_LABEL_CHARS: usize = 1000;
 const MAX_USAGE_BYTES: usize = 8 * 1024;
 
+/// An object with none of these is no chunk.
 const CHUNK_FIELDS: [&str; 3] = ["choices", "usage", "model"];
 const MAX_TOOL_NAMES: usize = 8;
 const MAX_REFUSAL_BYTES: usize = 16 * 1024;
