@@ -15,7 +15,7 @@ export { answerOf, assertCompleted, assertFailed, stateOf, textOf, userMessage }
 export { counted, LONG_SLEEP } from "./echo.mjs";
 export { recordingAgent, serve, serveCounted, storedText } from "./fixtures.mjs";
 export { listen } from "./listen.mjs";
-export { atOnce, repeat } from "./many.mjs";
+export { atOnce, many, repeat } from "./many.mjs";
 export { root } from "./paths.mjs";
 export { startPuppet } from "./puppet.mjs";
 export { python } from "./python.mjs";

@@ -1,8 +1,13 @@
 // Doing one thing many times.
 
+/** A list of `make(index)`. */
+export function many(count, make) {
+  return Array.from({ length: count }, (_, index) => make(index));
+}
+
 /** Calls `work(index)` `count` times at once, and gives the results. */
 export function atOnce(count, work) {
-  return Promise.all(Array.from({ length: count }, (_, index) => work(index)));
+  return Promise.all(many(count, work));
 }
 
 /** The same, `width` at a time. */

@@ -7,13 +7,13 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
+import { VERSION_1 } from "../costs/workloads.mjs";
 import { Client, atOnce, repeat, until } from "../harness/index.mjs";
 import { MIB, UPSTREAM_PIECE, UPSTREAM_PIECES } from "./agents.mjs";
 import { call, idOf, insist, open, sendOf } from "./calls.mjs";
 
 const PATIENCE = { timeout: 240_000, interval: 200 };
 const LARGEST_TEXT = Buffer.alloc(4 * MIB - 1024, "m");
-const VERSION_1 = { "a2a-version": "1.0" };
 
 /** Makes the requests at once. Each must be refused for want of room, or pass `check`. */
 async function crowd(count, request, check) {

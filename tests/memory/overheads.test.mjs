@@ -3,22 +3,17 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { describe, test } from "node:test";
-import { atOnce, Client, repeat, restSend, until } from "../harness/index.mjs";
+import { VERSION_1 } from "../costs/workloads.mjs";
+import { atOnce, Client, many, repeat, restSend, until } from "../harness/index.mjs";
 import { startScripted } from "./agents.mjs";
 import { call, open } from "./calls.mjs";
 import { measured } from "./stage.mjs";
 
 const LIMIT_MB = 72;
 const PATIENCE = { timeout: 60_000, interval: 200 };
-const VERSION_1 = { "a2a-version": "1.0" };
-const many = (length, make) => Array.from({ length }, (_, index) => make(index));
 
 async function completed(api, id) {
-  const hasEnded = async () => {
-    const { status } = (await api.get(`/a2a/tasks/${id}?view=summary`, { headers: { prefer: "wait=20" } })).json;
-    return /completed|failed/.test(status) && status;
-  };
-  assert.equal(await until(hasEnded, PATIENCE), "completed");
+  assert.equal((await api.finished(id, PATIENCE)).status, "completed");
 }
 
 const CASES = {

@@ -2,15 +2,14 @@
 
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { atOnce, serveCounted, until } from "../harness/index.mjs";
+import { VERSION_1 } from "../costs/workloads.mjs";
+import { atOnce, many, serveCounted, until } from "../harness/index.mjs";
 import { mcpRequest } from "../mcp/caller.mjs";
 import { MIB } from "./agents.mjs";
 import { call } from "./calls.mjs";
 import { measured } from "./stage.mjs";
 
 const LIMIT_MB = 72;
-const VERSION_1 = { "a2a-version": "1.0" };
-const many = (length, make) => Array.from({ length }, (_, index) => make(index));
 
 /** Each gives the artifacts of its callbacks, and the least that an A2A reply must then have. */
 const SHAPES = {
