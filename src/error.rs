@@ -32,6 +32,8 @@ pub enum Kind {
     NotCancelable,
     /// The task's state does not allow the operation.
     WrongState,
+    /// The answer names a question, and the agent has asked another since.
+    StaleAnswer,
     KeyConflict,
     BodyTooLarge,
     BodyTimeout,
@@ -90,7 +92,9 @@ impl Kind {
             Self::WebhookNotFound => (404, "WEBHOOK_NOT_FOUND"),
             Self::KeyNotFound => (404, "KEY_NOT_FOUND"),
             Self::OwnerNotFound => (404, "OWNER_NOT_FOUND"),
-            Self::NotCancelable | Self::WrongState => (409, "INVALID_STATUS_TRANSITION"),
+            Self::NotCancelable | Self::WrongState | Self::StaleAnswer => {
+                (409, "INVALID_STATUS_TRANSITION")
+            }
             Self::KeyConflict => (409, "IDEMPOTENCY_KEY_CONFLICT"),
             Self::BodyTooLarge => (413, "BODY_TOO_LARGE"),
             Self::BodyTimeout => (408, "BODY_TIMEOUT"),

@@ -22,7 +22,9 @@ pub fn map(kind: Kind) -> Mapped {
             (TASK_NOT_FOUND, "NOT_FOUND", "TASK_NOT_FOUND")
         }
         Kind::NotCancelable => (NOT_CANCELABLE, "FAILED_PRECONDITION", "TASK_NOT_CANCELABLE"),
-        Kind::WrongState => (-32004, "FAILED_PRECONDITION", "UNSUPPORTED_OPERATION"),
+        Kind::WrongState | Kind::StaleAnswer => {
+            (-32004, "FAILED_PRECONDITION", "UNSUPPORTED_OPERATION")
+        }
         Kind::UnsupportedBody | Kind::UnsupportedPart => {
             (-32005, "INVALID_ARGUMENT", "CONTENT_TYPE_NOT_SUPPORTED")
         }

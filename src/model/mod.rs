@@ -29,7 +29,7 @@ pub use seat::{Lane, Line, SeatRequest, Standing, Wish};
 pub use state::{Attempts, FailureCode, State, Status};
 pub use task::Task;
 pub use time::{Clock, Instant, Span};
-pub use usage::{Blame, Tokens};
+pub use usage::{Blame, Meters, Tokens};
 pub use webhook::{Protocol, Webhook};
 pub use weight::MAX_TASK_WEIGHT;
 

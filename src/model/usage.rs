@@ -2,7 +2,11 @@
 
 use super::FailureCode;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use std::ops::AddAssign;
+
+/// What an agent has counted besides tokens, by name.
+pub type Meters = BTreeMap<String, u64>;
 
 /// A model's tokens, as its server counted them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

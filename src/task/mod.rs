@@ -40,8 +40,8 @@ use crate::error::Result;
 use crate::json::Json;
 use crate::model::time::DAY;
 use crate::model::{
-    Blame, Caller, ContextKey, Digest, Event, Instant, Line, Nonce, Opening, Receipt, Revision,
-    Secret, Seq, Span, State, TaskAddress, TaskId, Tokens, Trace, TurnKey, is_default,
+    Blame, Caller, ContextKey, Digest, Event, Instant, Line, Meters, Nonce, Opening, Receipt,
+    Revision, Secret, Seq, Span, State, TaskAddress, TaskId, Tokens, Trace, TurnKey, is_default,
 };
 use change::Draft;
 use retry::Retry;
@@ -96,6 +96,8 @@ pub struct Head {
     /// Over all turns and attempts.
     #[serde(default, skip_serializing_if = "is_default")]
     pub tokens: Tokens,
+    #[serde(default, skip_serializing_if = "Meters::is_empty")]
+    pub meters: Meters,
     /// Kept until the index has the ending.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub blame: Option<Blame>,
@@ -221,6 +223,7 @@ impl Head {
             seats: Vec::new(),
             index: None,
             tokens: Tokens::default(),
+            meters: Meters::new(),
             blame: None,
             counted_at: None,
             cancel_owed: None,

@@ -81,7 +81,7 @@ impl Draft<'_> {
         if let Some(seen) = submission.seen
             && self.outline.turn_end_from(seen.saturating_add(1)).is_some()
         {
-            return Err(self.head.refuse(Kind::WrongState, "asks another question"));
+            return Err(self.head.refuse(Kind::StaleAnswer, "asks another question"));
         }
         let at = self.stamp();
         self.start_turn(submission, seats, |message, metadata| Event::Answered {
