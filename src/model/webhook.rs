@@ -6,7 +6,9 @@ use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use serde::{Deserialize, Serialize};
 
+/// How Standard Webhooks marks a shared secret, and a private key. Only the first can sign here.
 const SECRET_PREFIX: &str = "whsec_";
+const PRIVATE_KEY_PREFIX: &str = "whsk_";
 const SECRET_ENCODING: GeneralPurpose = GeneralPurpose::new(
     &base64::alphabet::STANDARD,
     GeneralPurposeConfig::new()
@@ -49,22 +51,26 @@ impl Webhook {
         }
     }
 
-    /// `None` unless the token is a secret of the Standard Webhooks scheme, which is never sent.
+    /// `None` for a token that may be sent. One with a Standard Webhooks secret anywhere in it never is:
+    /// it signs, or it is an error.
     pub fn signing_key(&self) -> Result<Option<Vec<u8>>> {
-        let Some(encoded) = self
-            .token
-            .as_deref()
-            .and_then(|token| token.strip_prefix(SECRET_PREFIX))
-        else {
+        let Some(token) = &self.token else {
             return Ok(None);
         };
-        match SECRET_ENCODING.decode(encoded) {
-            Ok(key) if !key.is_empty() => Ok(Some(key)),
-            _ => Err(Error::invalid(
-                "starts with whsec_, so the rest must be a signing key in base64",
-            )
-            .at("token")),
+        if let Some(encoded) = token.strip_prefix(SECRET_PREFIX)
+            && let Ok(key) = SECRET_ENCODING.decode(encoded)
+            && !key.is_empty()
+        {
+            return Ok(Some(key));
         }
+        let token = token.to_ascii_lowercase();
+        if !token.contains(SECRET_PREFIX) && !token.contains(PRIVATE_KEY_PREFIX) {
+            return Ok(None);
+        }
+        Err(Error::invalid(
+            "starts with whsec_ if it is a signing secret, and then has only base64; leave out any \"v1,\" or white space",
+        )
+        .at("token"))
     }
 
     pub fn without_secrets(&self) -> Self {

@@ -59,6 +59,17 @@ describe("a whsec_ token", { concurrency: true }, () => {
         assert.ok(!reply.text.includes("not base64!"));
       }
     });
+
+    test(`is refused in ${dialect} with anything around it, so that it is not sent as a plain token`, async () => {
+      const secret = newSecret();
+      const wrapped = [`v1,${secret}`, ` ${secret}`, `${secret} `, `\t${secret}\n`, `"${secret}"`, `Bearer ${secret}`];
+      for (const token of [...wrapped, secret.replace("whsec_", "WHSEC_"), secret.replace("whsec_", "whsk_")]) {
+        const reply = await send("Hello", { url: endpoint().url, token });
+        assert.equal(reply.status, dialect === "REST" ? 400 : 200);
+        assert.match(reply.json.message ?? reply.json.error.message, /token: /);
+        assert.ok(!reply.text.includes(secret.slice(6, 30)));
+      }
+    });
   }
 
   test("may lack its padding, and signs each try with its own time", async () => {
