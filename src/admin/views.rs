@@ -35,8 +35,14 @@ pub fn decode(view: View, query: &str) -> Result<ViewQuery> {
         limit: MAX_LIMIT,
     };
     if view == View::Agents {
+        if !query.is_empty() {
+            return Err(Error::invalid(
+                "This list is of all owners, and takes no parameters.",
+            ));
+        }
         return Ok(decoded);
     }
+    refuse_empty_filters(query)?;
     let fields = http::query(query)?;
     let fields = read::object(fields.raw())?;
     // A misspelt filter would put every customer on one bill.
@@ -54,6 +60,16 @@ pub fn decode(view: View, query: &str) -> Result<ViewQuery> {
         decoded.after = Some(position(&decoded, &given.text).ok_or_else(|| given.foreign())?);
     }
     Ok(decoded)
+}
+
+/// An unset variable would put every customer on one bill. An empty `cursor` is only the first page.
+fn refuse_empty_filters(query: &str) -> Result<()> {
+    for (name, value) in form_urlencoded::parse(query.as_bytes()) {
+        if value.trim().is_empty() && !read::is_among(&name, &["limit", "cursor"]) {
+            return Err(Error::invalid("is empty; give it a value, or leave it out").at(&name));
+        }
+    }
+    Ok(())
 }
 
 /// A day in UTC, or a time, which stands for its day.
@@ -154,7 +170,7 @@ mod tests {
     fn days_are_in_utc_and_in_order() {
         let query = decode(
             View::Usage,
-            "from=2030-01-31&to=2030-02-01T00:30:00%2B01:00&org=",
+            "from=2030-01-31&to=2030-02-01T00:30:00%2B01:00&cursor=",
         )
         .unwrap();
         assert_eq!(
@@ -166,6 +182,7 @@ mod tests {
             "to=soon",
             "from=2030-01-02&to=2030-01-01",
             "orgs=acme",
+            "org=",
             "limit=0",
         ] {
             assert_eq!(

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { after, describe, test } from "node:test";
 import { answer, startModel, USAGE } from "../agents/mocks/model.mjs";
-import { freePort, listen, LONG_SLEEP, repeat, restParts, storedText, until } from "../harness/index.mjs";
+import { freePort, listen, LONG_SLEEP, repeat, restError, restParts, storedText, until } from "../harness/index.mjs";
 import { makeKey, startProvider } from "../tokens/provider.mjs";
 import { as, REPORTED, run, serveOffice } from "./office.mjs";
 
@@ -79,6 +79,15 @@ describe("the operator's views", { concurrency: true }, () => {
       (await operator.all("owners", { org: "named" })).map((each) => each.owner),
       [owner],
     );
+  });
+
+  test("an empty filter is refused, and does not show every customer", async () => {
+    const queries = ["keys", "owners", "failures", "usage"].map((name) => `${name}?org=`);
+    queries.push("usage?org", "usage?org=%20", "usage?org=acme&Org=", "usage?from=", "usage?to=", "failures?agent=");
+    for (const query of queries) {
+      assert.match(restError(await operator.get(`/admin/${query}`), 400).message, /^\w+: is empty/, query);
+    }
+    restError(await operator.get("/admin/agents?org=acme"), 400);
   });
 
   test("an org's name stays text, whatever is in it", async () => {
