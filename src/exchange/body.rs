@@ -1,11 +1,10 @@
-//! Reads a request's body, and turns another charset into UTF-8.
+//! Reads a request's body, within its limits of size and time.
 
 use super::Exchange;
+use super::text::{self, Unreadable};
 use crate::error::{Error, Kind, Result, excerpt};
-use crate::http;
-use crate::json::Rope;
 use crate::model::Span;
-use crate::platform::{self, Body, Undecoded};
+use crate::platform::Body;
 use crate::protocol::framing::Pieces;
 
 const MAX_BODY_BYTES: usize = 4 * 1024 * 1024;
@@ -39,23 +38,16 @@ impl Exchange {
             .is_some_and(|length| length <= MAX_SHORT_BODY_BYTES as u64)
     }
 
-    /// A body that is UTF-8 is taken as it is, whatever its headers say: many clients label it wrongly.
     async fn utf8_body(&self, limit: usize) -> Result<Vec<u8>> {
         let Some(body) = self.body_up_to(limit).await? else {
             return Err(too_large(limit));
         };
-        if is_utf8(&body) {
-            return Ok(body);
-        }
         self.refuse_compression()?;
-        let charset = self.content_type().map_or("utf-8", http::charset);
-        if matches!(charset.to_ascii_lowercase().as_str(), "utf-8" | "utf8" | "") {
-            // Its decoder says where it is broken.
-            return Ok(body);
+        let charset = text::charset_of(&body, self.content_type());
+        match text::decode(body, charset, limit) {
+            Ok(text) => Ok(text.into_bytes()),
+            Err(trouble) => Err(unreadable(trouble, charset, limit)),
         }
-        let text = decode(&body, charset, limit)?;
-        drop(body);
-        Ok(text.into_vec())
     }
 
     /// The bytes as they came. `None` if there are more.
@@ -165,28 +157,14 @@ fn too_large(limit: usize) -> Error {
     ))
 }
 
-/// ASCII written in UTF-16 is valid UTF-8 too, but every other byte of it is zero.
-fn is_utf8(body: &[u8]) -> bool {
-    !matches!(body, [0, ..] | [_, 0, ..]) && str::from_utf8(body).is_ok()
-}
-
-fn decode(body: &[u8], charset: &str, limit: usize) -> Result<Rope> {
-    let is_utf16 = charset.to_ascii_lowercase().starts_with("utf-16");
-    // The runtime takes a plain `utf-16` for little-endian, whatever the bytes say.
-    let label = match body {
-        [0xfe, 0xff, ..] | [0, ..] if is_utf16 => "utf-16be",
-        _ => charset,
-    };
-    let named = excerpt(charset, 60);
-    let decoded = platform::decode_text(body, label, limit).map_err(|trouble| match trouble {
-        Undecoded::TooLong => too_large(limit),
-        Undecoded::UnknownCharset => {
-            Kind::UnsupportedBody.because(format!("The charset {named} is not known; send UTF-8."))
-        }
-    })?;
-    // In UTF-16 a caller may have sent that character.
-    if !is_utf16 && decoded.has_replacements {
-        return Err(Kind::MalformedJson.because(format!("The body is not valid {named}.")));
+fn unreadable(trouble: Unreadable, charset: &str, limit: usize) -> Error {
+    let charset = excerpt(charset, 60);
+    match trouble {
+        Unreadable::TooLong => too_large(limit),
+        Unreadable::UnknownCharset => Kind::UnsupportedBody
+            .because(format!("The charset {charset} is not known; send UTF-8.")),
+        Unreadable::Malformed => Kind::MalformedJson.because(format!(
+            "The body is not valid {charset}. Name its charset in Content-Type, or send UTF-8."
+        )),
     }
-    Ok(decoded.text)
 }

@@ -6,6 +6,7 @@ mod port;
 mod replies;
 mod room;
 mod stream;
+pub mod text;
 
 pub use operator::Operator;
 pub use port::{Location, distrust_copies};

@@ -18,7 +18,9 @@ pub fn media_type(header: &str) -> String {
 
 /// The `charset` of a `Content-Type`.
 pub fn charset(header: &str) -> &str {
-    parameter(header, "charset").unwrap_or("utf-8")
+    parameter(header, "charset")
+        .filter(|charset| !charset.is_empty())
+        .unwrap_or("utf-8")
 }
 
 fn parameter<'a>(header: &'a str, wanted: &str) -> Option<&'a str> {

@@ -79,7 +79,16 @@ describe("every dialect names the cause for a body", { concurrency: true }, () =
     ["in Brotli", brotliCompressSync(json), { "content-encoding": "br" }, 415, /Content-Encoding is br/],
     ["in an unknown charset", latin1("café"), labelled("cp437"), 415, /charset cp437/],
     ["that is not in its charset", latin1("caf\xff"), labelled("shift_jis"), 400, /not valid shift_jis/],
-    ["that is not the UTF-8 it claims to be", latin1("café"), labelled("UTF8"), 400, /invalid utf-8/],
+    ["that is not the UTF-8 it claims to be", latin1("café"), labelled("UTF8"), 400, /not valid UTF8/],
+    ["that names no charset, and is not UTF-8", latin1("café"), {}, 400, /not valid utf-8.*Content-Type/],
+    [
+      "that is half a character of UTF-16",
+      Buffer.from('"\ud83d"', "utf16le"),
+      labelled("utf-16"),
+      400,
+      /not valid utf-16/,
+    ],
+    ["that only claims to be gzip", json, { "content-encoding": "gzip" }, 415, /Content-Encoding is gzip/],
     ["that is too large as UTF-8", latin1("é".repeat(BODY_LIMIT / 2)), labelled("latin1"), 413, /4 MiB/],
   ]) {
     test(name, async () => {

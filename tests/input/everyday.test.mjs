@@ -85,7 +85,7 @@ describe("a REST request may have", { concurrency: true }, () => {
 describe("every dialect takes a body", { concurrency: true }, () => {
   const utf16 = (json) => Buffer.from(json, "utf16le");
   const shiftJis = (json) => Buffer.from(json.replace("日本", "\x93\xfa\x96\x7b"), "latin1");
-  for (const [name, charset, text, encode, more] of [
+  for (const [name, charset, text, encode] of [
     ["in Latin-1", "ISO-8859-1", "Grüße", (json) => Buffer.from(json, "latin1")],
     ["in Shift JIS", '"Shift_JIS"', "日本", shiftJis],
     ["in UTF-16, as .NET writes it", "utf-16", TEXT, utf16],
@@ -93,12 +93,14 @@ describe("every dialect takes a body", { concurrency: true }, () => {
     ["in UTF-16, as Java writes it", "UTF-16", TEXT, (json) => utf16(`\ufeff${json}`).swap16()],
     ["in UTF-16 that is all ASCII", "utf-16le", "Hello", utf16],
     ["in big-endian UTF-16 that is all ASCII", "utf-16be", "Hello", (json) => utf16(json).swap16()],
-    ["in UTF-8 that is labelled Latin-1", "ISO-8859-1", TEXT, Buffer.from],
-    ["in UTF-8 that is labelled UTF-16", "utf-16", TEXT, Buffer.from],
-    ["in UTF-8 that is labelled gzip", "utf-8", TEXT, Buffer.from, { "content-encoding": "gzip" }],
+    ["in Latin-1 whose bytes would pass for UTF-8", "ISO-8859-1", "Ã©", (json) => Buffer.from(json, "latin1")],
+    ["in UTF-8 that holds U+FFFD", "utf-8", "a\ufffdb", Buffer.from],
+    ["in UTF-8 with an empty label", "", TEXT, Buffer.from],
+    ["in UTF-8 whose byte order mark overrules its label", "ISO-8859-1", TEXT, (json) => Buffer.from(`\ufeff${json}`)],
+    ["in UTF-16 whose byte order mark overrules its label", "utf-8", TEXT, (json) => utf16(`\ufeff${json}`)],
   ]) {
     test(name, async () => {
-      const headers = { "content-type": `application/json; charset=${charset}`, ...more };
+      const headers = { "content-type": `application/json; charset=${charset}` };
       const write = (body) => encode(JSON.stringify(body));
       assert.equal(textOf((await run(write(restSend(text)), headers)).result_message), text);
       for (const path of [agentOsPath("message:send"), "/a2a/agents/echo/"]) {
