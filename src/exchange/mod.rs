@@ -17,7 +17,8 @@ use crate::config::Settings;
 use crate::error::{Error, Result};
 use crate::http;
 use crate::model::{
-    Cursor, Digest, Instant, MAX_WISH_BYTES, RetryKey, Span, Submit, TaskId, TaskRef, Trace, Wishes,
+    Cursor, Digest, Instant, MAX_WISH_BYTES, RetryKey, Seq, Span, Submit, TaskId, TaskRef, Trace,
+    Wishes,
 };
 use crate::platform::{self, Context, Env, Request, Url};
 use crate::service::{self, Poll, SendRequest};
@@ -194,7 +195,10 @@ impl Exchange {
     }
 
     /// A send of this message, with what the headers say of it.
-    pub fn send_request(&self, submit: Submit) -> Result<SendRequest> {
+    pub fn send_request(&self, mut submit: Submit) -> Result<SendRequest> {
+        if submit.seen.is_none() {
+            submit.seen = self.seen_event()?;
+        }
         Ok(SendRequest {
             submit,
             key: self.idempotency_key(),
@@ -217,6 +221,17 @@ impl Exchange {
     pub fn idempotency_key(&self) -> Option<RetryKey> {
         let key = self.header("idempotency-key")?;
         Some(RetryKey(Digest::of("idempotency key", &[key.as_bytes()])))
+    }
+
+    /// An empty one is refused too: its sender meant to name a question, and must not answer just any.
+    fn seen_event(&self) -> Result<Option<Seq>> {
+        let Some(id) = self.request.header("x-seen-event-id") else {
+            return Ok(None);
+        };
+        match id.parse() {
+            Ok(seq) => Ok(Some(seq)),
+            Err(_) => Err(Error::invalid("X-Seen-Event-ID is not the id of an event.")),
+        }
     }
 
     pub fn resume_point(&self) -> Option<Cursor> {

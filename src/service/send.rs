@@ -185,6 +185,15 @@ impl<P: Port> Tasks<'_, P> {
                 .at("contextId")
                 .at("message"));
         }
+        if request
+            .submit
+            .seen
+            .is_some_and(|seen| seen > found.revision.seq)
+        {
+            return Err(Error::invalid(
+                "X-Seen-Event-ID is not the id of an event of this task.",
+            ));
+        }
         let agent = self.agents.get(&found.agent);
         match agent {
             Some(agent) => self.check_sendable(agent, &request.submit)?,
@@ -233,7 +242,9 @@ impl<P: Port> Tasks<'_, P> {
         let content = content_hash(&submit.message, submit)?;
         let callers_name = match request.key {
             Some(key) => Some(key.0),
-            None if dedupes && !submit.message.id.is_empty() => Some(content.0),
+            None if dedupes && !submit.message.id.is_empty() => {
+                Some(name_by_content(content, submit))
+            }
             None => None,
         };
         let name = match callers_name {
@@ -287,6 +298,14 @@ impl Identity {
             is_timeless: false,
             seen: submit.seen,
         }
+    }
+}
+
+/// The same words for another question are another answer.
+fn name_by_content(content: ContentHash, submit: &Submit) -> Digest {
+    match submit.seen {
+        Some(seen) if submit.task.is_some() => content.0.derive("question", seen.into()),
+        _ => content.0,
     }
 }
 

@@ -37,3 +37,10 @@ export function withoutAdditions(reply, recorded) {
   const isAdded = (name) => ADDED_TO_REST.includes(name) && !(name in recorded);
   return Object.fromEntries(Object.entries(reply).filter(([name]) => !isAdded(name)));
 }
+
+/** A reply without a waiting REST task's `last_event_id`, if `recorded` is from before that. */
+export function withoutEventId(reply, recorded) {
+  if (!reply.waiting_for || "last_event_id" in recorded) return reply;
+  const { last_event_id: _lastEventId, ...earlier } = reply;
+  return earlier;
+}

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { after, before, describe, test } from "node:test";
 import { restSend, restTask, textOf, until } from "../harness/index.mjs";
-import { FIRST_FORMAT, withAnswerMetadata, withChunksJoined, withoutAdditions } from "./changes.mjs";
+import { FIRST_FORMAT, withAnswerMetadata, withChunksJoined, withoutAdditions, withoutEventId } from "./changes.mjs";
 import {
   FIXTURES,
   INDEX_FORMAT,
@@ -91,6 +91,7 @@ for (const format of formats) {
         for (const exchange of exchanges) {
           const { status, headers, text } = await stage.ask(exchange);
           let [given, recorded] = [exact(text), exact(stage.here(exchange.reply))];
+          given = withoutEventId(given, recorded);
           if (format === FIRST_FORMAT)
             [given, recorded] = [withoutAdditions(given, recorded), withAnswerMetadata(withChunksJoined(recorded))];
           assert.deepEqual(

@@ -50,7 +50,11 @@ fn method(name: &str, version: Option<&str>) -> Result<(Method, Protocol)> {
 pub fn error<'a>(id: Option<&'a Json>, error: &'a Error) -> (u16, Out<'a>) {
     let status = match (error.kind, error.kind.status()) {
         (
-            Kind::UnknownAgent | Kind::UnknownRoute | Kind::BodyTooLarge | Kind::KeyConflict,
+            Kind::UnknownAgent
+            | Kind::UnknownRoute
+            | Kind::BodyTooLarge
+            | Kind::KeyConflict
+            | Kind::StaleAnswer,
             status,
         ) => status,
         (_, status @ (401 | 403 | 405 | 408 | 415 | 429 | 500..)) => status,

@@ -6,7 +6,7 @@ use super::params::{Call, Paging};
 use super::stream::Events;
 use crate::a2a::card::Edition;
 use crate::a2a::{Encoder, SendParams, View, encode};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::exchange::{Exchange, Tasks};
 use crate::http;
 use crate::json::{Out, object};
@@ -78,10 +78,6 @@ impl Operations<'_> {
         {
             // Some clients attach their webhook to every message, so the same one must get the same id.
             webhook.id = Digest::of("webhook", &[webhook.url.as_bytes()]).to_string();
-        }
-        if let Some(id) = self.exchange.header("x-seen-event-id") {
-            let not_an_id = |_| Error::invalid("X-Seen-Event-ID is not the id of an event.");
-            submit.seen = Some(id.parse().map_err(not_an_id)?);
         }
         self.exchange.send_request(submit)
     }

@@ -91,8 +91,8 @@ impl Request<'_> {
         })?;
         drop(polled);
         match self.tasks.send(request, Show::Never).await {
-            // The wrong state means that the question has just been closed.
-            Err(error) if error.kind != Kind::WrongState => Err(error),
+            // Either means that the question has just been closed.
+            Err(error) if !matches!(error.kind, Kind::WrongState | Kind::StaleAnswer) => Err(error),
             _ => Ok(self.acknowledgement()),
         }
     }

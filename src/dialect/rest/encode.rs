@@ -56,6 +56,7 @@ pub fn standing(task: &Task) -> Out<'_> {
         "status": status(state),
         "status_message": if state.has_ended() { None } else { status_text(task) },
         "waiting_for": waiting_for(state),
+        "last_event_id": waiting_for(state).map(|_| task.seq.to_string()),
         "attempts": attempts,
         "error": failure(task),
         "created_at": task.created_at.to_rfc3339(),

@@ -79,9 +79,11 @@ fn transcript(task: &Task) -> Out<'_> {
             entries.push(object! { "message": encoder.message(message) });
         }
     }
+    // The summary of a waiting task has it already.
+    let is_waiting = encode::waiting_for(task.status.state).is_some();
     summary(task).and(object! {
         "transcript": Out::list(entries),
         "metadata": task.metadata.as_ref(),
-        "last_event_id": task.seq.to_string(),
+        "last_event_id": Out::from(task.seq.to_string()).when(!is_waiting),
     })
 }
