@@ -6,9 +6,12 @@ use crate::dialect::mcp::client::{Client, Mirrors};
 use crate::dialect::mcp::decode::{self, Call, Reaction, ToolCall};
 use crate::dialect::mcp::{errors, outcome};
 use crate::error::Error;
+use crate::exchange::text;
 use crate::http::jsonrpc;
 use crate::json::Out;
-use crate::model::{Message, Part, Role, Submit, Task};
+use crate::model::{Message, Part, Role, Submit, Task, Whole};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 
 /// Input: `MCP-PROTOCOL-VERSION MCP-METHOD MCP-NAME BODY`, where each header may be empty.
 pub fn request(input: &[u8]) {
@@ -70,6 +73,9 @@ fn mistake(error: &Error) {
 
 /// Any task is a valid result for a client of any version.
 pub fn result(task: &Task) {
+    if task.answer().into_iter().any(needs_the_runtime) {
+        return;
+    }
     for is_early in [false, true] {
         let client = Client {
             is_early,
@@ -77,4 +83,12 @@ pub fn result(task: &Task) {
         };
         check::json_line(outcome::of(task, client).render());
     }
+}
+
+/// Only the runtime decodes a charset other than UTF-8.
+fn needs_the_runtime(part: Whole<'_>) -> bool {
+    let bytes = STANDARD
+        .decode(part.payloads().concat())
+        .unwrap_or_default();
+    part.first.is_file() && text::charset_of(&bytes, part.first.media_type.as_deref()) != "utf-8"
 }

@@ -12,7 +12,12 @@ import { sdk1 } from "./drivers/typescript.mjs";
 
 const { stdout: entry, stderr } = spawnSync(join(root, "scripts/api-key"), ["--id", "host"], { encoding: "utf8" });
 const server = await serve({ vars: { API_KEYS: `[${entry}]` } });
-const env = { ...process.env, MCP_URL: `${server.url}/mcp`, API_KEY: /^a2a_\w+$/m.exec(stderr)[0] };
+const env = {
+  ...process.env,
+  OPENAI_AGENTS_DISABLE_TRACING: "1",
+  MCP_URL: `${server.url}/mcp`,
+  API_KEY: /^a2a_\w+$/m.exec(stderr)[0],
+};
 const page = readFileSync(join(root, "docs/mcp.md"), "utf8");
 
 /** The first code block under the heading. */
@@ -49,5 +54,18 @@ describe("docs/mcp.md", { concurrency: true, timeout: 120_000 }, () => {
 
   test("FastMCP", async () => {
     assert.equal(await run("FastMCP", python("mcp"), "-c"), "/sleep 3\n");
+  });
+
+  test("OpenAI Agents SDK", async () => {
+    assert.equal(await run("OpenAI Agents SDK", python("mcp"), "-c"), "/sleep 7\n");
+  });
+
+  test("the header for an impatient host, on that SDK with its own 5 s", async () => {
+    const [, wait] = /`Prefer: (wait=\d+)`/.exec(page);
+    const program = block("OpenAI Agents SDK")
+      .replace(/, client_session_timeout_seconds=\d+/, "")
+      .replace('{"Authorization"', `{"Prefer": "${wait}", "Authorization"`);
+    assert.doesNotMatch(program, /timeout/);
+    assert.equal((await promisify(execFile)(python("mcp"), ["-c", program], { env })).stdout, "/sleep 7\n");
   });
 });

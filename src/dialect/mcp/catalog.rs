@@ -5,7 +5,7 @@ use crate::a2a::card::Profile;
 use crate::agent::Agent;
 use crate::exchange::Tasks;
 use crate::json::{Out, object};
-use crate::model::Part;
+use crate::model::{Digest, Part};
 use futures_util::future::join_all;
 use std::borrow::Cow;
 
@@ -28,19 +28,28 @@ const DATA_ONLY: &str = " This agent takes no prose: message must be JSON, writt
 const AGENT_SCHEMA: &str = r#"{"type":"object","properties":{"message":{"type":"string","description":"What you want of the agent, with all that it needs to know: it cannot see your conversation. With task_id, the answer to its question."},"context_id":{"type":"string","description":"From an earlier result, to continue that conversation. Leave it out to start a new one."},"task_id":{"type":"string","description":"Only to answer a question: the task_id of the result whose status was input_required."}},"required":["message"]}"#;
 const TASK_SCHEMA: &str = r#"{"type":"object","properties":{"task_id":{"type":"string","description":"The task_id of an earlier result."}},"required":["task_id"]}"#;
 
-/// An agent's id cannot start with `_`, so one that has a fixed tool's name is safe behind it.
+/// Hosts take up to 64 letters, digits, `_` and `-`, where an id may also have dots. No id starts with
+/// `_`, so a name that does is no other agent's. It depends on the id alone, so it never changes.
 pub fn tool_of(agent: &str) -> Cow<'_, str> {
-    match agent {
-        GET_TASK | CANCEL_TASK => format!("_{agent}").into(),
-        _ => agent.into(),
+    if matches!(agent, GET_TASK | CANCEL_TASK) {
+        return format!("_{agent}").into();
     }
+    if !agent.contains('.') {
+        return agent.into();
+    }
+    // The hash tells `a.b_c` from `a_b.c`.
+    let hash = Digest::of("tool", &[agent.as_bytes()]).to_string();
+    let stem = agent.replace('.', "_");
+    format!("_{stem:.54}_{hash:.8}").into()
 }
 
-pub fn agent_of(tool: &str) -> &str {
-    match tool.strip_prefix('_') {
-        Some(agent @ (GET_TASK | CANCEL_TASK)) => agent,
-        _ => tool,
+/// An agent is called by its tool's name, or by its id.
+pub fn agent_of<'a>(tasks: &'a Tasks<'_>, name: &str) -> Option<&'a Agent> {
+    if let Some(agent) = tasks.agents.get(name) {
+        return Some(agent);
     }
+    let mut agents = tasks.agents.all().iter();
+    agents.find(|agent| tool_of(agent.id()) == name)
 }
 
 pub fn takes_only_data(agent: &Agent) -> bool {

@@ -6,6 +6,8 @@ use crate::json::{Fragment, Out, object};
 use crate::model::{Content, Part, TaskId, Whole};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+/// Hosts pass an `image` on to their model, whose API refuses the whole conversation over any other.
+const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 const MAX_NAME_CHARS: usize = 1000;
 const ESCAPED_IN_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
 
@@ -31,7 +33,7 @@ pub fn block(part: Whole<'_>, task: TaskId, place: usize, client: Client) -> Out
 
 fn file(part: Whole<'_>, task: TaskId, place: usize, client: Client) -> Out<'_> {
     let mode = part.first.mode();
-    if mode.starts_with("image/") {
+    if IMAGE_TYPES.contains(&mode.as_str()) {
         return object! { "type": "image", "data": part.string(), "mimeType": mode };
     }
     let media_type = part.first.media_type.clone().unwrap_or(mode.clone());
@@ -50,13 +52,18 @@ fn file(part: Whole<'_>, task: TaskId, place: usize, client: Client) -> Out<'_> 
     object! { "type": "resource", "resource": resource }
 }
 
-/// A file in `structuredContent`, where a link is whole and any other has its bytes left out.
-pub fn mention(file: &Part) -> Out<'_> {
+/// A file in `structuredContent`, which has a link or a file's text, but no bytes.
+pub fn mention(file: &Part, text: Option<String>) -> Out<'_> {
     let url = match &file.content {
         Content::Url(url) => Some(url),
         _ => None,
     };
-    object! { "name": file.filename.as_ref(), "media_type": file.media_type.as_ref(), "url": url }
+    object! {
+        "name": file.filename.as_ref(),
+        "media_type": file.media_type.as_ref(),
+        "url": url,
+        "text": text,
+    }
 }
 
 /// The pieces of one string that has the text parts, one to a line.

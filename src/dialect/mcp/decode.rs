@@ -34,7 +34,7 @@ pub enum Call {
 /// What is wrong with the arguments is the tool's result, so that the model can put it right.
 pub enum ToolCall {
     Agent {
-        agent: String,
+        tool: String,
         arguments: Result<Box<Arguments>>,
     },
     Get(Result<TaskRef>),
@@ -135,28 +135,23 @@ fn call(request: &jsonrpc::Request<'_>, mirrors: &Mirrors) -> Result<(Client, Ca
 }
 
 fn tool_call(name: &str, arguments: &Object<'_>, meta: &Object<'_>) -> ToolCall {
-    let task = || task_id(&arguments.need_text("task_id")?);
+    let task = || task_id(arguments)?.ok_or_else(|| read::missing("task_id"));
     match name {
         catalog::GET_TASK => ToolCall::Get(task()),
         catalog::CANCEL_TASK => ToolCall::Cancel(task()),
         _ => ToolCall::Agent {
-            agent: catalog::agent_of(name).to_owned(),
+            tool: name.to_owned(),
             arguments: agent_arguments(arguments, meta).map(Box::new),
         },
     }
 }
 
 fn agent_arguments(arguments: &Object<'_>, meta: &Object<'_>) -> Result<Arguments> {
-    // Models fill in arguments that they mean to leave out.
-    let is_given = |id: &String| !id.trim().is_empty();
-    let task = match arguments.text("task_id")?.filter(is_given) {
-        Some(id) => Some(task_id(&id)?),
-        None => None,
-    };
+    let task = task_id(arguments)?;
     let context_id = a2a::decode::context_id(arguments).map_err(about_context)?;
     Ok(Arguments {
         message: arguments.need_text("message")?,
-        context_id: context_id.filter(is_given),
+        context_id: context_id.filter(|id| is_given(id)),
         task,
         traceparent: meta.loose_text("traceparent").and_then(http::traceparent),
     })
@@ -168,8 +163,17 @@ pub fn about_context(error: Error) -> Error {
 }
 
 /// A model may have been shown an MCP task's id, which is as good.
-fn task_id(text: &str) -> Result<TaskRef> {
-    Ok(Handle::parse(text.trim())?.task.into())
+fn task_id(arguments: &Object<'_>) -> Result<Option<TaskRef>> {
+    match arguments.text("task_id")? {
+        Some(id) if is_given(&id) => Ok(Some(Handle::parse(id.trim())?.task.into())),
+        _ => Ok(None),
+    }
+}
+
+/// A model that must fill in every string writes one of these for an id that it does not have.
+fn is_given(id: &str) -> bool {
+    let word = id.trim().to_ascii_lowercase();
+    !["", "null", "none", "nil", "undefined", "n/a"].contains(&word.as_str())
 }
 
 /// Reads the response under one key of `inputResponses`. The others are to be ignored.

@@ -7,6 +7,7 @@ mod content;
 pub mod decode;
 pub mod errors;
 mod extension;
+mod files;
 mod handle;
 mod metadata;
 pub mod outcome;

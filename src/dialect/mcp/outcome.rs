@@ -4,7 +4,7 @@
 //! answer, the ids and the next step.
 
 use super::client::Client;
-use super::{catalog, content};
+use super::{catalog, content, files};
 use crate::error::{Error, Kind, excerpt};
 use crate::json::{Out, object};
 use crate::model::{Content, Part, State, Status, Task, Whole};
@@ -68,11 +68,12 @@ fn result<'a>(task: &'a Task, parts: Vec<Whole<'a>>, client: Client, is_error: b
     let texts = content::texts(&parts);
     let mut data = Vec::new();
     let mut files = Vec::new();
-    for part in &parts {
+    let file_texts = files::texts(&parts);
+    for (part, file_text) in parts.iter().zip(&file_texts) {
         match &part.first.content {
             Content::Text(_) => {}
             Content::Data(json) => data.push(json),
-            Content::Bytes(_) | Content::Url(_) => files.push(part.first),
+            Content::Bytes(_) | Content::Url(_) => files.push((part.first, file_text.clone())),
         }
     }
     let progress = if status.state.is_at_rest() {
@@ -85,6 +86,9 @@ fn result<'a>(task: &'a Task, parts: Vec<Whole<'a>>, client: Client, is_error: b
     let has_text = !texts.is_empty();
     let has_data = !data.is_empty();
     let has_files = !files.is_empty();
+    let mentions = files
+        .into_iter()
+        .map(|(file, text)| content::mention(file, text));
     let structured = object! {
         "task_id": task.id,
         "context_id": &task.context_id,
@@ -93,13 +97,17 @@ fn result<'a>(task: &'a Task, parts: Vec<Whole<'a>>, client: Client, is_error: b
         "error_code": status.failure.map(|code| code.name()),
         "text": Out::Texts(texts).when(has_text),
         "data": Out::list(data).when(has_data),
-        "files": Out::list(files.into_iter().map(content::mention)).when(has_files),
+        "files": Out::list(mentions).when(has_files),
         "next_step": next_step,
     };
     let blocks = parts
         .into_iter()
+        .zip(file_texts)
         .enumerate()
-        .map(move |(place, part)| content::block(part, task.id, place, client))
+        .map(move |(place, (part, file_text))| match file_text {
+            Some(text) => content::text(text.into()),
+            None => content::block(part, task.id, place, client),
+        })
         .chain([content::text(closing.into())]);
     catalog::result("complete").and(object! {
         "content": Out::list(blocks),

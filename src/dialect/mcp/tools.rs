@@ -17,7 +17,7 @@ const HOLD_BEFORE_TASK: Span = Span::seconds(2);
 impl Request<'_> {
     pub(super) async fn call_tool(&self, call: ToolCall) -> Result<Outgoing> {
         let called = match call {
-            ToolCall::Agent { agent, arguments } => self.send(&agent, arguments).await,
+            ToolCall::Agent { tool, arguments } => self.send(&tool, arguments).await,
             ToolCall::Get(Ok(task)) => self.show(task, Some(self.hold())).await,
             ToolCall::Cancel(Ok(task)) => self.cancel(task).await,
             ToolCall::Get(Err(error)) | ToolCall::Cancel(Err(error)) => Err(error),
@@ -30,11 +30,12 @@ impl Request<'_> {
         }
     }
 
-    async fn send(&self, agent: &str, arguments: Result<Box<Arguments>>) -> Result<Outgoing> {
-        if self.tasks.agents.get(agent).is_none() {
-            let message = format!("Unknown tool: {}", excerpt(agent, 64));
+    async fn send(&self, tool: &str, arguments: Result<Box<Arguments>>) -> Result<Outgoing> {
+        let Some(agent) = catalog::agent_of(self.tasks, tool) else {
+            let message = format!("Unknown tool: {}", excerpt(tool, 64));
             return Err(Kind::UnknownAgent.because(message));
-        }
+        };
+        let agent = agent.id();
         let arguments = *arguments?;
         let mut request = self.exchange.send_request(Submit {
             task: arguments.task,
