@@ -49,7 +49,7 @@ pub struct LogReader<H: Host> {
     offset: Rc<Offset>,
     /// Absent for a watcher, who follows the log as it grows.
     end: Option<u64>,
-    /// Absent for one that wants no warning of them.
+    /// Only a watcher is warned of them.
     long_lines: Option<LongLines>,
 }
 
@@ -64,30 +64,21 @@ impl<H: Host> Driver<H> {
         }
     }
 
-    /// `from` and `after` are those of [`crate::protocol::TaskCall::Watch`].
-    pub(super) fn watcher(
-        self: &Rc<Self>,
-        nonce: Nonce,
-        from: u64,
-        after: Option<Seq>,
-    ) -> Result<LogReader<H>> {
+    /// Follows the log from the entry after this one.
+    pub(super) fn watcher(self: &Rc<Self>, nonce: Nonce, after: Seq) -> Result<LogReader<H>> {
         if self.watchers.get() >= MAX_WATCHERS {
             return Err(Kind::TooManyStreams.because(format!(
                 "A task can have at most {MAX_WATCHERS} open streams."
             )));
         }
-        let start = match after {
-            Some(seq) => self.store.outline(&self.host)?.end_of(seq),
-            None if from == 0 || self.existing()?.intact_from == 0 => from,
-            None => return Err(Kind::Unavailable.because("the edge counts a log that has gaps")),
-        };
+        let start = self.store.outline(&self.host)?.end_of(after);
         self.watchers.update(|count| count + 1);
         Ok(LogReader {
             driver: self.clone(),
             nonce,
             offset: self.readers.add(start),
             end: None,
-            long_lines: after.map(|_| LongLines::default()),
+            long_lines: Some(LongLines::default()),
         })
     }
 

@@ -108,8 +108,6 @@ fn log_start(read: &Read, head: &Head) -> Option<u64> {
     let is_wanted = match read.log {
         Log::Never | Log::FirstSend => false,
         Log::Always => true,
-        Log::AtRest => head.state.is_at_rest(),
-        Log::Unless(known) => known != head.revision(),
         Log::UpTo(bytes) => head.bytes - start <= bytes,
     };
     if !is_wanted || start == head.bytes {

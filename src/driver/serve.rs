@@ -30,7 +30,7 @@ impl<H: Host> Driver<H> {
 
     async fn try_serve(self: &Rc<Self>, call: TaskCall) -> Result<Served<H>> {
         let watches = match call {
-            TaskCall::Watch { from, after, .. } => Some((from, after)),
+            TaskCall::Watch { after, .. } => Some(after),
             _ => None,
         };
         let reply = self.call(call).await?;
@@ -39,7 +39,7 @@ impl<H: Host> Driver<H> {
         };
         let nonce = summary.revision.nonce;
         let rest = match watches {
-            Some((from, after)) => self.watcher(nonce, from, after)?,
+            Some(after) => self.watcher(nonce, after)?,
             None if summary.log > INLINE_LOG_BYTES => {
                 self.reader(nonce, summary.log_start..summary.log_end())
             }

@@ -168,8 +168,7 @@ pub enum Line {
     Heartbeat,
     /// The next line has this many bytes.
     Warning(usize),
-    /// With the number of bytes that it takes in the log.
-    Entry(Box<Entry>, u64),
+    Entry(Box<Entry>),
 }
 
 /// A task's summary, and the task itself if the reply carried its log.
@@ -235,7 +234,7 @@ impl<B: Pieces> ReplyReader<B> {
         self.lines.next(|line| match line {
             [] => Ok(Line::Heartbeat),
             [b'#', length @ ..] => Ok(Line::Warning(json::load(length)?)),
-            _ => Ok(Line::Entry(json::load(line)?, line.len() as u64 + 1)),
+            _ => Ok(Line::Entry(json::load(line)?)),
         })
     }
 
@@ -266,7 +265,7 @@ impl<B: Pieces> ReplyReader<B> {
     async fn entry(&mut self) -> Result<Entry, Failure> {
         loop {
             match self.line()? {
-                Some(Line::Entry(entry, _)) => return Ok(*entry),
+                Some(Line::Entry(entry)) => return Ok(*entry),
                 Some(Line::Heartbeat | Line::Warning(_)) => {}
                 None => self.receive().await?,
             }

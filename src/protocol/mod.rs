@@ -29,10 +29,12 @@ mod tests {
     use super::*;
     use crate::error::Kind;
     use crate::json;
+    use crate::model::Nonce;
     use serde::Serialize;
     use serde::de::DeserializeOwned;
 
-    /// One of each message as released, after its type's name. Add lines here, and never edit one.
+    /// One of each message, after its type's name. A line may go only once the last release no longer
+    /// sends it.
     const PINNED: &str = include_str!("pinned.txt");
 
     fn rewritten<T: Serialize + DeserializeOwned>(message: &str) -> String {
@@ -72,6 +74,16 @@ mod tests {
             let newer = message.replacen(r#"":{""#, r#"":{"newer":[{"a":1}],""#, 1);
             assert_eq!(rewrite(&newer), message);
         });
+    }
+
+    #[test]
+    fn the_last_releases_watch_is_read_by_its_entry() {
+        let call = format!(
+            r#"{{"watch":{{"nonce":"{}","from":120,"after":3}}}}"#,
+            Nonce::default()
+        );
+        let call = json::load(call.as_bytes()).unwrap();
+        assert!(matches!(call, TaskCall::Watch { after: 3, .. }));
     }
 
     #[test]

@@ -33,14 +33,11 @@ pub enum TaskCall {
         action: Action,
         then: Read,
     },
-    /// The log as it grows. A blank line is a heartbeat.
+    /// The log as it grows. A blank line is a heartbeat, and each long line comes after a warning.
     Watch {
         nonce: Nonce,
-        /// How many bytes of it the edge has had. The release before `after` goes by this, during a deploy.
-        from: u64,
-        /// The last entry that the edge has had. With this, each long line comes after a warning.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        after: Option<Seq>,
+        /// The last entry that the edge has had.
+        after: Seq,
     },
     Callback {
         token: String,
@@ -140,9 +137,6 @@ pub enum Log {
     #[default]
     Never,
     Always,
-    /// The release before bookmarks asks in these two ways, during a deploy.
-    AtRest,
-    Unless(Revision),
     /// If it is no longer than this.
     UpTo(u64),
     /// Only the first entry. The summary then has that entry's revision, and the sender.

@@ -138,7 +138,6 @@ pub struct Feed<P: Objects> {
 struct Place {
     nonce: Nonce,
     seq: Seq,
-    bytes: u64,
 }
 
 impl<P: Port> Feed<P> {
@@ -146,7 +145,7 @@ impl<P: Port> Feed<P> {
     async fn open(tasks: &Tasks<'_, P>, start: Start, stay: Stay, open: Claim) -> Result<Self> {
         let port = tasks.port.clone();
         let room = tasks.claim();
-        let (summary, seq, bytes) = match &start {
+        let (summary, seq) = match &start {
             Start::Folded(summary, _) => {
                 // A line is in memory twice while it is decoded.
                 let needed = summary.weight + summary.longest_line;
@@ -158,15 +157,14 @@ impl<P: Port> Feed<P> {
                 tasks
                     .unless_hung_up(room.wait_until(needed, deadline, &port))
                     .await?;
-                (&**summary, 0, 0)
+                (&**summary, 0)
             }
-            Start::Shared(copy) => (&copy.summary, copy.task.seq, copy.summary.log_end()),
+            Start::Shared(copy) => (&copy.summary, copy.task.seq),
         };
         let address = tasks.address(summary.id);
         let place = Place {
             nonce: summary.revision.nonce,
             seq,
-            bytes,
         };
         let reader = retrying(&port, async || attach(&port, address, place).await).await?;
         let mut feed = Self {
@@ -221,9 +219,8 @@ impl<P: Port> Feed<P> {
                 // The opening has its room.
                 Line::Warning(_) if self.gathering.is_some() => {}
                 Line::Warning(length) => self.awaited_line = Some(length),
-                Line::Entry(entry, bytes) => {
+                Line::Entry(entry) => {
                     self.place.seq = entry.seq;
-                    self.place.bytes += bytes;
                     self.admitted_line = 0;
                     if let Some(news) = self.on_entry(entry) {
                         return Ok(Some(news));
@@ -371,8 +368,7 @@ async fn attach<P: Objects>(
 ) -> Result<Reader<P>, Failure> {
     let call = TaskCall::Watch {
         nonce: place.nonce,
-        from: place.bytes,
-        after: Some(place.seq),
+        after: place.seq,
     };
     let mut reader = ReplyReader::new(port.try_task(address, &call).await?);
     reader.reply().await?;

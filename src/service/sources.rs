@@ -2,7 +2,7 @@
 
 use super::copies::{Advice, Promise};
 use super::{Poll, Port, TaskCopy, Tasks};
-use crate::error::{Kind, Result};
+use crate::error::Result;
 use crate::model::{Entry, Instant, Span, Task, TaskAddress, TaskId};
 use crate::protocol::framing::{self, Incoming, ReplyReader};
 use crate::protocol::{Failure, Log, Objects, Read, SHORT_LOG_BYTES, Summary, TaskCall, retrying};
@@ -144,11 +144,7 @@ impl<P: Port> Tasks<'_, P> {
             && lease.is_zero()
             && !known.summary.state.has_ended()
         {
-            match self.recheck(address, known).await {
-                // During a deploy the object may not know that call yet.
-                Err(Failure::Refused(error)) if error.kind == Kind::Unavailable => {}
-                outcome => return outcome,
-            }
+            return self.recheck(address, known).await;
         }
         let opened = self
             .open_object(address, known, Log::UpTo(SHORT_LOG_BYTES), lease)
