@@ -17,7 +17,7 @@ use crate::error::{Error, Kind, Result};
 use crate::http;
 use crate::json::read;
 use crate::model::time::{HOUR, MINUTE};
-use crate::model::{Caller, CallerKey, Digest, Instant, KeyId, Owner, Span};
+use crate::model::{Caller, CallerKey, Credential, Digest, Instant, KeyId, Owner, Span};
 use crate::platform::{self, Bindings, Env};
 use crate::protocol::MadeKey;
 use api_keys::ApiKey;
@@ -202,12 +202,12 @@ impl Authority {
                 .iter()
                 .any(|key| key.org.is_none() && key.id == claims.sub)
         {
-            // With no org, a key's tasks are stored under its id, as this token's would be under its `sub`.
+            // The two have one owner, whose oldest tasks do not say which of them sent each.
             return Err(claims::invalid(
                 "it has no org, and its sub is the id of an API key",
             ));
         }
-        let caller = Caller::new(LOCAL_REALM, claims.org, claims.sub);
+        let caller = Caller::new(LOCAL_REALM, claims.org, claims.sub).holding(Credential::Token);
         Ok((self.principal(caller, claims.scopes), claims.expires_at))
     }
 
@@ -292,7 +292,8 @@ struct Key {
 impl Key {
     fn listed(key: &ApiKey) -> Self {
         Self {
-            caller: Caller::new(LOCAL_REALM, key.org.clone(), key.id.clone()),
+            caller: Caller::new(LOCAL_REALM, key.org.clone(), key.id.clone())
+                .holding(Credential::Key),
             scopes: key.scopes().to_vec(),
             fingerprint: key.fingerprint(),
             good_until: Instant::NEVER,

@@ -119,6 +119,26 @@ pub struct Caller {
     /// If the caller has a key from `/admin`. An erasure knows by this what its revoked keys still send.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key_made_at: Option<Instant>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub credential: Option<Credential>,
+}
+
+/// With no org, an API key's id and a local token's `sub` name the owner, so one of each can have the
+/// same. Each task then notes which sent it, and is hidden from the other. Older tasks have no note.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Credential {
+    Key,
+    Token,
+}
+
+impl Credential {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Key => "key",
+            Self::Token => "token",
+        }
+    }
 }
 
 impl Caller {
@@ -134,6 +154,23 @@ impl Caller {
             sub,
             issuer: (!realm.is_empty()).then(|| realm.to_owned()),
             key_made_at: None,
+            credential: None,
+        }
+    }
+
+    /// An org's callers share its tasks, whatever they sign in with.
+    pub fn holding(self, credential: Credential) -> Self {
+        Self {
+            credential: self.org.is_none().then_some(credential),
+            ..self
+        }
+    }
+
+    /// The owner's tasks that were sent with this are not the caller's.
+    pub fn namesake(&self) -> Option<Credential> {
+        match self.credential? {
+            Credential::Key => Some(Credential::Token),
+            Credential::Token => Some(Credential::Key),
         }
     }
 
@@ -145,6 +182,7 @@ impl Caller {
             sub: String::new(),
             issuer: None,
             key_made_at: None,
+            credential: None,
         }
     }
 
@@ -153,9 +191,14 @@ impl Caller {
         self.sub.is_empty()
     }
 
+    /// A key and its namesake share no retries and no conversations.
     pub fn key(&self) -> CallerKey {
+        let purpose = match self.credential {
+            Some(Credential::Key) => "key holder",
+            Some(Credential::Token) | None => "caller",
+        };
         CallerKey(Digest::of(
-            "caller",
+            purpose,
             &[self.owner.0.bytes(), self.sub.as_bytes()],
         ))
     }

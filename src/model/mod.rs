@@ -18,8 +18,8 @@ mod weight;
 pub use ending::Ending;
 pub use event::{Chunk, Entry, Event, Lines, Opening, Receipt, Seq};
 pub use ids::{
-    Caller, CallerKey, ContentHash, ContextKey, Digest, KeyId, Nonce, Owner, RetryKey, Revision,
-    Secret, TaskAddress, TaskId, Ticket, Trace, TurnKey, Wishes,
+    Caller, CallerKey, ContentHash, ContextKey, Credential, Digest, KeyId, Nonce, Owner, RetryKey,
+    Revision, Secret, TaskAddress, TaskId, Ticket, Trace, TurnKey, Wishes,
 };
 pub use message::{Artifact, Message, Role};
 pub use part::{Content, Part, Whole};

@@ -3,6 +3,7 @@
 mod alarm;
 mod directory;
 mod index;
+mod meters;
 mod queue;
 mod task;
 

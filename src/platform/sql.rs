@@ -120,16 +120,24 @@ impl Database {
         query: &str,
         values: &[Value<'_>],
     ) -> Result<Vec<[Column; N]>> {
-        let mut rows = Vec::new();
+        self.scan(query, values)?.collect()
+    }
+
+    /// The rows one at a time, for a query that may give more than fit in memory.
+    pub fn scan<const N: usize>(
+        &self,
+        query: &str,
+        values: &[Value<'_>],
+    ) -> Result<impl Iterator<Item = Result<[Column; N]>> + use<N>> {
         // Of a cursor's ways to read, only `raw` catches what the runtime throws.
-        for row in self.cursor(query, values)?.raw() {
+        let rows = self.cursor(query, values)?.raw();
+        Ok(rows.map(|row| {
             let columns: [SqlStorageValue; N] = row
                 .map_err(storage_error)?
                 .try_into()
                 .map_err(|_| Error::internal("a row has another width"))?;
-            rows.push(columns.map(Column));
-        }
-        Ok(rows)
+            Ok(columns.map(Column))
+        }))
     }
 
     /// The first row, if there is any.

@@ -2,8 +2,8 @@
 
 use crate::error::Error;
 use crate::model::{
-    Blame, Caller, CallerKey, ContextKey, Filter, Instant, Nonce, Owner, Seq, State, TaskId,
-    Tokens, is_default,
+    Blame, Caller, CallerKey, ContextKey, Filter, Instant, Meters, Nonce, Owner, Seq, State,
+    TaskId, Tokens, is_default,
 };
 use crate::task::{Head, Phase};
 use serde::{Deserialize, Serialize};
@@ -31,9 +31,7 @@ pub enum IndexCall {
         filter: Filter,
         after: Option<Position>,
         limit: u32,
-        /// An index from before the directory does not know whose it is.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        asker: Option<Caller>,
+        asker: Caller,
     },
     /// Has every task of the owner cancelled and deleted, also those that have not reported yet.
     Erase {
@@ -87,12 +85,13 @@ pub struct Row {
     pub context: ContextKey,
     pub state: State,
     pub status_at: Instant,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub sender: Option<Caller>,
+    pub sender: Caller,
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_stalled: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub tokens: Tokens,
+    #[serde(default, skip_serializing_if = "Meters::is_empty")]
+    pub meters: Meters,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub blame: Option<Blame>,
 }
@@ -109,9 +108,10 @@ impl Row {
             context: head.context,
             state: head.state,
             status_at: head.status_at,
-            sender: Some(head.caller.clone()),
+            sender: head.caller.clone(),
             is_stalled: head.is_stalled(),
             tokens: head.tokens,
+            meters: head.meters.clone(),
             blame: head.blame.clone(),
         }
     }

@@ -2,8 +2,8 @@
 
 use crate::error::Error;
 use crate::model::{
-    Caller, CallerKey, ContextKey, Instant, Nonce, Report, RetryKey, Revision, Seq, Span, Standing,
-    State, TaskId, Ticket, Webhook, Wishes, is_default,
+    Caller, CallerKey, ContextKey, Credential, Instant, Nonce, Report, RetryKey, Revision, Seq,
+    Span, Standing, State, TaskId, Ticket, Webhook, Wishes, is_default,
 };
 use crate::task::{Head, NewTask, Submission};
 use serde::{Deserialize, Serialize};
@@ -174,6 +174,8 @@ pub struct Summary {
     pub revision: Revision,
     pub agent: String,
     pub caller: CallerKey,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub credential: Option<Credential>,
     pub context: ContextKey,
     pub state: State,
     pub created_at: Instant,
@@ -228,6 +230,7 @@ impl Summary {
             revision: head.revision(),
             agent: head.agent.clone(),
             caller: head.caller.key(),
+            credential: head.caller.credential,
             context: head.context,
             state: head.state,
             created_at: head.created_at,

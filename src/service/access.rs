@@ -23,7 +23,7 @@ impl<P: Port> Tasks<'_, P> {
         let found = self.read(task.id, read).await?.summary;
         self.check_address(task, &found)?;
         self.check_manages(Some(&found.agent))?;
-        if found.caller != self.principal.key {
+        if !self.has_sent(&found) {
             // The reply shows the task, which is someone else's work.
             self.principal.scopes.require_read(Some(&found.agent))?;
         }
@@ -35,10 +35,22 @@ impl<P: Port> Tasks<'_, P> {
         self.principal.scopes.require_read(Some(&found.agent))
     }
 
+    /// With no org, every task that a caller can see is their own.
+    pub(super) fn has_sent(&self, found: &Summary) -> bool {
+        found.caller == self.principal.key || self.principal.caller.credential.is_some()
+    }
+
+    pub(super) fn is_namesakes(&self, found: &Summary) -> bool {
+        found.credential.is_some() && found.credential == self.principal.caller.namesake()
+    }
+
     /// A task under another agent or context is not the one that was asked for.
     fn check_address(&self, task: &TaskRef, found: &Summary) -> Result<()> {
         let has_other_agent = self.agent.is_some_and(|agent| agent != found.agent);
-        if has_other_agent || found.contradicts(task.context_id.as_deref()) {
+        if has_other_agent
+            || found.contradicts(task.context_id.as_deref())
+            || self.is_namesakes(found)
+        {
             return Err(Error::task_not_found());
         }
         Ok(())

@@ -121,7 +121,7 @@ impl<P: Port> Tasks<'_, P> {
             filter: filter.clone(),
             after,
             limit: query.size + 1,
-            asker: Some(self.principal.caller.clone()),
+            asker: self.principal.caller.clone(),
         };
         let found = self.port.call_index(owner, &call).await?;
         if found.total == 0 {
@@ -221,6 +221,7 @@ impl<P: Port> Tasks<'_, P> {
             // The index may be a moment behind, and the task in another state by now.
             if let Some(copy) = copy
                 && copy.summary.revision.nonce == listed.nonce
+                && !self.is_namesakes(&copy.summary)
                 && filter.states.contains(&copy.summary.state)
                 && !page.add(&copy, render(&copy))
             {

@@ -197,7 +197,7 @@ impl<P: Port> Tasks<'_, P> {
         let agent = self.agents.get(&found.agent);
         match agent {
             Some(agent) => self.check_sendable(agent, &request.submit)?,
-            None if found.caller == self.principal.key => {}
+            None if self.has_sent(&found) => {}
             // The agent is gone from the settings for now, and with it any scope of its own.
             None => self.principal.scopes.require_named(&found.agent)?,
         }

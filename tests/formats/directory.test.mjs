@@ -26,9 +26,11 @@ async function open(t, object, sql, recorded) {
 
 test("the first directory opens with its keys and figures", async (t) => {
   const { stage, operator } = await open(t, DIRECTORY, FIXTURE, noted("recorded"));
-  for (const name of ["keys", "owners", "failures", "usage"]) {
+  for (const name of ["keys", "owners", "failures"]) {
     assert.deepEqual(await operator.all(name), JSON.parse(noted(name)));
   }
+  const usage = JSON.parse(noted("usage")).map((line) => ({ ...line, meters: {} }));
+  assert.deepEqual(await operator.all("usage"), usage);
   const status = async (field) => (await new Client(stage.server.url, noted(field)).get("/a2a/tasks")).status;
   assert.deepEqual([await status("key"), await status("revoked")], [200, 401]);
 });
@@ -59,4 +61,16 @@ test("an owner from the first format appears at their next list, with the ending
   await operator.reachesTotals({ org: "acme" }, endings);
   const [{ owner, org }] = await until(() => operator.all("owners"));
   assert.deepEqual([`INDEX ${owner}`, org], [index.object, "acme"]);
+});
+
+test("an index of the second format keeps its rows and its totals", async (t) => {
+  const { index } = readFixtures("task-2-index-2-queue-1");
+  const { stage } = await open(t, index.object, index.sql, index.recorded);
+  const queries = ["SELECT * FROM tasks", "SELECT * FROM usage", "SELECT agent, state, total FROM totals"];
+  const read = () => Promise.all(queries.map((query) => stage.sql(index.object, query)));
+  const [tasks, usage, totals] = await read();
+
+  assert.deepEqual((await stage.api.get("/a2a/tasks?agent=none")).json.tasks, []);
+  assert.deepEqual(await stage.sql(index.object, "SELECT version FROM format"), [[3]]);
+  assert.deepEqual(await read(), [tasks.map((row) => [...row, null, ""]), usage.map((row) => [...row, null]), totals]);
 });

@@ -3,7 +3,18 @@
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { describe, test } from "node:test";
-import { Client, restError, restTask, serve, taskRequests, until } from "../harness/index.mjs";
+import {
+  Client,
+  recordingAgent,
+  restError,
+  restSend,
+  restTask,
+  serve,
+  storedText,
+  taskRequests,
+  until,
+  WAIT,
+} from "../harness/index.mjs";
 
 const keyOf = (id) => `a2a_key_of_${id}`;
 
@@ -16,6 +27,7 @@ async function signIn({ url }, id) {
   return new Client(url, (await new Client(url).post("/v1/auth/token", { api_key: keyOf(id) })).json.access_token);
 }
 
+const agent = await recordingAgent();
 const server = await serve({ vars: { API_KEYS: [entry("ci"), entry("build", { org: "acme" })] } });
 const ci = await signIn(server, "ci");
 const task = await ci.waiting(await ci.submit("/ask"));
@@ -43,6 +55,76 @@ describe("a key with no org", { concurrency: true }, () => {
     await own.restart({ vars: { API_KEYS: [{ ...entry("next"), id: "ci" }] } });
     assert.equal((await (await signIn(own, "next")).finished(id)).status, "completed");
   });
+});
+
+describe(
+  "a key with no org, and a token with its id as sub, each after the other has gone",
+  { concurrency: true },
+  () => {
+    const HOLDERS = {
+      key: { API_KEYS: [entry("ci")], signIn: (own) => signIn(own, "ci") },
+      token: { API_KEYS: [], signIn: (own) => own.client({ sub: "ci" }) },
+    };
+    const LISTS = ["", "contextId=default", "statusTimestampAfter=2020-01-01T00:00:00Z"];
+
+    async function assertLists(api, id) {
+      for (const query of LISTS) {
+        const { json } = await api.get(`/a2a/agents/echo/tasks?${query}`);
+        assert.deepEqual([json.tasks.map((task) => task.id), json.totalSize], [[id], 1], query);
+      }
+      return true;
+    }
+
+    for (const order of [
+      ["key", "token"],
+      ["token", "key"],
+    ]) {
+      test(`share no task, list, retry or conversation, if the ${order[0]} came first`, async (t) => {
+        const [first, second] = order.map((name) => HOLDERS[name]);
+        const own = await serve({ vars: { AGENTS: { echo: agent.settings }, API_KEYS: first.API_KEYS } }, t);
+        const send = async (api) => {
+          const headers = { ...WAIT.headers, "idempotency-key": "nightly" };
+          const { id } = restTask(
+            await api.post("/a2a/tasks", restSend("Hello", { context_id: "default" }), { headers }),
+          );
+          await until(() => assertLists(api, id));
+          return id;
+        };
+        const earlier = await send(await first.signIn(own));
+
+        await own.restart({ vars: { API_KEYS: second.API_KEYS } });
+        const api = await second.signIn(own);
+        for (const [name, request] of Object.entries(taskRequests(api, earlier))) {
+          assert.equal((await request()).status, 404, name);
+        }
+        assert.deepEqual((await api.get("/a2a/tasks")).json, { tasks: [], next_cursor: null });
+        const later = await send(api);
+        assert.notEqual(later, earlier);
+        const conversationOf = (id) => agent.callsFor(id)[0].json.task.contextId;
+        assert.notEqual(conversationOf(later), conversationOf(earlier));
+
+        await own.restart({ vars: { API_KEYS: first.API_KEYS } });
+        await assertLists(await first.signIn(own), earlier);
+      });
+    }
+  },
+);
+
+test("a key with no org keeps the tasks that do not note what sent them", async (t) => {
+  const own = await serve({ vars: { API_KEYS: [entry("ci")] } }, t);
+  await own.patch(`
+    import { TaskObject as NotingTask } from "./index.js";
+    const notingFetch = NotingTask.prototype.fetch;
+    NotingTask.prototype.fetch = async function (request) {
+      if (request.method !== "POST") return notingFetch.call(this, request);
+      const body = (await request.text()).replace(',"credential":"key"', "");
+      return notingFetch.call(this, new Request(request.url, { method: "POST", body }));
+    };`);
+  const api = await signIn(own, "ci");
+  const { id } = await api.waiting(await api.submit("/ask"));
+  assert.doesNotMatch(storedText(own, "TaskObject"), /credential/);
+  await until(async () => (await api.get("/a2a/tasks")).json.tasks[0]?.id === id);
+  assert.equal((await api.post(`/a2a/tasks/${id}/cancel`)).status, 200);
 });
 
 test("a token may share its sub with a key that has an org, and sees none of that org's tasks", async () => {

@@ -4,7 +4,7 @@ use crate::error::Result;
 use crate::json::object;
 use crate::model::time::HOUR;
 use crate::model::{Instant, Span};
-use crate::objects::ADD_USAGE;
+use crate::objects::{ADD_USAGE, meters};
 use crate::platform::Value::{self, Number, Text, Time};
 use crate::platform::{self, Database};
 use crate::protocol::{OwnerReport, OwnerStanding};
@@ -13,7 +13,7 @@ const FAILURE_LIFETIME: Span = Span::minutes(7 * 24 * 60);
 /// Of each owner, so that one whose every task fails cannot fill the object that has everyone's keys.
 const MAX_FAILURES: u64 = 10_000;
 
-/// An owner who is gone keeps a row, for its serial. `agents` is the sum of all owners' `loads`.
+/// Format 1. An owner who is gone keeps a row, for its serial. `agents` is the sum of all owners' `loads`.
 pub const SCHEMA: &str = "
     CREATE TABLE owners (
         owner TEXT PRIMARY KEY, serial INTEGER, last_seen INTEGER, loads TEXT,
@@ -37,6 +37,8 @@ pub const SCHEMA: &str = "
     CREATE INDEX failures_by_org ON failures (org, at, task_id);
     CREATE INDEX failures_by_owner ON failures (owner, at)";
 
+pub const TO_FORMAT_2: &str = "ALTER TABLE usage ADD meters TEXT";
+
 /// It sets no column that an index has, so it writes one row.
 const SEE_OWNER: &str = "
     INSERT INTO owners (owner, serial, last_seen, loads) VALUES (?1, ?2, ?3, ?4)
@@ -58,8 +60,12 @@ const ADD_LOADS: &str = "
 const INSERT_USAGE: &str = "
     INSERT INTO usage
     SELECT value ->> 'day', ?1, value ->> 'agent', ?2, value ->> 'completed', value ->> 'failed',
-        value ->> 'cancelled', value ->> 'input_tokens', value ->> 'output_tokens'
+        value ->> 'cancelled', value ->> 'input_tokens', value ->> 'output_tokens', NULL
     FROM json_each(?3) WHERE true";
+
+const METERED_LINES: &str = "
+    SELECT value ->> 'day', value ->> 'agent', value ->> 'meters' FROM json_each(?)
+    WHERE value ->> 'meters' IS NOT NULL";
 
 const ADD_FAILURES: &str = "
     INSERT OR IGNORE INTO failures
@@ -104,6 +110,7 @@ pub fn take(database: &Database, report: &OwnerReport, now: Instant) -> Result<(
     let org = Value::text_or_null(standing.org.as_deref());
     let usage = [Text(&owner), org, Text(report.usage.text())];
     database.run(&format!("{INSERT_USAGE} {ADD_USAGE}"), &usage)?;
+    add_meters(database, &owner, report)?;
     let had_failures = oldest_failure(database)?.is_some();
     database.run(
         ADD_FAILURES,
@@ -118,6 +125,21 @@ pub fn take(database: &Database, report: &OwnerReport, now: Instant) -> Result<(
     let is_overdue = |at| at + 2 * HOUR < oldest_shown(now);
     if !had_failures || oldest_failure(database)?.is_some_and(is_overdue) {
         drop_old_failures(database, now)?;
+    }
+    Ok(())
+}
+
+/// The report's lines have their rows.
+fn add_meters(database: &Database, owner: &str, report: &OwnerReport) -> Result<()> {
+    for [day, agent, counts] in database.rows(METERED_LINES, &[Text(report.usage.text())])? {
+        let key = [Text(&day.text()?), Text(owner), Text(&agent.text()?)];
+        let counts = meters::load(counts.optional_text()?)?;
+        meters::add_to_usage(
+            database,
+            "day = ? AND owner = ? AND agent = ?",
+            &key,
+            counts,
+        )?;
     }
     Ok(())
 }

@@ -17,7 +17,7 @@ use wasm_bindgen::JsValue;
 use wasm_bindgen::prelude::wasm_bindgen;
 use worker::worker_sys::DurableObjectState;
 
-const FORMAT: u64 = 1;
+const FORMAT: u64 = 2;
 const SCHEMA: &str = "CREATE TABLE directory (format INTEGER, stamp TEXT)";
 
 #[wasm_bindgen]
@@ -85,7 +85,7 @@ impl Directory {
         Json::of_value(&now)
     }
 
-    /// Makes the tables, if they are not there.
+    /// Makes the tables, or brings them up to this format. New ones take the same steps as old ones.
     fn open(&self) -> Result<()> {
         if self.is_open.get() {
             return Ok(());
@@ -97,16 +97,20 @@ impl Directory {
                 for statements in [SCHEMA, keys::SCHEMA, figures::SCHEMA] {
                     database.run(statements, &[])?;
                 }
-                database.run(
-                    "INSERT INTO directory VALUES (?, ?)",
-                    &[Number(FORMAT), Text(&stamp)],
-                )
+                database.run("INSERT INTO directory VALUES (1, ?)", &[Text(&stamp)])
             })?;
         }
         let [format] = database.one("SELECT format FROM directory", &[])?;
-        if format.number()? > FORMAT {
+        let format = format.number()?;
+        if format > FORMAT {
             return Err(Kind::Unavailable
                 .because("The directory is stored in a format newer than this release."));
+        }
+        if format < FORMAT {
+            database.transaction(|| {
+                database.run(figures::TO_FORMAT_2, &[])?;
+                database.run("UPDATE directory SET format = ?", &[Number(FORMAT)])
+            })?;
         }
         self.is_open.set(true);
         Ok(())

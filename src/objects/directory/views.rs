@@ -30,7 +30,8 @@ const USAGE: &str = "json_patch('{}', json_object(
     'sub', (SELECT sub FROM owners WHERE owner = usage.owner),
     'issuer', (SELECT issuer FROM owners WHERE owner = usage.owner),
     'agent', agent, 'completed', completed, 'failed', failed,
-    'cancelled', cancelled, 'input_tokens', input_tokens, 'output_tokens', output_tokens
+    'cancelled', cancelled, 'input_tokens', input_tokens, 'output_tokens', output_tokens,
+    'meters', json(coalesce(meters, '{}'))
 ))";
 
 /// The SQL of one view.

@@ -39,10 +39,8 @@ impl Index {
                 limit,
                 asker,
             } => {
-                if let Some(asker) = asker {
-                    self.introduce(&asker)?;
-                }
-                return self.table.list(&filter, after, limit);
+                self.introduce(&asker)?;
+                return self.table.list(&filter, after, limit, asker.namesake());
             }
             IndexCall::Erase {
                 owner,
@@ -80,8 +78,8 @@ impl Index {
         let is_doomed = self.erasure().covers(row)?;
         if is_doomed {
             self.erasure().name_org(row)?;
-        } else if let Some(sender) = &row.sender {
-            ledger.name_owner(sender)?;
+        } else {
+            ledger.name_owner(&row.sender)?;
         }
         if ledger.has_ending_of(row)? {
             return Ok(is_doomed);

@@ -43,10 +43,9 @@ impl Erasure<'_> {
     }
 
     pub fn covers(&self, row: &Row) -> Result<bool> {
-        let key_made_at = row.sender.as_ref().and_then(|sender| sender.key_made_at);
         let values = [
             Time(row.created_at),
-            key_made_at.map_or(Null, Time),
+            row.sender.key_made_at.map_or(Null, Time),
             Text(&row.nonce.to_string()),
         ];
         Ok(self.0.row::<1>(COVERS, &values)?.is_some())
@@ -58,10 +57,9 @@ impl Erasure<'_> {
 
     /// The usage of an erased owner is still listed under their org.
     pub fn name_org(&self, row: &Row) -> Result<()> {
-        let org = row.sender.as_ref().and_then(|sender| sender.org.as_deref());
         self.0.run(
             "UPDATE ledger SET org = ?1 WHERE org IS NULL AND ?1 IS NOT NULL",
-            &[Value::text_or_null(org)],
+            &[Value::text_or_null(row.sender.org.as_deref())],
         )
     }
 

@@ -14,18 +14,19 @@
 
 use crate::error::Result;
 use crate::json;
-use crate::model::{Caller, Instant, Nonce, Owner, Span, TaskId};
-use crate::objects::ADD_USAGE;
+use crate::model::{Caller, Instant, Meters, Nonce, Owner, Span, TaskId};
+use crate::objects::{ADD_USAGE, meters};
 use crate::platform::Database;
 use crate::platform::Value::{self, Number, Text, Time};
 use crate::protocol::{OwnerReport, OwnerStanding, Row};
+use std::collections::BTreeMap;
 
-/// Of usage, and of failures. With causes at their longest, a report is under 1 MB.
-const MAX_LINES: u64 = 200;
+/// Of usage, and of failures. With meters and causes at their longest, a report is about 1 MB.
+const MAX_LINES: u64 = 100;
 /// A task that did not hear its removal confirmed asks again within a minute, if it can run at all.
 const MARK_LIFETIME: Span = Span::minutes(30 * 24 * 60);
 
-/// `standing` is as last reported, and `pending` is the report that is not confirmed yet.
+/// As of format 2. `standing` is as last reported, and `pending` is the report that is not confirmed yet.
 pub const SCHEMA: &str = "
     CREATE TABLE ledger (
         owner TEXT, org TEXT, sub TEXT, issuer TEXT, swept_until INTEGER DEFAULT 0,
@@ -43,6 +44,8 @@ pub const SCHEMA: &str = "
     ) WITHOUT ROWID";
 
 const ENDED: &str = "state IN ('completed', 'failed', 'rejected', 'canceled')";
+
+const DAY: &str = "date(status_at / 1000, 'unixepoch')";
 
 const UNSWEPT: &str = "
     tasks INDEXED BY by_state
@@ -75,7 +78,7 @@ const LINES: &str = "
     SELECT (
         SELECT json_group_array(json_object(
             'day', day, 'agent', agent, 'completed', completed, 'failed', failed, 'cancelled', cancelled,
-            'input_tokens', input_tokens, 'output_tokens', output_tokens
+            'input_tokens', input_tokens, 'output_tokens', output_tokens, 'meters', json(meters)
         )) FROM (SELECT * FROM usage ORDER BY day, agent LIMIT ?1)
     ), (
         SELECT json_group_array(json_object('at', at, 'task_id', task_id, 'agent', agent, 'code', code, 'cause', cause))
@@ -140,10 +143,12 @@ impl Ledger<'_> {
     pub fn on_ending(&self, row: &Row) -> Result<()> {
         let if_late =
             "tasks WHERE id = ? AND nonce = ? AND status_at <= (SELECT swept_until FROM ledger)";
-        self.count(
-            if_late,
-            &[Text(&row.id.to_string()), Text(&row.nonce.to_string())],
-        )
+        let values = [Text(&row.id.to_string()), Text(&row.nonce.to_string())];
+        self.count(if_late, &values)?;
+        if !row.meters.is_empty() {
+            self.count_meters(if_late, &values)?;
+        }
+        Ok(())
     }
 
     pub fn note_failure(&self, row: &Row) -> Result<()> {
@@ -282,12 +287,15 @@ impl Ledger<'_> {
     }
 
     fn sweep(&self) -> Result<()> {
-        let query = format!("SELECT max(status_at) FROM {UNSWEPT} AND {ENDED}");
-        let [newest] = self.0.one(&query, &[])?;
+        let query = format!("SELECT max(status_at), count(meters) > 0 FROM {UNSWEPT} AND {ENDED}");
+        let [newest, has_meters] = self.0.one(&query, &[])?;
         if newest.is_null() {
             return Ok(());
         }
         self.count(UNSWEPT, &[])?;
+        if has_meters.is_true() {
+            self.count_meters(UNSWEPT, &[])?;
+        }
         self.0
             .run("UPDATE ledger SET swept_until = ?", &[Time(newest.time()?)])
     }
@@ -296,12 +304,33 @@ impl Ledger<'_> {
     fn count(&self, tasks: &str, values: &[Value<'_>]) -> Result<()> {
         let statement = format!(
             "INSERT INTO usage
-            SELECT date(status_at / 1000, 'unixepoch') AS day, agent, sum(state = 'completed'),
-                sum(state IN ('failed', 'rejected')), sum(state = 'canceled'), sum(input_tokens), sum(output_tokens)
+            SELECT {DAY} AS day, agent, sum(state = 'completed'),
+                sum(state IN ('failed', 'rejected')), sum(state = 'canceled'), sum(input_tokens), sum(output_tokens), NULL
             FROM {tasks} AND {ENDED} GROUP BY day, agent
             {ADD_USAGE}"
         );
         self.0.run(&statement, values)
+    }
+
+    /// Adds their meters, to the rows that [`Self::count`] has made.
+    fn count_meters(&self, tasks: &str, values: &[Value<'_>]) -> Result<()> {
+        let query =
+            format!("SELECT {DAY}, agent, meters FROM {tasks} AND {ENDED} AND meters IS NOT NULL");
+        let mut sums: BTreeMap<(String, String), Meters> = BTreeMap::new();
+        for task in self.0.scan(&query, values)? {
+            let [day, agent, counts] = task?;
+            let sum = sums.entry((day.text()?, agent.text()?)).or_default();
+            meters::add(sum, meters::load(counts.optional_text()?)?);
+        }
+        for ((day, agent), sum) in sums {
+            meters::add_to_usage(
+                self.0,
+                "day = ? AND agent = ?",
+                &[Text(&day), Text(&agent)],
+                sum,
+            )?;
+        }
+        Ok(())
     }
 
     fn holds(&self, query: &str, values: &[Value<'_>]) -> Result<bool> {

@@ -4,14 +4,15 @@
 use super::{erasure, ledger};
 use crate::error::{Kind, Result};
 use crate::json::Out;
-use crate::model::{ContextKey, Filter, Instant, Nonce, TaskId};
+use crate::model::{ContextKey, Credential, Filter, Instant, Nonce, TaskId};
+use crate::objects::meters;
 use crate::platform::Value::{Number, Text, Time};
 use crate::platform::{Database, Value};
 use crate::protocol::{Found, Listed, Position, Row};
 use std::cell::Cell;
 use std::cmp::Reverse;
 
-const FORMAT: u64 = 2;
+const FORMAT: u64 = 3;
 
 /// Format 1. `place` orders a context's tasks by arrival, because their clocks may agree or even disagree.
 const SCHEMA: &str = "
@@ -40,10 +41,35 @@ const TO_FORMAT_2: &str = "
     ALTER TABLE tasks ADD output_tokens INTEGER DEFAULT 0;
     CREATE INDEX stalled ON tasks (agent) WHERE is_stalled";
 
+/// A total is now of one `credential`, which is empty for a task that notes none.
+const TO_FORMAT_3: &str = "
+    ALTER TABLE tasks ADD meters TEXT;
+    ALTER TABLE usage ADD meters TEXT;
+    ALTER TABLE tasks ADD credential TEXT DEFAULT '';
+    DROP TRIGGER added;
+    DROP TRIGGER moved;
+    DROP TRIGGER removed;
+    ALTER TABLE totals RENAME TO earlier_totals;
+    CREATE TABLE totals (
+        agent TEXT, state TEXT, credential TEXT, total INTEGER, PRIMARY KEY (agent, state, credential)
+    ) WITHOUT ROWID;
+    INSERT INTO totals SELECT agent, state, '', total FROM earlier_totals;
+    DROP TABLE earlier_totals;
+    CREATE TRIGGER added AFTER INSERT ON tasks BEGIN
+        INSERT INTO totals VALUES (new.agent, new.state, new.credential, 1) ON CONFLICT DO UPDATE SET total = total + 1;
+    END;
+    CREATE TRIGGER moved AFTER UPDATE OF state ON tasks WHEN old.state <> new.state BEGIN
+        UPDATE totals SET total = total - 1 WHERE agent = old.agent AND state = old.state AND credential = old.credential;
+        INSERT INTO totals VALUES (new.agent, new.state, new.credential, 1) ON CONFLICT DO UPDATE SET total = total + 1;
+    END;
+    CREATE TRIGGER removed AFTER DELETE ON tasks BEGIN
+        UPDATE totals SET total = total - 1 WHERE agent = old.agent AND state = old.state AND credential = old.credential;
+    END";
+
 /// Writes may come late or twice, so only a newer version of the same task replaces a row.
 const PUT: &str = "
-    INSERT INTO tasks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, (SELECT coalesce(max(place), 0) + 1 FROM tasks WHERE context = ?7), ?10, ?11, ?12)
-    ON CONFLICT DO UPDATE SET version = ?4, state = ?8, status_at = ?9, is_stalled = ?10, input_tokens = ?11, output_tokens = ?12
+    INSERT INTO tasks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, (SELECT coalesce(max(place), 0) + 1 FROM tasks WHERE context = ?7), ?10, ?11, ?12, ?13, ?14)
+    ON CONFLICT DO UPDATE SET version = ?4, state = ?8, status_at = ?9, is_stalled = ?10, input_tokens = ?11, output_tokens = ?12, meters = ?13
     WHERE nonce = ?2 AND version < ?4";
 
 /// Tasks that wait in line are listed in no certain order, so each takes its place when it runs.
@@ -58,21 +84,27 @@ const EARLIER: &str = "
         AND place < (SELECT place FROM tasks WHERE id = ?4)
     ORDER BY place DESC LIMIT ?5";
 
+const RANGES: &str = "
+    SELECT agent, state, sum(total) FROM totals WHERE total > 0 AND credential IS NOT ? GROUP BY agent, state";
+
 const RANGE_PAGE: &str = "
     SELECT status_at, id, nonce FROM tasks INDEXED BY by_state
-    WHERE agent = ?1 AND state = ?2 AND status_at >= ?3 AND (status_at, id) < (?4, ?5)
+    WHERE agent = ?1 AND state = ?2 AND status_at >= ?3 AND (status_at, id) < (?4, ?5) AND credential IS NOT ?7
     ORDER BY status_at DESC, id DESC LIMIT ?6";
 
-const RANGE_TOTAL: &str = "SELECT count(*) FROM tasks INDEXED BY by_state WHERE agent = ? AND state = ? AND status_at >= ?";
+const RANGE_TOTAL: &str = "
+    SELECT count(*) FROM tasks INDEXED BY by_state
+    WHERE agent = ?1 AND state = ?2 AND status_at >= ?3 AND credential IS NOT ?4";
 
 const CONTEXT_TOTAL: &str = "
     SELECT count(*) FROM tasks INDEXED BY by_context
-    WHERE context = ?1 AND agent || ' ' || state IN (SELECT value FROM json_each(?2)) AND status_at >= ?3";
+    WHERE context = ?1 AND agent || ' ' || state IN (SELECT value FROM json_each(?2)) AND status_at >= ?3
+        AND credential IS NOT ?4";
 
 const CONTEXT_PAGE: &str = "
     SELECT status_at, id, nonce FROM tasks INDEXED BY by_context
     WHERE context = ?1 AND agent || ' ' || state IN (SELECT value FROM json_each(?2)) AND status_at >= ?3
-        AND (status_at, id) < (?4, ?5)
+        AND (status_at, id) < (?4, ?5) AND credential IS NOT ?7
     ORDER BY status_at DESC, id DESC LIMIT ?6";
 
 pub struct Table {
@@ -87,8 +119,9 @@ struct Range {
     total: u64,
 }
 
-/// Where a page starts, and how long it is.
+/// Where a page starts, how long it is, and whose tasks it leaves out.
 struct Window {
+    hidden: Value<'static>,
     changed_since: Instant,
     after_time: Instant,
     after_id: String,
@@ -117,7 +150,7 @@ impl Table {
                 .because("The task list is stored in a format newer than this release."));
         }
         if format < FORMAT {
-            self.database.transaction(|| self.migrate())?;
+            self.database.transaction(|| self.migrate(format))?;
         }
         self.is_known_to_exist.set(true);
         Ok(true)
@@ -128,14 +161,17 @@ impl Table {
         self.database.transaction(|| {
             self.database.run(SCHEMA, &[])?;
             self.database.run("INSERT INTO format VALUES (1)", &[])?;
-            self.migrate()
+            self.migrate(1)
         })
     }
 
-    fn migrate(&self) -> Result<()> {
-        for statements in [TO_FORMAT_2, ledger::SCHEMA, erasure::SCHEMA] {
-            self.database.run(statements, &[])?;
+    fn migrate(&self, from: u64) -> Result<()> {
+        if from < 2 {
+            for statements in [TO_FORMAT_2, ledger::SCHEMA, erasure::SCHEMA] {
+                self.database.run(statements, &[])?;
+            }
         }
+        self.database.run(TO_FORMAT_3, &[])?;
         self.database
             .run("UPDATE format SET version = ?", &[Number(FORMAT)])
     }
@@ -155,6 +191,7 @@ impl Table {
             earlier_life,
             &[Text(&id), Text(&nonce), Time(row.created_at)],
         )?;
+        let meters = meters::save(&row.meters)?;
         let values = [
             Text(&id),
             Text(&nonce),
@@ -168,6 +205,8 @@ impl Table {
             Number(row.is_stalled.into()),
             Number(row.tokens.input.into()),
             Number(row.tokens.output.into()),
+            Value::text_or_null(meters.as_deref()),
+            Text(row.sender.credential.map_or("", Credential::name)),
         ];
         self.database.run(PUT, &values)
     }
@@ -191,14 +230,21 @@ impl Table {
         })
     }
 
-    pub fn list(&self, filter: &Filter, after: Option<Position>, limit: u32) -> Result<Found> {
+    pub fn list(
+        &self,
+        filter: &Filter,
+        after: Option<Position>,
+        limit: u32,
+        hidden: Option<Credential>,
+    ) -> Result<Found> {
         let window = Window {
+            hidden: Value::text_or_null(hidden.map(Credential::name)),
             changed_since: filter.changed_since,
             after_time: after.map_or(Instant::NEVER, |after| after.status_at),
             after_id: after.map_or(String::new(), |after| after.id.to_string()),
             limit,
         };
-        let ranges = self.ranges(filter)?;
+        let ranges = self.ranges(filter, &window)?;
         match filter.context {
             Some(context) => self.list_context(context, &ranges, &window),
             None => self.list_ranges(&ranges, &window),
@@ -206,12 +252,9 @@ impl Table {
     }
 
     /// Those that the filter lets through, and that are not empty.
-    fn ranges(&self, filter: &Filter) -> Result<Vec<Range>> {
+    fn ranges(&self, filter: &Filter, window: &Window) -> Result<Vec<Range>> {
         let mut ranges = Vec::new();
-        for [agent, state, total] in self.database.rows(
-            "SELECT agent, state, total FROM totals WHERE total > 0",
-            &[],
-        )? {
+        for [agent, state, total] in self.database.rows(RANGES, &[window.hidden])? {
             let range = Range {
                 agent: agent.text()?,
                 state: state.text()?,
@@ -250,7 +293,12 @@ impl Table {
             tasks: self.page(CONTEXT_PAGE, [&context, &pairs], window)?,
             total: self.number(
                 CONTEXT_TOTAL,
-                &[Text(&context), Text(&pairs), Time(window.changed_since)],
+                &[
+                    Text(&context),
+                    Text(&pairs),
+                    Time(window.changed_since),
+                    window.hidden,
+                ],
             )?,
         })
     }
@@ -268,7 +316,10 @@ impl Table {
                 .extend(self.page(RANGE_PAGE, [agent, state], window)?);
             found.total += match window.changed_since {
                 Instant::EPOCH => *total,
-                since => self.number(RANGE_TOTAL, &[Text(agent), Text(state), Time(since)])?,
+                since => self.number(
+                    RANGE_TOTAL,
+                    &[Text(agent), Text(state), Time(since), window.hidden],
+                )?,
             };
         }
         found
@@ -291,6 +342,7 @@ impl Table {
             Time(window.after_time),
             Text(&window.after_id),
             Number(window.limit.into()),
+            window.hidden,
         ];
         self.listed(query, &values)
     }
