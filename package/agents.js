@@ -8,6 +8,8 @@ import "a2a-edge";
 const hooks = Reflect.get(globalThis, Symbol.for("a2a-edge"));
 
 const NO_REPLY = { state: "failed", text: "The agent's function returned nothing." };
+/** An update is one whatever the agent's `format`, which is for the `Response`s that it returns. */
+const AS_UPDATE = { headers: { "content-type": "application/vnd.a2a-edge.update+json" } };
 
 /** @type {Record<string, Agent<any>>} */
 const defined = {};
@@ -71,7 +73,7 @@ function asService(agent, env) {
       try {
         const reply = await agent.run(turn, { env, idempotencyKey, headers: request.headers, signal: options.signal });
         if (reply instanceof Response) return asBytes(reply);
-        return Response.json(typeof reply === "string" ? { text: reply } : (reply ?? NO_REPLY));
+        return Response.json(typeof reply === "string" ? { text: reply } : (reply ?? NO_REPLY), AS_UPDATE);
       } catch (cause) {
         // Marked as the runtime marks what another Worker threw. Unmarked, it would pass for an outage.
         throw Object.assign(new Error(String(cause), { cause }), { remote: true });

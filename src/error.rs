@@ -157,7 +157,7 @@ impl Error {
 
     /// Also what a callback to a task that does not exist gets.
     pub fn callback_token() -> Self {
-        Kind::TokenInvalid.because("The callback token is not the one for this task and turn.")
+        Kind::TokenInvalid.because("The callback token is not one of this task and turn.")
     }
 
     pub fn no_room() -> Self {

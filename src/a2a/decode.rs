@@ -259,7 +259,7 @@ pub fn artifact(artifact: &Object<'_>, allowance: &mut Allowance) -> Result<Arti
         description: artifact.text("description")?,
         metadata: artifact.metadata()?,
         extensions: allowance.references(artifact, "extensions")?,
-        later_metadata: Vec::new(),
+        ..Artifact::default()
     })
 }
 

@@ -28,6 +28,9 @@ pub struct Encoder<'a> {
     pub protocol: Protocol,
     pub task_id: TaskId,
     pub context_id: &'a str,
+    /// Frameworks that stream in 0.3 add the text of every status to the answer. So there, why a
+    /// task waits is data.
+    pub has_waits_as_data: bool,
 }
 
 impl<'a> Encoder<'a> {
@@ -36,6 +39,7 @@ impl<'a> Encoder<'a> {
             protocol,
             task_id: task.id,
             context_id: &task.context_id,
+            has_waits_as_data: false,
         }
     }
 
@@ -44,7 +48,7 @@ impl<'a> Encoder<'a> {
             .iter()
             .map(move |message| self.message(message));
         let show_artifacts = view.artifacts == Artifacts::Always
-            || view.artifacts == Artifacts::IfAny && !task.artifacts.is_empty();
+            || view.artifacts == Artifacts::IfAny && task.shown_artifacts().next().is_some();
         self.task_with(
             task,
             self.artifacts(task).when(show_artifacts),
@@ -66,8 +70,7 @@ impl<'a> Encoder<'a> {
 
     pub fn artifacts(self, task: &'a Task) -> Out<'a> {
         Out::list(
-            task.artifacts
-                .iter()
+            task.shown_artifacts()
                 .map(move |artifact| self.artifact(artifact)),
         )
     }
@@ -92,6 +95,11 @@ impl<'a> Encoder<'a> {
                 with_code(said.metadata.as_ref(), code.name()),
             )
             .and(self.message_address()),
+            None if self.has_waits_as_data && status.is_wait() => {
+                let part = object! { "kind": "data", "data": object! { "waiting": said.text() } };
+                let own = object! { "kind": "message", "messageId": &said.id, "role": "agent", "parts": Out::list([part]) };
+                own.and(self.message_address())
+            }
             None => self.message(said),
         });
         object! { "state": state(self.protocol, status.state), "message": said, "timestamp": status.at.to_rfc3339() }
@@ -148,6 +156,10 @@ impl<'a> Encoder<'a> {
             |state, at| Out::Rendered(self.status_event(&Status::new(state, at), last).render());
         match event {
             Event::Chunk(chunk) => self.chunk_event(chunk),
+            // Clients of 1.0 take a closing message in place of the chunks. Those of 0.3 add it to them.
+            Event::Status(status) if status.recaps && !(last && self.protocol == Protocol::V1) => {
+                implied(status.state, status.at)
+            }
             Event::Status(status) => self.status_event(status, last),
             Event::Opened(opening) => implied(State::Submitted, opening.at),
             Event::Answered { at, .. } => implied(State::Working, *at),

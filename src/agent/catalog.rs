@@ -1,12 +1,10 @@
 //! All the agents of the settings.
 
-use super::{Agent, concealment};
+use super::Agent;
 use crate::error::{Error, Kind, Result, excerpt};
 use crate::json::read::{self, Raw};
-use crate::model::Report;
-use crate::outbound::Secrets;
+use crate::model::Secrets;
 use crate::platform::{Bindings, Env};
-use crate::task::Head;
 
 /// An `echo` that every server has, so that a smoke check can make tasks without calling a paid agent.
 /// It is listed nowhere, and the general scopes do not run it.
@@ -68,19 +66,13 @@ impl Agents {
     }
 
     /// An agent that is not in the settings may have been renamed, so then all their secrets go.
-    pub fn conceal(&self, head: &Head, report: &mut Report) {
-        let suspects = match self.get(&head.agent) {
-            Some(agent) => std::slice::from_ref(agent),
-            None => self.all(),
-        };
+    pub fn secrets(&self, id: &str) -> Secrets {
+        let suspects = self.get(id).map_or(self.all(), std::slice::from_ref);
+        let secrets = Secrets::default();
         for endpoint in suspects.iter().filter_map(|agent| agent.kind.endpoint()) {
-            concealment::conceal(report, &endpoint.secrets);
+            secrets.add_all(&endpoint.secrets);
         }
-        if report.outcome.is_some() {
-            let of_the_turn = Secrets::default();
-            of_the_turn.add_private(&head.callback_token());
-            concealment::conceal(report, &of_the_turn);
-        }
+        secrets
     }
 }
 

@@ -67,7 +67,7 @@ impl Kind for Echo {
             let message = run.message()?;
             let command = match message.parts.iter().find_map(Part::as_text) {
                 // The answer to a question is echoed, whatever it says.
-                Some(text) if run.task.turn.number == 1 => Command::parse(text),
+                Some(text) if run.task.number == 1 => Command::parse(text),
                 _ => Some(Command::Echo),
             };
             match command {
@@ -138,9 +138,7 @@ async fn count(run: &Run<'_>, last: u64, pause: Span) -> Result<Outcome, Fault> 
             last: number == last,
             ..Chunk::whole(artifact)
         };
-        run.reporter
-            .send(chunk.with_end_apart().into_iter().map(Update::Chunk))
-            .await;
+        run.reporter.send([Update::Chunk(chunk)]).await;
         if number == last || pause.is_zero() {
             continue;
         }

@@ -1,26 +1,22 @@
 //! Agents: what does a task's work. Each kind is one module, which runs one attempt and reports.
 
-mod artifact_ids;
 mod catalog;
-mod concealment;
 #[cfg(test)]
 mod examples;
+pub mod format;
 mod run;
 mod settings;
-mod shelf;
 
 pub use catalog::Agents;
-pub use run::Run;
+pub use run::{Records, Run};
 pub use settings::Agent;
-pub use shelf::Shelf;
 
 use crate::a2a::card::Profile;
 use crate::error::Result;
 use crate::json::read::Object;
-use crate::model::{Fault, Message, Outcome, Part};
+use crate::model::{Fault, Message, Outcome, Part, Turn};
 use crate::outbound::Endpoint;
 use crate::platform::Env;
-use crate::task::Head;
 use futures_util::future::LocalBoxFuture;
 
 /// Declares each kind's module, and makes its name a value of `kind`.
@@ -66,13 +62,18 @@ pub trait Kind {
         false
     }
 
+    /// Whether each call makes the turn's output anew. Its first then takes back the earlier calls'.
+    fn starts_over(&self) -> bool {
+        false
+    }
+
     /// Whether [`Self::cancel`] does anything.
     fn takes_cancels(&self) -> bool {
         false
     }
 
     /// Tells the agent that a task which it holds has been stopped. A fault is retried.
-    fn cancel<'a>(&'a self, _task: &'a Head) -> Attempt<'a, ()> {
+    fn cancel<'a>(&'a self, _task: &'a Turn) -> Attempt<'a, ()> {
         Box::pin(async { Ok(()) })
     }
 

@@ -66,6 +66,7 @@ impl Common {
     fn policy(&self, kind: &dyn Kind) -> Policy {
         let mut policy = Policy {
             takes_cancels: kind.takes_cancels(),
+            starts_over: kind.starts_over(),
             cap: self.max_concurrency.as_ref().map(|Count(cap)| *cap),
             is_ordered: self.ordered.unwrap_or(kind.is_ordered()),
             heartbeat: self.heartbeat_seconds.as_ref().map(|Seconds(span)| *span),

@@ -188,7 +188,7 @@ impl Provider {
     }
 
     async fn fetch(&self) -> Result<Vec<Key>, String> {
-        let response = Fetcher::internet()
+        let mut response = Fetcher::internet()
             .send(&self.jwks_url, &[("accept", "application/json")], None)
             .await
             .map_err(|fault| fault.cause)?;

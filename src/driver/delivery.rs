@@ -48,9 +48,12 @@ impl<H: Host> Driver<H> {
             protocol,
             task_id: head.id,
             context_id: &outline.context_id,
+            has_waits_as_data: false,
         };
         if is_whole_task(protocol, delivery) {
-            let task = self.store.task(&self.host, outline.end_of(delivery.seq))?;
+            let task = self
+                .store
+                .task(&self.host, 0..outline.end_of(delivery.seq))?;
             if config.is_rest {
                 return Ok(self.host.rest_task(&task));
             }

@@ -138,7 +138,7 @@ impl<H: Host> Driver<H> {
             object! { "attempt": head.turn.attempt(), "run": run },
         );
         let reporter = Rc::new(Reporter::new(room.sibling()));
-        let task = self.store.task(&self.host, head.bytes)?;
+        let task = self.task()?;
         let agent = self.host.run_agent(Assignment {
             head: head.clone(),
             task,
@@ -178,14 +178,10 @@ impl<H: Host> Driver<H> {
         // This may be dropped while it waits, so the updates are taken only once the wait is over.
         let quiet = self.quiet().await?;
         let head = self.existing()?;
-        let mut report = Report {
+        let report = Report {
             updates: reporter.take(),
             outcome,
         };
-        self.host.conceal(&head, &mut report);
-        if let Some(Outcome::Fault(fault)) = &report.outcome {
-            self.log_fault(&head, fault);
-        }
         self.commit(
             Command::Report { run, report },
             self.host.rules(&head.agent)?,
@@ -201,6 +197,11 @@ impl<H: Host> Archive for Driver<H> {
     }
 
     fn task(&self) -> Result<Task> {
-        self.store.task(&self.host, self.existing()?.bytes)
+        let head = self.existing()?;
+        let mut task = self.store.task(&self.host, 0..head.bytes)?;
+        for chunk in head.withheld() {
+            task.add_chunk(chunk);
+        }
+        Ok(task)
     }
 }

@@ -4,7 +4,7 @@ use super::Reporter;
 use crate::error::Result;
 use crate::http::Headers;
 use crate::json::{Out, Rope};
-use crate::model::{Clock, Digest, Instant, Outcome, Owner, Report, SeatRequest, Standing, Task};
+use crate::model::{Clock, Digest, Instant, Outcome, Owner, SeatRequest, Secrets, Standing, Task};
 use crate::protocol::IndexCall;
 use crate::room::{Claim, Room};
 use crate::task::{Head, Rules};
@@ -81,8 +81,8 @@ pub trait Host: Storage + Clock {
     fn room(&self) -> Rc<Room>;
     /// Fails when a setting is bad.
     fn rules(&self, agent: &str) -> Result<Rules>;
-    /// Takes the agent's secrets, and the turn's, out of what it says.
-    fn conceal(&self, head: &Head, report: &mut Report);
+    /// What callers must not read in this agent's words.
+    fn secrets(&self, agent: &str) -> Secrets;
     fn log(&self, line: Out<'_>);
     /// The task in the REST dialect, which the driver does not know.
     fn rest_task(&self, task: &Task) -> Rope;

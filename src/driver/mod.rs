@@ -26,15 +26,16 @@ pub use reporter::Reporter;
 pub use serve::Served;
 
 use crate::error::{Error, Result};
-use crate::model::{self, Instant, Span};
+use crate::model::{Instant, Secrets, Span, Task};
 use crate::room::run_of;
-use crate::task::{Change, Command, Head, Recap, Rules, Verdict};
+use crate::task::{Change, Command, Context, Head, Log, Rules, Verdict};
 use event_listener::Event;
 use futures_util::future::select;
 use futures_util::lock::Mutex;
 use leases::{Leases, Quiet};
 use readers::Readers;
 use std::cell::Cell;
+use std::ops::Range;
 use std::pin::pin;
 use std::rc::Rc;
 use store::Store;
@@ -118,19 +119,21 @@ impl<H: Host> Driver<H> {
     fn commit(&self, command: Command, rules: Rules, quiet: Option<Quiet<'_>>) -> Result<Verdict> {
         debug_assert_eq!(quiet.is_some(), command.is_seen_by_callers());
         let head = self.existing()?;
-        let recap = if command.needs_recap() {
-            Some(self.recap(&head)?)
-        } else {
-            None
-        };
+        let mut secrets = Secrets::default();
+        if matches!(command, Command::Report { .. } | Command::Callback { .. }) {
+            secrets = self.host.secrets(&head.agent);
+        }
         let run = run_of(head.address());
         let lost_time = self.host.room().runs().lost_time(run);
         let change = head.given_back(lost_time).apply(
             command,
-            &*self.store.outline(&self.host)?,
-            recap,
-            rules,
-            self.host.now(),
+            Context {
+                outline: &*self.store.outline(&self.host)?,
+                log: self,
+                secrets: &secrets,
+                rules,
+                now: self.host.now(),
+            },
         )?;
         self.host.room().runs().on_time_given_back(run);
         let verdict = change.verdict;
@@ -143,21 +146,6 @@ impl<H: Host> Driver<H> {
             }
         }
         Ok(verdict)
-    }
-
-    fn recap(&self, head: &Head) -> Result<Recap> {
-        let outline = self.store.outline(&self.host)?;
-        if outline.rules_out_recap() {
-            return Ok(Recap::too_long());
-        }
-        let this_turn = outline.end_of(outline.turn_begun_by)..head.bytes;
-        let mut recap = Recap::default();
-        self.store.entries(&self.host, this_turn, |entry, _| {
-            if let model::Event::Chunk(chunk) = &entry.event {
-                recap.add(chunk);
-            }
-        })?;
-        Ok(recap)
     }
 
     /// Fails if a setting is bad. Then the deadline is moved, and the settings are looked at again soon.
@@ -174,7 +162,7 @@ impl<H: Host> Driver<H> {
         if let Some(failure) = change.failure.take() {
             change.head.blame = Some(self.blame(&failure));
         }
-        let silence = change.silence.take();
+        let fault = change.fault.take();
         let alarm = self.alarm_to_commit(&change.head, before);
         let head = self.store.commit(&self.host, change, alarm)?;
         if alarm.is_some() {
@@ -183,7 +171,7 @@ impl<H: Host> Driver<H> {
         if before.is_none() {
             self.is_new.set(true);
         }
-        if let (Some(fault), Some(before)) = (silence, before) {
+        if let (Some(fault), Some(before)) = (fault, before) {
             self.log_fault(before, &fault);
         }
         if before.is_none_or(|before| before.state != head.state) {
@@ -198,5 +186,11 @@ impl<H: Host> Driver<H> {
     async fn next_change_or(&self, span: Span) -> Result<()> {
         select(self.changed.listen(), pin!(self.host.sleep(span))).await;
         self.host.touch()
+    }
+}
+
+impl<H: Host> Log for Driver<H> {
+    fn fold(&self, lines: Range<u64>) -> Result<Task> {
+        self.store.task(&self.host, lines)
     }
 }

@@ -187,18 +187,17 @@ impl<H: Host> Driver<H> {
         token: String,
         key: RetryKey,
         key_is_drawn: bool,
-        mut report: Report,
+        report: Report,
     ) -> Result<Summary> {
         // Checked before any wait, so that a stranger cannot keep leases from being granted.
         let head = match self.stored()? {
-            Some(head) if head.accepts_callback_token(&token) => head,
+            Some(head) if head.run_of(&token).is_some() => head,
             _ => return Err(Error::callback_token()),
         };
         self.require_settings(&head)?;
         if let Some(head) = self.current().await? {
             self.arm_if_overdue(&head)?;
         }
-        self.host.conceal(&head, &mut report);
         let resumes = self.existing()?.is_resumed_by(&report);
         let store = async |seats| {
             self.apply(Command::Callback {

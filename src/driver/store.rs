@@ -15,7 +15,7 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::rc::Rc;
 
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 const MAX_TAIL_BYTES: usize = 16 * 1024;
 /// More than any page has.
 const WHOLE_PAGE: usize = 1 << 20;
@@ -199,11 +199,11 @@ impl Store {
         json::load(&self.log(storage, line)?.into_vec())
     }
 
-    /// The task as of the entry that ends at this offset.
-    pub fn task(&self, storage: &impl Storage, end: u64) -> Result<Task> {
+    /// The task that the lines between these offsets make.
+    pub fn task(&self, storage: &impl Storage, lines: Range<u64>) -> Result<Task> {
         let head = self.head(storage)?.ok_or_else(Error::task_not_found)?;
         let mut task = Task::of_agent(&head.agent);
-        self.entries(storage, 0..end, |entry, _| task.fold(entry))?;
+        self.entries(storage, lines, |entry, _| task.fold(entry))?;
         Ok(task)
     }
 

@@ -2,14 +2,14 @@
 
 mod gate;
 
-use crate::agent::http::update;
+use crate::agent::format::update;
 use crate::auth;
 use crate::error::{Error, Kind, Result};
 use crate::exchange::Exchange;
 use crate::http::Response;
-use crate::json::{object, read};
+use crate::json::object;
 use crate::model::{
-    Digest, Fault, MAX_TASK_BYTES, Outcome, Owner, Report, RetryKey, State, TaskAddress, TaskId,
+    Digest, Fault, MAX_TASK_BYTES, Outcome, Owner, Report, RetryKey, TaskAddress, TaskId,
 };
 use crate::platform;
 use crate::protocol::{Objects, Summary, TaskCall};
@@ -28,11 +28,7 @@ pub async fn serve(exchange: &Exchange, owner: &str, task: &str) -> Result<Respo
             .await?;
         return Err(Error::update_too_large());
     };
-    let decoded = if is_heartbeat(&body) {
-        Ok(Report::default())
-    } else {
-        update::decode(&body, State::Working)
-    };
+    let decoded = update::of_callback(&body);
     drop(body);
     match decoded {
         Ok(report) => {
@@ -49,18 +45,6 @@ pub async fn serve(exchange: &Exchange, owner: &str, task: &str) -> Result<Respo
             Err(refusal)
         }
     }
-}
-
-/// `{}`, however it is spaced.
-fn is_heartbeat(body: &[u8]) -> bool {
-    // A long update is not read twice.
-    if body.len() > 64 {
-        return false;
-    }
-    let Ok(raw) = read::document(body, read::MAX_PEER_DEPTH) else {
-        return false;
-    };
-    read::object(raw).is_ok_and(|update| update.members().next().is_none())
 }
 
 struct Callback<'a> {

@@ -1,10 +1,10 @@
 //! Reads a request's body, within its limits of size and time.
 
 use super::Exchange;
-use super::text::{self, Unreadable};
 use crate::error::{Error, Kind, Result, excerpt};
+use crate::http;
 use crate::model::Span;
-use crate::platform::Body;
+use crate::platform::{self, Body, Undecoded};
 use crate::protocol::framing::Pieces;
 
 const MAX_BODY_BYTES: usize = 4 * 1024 * 1024;
@@ -43,8 +43,8 @@ impl Exchange {
             return Err(too_large(limit));
         };
         self.refuse_compression()?;
-        let charset = text::charset_of(&body, self.content_type());
-        match text::decode(body, charset, limit) {
+        let charset = http::charset(&body, self.content_type());
+        match platform::decode_text(body, charset, limit) {
             Ok(text) => Ok(text.into_bytes()),
             Err(trouble) => Err(unreadable(trouble, charset, limit)),
         }
@@ -157,13 +157,13 @@ fn too_large(limit: usize) -> Error {
     ))
 }
 
-fn unreadable(trouble: Unreadable, charset: &str, limit: usize) -> Error {
+fn unreadable(trouble: Undecoded, charset: &str, limit: usize) -> Error {
     let charset = excerpt(charset, 60);
     match trouble {
-        Unreadable::TooLong => too_large(limit),
-        Unreadable::UnknownCharset => Kind::UnsupportedBody
+        Undecoded::TooLong => too_large(limit),
+        Undecoded::UnknownCharset => Kind::UnsupportedBody
             .because(format!("The charset {charset} is not known; send UTF-8.")),
-        Unreadable::Malformed => Kind::MalformedJson.because(format!(
+        Undecoded::Invalid => Kind::MalformedJson.because(format!(
             "The body is not valid {charset}. Name its charset in Content-Type, or send UTF-8."
         )),
     }

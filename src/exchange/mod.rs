@@ -6,7 +6,6 @@ mod port;
 mod replies;
 mod room;
 mod stream;
-pub mod text;
 
 pub use operator::Operator;
 pub use port::{Location, distrust_copies};

@@ -139,7 +139,12 @@ pub fn webhook(config: &Webhook) {
 }
 
 /// What an agent reported can be stored, and shown to callers.
-pub fn report(report: Report) {
+pub fn report(mut report: Report) {
+    if let Some(Outcome::Fault(fault)) = &mut report.outcome {
+        assert!(!fault.explanation().is_empty());
+        // Only the run reads this.
+        fault.blames_request = false;
+    }
     survives_storage(&report);
     let earlier = vec![Message::from_agent("earlier")];
     let mut events = vec![opening("context", earlier, None)];
@@ -147,7 +152,7 @@ pub fn report(report: Report) {
         match update {
             Update::Progress(note) => events.push(status(State::Working, note)),
             Update::Chunk(chunk) => events.push(Event::Chunk(chunk)),
-            Update::Checkpoint(_) | Update::Spent(_) => {}
+            Update::Checkpoint(_) | Update::Spent(_) | Update::Metered(_) => {}
         }
     }
     if let Some(Outcome::Rest(state, said)) = report.outcome {

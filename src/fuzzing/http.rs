@@ -46,7 +46,7 @@ pub fn headers(input: &[u8]) {
 fn content_type(value: &str) {
     let media_type = http::media_type(value);
     assert_eq!(http::media_type(&media_type), media_type);
-    assert!(!http::charset(value).contains(';'));
+    assert!(!http::charset(b"", Some(value)).contains(';'));
     if let Err(error) = http::require_json(Some(value)) {
         check::refusal(&error);
     }

@@ -6,8 +6,7 @@ use crate::dialect::mcp::client::{Client, Mirrors};
 use crate::dialect::mcp::decode::{self, Call, Reaction, ToolCall};
 use crate::dialect::mcp::{errors, outcome};
 use crate::error::Error;
-use crate::exchange::text;
-use crate::http::jsonrpc;
+use crate::http::{self, jsonrpc};
 use crate::json::Out;
 use crate::model::{Message, Part, Role, Submit, Task, Whole};
 use base64::Engine;
@@ -90,5 +89,5 @@ fn needs_the_runtime(part: Whole<'_>) -> bool {
     let bytes = STANDARD
         .decode(part.payloads().concat())
         .unwrap_or_default();
-    part.first.is_file() && text::charset_of(&bytes, part.first.media_type.as_deref()) != "utf-8"
+    part.first.is_file() && http::charset(&bytes, part.first.media_type.as_deref()) != "utf-8"
 }

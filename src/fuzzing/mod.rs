@@ -17,10 +17,8 @@ type Target = fn(&[u8]);
 const TARGETS: &[(&str, Target)] = &[
     ("agentos", requests::agentos),
     ("claims", auth::claims),
-    ("completion", agents::completion),
     ("credentials", auth::credentials),
     ("cursor", cursor::cursor),
-    ("events", agents::events),
     ("headers", http::headers),
     ("http_json", requests::http_json),
     ("json", json::document),
@@ -28,6 +26,7 @@ const TARGETS: &[(&str, Target)] = &[
     ("mcp", mcp::request),
     ("rest", requests::rest),
     ("route", http::route),
+    ("stream", agents::stream),
     ("update", agents::update),
     ("upstream", agents::upstream),
 ];

@@ -16,11 +16,15 @@ pub fn media_type(header: &str) -> String {
     media_type.trim().to_ascii_lowercase()
 }
 
-/// The `charset` of a `Content-Type`.
-pub fn charset(header: &str) -> &str {
-    parameter(header, "charset")
-        .filter(|charset| !charset.is_empty())
-        .unwrap_or("utf-8")
+/// The charset that a body declares. A byte order mark at its start overrules its `Content-Type`, as
+/// in the Encoding Standard's "decode".
+pub fn charset<'a>(start: &[u8], content_type: Option<&'a str>) -> &'a str {
+    match start {
+        [0xef, 0xbb, 0xbf, ..] => "utf-8",
+        [0xfe, 0xff, ..] => "utf-16be",
+        [0xff, 0xfe, ..] => "utf-16le",
+        _ => parameter(content_type.unwrap_or_default(), "charset").unwrap_or("utf-8"),
+    }
 }
 
 fn parameter<'a>(header: &'a str, wanted: &str) -> Option<&'a str> {

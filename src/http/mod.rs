@@ -16,4 +16,5 @@ pub use response::{Headers, Response};
 
 pub const JSON: &str = "application/json";
 pub const A2A_JSON: &str = "application/a2a+json";
+pub const HTML: &str = "text/html";
 pub const EVENT_STREAM: &str = "text/event-stream";

@@ -115,40 +115,30 @@ impl Chunk {
         }
     }
 
-    /// Moves the mark of the last chunk from appended text to an empty chunk after it. Google's ADK
-    /// takes a marked chunk for a whole answer, and would show this one before the real answer.
-    pub fn with_end_apart(self) -> Vec<Self> {
-        let has_text = self
-            .artifact
-            .parts
-            .iter()
-            .any(|part| part.as_text().is_some_and(|text| !text.is_empty()));
-        if !self.append || !self.last || !has_text {
-            return vec![self];
+    /// More of an artifact, which is not its last.
+    pub fn more(artifact: Artifact) -> Self {
+        Self {
+            append: true,
+            last: false,
+            ..Self::whole(artifact)
         }
-        self.then_end()
     }
 
-    /// This chunk, and an empty one that is marked as the last.
-    pub fn then_end(self) -> Vec<Self> {
-        // Appends with no id share an artifact. Any other chunk with no id cannot be added to.
-        if self.artifact.id.is_empty() && !self.append {
-            return vec![Self {
-                last: false,
-                ..self
-            }];
-        }
-        let end = Self {
+    /// Marks the end of an artifact that came in pieces.
+    pub fn end(id: &str) -> Self {
+        Self {
             append: true,
-            ..Self::whole(Artifact::new(&self.artifact.id, Vec::new()))
-        };
-        vec![
-            Self {
-                last: false,
-                ..self
-            },
-            end,
-        ]
+            ..Self::whole(Artifact::new(id, Vec::new()))
+        }
+    }
+
+    /// Takes an artifact back. A2A cannot remove one, so a stream replaces it by an empty one.
+    pub fn withdrawal(id: &str) -> Self {
+        Self::whole(Artifact::new(id, Vec::new()))
+    }
+
+    pub fn is_withdrawal(&self) -> bool {
+        self.artifact.parts.is_empty() && *self == Self::withdrawal(&self.artifact.id)
     }
 }
 

@@ -89,6 +89,9 @@ pub struct Artifact {
     /// From later chunks. Merging each as it came would take quadratic time.
     #[serde(skip)]
     pub later_metadata: Vec<Json>,
+    /// It has been taken back, and only keeps its place.
+    #[serde(skip)]
+    pub is_withdrawn: bool,
 }
 
 impl Artifact {
@@ -102,6 +105,7 @@ impl Artifact {
 
     /// Adds a later chunk's parts, and whatever else that chunk says of the artifact.
     pub fn extend(&mut self, chunk: Self) {
+        self.is_withdrawn = false;
         for part in chunk.parts {
             self.push(Part {
                 continues: true,
@@ -134,6 +138,17 @@ impl Artifact {
 
     pub fn wholes(&self) -> impl Iterator<Item = Whole<'_>> {
         Whole::all_in(&self.parts)
+    }
+
+    /// The same artifact, as if it had come in one chunk.
+    pub fn joined(&self) -> Self {
+        Self {
+            name: self.name.clone(),
+            description: self.description.clone(),
+            metadata: self.merged_metadata(),
+            extensions: self.distinct_extensions().cloned().collect(),
+            ..Self::new(&self.id, self.wholes().map(Whole::to_part).collect())
+        }
     }
 
     pub fn merged_metadata(&self) -> Option<Json> {

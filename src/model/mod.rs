@@ -1,6 +1,6 @@
 //! The words that every other module shares: ids, messages, events and requests.
 
-mod ending;
+mod answer;
 mod event;
 mod ids;
 mod message;
@@ -8,14 +8,15 @@ mod part;
 mod report;
 mod request;
 mod seat;
+mod secrets;
 mod state;
 mod task;
 pub mod time;
+mod turn;
 mod usage;
 mod webhook;
 mod weight;
 
-pub use ending::Ending;
 pub use event::{Chunk, Entry, Event, Lines, Opening, Receipt, Seq};
 pub use ids::{
     Caller, CallerKey, ContentHash, ContextKey, Credential, Digest, KeyId, Nonce, Owner, RetryKey,
@@ -26,9 +27,11 @@ pub use part::{Content, Part, Whole};
 pub use report::{Fault, Outcome, Report, Update};
 pub use request::{Cursor, Filter, Known, ListQuery, Submit, TaskRef};
 pub use seat::{Lane, Line, SeatRequest, Standing, Wish};
-pub use state::{Attempts, FailureCode, State, Status};
+pub use secrets::{Care, Secrets};
+pub use state::{Attempts, FailureCode, Source, State, Status};
 pub use task::Task;
 pub use time::{Clock, Instant, Span};
+pub use turn::Turn;
 pub use usage::{Blame, Meters, Tokens};
 pub use webhook::{Protocol, Webhook};
 pub use weight::MAX_TASK_WEIGHT;

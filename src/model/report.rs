@@ -1,6 +1,6 @@
 //! What an agent tells its task.
 
-use super::{Chunk, FailureCode, Message, Span, State, Tokens, is_default};
+use super::{Chunk, FailureCode, Message, Meters, Span, State, Tokens, is_default};
 use crate::error::excerpt;
 use crate::json::Json;
 use serde::{Deserialize, Serialize};
@@ -30,6 +30,14 @@ pub enum Update {
     Checkpoint(Json),
     /// Adds to the owner's usage. The caller does not see it.
     Spent(Tokens),
+    /// The same, for whatever else the agent counts.
+    Metered(Meters),
+}
+
+impl Update {
+    pub fn is_usage(&self) -> bool {
+        matches!(self, Self::Spent(_) | Self::Metered(_))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -63,10 +71,9 @@ pub struct Fault {
     pub retry_after: Option<Span>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_away: bool,
-    /// The agent declared the turn completed, and all that is wrong is that no answer came with that.
-    /// So a turn that has output already is completed after all.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub lacks_only_output: bool,
+    /// The request itself was refused, so a shorter one may be taken.
+    #[serde(skip)]
+    pub blames_request: bool,
     /// The start of a reply that could not be understood. It may be an answer, so it is not logged.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sample: Option<String>,
@@ -82,10 +89,15 @@ impl Fault {
             message: message.into(),
             retry_after: None,
             is_away: false,
-            lacks_only_output: false,
+            blames_request: false,
             sample: None,
             exception: None,
         }
+    }
+
+    /// For a reply that its format does not define.
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::lasting(FailureCode::InvalidAgentResponse, message)
     }
 
     pub fn passing(message: impl Into<String>) -> Self {
@@ -162,9 +174,6 @@ impl Fault {
 /// A reply that could not be decoded.
 impl From<crate::error::Error> for Fault {
     fn from(error: crate::error::Error) -> Self {
-        Self::lasting(
-            FailureCode::InvalidAgentResponse,
-            format!("The agent's reply is not valid. {error}"),
-        )
+        Self::invalid(format!("The agent's reply is not valid. {error}"))
     }
 }

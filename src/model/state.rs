@@ -1,6 +1,6 @@
 //! Where a task stands.
 
-use super::{Instant, Message, is_default};
+use super::{Artifact, Instant, Message, is_default};
 use serde::{Deserialize, Serialize};
 use std::rc::Rc;
 
@@ -98,10 +98,13 @@ pub struct Status {
     /// Present once a call of this turn has failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub attempts: Option<Attempts>,
-    /// The message only says again, in one piece, what the artifacts hold. It is not history.
+    /// The message only says again, in one piece, what the artifacts hold. No Task shows it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub recaps: bool,
-    /// It differs from the status before it only in `attempts`, so no list or webhook is told.
+    /// The artifacts that a question was made of, if the agent gave it no message.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<Source>,
+    /// It differs from the status before it at most in `attempts`, so no list or webhook is told.
     #[serde(default, skip_serializing_if = "is_default")]
     pub repeats: bool,
     /// The task was not working before. Pruning keeps it, so the log gives the right state as of any entry.
@@ -118,14 +121,27 @@ impl Status {
         }
     }
 
+    /// Whether any message is this server's own, on what the task waits for.
+    pub fn is_wait(&self) -> bool {
+        self.state == State::Submitted || (self.state == State::Working && self.attempts.is_some())
+    }
+
     /// The message, if it belongs in the task's history.
     pub fn spoken(&self) -> Option<&Rc<Message>> {
-        if self.state.is_at_rest() && !self.recaps {
+        if self.state.is_at_rest() {
             self.message.as_ref()
         } else {
             None
         }
     }
+}
+
+/// An artifact whose parts have become the next parts of a question.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Source {
+    /// With no parts.
+    pub artifact: Artifact,
+    pub parts: usize,
 }
 
 /// How often the agent has been tried for the current turn.

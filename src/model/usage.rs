@@ -15,6 +15,12 @@ pub struct Tokens {
     pub output: u32,
 }
 
+impl Tokens {
+    pub fn count(given: u64) -> u32 {
+        u32::try_from(given).unwrap_or(u32::MAX)
+    }
+}
+
 impl AddAssign for Tokens {
     fn add_assign(&mut self, more: Self) {
         self.input = self.input.saturating_add(more.input);

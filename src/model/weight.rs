@@ -26,7 +26,10 @@ impl Event {
             Self::Answered {
                 message, metadata, ..
             } => message.weight() + of_json(metadata),
-            Self::Status(status) => status.message.as_deref().map_or(0, Message::weight),
+            Self::Status(status) => {
+                let sources = status.sources.iter().map(|source| source.artifact.weight());
+                status.message.as_deref().map_or(0, Message::weight) + sources.sum::<usize>()
+            }
             Self::Chunk(chunk) => chunk.weight(),
         }
     }
@@ -37,7 +40,7 @@ impl Update {
         match self {
             Self::Chunk(chunk) => chunk.weight(),
             Self::Progress(Some(note)) => note.weight(),
-            Self::Progress(None) | Self::Checkpoint(_) | Self::Spent(_) => 0,
+            Self::Progress(None) | Self::Checkpoint(_) | Self::Spent(_) | Self::Metered(_) => 0,
         }
     }
 }

@@ -2,18 +2,16 @@
 
 use super::AgentReply;
 use super::headers::{self, Header};
-use super::secrets::Secrets;
 use crate::error::{Error, Result};
 use crate::http;
 use crate::json::Rope;
 use crate::json::read::{self, Object, Raw};
 use crate::json::settings::setting_type;
 use crate::model::time::Seconds;
-use crate::model::{FailureCode, Fault, Span};
+use crate::model::{FailureCode, Fault, Secrets, Span, Turn};
 use crate::platform::{self, Bindings, Env, Fetcher, Url};
 use crate::protocol::Unreachable;
 use crate::room::Purpose;
-use crate::task::Head;
 use serde::Deserialize;
 
 /// A service binding ignores the host, but a request needs one.
@@ -53,7 +51,7 @@ pub struct Call<'a> {
     pub url: Url,
     pub headers: Vec<(&'a str, &'a str)>,
     /// The task that it is made for.
-    pub task: Option<&'a Head>,
+    pub task: Option<&'a Turn>,
     /// Whether to follow a 302 or 303 too. A handler that sends one may have done the work, or may be
     /// leading to a page to sign in on, so it is safe only where such a page cannot pass for an answer.
     pub follows_found: bool,
@@ -86,7 +84,7 @@ impl Endpoint {
         };
         let url = url.ok_or_else(|| Error::invalid("needs a url or a service"))?;
         let secrets = Secrets::default();
-        secrets.add_url(&url);
+        conceal_url(&url, &secrets);
         Ok(Self {
             credentials: headers::from_settings(
                 settings.token_secret.as_deref(),
@@ -107,7 +105,12 @@ impl Endpoint {
     /// Lets the credentials go to another URL of the settings.
     pub fn trust(&mut self, url: &Url) {
         self.trusted.push(url.origin());
-        self.secrets.add_url(url);
+        self.conceal(url);
+    }
+
+    /// Keeps another of the agent's addresses out of failures.
+    pub fn conceal(&self, url: &Url) {
+        conceal_url(url, &self.secrets);
     }
 
     pub fn has_credentials(&self) -> bool {
@@ -156,10 +159,7 @@ impl Endpoint {
                     .map(|header| (header.name.as_str(), header.value.as_str())),
             );
         }
-        if let Some(traceparent) = call
-            .task
-            .and_then(|task| task.turn.trace.traceparent.as_deref())
-        {
+        if let Some(traceparent) = call.task.and_then(|task| task.trace.traceparent.as_deref()) {
             headers.push(("traceparent", traceparent));
         }
         if body.is_some() {
@@ -177,12 +177,8 @@ impl Endpoint {
         let purpose = call
             .task
             .map_or(Purpose::Intake, |task| Purpose::Reply(task.address()));
-        Ok(Some(AgentReply::new(
-            self,
-            &call.url,
-            response,
-            platform::room().claim(purpose),
-        )))
+        let room = platform::room().claim(purpose);
+        Ok(Some(AgentReply::new(self, &call.url, response, room)))
     }
 
     /// The runtime has the same words for a connection that was refused and for one that was dropped.
@@ -207,6 +203,25 @@ impl Endpoint {
                 self.silence.as_seconds_rounded_up()
             ))
         })
+    }
+}
+
+/// A path can hold an account's id, and a query a key.
+fn conceal_url(url: &Url, secrets: &Secrets) {
+    secrets.add_private(url.to_string().trim_end_matches('/'));
+    if !url.port.is_empty() {
+        secrets.add_private(&format!("{}:{}", url.host, url.port));
+    }
+    // A host such as `agent` is also a word, and `/v1` or `2` gives nothing away.
+    if url.host.contains(['.', ':']) {
+        secrets.add_private(&url.host);
+    }
+    let pairs = url.query.split('&').filter_map(|pair| pair.split_once('='));
+    let values = pairs.map(|(_, value)| value);
+    for part in values.chain([url.path.trim_end_matches('/')]) {
+        if part.len() > 4 {
+            secrets.add_private(part);
+        }
     }
 }
 

@@ -1,32 +1,42 @@
-//! A reply that is a stream of server-sent events, or of lines of JSON.
-//!
-//! A parser that keeps to the standard drops the lines that it does not know, and that is where
-//! some model servers put their errors: `error: {…}`, or the bare JSON.
+//! A reply that is a stream: of server-sent events, of lines, or of plain text.
 
 use super::AgentReply;
-use super::reply::{MAX_REPLY_BYTES, to_utf8};
+use super::reply::MAX_REPLY_BYTES;
 use crate::http;
-use crate::json::read;
-use crate::model::{FailureCode, Fault, Lines};
-use std::mem::take;
+use crate::model::{Fault, Lines};
+use futures_util::stream::{self, LocalBoxStream};
+use futures_util::{FutureExt, StreamExt};
+use sse_stream::SseByteStream;
+use std::cell::Cell;
+use std::collections::VecDeque;
+use std::convert::Infallible;
+use std::rc::Rc;
+use std::task::Poll;
 
-const MAX_STRAY_BYTES: usize = 1024;
+const QUOTED_BYTES: usize = 1024;
 
-pub struct Events<'a> {
-    reply: AgentReply<'a>,
-    decoder: Decoder,
-    /// What the reader keeps of the events so far.
-    pub kept_bytes: usize,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Framing {
+    ServerSent,
+    Lines,
+    /// Each piece that arrives is an event.
+    None,
 }
 
-/// One event that has a name or data.
+impl Framing {
+    pub fn declared_by(media_type: &str) -> Option<Self> {
+        if media_type == http::EVENT_STREAM {
+            return Some(Self::ServerSent);
+        }
+        http::is_json_lines(media_type).then_some(Self::Lines)
+    }
+}
+
 #[derive(Debug, Default, PartialEq)]
 pub struct Sent {
     /// Empty if the event has none.
     pub name: String,
     pub data: String,
-    /// The stream ended in the middle of its last line.
-    pub is_cut: bool,
 }
 
 impl Sent {
@@ -37,247 +47,205 @@ impl Sent {
     pub fn is_done(&self) -> bool {
         self.data.trim() == "[DONE]"
     }
+
+    /// Enough of it for a failure to quote.
+    pub fn sample(&self) -> String {
+        let data = Fault::sample_of(self.data.as_bytes());
+        if self.name.is_empty() {
+            return data;
+        }
+        format!(
+            "event: {} data: {data}",
+            Fault::sample_of(self.name.as_bytes())
+        )
+    }
+}
+
+pub struct Events<'a> {
+    reply: AgentReply<'a>,
+    parser: Parser,
+    /// Of the events that the reader has kept.
+    kept_bytes: usize,
 }
 
 impl<'a> Events<'a> {
-    pub(super) fn new(reply: AgentReply<'a>) -> Self {
-        let is_json_lines = http::is_json_lines(&reply.media_type());
-        let decoder = Decoder {
-            content_type: reply.content_type.clone(),
-            ..Decoder::new(is_json_lines)
-        };
+    pub(super) fn new(reply: AgentReply<'a>, framing: Framing) -> Self {
         Self {
             reply,
-            decoder,
+            parser: Parser::new(framing),
             kept_bytes: 0,
         }
     }
 
+    /// `None` once the stream has closed between two events.
     pub async fn next(&mut self) -> Result<Option<Sent>, Fault> {
         loop {
-            let event = self.decoder.next()?;
-            if self.decoder.is_garbled {
-                return Err(Fault::lasting(
-                    FailureCode::InvalidAgentResponse,
-                    "The agent's stream is neither in UTF-8 nor in a charset that its Content-Type names.",
-                ));
-            }
-            if event.is_some() || self.decoder.has_ended {
+            let event = self.parser.next()?;
+            if event.is_some() || self.parser.has_ended {
                 return Ok(event);
             }
-            let in_hand = self.decoder.lines.unended() + self.decoder.data.len();
-            self.reply.make_room(self.kept_bytes, in_hand).await;
-            match self.reply.next().await? {
-                Some(piece) => self.decoder.feed(piece),
-                None => self.decoder.end(),
+            self.reply
+                .make_room(self.kept_bytes, self.parser.unparsed)
+                .await;
+            match self.reply.next_text().await? {
+                Some(piece) => self.parser.feed(piece),
+                None => self.parser.end(),
             }
         }
     }
 
-    /// The first lines that were no part of an event. Empty if every line was understood.
-    pub fn stray_lines(&self) -> &[u8] {
-        self.decoder.stray.trim().as_bytes()
+    /// Says that this much of the last event was not passed on, but stays with the reader.
+    pub fn keep(&mut self, bytes: usize) -> Result<(), Fault> {
+        self.kept_bytes += bytes;
+        if self.kept_bytes > MAX_REPLY_BYTES {
+            return Err(Fault::too_large());
+        }
+        Ok(())
     }
 }
 
-#[derive(Default)]
-pub struct Decoder {
-    is_json_lines: bool,
-    content_type: String,
-    lines: Lines,
-    follows_return: bool,
-    name: String,
-    /// A name that came after the data. It is the next event's, if no blank line follows.
-    late_name: Option<String>,
-    data: String,
-    data_lines: usize,
-    stray: String,
-    is_garbled: bool,
+/// Cuts text into events.
+pub struct Parser {
+    framing: Framing,
+    piece: String,
+    taken: usize,
+    /// How much has come since the last event.
+    unparsed: usize,
     has_ended: bool,
-    is_cut: bool,
+    lines: Lines,
+    server_sent: SseByteStream<LocalBoxStream<'static, Result<VecDeque<u8>, Infallible>>>,
+    /// That parser is given a line at a time, so that one which it refuses can be quoted.
+    next_line: Rc<Cell<Option<VecDeque<u8>>>>,
+    line_start: String,
 }
 
-impl Decoder {
-    pub fn new(is_json_lines: bool) -> Self {
+impl Parser {
+    pub fn new(framing: Framing) -> Self {
+        let next_line = Rc::new(Cell::new(None));
+        let source = next_line.clone();
+        let lines = stream::poll_fn(move |_| match source.take() {
+            Some(line) => Poll::Ready(Some(Ok(line))),
+            None => Poll::Pending,
+        });
         Self {
-            is_json_lines,
-            ..Self::default()
+            framing,
+            piece: String::new(),
+            taken: 0,
+            unparsed: 0,
+            has_ended: false,
+            lines: Lines::default(),
+            server_sent: SseByteStream::new(lines.boxed_local()),
+            next_line,
+            line_start: String::new(),
         }
     }
 
-    /// A line may end in a carriage return, a line feed, or both.
-    pub fn feed(&mut self, mut piece: Vec<u8>) {
-        piece.retain_mut(|byte| {
-            let is_second_half = self.follows_return && *byte == b'\n';
-            self.follows_return = *byte == b'\r';
-            if self.follows_return {
-                *byte = b'\n';
-            }
-            !is_second_half
-        });
-        self.lines.feed(piece);
+    /// Call this once `next` has nothing more to give.
+    pub fn feed(&mut self, piece: String) {
+        self.unparsed += piece.len();
+        match self.framing {
+            Framing::Lines => self.lines.feed(piece.into_bytes()),
+            Framing::ServerSent | Framing::None => (self.piece, self.taken) = (piece, 0),
+        }
     }
 
-    /// Many servers leave out the blank line after their last event.
+    /// Any event that these line feeds finish was left open.
     pub fn end(&mut self) {
         self.has_ended = true;
-        self.is_cut = self.lines.unended() > 0;
-        self.lines.feed(b"\n\n".to_vec());
+        if self.framing != Framing::None {
+            self.feed("\n\n".into());
+        }
     }
 
     pub fn next(&mut self) -> Result<Option<Sent>, Fault> {
-        while let Some(line) = self.next_line()? {
-            if let Some(event) = self.take_line(line) {
-                return Ok(Some(event));
+        let event = match self.framing {
+            Framing::ServerSent => self.next_server_sent()?,
+            Framing::Lines => self.next_of_lines(),
+            Framing::None => {
+                Some(unnamed(std::mem::take(&mut self.piece))).filter(|sent| !sent.data.is_empty())
             }
-        }
-        if self.lines.unended() + self.data.len() > MAX_REPLY_BYTES {
-            return Err(Fault::too_large());
-        }
-        Ok(None)
-    }
-
-    fn next_line(&mut self) -> Result<Option<String>, Fault> {
-        let Some(bytes) = self.lines.next_line() else {
+        };
+        let Some(event) = event else {
+            if self.unparsed > MAX_REPLY_BYTES {
+                return Err(Fault::too_large());
+            }
             return Ok(None);
         };
-        let line = match String::from_utf8(to_utf8(bytes.into_owned(), &self.content_type)?) {
-            Ok(line) => line,
-            Err(error) => {
-                // A cut may fall inside a character. Only in UTF-8 can that be told from a bad byte.
-                let has_bad_byte = error.utf8_error().error_len().is_some()
-                    && http::charset(&self.content_type).eq_ignore_ascii_case("utf-8");
-                self.is_garbled |= has_bad_byte || !self.is_cut;
-                let start = error.as_bytes().utf8_chunks().next();
-                format!("{}\u{fffd}", start.map_or("", |start| start.valid()))
-            }
+        self.unparsed = self.piece.len() - self.taken + self.lines.unended();
+        // The last line of JSON needs no line feed.
+        let is_whole_line = || {
+            self.framing == Framing::Lines
+                && crate::json::read::syntax(event.data.as_bytes()).is_ok()
         };
-        let length = line.trim_start_matches('\u{feff}').len();
-        Ok(Some(end_of(line, length)))
+        if self.has_ended && !is_whole_line() {
+            return Err(cut(&event.sample()));
+        }
+        Ok(Some(event))
     }
 
-    fn take_line(&mut self, line: String) -> Option<Sent> {
-        if line.is_empty() {
-            if let Some(name) = self.late_name.take() {
-                self.name = name;
+    fn next_of_lines(&mut self) -> Option<Sent> {
+        loop {
+            let line = self.lines.next_line()?.into_owned();
+            if !line.trim_ascii().is_empty() {
+                return String::from_utf8(line).ok().map(unnamed);
             }
-            if self.name.is_empty() && self.data_lines == 0 {
-                return None;
-            }
-            return Some(self.close_event(self.is_cut));
         }
-        if self.is_json_lines {
-            return Some(Sent {
-                name: String::new(),
-                data: line,
-                is_cut: self.is_cut,
-            });
-        }
-        let (field, value) = line.split_once(':').unwrap_or((&line, ""));
-        let value = value.strip_prefix(' ').unwrap_or(value);
-        match field {
-            "data" => {
-                let length = value.len();
-                return self.take_data(end_of(line, length));
-            }
-            "event" if self.data_lines > 0 => self.late_name = Some(value.to_owned()),
-            "event" => value.clone_into(&mut self.name),
-            "error" => return Some(error(value)),
-            "" | "id" | "retry" => {}
-            _ if line.starts_with('{') && line.contains("\"error\"") => return Some(error(&line)),
-            _ if self.stray.len() < MAX_STRAY_BYTES => {
-                self.stray
-                    .extend([&Fault::sample_of(line.trim().as_bytes()), " "]);
-            }
-            _ => {}
-        }
-        None
     }
 
-    /// Some servers put no blank line between events. Nothing can continue a whole JSON object, so
-    /// more data after one begins the next event.
-    fn take_data(&mut self, value: String) -> Option<Sent> {
-        let mut closed = None;
-        if self.data_lines == 1 && read::body(self.data.as_bytes()).is_ok() {
-            closed = Some(self.close_event(false));
-            self.name = self.late_name.take().unwrap_or_default();
+    fn next_server_sent(&mut self) -> Result<Option<Sent>, Fault> {
+        loop {
+            match self.server_sent.next().now_or_never().flatten() {
+                Some(Ok(event)) if event.event.is_none() && event.data.is_none() => {}
+                Some(Ok(event)) => {
+                    return Ok(Some(Sent {
+                        // The standard gives this name to an event that has none.
+                        name: event
+                            .event
+                            .filter(|name| name != "message")
+                            .unwrap_or_default(),
+                        data: event.data.unwrap_or_default(),
+                    }));
+                }
+                Some(Err(_)) if self.has_ended => return Err(cut(&self.line_start)),
+                Some(Err(_)) => {
+                    let message = "The agent's stream has a line that is no part of an event. Each line of data starts with `data:`.";
+                    return Err(Fault::invalid(message).with_sample(self.line_start.as_bytes()));
+                }
+                None if self.pass_line_on() => {}
+                None => return Ok(None),
+            }
         }
-        if self.data_lines == 0 {
-            self.data = value;
-        } else {
-            self.data.extend(["\n", &value]);
-        }
-        self.data_lines += 1;
-        closed
     }
 
-    fn close_event(&mut self, is_cut: bool) -> Sent {
-        self.data_lines = 0;
-        Sent {
-            name: take(&mut self.name),
-            data: take(&mut self.data),
-            is_cut,
+    /// Returns false if none is left.
+    fn pass_line_on(&mut self) -> bool {
+        let unread = self.piece.get(self.taken..).unwrap_or_default();
+        let Some(line) = unread.split_inclusive('\n').next() else {
+            (self.piece, self.taken) = (String::new(), 0);
+            return false;
+        };
+        if self.line_start.ends_with('\n') {
+            self.line_start.clear();
         }
+        let quoted = line.floor_char_boundary(QUOTED_BYTES.saturating_sub(self.line_start.len()));
+        self.line_start.extend(line.get(..quoted));
+        if line.ends_with('\n') {
+            self.line_start.push('\n');
+        }
+        self.taken += line.len();
+        self.next_line.set(Some(line.as_bytes().to_vec().into()));
+        true
     }
 }
 
-/// The last `length` bytes of a line, which may be too long to copy.
-fn end_of(mut line: String, length: usize) -> String {
-    line.drain(..line.len() - length);
-    line
-}
-
-fn error(data: &str) -> Sent {
+fn unnamed(data: String) -> Sent {
     Sent {
-        name: "error".into(),
-        data: data.to_owned(),
-        is_cut: false,
+        name: String::new(),
+        data,
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn events(stream: &str, piece_size: usize) -> Vec<(String, String, bool)> {
-        let mut decoder = Decoder::default();
-        let mut events = Vec::new();
-        for piece in stream.as_bytes().chunks(piece_size).map(Some).chain([None]) {
-            match piece {
-                Some(piece) => decoder.feed(piece.to_vec()),
-                None => decoder.end(),
-            }
-            while let Some(event) = decoder.next().unwrap() {
-                events.push((event.name, event.data, event.is_cut));
-            }
-        }
-        events
-    }
-
-    #[test]
-    fn events_are_the_same_however_the_bytes_are_cut() {
-        let stream = "\u{feff}: hello\r\ndata: é€\r\n\r\nevent: x\rdata:a\ndata:  b\n\nerror: {}\n\ndata: {}\nevent: y\ndata: c\n\nevent: z\n\ndata: cut";
-        let expected = [
-            ("", "é€", false),
-            ("x", "a\n b", false),
-            ("error", "{}", false),
-            ("", "{}", false),
-            ("y", "c", false),
-            ("z", "", false),
-            ("", "cut", true),
-        ];
-        for size in 1..stream.len() {
-            assert_eq!(
-                events(stream, size),
-                expected.map(|(name, data, cut)| (name.into(), data.into(), cut))
-            );
-        }
-    }
-
-    #[test]
-    fn an_endless_event_is_refused() {
-        let mut decoder = Decoder::default();
-        decoder.feed(vec![b'x'; MAX_REPLY_BYTES + 1]);
-        assert_eq!(decoder.next(), Err(Fault::too_large()));
-    }
+fn cut(sample: &str) -> Fault {
+    Fault::passing("The agent's stream ended in the middle of an event. A blank line ends each.")
+        .with_sample(sample.as_bytes())
 }

@@ -1,9 +1,9 @@
 //! The headers that an agent's settings add to each call: `token_secret` and `headers`.
 
-use super::secrets::Secrets;
 use crate::error::{Error, Result};
 use crate::http;
 use crate::json::read::{self, Raw};
+use crate::model::Secrets;
 use crate::platform::{Bindings, Env};
 
 /// The runtime or this server writes these itself.

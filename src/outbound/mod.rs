@@ -6,10 +6,8 @@ pub mod guard;
 mod headers;
 mod reason;
 mod reply;
-mod secrets;
 
 pub use endpoint::{Call, Endpoint, HttpUrl};
-pub use events::{Events, Sent};
-pub use reason::{Reason, kept_words};
+pub use events::{Events, Framing, Sent};
+pub use reason::Reason;
 pub use reply::AgentReply;
-pub use secrets::{Care, Secrets};

@@ -1,235 +1,195 @@
-//! Knows another server's error, and finds the reason in it. Each wraps it in its own way.
+//! Another server's error: its words, and what its code says about trying again.
 
 use crate::json::read::{self, Object, Raw};
 use crate::model::{FailureCode, Fault};
 
-const WRAPPERS: [&str; 8] = [
-    "error",
-    "errors",
-    "error_message",
-    "message",
-    "detail",
-    "msg",
-    "error_description",
-    "reason",
-];
-const MAX_WRAPPINGS: u32 = 4;
-/// An error is copied several times on its way into a task.
-const MAX_WORDS_BYTES: usize = 64 * 1024;
-const MAX_CODE_BYTES: usize = 256;
+/// More than a failure shows, so that a secret is concealed before it can be cut in two.
+const MAX_WORDS_BYTES: usize = 8 * 1024;
 
-/// The codes by which model servers say that no wait will help. 3036 is Workers AI's daily allocation.
-const QUOTA_CODES: [&str; 8] = [
-    "insufficient_quota",
-    "billing_hard_limit_reached",
-    "billing_not_active",
-    "exceeded_current_quota_error",
-    "insufficient_balance",
-    "insufficient_credits",
-    "budget_exceeded",
-    "3036",
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Meaning {
+    /// A 429 or a 503, said after the status 200.
+    Busy,
+    /// OpenAI's is used up. Others give this code to a rate limit, and say when to come back.
+    Quota,
+    /// A shorter request may be taken.
+    TooLong,
+    /// No wait will help.
+    Spent,
+}
+
+/// The codes that model providers document.
+const CODES: [(&str, Meaning); 24] = [
+    // OpenAI
+    ("rate_limit_exceeded", Meaning::Busy),
+    ("server_is_overloaded", Meaning::Busy),
+    ("slow_down", Meaning::Busy),
+    ("insufficient_quota", Meaning::Quota),
+    ("context_length_exceeded", Meaning::TooLong),
+    ("api_key_spend_limit_exceeded", Meaning::Spent),
+    ("billing_hard_limit_reached", Meaning::Spent),
+    ("billing_not_active", Meaning::Spent),
+    ("credit_balance_exhausted", Meaning::Spent),
+    ("organization_spend_limit_exceeded", Meaning::Spent),
+    ("organization_usage_limit_exceeded", Meaning::Spent),
+    ("project_spend_limit_exceeded", Meaning::Spent),
+    // Anthropic
+    ("overloaded_error", Meaning::Busy),
+    ("rate_limit_error", Meaning::Busy),
+    ("request_too_large", Meaning::TooLong),
+    ("billing_error", Meaning::Spent),
+    ("enforced_spend_limit_reached", Meaning::Spent),
+    // Workers AI
+    ("3040", Meaning::Busy),
+    ("3036", Meaning::Spent),
+    ("4006", Meaning::Spent),
+    // llama.cpp, LiteLLM and Moonshot
+    ("unavailable_error", Meaning::Busy),
+    ("exceed_context_size_error", Meaning::TooLong),
+    ("budget_exceeded", Meaning::Spent),
+    ("exceeded_current_quota_error", Meaning::Spent),
 ];
 
-/// The codes that stand for a 429 or a 503 once the status 200 has been sent.
-const AWAY_CODES: [&str; 4] = [
-    "overloaded",
-    "rate_limit",
-    "too_many_requests",
-    "unavailable",
-];
-/// The fields in which a body repeats an HTTP status.
-const CODE_FIELDS: [&str; 3] = ["code", "status", "status_code"];
-const FAILED_STATUSES: [&str; 11] = [
-    "error",
-    "fail",
-    "failed",
-    "failure",
-    "rejected",
-    "denied",
-    "canceled",
-    "cancelled",
-    "timeout",
-    "incomplete",
-    "partial",
-];
+/// OpenAI gives this the code of a rate limit, though the request alone is over a minute's tokens.
+const OVER_RATE_LIMIT: &str = "Request too large";
 
 /// 529 is Anthropic's "overloaded". The others above 520 are Cloudflare's, for an origin that is down.
-pub fn means_away(status: u16) -> bool {
+fn means_away(status: u16) -> bool {
     matches!(status, 429 | 502 | 503 | 521..=523 | 529 | 530)
 }
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Reason {
-    words: Option<String>,
+    words: String,
     codes: Vec<String>,
+    /// All of it, if it is JSON that may say more than its words.
+    json: Option<String>,
 }
 
 impl Reason {
-    /// Whether JSON that came with a good status says that the call failed.
-    pub fn is_given_in(fields: &Object<'_>) -> bool {
-        let has_failed = fields
-            .loose_text("status")
-            .is_some_and(|status| read::is_among(&status, &FAILED_STATUSES));
-        has_failed
-            || Self::denies_success(fields)
-            || Self::numeric_codes(fields).any(|code| (400..600).contains(&code))
-            || fields.members().any(|(name, value)| is_error(name, value))
-    }
-
-    pub fn denies_success(fields: &Object<'_>) -> bool {
-        ["success", "ok"].iter().any(|name| {
-            fields.loose(name, read::boolean) == Some(false)
-                || fields.loose(name, read::count) == Some(0)
-        })
-    }
-
-    pub fn numeric_codes(fields: &Object<'_>) -> impl Iterator<Item = i64> {
-        CODE_FIELDS
-            .iter()
-            .filter_map(|name| fields.raw(name)?.get().trim_matches('"').parse().ok())
-    }
-
-    /// A page of HTML says nothing that its status does not, and the lines after the first may be a stack trace.
+    /// Of a body that is not JSON only the first line counts: the others may be a stack trace.
     pub fn in_body(body: &[u8]) -> Self {
         if let Ok(json) = read::document(body, read::MAX_DEPTH) {
             return Self::in_json(json);
         }
-        let text = String::from_utf8_lossy(body);
-        let Some(line) = text.trim().lines().next() else {
-            return Self::default();
-        };
-        if line.starts_with(['<', '{']) || line.contains(char::REPLACEMENT_CHARACTER) {
-            return Self::default();
+        let text = Fault::sample_of(body);
+        Self {
+            words: text.lines().next().unwrap_or_default().into(),
+            ..Self::default()
+        }
+    }
+
+    /// Model APIs put it in `error`, Cloudflare's in `errors`, and Google's wraps all in a list.
+    pub fn in_json(json: &Raw) -> Self {
+        let first = |list| read::list(list, Ok).ok()?.first().copied();
+        let body = first(json).unwrap_or(json);
+        let outer = read::object(body).unwrap_or(Object::EMPTY);
+        let error = outer.raw("error").or_else(|| first(outer.raw("errors")?));
+        let inner = read::object(error.unwrap_or(body)).unwrap_or(Object::EMPTY);
+        let details = inner
+            .loose("details", read::object)
+            .unwrap_or(Object::EMPTY);
+
+        let said = [
+            read::string(error.unwrap_or(body)).ok(),
+            inner
+                .loose_text("message")
+                .or_else(|| outer.loose_text("message")),
+            outer.loose_text("detail"),
+        ];
+        let said: Vec<_> = said.iter().flatten().map(|words| kept(words)).collect();
+        let codes = [
+            details.loose_text("error_code"),
+            inner
+                .loose_text("code")
+                .or_else(|| outer.loose_text("code")),
+            inner.loose_text("type"),
+        ];
+        let is_nested = |(_, value): (_, &Raw)| value.get().starts_with(['[', '{']);
+        let is_plain =
+            outer.has("error") && inner.has("message") && !inner.members().any(is_nested);
+        let mut words = said.join(": ");
+        if let Some(field) = inner.loose_text("param") {
+            words += &format!(" (in {})", kept(&field));
         }
         Self {
-            words: Some(kept_words(line).to_owned()),
-            codes: Vec::new(),
+            words,
+            codes: codes
+                .iter()
+                .flatten()
+                .map(|code| kept(code).into())
+                .collect(),
+            json: (!is_plain).then(|| kept(json.get()).into()),
         }
     }
 
-    pub fn in_json(json: &Raw) -> Self {
-        let mut reason = Self::default();
-        reason.search(json, 0);
-        reason
-    }
-
-    fn search(&mut self, json: &Raw, depth: u32) {
-        if depth > MAX_WRAPPINGS {
-            return;
-        }
-        if let Ok(text) = read::string(json) {
-            self.add_words(text.trim());
-        } else if let Ok(fields) = read::object(json) {
-            self.search_fields(&fields, depth);
-        } else if let Ok(items) = read::list(json, Ok)
-            && let Some(first) = items.first()
-        {
-            self.search(first, depth + 1);
+    /// The server's words and its code. Empty if it gave nothing.
+    pub fn text(&self) -> String {
+        match self.codes.first() {
+            _ if self.words.is_empty() => self.json.clone().unwrap_or_default(),
+            Some(code) if !self.words.contains(code) => format!("{} ({code})", self.words),
+            Some(_) | None => self.words.clone(),
         }
     }
 
-    fn search_fields(&mut self, fields: &Object<'_>, depth: u32) {
-        for name in WRAPPERS {
-            if let Some(inner) = fields.raw(name) {
-                self.search(inner, depth + 1);
-            }
-        }
-        for name in ["code", "type"] {
-            let code = fields.loose_text(name);
-            self.codes
-                .extend(code.filter(|code| code.len() <= MAX_CODE_BYTES));
-        }
-        self.codes
-            .extend(Self::numeric_codes(fields).map(|code| code.to_string()));
-    }
-
-    fn add_words(&mut self, words: &str) {
-        let words = kept_words(words);
-        match &mut self.words {
-            _ if words.is_empty() => {}
-            None => self.words = Some(words.to_owned()),
-            Some(earlier) if earlier.len() >= MAX_WORDS_BYTES || earlier.contains(words) => {}
-            Some(earlier) => earlier.extend([": ", words]),
-        }
+    /// The same for a request that was refused as invalid. Which field is meant may stand anywhere.
+    pub fn whole_text(&self) -> String {
+        self.json.clone().unwrap_or_else(|| self.text())
     }
 
     /// For an error that came after the status 200.
     pub fn as_fault(&self, message: String) -> Fault {
-        let fault = Fault::lasting(FailureCode::AgentError, message);
-        if self.is_quota() {
-            fault
-        } else if self.codes.iter().any(|code| is_away_code(code)) {
-            fault.waited_out()
-        } else {
-            fault.retried()
+        let is_away = |code: &String| code.parse().is_ok_and(means_away);
+        let is_away = self.meaning() == Some(Meaning::Busy) || self.codes.iter().any(is_away);
+        let fault = self.for_status(if is_away { 503 } else { 500 }, false, message);
+        if is_away {
+            return fault;
+        }
+        Fault {
+            code: FailureCode::AgentError,
+            ..fault
         }
     }
 
-    pub fn has_words(&self) -> bool {
-        self.words.is_some()
-    }
-
-    pub fn is_quota(&self) -> bool {
-        let mut signs = self.codes.iter().chain(&self.words);
-        signs.any(|sign| QUOTA_CODES.iter().any(|code| read::same_name(code, sign)))
-    }
-
-    /// The server's words, then its code. Empty if it gave neither.
-    pub fn text(&self) -> String {
-        match (&self.words, self.codes.first()) {
-            (Some(words), Some(code)) if !words.contains(code) => format!("{words} ({code})"),
-            (Some(text), _) | (None, Some(text)) => text.clone(),
-            (None, None) => String::new(),
+    /// What it means for the task, in a reply that may have had a `Retry-After`.
+    pub fn for_status(&self, status: u16, has_retry_after: bool, message: String) -> Fault {
+        let blames_request = match (self.meaning(), status) {
+            (Some(Meaning::Spent), _) => false,
+            (Some(Meaning::Quota), _) if !has_retry_after => false,
+            (Some(Meaning::TooLong), _) | (_, 400 | 413 | 422) => true,
+            _ if means_away(status) => return Fault::away(message),
+            (_, 408 | 500..) => return Fault::passing(message),
+            _ => false,
+        };
+        Fault {
+            blames_request,
+            ..Fault::lasting(FailureCode::AgentError, message)
         }
+    }
+
+    /// The gravest, since a precise code often stands beside a general one.
+    fn meaning(&self) -> Option<Meaning> {
+        if self.words.starts_with(OVER_RATE_LIMIT) {
+            return Some(Meaning::TooLong);
+        }
+        let is_given =
+            |code: &str| self.words == code || self.codes.iter().any(|given| given == code);
+        let given = CODES.iter().filter(|(code, _)| is_given(code));
+        given.map(|(_, meaning)| *meaning).max()
     }
 }
 
-/// As much of an error's text as is kept. It ends in no run of ASCII that has been cut, since part of a
-/// secret would not be known for one.
-pub fn kept_words(words: &str) -> &str {
-    if words.len() <= MAX_WORDS_BYTES {
-        return words;
-    }
+fn kept(words: &str) -> &str {
     let (start, _) = words.split_at(words.floor_char_boundary(MAX_WORDS_BYTES));
-    start
-        .trim_end_matches(|character: char| character.is_ascii_graphic())
-        .trim_end()
-}
-
-/// Such as `error`, `errorMessage` or `isError`. A number under a longer name is a measure, as
-/// `error_rate` is, unless it is a code.
-fn is_error(name: &str, value: &Raw) -> bool {
-    let name = name.to_ascii_lowercase();
-    if !name.contains("error") || name.ends_with("url") || says_no_error(value) {
-        return false;
-    }
-    if let Ok(fields) = read::object(value) {
-        return !fields.members().all(|(_, value)| says_no_error(value));
-    }
-    let is_number = value
-        .get()
-        .starts_with(|first: char| first == '-' || first.is_ascii_digit());
-    !is_number || name == "error" || name.ends_with("code")
-}
-
-fn says_no_error(value: &Raw) -> bool {
-    let word = value.get().trim_matches('"');
-    read::is_nothing(value)
-        || read::is_among(word, &["null", "none", "false", "0", "ok", "success"])
-}
-
-/// A gateway puts the status that it got in its code.
-fn is_away_code(code: &str) -> bool {
-    let code = code.to_ascii_lowercase();
-    code.parse().is_ok_and(means_away) || AWAY_CODES.iter().any(|away| code.contains(away))
+    start.trim()
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{MAX_WORDS_BYTES, Reason, kept_words};
+    use super::Reason;
 
     #[test]
-    fn the_reason_is_found_however_it_is_wrapped() {
+    fn each_providers_words_and_code_are_found() {
         let bodies = [
             (
                 r#"{"error":{"message":"No funds.","code":"insufficient_quota"}}"#,
@@ -237,18 +197,23 @@ mod tests {
                 true,
             ),
             (
-                r#"{"errors":[{"code":3036,"message":"Used up"}],"success":false}"#,
-                "Used up (3036)",
+                r#"{"errors":[{"code":4006,"message":"Used up"}],"success":false}"#,
+                "Used up (4006)",
                 true,
             ),
             (
-                r#"{"error":"Forbidden","message":"Not in this region"}"#,
-                "Forbidden: Not in this region",
+                r#"[{"error":{"code":429,"message":"Slow"}}]"#,
+                "Slow (429)",
                 false,
             ),
             (
-                r#"{"detail":[{"msg":"Field required"}]}"#,
-                "Field required",
+                r#"{"error":"Forbidden","message":"Not here"}"#,
+                "Forbidden: Not here",
+                false,
+            ),
+            (
+                r#"{"detail":[{"loc":["body","x"]}]}"#,
+                r#"{"detail":[{"loc":["body","x"]}]}"#,
                 false,
             ),
             (
@@ -256,26 +221,14 @@ mod tests {
                 "Too many requests",
                 false,
             ),
-            ("<html>Bad gateway</html>", "", false),
         ];
-        for (body, text, is_quota) in bodies {
+        for (body, text, is_final) in bodies {
             let reason = Reason::in_body(body.as_bytes());
+            let fault = reason.for_status(429, false, reason.text());
             assert_eq!(
-                (reason.text().as_str(), reason.is_quota()),
-                (text, is_quota)
+                (fault.message.as_str(), fault.is_lasting()),
+                (text, is_final)
             );
         }
-    }
-
-    #[test]
-    fn a_long_error_is_cut_in_no_secret() {
-        let secret = "sk-0123456789abcdefghijklmnopqrstuvwxyz";
-        for padding in [" ", "y", "é"] {
-            let before = padding.repeat((MAX_WORDS_BYTES - 30) / padding.len());
-            let said = format!("Error: {before}{secret}");
-            assert!(!kept_words(&said).contains("sk-"));
-        }
-        let unspaced = format!("Error: {}", "誤".repeat(30_000));
-        assert!(kept_words(&unspaced).len() > MAX_WORDS_BYTES - 3);
     }
 }

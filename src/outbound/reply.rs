@@ -1,11 +1,11 @@
 //! An agent's reply: its body within limits, and what its status means for the task.
 
-use super::{Endpoint, Events, Reason, reason};
-use crate::error::Error;
+use super::{Endpoint, Events, Framing, Reason};
+use crate::error::excerpt;
 use crate::http;
 use crate::json::Rope;
 use crate::model::{FailureCode, Fault, MAX_TASK_BYTES, Span};
-use crate::platform::{self, Body, Response, Runtime, Undecoded, Url};
+use crate::platform::{self, Body, Response, Runtime, TextDecoder, Url};
 use crate::protocol::framing::Pieces;
 use crate::room::{Claim, UNCOUNTED_BYTES};
 
@@ -20,36 +20,39 @@ const IP_ADDRESS: &str = "The agent's url is an IP address, which a Worker on Cl
 pub struct AgentReply<'a> {
     endpoint: &'a Endpoint,
     pub status: u16,
-    /// Empty if the reply has none.
-    pub content_type: String,
-    pub content_disposition: Option<String>,
-    retry_after: Option<Span>,
+    response: Response,
     is_from_ip_address: bool,
     body: Body,
-    /// A piece of the body that was looked at, and is still to be read.
-    peeked: Option<Vec<u8>>,
+    /// Made for the first piece of text, with the name of its charset.
+    decoder: Option<(TextDecoder, String)>,
     room: Claim,
 }
 
 impl<'a> AgentReply<'a> {
-    pub(super) fn new(endpoint: &'a Endpoint, url: &Url, response: Response, room: Claim) -> Self {
+    pub(super) fn new(
+        endpoint: &'a Endpoint,
+        url: &Url,
+        mut response: Response,
+        room: Claim,
+    ) -> Self {
         Self {
             endpoint,
             status: response.status(),
-            content_type: response.header("content-type").unwrap_or_default(),
-            content_disposition: response.header("content-disposition"),
-            retry_after: response
-                .header("retry-after")
-                .and_then(|value| retry_after(&value)),
             is_from_ip_address: url.is_ip_address(),
             body: response.body(),
-            peeked: None,
+            response,
+            decoder: None,
             room,
         }
     }
 
+    pub fn header(&self, name: &'static str) -> Option<String> {
+        self.response.header(name)
+    }
+
+    /// Empty if the reply declares none.
     pub fn media_type(&self) -> String {
-        http::media_type(&self.content_type)
+        http::media_type(&self.header("content-type").unwrap_or_default())
     }
 
     pub fn is_success(&self) -> bool {
@@ -70,9 +73,14 @@ impl<'a> AgentReply<'a> {
         {
             return Fault::lasting(FailureCode::AgentError, IP_ADDRESS);
         }
-        let reason = Reason::in_body(body);
+        // A page says nothing that its status does not.
+        let is_page = self.media_type() == http::HTML;
+        let reason = Reason::in_body(if is_page { &[] } else { body });
+        let words = self.endpoint.secrets.quote(&match self.status {
+            400 | 422 => reason.whole_text(),
+            _ => reason.text(),
+        });
         let mut message = format!("The agent answered HTTP {}.", self.status);
-        let words = self.endpoint.secrets.quote(&reason.text());
         if (300..400).contains(&self.status) {
             message.push_str(
                 " Redirects are not followed, other than a 301, 307 or 308 within the origin.",
@@ -83,16 +91,14 @@ impl<'a> AgentReply<'a> {
         if !words.is_empty() && self.status >= 400 {
             message.extend([" ", &words]);
         }
-        let fault = match self.status {
-            _ if reason.is_quota() => return Fault::lasting(FailureCode::AgentError, message),
-            status if reason::means_away(status) => Fault::away(message),
-            408 | 500.. => Fault::passing(message),
-            _ => return Fault::lasting(FailureCode::AgentError, message),
-        };
-        Fault {
-            retry_after: self.retry_after.or(fault.retry_after),
-            ..fault
+        let asked_wait = self
+            .header("retry-after")
+            .and_then(|value| retry_after(&value));
+        let mut fault = reason.for_status(self.status, asked_wait.is_some(), message);
+        if !fault.is_lasting() {
+            fault.retry_after = asked_wait.or(fault.retry_after);
         }
+        fault
     }
 
     /// Reads no further until there is room for what is `kept` of the reply, and for what is still
@@ -106,96 +112,78 @@ impl<'a> AgentReply<'a> {
         self.body.use_room(rounded);
     }
 
-    pub(super) async fn next(&mut self) -> Result<Option<Vec<u8>>, Fault> {
-        if let Some(piece) = self.peeked.take() {
-            return Ok(Some(piece));
-        }
+    async fn next(&mut self) -> Result<Option<Vec<u8>>, Fault> {
         let piece = self.endpoint.patiently(self.body.next()).await?;
         piece.map_err(|_| Fault::passing("The agent's reply broke off."))
     }
 
-    /// Whether the body is one JSON document. Servers mislabel it, so its start has a say.
-    pub async fn is_one_document(&mut self) -> Result<bool, Fault> {
-        let media_type = self.media_type();
-        if media_type == http::EVENT_STREAM || http::is_json_lines(&media_type) {
-            return Ok(false);
+    /// The next piece, read by the charset that the reply declares.
+    pub(super) async fn next_text(&mut self) -> Result<Option<String>, Fault> {
+        let piece = self.next().await?;
+        let bytes = piece.as_deref().unwrap_or_default();
+        let (decoder, charset) = match &mut self.decoder {
+            Some(made) => made,
+            unmade => {
+                let content_type = self.response.header("content-type");
+                let charset = http::charset(bytes, content_type.as_deref());
+                let decoder = TextDecoder::new(charset).map_err(|_| undecoded(charset))?;
+                unmade.insert((decoder, charset.to_owned()))
+            }
+        };
+        match decoder.decode(bytes, piece.is_none()) {
+            Ok(text) => Ok(piece.map(|_| text)),
+            // It may have been cut inside a character.
+            Err(_) if piece.is_none() => Err(undecoded(charset).retried()),
+            Err(_) => Err(undecoded(charset).with_sample(bytes)),
         }
-        while let Some(piece) = self.next().await? {
-            let Some(&first) = piece.trim_ascii_start().first() else {
-                continue;
-            };
-            self.peeked = Some(piece);
-            // An event begins with the name of a field, and a comment with a colon.
-            let begins_event = first.is_ascii_lowercase() || first == b':';
-            return Ok(first == b'{' || (http::is_json(&media_type) && !begins_event));
-        }
-        Ok(false)
     }
 
-    async fn up_to(&mut self, limit: usize) -> Result<Vec<u8>, Fault> {
+    async fn up_to(&mut self, limit: usize, is_text: bool) -> Result<Vec<u8>, Fault> {
         let mut whole = Rope::default();
-        while let Some(piece) = self.next().await? {
+        loop {
+            let piece = if is_text {
+                self.next_text().await?.map(String::into_bytes)
+            } else {
+                self.next().await?
+            };
+            let Some(piece) = piece else {
+                return Ok(whole.into_vec());
+            };
             whole.push(&piece);
             if whole.len() > limit {
                 return Err(Fault::too_large());
             }
             self.make_room(0, whole.len()).await;
         }
-        Ok(whole.into_vec())
     }
 
     pub async fn bytes(&mut self) -> Result<Vec<u8>, Fault> {
-        self.up_to(MAX_REPLY_BYTES).await
+        self.up_to(MAX_REPLY_BYTES, false).await
     }
 
-    /// A body that is meant to be JSON.
-    pub fn recoded(&self, body: Vec<u8>) -> Result<Vec<u8>, Fault> {
-        to_utf8(body, &self.content_type)
-    }
-
-    /// A body that is text, in the charset that it is labelled with.
-    pub fn text(&self, body: Vec<u8>) -> Result<String, Fault> {
-        let charset = http::charset(&self.content_type);
-        match platform::decode_text(&body, charset, MAX_REPLY_BYTES) {
-            Ok(decoded) => {
-                drop(body);
-                Ok(decoded.text.into_string())
-            }
-            Err(Undecoded::TooLong) => Err(Fault::too_large()),
-            Err(Undecoded::UnknownCharset) => {
-                Err(Error::invalid("Its charset is not known.").into())
-            }
-        }
+    /// A body that is text or JSON, in UTF-8.
+    pub async fn utf8(&mut self) -> Result<Vec<u8>, Fault> {
+        self.up_to(MAX_REPLY_BYTES, true).await
     }
 
     /// An error's body, or nothing if it is long or slow: the status already says enough.
     pub async fn error_body(&mut self) -> Vec<u8> {
-        match platform::within(ERROR_PATIENCE, self.up_to(MAX_ERROR_BYTES)).await {
+        match platform::within(ERROR_PATIENCE, self.up_to(MAX_ERROR_BYTES, true)).await {
             Some(Ok(body)) => body,
             Some(Err(_)) | None => Vec::new(),
         }
     }
 
-    pub fn events(self) -> Events<'a> {
-        Events::new(self)
+    pub fn events(self, framing: Framing) -> Events<'a> {
+        Events::new(self, framing)
     }
 }
 
-/// JSON and events are meant to be UTF-8, and often are under another label. So that is tried first.
-/// Bytes that are not in the charset of their label either come back as they are.
-pub(super) fn to_utf8(bytes: Vec<u8>, content_type: &str) -> Result<Vec<u8>, Fault> {
-    let charset = http::charset(content_type);
-    if charset.eq_ignore_ascii_case("utf-8") || str::from_utf8(&bytes).is_ok() {
-        return Ok(bytes);
-    }
-    match platform::decode_text(&bytes, charset, MAX_REPLY_BYTES) {
-        Ok(decoded) if !decoded.has_replacements => {
-            drop(bytes);
-            Ok(decoded.text.into_vec())
-        }
-        Ok(_) | Err(Undecoded::UnknownCharset) => Ok(bytes),
-        Err(Undecoded::TooLong) => Err(Fault::too_large()),
-    }
+fn undecoded(charset: &str) -> Fault {
+    Fault::invalid(format!(
+        "The agent's reply cannot be read as {}. Its Content-Type must name its charset, unless that is UTF-8.",
+        excerpt(charset, 60)
+    ))
 }
 
 /// Seconds, or a date.

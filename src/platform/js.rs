@@ -79,6 +79,8 @@ extern "C" {
     #[wasm_bindgen(method, setter)]
     pub fn set_stream(this: &Options, more_follows: bool);
     #[wasm_bindgen(method, setter)]
+    pub fn set_fatal(this: &Options, refuses_bad_bytes: bool);
+    #[wasm_bindgen(method, setter)]
     pub fn set_redirect(this: &Options, redirect: &JsString);
     #[wasm_bindgen(method, setter)]
     pub fn set_signal(this: &Options, signal: &AbortSignal);
@@ -165,7 +167,7 @@ extern "C" {
     // The crate has neither of these.
     pub type TextDecoder;
     #[wasm_bindgen(constructor, catch)]
-    pub fn new(charset: &str) -> Thrown<TextDecoder>;
+    pub fn new(charset: &str, options: &Options) -> Thrown<TextDecoder>;
     #[wasm_bindgen(method, catch)]
     pub fn decode(this: &TextDecoder, bytes: &[u8], options: &Options) -> Thrown<String>;
 

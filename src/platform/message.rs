@@ -140,8 +140,8 @@ impl Response {
     }
 
     /// Someone else's body. Its declared length says nothing, since it may be compressed.
-    pub fn body(self) -> Body {
-        self.into_body(None)
+    pub fn body(&mut self) -> Body {
+        Body::new(self.raw.clone(), false, self.abort.take())
     }
 }
 

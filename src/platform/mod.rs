@@ -19,7 +19,7 @@ mod wait;
 
 pub use bindings::Bindings;
 pub use body::Body;
-pub use charset::{Undecoded, decode_text};
+pub use charset::{TextDecoder, Undecoded, decode_text};
 pub use context::Context;
 pub use fetch::Fetcher;
 pub use js::console_file;

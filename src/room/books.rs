@@ -203,20 +203,6 @@ impl Books {
         taken + ask.bytes.min(limit / 8 * 7) <= limit
     }
 
-    /// Succeeds if it would leave more than half of the pool, and of its owner's share, free.
-    pub fn require_plenty(&self, ask: Ask) -> Result<(), Lack> {
-        for account @ (pool, owner) in accounts(ask.purpose, ask.bytes) {
-            let half = pool.limit(owner) / 2;
-            if ask.bytes > half {
-                return Err(Lack::OfAnotherKind);
-            }
-            if self.used_by_others(account, ask) + ask.bytes > half {
-                return Err(owner.map_or(Lack::InPool, Lack::InShareOf));
-            }
-        }
-        Ok(())
-    }
-
     fn used_by_others(&self, account: Account, ask: Ask) -> usize {
         let own = self.bytes_of(ask.id);
         let (pool, _) = account;

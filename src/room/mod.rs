@@ -139,17 +139,6 @@ impl Room {
         }
     }
 
-    fn has_plenty_for(&self, ask: Ask) -> bool {
-        loop {
-            let Err(lack) = self.books.borrow().require_plenty(ask) else {
-                return true;
-            };
-            if !self.shed(lack) {
-                return false;
-            }
-        }
-    }
-
     /// Drops the oldest spare whose room could help. Returns whether there was one.
     fn shed(&self, lack: Lack) -> bool {
         let mut spares = self.spares.borrow_mut();
@@ -184,12 +173,6 @@ impl Claim {
             since: Some(since),
             ..self.ask(bytes)
         })
-    }
-
-    /// The same as [`Self::try_resize`], for what is only handy to keep, and may be kept for long.
-    pub fn try_resize_as_spare(&self, bytes: usize) -> bool {
-        let ask = self.ask(bytes);
-        self.room.has_plenty_for(ask) && self.room.grants(ask)
     }
 
     /// For what is in memory already.

@@ -1,4 +1,5 @@
-//! An agent that streams, asks, fails, is away, hangs, or answers 202 and calls back or dies.
+//! An agent that streams, asks, fails, is away, hangs, or answers 202 and calls back, freezes
+//! or dies.
 
 use super::network;
 use super::node::Node;
@@ -13,8 +14,10 @@ use crate::task::tests::{chunk, retry_key};
 use scopeguard::defer;
 use std::rc::Rc;
 
-/// What it writes in each turn that it sees through.
-pub const OUTPUT: [&str; 4] = ["1 ", "2 ", "3 ", "4 "];
+/// What it appends in a run that it sees through. Each run's is its own, so a splice would show.
+pub fn output(run: u32) -> [String; 4] {
+    [1, 2, 3, 4].map(|piece| format!("{run}.{piece} "))
+}
 
 pub fn artifact(head: &Head) -> String {
     format!("turn {}", head.turn.number)
@@ -65,7 +68,7 @@ pub async fn run(
         world.pause(0..300).await;
         return Outcome::Detach;
     }
-    for (place, text) in OUTPUT.into_iter().enumerate() {
+    for text in output(head.runs) {
         if world.misbehaves(3) {
             world.executor.sleep(DAY).await;
         }
@@ -84,19 +87,21 @@ pub async fn run(
                 .send([chunk("padding", &"x".repeat(17_000), false)])
                 .await;
         }
-        reporter
-            .send([chunk(&artifact(&head), text, place > 0)])
-            .await;
+        reporter.send([chunk(&artifact(&head), &text, true)]).await;
     }
     ending
 }
 
-/// It repeats each update until it hears back, sometimes after that too, and never learns of a cancel.
+/// It repeats each update until it hears back, sometimes after that too, and takes no refusal to heart.
 async fn call_back(world: &Rc<World>, head: &Head, ending: Outcome) {
+    let forget = || {
+        let detached = &mut world.history.borrow_mut().detached;
+        detached.retain(|key| *key != head.turn_key());
+    };
     let mut reports = Vec::new();
-    for (place, text) in OUTPUT.into_iter().enumerate() {
+    for text in output(head.runs) {
         reports.push(Report {
-            updates: vec![chunk(&artifact(head), text, place > 0)],
+            updates: vec![chunk(&artifact(head), &text, true)],
             outcome: None,
         });
     }
@@ -104,17 +109,17 @@ async fn call_back(world: &Rc<World>, head: &Head, ending: Outcome) {
     for (place, report) in reports.into_iter().enumerate() {
         // With no heartbeat, only the deadline would end a job that dies.
         if world.policy.get().heartbeat.is_some() && world.misbehaves(5) {
-            world
-                .history
-                .borrow_mut()
-                .detached
-                .retain(|key| *key != head.turn_key());
-            return;
+            return forget();
+        }
+        // A job that freezes is replaced meanwhile, and then writes on.
+        if world.policy.get().heartbeat.is_some() && world.misbehaves(10) {
+            forget();
+            world.pause(5000..12_000).await;
         }
         let call = TaskCall::Callback {
             key_is_drawn: false,
-            token: head.callback_token(),
-            key: retry_key(&format!("{} {place}", head.runs)),
+            token: head.callback_token(head.runs),
+            key: retry_key(&place.to_string()),
             report,
         };
         loop {

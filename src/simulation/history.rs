@@ -1,9 +1,9 @@
 //! What the outside world saw of each task, and the promises that must hold of it.
 
-use super::agent::{self, OUTPUT};
+use super::agent;
 use super::world::World;
 use crate::driver::Post;
-use crate::model::{Entry, FailureCode, Part, Role, Seq, State, Task, TaskId, TurnKey};
+use crate::model::{Entry, FailureCode, Role, Seq, State, Task, TaskId, TurnKey};
 use crate::task::tests::{entries, fold};
 use crate::task::{Head, Phase, Policy};
 use std::collections::{BTreeMap, HashSet};
@@ -170,21 +170,11 @@ impl TaskHistory {
             );
         }
         if head.state == State::Completed {
-            let output = task
-                .artifact(&agent::artifact(head))
-                .unwrap()
-                .parts
-                .iter()
-                .map(Part::payload);
-            assert!(output.eq(OUTPUT), "the answer is not there exactly once");
+            let answer = task.answer().into_iter().flat_map(|part| part.payloads());
+            let answer: String = answer.filter(|text| !text.starts_with('x')).collect();
             assert!(
-                task.status
-                    .message
-                    .as_ref()
-                    .unwrap()
-                    .text()
-                    .contains(&OUTPUT.concat()),
-                "the recap is not whole"
+                (1..=head.runs).any(|run| answer == agent::output(run).concat()),
+                "the answer is not one call's, exactly once: {answer}"
             );
         }
         if head.state == State::Canceled && head.runs > 0 {

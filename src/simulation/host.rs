@@ -10,7 +10,7 @@ use crate::driver::{Assignment, Driver, HeadRow, Host, Post, Storage, Write};
 use crate::error::Result;
 use crate::json::{self, Out, Rope};
 use crate::model::{
-    Clock, Digest, Instant, Outcome, Owner, Report, SeatRequest, Span, Standing, Task, TaskAddress,
+    Clock, Digest, Instant, Outcome, Owner, SeatRequest, Secrets, Span, Standing, Task, TaskAddress,
 };
 use crate::protocol::{IndexCall, retrying};
 use crate::room::Room;
@@ -166,7 +166,9 @@ impl Host for SimulatedHost {
         self.world.rules()
     }
 
-    fn conceal(&self, _head: &Head, _report: &mut Report) {}
+    fn secrets(&self, _agent: &str) -> Secrets {
+        Secrets::default()
+    }
 
     fn log(&self, line: Out<'_>) {
         self.world.trace(|| line.into_string());

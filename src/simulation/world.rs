@@ -58,6 +58,7 @@ impl World {
             input_timeout: 20 * SECOND,
             attempts: random.u32(1..6),
             takes_cancels: true,
+            starts_over: true,
             ..Policy::default()
         };
         let world = Rc::new(Self {

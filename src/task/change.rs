@@ -1,12 +1,12 @@
 //! The result of a command, and the one way by which events enter the log.
 
 use super::mark::{Size, Slot};
-use super::{Head, Mark, Outline, Phase, Policy, Recap, Rules};
+use super::{Context, Head, Log, Mark, Outline, Phase, Policy, Rules};
 use crate::error::{Error, Kind, Result};
 use crate::json::{self, Rope};
 use crate::model::{
     Chunk, Entry, Event, FailureCode, Fault, Instant, MAX_TASK_BYTES, MAX_TASK_WEIGHT, Message,
-    Receipt, Status,
+    Receipt, Secrets, Status,
 };
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -24,8 +24,8 @@ pub struct Change {
     pub verdict: Verdict,
     /// Why the task failed, if this change is what failed it.
     pub failure: Option<Failure>,
-    /// The fault, if this change finds that a heartbeat is missing.
-    pub silence: Option<Fault>,
+    /// What went wrong with the agent's call, if this change is what records that.
+    pub fault: Option<Fault>,
 }
 
 /// A failure as the operator is told of it, with no sample of the agent's answer.
@@ -48,15 +48,17 @@ pub enum Verdict {
 pub(super) struct Draft<'a> {
     pub head: Head,
     pub outline: &'a Outline,
+    pub stored: &'a dyn Log,
+    pub secrets: &'a Secrets,
     pub rules: Rules,
     pub now: Instant,
     pub verdict: Verdict,
     /// Goes into the next entry.
     pub receipt: Option<Receipt>,
-    /// Present if this change may complete the task.
-    pub recap: Option<Recap>,
+    /// Those of the new entries.
+    pub chunks: Vec<Chunk>,
     pub failure: Option<Failure>,
-    pub silence: Option<Fault>,
+    pub fault: Option<Fault>,
     log: Rope,
     marks: Vec<Mark>,
     /// Of the entries that nothing has superseded, with the new ones.
@@ -66,17 +68,26 @@ pub(super) struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(head: Head, outline: &'a Outline, rules: Rules, now: Instant) -> Self {
+    pub fn new(head: Head, context: Context<'a>) -> Self {
+        let Context {
+            outline,
+            log: stored,
+            secrets,
+            rules,
+            now,
+        } = context;
         Self {
             head,
             outline,
+            stored,
+            secrets,
             rules,
             now,
             verdict: Verdict::Applied,
             receipt: None,
-            recap: None,
+            chunks: Vec::new(),
             failure: None,
-            silence: None,
+            fault: None,
             log: Rope::default(),
             marks: Vec::new(),
             live: outline.live,
@@ -106,7 +117,7 @@ impl<'a> Draft<'a> {
             marks: self.marks,
             verdict: self.verdict,
             failure: self.failure,
-            silence: self.silence,
+            fault: self.fault,
         }
     }
 
@@ -150,9 +161,6 @@ impl<'a> Draft<'a> {
             self.head.longest_line = self.head.longest_line.max(line.len());
         }
         self.receipt = None;
-        if let (Some(recap), Event::Chunk(chunk)) = (&mut self.recap, &entry.event) {
-            recap.add(chunk);
-        }
         if let Some(status) = entry.event.status()
             && !status.repeats
         {
@@ -164,6 +172,9 @@ impl<'a> Draft<'a> {
         self.wake_webhooks(&mark);
         self.marks.push(mark);
         self.log.append(line);
+        if let Event::Chunk(chunk) = entry.event {
+            self.chunks.push(chunk);
+        }
         Ok(())
     }
 
@@ -204,8 +215,7 @@ impl<'a> Draft<'a> {
                 message: Some(message),
                 ..
             }) => self.name_message(Rc::make_mut(message), 0),
-            Event::Status(_) => {}
-            Event::Chunk(chunk) => self.name_chunk(chunk),
+            Event::Status(_) | Event::Chunk(_) => {}
         }
     }
 
@@ -215,7 +225,7 @@ impl<'a> Draft<'a> {
         }
     }
 
-    fn name_chunk(&self, chunk: &mut Chunk) {
+    pub fn name_chunk(&self, chunk: &mut Chunk) {
         let id = &mut chunk.artifact.id;
         if id.is_empty() {
             // Appends that name no artifact all belong to one; anything else is its own.
@@ -226,9 +236,13 @@ impl<'a> Draft<'a> {
             };
         }
         // Clients drop an append to an artifact that they have not seen.
-        if self.size_of(&Slot::Artifact(id.clone())).is_none() {
-            chunk.append = false;
-        }
+        chunk.append &= self.artifact_bytes(id) > 0;
+    }
+
+    /// As stored. Zero if it has not been begun, or has been withdrawn.
+    pub fn artifact_bytes(&self, id: &str) -> u64 {
+        let size = self.size_of(&Slot::Artifact(id.to_owned()));
+        size.map_or(0, |size| size.bytes)
     }
 
     /// An id for the thing at this place in the next entry.

@@ -1,17 +1,38 @@
 //! How a turn comes to rest: with the agent's question or ending, or with a failure of our own.
+//!
+//! **The answer stands once, as an artifact,** whatever the agent's kind:
+//!
+//! | A turn that | With | Has |
+//! |---|---|---|
+//! | Completes | A message and no artifact | That message as its artifact |
+//! | Completes | Both | Both, less what the message repeats |
+//! | Completes | Neither, in a task that shows no artifact | The output that its last such question was made of |
+//! | Asks | Artifacts and no message | Their parts as its question. The artifacts are withdrawn |
+//!
+//! Agent frameworks on A2A 1.0 do not join a stream's chunks, but take a closing message in their
+//! place. So an answer that came in pieces gets a **recap**, which only a stream's last event shows.
 
 use super::change::Draft;
 use super::retry::Retry;
-use super::{Failure, Phase, Recap};
+use super::{Failure, Phase};
 use crate::error::Result;
-use crate::model::{Attempts, Event, FailureCode, Fault, Message, State, Status};
+use crate::model::{
+    Artifact, Attempts, Chunk, Event, FailureCode, Fault, Message, Part, Role, Seq, Source, State,
+    Status, Task,
+};
+use std::collections::HashSet;
 use std::rc::Rc;
 
+/// Several times what any model writes in one answer. The recap doubles that much of the log.
+const MAX_RECAP_BYTES: usize = 2 * 1024 * 1024;
+/// The first send, which may be megabytes long, and has no bearing on these rules.
+const OPENING: Seq = 1;
 /// More than the log shows of a reason, which may be megabytes long.
 const CAUSE_CHARS: usize = 1000;
 
 impl Draft<'_> {
     pub fn rest(&mut self, state: State, message: Option<Message>) -> Result<()> {
+        self.let_out_beyond(0)?;
         let mut status = Status {
             message: message.map(Rc::new),
             attempts: self.attempts(),
@@ -20,10 +41,7 @@ impl Draft<'_> {
         match state {
             State::Submitted | State::Working => {
                 let message = "The agent ended its turn without an ending or a question.";
-                return self.fail(
-                    Fault::lasting(FailureCode::InvalidAgentResponse, message),
-                    None,
-                );
+                return self.fail(Fault::invalid(message), None);
             }
             State::Failed => self.blame(
                 &mut status,
@@ -35,9 +53,15 @@ impl Draft<'_> {
                 FailureCode::Rejected,
                 "The agent rejected the task, and gave no reason.",
             ),
-            State::Completed | State::Canceled | State::InputRequired | State::AuthRequired => {}
+            State::Completed => self.settle_answer(&mut status)?,
+            State::InputRequired | State::AuthRequired => self.settle_question(&mut status)?,
+            State::Canceled => {}
         }
-        self.record_closing(status)?;
+        if status.recaps {
+            self.record_own(Event::Status(status))?;
+        } else {
+            self.record(Event::Status(status))?;
+        }
         self.head.turn.held_up = false;
         if state.has_ended() {
             self.start_retention();
@@ -48,19 +72,114 @@ impl Draft<'_> {
         Ok(())
     }
 
-    /// A completed turn that has no closing message of its own gets the recap.
-    fn record_closing(&mut self, mut status: Status) -> Result<()> {
-        let recap = self.recap.take();
-        if let Some(closing) = &mut status.message {
-            if let Some(recap) = recap {
-                recap.adopt(Rc::make_mut(closing));
-            }
-        } else if status.state == State::Completed {
-            status.message = recap.and_then(Recap::into_message).map(Rc::new);
-            status.recaps = status.message.is_some();
-            return self.record_own(Event::Status(status));
+    fn settle_answer(&mut self, status: &mut Status) -> Result<()> {
+        let closing = status.message.take().map(Rc::unwrap_or_clone);
+        if self.output_bytes() == 0 {
+            return self.make_answer(closing);
         }
-        self.record(Event::Status(status))
+        if let Some(mut closing) = closing {
+            let task = self.content_after(OPENING)?;
+            closing.parts = task
+                .unrepeated_parts(&closing)
+                .into_iter()
+                .cloned()
+                .collect();
+            if !closing.parts.is_empty() {
+                status.message = Some(Rc::new(closing));
+                return Ok(());
+            }
+        }
+        status.message = self.recap()?.map(Rc::new);
+        status.recaps = status.message.is_some();
+        Ok(())
+    }
+
+    /// For a turn that has written no artifact.
+    fn make_answer(&mut self, closing: Option<Message>) -> Result<()> {
+        let task = self.content_after(OPENING)?;
+        let mut artifacts = Vec::new();
+        if let Some(closing) = closing {
+            artifacts.push(Artifact {
+                metadata: closing.metadata,
+                extensions: closing.extensions,
+                ..Artifact::new(task.answer_id(self.head.turn.number), closing.parts)
+            });
+        } else if task.shown_artifacts().next().is_none()
+            && let Some(question) = task
+                .questions
+                .iter()
+                .rfind(|asked| !asked.sources.is_empty())
+        {
+            artifacts = question.source_artifacts();
+        }
+        for artifact in artifacts {
+            self.record(Event::Chunk(Chunk::whole(artifact)))?;
+        }
+        Ok(())
+    }
+
+    /// Microsoft's Agent Framework does join chunks. It puts a message that has their artifact's id
+    /// in their place, and any other after them, so the recap takes the id of the last artifact.
+    fn recap(&self) -> Result<Option<Message>> {
+        // A line of the log is seldom more than twice its text. A longer log is not worth reading.
+        if !self.head.turn.is_in_pieces || self.output_bytes() > 2 * MAX_RECAP_BYTES as u64 {
+            return Ok(None);
+        }
+        let task = self.content_after(self.outline.turn_begun_by)?;
+        let parts = task.output().flat_map(|artifact| &artifact.parts);
+        let bytes: usize = parts.map(|part| part.payload().len()).sum();
+        if bytes == 0 || bytes > MAX_RECAP_BYTES {
+            return Ok(None);
+        }
+        Ok(as_message(
+            &task.output().map(Artifact::joined).collect::<Vec<_>>(),
+        ))
+    }
+
+    fn settle_question(&mut self, status: &mut Status) -> Result<()> {
+        if status.message.is_some() || self.output_bytes() == 0 {
+            return Ok(());
+        }
+        let output: Vec<_> = self
+            .content_after(OPENING)?
+            .output()
+            .map(Artifact::joined)
+            .collect();
+        // Its id is drawn for it: a task may ask many questions, each with the same artifact.
+        status.message = as_message(&output).map(|question| {
+            Rc::new(Message {
+                id: String::new(),
+                ..question
+            })
+        });
+        for mut artifact in output {
+            self.record_own(Event::Chunk(Chunk::withdrawal(&artifact.id)))?;
+            let parts = std::mem::take(&mut artifact.parts).len();
+            status.sources.push(Source { artifact, parts });
+        }
+        Ok(())
+    }
+
+    /// As stored, of the artifacts that this turn has written to and not withdrawn.
+    fn output_bytes(&self) -> u64 {
+        let stored = self.outline.written();
+        let new = self.chunks.iter().map(|chunk| chunk.artifact.id.as_str());
+        let ids: HashSet<_> = stored
+            .iter()
+            .map(|artifact| artifact.id)
+            .chain(new)
+            .collect();
+        ids.into_iter().map(|id| self.artifact_bytes(id)).sum()
+    }
+
+    /// The artifacts and questions that came after this entry, with those of this change.
+    fn content_after(&self, seq: Seq) -> Result<Task> {
+        let lines = self.outline.end_of(seq)..self.outline.end_of(self.head.seq);
+        let mut task = self.stored.fold(lines)?;
+        for chunk in &self.chunks {
+            task.add_chunk(chunk.clone());
+        }
+        Ok(task)
     }
 
     fn blame(&mut self, status: &mut Status, code: FailureCode, if_silent: &str) {
@@ -83,6 +202,7 @@ impl Draft<'_> {
                 | FailureCode::QueueTimeout
                 | FailureCode::TaskTooLarge
                 | FailureCode::AgentUnavailable
+                | FailureCode::InvalidAgentResponse
         );
         let status = Status {
             message: Some(Rc::new(Message::from_agent(fault.explanation()))),
@@ -99,6 +219,7 @@ impl Draft<'_> {
 
     /// Ends the task over the agent's head.
     pub fn stop(&mut self, status: Status, agent_may_hold_it: bool) -> Result<()> {
+        self.head.turn.withheld.clear();
         self.record_own(Event::Status(status))?;
         // An agent that is gone from the settings may be back in time to be told.
         let listens = self.rules.policy.is_none_or(|policy| policy.takes_cancels);
@@ -108,4 +229,14 @@ impl Draft<'_> {
         self.start_retention();
         Ok(())
     }
+}
+
+fn as_message(artifacts: &[Artifact]) -> Option<Message> {
+    let parts = artifacts.iter().flat_map(|artifact| &artifact.parts);
+    let parts: Vec<Part> = parts.cloned().collect();
+    let last = artifacts.last().filter(|_| !parts.is_empty())?;
+    Some(Message {
+        id: last.id.clone(),
+        ..Message::new(Role::Agent, parts)
+    })
 }

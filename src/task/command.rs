@@ -3,8 +3,8 @@
 use super::Seat;
 use crate::json::Json;
 use crate::model::{
-    Caller, ContentHash, Instant, Message, Outcome, Receipt, Report, RetryKey, Seq, Span, Standing,
-    State, TaskId, Ticket, Trace, Webhook, is_default,
+    Caller, ContentHash, Instant, Message, Receipt, Report, RetryKey, Seq, Span, Standing, TaskId,
+    Ticket, Trace, Webhook, is_default,
 };
 use serde::{Deserialize, Serialize};
 
@@ -144,18 +144,6 @@ impl Command {
             | Self::CancelSent { .. }
             | Self::NameSuccessor(_)
             | Self::AllowLeases { .. } => false,
-        }
-    }
-
-    /// Whether it may complete the task.
-    pub fn needs_recap(&self) -> bool {
-        match self {
-            Self::Report { report, .. } | Self::Callback { report, .. } => match &report.outcome {
-                Some(Outcome::Rest(state, _)) => *state == State::Completed,
-                Some(Outcome::Fault(fault)) => fault.lacks_only_output,
-                _ => false,
-            },
-            _ => false,
         }
     }
 }

@@ -29,7 +29,6 @@ impl Draft<'_> {
             "The agent took the turn, and then sent no heartbeat or update for {} s.",
             span.as_millis() as f64 / 1000.0
         ));
-        self.silence = Some(fault.clone());
         self.on_good_settings();
         self.on_fault(fault)
     }

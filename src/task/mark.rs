@@ -1,6 +1,5 @@
 //! One entry of the log, less its content.
 
-use super::recap;
 use crate::model::{Artifact, Chunk, Entry, Event, Receipt, Seq, State};
 use std::ops::{Add, Sub};
 
@@ -21,7 +20,7 @@ pub struct Mark {
     /// What it begins anew, superseding all the entries that added to that.
     pub renews: Option<Slot>,
     pub(super) begins_turn: bool,
-    pub(super) is_too_long_for_recap: bool,
+    pub(super) sets_status: bool,
     pub(super) context_id: Option<String>,
     pub(super) receipt: Option<Receipt>,
 }
@@ -58,7 +57,7 @@ impl Mark {
             adds_to: None,
             renews: None,
             begins_turn: false,
-            is_too_long_for_recap: false,
+            sets_status: !matches!(entry.event, Event::Chunk(_)),
             context_id: None,
             receipt: entry.receipt,
         };
@@ -84,13 +83,12 @@ impl Mark {
             }
             Event::Chunk(chunk) => {
                 let slot = Slot::Artifact(chunk.artifact.id.clone());
-                mark.is_too_long_for_recap = recap::is_too_long(chunk);
                 if chunk.append {
                     mark.milestone = chunk.last;
                 } else {
                     mark.renews = Some(slot.clone());
                 }
-                if *entry != placeholder(entry.seq, &chunk.artifact.id) {
+                if !chunk.is_withdrawal() && *entry != placeholder(entry.seq, &chunk.artifact.id) {
                     mark.adds_to = Some(slot);
                 }
             }

@@ -3,6 +3,7 @@
 //! Effects are not queued but derived from the stored state ([`Head::effects`]), and so is the one
 //! alarm ([`Head::next_deadline`]). A crash therefore cannot lose either.
 
+mod attempts;
 mod change;
 mod closing;
 mod command;
@@ -12,7 +13,7 @@ mod mark;
 mod outbox;
 mod outline;
 mod pruning;
-mod recap;
+mod reports;
 mod retention;
 mod retry;
 mod rules;
@@ -21,6 +22,7 @@ mod seats;
 mod setback;
 mod turn;
 mod webhooks;
+mod withheld;
 
 #[cfg(test)]
 pub mod tests;
@@ -30,7 +32,6 @@ pub use command::{Command, NewTask, Submission};
 pub use mark::Mark;
 pub use outline::Outline;
 pub use pruning::{Kept, Pruning};
-pub use recap::Recap;
 pub use rules::{Policy, Rules};
 pub use schedule::Effect;
 pub use seats::Seat;
@@ -41,14 +42,42 @@ use crate::json::Json;
 use crate::model::time::DAY;
 use crate::model::{
     Blame, Caller, ContextKey, Digest, Event, Instant, Line, Meters, Nonce, Opening, Receipt,
-    Revision, Secret, Seq, Span, State, TaskAddress, TaskId, Tokens, Trace, TurnKey, is_default,
+    Revision, Secret, Secrets, Seq, Span, State, Task, TaskAddress, TaskId, Tokens, Trace, Turn,
+    TurnKey, is_default,
 };
+use attempts::Author;
 use change::Draft;
 use retry::Retry;
 use serde::{Deserialize, Serialize};
+use std::ops::Range;
+use withheld::Withheld;
 
 /// How long a repeated message is recognised.
 pub const RETRY_WINDOW: Span = DAY;
+
+/// What a command is applied against, besides the head.
+pub struct Context<'a> {
+    pub outline: &'a Outline,
+    pub log: &'a dyn Log,
+    /// The agent's.
+    pub secrets: &'a Secrets,
+    pub rules: Rules,
+    pub now: Instant,
+}
+
+/// The stored log, for the few rules that need content.
+pub trait Log {
+    /// The task that the lines between these offsets make.
+    fn fold(&self, lines: Range<u64>) -> Result<Task>;
+}
+
+struct EmptyLog;
+
+impl Log for EmptyLog {
+    fn fold(&self, _lines: Range<u64>) -> Result<Task> {
+        Ok(Task::default())
+    }
+}
 
 /// All that the lifecycle decides on. It stays small: content is in the log.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -78,7 +107,7 @@ pub struct Head {
     #[serde(default, skip_serializing_if = "is_default")]
     pub longest_line: usize,
     pub phase: Phase,
-    pub turn: Turn,
+    pub turn: TurnState,
     /// Counts the agent's runs over all turns. It fences off reports from any but the latest.
     pub runs: u32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -141,7 +170,7 @@ pub enum Phase {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Turn {
+pub struct TurnState {
     pub number: u32,
     /// For whoever the task waits for: a queue, the agent or the caller.
     pub deadline: Instant,
@@ -169,9 +198,20 @@ pub struct Turn {
     /// When an agent that has not been heard from again is taken to have lost the turn.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     silent_at: Option<Instant>,
+    /// Runs before this one have been replaced. See `attempts.rs`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    fence: u32,
+    /// Whose output the turn holds.
+    #[serde(default, skip_serializing_if = "is_default")]
+    author: Author,
+    /// Some of that output was not a whole artifact.
+    #[serde(default, skip_serializing_if = "is_default")]
+    is_in_pieces: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    withheld: Vec<Withheld>,
 }
 
-impl Turn {
+impl TurnState {
     /// The number of the present call. One that is repeated after a crash keeps its number.
     pub fn attempt(&self) -> u32 {
         // Format 1 counted only `failures`.
@@ -215,7 +255,7 @@ impl Head {
             weight: 0,
             longest_line: 0,
             phase: Phase::Queued { until: now },
-            turn: Turn::default(),
+            turn: TurnState::default(),
             runs: 0,
             checkpoint: None,
             hooks: Vec::new(),
@@ -231,8 +271,14 @@ impl Head {
             reserved_until: Instant::EPOCH,
             leasing_until: Instant::EPOCH,
         };
-        let outline = Outline::default();
-        let mut draft = Draft::new(head, &outline, rules, now);
+        let context = Context {
+            outline: &Outline::default(),
+            log: &EmptyLog,
+            secrets: &Secrets::default(),
+            rules,
+            now,
+        };
+        let mut draft = Draft::new(head, context);
         draft.start_turn(submission, seats, |message, metadata| {
             messages.push(message);
             messages.extend(trailing);
@@ -249,21 +295,11 @@ impl Head {
     }
 
     /// A refusal is an `Err`, and since the task is only borrowed, changes nothing.
-    ///
-    /// `recap` holds the turn's stored output, if [`Command::needs_recap`].
-    pub fn apply(
-        &self,
-        command: Command,
-        outline: &Outline,
-        recap: Option<Recap>,
-        rules: Rules,
-        now: Instant,
-    ) -> Result<Change> {
-        let mut draft = Draft::new(self.clone(), outline, rules, now);
-        draft.recap = recap;
+    pub fn apply(&self, command: Command, context: Context<'_>) -> Result<Change> {
+        let mut draft = Draft::new(self.clone(), context);
         match command {
             Command::Answer { submission, seats } => draft.answer(*submission, seats)?,
-            Command::Cancel { key } => draft.cancel(Receipt::of_key(key, now))?,
+            Command::Cancel { key } => draft.cancel(Receipt::of_key(key, draft.now))?,
             Command::Delete => draft.delete()?,
             Command::SetWebhook(webhook) => draft.set_webhook(webhook)?,
             Command::DeleteWebhook(id) => draft.head.hooks.retain(|hook| hook.config.id != id),
@@ -331,14 +367,19 @@ impl Head {
         }
     }
 
-    pub fn callback_token(&self) -> String {
-        self.secret
-            .0
-            .derive("callback", self.turn.number.into())
-            .to_string()
-    }
-
-    pub fn accepts_callback_token(&self, token: &str) -> bool {
-        subtle::ConstantTimeEq::ct_eq(token.as_bytes(), self.callback_token().as_bytes()).into()
+    /// What the agent of the latest run is told.
+    pub fn for_agent(&self) -> Turn {
+        Turn {
+            id: self.id,
+            caller: self.caller.clone(),
+            context: self.agent_context(),
+            number: self.turn.number,
+            key: self.turn_key(),
+            attempt: self.turn.attempt(),
+            is_repeat: self.turn.attempt() > 1 || self.turn.interruptions > 0,
+            callback_token: self.callback_token(self.runs),
+            trace: self.turn.trace.clone(),
+            checkpoint: self.checkpoint.clone(),
+        }
     }
 }

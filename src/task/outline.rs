@@ -19,6 +19,7 @@ pub struct Outline {
     pub turn_begun_by: Seq,
     /// The same for every turn so far.
     pub turn_starts: Vec<Seq>,
+    pub(super) last_status: Seq,
     /// Of the entries that nothing has superseded.
     pub live: Size,
     /// Of the others that are still in the log.
@@ -65,9 +66,14 @@ pub(super) struct Filling {
     /// The first that the slot ever had.
     pub first: Seq,
     entries: Vec<Seq>,
-    /// The last of them that is too long for a recap, or else zero.
-    last_too_long: Seq,
     size: Size,
+}
+
+pub(super) struct Written<'a> {
+    pub id: &'a str,
+    first: Seq,
+    /// The turn has only added to what an earlier one began.
+    pub has_earlier_content: bool,
 }
 
 impl Outline {
@@ -86,9 +92,9 @@ impl Outline {
             let filling = self.slots.entry(slot).or_default();
             filling.entries.push(mark.seq);
             filling.size = filling.size + mark.size;
-            if mark.is_too_long_for_recap {
-                filling.last_too_long = mark.seq;
-            }
+        }
+        if mark.sets_status {
+            self.last_status = mark.seq;
         }
         if mark.begins_turn {
             self.turn_begun_by = mark.seq;
@@ -120,7 +126,6 @@ impl Outline {
             filling.first = by;
             self.id_bytes += id_bytes;
         }
-        filling.last_too_long = 0;
         let size = std::mem::take(&mut filling.size);
         self.live = self.live - size;
         self.superseded_bytes += size.bytes;
@@ -146,11 +151,23 @@ impl Outline {
         self.slots.get(slot).map(|filling| filling.size)
     }
 
-    /// Whether this turn has added a chunk that is too long for a recap, and has not replaced it.
-    pub fn rules_out_recap(&self) -> bool {
-        self.slots
-            .values()
-            .any(|filling| filling.last_too_long > self.turn_begun_by)
+    /// The artifacts that the current turn has written to and not withdrawn, oldest first.
+    pub(super) fn written(&self) -> Vec<Written<'_>> {
+        let mut written = Vec::new();
+        for (slot, filling) in &self.slots {
+            let is_of_this_turn = |seq: &Seq| *seq > self.turn_begun_by;
+            if let Slot::Artifact(id) = slot
+                && filling.entries.last().is_some_and(is_of_this_turn)
+            {
+                written.push(Written {
+                    id,
+                    first: filling.first,
+                    has_earlier_content: !filling.entries.first().is_some_and(is_of_this_turn),
+                });
+            }
+        }
+        written.sort_by_key(|written| written.first);
+        written
     }
 
     /// The line of this entry, or of the last before it if it has been dropped.

@@ -39,6 +39,7 @@ impl Draft<'_> {
         self.head.hooks.clear();
         // An agent's reason may quote the message.
         self.head.turn.last_error = None;
+        self.head.turn.withheld.clear();
         self.head.bytes = 0;
         if self.head.cancel_owed.is_none() {
             self.head.checkpoint = None;

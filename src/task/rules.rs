@@ -11,6 +11,8 @@ pub struct Policy {
     pub attempts: u32,
     /// Whether the agent wants to hear that a task it holds has been stopped.
     pub takes_cancels: bool,
+    /// Each of its calls makes the turn's output anew, and none goes on from an earlier one's.
+    pub starts_over: bool,
     /// The most turns that it holds at once.
     pub cap: Option<u32>,
     /// For each owner, under that cap.
@@ -28,6 +30,7 @@ impl Default for Policy {
             input_timeout: 7 * DAY,
             attempts: 5,
             takes_cancels: false,
+            starts_over: false,
             cap: None,
             max_waiting: 10_000,
             queue_timeout: 7 * DAY,

@@ -14,6 +14,7 @@ const MAX_CAUSE_CHARS: usize = 600;
 
 impl Draft<'_> {
     pub fn on_fault(&mut self, mut fault: Fault) -> Result<()> {
+        self.fault = Some(fault.clone());
         let Some(least_wait) = fault.retry_after else {
             return self.fail_call(fault);
         };

@@ -6,10 +6,9 @@ use crate::a2a::Method;
 use crate::agent::a2a::upstream::Address;
 use crate::http;
 use crate::json::{Out, object};
-use crate::model::{Fault, Instant, Protocol, Span, Trace};
+use crate::model::{Fault, Instant, Protocol, Span, Trace, Turn};
 use crate::outbound::{Call, Endpoint};
 use crate::platform::{self, Url};
-use crate::task::Head;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
@@ -70,7 +69,7 @@ impl Client {
     pub async fn send<'a>(
         &self,
         params: impl Fn(Protocol) -> Out<'a>,
-        head: &Head,
+        turn: &Turn,
     ) -> Result<Replies<'_>, Fault> {
         let upstream = self.upstream().await?;
         let method = if upstream.card.streams {
@@ -78,15 +77,15 @@ impl Client {
         } else {
             Method::Send
         };
-        self.call(&upstream, method, &Address::default(), params, head)
+        self.call(&upstream, method, &Address::default(), params, turn)
             .await
     }
 
     /// Gets or cancels a task.
-    pub async fn ask(&self, method: Method, task: &Address, head: &Head) -> Result<Reading, Fault> {
+    pub async fn ask(&self, method: Method, task: &Address, turn: &Turn) -> Result<Reading, Fault> {
         let upstream = self.upstream().await?;
         match self
-            .call(&upstream, method, task, |_| object! {}, head)
+            .call(&upstream, method, task, |_| object! {}, turn)
             .await?
         {
             Replies::One(reading) => Ok(*reading),
@@ -102,7 +101,7 @@ impl Client {
         method: Method,
         task: &Address,
         params: impl Fn(Protocol) -> Out<'a>,
-        head: &Head,
+        turn: &Turn,
     ) -> Result<Replies<'_>, Fault> {
         let interface = &upstream.card.interface;
         let mut nothing_there = None;
@@ -114,8 +113,8 @@ impl Client {
                 params(interface.binding.protocol()),
             );
             let call = Call {
-                headers: headers(interface.binding.protocol(), method, &head.turn.trace),
-                task: Some(head),
+                headers: headers(interface.binding.protocol(), method, &turn.trace),
+                task: Some(turn),
                 ..Call::to(Url {
                     path: request.path,
                     ..url.clone()

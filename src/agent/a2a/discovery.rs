@@ -99,7 +99,7 @@ async fn fetch(endpoint: &Endpoint, url: Url) -> Result<Card, Fault> {
     if !reply.is_success() {
         return Err(reply.fault().await);
     }
-    let body = reply.bytes().await?;
+    let body = reply.utf8().await?;
     read::document(&body, read::MAX_PEER_DEPTH)
         .and_then(Card::decode)
         .map_err(|error| Fault::from(error).with_sample(&body))
@@ -115,7 +115,7 @@ fn locate(endpoint: &Endpoint, card: Card, is_at_root: bool) -> Upstream {
     let Some(named) = own.join(&upstream.card.interface.url) else {
         return upstream;
     };
-    endpoint.secrets.add_url(&named);
+    endpoint.conceal(&named);
     // The card at a host's root may be another agent's. Then it only says how the host is spoken to.
     if is_at_root && !named.below("/").path.starts_with(&own.below("/").path) {
         return upstream;

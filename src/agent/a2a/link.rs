@@ -3,8 +3,7 @@
 use crate::agent::a2a::upstream::Address;
 use crate::error::Result;
 use crate::json::{self, Json};
-use crate::model::{Digest, Instant, Message, Update, is_default};
-use crate::task::Head;
+use crate::model::{Digest, Instant, Message, Turn, Update, is_default};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -50,8 +49,8 @@ pub enum Unchecked {
 }
 
 impl Link {
-    pub fn of(head: &Head) -> Result<Self> {
-        match &head.checkpoint {
+    pub fn of(turn: &Turn) -> Result<Self> {
+        match &turn.checkpoint {
             Some(note) => json::load(note.text().as_bytes()),
             None => Ok(Self::default()),
         }

@@ -1,9 +1,9 @@
-//! Keeps our task in step with the upstream's.
+//! Keeps our task in step with the upstream's. It is pure: events go in, and updates come out.
 //!
 //! The upstream's events and snapshots overlap, come again after a crash, and may be stale. Three
 //! rules make that harmless:
 //!
-//! - Output is compared with our stored copy, and only the difference is passed on. So a snapshot
+//! - Output is compared with what is stored, and only the difference is passed on. So a snapshot
 //!   can follow any part of a stream.
 //! - The [`Link`] is stored in the same commit as the output that came with it. Once it names the
 //!   upstream's task for this turn, the message is never sent again, and every later run only polls.
@@ -11,37 +11,56 @@
 //!   been answered is therefore not taken for a new question.
 
 mod outcome;
-mod output;
+#[cfg(any(test, fuzzing))]
+pub mod replay;
+#[cfg(test)]
+mod tests;
 
+pub use outcome::Polled;
+
+use super::artifacts::Artifacts;
 use super::link::{Link, Unchecked};
-use super::words::{self, Words};
-use super::{Run, artifacts};
-use crate::agent::a2a::upstream::{Address, Said, Snapshot, Status};
-use crate::agent::artifact_ids::ArtifactIds;
-use crate::error::Result;
-use crate::model::{Chunk, Digest, Fault, Message, Span, State, Update};
-use crate::platform;
+use super::messages::Messages;
+use super::replies::refusal;
+use super::upstream::{Address, Event, Said, Snapshot, Status, is_tool_result};
+use crate::error::{Result, excerpt};
+use crate::model::{Chunk, Digest, Fault, Instant, Message, Part, Span, State, Task, Turn, Update};
 
 const QUESTION_PATIENCE: Span = Span::seconds(30);
+/// Longer than what a failure shows of it, so that a secret is concealed before it can be cut in two.
+const MAX_NOTE_CHARS: usize = 1000;
+/// Notes are seldom the answer, and many streams may be open.
+const MAX_KEPT_NOTES_BYTES: usize = 16 * 1024;
 
 pub struct Mirror<'a> {
-    /// Its Task gains each chunk that is passed on, unless it has been put away.
-    pub run: Run<'a>,
-    /// That Task's.
-    weight: usize,
-    /// How often that Task has been read back.
-    fetches: u32,
-    /// Those of that Task, also while it is away.
-    artifact_ids: ArtifactIds,
+    turn: &'a Turn,
     pub link: Link,
     stored_link: Link,
     /// What has not been handed to the task yet.
     updates: Vec<Update>,
-    words: Words,
+    artifacts: Artifacts,
+    /// What this turn has put in artifacts.
+    output: Output,
+    /// Those of the stream.
+    messages: Messages,
+    /// What the stream's `working` statuses have said, unless that was too much to keep.
+    notes: Option<Messages>,
+    /// The agent's messages of this turn, as its last snapshot had them.
+    history: Vec<Message>,
     rest: Option<Rest>,
     has_thoughts: bool,
+    /// The reply has said more than the link can keep.
+    cannot_wait: bool,
     /// The task that a Message has named, while no other event has.
     mentioned: Option<Address>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Output {
+    None,
+    /// Only files or tools' results, which the agent's words may have to go with.
+    Attachments,
+    Words,
 }
 
 /// The status by which the upstream has said that this turn is over.
@@ -56,21 +75,30 @@ struct Rest {
 }
 
 impl<'a> Mirror<'a> {
-    pub fn new(run: Run<'a>) -> Result<Self> {
-        let link = Link::of(run.task)?;
+    pub fn new(turn: &'a Turn, task: &Task) -> Result<Self> {
+        let link = Link::of(turn)?;
         let mut mirror = Self {
+            turn,
             stored_link: link.clone(),
             link,
-            weight: run.task.weight(),
-            fetches: 0,
-            artifact_ids: ArtifactIds::of(&run.content),
-            run,
             updates: Vec::new(),
-            words: Words::default(),
+            artifacts: Artifacts::of(task),
+            output: Output::None,
+            messages: Messages::default(),
+            notes: Some(Messages::default()),
+            history: Vec::new(),
             rest: None,
             has_thoughts: false,
+            cannot_wait: false,
             mentioned: None,
         };
+        for artifact in task.output() {
+            mirror.note_output(&artifact.parts);
+        }
+        if mirror.output == Output::None && task.turn_has_words {
+            // It has added to an earlier turn's artifact.
+            mirror.output = Output::Words;
+        }
         if mirror.is_sent() && mirror.link.unchecked == Some(Unchecked::Completion) {
             mirror.rest = Some(Rest {
                 state: State::Completed,
@@ -84,23 +112,11 @@ impl<'a> Mirror<'a> {
 
     /// Whether the upstream has this turn's message in a task of its own.
     pub fn is_sent(&self) -> bool {
-        self.link.task_id.is_some() && self.link.turn == self.run.task.turn.number
+        self.link.task_id.is_some() && self.link.turn == self.turn.number
     }
 
     pub fn is_at_rest(&self) -> bool {
         self.rest.is_some()
-    }
-
-    pub fn is_confirmed(&self) -> bool {
-        self.rest.as_ref().is_some_and(|rest| rest.is_confirmed)
-    }
-
-    pub fn has_speech(&self) -> bool {
-        !self.words.messages.is_empty()
-    }
-
-    pub fn has_thoughts(&self) -> bool {
-        self.has_thoughts
     }
 
     pub fn has_seen(&self, status: &Status) -> bool {
@@ -111,51 +127,56 @@ impl<'a> Mirror<'a> {
     pub fn shows_answer(&self, task: &Snapshot) -> bool {
         let state = task.status.state;
         // On a turn's first run, `working` can only be a stale reading from before the question.
-        let took_it = self.run.is_repeat() && !state.is_at_rest();
-        took_it
-            || state.has_ended()
-            || task
-                .received
-                .contains(&self.run.task.turn_key().to_string())
+        let took_it = self.turn.is_repeat && !state.is_at_rest();
+        took_it || state.has_ended() || task.received.contains(&self.turn.turn_key().to_string())
     }
 
-    pub fn on_message(&mut self, address: Address, said: Said) -> Result<(), Fault> {
-        let message = match said {
-            Said::Words(message) => message,
-            Said::Thoughts => {
-                self.has_thoughts = true;
-                return Ok(());
+    pub fn take(&mut self, event: Event, now: Instant) -> Result<(), Fault> {
+        match event {
+            Event::Task(task) => self.on_snapshot(task, now),
+            Event::Status { address, status } => {
+                self.link_to(address, now);
+                self.on_status(status);
             }
-            Said::Nothing => return Ok(()),
+            Event::Chunk { address, chunk } => {
+                self.link_to(address, now);
+                self.note_remark();
+                self.has_thoughts |= chunk.is_none();
+                let news = chunk.and_then(|chunk| self.artifacts.news_in(chunk));
+                self.pass_on(news);
+            }
+            Event::Message { address, said } => self.on_message(address, said),
+            Event::Error {
+                code,
+                message,
+                reason,
+            } => return Err(refusal(code, &message, &reason)),
+        }
+        Ok(())
+    }
+
+    fn on_message(&mut self, address: Address, said: Said) {
+        self.has_thoughts |= matches!(said, Said::Thoughts);
+        let Said::Words(message) = said else {
+            return;
         };
-        if !self.is_sent() {
-            if address.task_id.is_some() {
-                self.mentioned = Some(address);
-            }
-        } else if !self.words.messages.goes_on_in(&message) {
+        if !self.is_sent() && address.task_id.is_some() {
+            self.mentioned = Some(address);
+        } else if self.is_sent() && !self.messages.goes_on_in(&message) {
             self.note_remark();
         }
-        self.words.messages.add(message)
-    }
-
-    pub fn on_chunk(&mut self, address: Address, chunk: Option<Chunk>) {
-        self.link_to(address);
-        self.note_remark();
-        self.has_thoughts |= chunk.is_none();
-        if let Some(news) = chunk.and_then(|chunk| artifacts::from_stream(&self.run.content, chunk))
-        {
-            self.pass_on(news);
-        }
+        self.messages.add(message);
     }
 
     /// A stream's update is news whatever it says.
-    pub fn on_status(&mut self, address: Address, status: Status) {
-        self.link_to(address);
+    fn on_status(&mut self, status: Status) {
         self.has_thoughts |= status.has_thoughts;
         if !status.state.is_at_rest() {
-            if let Some(note) = &status.message {
-                self.words.add_note(note);
+            if let (Some(notes), Some(note)) = (&mut self.notes, &status.message) {
+                notes.add(note.clone());
             }
+            self.notes
+                .take_if(|notes| notes.bytes > MAX_KEPT_NOTES_BYTES);
             return self.on_progress(status);
         }
         self.link.is_streamed = true;
@@ -167,33 +188,43 @@ impl<'a> Mirror<'a> {
         });
     }
 
-    pub fn on_snapshot(&mut self, task: Snapshot) {
-        self.link_to(task.address);
-        if self.link.unchecked == Some(Unchecked::Messages) {
-            self.link.unchecked = None;
-        }
+    pub fn on_snapshot(&mut self, task: Snapshot, now: Instant) {
+        self.link_to(task.address, now);
+        self.link
+            .unchecked
+            .take_if(|unchecked| *unchecked == Unchecked::Messages);
         self.has_thoughts |= task.has_thoughts || task.status.has_thoughts;
         let shows_rest = task.status.state.is_at_rest();
         if self.is_at_rest() && !shows_rest {
             // Its store is behind its stream.
             return;
         }
-        let ours = &self.run.content;
-        for news in
-            artifacts::from_snapshot(ours, task.artifacts, shows_rest, self.link.is_streamed)
-        {
+        // A server that keeps only some chunks must not take back the others.
+        if !(self.link.is_streamed && self.output == Output::Words) {
+            let news = self.artifacts.news_in_all(task.artifacts, shows_rest);
             self.pass_on(news);
         }
         if !shows_rest {
             self.on_progress(task.status);
-        } else if !self.is_answered_question(&task.status) {
-            self.confirm_rest(task.status);
-            self.words.history = task.said;
+        } else if !self.is_answered_question(&task.status, now) {
+            let streamed = self
+                .rest
+                .take()
+                .filter(|streamed| streamed.state == task.status.state);
+            self.rest = Some(Rest {
+                state: task.status.state,
+                closing: streamed
+                    .and_then(|streamed| streamed.closing)
+                    .or(task.status.message),
+                identity: Some(task.status.identity),
+                is_confirmed: true,
+            });
+            self.history = task.said;
         }
     }
 
     /// Whether a snapshot at rest still shows the question of the turn before.
-    fn is_answered_question(&self, status: &Status) -> bool {
+    fn is_answered_question(&self, status: &Status, now: Instant) -> bool {
         if status.state.has_ended() {
             return false;
         }
@@ -201,21 +232,7 @@ impl<'a> Mirror<'a> {
             return rest.state != status.state;
         }
         // A question that stays up this long after its answer is being asked again.
-        let is_overdue = platform::now() > self.link.since + QUESTION_PATIENCE;
-        self.has_seen(status) && !is_overdue
-    }
-
-    fn confirm_rest(&mut self, status: Status) {
-        let closing = match self.rest.take() {
-            Some(streamed) if streamed.state == status.state => streamed.closing.or(status.message),
-            Some(_) | None => status.message,
-        };
-        self.rest = Some(Rest {
-            state: status.state,
-            closing,
-            identity: Some(status.identity),
-            is_confirmed: true,
-        });
+        self.has_seen(status) && now <= self.link.since + QUESTION_PATIENCE
     }
 
     fn on_progress(&mut self, status: Status) {
@@ -225,7 +242,7 @@ impl<'a> Mirror<'a> {
         self.link.seen = Some(status.identity);
         if let Some(note) = status.message {
             self.note_remark();
-            self.link.note = Some(words::as_note(&note));
+            self.link.note = Some(start_of(&note));
             self.updates.push(Update::Progress(Some(note)));
         }
     }
@@ -233,72 +250,67 @@ impl<'a> Mirror<'a> {
     /// The stream's Messages may be half an answer now, so they count only as a note.
     pub fn on_broken_stream(&mut self, fault: Fault) {
         self.note_remark();
-        if let Some(said) = std::mem::take(&mut self.words.messages).whole() {
-            self.link.note = Some(words::as_note(&said));
-        } else if let Some(sample) = fault.sample {
-            self.link.note = Some(words::as_note(&Message::from_agent(sample)));
+        let said = std::mem::take(&mut self.messages).whole();
+        if let Some(said) = said.or(fault.sample.map(Message::from_agent)) {
+            self.link.note = Some(start_of(&said));
         }
     }
 
     /// Something else has followed the last Message, so it is whole, and the task goes on.
     fn note_remark(&mut self) {
-        if let Some(remark) = self.words.messages.take_note() {
+        if let Some(remark) = self.messages.take_note() {
             self.updates.push(Update::Progress(Some(remark)));
         }
     }
 
-    fn link_to(&mut self, address: Address) {
+    fn link_to(&mut self, address: Address, now: Instant) {
         if self.is_sent() {
             return;
         }
         self.link = Link {
             task_id: address.task_id.or(self.link.task_id.take()),
             context_id: address.context_id.or(self.link.context_id.take()),
-            turn: self.run.task.turn.number,
-            since: platform::now(),
+            turn: self.turn.number,
+            since: now,
             seen: self.link.seen,
             losses: self.link.losses,
             ..Link::default()
         };
     }
 
-    /// After a reply of nothing but Messages, takes the task that they name to be this turn's.
-    pub fn link_to_mentioned(&mut self) {
-        if self.is_sent() || self.is_at_rest() {
-            return;
-        }
-        if let Some(address) = self.mentioned.take() {
-            self.link_to(address);
-            self.link.unchecked = Some(Unchecked::Messages);
-        }
-    }
-
-    fn pass_on(&mut self, news: Chunk) {
-        for chunk in news.with_end_apart() {
-            self.add_output(&chunk);
+    fn pass_on(&mut self, news: impl IntoIterator<Item = Chunk>) {
+        for chunk in news {
+            self.note_output(&chunk.artifact.parts);
             self.updates.push(Update::Chunk(chunk));
         }
     }
 
-    /// Hands what is new to the task.
-    pub async fn flush(&mut self) -> Result<()> {
-        let updates = self.take_updates()?;
-        self.run.reporter.send(updates).await;
-        Ok(())
+    fn note_output(&mut self, parts: &[Part]) {
+        for part in parts.iter().filter(|part| !part.is_blank()) {
+            let is_attachment = part.is_file() || is_tool_result(part);
+            self.output = self.output.max(if is_attachment {
+                Output::Attachments
+            } else {
+                Output::Words
+            });
+        }
     }
 
-    /// The same, to be stored with what this run returns next.
-    fn flush_with_outcome(&mut self) -> Result<()> {
-        let updates = self.take_updates()?;
-        self.run.reporter.send_with_outcome(updates);
-        Ok(())
-    }
-
-    fn take_updates(&mut self) -> Result<Vec<Update>> {
+    /// What is new for the task.
+    pub fn take_updates(&mut self) -> Result<Vec<Update>> {
         if self.link != self.stored_link {
             self.updates.push(self.link.to_update()?);
             self.stored_link = self.link.clone();
         }
         Ok(std::mem::take(&mut self.updates))
     }
+}
+
+/// As much of a message as [`Link::note`] holds.
+fn start_of(message: &Message) -> String {
+    let content = message.parts.iter().flat_map(|part| part.payload().chars());
+    excerpt(
+        &content.take(MAX_NOTE_CHARS + 1).collect::<String>(),
+        MAX_NOTE_CHARS,
+    )
 }

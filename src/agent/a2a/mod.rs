@@ -8,12 +8,10 @@ mod client;
 mod discovery;
 mod follow;
 mod link;
-mod mirror;
-mod replies;
-mod seams;
-mod speech;
+mod messages;
+pub mod mirror;
+pub mod replies;
 pub mod upstream;
-mod words;
 
 use super::{Attempt, Kind, Run};
 use crate::a2a::Method;
@@ -21,13 +19,12 @@ use crate::a2a::card::Profile;
 use crate::agent::a2a::upstream::Event;
 use crate::error::Result;
 use crate::json::read::Object;
+use crate::model::Turn;
 use crate::outbound::{Endpoint, HttpUrl};
 use crate::platform::Env;
-use crate::task::Head;
 use client::Client;
 use futures_util::future::LocalBoxFuture;
 use link::Link;
-use mirror::Mirror;
 use replies::Reading;
 use serde::Deserialize;
 
@@ -58,7 +55,7 @@ struct A2a {
 
 impl Kind for A2a {
     fn run<'a>(&'a self, run: Run<'a>) -> Attempt<'a> {
-        Box::pin(async move { follow::run(&self.client, Mirror::new(run)?).await })
+        Box::pin(follow::run(&self.client, run))
     }
 
     fn endpoint(&self) -> Option<&Endpoint> {
@@ -69,13 +66,13 @@ impl Kind for A2a {
         true
     }
 
-    fn cancel<'a>(&'a self, head: &'a Head) -> Attempt<'a, ()> {
+    fn cancel<'a>(&'a self, turn: &'a Turn) -> Attempt<'a, ()> {
         Box::pin(async move {
-            let address = Link::of(head)?.address();
+            let address = Link::of(turn)?.address();
             if address.task_id.is_none() {
                 return Ok(());
             }
-            let fault = match self.client.ask(Method::Cancel, &address, head).await {
+            let fault = match self.client.ask(Method::Cancel, &address, turn).await {
                 Ok(Reading::Event(Event::Error {
                     code,
                     message,

@@ -5,7 +5,7 @@ use crate::a2a::errors;
 use crate::http;
 use crate::json::read;
 use crate::model::{FailureCode, Fault};
-use crate::outbound::{AgentReply, Events, Reason};
+use crate::outbound::{AgentReply, Events, Framing, Reason};
 
 pub enum Replies<'a> {
     One(Box<Reading>),
@@ -25,7 +25,7 @@ pub enum Reading {
 }
 
 impl Reading {
-    fn of(body: &[u8]) -> Self {
+    pub fn of(body: &[u8]) -> Self {
         let error = match decode(body) {
             Ok(event) => return Self::Event(event),
             Err(error) => error,
@@ -58,10 +58,10 @@ fn decode(body: &[u8]) -> crate::error::Result<Event> {
 
 pub async fn read(mut reply: AgentReply<'_>, binding: Binding) -> Result<Replies<'_>, Fault> {
     if reply.is_success() && reply.media_type() == http::EVENT_STREAM {
-        return Ok(Replies::Stream(Box::new(reply.events())));
+        return Ok(Replies::Stream(Box::new(reply.events(Framing::ServerSent))));
     }
     if reply.is_success() {
-        return Ok(Replies::One(Box::new(Reading::of(&reply.bytes().await?))));
+        return Ok(Replies::One(Box::new(Reading::of(&reply.utf8().await?))));
     }
     let body = reply.error_body().await;
     match own_error(binding, reply.status, &body) {
@@ -94,19 +94,13 @@ pub async fn next(events: &mut Events<'_>) -> Result<Option<Reading>, Fault> {
         if sent.is_done() {
             break;
         }
-        let is_keep_alive = read::is_among(&sent.name, &["ping", "heartbeat", "keepalive"]);
-        if is_keep_alive || sent.data.trim().is_empty() {
+        if sent.data.trim().is_empty() || sent.name == "ping" {
             continue;
         }
         let reading = Reading::of(sent.data.as_bytes());
         if sent.is_error() && !matches!(reading, Reading::Event(Event::Error { .. })) {
             let reason = Reason::in_body(sent.data.as_bytes());
             return Err(refusal(errors::INTERNAL, &reason.text(), &reason));
-        }
-        if sent.is_cut && !matches!(reading, Reading::Event(_)) {
-            return Err(Fault::passing(
-                "The agent's stream ended in the middle of an event.",
-            ));
         }
         return Ok(Some(reading));
     }

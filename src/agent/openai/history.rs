@@ -42,9 +42,13 @@ struct History {
 }
 
 /// The messages, oldest first.
-pub async fn earlier_turns(agent: &OpenAi, run: &Run<'_>) -> Result<Vec<Rope>, Fault> {
-    let mut history = History::new(agent.history_bytes);
-    if agent.history_bytes == 0 {
+pub async fn earlier_turns(
+    agent: &OpenAi,
+    run: &Run<'_>,
+    budget: usize,
+) -> Result<Vec<Rope>, Fault> {
+    let mut history = History::new(budget);
+    if budget == 0 {
         return Ok(Vec::new());
     }
     let visit = |task: Task| {

@@ -1,24 +1,19 @@
 //! Streams an answer from any server that speaks OpenAI's chat completions.
 
-pub mod completion;
 mod history;
 mod prompt;
-pub mod transcript;
 
+use super::format::{self, Answer, Format, Reading};
 use super::{Attempt, Kind, Run};
 use crate::a2a::card::Profile;
-use crate::driver::Reporter;
 use crate::error::{Error, Result};
 use crate::http;
 use crate::json::read::{self, Object, Raw};
 use crate::json::settings::{Count, setting_type};
 use crate::json::{Json, Out, Rope, object};
-use crate::model::{
-    Artifact, Chunk, Content, Ending, FailureCode, Fault, Message, Outcome, Part, Role, Update,
-};
-use crate::outbound::{AgentReply, Call, Endpoint, Events, guard};
+use crate::model::{Content, FailureCode, Fault, Message, Outcome, Part, Role};
+use crate::outbound::{AgentReply, Call, Endpoint, Framing, guard};
 use crate::platform::Env;
-use completion::Completion;
 use futures_util::future::LocalBoxFuture;
 use serde::Deserialize;
 
@@ -33,9 +28,7 @@ pub const SETTINGS: &[&str] = &[
     "parameters",
     "allow_truncated",
 ];
-/// Every attempt writes this one artifact, so a retry replaces partial output.
 const ANSWER: &str = "answer";
-const KEEP_ALIVES: [&str; 3] = ["ping", "heartbeat", "keep-alive"];
 const DEFAULT_HISTORY_BYTES: u32 = 32 * 1024;
 const MAX_HISTORY_BYTES: u32 = 4 * 1024 * 1024;
 
@@ -91,26 +84,21 @@ struct OpenAi {
 }
 
 impl Kind for OpenAi {
-    fn run<'a>(&'a self, run: Run<'a>) -> Attempt<'a> {
+    fn run<'a>(&'a self, mut run: Run<'a>) -> Attempt<'a> {
         Box::pin(async move {
-            let mut answer = Answer {
-                reporter: run.reporter,
-                completion: Completion::default(),
-                has_begun: false,
-            };
-            let mut reply = self.ask(run).await?;
-            if reply.status != 200 {
-                return Err(reply.fault().await);
+            let mut history_bytes = self.history_bytes;
+            loop {
+                match self.answer(&mut run, &mut history_bytes).await {
+                    // Servers share no code for a prompt that is too long, so any refusal may be that.
+                    Err(fault) if fault.blames_request && history_bytes > 0 => history_bytes /= 2,
+                    outcome => return outcome,
+                }
             }
-            if reply.is_one_document().await? {
-                let body = reply.bytes().await?;
-                let text = answer.completion.take(&reply.recoded(body)?)?;
-                answer.send(text).await;
-            } else {
-                answer.take_stream(reply.events()).await?;
-            }
-            answer.finish(self.allow_truncated)
         })
+    }
+
+    fn starts_over(&self) -> bool {
+        true
     }
 
     fn endpoint(&self) -> Option<&Endpoint> {
@@ -152,23 +140,50 @@ impl Kind for OpenAi {
 }
 
 impl OpenAi {
-    async fn ask(&self, mut run: Run<'_>) -> Result<AgentReply<'_>, Fault> {
-        let head = run.task;
-        let key = head.turn_key().to_string();
+    /// `history_bytes` is the budget for earlier turns, and then how much of it was used.
+    async fn answer(&self, run: &mut Run<'_>, history_bytes: &mut usize) -> Result<Outcome, Fault> {
+        let mut reply = self.ask(run, history_bytes).await?;
+        if reply.status != 200 {
+            return Err(reply.fault().await);
+        }
+        let mut answer = Answer::new(ANSWER.into());
+        answer.allows_truncation = self.allow_truncated;
+        let mut reading = Reading::new(Format::OpenAi, answer);
+        let media_type = reply.media_type();
+        let report = if http::is_json(&media_type) {
+            reading.whole(reply.utf8().await?)
+        } else {
+            // A gateway in trouble may put anything into a stream.
+            reading.retries_undefined = true;
+            let framing = Framing::declared_by(&media_type).unwrap_or(Framing::ServerSent);
+            reading.follow(reply.events(framing), run.reporter).await
+        };
+        format::conclude(report, run.reporter)
+    }
+
+    async fn ask(
+        &self,
+        run: &mut Run<'_>,
+        history_bytes: &mut usize,
+    ) -> Result<AgentReply<'_>, Fault> {
+        let key = run.task.turn_key().to_string();
         let call = Call {
             headers: vec![("accept", http::EVENT_STREAM), ("idempotency-key", &key)],
-            task: Some(head),
+            task: Some(run.task),
             ..Call::to(self.endpoint.url.below("/chat/completions"))
         };
+        let budget = *history_bytes;
         let make_body = async || {
             run.fetch_content().await?;
-            let body = self.body(&run).await?;
+            let earlier = history::earlier_turns(self, run, budget).await?;
+            *history_bytes = earlier.iter().map(Rope::len).sum();
+            let body = self.body(run, earlier)?;
             Ok(Some(run.put_content_into(body)))
         };
         self.endpoint.send_made(call, make_body).await
     }
 
-    async fn body(&self, run: &Run<'_>) -> Result<Rope, Fault> {
+    fn body(&self, run: &Run<'_>, earlier: Vec<Rope>) -> Result<Rope, Fault> {
         // The settings may have changed since the send.
         for said in &run.content.history {
             self.check(said, run.open_hosts)
@@ -179,7 +194,6 @@ impl OpenAi {
         if let Some(system) = &self.system {
             messages.push(object! { "role": "system", "content": system });
         }
-        let earlier = history::earlier_turns(self, run).await?;
         messages.extend(earlier.into_iter().map(Out::Rendered));
         let own = run
             .content
@@ -197,97 +211,5 @@ impl OpenAi {
         }
         fields.push(("messages", Out::list(messages)));
         Ok(Out::Object(fields).render())
-    }
-}
-
-/// A completion on its way into the task.
-struct Answer<'a> {
-    reporter: &'a Reporter,
-    completion: Completion,
-    has_begun: bool,
-}
-
-impl Answer<'_> {
-    async fn take(&mut self, json: &[u8]) -> Result<(), Fault> {
-        let text = self.completion.take(json)?;
-        self.send(text).await;
-        Ok(())
-    }
-
-    async fn send(&mut self, text: String) {
-        if !text.is_empty() {
-            self.reporter.send_text(ANSWER, text, self.has_begun).await;
-            self.has_begun = true;
-        }
-    }
-
-    async fn take_stream(&mut self, mut events: Events<'_>) -> Result<(), Fault> {
-        let broken = loop {
-            let sent = match events.next().await {
-                Ok(Some(sent)) => sent,
-                Ok(None) => {
-                    break Fault::passing(completion::ENDED_EARLY)
-                        .with_sample(events.stray_lines());
-                }
-                Err(fault) => break fault,
-            };
-            if sent.is_error() {
-                return Err(completion::reported(sent.data.as_bytes()));
-            }
-            if sent.is_done() {
-                self.completion.note_unread(events.stray_lines());
-                return Ok(());
-            }
-            if read::is_among(&sent.name, &KEEP_ALIVES) {
-                continue;
-            }
-            let data = sent.data.trim();
-            if !data.starts_with('{') && !matches!(sent.name.as_str(), "" | "message") {
-                let event = format!("event: {} {data}", sent.name);
-                self.completion.note_unread(event.as_bytes());
-                continue;
-            }
-            if data.is_empty() {
-                continue;
-            }
-            match self.take(data.as_bytes()).await {
-                Ok(()) => {}
-                Err(_) if sent.is_cut => break Fault::passing(completion::ENDED_EARLY),
-                // A gateway in trouble may put anything into a stream.
-                Err(fault) if fault.code == FailureCode::InvalidAgentResponse => {
-                    return Err(fault.retried());
-                }
-                Err(fault) => return Err(fault),
-            }
-        };
-        // Once the model has said why it stopped, only the usage can be missing.
-        if self.completion.has_finished() {
-            Ok(())
-        } else {
-            Err(broken)
-        }
-    }
-
-    fn finish(self, allow_truncated: bool) -> Result<Outcome, Fault> {
-        let lack = self.completion.lack();
-        let ending = match self.completion.ending() {
-            Ending::TokenLimit if allow_truncated && lack.is_none() => Ending::Stopped,
-            ending => ending,
-        };
-        if self.has_begun && !matches!(ending, Ending::Broken(_)) {
-            let metadata = Some(self.completion.metadata()?);
-            let artifact = Artifact {
-                metadata,
-                ..Artifact::new(ANSWER, vec![Part::text("")])
-            };
-            self.reporter.send_with_outcome([Update::Chunk(Chunk {
-                append: true,
-                ..Chunk::whole(artifact)
-            })]);
-        }
-        self.reporter
-            .send_with_outcome(self.completion.tokens().map(Update::Spent));
-        let doubt = self.completion.doubt().unwrap_or_default();
-        Ok(ending.outcome_showing(lack, doubt))
     }
 }

@@ -43,14 +43,16 @@ impl Events {
 
     fn open(&mut self, opening: Opening, out: &mut Rope) {
         let task = &opening.copy.task;
-        let encoder = Encoder::new(self.binding.protocol(), task);
+        self.task_id = task.id;
+        self.context_id.clone_from(&task.context_id);
+        let encoder = self.encoder(&self.context_id);
         let form = match self.binding.protocol() {
             Protocol::V1 => Form::of::<V1Opening>(self.view.history_length),
             Protocol::V03 => Form::of::<V03Opening>(self.view.history_length),
         };
-        let shown = opening
-            .copy
-            .show(form, |task| encoder.task_event(task, self.view));
+        let shown = opening.copy.show(form, |task| {
+            self.encoder(&task.context_id).task_event(task, self.view)
+        });
         sse::write_event(Some(task.seq), self.binding.around(shown), out);
         if opening.is_last && self.is_of_send {
             // A replayed send finds its turn over, but its client still looks for the final update.
@@ -61,8 +63,15 @@ impl Events {
                 out,
             );
         }
-        self.task_id = task.id;
-        self.context_id.clone_from(&task.context_id);
+    }
+
+    fn encoder<'a>(&self, context_id: &'a str) -> Encoder<'a> {
+        Encoder {
+            protocol: self.binding.protocol(),
+            task_id: self.task_id,
+            context_id,
+            has_waits_as_data: self.binding.protocol() == Protocol::V03,
+        }
     }
 }
 
@@ -71,11 +80,7 @@ impl Narrator for Events {
         match news {
             News::Opening(opening) => self.open(*opening, out),
             News::Change { entry, is_last } => {
-                let encoder = Encoder {
-                    protocol: self.binding.protocol(),
-                    task_id: self.task_id,
-                    context_id: &self.context_id,
-                };
+                let encoder = self.encoder(&self.context_id);
                 sse::write_event(
                     Some(entry.seq),
                     self.binding.around(encoder.event(&entry.event, is_last)),

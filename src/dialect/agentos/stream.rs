@@ -166,8 +166,11 @@ impl Transcript {
         if self.task.status.state == State::Completed && has_shrunk {
             return Err(Rewritten);
         }
+        let is_sent_as_output =
+            !self.task.status.sources.is_empty() && self.told.values().any(|told| told.has_begun);
         if let Some(message) = self.task.status.spoken()
             && self.task.status.failure.is_none()
+            && !is_sent_as_output
         {
             let parts = self
                 .task

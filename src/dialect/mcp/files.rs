@@ -1,8 +1,8 @@
 //! Reads the files of a result that are text, since a model can do nothing with their base64.
 
-use crate::exchange::text;
 use crate::http;
 use crate::model::{Content, Part, Whole};
+use crate::platform;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
@@ -44,8 +44,8 @@ fn text_of(part: Whole<'_>, room: usize) -> Option<String> {
         }
         STANDARD.decode_vec(chunk, &mut bytes).ok()?;
     }
-    let charset = text::charset_of(&bytes, part.first.media_type.as_deref());
-    text::decode(bytes, charset, room).ok()
+    let charset = http::charset(&bytes, part.first.media_type.as_deref());
+    platform::decode_text(bytes, charset, room).ok()
 }
 
 /// By its media type alone.

@@ -65,7 +65,15 @@ pub fn standing(task: &Task) -> Out<'_> {
 }
 
 fn status_text(task: &Task) -> Option<Out<'_>> {
-    task.status.message.as_ref()?.shown_text()
+    let message = task.status.message.as_ref()?;
+    message.shown_text().or_else(|| {
+        // A question may be only data.
+        let data = message
+            .parts
+            .iter()
+            .find(|part| matches!(part.content, Content::Data(_)))?;
+        waiting_for(task.status.state).map(|_| Whole::of(data).string())
+    })
 }
 
 fn failure(task: &Task) -> Option<Out<'_>> {

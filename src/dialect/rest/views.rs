@@ -66,7 +66,9 @@ fn transcript(task: &Task) -> Out<'_> {
     let encoder = Encoder::new(Protocol::V1, task);
     let mut artifacts = vec![Vec::new(); task.history.len() + 1];
     for (artifact, messages_before) in task.artifacts.iter().zip(&task.messages_before) {
-        if let Some(place) = artifacts.get_mut(*messages_before) {
+        if let Some(place) = artifacts.get_mut(*messages_before)
+            && !artifact.is_withdrawn
+        {
             place.push(artifact);
         }
     }

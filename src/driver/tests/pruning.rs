@@ -4,10 +4,11 @@ use super::Disk;
 use crate::driver::store::Store;
 use crate::model::time::{DAY, SECOND};
 use crate::model::{
-    Entry, Fault, Instant, Message, Outcome, Protocol, Report, Seq, State, Task, TaskId, Update,
+    Entry, Fault, Instant, Message, Outcome, Protocol, Report, Secrets, Seq, State, Task, TaskId,
+    Update,
 };
 use crate::task::tests::{START, chunk, digest, entries, new_task, retry_key, submission, webhook};
-use crate::task::{Command, Head, Phase, Policy, Rules, Verdict};
+use crate::task::{Command, Context, Head, Log, Phase, Policy, Rules, Verdict};
 use proptest::prelude::*;
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -68,10 +69,14 @@ impl Bench {
 
     fn apply(&mut self, command: Command) -> Verdict {
         let outline = self.store.outline(&self.disk).unwrap();
-        let change = self
-            .head()
-            .apply(command, &outline, None, rules(), self.now)
-            .unwrap();
+        let context = Context {
+            outline: &outline,
+            log: self,
+            secrets: &Secrets::default(),
+            rules: rules(),
+            now: self.now,
+        };
+        let change = self.head().apply(command, context).unwrap();
         drop(outline);
         let verdict = change.verdict;
         if let Some(unpruned) = &mut self.unpruned {
@@ -96,7 +101,7 @@ impl Bench {
         outcome: Option<Outcome>,
     ) -> Verdict {
         self.apply(Command::Callback {
-            token: self.head().callback_token(),
+            token: self.head().callback_token(self.head().runs),
             key: retry_key(key),
             key_is_drawn,
             report: Report { updates, outcome },
@@ -113,7 +118,7 @@ impl Bench {
     }
 
     fn task(&self) -> Task {
-        self.store.task(&self.disk, self.head().bytes).unwrap()
+        self.store.task(&self.disk, 0..self.head().bytes).unwrap()
     }
 
     fn stored(&self) -> Vec<Entry> {
@@ -312,5 +317,11 @@ proptest! {
         let head = bench.head();
         bench.store.entries(&bench.disk, head.intact_from..head.bytes, |entry, _| intact.push(entry.seq)).unwrap();
         prop_assert!(intact.iter().copied().eq(intact[0]..=head.seq));
+    }
+}
+
+impl Log for Bench {
+    fn fold(&self, lines: std::ops::Range<u64>) -> crate::error::Result<Task> {
+        self.store.task(&self.disk, lines)
     }
 }

@@ -1,13 +1,14 @@
 //! The driver's world, as the Workers runtime provides it.
 
-use crate::agent::{Run, Shelf};
+use super::records::Stored;
+use crate::agent::Run;
 use crate::config::Settings;
 use crate::dialect::rest;
 use crate::driver::{Assignment, Host, Post};
 use crate::error::{Kind, Result};
 use crate::json::{Out, Rope};
 use crate::model::{
-    Clock, Digest, Fault, Instant, Outcome, Owner, Report, SeatRequest, Span, Standing, Task,
+    Clock, Digest, Fault, Instant, Outcome, Owner, SeatRequest, Secrets, Span, Standing, Task,
 };
 use crate::outbound::guard;
 use crate::platform::{self, Database, Env, Fetcher};
@@ -57,13 +58,19 @@ impl Workerd {
             (None, origin) => Some(origin),
         };
         let open_hosts = &settings.agents.open_hosts;
+        let records = Stored {
+            head: &head,
+            env: &self.env,
+            archive,
+            room: room.into(),
+        };
         agent
             .kind
             .run(Run {
-                task: &head,
+                task: &head.for_agent(),
                 content: task,
                 reporter: &reporter,
-                shelf: Shelf::new(room, archive),
+                records: &records,
                 env: &self.env,
                 base_url,
                 open_hosts,
@@ -112,10 +119,11 @@ impl Host for Workerd {
         })
     }
 
-    fn conceal(&self, head: &Head, report: &mut Report) {
-        if let Ok(settings) = self.settings() {
-            settings.agents.conceal(head, report);
-        }
+    fn secrets(&self, agent: &str) -> Secrets {
+        let secrets = self
+            .settings()
+            .map(|settings| settings.agents.secrets(agent));
+        secrets.unwrap_or_default()
     }
 
     fn log(&self, line: Out<'_>) {
@@ -142,7 +150,7 @@ impl Host for Workerd {
     async fn cancel_at_agent(&self, head: &Head) -> Result<(), String> {
         let settings = self.settings()?;
         let agent = settings.agents.get(&head.agent).ok_or_else(|| gone(head))?;
-        in_time(agent.kind.cancel(head))
+        in_time(agent.kind.cancel(&head.for_agent()))
             .await?
             .map_err(|fault| fault.message)
     }

@@ -1,6 +1,7 @@
 //! The Durable Object that holds one task.
 
 mod host;
+mod records;
 mod storage;
 
 use crate::driver::{Driver, LogReader, Served};

@@ -1,10 +1,13 @@
 //! The lifecycle's tests, and the bench on which they run it with a virtual clock.
 
+mod answers;
+mod attempts;
 mod deliveries;
 mod properties;
 mod seats;
 mod setbacks;
 mod turns;
+mod withheld;
 
 use super::*;
 use crate::json;
@@ -16,12 +19,15 @@ use crate::model::{
 
 pub const START: Instant = Instant::from_millis(1_800_000_000_000);
 
+const KEY: &str = "sk-sk-0123456789abcdef";
+
 fn rules() -> Rules {
     let policy = Policy {
         deadline: HOUR,
         input_timeout: Span::minutes(10),
         attempts: 3,
         takes_cancels: true,
+        starts_over: true,
         ..Policy::default()
     };
     Rules {
@@ -106,6 +112,16 @@ pub fn fold(log: &[u8]) -> Task {
     task
 }
 
+impl Log for Vec<u8> {
+    fn fold(&self, lines: Range<u64>) -> Result<Task> {
+        Ok(fold(&self[lines.start as usize..lines.end as usize]))
+    }
+}
+
+fn closing(state: State, text: &str) -> Option<Outcome> {
+    Some(Outcome::Rest(state, Some(Message::from_agent(text))))
+}
+
 #[derive(Clone, Debug, PartialEq)]
 struct Bench {
     head: Head,
@@ -170,26 +186,53 @@ impl Bench {
     }
 
     fn apply(&mut self, command: Command) -> Result<Verdict> {
-        let recap = command.needs_recap().then(|| self.recap());
-        let change = self
-            .head
-            .apply(command, &self.outline, recap, self.rules, self.now)?;
+        let secrets = Secrets::default();
+        secrets.add(KEY);
+        let context = Context {
+            outline: &self.outline,
+            log: &self.log,
+            secrets: &secrets,
+            rules: self.rules,
+            now: self.now,
+        };
+        let change = self.head.apply(command, context)?;
         let verdict = change.verdict;
         self.commit(change);
         Ok(verdict)
     }
 
-    fn recap(&self) -> Recap {
-        let mut recap = Recap::default();
-        for entry in entries(&self.log)
-            .iter()
-            .skip(self.outline.turn_begun_by as usize)
-        {
-            if let Event::Chunk(chunk) = &entry.event {
-                recap.add(chunk);
-            }
+    fn callback(
+        &self,
+        run: u32,
+        key: &str,
+        updates: Vec<Update>,
+        outcome: Option<Outcome>,
+    ) -> Command {
+        Command::Callback {
+            key_is_drawn: false,
+            seats: Vec::new(),
+            token: self.head.callback_token(run),
+            key: retry_key(key),
+            report: Report { updates, outcome },
         }
-        recap
+    }
+
+    /// Each artifact that callers see, with its text.
+    fn artifacts(&self) -> Vec<(String, String)> {
+        let text = |artifact: &Artifact| artifact.parts.iter().map(Part::payload).collect();
+        let task = fold(&self.log);
+        let shown = task.shown_artifacts();
+        shown
+            .map(|artifact| (artifact.id.clone(), text(artifact)))
+            .collect()
+    }
+
+    fn answer(&self) -> String {
+        let task = fold(&self.log);
+        task.answer()
+            .into_iter()
+            .flat_map(|part| part.payloads())
+            .collect()
     }
 
     fn report(&mut self, updates: Vec<Update>, outcome: Option<Outcome>) -> Verdict {

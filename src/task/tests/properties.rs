@@ -17,6 +17,7 @@ enum Step {
         report: Report,
     },
     Callback {
+        runs_ago: u32,
         key: u8,
         report: Report,
     },
@@ -35,11 +36,14 @@ fn report() -> impl Strategy<Value = Report> {
     let update = prop_oneof![
         ("[ab]", any::<bool>()).prop_map(|(id, append)| chunk(&id, "text\n", append)),
         Just(Update::Progress(Some(Message::from_agent("note")))),
+        Just(chunk("a", "sk-sk", true)),
+        Just(Update::Metered([("pages".into(), 1)].into())),
         Just(Update::Checkpoint(Json::of(r#"{"n":1.0}"#))),
     ];
     let outcome = prop_oneof![
         3 => Just(Outcome::Rest(State::InputRequired, None)),
         2 => prop::sample::select(&State::ALL[..]).prop_map(|state| Outcome::Rest(state, None)),
+        1 => Just(Outcome::Rest(State::Completed, Some(Message::from_agent("text\n")))),
         2 => (0..(2 * HOUR).as_millis()).prop_map(Outcome::Sleep),
         1 => Just(Outcome::Detach),
         2 => Just(Outcome::Fault(Fault::away("away"))),
@@ -73,7 +77,7 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
         10 => command.prop_map(Step::Plain),
         3 => prop_oneof![8 => span(MINUTE), 1 => span(3 * DAY)].prop_map(Step::Wait),
         4 => (prop_oneof![4 => Just(0), 1 => Just(1)], report()).prop_map(|(runs_ago, report)| Step::Report { runs_ago, report }),
-        1 => (0..4_u8, report()).prop_map(|(key, report)| Step::Callback { key, report }),
+        2 => (0..2_u32, 0..4_u8, report()).prop_map(|(runs_ago, key, report)| Step::Callback { runs_ago, key, report }),
         3 => (0..4_usize, any::<bool>()).prop_map(|(nth, ok)| Step::Settle { nth, ok }),
     ];
     prop::collection::vec(step, 0..60)
@@ -97,10 +101,14 @@ impl Bench {
                 run: head.runs.saturating_sub(runs_ago),
                 report,
             },
-            Step::Callback { key, report } => Command::Callback {
+            Step::Callback {
+                runs_ago,
+                key,
+                report,
+            } => Command::Callback {
                 key_is_drawn: false,
                 seats: Vec::new(),
-                token: head.callback_token(),
+                token: head.callback_token(head.runs.saturating_sub(runs_ago)),
                 key: retry_key(&key.to_string()),
                 report,
             },

@@ -27,7 +27,7 @@ impl Bench {
     }
 
     fn heartbeat(&mut self) {
-        let token = self.head.callback_token();
+        let token = self.head.callback_token(self.head.runs);
         self.apply(Command::Callback {
             key_is_drawn: false,
             seats: Vec::new(),

@@ -121,16 +121,3 @@ fn a_run_that_is_put_off_for_a_day_keeps_all_of_its_time_and_is_tried_seldom() {
     assert_eq!(bench.head.turn.deadline - bench.now, HOUR);
     assert!(tries < 4500, "{tries}");
 }
-
-#[test]
-fn output_that_came_in_pieces_is_said_again_whole_but_is_no_part_of_the_history() {
-    let mut bench = Bench::running();
-    bench.report(vec![chunk("a", "The fer", false)], None);
-    bench.report(
-        vec![chunk("a", "ry leaves.", true)],
-        Some(Outcome::COMPLETED),
-    );
-    let head = fold(&bench.log);
-    assert_eq!(bench.note().unwrap(), "The ferry leaves.");
-    assert_eq!((head.history.len(), head.answer().len()), (1, 1));
-}

@@ -4,17 +4,11 @@ use crate::model::Fault;
 use crate::model::time::SECOND;
 
 fn callback(bench: &Bench, key: &str, updates: Vec<Update>, outcome: Option<Outcome>) -> Command {
-    Command::Callback {
-        key_is_drawn: false,
-        seats: Vec::new(),
-        token: bench.head.callback_token(),
-        key: retry_key(key),
-        report: Report { updates, outcome },
-    }
+    bench.callback(bench.head.runs, key, updates, outcome)
 }
 
 #[test]
-fn history_holds_messages_questions_and_the_closing_but_no_progress() {
+fn history_holds_messages_and_questions_but_no_progress_and_no_answer() {
     let mut bench = Bench::waiting();
     bench.apply(answer("That one")).unwrap();
     bench.wait(Span::ZERO);
@@ -28,7 +22,7 @@ fn history_holds_messages_questions_and_the_closing_but_no_progress() {
         .iter()
         .map(|message| message.text())
         .collect();
-    assert_eq!(history, ["hello", "Which?", "That one", "Done"]);
+    assert_eq!(history, ["hello", "Which?", "That one"]);
 }
 
 #[test]
@@ -46,7 +40,7 @@ fn an_answer_to_one_question_is_not_taken_for_the_next() {
     bench.wait(Span::ZERO);
     bench.conclude(Outcome::Rest(State::InputRequired, None));
     let late = bench.apply(having_seen("b", first));
-    assert_eq!(late.unwrap_err().kind, Kind::WrongState);
+    assert_eq!(late.unwrap_err().kind, Kind::StaleAnswer);
     assert_eq!(bench.apply(having_seen("a", first)), Ok(Verdict::Replayed));
     let second = fold(&bench.log).seq;
     assert_eq!(bench.apply(having_seen("c", second)), Ok(Verdict::Applied));
@@ -247,7 +241,7 @@ fn past_the_size_limit_a_message_is_refused_and_output_fails_the_task_but_is_kep
     let mut bench = Bench::running();
     bench.report(
         vec![chunk("a", &six_mib, true), chunk("a", &six_mib, true)],
-        Some(Outcome::Rest(State::InputRequired, None)),
+        closing(State::InputRequired, "More?"),
     );
     assert_eq!(
         bench.apply(answer(&six_mib)).unwrap_err().kind,

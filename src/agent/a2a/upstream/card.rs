@@ -1,5 +1,6 @@
 //! An upstream's card: how to call it, and what our own card may show of it.
 
+use super::langgraph;
 use crate::a2a;
 use crate::a2a::card::Skill;
 use crate::error::{Error, Result};
@@ -39,6 +40,7 @@ pub struct Card {
     /// The first that this server can speak: a card lists them as its agent prefers them.
     pub interface: Interface,
     pub streams: bool,
+    pub is_langgraph: bool,
     pub description: Option<String>,
     pub skills: Vec<Skill>,
 }
@@ -53,6 +55,7 @@ impl Card {
         };
         Ok(Self {
             streams: card.loose("capabilities", offers_streams).unwrap_or(false),
+            is_langgraph: langgraph::is_declared_by(&card),
             interface,
             description: card.loose_text("description"),
             skills: card.loose_items("skills", Skill::decode_loosely),

@@ -7,6 +7,7 @@ mod card;
 mod content;
 mod error;
 mod event;
+pub mod langgraph;
 mod request;
 
 pub use card::{Binding, Card, Interface};

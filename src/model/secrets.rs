@@ -1,9 +1,9 @@
-//! Keeps an agent's token and address out of its own words, before a caller reads them.
+//! Keeps an agent's tokens and address out of its own words, before a caller reads them. Its
+//! framework may quote a request, or an exception.
 
+use super::{Chunk, Content, Fault, Message, Outcome, Part, Report, State, Update};
 use crate::error::excerpt;
 use crate::json::Json;
-use crate::model::{Chunk, Content, Message, Part};
-use crate::platform::Url;
 use std::cell::RefCell;
 
 const HIDDEN: &str = "[hidden]";
@@ -20,6 +20,7 @@ pub enum Care {
     Failure,
 }
 
+#[derive(Clone)]
 struct Spelling {
     text: String,
     /// The least care with which it is taken out.
@@ -27,7 +28,7 @@ struct Spelling {
 }
 
 /// Longest first, so that a whole URL goes before its host does.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Secrets(RefCell<Vec<Spelling>>);
 
 impl Secrets {
@@ -69,31 +70,58 @@ impl Secrets {
         }
     }
 
-    /// A path can hold an account's id, and a query a key.
-    pub fn add_url(&self, url: &Url) {
-        let Url {
-            host,
-            port,
-            path,
-            query,
-            ..
-        } = url;
-        self.add_private(url.to_string().trim_end_matches('/'));
-        if !port.is_empty() {
-            self.add_private(&format!("{host}:{port}"));
-        }
-        // A host such as `agent` is also a word, and `/v1` or `2` gives nothing away.
-        if host.contains(['.', ':']) {
-            self.add_private(host);
-        }
-        let values = query
-            .split('&')
-            .filter_map(|pair| pair.split_once('='))
-            .map(|(_, value)| value);
-        for part in values.chain([path.trim_end_matches('/')]) {
-            if part.len() > 4 {
-                self.add_private(part);
+    pub fn add_all(&self, others: &Self) {
+        let mut known = self.0.borrow_mut();
+        known.extend(others.0.borrow().iter().cloned());
+        known.sort_by_key(|spelling| std::cmp::Reverse(spelling.text.len()));
+    }
+
+    /// The longest end of this text that may be the start of a credential.
+    pub fn begun_in<'t>(&self, text: &'t str) -> &'t str {
+        let mut start = text.len();
+        for secret in self.0.borrow().iter() {
+            if secret.care != Care::Content {
+                continue;
             }
+            let earliest = (text.len() + 1).saturating_sub(secret.text.len());
+            let begins = |at: &usize| {
+                text.get(*at..)
+                    .is_some_and(|end| secret.text.starts_with(end))
+            };
+            start = (earliest..start).find(begins).unwrap_or(start);
+        }
+        text.get(start..).unwrap_or_default()
+    }
+
+    /// Each text is looked at by itself. `task/withheld.rs` has those that come in pieces.
+    pub fn conceal_report(&self, report: &mut Report) {
+        for update in &mut report.updates {
+            match update {
+                Update::Progress(Some(note)) => self.conceal_message(note, Care::Content),
+                Update::Chunk(chunk) => self.conceal_chunk(chunk),
+                Update::Progress(None)
+                | Update::Checkpoint(_)
+                | Update::Spent(_)
+                | Update::Metered(_) => {}
+            }
+        }
+        match &mut report.outcome {
+            Some(Outcome::Rest(
+                State::Failed | State::Rejected | State::Canceled,
+                Some(reason),
+            )) => {
+                self.conceal_message(reason, Care::Failure);
+            }
+            Some(Outcome::Rest(_, Some(message))) => self.conceal_message(message, Care::Content),
+            Some(Outcome::Fault(fault)) => self.conceal_fault(fault),
+            Some(Outcome::Rest(_, None) | Outcome::Sleep(_) | Outcome::Detach) | None => {}
+        }
+    }
+
+    fn conceal_fault(&self, fault: &mut Fault) {
+        fault.message = self.conceal(&fault.message);
+        for text in fault.sample.iter_mut().chain(&mut fault.exception) {
+            *text = self.conceal(text);
         }
     }
 
@@ -113,12 +141,12 @@ impl Secrets {
         words.collect::<Vec<_>>().join(" ")
     }
 
-    pub fn conceal_message(&self, message: &mut Message, care: Care) {
+    fn conceal_message(&self, message: &mut Message, care: Care) {
         self.conceal_metadata(&mut message.metadata, care);
         self.conceal_parts(&mut message.parts, care);
     }
 
-    pub fn conceal_chunk(&self, chunk: &mut Chunk) {
+    fn conceal_chunk(&self, chunk: &mut Chunk) {
         let artifact = &mut chunk.artifact;
         for text in [&mut artifact.name, &mut artifact.description]
             .into_iter()
@@ -162,7 +190,7 @@ impl Secrets {
     }
 
     /// `None` if there are none in it, so that a long answer is not copied.
-    fn without_secrets(&self, said: &str, care: Care) -> Option<String> {
+    pub fn without_secrets(&self, said: &str, care: Care) -> Option<String> {
         let mut concealed: Option<String> = None;
         for secret in self.0.borrow().iter() {
             let so_far = concealed.as_deref().unwrap_or(said);

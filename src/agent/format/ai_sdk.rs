@@ -1,0 +1,77 @@
+//! The UI message stream of Vercel's AI SDK. Its text and its files are the answer.
+
+use super::{Answer, Decoder, Ending, ended_early, undefined};
+use crate::error::{Error, Result};
+use crate::json::read::{self, Object};
+use crate::model::{Content, Fault, Part};
+use crate::outbound::Sent;
+
+/// The types of the chunks that are about the work, or for the sender's own page.
+const ASIDES: [&str; 8] = [
+    "start",
+    "start-step",
+    "finish-step",
+    "text-start",
+    "text-end",
+    "message-metadata",
+    "custom",
+    "reasoning-file",
+];
+const ASIDE_FAMILIES: [&str; 3] = ["tool-", "source-", "data-"];
+
+pub struct AiSdk;
+
+impl Decoder for AiSdk {
+    fn take(&mut self, event: &Sent, answer: &mut Answer) -> Result<(), Fault> {
+        if event.is_done() {
+            return Err(self.lacking());
+        }
+        let json = event.data.as_bytes();
+        let unreadable = |error: Error| undefined("ai-sdk", &error, json);
+        let chunk = read::body(json).map_err(unreadable)?;
+        take_chunk(&chunk, answer).map_err(unreadable)
+    }
+
+    fn lacking(&self) -> Fault {
+        ended_early("`finish`")
+    }
+}
+
+fn take_chunk(chunk: &Object<'_>, answer: &mut Answer) -> Result<()> {
+    let broken = |how: &str, field| {
+        let words = Fault::sample_of(chunk.loose_text(field).unwrap_or_default().as_bytes());
+        Ending::Broken(
+            format!("The agent's stream {how}. {words}")
+                .trim_end()
+                .into(),
+        )
+    };
+    match chunk.need_text("type")?.as_str() {
+        "text-delta" => {
+            let text = chunk.need("delta", |delta| answer.piece(delta))?;
+            answer.add_text(text);
+        }
+        "file" => answer.add_part(Part {
+            media_type: chunk.text("mediaType")?,
+            ..Part::new(Content::Url(chunk.need_text("url")?.into()))
+        }),
+        "reasoning-start" | "reasoning-delta" | "reasoning-end" => answer.has_reasoned = true,
+        "error" => answer.end(broken("reported an error", "errorText")),
+        "abort" => answer.end(broken("was aborted", "reason")),
+        "finish" => answer.end(ending(chunk.text("finishReason")?.as_deref())),
+        kind if ASIDES.contains(&kind) => {}
+        kind if ASIDE_FAMILIES.iter().any(|family| kind.starts_with(family)) => {}
+        _ => return Err(Error::invalid("is not known").at("type")),
+    }
+    Ok(())
+}
+
+fn ending(reason: Option<&str>) -> Ending {
+    match reason.unwrap_or("stop") {
+        "stop" => Ending::Stopped,
+        "length" => Ending::TokenLimit,
+        "content-filter" => Ending::filtered("content-filter"),
+        "tool-calls" => Ending::ToolCall("finish reason `tool-calls`".into()),
+        other => Ending::broken(other),
+    }
+}

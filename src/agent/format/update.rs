@@ -1,0 +1,166 @@
+//! An update: a whole reply, an event of a `native` stream, or a callback.
+
+use crate::a2a::decode::{self, Allowance};
+use crate::error::{Error, Result, excerpt};
+use crate::json::Json;
+use crate::json::read::{self, Object, Quota, Raw};
+use crate::model::{
+    Chunk, Content, Message, Meters, Outcome, Part, Report, Role, State, Tokens, Update,
+};
+use std::collections::HashSet;
+
+/// All that an update with no `state` may have.
+const FIELDS: [&str; 5] = ["text", "data", "artifacts", "usage", "metadata"];
+/// Each appended chunk counts as one.
+const MAX_ARTIFACTS: usize = 25_000;
+const MAX_METER_NAME_BYTES: usize = 64;
+
+/// A callback, or the body of a 202. A report with no outcome means that the agent works on.
+pub fn of_callback(json: &[u8]) -> Result<Report> {
+    report(&fields(json)?, State::Working)
+}
+
+pub fn of_reply(json: &[u8]) -> Result<Report> {
+    let fields = fields(json)?;
+    let report = report(&fields, State::Completed)?;
+    let has_message =
+        matches!(&report.outcome, Some(Outcome::Rest(_, Some(said))) if is_filled(&said.parts));
+    if !fields.has("state") && !has_message && !report.updates.iter().any(has_content) {
+        return Err(Error::invalid(
+            "it has no `state`, and no answer in `text`, `data` or `artifacts`",
+        ));
+    }
+    Ok(report)
+}
+
+/// An update with a `state` is believed. In any other, an unknown field may change what it means.
+pub fn fields(json: &[u8]) -> Result<Object<'_>> {
+    read::check_depth(json, read::MAX_PEER_DEPTH)?;
+    let fields = read::outermost_object(json)
+        .map_err(|error| Error::invalid(format!("an update is one JSON object ({error})")))?;
+    let is_unknown =
+        |(name, value): &(&str, &Raw)| value.get() != "null" && !read::is_among(name, &FIELDS);
+    if !fields.has("state")
+        && let Some((name, _)) = fields.members().find(is_unknown)
+    {
+        return Err(Error::invalid(format!(
+            "an update with no `state` may have only text, data, artifacts, usage and metadata, and this has `{}`",
+            excerpt(name, 60)
+        )));
+    }
+    Ok(fields)
+}
+
+/// `default` is its state if it names none.
+pub fn report(fields: &Object<'_>, default: State) -> Result<Report> {
+    let declared = fields.get("state", state)?;
+    let state = declared.unwrap_or(default);
+    let message = message(fields)?;
+    let mut updates = artifacts_and_usage(fields, state)?;
+    if state.is_at_rest() {
+        let outcome = Some(Outcome::Rest(state, message));
+        return Ok(Report { updates, outcome });
+    }
+    if message.is_some() || (declared.is_some() && updates.is_empty()) {
+        updates.push(Update::Progress(message));
+    }
+    Ok(Report {
+        updates,
+        outcome: None,
+    })
+}
+
+fn state(raw: &Raw) -> Result<State> {
+    match decode::state(raw) {
+        Ok(Some(state)) if !matches!(state, State::Submitted | State::Canceled) => Ok(state),
+        _ => Err(Error::invalid(
+            "must be working, input-required, auth-required, completed, failed or rejected",
+        )),
+    }
+}
+
+fn message(update: &Object<'_>) -> Result<Option<Message>> {
+    let text = update.text("text")?.map(Part::text);
+    let data = update.get("data", Json::compact)?;
+    let data = data.map(|data| Part::new(Content::Data(data)));
+    let parts: Vec<_> = text.into_iter().chain(data).collect();
+    Ok((!parts.is_empty()).then(|| Message::new(Role::Agent, parts)))
+}
+
+/// Usage stands first, so that it counts also if the artifacts do not fit.
+pub fn artifacts_and_usage(update: &Object<'_>, state: State) -> Result<Vec<Update>> {
+    let mut updates = update.get("usage", usage)?.unwrap_or_default();
+    let mut chunks = update
+        .get("artifacts", |raw| artifacts(raw, state))?
+        .unwrap_or_default();
+    keep_open_those_continued(&mut chunks);
+    updates.extend(chunks.into_iter().map(Update::Chunk));
+    Ok(updates)
+}
+
+fn usage(raw: &Raw) -> Result<Vec<Update>> {
+    let mut tokens = Tokens::default();
+    let mut meters = Meters::new();
+    for (name, count) in read::object(raw)?.members() {
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);
+        if !(1..=MAX_METER_NAME_BYTES).contains(&name.len()) || !name.bytes().all(is_plain) {
+            return Err(Error::invalid(
+                "a name is up to 64 letters, digits, '_', '-' and '.'",
+            ));
+        }
+        if count.get() == "null" {
+            continue;
+        }
+        let count = read::count(count).map_err(|error| error.at(name))?;
+        if read::same_name(name, "input_tokens") {
+            tokens.input = Tokens::count(count);
+        } else if read::same_name(name, "output_tokens") {
+            tokens.output = Tokens::count(count);
+        } else {
+            meters.insert(name.to_owned(), count);
+        }
+    }
+    let mut updates = Vec::new();
+    updates.extend((tokens != Tokens::default()).then_some(Update::Spent(tokens)));
+    updates.extend((!meters.is_empty()).then_some(Update::Metered(meters)));
+    Ok(updates)
+}
+
+/// A chunk is not its artifact's last if a later one in the same update appends to it.
+fn keep_open_those_continued(chunks: &mut [Chunk]) {
+    let mut continued = HashSet::new();
+    for chunk in chunks.iter_mut().rev() {
+        if continued.contains(&chunk.artifact.id) {
+            chunk.last = false;
+        }
+        if chunk.append && !chunk.artifact.id.is_empty() {
+            continued.insert(chunk.artifact.id.clone());
+        }
+    }
+}
+
+fn artifacts(raw: &Raw, state: State) -> Result<Vec<Chunk>> {
+    let mut quota = Quota::new(MAX_ARTIFACTS, "artifacts in one update");
+    let mut allowance = Allowance::for_update();
+    quota.list(raw, |raw| chunk(raw, state, &mut allowance))
+}
+
+fn chunk(raw: &Raw, state: State, allowance: &mut Allowance) -> Result<Chunk> {
+    let fields = read::object(raw)?;
+    Ok(Chunk {
+        artifact: decode::artifact(&fields, allowance)?,
+        append: fields.flag("append")?,
+        last: fields
+            .get("lastChunk", read::boolean)?
+            .unwrap_or(state.is_at_rest()),
+        metadata: None,
+    })
+}
+
+pub fn has_content(update: &Update) -> bool {
+    matches!(update, Update::Chunk(chunk) if is_filled(&chunk.artifact.parts))
+}
+
+fn is_filled(parts: &[Part]) -> bool {
+    !parts.iter().all(Part::is_blank)
+}

@@ -1,0 +1,150 @@
+//! Keeps the calls of one turn apart, so that its answer is one call's work.
+//!
+//! A call that seemed to have died may only have been slow, and may write on beside its successor.
+//!
+//! - **Each call has its own callback token,** which names its run.
+//! - **The first write of a later call raises the fence.** Earlier tokens are refused from then on.
+//!   Until then they work, so an agent that knows the turn may leave it to the job that it has.
+//! - **The first output of a later call takes back that of the earlier ones.** It happens in the
+//!   same commit, so no task ever holds the output of two.
+
+use super::Head;
+use super::change::Draft;
+use crate::error::{Kind, Result};
+use crate::model::{
+    Chunk, Digest, Event, Outcome, Report, RetryKey, State, Task, Update, is_default,
+};
+use serde::{Deserialize, Serialize};
+use std::collections::HashSet;
+use subtle::ConstantTimeEq;
+
+/// A job that began under task format 2 has one token for its whole turn, and its stored keys say
+/// nothing of their bodies. It counts as this run.
+pub(super) const UNNUMBERED: u32 = 0;
+
+/// The call that some output is from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Author {
+    pub run: u32,
+    /// The output is a part of a reply, and counts for nothing if that breaks off. What a callback
+    /// or a 202 brings has been confirmed to the agent.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_streaming: bool,
+}
+
+impl Head {
+    /// Its first four bytes hide the run, so that it can be checked with no search.
+    pub fn callback_token(&self, run: u32) -> String {
+        let of_turn = self.token_of_turn();
+        if run == UNNUMBERED {
+            return of_turn.to_string();
+        }
+        let mut token = *of_turn.derive("run", run.into()).bytes();
+        let (start, _) = token.split_at_mut(4);
+        start.copy_from_slice(&(first_word(of_turn) ^ run).to_be_bytes());
+        Digest::from_bytes(token).to_string()
+    }
+
+    /// The run of this turn that was given the token.
+    pub fn run_of(&self, token: &str) -> Option<u32> {
+        let run = first_word(Digest::parse(token)?) ^ first_word(self.token_of_turn());
+        let is_genuine = token.as_bytes().ct_eq(self.callback_token(run).as_bytes());
+        bool::from(is_genuine).then_some(run)
+    }
+
+    fn token_of_turn(&self) -> Digest {
+        self.secret.0.derive("callback", self.turn.number.into())
+    }
+
+    /// An agent's own key counts within its token.
+    pub(super) fn callback_key(&self, given: RetryKey, run: u32) -> RetryKey {
+        let of_turn = given.0.derive("callback", self.turn.number.into());
+        if run == UNNUMBERED {
+            return RetryKey(of_turn);
+        }
+        RetryKey(of_turn.derive("run", run.into()))
+    }
+
+    pub(super) fn require_unreplaced(&self, run: u32) -> Result<()> {
+        if run < self.turn.fence {
+            let message = "A later call has taken this turn over, so this job must stop.";
+            return Err(Kind::WrongState.because(message));
+        }
+        Ok(())
+    }
+}
+
+fn first_word(digest: Digest) -> u32 {
+    let [a, b, c, d, ..] = *digest.bytes();
+    u32::from_be_bytes([a, b, c, d])
+}
+
+impl Draft<'_> {
+    pub fn replace_runs_before(&mut self, run: u32) {
+        // A task's first run has none before it, and its heartbeats need not write a row to say so.
+        if run > 1 {
+            self.head.turn.fence = run;
+        }
+    }
+
+    /// Makes this author's output the only one of the turn, if the report brings any.
+    pub(super) fn take_over(&mut self, report: &mut Report, author: Author) -> Result<()> {
+        let earlier = self.head.turn.author;
+        let has_output = has_output(report);
+        let has_ended_call = matches!(report.outcome, Some(Outcome::Rest(..) | Outcome::Detach));
+        if earlier.run != author.run && (has_output || (earlier.is_streaming && has_ended_call)) {
+            self.take_output_back(report)?;
+        }
+        if has_output {
+            self.head.turn.author = author;
+        }
+        Ok(())
+    }
+
+    /// Leaves the artifacts as the turn found them.
+    fn take_output_back(&mut self, report: &mut Report) -> Result<()> {
+        self.head.turn.author = Author::default();
+        self.head.turn.is_in_pieces = false;
+        self.head.turn.withheld.clear();
+        let written = self.outline.written();
+        let mut before = Task::default();
+        if written.iter().any(|artifact| artifact.has_earlier_content) {
+            before = self
+                .stored
+                .fold(0..self.outline.end_of(self.outline.turn_begun_by))?;
+        }
+        let begun = written
+            .iter()
+            .filter(|artifact| !artifact.has_earlier_content);
+        let mut begun: HashSet<&str> = begun.map(|artifact| artifact.id).collect();
+        // An artifact that the report writes again is replaced, and needs no withdrawal before that.
+        for update in &mut report.updates {
+            if let Update::Chunk(chunk) = update
+                && begun.remove(chunk.artifact.id.as_str())
+            {
+                chunk.append = false;
+            }
+        }
+        for artifact in &written {
+            if begun.contains(artifact.id) {
+                self.record_own(Event::Chunk(Chunk::withdrawal(artifact.id)))?;
+            } else if artifact.has_earlier_content
+                && let Some(earlier) = before.artifact(artifact.id)
+            {
+                self.record_own(Event::Chunk(Chunk::whole(earlier.joined())))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// An artifact, an answer or a question.
+fn has_output(report: &Report) -> bool {
+    let has_message = match &report.outcome {
+        Some(Outcome::Rest(State::Failed | State::Rejected, _)) => false,
+        Some(Outcome::Rest(_, message)) => message.is_some(),
+        _ => false,
+    };
+    let is_chunk = |update: &Update| matches!(update, Update::Chunk(_));
+    has_message || report.updates.iter().any(is_chunk)
+}

@@ -1,0 +1,234 @@
+//! Takes what an agent says, in its run or by a callback.
+
+use super::attempts::{Author, UNNUMBERED};
+use super::change::Draft;
+use super::{Phase, Seat, Verdict};
+use crate::error::{Error, Kind, Result};
+use crate::json;
+use crate::model::{
+    Chunk, ContentHash, Digest, Event, FailureCode, Fault, Meters, Outcome, Receipt, Report,
+    RetryKey, Secrets, Span, State, Status, Update,
+};
+use std::rc::Rc;
+
+/// The checkpoint and the meters are rewritten with every commit.
+const MAX_CHECKPOINT_BYTES: usize = 64 * 1024;
+const MAX_METERS: usize = 32;
+/// Any JSON reader keeps a count up to this exact.
+const MAX_COUNT: u64 = (1 << 53) - 1;
+
+impl Draft<'_> {
+    pub fn report(&mut self, run: u32, report: Report) -> Result<()> {
+        // A cancel, a deadline, a callback or a later run may have got here first.
+        if self.head.phase != Phase::Running || self.head.runs != run {
+            return Ok(());
+        }
+        if has_content(&report) {
+            self.replace_runs_before(run);
+        }
+        let author = Author {
+            run,
+            is_streaming: report.outcome != Some(Outcome::Detach),
+        };
+        self.take(report, author, self.policy().starts_over)
+    }
+
+    /// A callback counts in any phase of its turn: it may overtake the reply that announces it.
+    pub fn callback(
+        &mut self,
+        token: &str,
+        key: RetryKey,
+        key_is_drawn: bool,
+        report: Report,
+        seats: Vec<Seat>,
+    ) -> Result<()> {
+        let run = self.head.run_of(token).ok_or_else(Error::callback_token)?;
+        self.head.require_unreplaced(run)?;
+        let is_heartbeat = report == Report::default();
+        let mut receipt = Receipt::of_key(self.head.callback_key(key, run), self.now);
+        if !key_is_drawn && run != UNNUMBERED {
+            receipt.content = content_of(&report)?;
+        }
+        if !is_heartbeat && self.replays(receipt)? {
+            return Ok(());
+        }
+        if self.head.state == State::AuthRequired && is_heartbeat {
+            // Its job waits for credentials.
+            return Ok(());
+        }
+        if self.head.is_resumed_by(&report) {
+            self.head.seats.extend(seats);
+            self.head.phase = Phase::Detached;
+            self.set_deadline(self.policy().deadline);
+            self.begin_work()?;
+        } else if self.head.state.is_at_rest() {
+            return Err(self
+                .head
+                .refuse(Kind::WrongState, "takes no more updates for this turn"));
+        }
+        // An agent may repeat itself for as long as the turn lasts, which can be more than a day.
+        self.receipt = Some(Receipt {
+            at: self.head.turn.deadline,
+            is_drawn: key_is_drawn,
+            ..receipt
+        });
+        self.replace_runs_before(run);
+        self.expect_heartbeat();
+        let author = Author {
+            run,
+            is_streaming: false,
+        };
+        let has_updates = !report.updates.is_empty();
+        self.take(report, author, true)?;
+        if has_updates && self.receipt.is_some() {
+            return self.repeat_status();
+        }
+        Ok(())
+    }
+
+    /// Usage alone makes no entry, and without one a repeat of it would be counted again.
+    fn repeat_status(&mut self) -> Result<()> {
+        let line = self.outline.line_of(self.outline.last_status);
+        self.record_own(Event::Status(Status {
+            repeats: true,
+            begins_work: false,
+            ..self.stored.fold(line)?.status
+        }))
+    }
+
+    fn take(&mut self, mut report: Report, author: Author, starts_over: bool) -> Result<()> {
+        let secrets = self.secrets_of(author.run);
+        secrets.conceal_report(&mut report);
+        if let Some(fault) = self.excess_in(&report) {
+            return self.fail(fault, None);
+        }
+        let works_on = matches!(report.outcome, Some(Outcome::Detach | Outcome::Sleep(_)));
+        if works_on || report.updates.iter().any(|update| !update.is_usage()) {
+            self.on_sign_of_life()?;
+        }
+        if starts_over {
+            self.take_over(&mut report, author)?;
+        }
+        match self.take_if_it_fits(report, author, &secrets) {
+            Err(error) if error.kind == Kind::TaskTooLarge => {
+                self.verdict = Verdict::Overflowed;
+                self.receipt = None;
+                self.fail(Fault::too_large(), None)
+            }
+            taken => taken,
+        }
+    }
+
+    /// What the head has no room for.
+    fn excess_in(&self, report: &Report) -> Option<Fault> {
+        let mut meters: Vec<&String> = self.head.meters.keys().collect();
+        for update in &report.updates {
+            match update {
+                Update::Checkpoint(note) if note.text().len() > MAX_CHECKPOINT_BYTES => {
+                    let message = "The agent's checkpoint is larger than 64 KiB.";
+                    return Some(Fault::lasting(FailureCode::TaskTooLarge, message));
+                }
+                Update::Metered(counts) => meters.extend(counts.keys()),
+                _ => {}
+            }
+        }
+        meters.sort_unstable();
+        meters.dedup();
+        if meters.len() > MAX_METERS {
+            let message = format!("The agent's `usage` has more than {MAX_METERS} names.");
+            return Some(Fault::invalid(message));
+        }
+        None
+    }
+
+    fn take_if_it_fits(&mut self, report: Report, author: Author, secrets: &Secrets) -> Result<()> {
+        for update in report.updates {
+            self.update(update, author, secrets)?;
+        }
+        match report.outcome {
+            Some(outcome) => self.conclude(outcome),
+            None => Ok(()),
+        }
+    }
+
+    fn update(&mut self, update: Update, author: Author, secrets: &Secrets) -> Result<()> {
+        match update {
+            Update::Progress(note) => {
+                return self.record(Event::Status(Status {
+                    message: note.map(Rc::new),
+                    ..Status::new(State::Working, self.stamp())
+                }));
+            }
+            Update::Chunk(mut chunk) => {
+                self.name_chunk(&mut chunk);
+                self.withhold(&mut chunk, author, secrets)?;
+                return self.record_chunk(chunk);
+            }
+            Update::Spent(tokens) => self.head.tokens += tokens,
+            Update::Metered(counts) => self.add_to_meters(counts),
+            Update::Checkpoint(note) => self.head.checkpoint = Some(note),
+        }
+        Ok(())
+    }
+
+    /// The mark of the last chunk moves from appended text to an empty chunk after it. Google's ADK
+    /// takes a marked chunk for a whole answer.
+    pub fn record_chunk(&mut self, mut chunk: Chunk) -> Result<()> {
+        self.head.turn.is_in_pieces |= chunk.append || !chunk.last;
+        let mut texts = chunk
+            .artifact
+            .parts
+            .iter()
+            .filter_map(|part| part.as_text());
+        if chunk.append && chunk.last && texts.any(|text| !text.is_empty()) {
+            let end = Chunk::end(&chunk.artifact.id);
+            chunk.last = false;
+            self.record(Event::Chunk(chunk))?;
+            return self.record(Event::Chunk(end));
+        }
+        self.record(Event::Chunk(chunk))
+    }
+
+    fn add_to_meters(&mut self, counts: Meters) {
+        for (name, count) in counts {
+            let total = self.head.meters.entry(name).or_default();
+            *total = total.saturating_add(count).min(MAX_COUNT);
+        }
+    }
+
+    fn conclude(&mut self, outcome: Outcome) -> Result<()> {
+        self.on_good_settings();
+        match outcome {
+            Outcome::Rest(state, message) => return self.rest(state, message),
+            Outcome::Fault(fault) => return self.on_fault(fault),
+            Outcome::Detach => {
+                self.head.phase = Phase::Detached;
+                self.expect_heartbeat();
+            }
+            Outcome::Sleep(span) => {
+                // The agent got somewhere, so its earlier troubles no longer count.
+                self.head.turn.failures = 0;
+                self.head.turn.interruptions = 0;
+                self.run_after(Span::millis(span));
+            }
+        }
+        if self.head.index.is_some() {
+            self.index_soon();
+        }
+        Ok(())
+    }
+}
+
+fn has_content(report: &Report) -> bool {
+    let is_content =
+        |update: &Update| matches!(update, Update::Chunk(_) | Update::Progress(Some(_)));
+    matches!(report.outcome, Some(Outcome::Rest(..))) || report.updates.iter().any(is_content)
+}
+
+fn content_of(report: &Report) -> Result<ContentHash> {
+    let mut digest = Digest::default();
+    for piece in json::save(report)?.pieces() {
+        digest = Digest::of("callback", &[digest.bytes(), &piece]);
+    }
+    Ok(ContentHash(digest))
+}
