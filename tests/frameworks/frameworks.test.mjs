@@ -6,7 +6,9 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, describe, test } from "node:test";
-import { counted, listen, serve, textOf } from "../harness/index.mjs";
+import { listen, serve, textOf } from "../harness/index.mjs";
+import { wrapBuild } from "../harness/wrap.mjs";
+import { mastra } from "./mastra.mjs";
 import { startModel } from "./model.mjs";
 import { startClients, startUpstreams } from "./programs.mjs";
 
@@ -17,9 +19,10 @@ const model = await startModel();
 // Holds the wrong port that some default cards name.
 const decoy = await listen((_request, response) => response.writeHead(404).end());
 const folder = mkdtempSync(join(tmpdir(), "a2a-edge-frameworks-"));
+const build = wrapBuild(join(import.meta.dirname, "entry.js"));
 after(async () => {
   await Promise.all([model.close(), decoy.close()]);
-  rmSync(folder, { recursive: true });
+  for (const made of [folder, build]) rmSync(made, { recursive: true });
 });
 
 const env = {
@@ -38,19 +41,26 @@ const urls = { ...upstreams1, ...upstreams03 };
 
 const a2a = (url) => ({ kind: "a2a", url });
 
-/** `remembers`: its model is shown a context's earlier turns. `suffix`: what it adds to its model's text. */
+/**
+ * `remembers`: its model is shown a context's earlier turns. `suffix`: what it adds to its model's text.
+ * `isWhole`: its answer comes in one piece.
+ */
 const AGENTS = [
   { id: "openai", settings: { kind: "openai", url: `${model.url}/v1`, model: "small" }, remembers: true },
-  { id: "adk", settings: a2a(urls.adk), remembers: true },
-  { id: "strands", settings: a2a(urls.strands), remembers: true, suffix: "\n" },
+  { id: "adk", settings: a2a(urls.adk), remembers: true, isWhole: true },
+  { id: "strands", settings: a2a(urls.strands), remembers: true, suffix: "\n", isWhole: true },
   { id: "strands-compliant", settings: a2a(urls["strands-compliant"]), remembers: true },
   { id: "agentos", settings: a2a(`${urls.agentos}/a2a/agents/ferries`), remembers: false },
   { id: "agentos-db", settings: a2a(`${urls["agentos-db"]}/a2a/agents/ferries`), remembers: true },
   { id: "fasta2a-pydantic-ai", settings: a2a(urls["fasta2a-pydantic-ai"]), remembers: true },
-  { id: "fasta2a-worker", settings: a2a(urls["fasta2a-worker"]), remembers: true },
+  { id: "fasta2a-worker", settings: a2a(urls["fasta2a-worker"]), remembers: true, isWhole: true },
+  { id: "litellm-bridge", settings: a2a(urls["litellm-bridge"]), remembers: false, isWhole: true },
 ];
 
-/** `keepsContext`: it sends its second question in the context of its first. */
+/**
+ * `keepsContext`: it sends its second question in the context of its first. `prefix`: what it puts before a question.
+ * `separator`: what it puts between a stream's pieces, which docs/clients.md warns of. `trims`: it trims the answer.
+ */
 const CLIENTS = [
   { name: "adk", converse: clients1, keepsContext: true },
   { name: "adk-streaming", converse: clients1, keepsContext: true },
@@ -59,6 +69,15 @@ const CLIENTS = [
   { name: "microsoft", converse: clients1, keepsContext: true },
   { name: "microsoft-streaming", converse: clients1, keepsContext: true },
   { name: "strands", converse: clients03, keepsContext: false },
+  { name: "strands-printed", converse: clients03, keepsContext: false, separator: "\n" },
+  { name: "litellm", converse: clients03, keepsContext: false, prefix: "user: " },
+  { name: "litellm-streaming", converse: clients03, keepsContext: false, prefix: "user: " },
+  { name: "crewai-polling", converse: clients03, keepsContext: false },
+  { name: "crewai-streaming", converse: clients03, keepsContext: false, separator: " " },
+  { name: "mastra", converse: mastra, keepsContext: false, trims: true },
+  { name: "mastra-streaming", converse: mastra, keepsContext: false },
+  { name: "mastra-1.0", converse: mastra, keepsContext: false, trims: true },
+  { name: "mastra-1.0-streaming", converse: mastra, keepsContext: false },
 ];
 
 const artifact = (text, append = false) => ({ artifactId: "times", parts: [{ text }], append });
@@ -72,11 +91,12 @@ const UPDATES = {
 };
 const handler = await listen((request, response) => {
   response.setHeader("content-type", "application/json");
-  response.end(JSON.stringify(UPDATES[textOf(request.json.message)]));
+  response.end(JSON.stringify(UPDATES[textOf(request.json.message).replace(/^user: /, "")]));
 });
 after(handler.close);
 
 const server = await serve({
+  build,
   vars: {
     AGENTS: {
       ...Object.fromEntries(AGENTS.map(({ id, settings }) => [id, settings])),
@@ -91,18 +111,28 @@ function ask({ name, converse }, agentId, questions) {
   return converse(name, { url: `${server.url}/a2a/agents/${agentId}/`, token: api.token, questions });
 }
 
-/** Scripts the model's answer to a new question. `expected` is that answer as `agent` gives it. */
-function scriptTurn({ suffix = "" }, chunks) {
-  const { prompt, calls } = model.script((call) => call.answer(chunks));
-  const said = chunks.join("");
-  return { question: prompt, calls, said, expected: said + suffix };
+/** An answer in one piece is exact in every client. A separator may stand only at the end of one of several pieces. */
+function assertAnswer({ separator, trims }, answer, pieces) {
+  if (separator && pieces.length > 1) {
+    const pattern = pieces.map((piece) => `${piece.replaceAll(".", "\\.")}${separator}?`).join("");
+    assert.match(answer, new RegExp(`^${pattern}$`));
+  } else {
+    assert.equal(answer, trims ? pieces.join("").trim() : pieces.join(""));
+  }
 }
 
-function assertModelCalls(first, second, withHistory) {
+/** Scripts the model's answer to a new question. `pieces` are that answer as `agent` gives it. */
+function scriptTurn({ suffix = "", isWhole }, chunks) {
+  const { prompt, calls } = model.script((call) => call.answer(chunks));
+  const said = chunks.join("");
+  return { question: prompt, calls, said, pieces: isWhole ? [said + suffix] : chunks };
+}
+
+function assertModelCalls(first, second, withHistory, prefix = "") {
   const history = [`user: ${first.question}`, `assistant: ${first.said}`];
   const shown = (turn) => turn.calls.map((call) => call.conversation);
-  assert.deepEqual(shown(first), [[`user: ${first.question}`]]);
-  assert.deepEqual(shown(second), [[...(withHistory ? history : []), `user: ${second.question}`]]);
+  assert.deepEqual(shown(first), [[`user: ${prefix}${first.question}`]]);
+  assert.deepEqual(shown(second), [[...(withHistory ? history : []), `user: ${prefix}${second.question}`]]);
 }
 
 for (const agent of AGENTS) {
@@ -112,8 +142,9 @@ for (const agent of AGENTS) {
         const first = scriptTurn(agent, FIRST);
         const second = scriptTurn(agent, SECOND);
         const answers = await ask(client, agent.id, [first.question, second.question]);
-        assert.deepEqual(answers, [first.expected, second.expected]);
-        assertModelCalls(first, second, agent.remembers && client.keepsContext);
+        assertAnswer(client, answers[0], first.pieces);
+        assertAnswer(client, answers[1], second.pieces);
+        assertModelCalls(first, second, agent.remembers && client.keepsContext, client.prefix);
       });
     }
 
@@ -121,21 +152,33 @@ for (const agent of AGENTS) {
       const turn = scriptTurn(agent, FIRST);
       const task = await api.finished(await api.a2a(agent.id).submit(turn.question));
       assert.equal(task.status, "completed", JSON.stringify(task));
-      assert.equal(textOf(task.result_message), turn.expected);
+      assert.equal(textOf(task.result_message), turn.pieces.join(""));
     });
   });
 }
 
+const WHOLE = [FIRST.join("")];
 const SHAPES = [
-  { shape: "chunks of which the last has text", agentId: "echo", question: "/count 3 100", expected: counted(3) },
-  ...Object.keys(UPDATES).map((shape) => ({ shape, agentId: "http", question: shape, expected: FIRST.join("") })),
+  { shape: "a JavaScript agent's string", agentId: "javascript", question: "When?", pieces: WHOLE },
+  {
+    shape: "chunks of which the last has text",
+    agentId: "echo",
+    question: "/count 3 100",
+    pieces: ["1 ", "2 ", "3 "],
+    // After a prefix, echo sees no command.
+    clients: CLIENTS.filter(({ prefix }) => !prefix),
+  },
+  ...Object.keys(UPDATES).map((shape) => {
+    return { shape, agentId: "http", question: shape, pieces: shape === "appended pieces" ? FIRST : WHOLE };
+  }),
 ];
 
-for (const { shape, agentId, question, expected } of SHAPES) {
+for (const { shape, agentId, question, pieces, clients = CLIENTS } of SHAPES) {
   describe(`an answer that comes as ${shape}`, { concurrency: true, timeout: 120_000 }, () => {
-    for (const client of CLIENTS) {
+    for (const client of clients) {
       test(`reaches the client ${client.name}`, async () => {
-        assert.deepEqual(await ask(client, agentId, [question]), [expected]);
+        const [answer] = await ask(client, agentId, [question]);
+        assertAnswer(client, answer, pieces);
       });
     }
   });

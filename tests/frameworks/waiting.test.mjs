@@ -8,6 +8,7 @@ import { startBridge } from "../clients/drivers/bridge.mjs";
 import { connect03, connect1 } from "../clients/drivers/javascript.mjs";
 import { fold, fromLegacy, legacyParams, serve, textOf, until, userMessage } from "../harness/index.mjs";
 import { FOR_A_SLOT } from "../queue/workshop.mjs";
+import { mastra, MASTRA_CLIENTS } from "./mastra.mjs";
 import { startClients } from "./programs.mjs";
 
 const ANSWER = "The ferry leaves.";
@@ -43,7 +44,10 @@ const CLIENTS = [
   ...["adk", "adk-tool", "microsoft"]
     .flatMap((name) => [name, `${name}-streaming`])
     .map((name) => framework(name, clients1)),
-  framework("strands", clients03),
+  ...["strands-printed", "litellm", "litellm-streaming", "crewai-polling", "crewai-streaming"].map((name) =>
+    framework(name, clients03),
+  ),
+  ...MASTRA_CLIENTS.map((name) => framework(name, mastra)),
   ...official("Python a2a-sdk 1.x", (target) => startBridge("sdk-1", "sdk_1.py", { ...target, ...MODERN })),
   ...official("Python a2a-sdk 0.3.x", (target) => startBridge("sdk-03", "sdk_03.py", target), { isLegacy: true }),
   ...official("@a2a-js/sdk 1.x", (target) => connect1({ ...target, ...MODERN })),
