@@ -43,23 +43,24 @@ const a2a = (url) => ({ kind: "a2a", url });
 
 /**
  * `remembers`: its model is shown a context's earlier turns. `suffix`: what it adds to its model's text.
- * `isWhole`: its answer comes in one piece.
+ * `isWhole`: its answer comes in one piece. `sendsNotes`: it sends progress notes first.
  */
 const AGENTS = [
   { id: "openai", settings: { kind: "openai", url: `${model.url}/v1`, model: "small" }, remembers: true },
-  { id: "adk", settings: a2a(urls.adk), remembers: true, isWhole: true },
-  { id: "strands", settings: a2a(urls.strands), remembers: true, suffix: "\n", isWhole: true },
+  { id: "adk", settings: a2a(urls.adk), remembers: true, isWhole: true, sendsNotes: true },
+  { id: "strands", settings: a2a(urls.strands), remembers: true, suffix: "\n", isWhole: true, sendsNotes: true },
   { id: "strands-compliant", settings: a2a(urls["strands-compliant"]), remembers: true },
   { id: "agentos", settings: a2a(`${urls.agentos}/a2a/agents/ferries`), remembers: false },
   { id: "agentos-db", settings: a2a(`${urls["agentos-db"]}/a2a/agents/ferries`), remembers: true },
   { id: "fasta2a-pydantic-ai", settings: a2a(urls["fasta2a-pydantic-ai"]), remembers: true },
   { id: "fasta2a-worker", settings: a2a(urls["fasta2a-worker"]), remembers: true, isWhole: true },
-  { id: "litellm-bridge", settings: a2a(urls["litellm-bridge"]), remembers: false, isWhole: true },
+  { id: "litellm-bridge", settings: a2a(urls["litellm-bridge"]), remembers: false, isWhole: true, sendsNotes: true },
 ];
 
 /**
  * `keepsContext`: it sends its second question in the context of its first. `prefix`: what it puts before a question.
  * `separator`: what it puts between a stream's pieces, which docs/clients.md warns of. `trims`: it trims the answer.
+ * `readsNotes`: it takes a stream's progress notes for text of the answer.
  */
 const CLIENTS = [
   { name: "adk", converse: clients1, keepsContext: true },
@@ -71,9 +72,9 @@ const CLIENTS = [
   { name: "strands", converse: clients03, keepsContext: false },
   { name: "strands-printed", converse: clients03, keepsContext: false, separator: "\n" },
   { name: "litellm", converse: clients03, keepsContext: false, prefix: "user: " },
-  { name: "litellm-streaming", converse: clients03, keepsContext: false, prefix: "user: " },
+  { name: "litellm-streaming", converse: clients03, keepsContext: false, prefix: "user: ", readsNotes: true },
   { name: "crewai-polling", converse: clients03, keepsContext: false },
-  { name: "crewai-streaming", converse: clients03, keepsContext: false, separator: " " },
+  { name: "crewai-streaming", converse: clients03, keepsContext: false, separator: " ", readsNotes: true },
   { name: "mastra", converse: mastra, keepsContext: false, trims: true },
   { name: "mastra-streaming", converse: mastra, keepsContext: false },
   { name: "mastra-1.0", converse: mastra, keepsContext: false, trims: true },
@@ -138,7 +139,8 @@ function assertModelCalls(first, second, withHistory, prefix = "") {
 for (const agent of AGENTS) {
   describe(`the agent ${agent.id}`, { concurrency: true, timeout: 120_000 }, () => {
     for (const client of CLIENTS) {
-      test(`answers the client ${client.name}`, async () => {
+      const todo = agent.sendsNotes && client.readsNotes && "The agent's progress notes come before the answer.";
+      test(`answers the client ${client.name}`, { todo }, async () => {
         const first = scriptTurn(agent, FIRST);
         const second = scriptTurn(agent, SECOND);
         const answers = await ask(client, agent.id, [first.question, second.question]);
