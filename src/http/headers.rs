@@ -23,7 +23,9 @@ pub fn charset<'a>(start: &[u8], content_type: Option<&'a str>) -> &'a str {
         [0xef, 0xbb, 0xbf, ..] => "utf-8",
         [0xfe, 0xff, ..] => "utf-16be",
         [0xff, 0xfe, ..] => "utf-16le",
-        _ => parameter(content_type.unwrap_or_default(), "charset").unwrap_or("utf-8"),
+        _ => parameter(content_type.unwrap_or_default(), "charset")
+            .filter(|charset| !charset.is_empty())
+            .unwrap_or("utf-8"),
     }
 }
 

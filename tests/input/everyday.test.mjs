@@ -95,6 +95,7 @@ describe("every dialect takes a body", { concurrency: true }, () => {
     ["in big-endian UTF-16 that is all ASCII", "utf-16be", "Hello", (json) => utf16(json).swap16()],
     ["in Latin-1 whose bytes would pass for UTF-8", "ISO-8859-1", "Ã©", (json) => Buffer.from(json, "latin1")],
     ["in UTF-8 that holds U+FFFD", "utf-8", "a\ufffdb", Buffer.from],
+    ["in UTF-16 that holds U+FFFD", "utf-16le", "a\ufffdb", utf16],
     ["in UTF-8 with an empty label", "", TEXT, Buffer.from],
     ["in UTF-8 whose byte order mark overrules its label", "ISO-8859-1", TEXT, (json) => Buffer.from(`\ufeff${json}`)],
     ["in UTF-16 whose byte order mark overrules its label", "utf-8", TEXT, (json) => utf16(`\ufeff${json}`)],
