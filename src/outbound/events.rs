@@ -209,7 +209,10 @@ impl Parser {
                 Some(Err(_)) if self.has_ended => return Err(cut(&self.line_start)),
                 Some(Err(_)) => {
                     let message = "The agent's stream has a line that is no part of an event. Each line of data starts with `data:`.";
-                    return Err(Fault::invalid(message).with_sample(self.line_start.as_bytes()));
+                    // It may be the first of an error's lines.
+                    let unread = self.piece.get(self.taken..).unwrap_or_default();
+                    let quoted = self.line_start.clone() + &Fault::sample_of(unread.as_bytes());
+                    return Err(Fault::invalid(message).with_sample(quoted.as_bytes()));
                 }
                 None if self.pass_line_on() => {}
                 None => return Ok(None),

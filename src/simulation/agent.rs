@@ -68,7 +68,7 @@ pub async fn run(
         world.pause(0..300).await;
         return Outcome::Detach;
     }
-    for text in output(head.runs) {
+    for (place, text) in output(head.runs).into_iter().enumerate() {
         if world.misbehaves(3) {
             world.executor.sleep(DAY).await;
         }
@@ -87,7 +87,9 @@ pub async fn run(
                 .send([chunk("padding", &"x".repeat(17_000), false)])
                 .await;
         }
-        reporter.send([chunk(&artifact(&head), &text, true)]).await;
+        reporter
+            .send([chunk(&artifact(&head), &text, place > 0)])
+            .await;
     }
     ending
 }
@@ -99,9 +101,9 @@ async fn call_back(world: &Rc<World>, head: &Head, ending: Outcome) {
         detached.retain(|key| *key != head.turn_key());
     };
     let mut reports = Vec::new();
-    for text in output(head.runs) {
+    for (place, text) in output(head.runs).into_iter().enumerate() {
         reports.push(Report {
-            updates: vec![chunk(&artifact(head), &text, true)],
+            updates: vec![chunk(&artifact(head), &text, place > 0)],
             outcome: None,
         });
     }

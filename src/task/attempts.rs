@@ -1,21 +1,22 @@
-//! Keeps the calls of one turn apart, so that its answer is one call's work.
+//! Keeps the calls of one turn apart, so that no part of its answer stands twice.
 //!
 //! A call that seemed to have died may only have been slow, and may write on beside its successor.
 //!
 //! - **Each call has its own callback token,** which names its run.
 //! - **The first write of a later call raises the fence.** Earlier tokens are refused from then on.
 //!   Until then they work, so an agent that knows the turn may leave it to the job that it has.
-//! - **The first output of a later call takes back that of the earlier ones.** It happens in the
-//!   same commit, so no task ever holds the output of two.
+//! - **The first output of a later call takes back what it does again,** in the same commit. That is
+//!   all of a reply that broke off. Callbacks were confirmed, so a job may build on them: they stay,
+//!   unless the later call uses the key of one. Then that one goes, with all that followed it.
 
 use super::Head;
 use super::change::Draft;
+use super::outline::spent;
 use crate::error::{Kind, Result};
 use crate::model::{
-    Chunk, Digest, Event, Outcome, Report, RetryKey, State, Task, Update, is_default,
+    Chunk, Digest, Event, Outcome, Report, RetryKey, Seq, State, Task, Update, is_default,
 };
 use serde::{Deserialize, Serialize};
-use std::collections::HashSet;
 use subtle::ConstantTimeEq;
 
 /// A job that began under task format 2 has one token for its whole turn, and its stored keys say
@@ -87,53 +88,69 @@ impl Draft<'_> {
         }
     }
 
-    /// Makes this author's output the only one of the turn, if the report brings any.
-    pub(super) fn take_over(&mut self, report: &mut Report, author: Author) -> Result<()> {
+    /// Takes back what this report does again. `key` is the one that its callback was given.
+    pub(super) fn take_over(
+        &mut self,
+        report: &Report,
+        author: Author,
+        key: Option<RetryKey>,
+    ) -> Result<()> {
         let earlier = self.head.turn.author;
         let has_output = has_output(report);
         let has_ended_call = matches!(report.outcome, Some(Outcome::Rest(..) | Outcome::Detach));
-        if earlier.run != author.run && (has_output || (earlier.is_streaming && has_ended_call)) {
-            self.take_output_back(report)?;
+        let redone = match key {
+            _ if earlier.run == author.run => None,
+            _ if earlier.is_streaming && (has_output || has_ended_call) => {
+                Some(self.authors_start())
+            }
+            Some(key) if has_output => self.entry_before(self.head.callback_key(key, earlier.run)),
+            Some(_) | None => None,
+        };
+        if let Some(seq) = redone {
+            self.take_output_back(seq)?;
         }
-        if has_output {
+        if has_output && author != self.head.turn.author {
             self.head.turn.author = author;
+            self.head.turn.author_follows = self.head.seq;
         }
         Ok(())
     }
 
-    /// Leaves the artifacts as the turn found them.
-    fn take_output_back(&mut self, report: &mut Report) -> Result<()> {
+    fn authors_start(&self) -> Seq {
+        self.head
+            .turn
+            .author_follows
+            .max(self.outline.turn_begun_by)
+    }
+
+    /// The one before the callback with this key. A job whose callback has since been pruned was far past it.
+    fn entry_before(&self, key: RetryKey) -> Option<Seq> {
+        if let Some((seq, _)) = self.outline.receipts.get(&key) {
+            return Some(seq - 1);
+        }
+        let is_pruned = self.outline.spent_keys.contains(&spent(key));
+        is_pruned.then(|| self.authors_start())
+    }
+
+    /// Leaves the artifacts as they were after this entry.
+    fn take_output_back(&mut self, seq: Seq) -> Result<()> {
         self.head.turn.author = Author::default();
-        self.head.turn.is_in_pieces = false;
         self.head.turn.withheld.clear();
-        let written = self.outline.written();
+        let written = self.outline.written_after(seq);
         let mut before = Task::default();
-        if written.iter().any(|artifact| artifact.has_earlier_content) {
-            before = self
-                .stored
-                .fold(0..self.outline.end_of(self.outline.turn_begun_by))?;
+        if written.iter().any(|artifact| artifact.first <= seq) {
+            before = self.stored.fold(0..self.outline.end_of(seq))?;
         }
-        let begun = written
-            .iter()
-            .filter(|artifact| !artifact.has_earlier_content);
-        let mut begun: HashSet<&str> = begun.map(|artifact| artifact.id).collect();
-        // An artifact that the report writes again is replaced, and needs no withdrawal before that.
-        for update in &mut report.updates {
-            if let Update::Chunk(chunk) = update
-                && begun.remove(chunk.artifact.id.as_str())
-            {
-                chunk.append = false;
-            }
+        // The receipt marks where the callback's own output starts, for a call that does it again.
+        let receipt = self.receipt.take();
+        for artifact in written {
+            let chunk = match before.artifact(artifact.id) {
+                Some(earlier) if !earlier.is_withdrawn => Chunk::whole(earlier.joined()),
+                Some(_) | None => Chunk::withdrawal(artifact.id),
+            };
+            self.record_own(Event::Chunk(chunk))?;
         }
-        for artifact in &written {
-            if begun.contains(artifact.id) {
-                self.record_own(Event::Chunk(Chunk::withdrawal(artifact.id)))?;
-            } else if artifact.has_earlier_content
-                && let Some(earlier) = before.artifact(artifact.id)
-            {
-                self.record_own(Event::Chunk(Chunk::whole(earlier.joined())))?;
-            }
-        }
+        self.receipt = receipt;
         Ok(())
     }
 }

@@ -162,7 +162,7 @@ impl Draft<'_> {
 
     /// As stored, of the artifacts that this turn has written to and not withdrawn.
     fn output_bytes(&self) -> u64 {
-        let stored = self.outline.written();
+        let stored = self.outline.written_after(self.outline.turn_begun_by);
         let new = self.chunks.iter().map(|chunk| chunk.artifact.id.as_str());
         let ids: HashSet<_> = stored
             .iter()

@@ -71,9 +71,8 @@ pub(super) struct Filling {
 
 pub(super) struct Written<'a> {
     pub id: &'a str,
-    first: Seq,
-    /// The turn has only added to what an earlier one began.
-    pub has_earlier_content: bool,
+    /// The first entry that it ever had.
+    pub first: Seq,
 }
 
 impl Outline {
@@ -151,18 +150,16 @@ impl Outline {
         self.slots.get(slot).map(|filling| filling.size)
     }
 
-    /// The artifacts that the current turn has written to and not withdrawn, oldest first.
-    pub(super) fn written(&self) -> Vec<Written<'_>> {
+    /// The artifacts that have been written to after this entry and not withdrawn, oldest first.
+    pub(super) fn written_after(&self, seq: Seq) -> Vec<Written<'_>> {
         let mut written = Vec::new();
         for (slot, filling) in &self.slots {
-            let is_of_this_turn = |seq: &Seq| *seq > self.turn_begun_by;
             if let Slot::Artifact(id) = slot
-                && filling.entries.last().is_some_and(is_of_this_turn)
+                && filling.entries.last().is_some_and(|last| *last > seq)
             {
                 written.push(Written {
                     id,
                     first: filling.first,
-                    has_earlier_content: !filling.entries.first().is_some_and(is_of_this_turn),
                 });
             }
         }

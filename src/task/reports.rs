@@ -30,7 +30,7 @@ impl Draft<'_> {
             run,
             is_streaming: report.outcome != Some(Outcome::Detach),
         };
-        self.take(report, author, self.policy().starts_over)
+        self.take(report, author, None)
     }
 
     /// A callback counts in any phase of its turn: it may overtake the reply that announces it.
@@ -79,7 +79,7 @@ impl Draft<'_> {
             is_streaming: false,
         };
         let has_updates = !report.updates.is_empty();
-        self.take(report, author, true)?;
+        self.take(report, author, Some(key))?;
         if has_updates && self.receipt.is_some() {
             return self.repeat_status();
         }
@@ -96,18 +96,19 @@ impl Draft<'_> {
         }))
     }
 
-    fn take(&mut self, mut report: Report, author: Author, starts_over: bool) -> Result<()> {
+    /// A callback has a `key`.
+    fn take(&mut self, mut report: Report, author: Author, key: Option<RetryKey>) -> Result<()> {
         let secrets = self.secrets_of(author.run);
         secrets.conceal_report(&mut report);
         if let Some(fault) = self.excess_in(&report) {
             return self.fail(fault, None);
         }
+        if key.is_some() || self.policy().starts_over {
+            self.take_over(&report, author, key)?;
+        }
         let works_on = matches!(report.outcome, Some(Outcome::Detach | Outcome::Sleep(_)));
         if works_on || report.updates.iter().any(|update| !update.is_usage()) {
             self.on_sign_of_life()?;
-        }
-        if starts_over {
-            self.take_over(&mut report, author)?;
         }
         match self.take_if_it_fits(report, author, &secrets) {
             Err(error) if error.kind == Kind::TaskTooLarge => {

@@ -168,10 +168,8 @@ impl<'a> Follower<'a> {
                 Err(fault) => return Err(fault),
             }
         }
-        if !self.mirror.is_whole() {
-            let aftermath = async { while self.take_next(&mut events).await == Ok(true) {} };
-            platform::within(AFTERMATH, aftermath).await;
-        }
+        let aftermath = async { while self.take_next(&mut events).await == Ok(true) {} };
+        platform::within(AFTERMATH, aftermath).await;
         Ok(())
     }
 

@@ -71,7 +71,7 @@ fn a_202_leaves_the_turn_to_the_first_job() {
 }
 
 #[test]
-fn a_later_calls_output_takes_the_place_of_all_the_earlier_ones() {
+fn a_job_that_starts_over_with_the_same_keys_has_the_only_answer() {
     for id in ["a", "b", ""] {
         let mut bench = Bench::running();
         bench
@@ -98,6 +98,27 @@ fn a_later_calls_output_takes_the_place_of_all_the_earlier_ones() {
             (bench.answer().as_str(), bench.artifacts().len()),
             ("FERRY at nine", 1)
         );
+    }
+}
+
+#[test]
+fn jobs_that_go_on_from_any_step_leave_each_step_once() {
+    for resumed_at in 1..=4 {
+        let mut bench = Bench::running();
+        for (run, steps) in [(1, 1..=3), (2, resumed_at..=4), (3, resumed_at..=5)] {
+            if run > 1 {
+                bench.call_again();
+            }
+            for step in steps {
+                let piece = chunk("a", &format!("{run}.{step} "), true);
+                bench
+                    .post(run, &step.to_string(), vec![piece], None)
+                    .unwrap();
+            }
+            bench = bench.reloaded();
+        }
+        let piece = |step| format!("{}.{step} ", if step < resumed_at { 1 } else { 3 });
+        assert_eq!(bench.answer(), (1..=5).map(piece).collect::<String>());
     }
 }
 

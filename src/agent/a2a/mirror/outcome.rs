@@ -25,7 +25,7 @@ pub enum Polled {
 
 impl Mirror<'_> {
     /// A stream that completes with an artifact is whole.
-    pub fn is_whole(&self) -> bool {
+    fn is_whole(&self) -> bool {
         let has_completed = matches!(&self.rest, Some(rest) if rest.state == State::Completed);
         has_completed && self.output == Output::Words
     }
