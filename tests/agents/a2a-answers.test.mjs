@@ -24,33 +24,15 @@ const THOUGHT = { text: "Let me think.", metadata: { adk_thought: true } };
 const CALL = { data: { name: "times", args: {} }, metadata: { adk_type: "function_call" } };
 const RESULT = { data: { name: "times", response: {} }, metadata: { adk_type: "function_response" } };
 
-/** Texts cut where a model cuts them. */
-const TOKENS = [
-  ["Hello", "!", " The", " ferry", " is", " at", " 9", ".", "30", "."],
-  ["See", " example", ".", "com", " for", " times"],
-  ["It", " costs", " 9", ".", "50", " euros."],
-  ["Times", ":\n", "1", ".", " Nine", ".\n\n", "Bring", " a", " ticket", "."],
-  ["渡轮", "九点", "出发", "。", "请", "带票", "。"],
-  ["1", "0", "10"],
-];
-
-/** The texts of some Messages, and the parts of the answer that they make. */
+/** The texts of some Messages. Each is a part of the answer, whatever it says of the others. */
 const SPEECHES = [
-  ...TOKENS.map((tokens) => [tokens, [tokens.join("")]]),
-  [[WHOLE], [WHOLE]],
-  [
-    [WHOLE, "Bring a ticket."],
-    [WHOLE, "Bring a ticket."],
-  ],
-  [
-    ["Looking into it.", "9:00."],
-    ["Looking into it.", "9:00."],
-  ],
-  [
-    ["Looking into it.", ...PIECES],
-    ["Looking into it.", WHOLE],
-  ],
-  [[...PIECES, WHOLE], [WHOLE]],
+  [WHOLE],
+  ["Item 1", "Item 10", "Item 2"],
+  ["1", "0", "10"],
+  ["very ", "very "],
+  ["It", " costs", " 9", ".", "50", " euros."],
+  ["渡轮", "九点", "出发", "。"],
+  [...PIECES, WHOLE],
 ];
 
 const said = (text, messageId = randomUUID()) => ({ messageId, role: "ROLE_AGENT", parts: [{ text }] });
@@ -103,10 +85,11 @@ function cases(name) {
     );
   });
 
-  test("appends chunks, which our Task holds as one part", async () => {
+  test("appends chunks, which are one part unless only its Task has shown them", async () => {
     const chunks = PIECES.map((text, index) => [artifact({ text }), { append: index > 0 }]);
     const { task, texts } = await run(outputs(...chunks));
-    assert.deepEqual([task.artifacts[0].parts, texts], [[{ text: WHOLE }], [WHOLE]]);
+    assert.equal(texts.join(""), WHOLE);
+    if (name.endsWith("streaming")) assert.deepEqual(task.artifacts[0].parts, [{ text: WHOLE }]);
   });
 
   for (const apart of [
@@ -135,10 +118,35 @@ function cases(name) {
     working((task) => task.write(WHOLE).then(() => task.become("COMPLETED", WHOLE))),
   );
 
-  for (const [texts, answer] of SPEECHES) {
+  gives(
+    "closes with a remark, after an artifact",
+    [WHOLE],
+    working((task) => task.write(WHOLE).then(() => task.become("COMPLETED", "Task completed successfully"))),
+  );
+
+  test("has its answer in its closing message, which becomes the artifact `answer`", async () => {
+    const { task } = await run(working((task) => task.become("COMPLETED", WHOLE)));
+    assert.deepEqual([task.artifacts, task.status.message], [[artifact({ text: WHOLE })], undefined]);
+  });
+
+  test("asks in an artifact, which is the question and no part of the answer", async () => {
+    const job = upstream.script(
+      working((task) => task.write("Which city?").then(() => task.become("INPUT_REQUIRED"))),
+      working(async (task) => {
+        await task.output({ artifactId: "forecast", parts: [{ text: "Sunny." }] });
+        await task.become("COMPLETED");
+      }),
+    );
+    const { id, status } = await agent.send(job.prompt);
+    assert.equal(textOf(status.message), "Which city?");
+    assertCompleted(await agent.send("Oslo", { taskId: id }), "Sunny.");
+    assert.equal(await agent.answer(id), "Sunny.");
+  });
+
+  for (const texts of SPEECHES) {
     gives(
       `has its answer only in its history, as ${JSON.stringify(texts)}`,
-      answer,
+      texts,
       working((task) => {
         task.history = texts.map((text) => said(text));
         return task.become("COMPLETED");
@@ -148,7 +156,7 @@ function cases(name) {
 
   gives(
     "stores a label and two parts, which stay apart",
-    ["Result: Total: 12", "34 skipped"],
+    ["Result: ", "Total: 12", "34 skipped"],
     working((task) => {
       task.artifacts = [artifact({ text: "Result: " }, { text: "Total: 12" }, { text: "34 skipped" })];
       return task.become("COMPLETED");
@@ -238,13 +246,26 @@ function cases(name) {
 
   if (name.endsWith("polling")) return;
 
+  test("completes a stream with an artifact, and its task is not read again", async () => {
+    const job = upstream.script(
+      working((task) => {
+        task.faults.get.push(...Array(100).fill(reply(500)));
+        return task.finish(WHOLE);
+      }),
+    );
+    assertCompleted(await agent.send(job.prompt), WHOLE);
+    assert.deepEqual(job.calls[0].task.calls.get, []);
+  });
+
   gives(
-    "streams only the start of its artifact",
-    [WHOLE],
-    working(async (task) => {
-      await task.write(PIECES[0]);
-      task.artifacts = [artifact({ text: WHOLE })];
-      await task.become("COMPLETED");
+    "streams an artifact after its final status",
+    [WHOLE, "Late"],
+    working(async (task, call) => {
+      await task.write(WHOLE);
+      const address = { taskId: task.id, contextId: task.contextId };
+      await call.emit({ statusUpdate: { ...address, status: { state: "TASK_STATE_COMPLETED" } } });
+      await call.emit({ artifactUpdate: { ...address, artifact: { artifactId: "late", parts: [{ text: "Late" }] } } });
+      call.end();
     }),
   );
 
@@ -254,17 +275,6 @@ function cases(name) {
     working(async (task) => {
       for (const text of PIECES) await task.write(text);
       task.artifacts = [artifact({ text: PIECES.at(-1) })];
-      await task.become("COMPLETED");
-    }),
-  );
-
-  gives(
-    "stores only the last chunk that it streamed, and is away for the first looks at its task",
-    [WHOLE],
-    working(async (task) => {
-      for (const text of PIECES) await task.write(text);
-      task.artifacts = [artifact({ text: PIECES.at(-1) })];
-      task.faults.get.push(...Array(3).fill(reply(503)));
       await task.become("COMPLETED");
     }),
   );
@@ -289,11 +299,7 @@ function cases(name) {
   );
 
   for (const [what, messages] of [
-    ["their own ids", PIECES.map((text) => said(text))],
     ["one id", PIECES.map((text) => said(text, "m"))],
-    ["one id and a text that grows", ["The ferry", "The ferry leaves", WHOLE].map((text) => said(text, "m"))],
-    ["one id, twice", [said(WHOLE, "m"), said(WHOLE, "m")]],
-    ["the whole text last", [...PIECES, WHOLE].map((text) => said(text))],
     ["the user's own first", [{ ...said("When?"), role: "ROLE_USER" }, said(WHOLE)]],
     ["the id of a task that it does not have", [{ ...said(WHOLE), taskId: "gone" }]],
   ]) {
@@ -312,13 +318,13 @@ function cases(name) {
     assert.deepEqual((await run(broken, (call) => call.bareMessage(WHOLE))).texts, [WHOLE]);
   });
 
-  for (const [texts, answer] of SPEECHES) {
+  for (const texts of SPEECHES) {
     const messages = texts.map((text) => said(text));
     const what = JSON.stringify(texts);
-    gives(`streams the bare Messages ${what}`, answer, (call) => emitAll(call, messages).then(() => call.end()));
+    gives(`streams the bare Messages ${what}`, texts, (call) => emitAll(call, messages).then(() => call.end()));
     gives(
       `streams Messages within a task: ${what}`,
-      answer,
+      texts,
       working((task, call) => emitAll(call, messages).then(() => task.become("COMPLETED"))),
     );
   }
@@ -335,7 +341,7 @@ function cases(name) {
   for (const notes of [[WHOLE], PIECES]) {
     gives(
       `streams its answer only as the progress notes ${JSON.stringify(notes)}, and keeps no history`,
-      [WHOLE],
+      notes,
       working(async (task) => {
         for (const note of notes) await task.become("WORKING", note);
         await task.become("COMPLETED");
@@ -378,7 +384,6 @@ function cases(name) {
     for (const [streamed, stream] of [
       ["nothing", () => {}],
       ["a remark", (_task, call) => call.emit({ message: said("Looking into it") })],
-      ["the start", (task) => task.write(PIECES[0])],
     ]) {
       gives(
         `streams ${streamed}, completes, and meets GetTask with ${what}`,

@@ -52,7 +52,7 @@ describe("an agent on the Python SDK", { concurrency: true }, () => {
         const task = await agent.get(stream.id);
         assertCompleted(task, "High water at noon");
         assert.deepEqual(fold(events).artifacts, task.artifacts);
-        assert.deepEqual(task.history.map(textOf), ["tide noon", "Done."]);
+        assert.deepEqual(task.history.map(textOf), ["tide noon"]);
       });
 
       test("answers with a bare message", async () => {
@@ -73,7 +73,7 @@ describe("an agent on the Python SDK", { concurrency: true }, () => {
         assert.equal(stateOf(asked), "input-required");
         const task = await agent.send(answer, { taskId: asked.id });
         assertCompleted(task, answer.replace("tide", "High water at"));
-        assert.deepEqual(task.history.map(textOf), [question, "Which harbour?", answer, "Done."]);
+        assert.deepEqual(task.history.map(textOf), [question, "Which harbour?", answer]);
         assert.equal((await sdk.run(answer)).taskId, (await sdk.run(question)).taskId);
       });
 

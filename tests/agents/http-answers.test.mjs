@@ -10,11 +10,12 @@ import { reply } from "./mocks/scripted.mjs";
 const handler = await startHandler();
 after(handler.close);
 const server = await serve({
-  vars: { AGENTS: { agent: handler.settings, once: { ...handler.settings, attempts: 1 } } },
+  vars: { AGENTS: { agent: handler.settings, pages: { ...handler.settings, format: "text" } } },
 });
-const { agent, once } = await server.callers();
+const { agent, pages } = await server.callers();
 
 const TEXT = { "content-type": "text/plain" };
+const HTML = { "content-type": "text/html" };
 const run = (step) => agent.send(handler.script(step).prompt);
 
 async function accepted() {
@@ -30,17 +31,9 @@ describe("a reply", { concurrency: true }, () => {
     ["203 with an update", reply(203, { text: "Made." }), "Made."],
     ["201 with no body", reply(201), ""],
     ["204", reply(204), ""],
-    [
-      "200 with an `error` that says there is none",
-      reply(200, { error: { code: 0, message: "" }, error_msg: "success", error_url: "/e", text: "ok" }),
-      "ok",
-    ],
-    ["200 with `success` and a null `error`", reply(200, { success: true, error: null, errors: [], text: "ok" }), "ok"],
-    [
-      "200 with a good `status` and `code`",
-      reply(200, { status: "Success", code: 0, error_rate: 0.1, text: "ok" }),
-      "ok",
-    ],
+    ["200 with nulls beside its text", reply(200, { error: null, data: null, text: "ok" }), "ok"],
+    ["200 with a `state` and `errors`", reply(200, { state: "completed", text: "ok", errors: ["Slow"] }), "ok"],
+    ["200 with a byte order mark", reply(200, '\ufeff{"text":"ok"}'), "ok"],
     [
       "200 with a `state`, and a `status` of its own",
       reply(200, { state: "completed", status: "shipped", text: "ok" }),
@@ -64,27 +57,14 @@ describe("a reply", { concurrency: true }, () => {
   }
 
   for (const [what, step, reason] of [
-    ["`success: false`", reply(200, { success: false, error: "quota", data: {} }), /quota/],
-    ["`ok: false`", reply(200, { ok: false, message: "quota", data: [] }), /quota/],
+    ["`success: false`", reply(200, { success: false, error: "quota", data: {} }), /`success`.*quota/],
     ["a list of `errors`", reply(200, { errors: [{ message: "quota" }], data: null }), /quota/],
     ["an `error` object, as 201", reply(201, { error: { message: "quota" }, text: "Sorry" }), /quota/],
-    ["a failed `status`", reply(200, { status: "error", text: "quota" }), /quota/],
-    ["a `status` that is not done", reply(200, { status: "queued", data: { job: 7 } }), /queued/],
-    ["the `code` 500", reply(200, { code: 500, msg: "quota", data: {} }), /quota/],
-    ["an unknown `code`", reply(200, { code: 40001, msg: "quota", data: {} }), /quota/],
-    ["the `statusCode` 500", reply(200, { statusCode: 500, message: "boom", data: { id: 1 } }), /boom/],
-    ["`success: 0`", reply(200, { success: 0, message: "quota", data: [] }), /quota/],
-    ["an `errorMessage`", reply(200, { errorMessage: "boom", data: { id: 1 } }), /boom/],
-    ["`isError`", reply(200, { isError: true, text: "boom" }), /boom/],
-    ...["working", "input-required", "timed_out", { state: "failed" }].map((status) => [
-      `the \`status\` ${JSON.stringify(status)}`,
-      reply(200, { status, text: "Half" }),
-      new RegExp(status.state ?? status),
-    ]),
-    ["`done: false`", reply(200, { text: "Half", done: false }), /done/],
-    ["its answer in `result`", reply(200, { state: "completed", result: "At nine." }), /At nine/],
-    ["its answer in `message`", reply(200, { state: "completed", message: "At nine." }), /At nine/],
-    ["the status 202 and `success: false`", reply(202, { success: false, error: "quota" }), /quota/],
+    ["a `status`, even a good one", reply(200, { status: "ok", text: "Half" }), /`status`/],
+    ["a `finish_reason`", reply(200, { text: "Half", finish_reason: "length" }), /`finish_reason`/],
+    ["the status 202 and `success: false`", reply(202, { success: false, error: "quota" }), /"state".*quota/],
+    ["a sign-in page", reply(200, "<title>Sign in</title>", HTML), /`format = "text"`.*Sign in/],
+    ["text and no Content-Type", (call) => call.response.end("At nine."), /Content-Type.*At nine/],
     ["an empty JSON body", reply(200), /empty/],
     ["an empty text body", reply(200, "", TEXT), /empty/],
     ["only white space", reply(200, " \n", TEXT), /empty/],
@@ -97,13 +77,22 @@ describe("a reply", { concurrency: true }, () => {
     });
   }
 
-  test("with the finish reason `length` is cut short", async () => {
-    assertFailed(await run(reply(200, { text: "Half", finish_reason: "length" })), "ANSWER_CUT_SHORT");
+  test("in HTML is the answer under the format `text`", async () => {
+    assertCompleted(await pages.send(handler.script(reply(200, "<p>At nine.</p>", HTML)).prompt), "<p>At nine.</p>");
   });
 
-  test("whose body has the status 429 uses no attempt", async () => {
-    const job = handler.script(reply(200, { status: 429, error: "busy" }), reply(200, { text: "ok" }));
-    assert.equal(await once.answer(await once.submit(job.prompt)), "ok");
+  test("202 keeps the artifact in its body", async () => {
+    const artifacts = [{ artifactId: "receipt", parts: [{ text: "Order 7" }] }];
+    const job = handler.script(reply(202, { artifacts }));
+    const id = await agent.submit(job.prompt);
+    await agent.showing(id, "Order 7");
+    assert.equal(await job.calls[0].callback({ state: "completed" }), 200);
+    assert.deepEqual((await agent.get(id)).artifacts, artifacts);
+  });
+
+  test("422 is quoted far enough to name the field that it refuses", async () => {
+    const detail = [{ type: "missing", loc: ["body", "prompt"], msg: "Field required" }];
+    assert.match(assertFailed(await run(reply(422, { detail })), "AGENT_ERROR"), /prompt.*Field required/);
   });
 
   for (const [mediaType, disposition, filename] of [
@@ -156,37 +145,34 @@ describe("a callback", { concurrency: true }, () => {
     assertFailed(await agent.settled(id), "TASK_TOO_LARGE");
   });
 
-  test("that completes with its answer in another field fails the task, and shows it", async () => {
-    const { id, turn } = await accepted();
-    await turn.callback({ state: "completed", result: "At nine." });
-    assert.match(assertFailed(await agent.get(id), "INVALID_AGENT_RESPONSE"), /At nine/);
-  });
-
-  test("may follow a 202 with any body, and have a `status` that is no ending", async () => {
-    const job = handler.script(reply(202, { state: "queued", status: "accepted", job: 7 }));
-    const id = await agent.submit(job.prompt);
-    const turn = await job.call(0);
-    assert.equal(await turn.callback({ status: "ok", text: "Half way" }), 200);
-    assert.equal(await turn.callback({ state: "completed", text: "Done." }), 200);
-    assert.equal(await agent.answer(id), "Done.");
-  });
+  for (const [what, step] of [
+    ["a `state` and fields of its own", reply(202, { state: "working", status: "accepted", job: 7 })],
+    ["text", reply(202, "Accepted", TEXT)],
+  ]) {
+    test(`may follow a 202 with ${what}`, async () => {
+      const job = handler.script(step);
+      const id = await agent.submit(job.prompt);
+      await (await job.call(0)).hungUp();
+      assert.equal(await job.calls[0].callback({ state: "completed", text: "Done." }), 200);
+      assert.equal(await agent.answer(id), "Done.");
+    });
+  }
 
   const endings = ["completed", "failed"].map((status) => ({ status, text: "At nine." }));
-  for (const body of [{ progress: 0.5 }, { result: "42" }, [], "7", ...endings]) {
+  for (const body of [
+    { progress: 0.5 },
+    { success: false, data: {} },
+    { usage: { pages: 0.5 } },
+    [],
+    "7",
+    ...endings,
+  ]) {
     test(`of ${JSON.stringify(body)} is 400, and the task goes on`, async () => {
       const { id, turn } = await accepted();
       assert.equal(await turn.callback(body), 400);
       assert.equal(stateOf(await agent.get(id)), "working");
       assert.equal(await turn.callback({ state: "completed", text: "Done." }), 200);
       assert.equal(await agent.answer(id), "Done.");
-    });
-  }
-
-  for (const fields of [{ state: "completed" }, { data: {} }]) {
-    test(`with \`success: false\` and ${JSON.stringify(fields)} fails the task`, async () => {
-      const { id, turn } = await accepted();
-      await turn.callback({ success: false, error: "quota", ...fields });
-      assert.match(assertFailed(await agent.get(id), "AGENT_ERROR"), /quota/);
     });
   }
 });

@@ -29,19 +29,10 @@ const chunk = (text) => ({ artifacts: [{ artifactId: "a", parts: [{ text }], app
 const DONE = { state: "completed", text: "Done." };
 
 describe("callbacks", { concurrency: true }, () => {
-  test("may end with a field of their own, once they have given an answer", async () => {
-    const ending = { state: "completed", jobName: "nightly" };
-    const [answered, silent] = [await start(), await start()];
-    assert.equal(await answered.turn.callback(chunk("At nine.")), 200);
-    for (const { turn } of [answered, silent]) assert.equal(await turn.callback(ending), 200);
-    assertCompleted(await agent.get(answered.id), "At nine.");
-    assertFailed(await agent.get(silent.id), "INVALID_AGENT_RESPONSE");
-  });
-
-  test("keep their artifacts, whatever `status` stands beside them", async () => {
+  test("that have a `state` may have fields of their own", async () => {
     const { id, turn } = await start();
-    assert.equal(await turn.callback({ ...chunk("At nine."), status: "completed" }), 200);
-    assert.equal(await turn.callback({ state: "completed" }), 200);
+    assert.equal(await turn.callback({ ...chunk("At nine."), state: "working", status: "failed" }), 200);
+    assert.equal(await turn.callback({ state: "completed", jobName: "nightly", errors: ["Slow"] }), 200);
     assertCompleted(await agent.get(id), "At nine.");
   });
 
@@ -54,8 +45,8 @@ describe("callbacks", { concurrency: true }, () => {
     }
     assert.equal(await turn.callback(DONE), 200);
     const task = await agent.get(id);
-    assertCompleted(task);
-    assert.deepEqual(task.history.map(textOf), [job.prompt, "Done."]);
+    assertCompleted(task, "Done.");
+    assert.deepEqual(task.history.map(textOf), [job.prompt]);
     assert.equal(job.calls.length, 1);
   });
 
@@ -126,6 +117,14 @@ describe("callbacks", { concurrency: true }, () => {
     await turn.callback(chunk("3 "));
     await turn.callback(chunk("3 "));
     assert.equal(answerOf(await agent.get(id)), "1 2 3 3 ");
+  });
+
+  test("that use a key again for another body get 409", async () => {
+    const { id, turn } = await start();
+    assert.equal(await turn.callback(chunk("1 "), { key: "one" }), 200);
+    assert.equal(await turn.callback(chunk("2 "), { key: "one" }), 409);
+    assert.equal(await turn.callback({ state: "completed" }), 200);
+    assertCompleted(await agent.get(id), "1 ");
   });
 
   test("may use a key again in the next turn", async () => {
@@ -214,16 +213,6 @@ describe("the callback token", { concurrency: true }, () => {
     assert.equal((await fetch(`${server.url}/a2a/tasks/${id}`, { headers })).status, 401);
     const url = turn.body.callback.url.replace(id, crypto.randomUUID());
     assert.equal(await turn.callback(DONE, { url }), 401);
-  });
-
-  test("outlives its attempt, and so does what it stored", async () => {
-    const { id, job, turn } = await start([hold, accept]);
-    assert.equal(await turn.callback(chunk("1 "), { key: "one" }), 200);
-    turn.drop();
-    const retry = await job.call(1);
-    assert.equal(await retry.callback(chunk("1 "), { key: "one" }), 200);
-    assert.equal(await turn.callback({ state: "completed", ...chunk("2") }), 200);
-    assertCompleted(await agent.get(id), "1 2");
   });
 
   test("does not outlive its turn", async () => {

@@ -35,7 +35,7 @@ describe("the example agent", { concurrency: true }, () => {
   test("replies directly", async () => {
     const task = await agent.send("one two three");
     assertCompleted(task);
-    assert.deepEqual(task.status.message.parts, [{ text: "Words: 3" }, { data: { words: 3 } }]);
+    assert.deepEqual(task.artifacts[0].parts, [{ text: "Words: 3" }, { data: { words: 3 } }]);
   });
 
   test("reports a long job through callbacks", async () => {

@@ -105,7 +105,7 @@ describe("the request", { concurrency: true }, () => {
 });
 
 describe("a 200 reply", { concurrency: true }, () => {
-  for (const type of ["text/plain", "text/markdown; charset=utf-8", "TEXT/HTML"]) {
+  for (const type of ["text/plain", "text/markdown; charset=utf-8", "TEXT/CSV"]) {
     test(`of type ${type} is the answer, even if it looks like an update`, async () => {
       const text = '{"state":"failed"} naïve 🌊\n';
       const { task } = await run(reply(200, text, { "content-type": type }));
@@ -113,12 +113,23 @@ describe("a 200 reply", { concurrency: true }, () => {
     });
   }
 
-  test("in JSON completes the task, with `text` and `data` as the agent's message", async () => {
-    const { task } = await run(reply(200, { text: "Two rows.", data: { rows: 2 }, extra: true }));
-    assertCompleted(task, "");
-    assert.deepEqual(task.status.message.parts, [{ text: "Two rows." }, { data: { rows: 2 } }]);
-    assert.deepEqual(task.history.at(-1).parts, task.status.message.parts);
+  test("in JSON completes the task, with `text` and `data` as the artifact `answer`, and only there", async () => {
+    const { task } = await run(reply(200, { text: "Two rows.", data: { rows: 2 }, metadata: {}, extra: null }));
+    assertCompleted(task);
+    assert.deepEqual(task.artifacts, [{ artifactId: "answer", parts: [{ text: "Two rows." }, { data: { rows: 2 } }] }]);
+    assert.deepEqual([task.status.message, task.history.length], [undefined, 1]);
   });
+
+  for (const [what, text, closing] of [
+    ["adds to", "Two rows.", [{ text: "Two rows." }]],
+    ["repeats", "a,b", undefined],
+  ]) {
+    test(`whose \`text\` ${what} its artifacts has each text once`, async () => {
+      const artifacts = [{ artifactId: "table", parts: [{ text: "a,b" }] }];
+      const { task } = await run(reply(200, { text, artifacts }));
+      assert.deepEqual([task.artifacts, task.status.message?.parts], [artifacts, closing]);
+    });
+  }
 
   test("may hold only a state", async () => {
     assertCompleted((await run(reply(200, { state: "completed" }))).task, "");

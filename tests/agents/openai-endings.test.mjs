@@ -82,6 +82,7 @@ function cases(ending) {
     ["only `tool_calls`", { tool_calls: [TOOL_CALL] }, "tool_calls", /tool_calls.*timetable/],
     ["a remark and `tool_calls`", { content: "Let me look.", tool_calls: [TOOL_CALL] }, "stop", /timetable/],
     ["a `function_call`", { function_call: TOOL_CALL.function }, "function_call", /timetable/],
+    ["only a thought in its content", { content: "<think>Hm</think>\n" }, "stop", /reasoning/],
     ["only white space", { content: "\n\n" }, "stop", /empty/],
   ]) {
     test(`with ${what} fails, says so, and is never replayed`, async () => {
@@ -99,6 +100,7 @@ function cases(ending) {
     ["text blocks", { content: [text("At "), text("nine")] }],
     ["a thinking block first", { content: [{ type: "thinking", thinking: [text("Hm")] }, text("At nine")] }],
     ["a block of an unknown type", { content: [text("At nine"), { type: "reference", reference_ids: [1] }] }],
+    ["a thought at the start of its content", { content: "<think>Hm</think>\n\nAt nine" }],
     ["reasoning beside it", { content: "At nine", reasoning_content: "Hm" }],
     ["empty tool fields", { content: "At nine", tool_calls: [], function_call: null, refusal: null }],
   ]) {
@@ -160,20 +162,15 @@ describe("an answer", { concurrency: true }, () => {
   });
   const DONE = "data: [DONE]\n\n";
   for (const [what, body, type = "text/event-stream"] of [
-    ["pieces in `message`", messages("At", " 9 😀") + DONE],
-    ["a `message` that grows", messages("At", "At 9", "At 9 😀") + DONE],
-    ["deltas, and the rest in a whole `message`", deltas("At ") + messages("At 9 😀") + DONE],
+    ["a thought cut across chunks", deltas("<th", "ink>H", "m</thi", "nk>", "\nAt 9 😀") + DONE],
     ["pings", `${deltas("At")}event: ping\ndata: ping\n\n${deltas(" 9 😀")}${DONE}`],
-    ["no blank lines", (deltas("At", " 9 😀") + DONE).replaceAll("\n\n", "\n")],
     ["a quoted `null` as its finish reason", chunk({ delta: { content: "At 9 😀" }, finish_reason: "null" }) + DONE],
     ["a character in two halves", deltas("At 9 \ud83d", "\ude00") + DONE],
     [
       "an unknown event before its finish reason",
       `data: {"note":"Hm"}\n\n${deltas("At 9 😀")}${chunk({ finish_reason: "stop" })}`,
     ],
-    ["events labelled as JSON", deltas("At", " 9 😀") + DONE, "application/json"],
     ["an empty `delta` beside its `message`", whole, "application/json"],
-    ["JSON labelled as text", whole, "text/plain"],
   ]) {
     test(`with ${what} is read whole, at the first attempt`, async () => {
       const { task, calls } = await run(agent, (call) => call.reply(200, body, { "content-type": type }));
@@ -181,6 +178,21 @@ describe("an answer", { concurrency: true }, () => {
       assert.equal(calls.length, 1);
     });
   }
+
+  for (const [what, body, type, came] of [
+    ["pieces in `message`", messages("At", " nine") + DONE, "text/event-stream", /`delta`/],
+    ["events labelled as JSON", deltas("At", " nine") + DONE, "application/json", /data: /],
+    ["JSON labelled as text", whole, "text/plain", /choices/],
+  ]) {
+    test(`with ${what} fails, and says what came`, async () => {
+      const { task } = await run(agent, (call) => call.reply(200, body, { "content-type": type }));
+      assert.match(assertFailed(task, "INVALID_AGENT_RESPONSE", "AGENT_UNAVAILABLE"), came);
+    });
+  }
+
+  test("keeps a thought's tags where they are not at its start", async () => {
+    assertCompleted((await run(agent, answer("Write ", "<think>", "x</think>"))).task, "Write <think>x</think>");
+  });
 
   test("whose last chunk has the whole message again is not doubled", async () => {
     const { task } = await run(agent, async (call) => {
@@ -192,11 +204,11 @@ describe("an answer", { concurrency: true }, () => {
   });
 
   for (const binding of BINDINGS) {
-    test(`in pieces is one part, and the closing message, in ${binding}`, async () => {
+    test(`in pieces is one part, and stands nowhere else, in ${binding}`, async () => {
       const job = model.script(answer("The fer", "ry leaves."));
       const { artifacts, status, history } = await agent.api.a2a("agent", binding).send(job.prompt);
       assert.deepEqual(artifacts[0].parts, [{ text: "The ferry leaves." }]);
-      assert.deepEqual(status.message.parts, artifacts[0].parts);
+      assert.equal(status.message, undefined);
       assert.deepEqual(history.map(textOf), [job.prompt]);
     });
   }

@@ -4,7 +4,17 @@
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { after, describe, test } from "node:test";
-import { answerOf, assertCompleted, assertFailed, startServer, stateOf, textOf, until } from "../harness/index.mjs";
+import { setTimeout as sleep } from "node:timers/promises";
+import {
+  answerOf,
+  assertCompleted,
+  assertFailed,
+  fold,
+  startServer,
+  stateOf,
+  textOf,
+  until,
+} from "../harness/index.mjs";
 import { accept } from "./mocks/handler.mjs";
 import { answerWith, KINDS, startMocks } from "./mocks/index.mjs";
 import { apiError, begin } from "./mocks/model.mjs";
@@ -212,6 +222,34 @@ describe("an agent", { concurrency: true }, () => {
     await callers.openai.when(id, (task) => answerOf(task).startsWith("Use"));
     await job.calls[0].answer(...AGENT_KEY.slice(10).match(/.{1,4}/g), ".");
     assert.equal(await callers.openai.answer(id), "Use [hidden].");
+  });
+
+  test("openai: the token is hidden when each of its pieces is stored before the next", async () => {
+    const job = mocks.openai.script(begin("Use "));
+    const stream = await callers.openai.watch(job.prompt);
+    const call = await job.call(0);
+    for (const piece of AGENT_KEY.match(/.{1,7}/g)) {
+      await call.say(piece);
+      // The pause is the input: the Worker stores what has come after some 50 ms.
+      await sleep(100);
+    }
+    await call.answer(".");
+    assert.equal(answerOf(fold(await stream.ended)), "Use [hidden].");
+    assert.equal(await callers.openai.answer(stream.id), "Use [hidden].");
+  });
+
+  test("http: the callback's token is hidden in a note, and across callbacks", async () => {
+    const job = mocks.http.script(accept);
+    const id = await callers.http.submit(job.prompt);
+    const call = await job.call(0);
+    const { token } = call.body.callback;
+    await call.callback({ text: `Posting with ${token}` });
+    assert.equal(textOf((await callers.http.get(id)).status.message), "Posting with [hidden]");
+    for (const text of [`Used ${token.slice(0, 12)}`, token.slice(12, 20), `${token.slice(20)}.`]) {
+      await call.callback({ artifacts: [{ artifactId: "a", parts: [{ text }], append: true }] });
+    }
+    await call.callback({ state: "completed" });
+    assert.equal(await callers.http.answer(id), "Used [hidden].");
   });
 
   for (const [how, fail] of Object.entries({

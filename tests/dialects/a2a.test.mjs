@@ -65,7 +65,7 @@ for (const binding of BINDINGS) {
       const running = await driven.get(id);
       assert.deepEqual([stateOf(running), textOf(running.status.message)], ["working", "half way"]);
       await turn.complete("done");
-      assert.deepEqual((await driven.get(id)).history.map(textOf), ["work", "done"]);
+      assert.deepEqual((await driven.get(id)).history.map(textOf), ["work"]);
     });
 
     test("a question ends the send, and its answer finishes the same task", async () => {

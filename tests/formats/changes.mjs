@@ -1,4 +1,4 @@
-// How replies have changed since the first format's were recorded. Nothing else may differ.
+// How replies have changed since each format's were recorded. Nothing else may differ.
 
 export const FIRST_FORMAT = "task-1-index-1";
 
@@ -43,4 +43,15 @@ export function withoutEventId(reply, recorded) {
   if (!reply.waiting_for || "last_event_id" in recorded) return reply;
   const { last_event_id: _lastEventId, ...earlier } = reply;
   return earlier;
+}
+
+/** A recorded reply whose Tasks do not repeat their artifacts in `status.message`. */
+export function withoutRecaps(value) {
+  if (Array.isArray(value)) return value.map(withoutRecaps);
+  if (value === null || typeof value !== "object") return value;
+  if (APPENDED.includes(value.message?.messageId)) {
+    const { message: _recap, ...status } = value;
+    return status;
+  }
+  return Object.fromEntries(Object.entries(value).map(([name, field]) => [name, withoutRecaps(field)]));
 }

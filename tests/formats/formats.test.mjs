@@ -4,7 +4,14 @@ import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { after, before, describe, test } from "node:test";
 import { restSend, restTask, textOf, until } from "../harness/index.mjs";
-import { FIRST_FORMAT, withAnswerMetadata, withChunksJoined, withoutAdditions, withoutEventId } from "./changes.mjs";
+import {
+  FIRST_FORMAT,
+  withAnswerMetadata,
+  withChunksJoined,
+  withoutAdditions,
+  withoutEventId,
+  withoutRecaps,
+} from "./changes.mjs";
 import {
   FIXTURES,
   INDEX_FORMAT,
@@ -90,7 +97,7 @@ for (const format of formats) {
         assert.ok(exchanges.length > 0);
         for (const exchange of exchanges) {
           const { status, headers, text } = await stage.ask(exchange);
-          let [given, recorded] = [exact(text), exact(stage.here(exchange.reply))];
+          let [given, recorded] = [exact(text), withoutRecaps(exact(stage.here(exchange.reply)))];
           given = withoutEventId(given, recorded);
           if (format === FIRST_FORMAT)
             [given, recorded] = [withoutAdditions(given, recorded), withAnswerMetadata(withChunksJoined(recorded))];
@@ -163,6 +170,21 @@ for (const format of formats) {
       });
 
       test("a recap is no second copy of the answer", () => completes("recap", ["1 2 3 "]));
+    }
+
+    if (fixtures.replaced) {
+      test("a job that replaced another goes on, and its withheld text is not lost", async () => {
+        const turn = JSON.parse(fixtures.replaced.turn);
+        const artifacts = [{ artifactId: "draft", append: true, parts: [{ text: " two" }] }];
+        assert.equal((await stage.callBack(turn, { state: "completed", artifacts })).status, 200);
+        await completes("replaced", [`one ${turn.token.slice(0, 8)} two`]);
+      });
+
+      test("output that became a question is no part of the answer", async () => {
+        const path = `/a2a/tasks/${fixtures["asked-in-output"].id}/messages`;
+        assert.equal((await stage.api.post(path, { parts: [{ type: "text", text: "Yes" }] })).status, 202);
+        await completes("asked-in-output", ["Carried on"]);
+      });
     }
 
     if (fixtures.queue) {

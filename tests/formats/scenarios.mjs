@@ -23,6 +23,10 @@ const updates = {
   "auth-required": { state: "auth-required", text: "Sign in", data: { realm: "calendar" } },
   rejected: { state: "rejected", text: "Not for this agent" },
   paged: { state: "working", ...page("left") },
+  "asked-in-output": {
+    state: "input-required",
+    artifacts: [{ artifactId: "plan", parts: [{ text: "Go by ferry?" }] }],
+  },
   canceled: { state: "working" },
   pruned: { state: "working" },
 };
@@ -36,7 +40,8 @@ export function answer(request, response) {
   if (request.path !== "/agent") return response.writeHead(503).end();
   const { text } = request.json.message.parts[0];
   if (text in setbacks) return response.writeHead(setbacks[text], { "retry-after": "600" }).end();
-  if (text === "holding") return response.writeHead(202).end();
+  if (text === "replaced" && request.json.attempt === 1) return response.writeHead(500).end();
+  if (["holding", "replaced"].includes(text)) return response.writeHead(202).end();
   if (text !== "running") reply(response, updates[text]);
 }
 
@@ -82,6 +87,18 @@ export const scenarios = {
   },
   async "auth-required"({ api, send }) {
     await api.waiting(await send("http", "auth-required"));
+  },
+  async "asked-in-output"({ api, send }) {
+    await api.waiting(await send("http", "asked-in-output"));
+  },
+  // Its second call has written, with a meter, and with text whose end is withheld as the start of its token.
+  async replaced({ send, stored, called, callBack }) {
+    await send("http", "replaced");
+    await stored('"phase":"detached"');
+    const turn = await called();
+    const artifacts = [{ artifactId: "draft", parts: [{ text: `one ${turn.token.slice(0, 8)}` }] }];
+    assert.equal((await callBack(turn, { artifacts, usage: { pages: 3 } }, "step-1")).status, 200);
+    await stored('"withheld"');
   },
   async completed({ api, send }) {
     const message = { parts: EVERY_PART, metadata: { numbers }, extensions: ["urn:x"], referenceTaskIds: ["earlier"] };

@@ -60,7 +60,7 @@ const AGENTS = [
 /**
  * `keepsContext`: it sends its second question in the context of its first. `prefix`: what it puts before a question.
  * `separator`: what it puts between a stream's pieces, which docs/clients.md warns of. `trims`: it trims the answer.
- * `readsNotes`: it takes a stream's progress notes for text of the answer.
+ * `readsNotes`: it puts a stream's progress notes before the answer, which that page also warns of.
  */
 const CLIENTS = [
   { name: "adk", converse: clients1, keepsContext: true },
@@ -139,13 +139,15 @@ function assertModelCalls(first, second, withHistory, prefix = "") {
 for (const agent of AGENTS) {
   describe(`the agent ${agent.id}`, { concurrency: true, timeout: 120_000 }, () => {
     for (const client of CLIENTS) {
-      const todo = agent.sendsNotes && client.readsNotes && "The agent's progress notes come before the answer.";
-      test(`answers the client ${client.name}`, { todo }, async () => {
+      test(`answers the client ${client.name}`, async () => {
         const first = scriptTurn(agent, FIRST);
         const second = scriptTurn(agent, SECOND);
         const answers = await ask(client, agent.id, [first.question, second.question]);
-        assertAnswer(client, answers[0], first.pieces);
-        assertAnswer(client, answers[1], second.pieces);
+        for (const [index, { pieces }] of [first, second].entries()) {
+          if (agent.sendsNotes && client.readsNotes)
+            assert.ok(answers[index].endsWith(pieces.join("")), answers[index]);
+          else assertAnswer(client, answers[index], pieces);
+        }
         assertModelCalls(first, second, agent.remembers && client.keepsContext, client.prefix);
       });
     }

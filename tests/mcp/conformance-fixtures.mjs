@@ -10,7 +10,7 @@ import { PNG, withParts } from "./studio.mjs";
 const slowly = (seconds) => sleep(seconds * 1000 + 2000, undefined, { ref: false });
 
 const IMAGE = { raw: PNG, mediaType: "image/png" };
-const FILE = { raw: "e30=", mediaType: "application/json", filename: "a.json" };
+const FILE = { raw: "JVBERi0=", mediaType: "application/pdf", filename: "a.pdf" };
 
 /** Each is given the suite's arguments, or the answer to its question, and gives an update. */
 const TOOLS = {

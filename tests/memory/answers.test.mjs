@@ -36,7 +36,7 @@ const ANSWERS = {
     check: says(LATIN),
   },
   data: { type: JSON_TYPE, body: () => JSON.stringify({ data: ROWS }), check: hasRows },
-  "one event": { type: EVENTS, body: () => event({ text: TEXT }), check: says(TEXT) },
+  "one event": { type: EVENTS, body: () => event({ text: TEXT }) + event({ state: "completed" }), check: says(TEXT) },
   "a model's whole completion": {
     settings: { kind: "openai", model: "model" },
     type: JSON_TYPE,
@@ -49,15 +49,16 @@ const ANSWERS = {
     body: () => `{"choices":[${Array(20).fill(`{${'"":0,'.repeat(140_000)}"message":{"content":"Yes"}}`)}]}`,
     check: says("Yes"),
   },
-  "an error's code": {
+  "a model's error, with a long code": {
+    settings: { kind: "openai", model: "model", attempts: 1 },
     type: JSON_TYPE,
     body: () => JSON.stringify({ error: { message: "No", code: TEXT } }),
-    check: (task) => assert.equal(task.error.message, "The agent reported a failure. No"),
+    check: (task) => assert.match(task.error.message, /reported an error\. No \(a é line €/),
   },
   "an error": {
     type: JSON_TYPE,
     body: () => JSON.stringify({ error: TEXT }),
-    check: (task) => assert.match(task.error.message, /^The agent reported a failure\. a é line €\n/),
+    check: (task) => assert.match(task.error.message, /this has `error`.*a é line €/),
   },
   "control characters, which JSON makes six times as long": {
     type: "text/plain",

@@ -75,7 +75,7 @@ describe("while one owner holds all of its share", { concurrency: true }, () => 
   test("nor is a wait in the middle of the agent's reply", async (t) => {
     const agent = await serve(async (request, response) => {
       await json(request);
-      response.writeHead(200, { "content-type": "text/plain" }).end("x".repeat(10 * MIB));
+      response.writeHead(200, { "content-type": "application/json" }).end(`{"text":"${"x".repeat(10 * MIB)}"}`);
     });
     t.after(agent.close);
     const AGENTS = { talker: { kind: "http", url: agent.url, deadline_seconds: 12 }, echo: { kind: "echo" } };

@@ -87,7 +87,7 @@ describe("a heartbeat", { concurrency: true }, () => {
       assert.ok(before.headers.get("etag"));
       assert.deepEqual([after.headers.get("etag"), after.json], [before.headers.get("etag"), before.json]);
       await shop.finish(id);
-      assert.equal((await stream.ended).length, 2, "the Task, and its ending");
+      assert.equal((await stream.ended).length, 3, "the Task, its answer and its ending");
     });
   }
 

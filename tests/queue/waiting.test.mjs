@@ -107,7 +107,9 @@ function cases(settings, note) {
       streams.push(sent, collect(await caller.subscribe(task.id)));
     }
     for (const { events } of streams) {
-      await until(() => events.length > 0 && note.test(textOf(fold(events).status.message)));
+      // A 0.3 stream has the note as data, since some clients take each text there for the answer.
+      const noted = ([part] = []) => part?.text ?? part?.data.waiting;
+      await until(() => events.length > 0 && note.test(noted(fold(events).status.message?.parts)));
       assert.equal(stateOf(fold(events)), "submitted");
     }
     const agentOs = collect(await api.agentOsStream(agentOsMessage("When?", IN_TALK), AT_SHOP), ({ json }) => json);

@@ -14,6 +14,7 @@ import {
   startPuppet,
   startServer,
   stateOf,
+  textOf,
   userMessage,
 } from "../harness/index.mjs";
 
@@ -26,6 +27,14 @@ const api = await server.client();
 const all = async (opening) => Array.fromAsync((await opening).events);
 const tenChunks = (_event, seen) => seen.filter((event) => event.artifactUpdate).length === 10;
 const outcome = (task) => ({ status: task.status, artifacts: task.artifacts ?? [] });
+
+/** What a stream adds up to, less the closing message with which a 1.0 stream repeats its pieces. */
+function folded(events) {
+  const { status, artifacts } = fold(events);
+  const { message, ...bare } = status;
+  const isRecap = events.at(-1).statusUpdate && textOf(message) === answerOf({ artifacts });
+  return { status: isRecap ? bare : status, artifacts };
+}
 
 function assertClosesWith(events, state, binding) {
   assert.ok(events.at(-1).statusUpdate);
@@ -53,7 +62,7 @@ describe("streams", { concurrency: true, timeout: 90_000 }, () => {
           ],
         );
         assertClosesWith(events, "completed", binding);
-        assert.deepEqual(fold(events), outcome(await echo.get(events[0].task.id)));
+        assert.deepEqual(folded(events), outcome(await echo.get(events[0].task.id)));
         events.reduce((previous, { id }) => (assert.ok(Number(id) > previous, id), Number(id)), -1);
       });
 
@@ -89,7 +98,7 @@ describe("streams", { concurrency: true, timeout: 90_000 }, () => {
         const first = await all(echo.stream("SendStreamingMessage", params));
         const again = await all(echo.stream("SendStreamingMessage", params));
         assert.equal(again[0].task.id, first[0].task.id);
-        assert.deepEqual(fold(again), fold(first));
+        assert.deepEqual(folded(again), folded(first));
       });
 
       for (const resume of [true, false]) {
@@ -120,7 +129,7 @@ describe("streams", { concurrency: true, timeout: 90_000 }, () => {
         const whole = await all(echo.sendStream("/count 5"));
         for (const [index, { id }] of whole.entries()) {
           const [opening, ...later] = await all(echo.subscribe(whole[0].task.id, id));
-          assert.deepEqual(outcome(opening.task), fold(whole.slice(0, index + 1)));
+          assert.deepEqual(outcome(opening.task), folded(whole.slice(0, index + 1)));
           assert.deepEqual(later, whole.slice(index + 1));
         }
       });
@@ -148,7 +157,7 @@ describe("streams", { concurrency: true, timeout: 90_000 }, () => {
           },
           { artifactId: "b", parts: [{ text: "b1" }] },
         ]);
-        assert.deepEqual(fold(await all(subscription)), outcome(task));
+        assert.deepEqual(folded(await all(subscription)), outcome(task));
       });
     });
   }

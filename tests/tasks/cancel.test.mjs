@@ -116,10 +116,10 @@ test("in 200 races of cancel against completion, everyone sees one ending", { ti
     );
     assert.equal(stateOf(await pollers[round % pollers.length].get(id)), ending);
     const streamed = (await Array.fromAsync(events)).map(stateOf);
-    await until(() => delivered.length > 0);
+    await until(() => delivered.includes(ending));
     return async () => {
       const endings = (states) => states.filter((state) => state in winners);
-      assert.deepEqual([endings(streamed), delivered], [[ending], [ending]]);
+      assert.deepEqual([endings(streamed), endings(delivered)], [[ending], [ending]]);
       assert.equal(stateOf(await driven.get(id)), ending);
     };
   }
