@@ -21,6 +21,8 @@ export interface JavaScriptAgent<Env = Record<string, any>> extends Settings {
    */
   run(turn: Turn, context: Context<Env>): Reply | Promise<Reply>;
   heartbeat_seconds?: number;
+  /** What a `Response` that it returns is in. By default `native`. */
+  format?: "native" | "text" | "openai" | "anthropic" | "ai-sdk";
 }
 
 /** An agent with the settings that it would have under `AGENTS`. `a2a-edge check` judges them. */
@@ -78,7 +80,7 @@ export interface Turn {
   caller: { owner: string; sub: string; org?: string };
   /** The call's number, from 1. A repeat after a crash keeps it. */
   attempt: number;
-  /** Where to post updates after a reply of `working`, with the token as the bearer token. */
+  /** Where to post updates after a reply of `working`, with this call's token as the bearer token. */
   callback?: { url: string; token: string };
 }
 
@@ -92,6 +94,8 @@ export interface Update {
   data?: unknown;
   /** Each replaces the one with its `artifactId`, or adds to it with `append`. */
   artifacts?: (Artifact & { append?: boolean })[];
+  /** Whole numbers by name, such as `input_tokens` or `pages`, which add up in the owner's usage. */
+  usage?: Record<string, number>;
 }
 
 export interface Task {

@@ -85,7 +85,7 @@ async function report({ url, token }, key, update, signal) {
       () => 503,
     );
     if (status < 300) return;
-    // 409 says that the task has ended. No other refusal gets better by repeating either.
+    // 409 says that the task has ended, or that another job has it. No other refusal gets better by repeating either.
     if (status < 500 && status !== 429) throw new Error(`the callback answered ${status}`);
     await sleep(pause, undefined, { signal });
   }

@@ -17,7 +17,7 @@ defineAgents({
   // assistant: {
   //   kind: "openai",
   //   url: "https://api.openai.com/v1",
-  //   model: "gpt-4.1-mini",
+  //   model: "gpt-6-luna",
   //   token_secret: "OPENAI_API_KEY",
   // },
 });
