@@ -4,9 +4,9 @@
 
 use crate::error::{Kind, Result};
 use crate::json::{Out, object};
-use crate::model::{Clock, Instant, Lane, SeatRequest, Span, Standing, TaskAddress};
+use crate::model::{Clock, Instant, QueueId, QueueRequest, Span, TaskAddress, TicketState};
 use crate::protocol::TaskCall;
-use crate::queue::{Book, Notice, Step};
+use crate::queue::{Notice, Step, Store};
 use futures_util::future::join_all;
 use std::cell::Cell;
 
@@ -21,9 +21,9 @@ const GRANT_ROUND: Span = Span::millis(80);
 const WIDEST_SPACING: Span = Span::millis(20);
 
 pub trait QueueHost: Clock {
-    type Book: Book;
+    type Store: Store;
 
-    fn book(&self) -> &Self::Book;
+    fn store(&self) -> &Self::Store;
     /// An error undoes all of `work`, its alarm too.
     fn transaction(&self, work: impl FnMut() -> Result<()>) -> Result<()>;
     fn set_alarm(&self, at: Instant) -> Result<()>;
@@ -51,13 +51,13 @@ impl<H: QueueHost> Dispatcher<H> {
 
     /// The notices are for [`Self::deliver`], which the reply must not wait for: the task that asks
     /// may be one of those to be told.
-    pub fn serve(&self, request: &SeatRequest) -> Result<(Standing, Vec<Notice>)> {
-        let mut standing = Standing::Gone;
+    pub fn serve(&self, request: &QueueRequest) -> Result<(TicketState, Vec<Notice>)> {
+        let mut state = TicketState::Gone;
         let notices = self.commit(|step| {
-            standing = step.on_request(request)?;
+            state = step.on_request(request)?;
             Ok(())
         })?;
-        Ok((standing, notices))
+        Ok((state, notices))
     }
 
     /// The next alarm is set before any task is called, so a handler that is cut off loses nothing.
@@ -85,7 +85,7 @@ impl<H: QueueHost> Dispatcher<H> {
     /// Returns the notices that follow from the task's answer.
     async fn tell(&self, notice: &Notice) -> Vec<Notice> {
         if !notice.is_check {
-            self.space_out(&notice.entry.lane).await;
+            self.space_out(&notice.entry.queue).await;
         }
         self.try_to_tell(notice).await.unwrap_or_else(|error| {
             self.host.log(object! {
@@ -101,8 +101,8 @@ impl<H: QueueHost> Dispatcher<H> {
 
     /// Turns that start together tend to end together. Where their objects share a thread, each
     /// hand-over then waits for all the others, and they stay in step for good.
-    async fn space_out(&self, lane: &Lane) {
-        let Lane::Agent(agent) = lane else { return };
+    async fn space_out(&self, queue: &QueueId) {
+        let QueueId::Agent(agent) = queue else { return };
         let Some(cap @ 1..) = self.host.cap(agent) else {
             return;
         };
@@ -116,9 +116,9 @@ impl<H: QueueHost> Dispatcher<H> {
     }
 
     async fn try_to_tell(&self, Notice { entry, is_check }: &Notice) -> Result<Vec<Notice>> {
-        let call = TaskCall::Seat {
+        let call = TaskCall::Ticket {
             ticket: entry.ticket,
-            standing: entry.standing,
+            state: entry.state,
         };
         let has_ticket = match self.host.call_task(entry.task, &call).await {
             Ok(()) if !is_check => return Ok(Vec::new()),
@@ -131,14 +131,14 @@ impl<H: QueueHost> Dispatcher<H> {
 
     fn commit(
         &self,
-        mut change: impl FnMut(&mut Step<'_, H::Book>) -> Result<()>,
+        mut change: impl FnMut(&mut Step<'_, H::Store>) -> Result<()>,
     ) -> Result<Vec<Notice>> {
         let now = self.host.now();
         let caps = |agent: &str| self.host.cap(agent);
         let mut notices = Vec::new();
         let mut moved_alarm = None;
         self.host.transaction(|| {
-            let mut step = Step::new(self.host.book(), &caps, now);
+            let mut step = Step::new(self.host.store(), &caps, now);
             change(&mut step)?;
             let outcome = step.finish()?;
             notices = outcome.notices;

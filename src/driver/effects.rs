@@ -3,7 +3,7 @@
 use super::{Archive, Assignment, Driver, Host, Reporter};
 use crate::error::{Error, Kind, Result};
 use crate::json::object;
-use crate::model::{Instant, Outcome, Report, SeatRequest, Span, Standing, Task, Wish};
+use crate::model::{Instant, Outcome, QueueAction, QueueRequest, Report, Span, Task, TicketState};
 use crate::protocol::IndexCall;
 use crate::room::Claim;
 use crate::task::{Command, Effect, Head};
@@ -43,26 +43,32 @@ impl<H: Host> Driver<H> {
                     ok: self.went_well(&head, "index", result),
                 }
             }
-            Effect::TellQueue { line, ticket, wish } => {
-                let request = SeatRequest {
-                    lane: head.lane(line),
+            Effect::TellQueue {
+                kind,
+                ticket,
+                action,
+            } => {
+                let request = QueueRequest {
+                    queue: head.queue(kind),
                     task: head.address(),
                     ticket,
-                    wish,
+                    action,
                     max_waiting: None,
                 };
                 match self.host.ask_queue(request).await {
-                    Ok(standing) => {
-                        if standing == Standing::Gone {
+                    Ok(state) => {
+                        if state == TicketState::Gone {
                             self.let_index_answer().await?;
                         }
-                        Command::Standing { ticket, standing }
+                        Command::Ticket { ticket, state }
                     }
                     // The binding has gone with the cap. If it comes back, the queue will ask.
-                    Err(error) if error.kind == Kind::BadSetting && wish == Wish::Leave => {
-                        Command::Standing {
+                    Err(error)
+                        if error.kind == Kind::BadSetting && action == QueueAction::Leave =>
+                    {
+                        Command::Ticket {
                             ticket,
-                            standing: Standing::Gone,
+                            state: TicketState::Gone,
                         }
                     }
                     Err(error) => {

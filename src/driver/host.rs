@@ -4,7 +4,9 @@ use super::Reporter;
 use crate::error::Result;
 use crate::http::Headers;
 use crate::json::{Out, Rope};
-use crate::model::{Clock, Digest, Instant, Outcome, Owner, SeatRequest, Secrets, Standing, Task};
+use crate::model::{
+    Clock, Digest, Instant, Outcome, Owner, QueueRequest, Secrets, Task, TicketState,
+};
 use crate::protocol::IndexCall;
 use crate::room::{Claim, Room};
 use crate::task::{Head, Rules};
@@ -87,7 +89,7 @@ pub trait Host: Storage + Clock {
     /// The task in the REST dialect, which the driver does not know.
     fn rest_task(&self, task: &Task) -> Rope;
 
-    async fn ask_queue(&self, request: SeatRequest) -> Result<Standing>;
+    async fn ask_queue(&self, request: QueueRequest) -> Result<TicketState>;
     async fn run_agent(&self, assignment: Assignment<'_>) -> Outcome;
     /// An error is a cause for the log, and means that the work is to be tried again.
     async fn cancel_at_agent(&self, head: &Head) -> Result<(), String>;

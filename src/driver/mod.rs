@@ -13,11 +13,11 @@ mod readers;
 mod reading;
 mod reporter;
 mod requests;
-mod seating;
 mod serve;
 mod store;
 #[cfg(test)]
 pub mod tests;
+mod tickets;
 mod watchdog;
 
 pub use host::{Archive, Assignment, HeadRow, Host, Page, Post, Storage, Write};
@@ -49,8 +49,8 @@ pub struct Driver<H> {
     host: H,
     store: Store,
     leases: Leases,
-    /// Locked while a turn has tickets that are not stored yet. See `seating.rs`.
-    door: Mutex<()>,
+    /// Locked while a turn has tickets that are not stored yet. See `tickets.rs`.
+    ticket_lock: Mutex<()>,
     changed: Event,
     /// The alarm handler is running. It sets the next alarm itself, as it leaves.
     is_in_alarm: Cell<bool>,
@@ -69,7 +69,7 @@ impl<H: Host> Driver<H> {
             leases: Leases::new(host.now()),
             store: Store::new(host.room()),
             host,
-            door: Mutex::new(()),
+            ticket_lock: Mutex::new(()),
             changed: Event::new(),
             is_in_alarm: Cell::new(false),
             armed: Cell::new(None),

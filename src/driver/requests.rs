@@ -1,6 +1,6 @@
 //! Answers the edge's calls.
 
-use super::seating::Applicant;
+use super::tickets::Applicant;
 use super::{Driver, Host};
 use crate::error::{Error, Kind, Result};
 use crate::model::{ContextKey, Nonce, Report, RetryKey, TaskAddress, TaskId};
@@ -44,9 +44,7 @@ impl<H: Host> Driver<H> {
                 key_is_drawn,
                 report,
             } => Box::pin(self.callback(token, key, key_is_drawn, report)).await?,
-            TaskCall::Seat { ticket, standing } => {
-                Box::pin(self.on_notice(ticket, standing)).await?
-            }
+            TaskCall::Ticket { ticket, state } => Box::pin(self.on_notice(ticket, state)).await?,
         };
         Ok(TaskReply::Task(summary))
     }
@@ -84,12 +82,12 @@ impl<H: Host> Driver<H> {
         new: NewTask,
         then: Read,
     ) -> Result<TaskReply> {
-        let door = self.door.lock().await;
+        let ticket_lock = self.ticket_lock.lock().await;
         let Some(head) = self.current().await? else {
-            self.open(door, id, new).await?;
+            self.open(ticket_lock, id, new).await?;
             return self.read(then, Verdict::Applied).await.map(TaskReply::Task);
         };
-        drop(door);
+        drop(ticket_lock);
         let receipt = new.submission.receipt(self.host.now());
         let webhook = new.submission.webhook.clone();
         drop(new);
@@ -104,7 +102,7 @@ impl<H: Host> Driver<H> {
             .map(TaskReply::Task)
     }
 
-    async fn open(&self, door: MutexGuard<'_, ()>, id: TaskId, new: NewTask) -> Result<()> {
+    async fn open(&self, ticket_lock: MutexGuard<'_, ()>, id: TaskId, new: NewTask) -> Result<()> {
         let rules = self.host.rules(&new.agent)?;
         if rules.policy.is_none() {
             // During a deploy the edge can know an agent before this object does.
@@ -123,26 +121,40 @@ impl<H: Host> Driver<H> {
                 .conversation(&agent, ContextKey::of(&new.context_id)),
             is_under_way: false,
         };
-        let store = async |seats| {
-            let opening = Head::open(id, new, seats, self.host.random()?, rules, self.host.now())?;
+        let store = async |tickets| {
+            let opening = Head::open(
+                id,
+                new,
+                tickets,
+                self.host.random()?,
+                rules,
+                self.host.now(),
+            )?;
             self.save(opening, None)
         };
-        self.with_seats(door, applicant, store).await
+        self.with_tickets(ticket_lock, applicant, store).await
     }
 
     async fn answer(&self, nonce: Nonce, submission: Box<Submission>) -> Result<Verdict> {
-        let door = self.door.lock().await;
+        let ticket_lock = self.ticket_lock.lock().await;
         let head = self.named(nonce).await?;
         let is_repeat = self
             .store
             .outline(&self.host)?
             .has_seen(&submission.receipt(self.host.now()))?;
-        let store = async |seats| self.apply(Command::Answer { submission, seats }).await;
+        let store = async |tickets| {
+            self.apply(Command::Answer {
+                submission,
+                tickets,
+            })
+            .await
+        };
         if is_repeat {
             return store(Vec::new()).await;
         }
         head.require_question()?;
-        self.with_seats(door, Applicant::of(&head), store).await
+        self.with_tickets(ticket_lock, Applicant::of(&head), store)
+            .await
     }
 
     /// This task no longer stands for its retry key. `service/placing.rs` has the argument.
@@ -199,13 +211,13 @@ impl<H: Host> Driver<H> {
             self.arm_if_overdue(&head)?;
         }
         let resumes = self.existing()?.is_resumed_by(&report);
-        let store = async |seats| {
+        let store = async |tickets| {
             self.apply(Command::Callback {
                 token,
                 key,
                 key_is_drawn,
                 report,
-                seats,
+                tickets,
             })
             .await
         };
@@ -214,7 +226,7 @@ impl<H: Host> Driver<H> {
                 is_under_way: true,
                 ..Applicant::of(&head)
             };
-            self.with_seats(self.door.lock().await, applicant, store)
+            self.with_tickets(self.ticket_lock.lock().await, applicant, store)
                 .await?
         } else {
             store(Vec::new()).await?

@@ -91,7 +91,7 @@ digest_types! {
     /// The same for every attempt of a turn, and for no other turn.
     TurnKey;
     /// Names one turn's place in one queue. It is never used again.
-    Ticket;
+    TicketId;
     /// Names an API key that was made through `/admin`.
     KeyId;
 }

@@ -5,9 +5,9 @@ mod event;
 mod ids;
 mod message;
 mod part;
+mod queue;
 mod report;
 mod request;
-mod seat;
 mod secrets;
 mod state;
 mod task;
@@ -20,13 +20,13 @@ mod weight;
 pub use event::{Chunk, Entry, Event, Lines, Opening, Receipt, Seq};
 pub use ids::{
     Caller, CallerKey, ContentHash, ContextKey, Credential, Digest, KeyId, Nonce, Owner, RetryKey,
-    Revision, Secret, TaskAddress, TaskId, Ticket, Trace, TurnKey, Wishes,
+    Revision, Secret, TaskAddress, TaskId, TicketId, Trace, TurnKey, Wishes,
 };
 pub use message::{Artifact, Message, Role};
 pub use part::{Content, Part, Whole};
+pub use queue::{QueueAction, QueueId, QueueKind, QueueRequest, TicketState};
 pub use report::{Fault, Outcome, Report, Update};
 pub use request::{Cursor, Filter, Known, ListQuery, Submit, TaskRef};
-pub use seat::{Lane, Line, SeatRequest, Standing, Wish};
 pub use secrets::{Care, Secrets};
 pub use state::{Attempts, FailureCode, Source, State, Status};
 pub use task::Task;

@@ -3,7 +3,7 @@
 use super::{Bindings, Env, Response};
 use crate::error::{Error, Kind};
 use crate::json::{self, Json};
-use crate::model::{Clock, Instant, Lane, Owner, SeatRequest, Span, Standing, TaskAddress};
+use crate::model::{Clock, Instant, Owner, QueueId, QueueRequest, Span, TaskAddress, TicketState};
 use crate::protocol::framing::{self, FramedCall, Incoming};
 use crate::protocol::{
     DirectoryCall, DirectoryReply, Failure, IndexCall, IndexReply, Objects, QueueCall, QueueReply,
@@ -38,14 +38,14 @@ impl Objects for Env {
     }
 }
 
-pub async fn ask_queue(env: &Env, request: SeatRequest) -> Result<Standing, Error> {
-    let (binding, name) = match &request.lane {
-        Lane::Conversation(_) => ("INDEX", request.task.owner.to_string()),
-        Lane::Agent(agent) => ("QUEUES", agent.clone()),
+pub async fn ask_queue(env: &Env, request: QueueRequest) -> Result<TicketState, Error> {
+    let (binding, name) = match &request.queue {
+        QueueId::Conversation(_) => ("INDEX", request.task.owner.to_string()),
+        QueueId::Agent(agent) => ("QUEUES", agent.clone()),
     };
-    let call = QueueCall::Seat(request);
+    let call = QueueCall::Ticket(request);
     match retrying(env, async || try_plainly(env, binding, &name, &call).await).await? {
-        QueueReply::Standing(standing) => Ok(standing),
+        QueueReply::TicketState(state) => Ok(state),
         QueueReply::Refused(error) => Err(error),
     }
 }

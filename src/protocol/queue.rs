@@ -1,18 +1,20 @@
-//! Calls to a queue, and its replies. The queue's own call is [`super::TaskCall::Seat`].
+//! Calls to a queue, and its replies. The queue's own call is [`super::TaskCall::Ticket`].
 
 use crate::error::Error;
-use crate::model::{SeatRequest, Standing};
+use crate::model::{QueueRequest, TicketState};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum QueueCall {
-    Seat(SeatRequest),
+    #[serde(rename = "seat")]
+    Ticket(QueueRequest),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum QueueReply {
-    Standing(Standing),
+    #[serde(rename = "standing")]
+    TicketState(TicketState),
     Refused(Error),
 }

@@ -3,7 +3,7 @@
 use crate::error::Error;
 use crate::model::{
     Caller, CallerKey, ContextKey, Credential, Instant, Nonce, Report, RetryKey, Revision, Seq,
-    Span, Standing, State, TaskId, Ticket, Webhook, Wishes, is_default,
+    Span, State, TaskId, TicketId, TicketState, Webhook, Wishes, is_default,
 };
 use crate::task::{Head, NewTask, Submission};
 use serde::{Deserialize, Serialize};
@@ -48,9 +48,11 @@ pub enum TaskCall {
         report: Report,
     },
     /// A queue says where a ticket stands. A task that has no such ticket is "not found".
-    Seat {
-        ticket: Ticket,
-        standing: Standing,
+    #[serde(rename = "seat")]
+    Ticket {
+        ticket: TicketId,
+        #[serde(rename = "standing")]
+        state: TicketState,
     },
 }
 

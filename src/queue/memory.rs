@@ -1,19 +1,19 @@
-//! A book for the tests and the simulation, which have no SQL.
+//! A store for the tests and the simulation, which have no SQL.
 
-use super::{Book, Entry};
+use super::{Entry, Store};
 use crate::error::Result;
-use crate::model::{Lane, Owner, Standing, Ticket};
+use crate::model::{Owner, QueueId, TicketId, TicketState};
 use std::cell::{Cell, RefCell};
 
 #[derive(Clone, Default)]
-pub struct MemoryBook {
+pub struct MemoryStore {
     /// Oldest first.
     pub entries: RefCell<Vec<Entry>>,
-    pub rota: RefCell<Vec<(Lane, Owner)>>,
+    pub owners: RefCell<Vec<(QueueId, Owner)>>,
     last_served: Cell<Option<Owner>>,
 }
 
-impl MemoryBook {
+impl MemoryStore {
     fn all(&self, wanted: impl Fn(&Entry) -> bool) -> Vec<Entry> {
         self.entries
             .borrow()
@@ -26,13 +26,13 @@ impl MemoryBook {
     /// Undoes all that was done since `earlier` was cloned.
     pub fn restore(&self, earlier: Self) {
         self.entries.swap(&earlier.entries);
-        self.rota.swap(&earlier.rota);
+        self.owners.swap(&earlier.owners);
         self.last_served.set(earlier.last_served.get());
     }
 }
 
-impl Book for MemoryBook {
-    fn entry(&self, ticket: Ticket) -> Result<Option<Entry>> {
+impl Store for MemoryStore {
+    fn entry(&self, ticket: TicketId) -> Result<Option<Entry>> {
         Ok(self.all(|entry| entry.ticket == ticket).pop())
     }
 
@@ -48,35 +48,38 @@ impl Book for MemoryBook {
         Ok(())
     }
 
-    fn remove(&self, ticket: Ticket) -> Result<()> {
+    fn remove(&self, ticket: TicketId) -> Result<()> {
         self.entries
             .borrow_mut()
             .retain(|entry| entry.ticket != ticket);
         Ok(())
     }
 
-    fn holding(&self, lane: &Lane) -> Result<u64> {
-        let holders = self.all(|entry| entry.lane == *lane && entry.standing == Standing::Holding);
+    fn holding(&self, queue: &QueueId) -> Result<u64> {
+        let holders =
+            self.all(|entry| entry.queue == *queue && entry.state == TicketState::Holding);
         Ok(holders.len() as u64)
     }
 
-    fn backlog(&self, lane: &Lane, owner: Owner) -> Result<u64> {
+    fn backlog(&self, queue: &QueueId, owner: Owner) -> Result<u64> {
         let backlog = self.all(|entry| {
-            entry.lane == *lane && entry.task.owner == owner && entry.standing < Standing::Holding
+            entry.queue == *queue && entry.task.owner == owner && entry.state < TicketState::Holding
         });
         Ok(backlog.len() as u64)
     }
 
-    fn oldest_waiting(&self, lane: &Lane, owner: Owner) -> Result<Option<Entry>> {
+    fn oldest_waiting(&self, queue: &QueueId, owner: Owner) -> Result<Option<Entry>> {
         let waiting = self.all(|entry| {
-            entry.lane == *lane && entry.task.owner == owner && entry.standing == Standing::Waiting
+            entry.queue == *queue
+                && entry.task.owner == owner
+                && entry.state == TicketState::Waiting
         });
         Ok(waiting.into_iter().next())
     }
 
-    fn busy_lane(&self) -> Result<Option<Lane>> {
-        let waiting = self.all(|entry| entry.standing == Standing::Waiting).pop();
-        Ok(waiting.map(|entry| entry.lane))
+    fn busy_queue(&self) -> Result<Option<QueueId>> {
+        let waiting = self.all(|entry| entry.state == TicketState::Waiting).pop();
+        Ok(waiting.map(|entry| entry.queue))
     }
 
     fn next_checks(&self, limit: u32) -> Result<Vec<Entry>> {
@@ -86,31 +89,33 @@ impl Book for MemoryBook {
         Ok(checks)
     }
 
-    fn first_in_rota(&self, lane: &Lane) -> Result<Option<Owner>> {
-        let rota = self.rota.borrow();
-        Ok(rota
+    fn next_owner(&self, queue: &QueueId) -> Result<Option<Owner>> {
+        let owners = self.owners.borrow();
+        Ok(owners
             .iter()
-            .find(|(its_lane, _)| its_lane == lane)
+            .find(|(its_queue, _)| its_queue == queue)
             .map(|(_, owner)| *owner))
     }
 
-    fn join_rota(&self, lane: &Lane, owner: Owner) -> Result<()> {
-        let member = (lane.clone(), owner);
-        if !self.rota.borrow().contains(&member) {
-            self.rota.borrow_mut().push(member);
+    fn add_owner(&self, queue: &QueueId, owner: Owner) -> Result<()> {
+        let member = (queue.clone(), owner);
+        if !self.owners.borrow().contains(&member) {
+            self.owners.borrow_mut().push(member);
         }
         Ok(())
     }
 
-    fn move_to_back(&self, lane: &Lane, owner: Owner) -> Result<()> {
-        let member = (lane.clone(), owner);
-        self.rota.borrow_mut().sort_by_key(|other| *other == member);
+    fn move_to_back(&self, queue: &QueueId, owner: Owner) -> Result<()> {
+        let member = (queue.clone(), owner);
+        self.owners
+            .borrow_mut()
+            .sort_by_key(|other| *other == member);
         Ok(())
     }
 
-    fn leave_rota(&self, lane: &Lane, owner: Owner) -> Result<()> {
-        let member = (lane.clone(), owner);
-        self.rota.borrow_mut().retain(|other| *other != member);
+    fn remove_owner(&self, queue: &QueueId, owner: Owner) -> Result<()> {
+        let member = (queue.clone(), owner);
+        self.owners.borrow_mut().retain(|other| *other != member);
         Ok(())
     }
 

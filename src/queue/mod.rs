@@ -1,4 +1,4 @@
-//! Slots and turns, as a pure state machine over a [`Book`]. One [`Step`] is one transaction.
+//! Slots and turns, as a pure state machine over a [`Store`]. One [`Step`] is one transaction.
 //!
 //! A task and its queue are two objects, and either may crash between any two messages. Yet a slot
 //! is neither doubled nor lost:
@@ -8,24 +8,26 @@
 //! 2. **Only the task can end an entry:** by leaving, or by saying that it has no such ticket. It
 //!    never takes a ticket up again, so no late or repeated message can free a slot that is in use.
 //!    There is no timeout, so a slow task cannot lose its slot either.
-//! 3. **The task owes its leaving** until the queue has confirmed it (`task/seats.rs`).
+//! 3. **The task owes its leaving** until the queue has confirmed it (`task/tickets.rs`).
 //! 4. **The queue checks on its holders.** That repeats a grant which was lost, and clears an entry
 //!    that no task knows of: one whose send was cut off, or a late copy of an old request. Such an
-//!    entry may wait in line like any other, since it is found out the moment that it is granted.
+//!    entry may wait like any other, since it is found out the moment that it is granted.
 //!
 //! A step does not deliver its grants, but returns them. So agents that pull their work would need
-//! another trigger for [`Step::fill`] and another way to deliver, over the same book.
+//! another trigger for [`Step::fill`] and another way to deliver, over the same store.
 
-mod book;
 #[cfg(test)]
 pub mod memory;
+mod store;
 #[cfg(test)]
 mod tests;
 
-pub use book::{Book, Entry};
+pub use store::{Entry, Store};
 
 use crate::error::Result;
-use crate::model::{Instant, Lane, Owner, SeatRequest, Span, Standing, Ticket, Wish};
+use crate::model::{
+    Instant, Owner, QueueAction, QueueId, QueueRequest, Span, TicketId, TicketState,
+};
 
 /// Until a task has confirmed its ticket. Most turns are over sooner, and are never checked.
 const CHECK_SOON: Span = Span::seconds(5);
@@ -48,7 +50,7 @@ pub struct Notice {
 }
 
 pub struct Step<'a, B> {
-    book: &'a B,
+    store: &'a B,
     caps: Caps<'a>,
     now: Instant,
     notices: Vec<Notice>,
@@ -60,10 +62,10 @@ pub struct Outcome {
     pub alarm: Option<Instant>,
 }
 
-impl<'a, B: Book> Step<'a, B> {
-    pub fn new(book: &'a B, caps: Caps<'a>, now: Instant) -> Self {
+impl<'a, B: Store> Step<'a, B> {
+    pub fn new(store: &'a B, caps: Caps<'a>, now: Instant) -> Self {
         Self {
-            book,
+            store,
             caps,
             now,
             notices: Vec::new(),
@@ -71,89 +73,92 @@ impl<'a, B: Book> Step<'a, B> {
     }
 
     /// A ticket that is not let in is `Gone`.
-    pub fn on_request(&mut self, request: &SeatRequest) -> Result<Standing> {
-        let SeatRequest {
-            lane, task, ticket, ..
+    pub fn on_request(&mut self, request: &QueueRequest) -> Result<TicketState> {
+        let QueueRequest {
+            queue,
+            task,
+            ticket,
+            ..
         } = request.clone();
-        let standing = match request.wish {
-            Wish::Reserve => Standing::Reserved,
-            Wish::Wait if self.is_clear(&lane)? => Standing::Holding,
-            Wish::Wait => Standing::Waiting,
-            Wish::Hold => Standing::Holding,
-            Wish::Leave => {
-                self.leave(ticket, &lane, task.owner)?;
-                return Ok(Standing::Gone);
+        let state = match request.action {
+            QueueAction::Reserve => TicketState::Reserved,
+            QueueAction::Wait if self.is_clear(&queue)? => TicketState::Holding,
+            QueueAction::Wait => TicketState::Waiting,
+            QueueAction::Hold => TicketState::Holding,
+            QueueAction::Leave => {
+                self.leave(ticket, &queue, task.owner)?;
+                return Ok(TicketState::Gone);
             }
         };
-        match self.book.entry(ticket)? {
-            Some(known) if known.standing >= standing => return Ok(known.standing),
-            None if standing < Standing::Holding && self.is_full(request)? => {
-                return Ok(Standing::Gone);
+        match self.store.entry(ticket)? {
+            Some(known) if known.state >= state => return Ok(known.state),
+            None if state < TicketState::Holding && self.is_full(request)? => {
+                return Ok(TicketState::Gone);
             }
             Some(_) | None => {}
         }
         let mut check_at = Some(self.now + CHECK_SOON);
-        if standing == Standing::Waiting {
-            self.book.join_rota(&lane, task.owner)?;
+        if state == TicketState::Waiting {
+            self.store.add_owner(&queue, task.owner)?;
             check_at = None;
         }
-        self.book.put(&Entry {
+        self.store.put(&Entry {
             ticket,
-            lane,
+            queue,
             task,
-            standing,
+            state,
             check_at,
         })?;
-        Ok(standing)
+        Ok(state)
     }
 
     /// A task's answer to a notice.
     pub fn on_answer(&mut self, asked: &Entry, has_ticket: bool) -> Result<()> {
         if !has_ticket {
-            return self.leave(asked.ticket, &asked.lane, asked.task.owner);
+            return self.leave(asked.ticket, &asked.queue, asked.task.owner);
         }
-        let Some(mut entry) = self.book.entry(asked.ticket)? else {
+        let Some(mut entry) = self.store.entry(asked.ticket)? else {
             return Ok(());
         };
         // The answer says nothing of a grant that was made since.
-        if entry.standing != asked.standing {
+        if entry.state != asked.state {
             return Ok(());
         }
-        entry.check_at = match entry.standing {
-            Standing::Holding => Some(self.now + CHECK_AGAIN),
+        entry.check_at = match entry.state {
+            TicketState::Holding => Some(self.now + CHECK_AGAIN),
             _ => None,
         };
-        self.book.put(&entry)
+        self.store.put(&entry)
     }
 
     pub fn on_alarm(&mut self) -> Result<()> {
-        for mut entry in self.book.next_checks(BATCH)? {
+        for mut entry in self.store.next_checks(BATCH)? {
             if entry.check_at > Some(self.now) {
                 break;
             }
             entry.check_at = Some(self.now + CHECK_SOON);
-            self.book.put(&entry)?;
+            self.store.put(&entry)?;
             self.notices.push(Notice {
                 entry,
                 is_check: true,
             });
         }
-        match self.book.busy_lane()? {
-            Some(lane) => self.fill(&lane),
+        match self.store.busy_queue()? {
+            Some(queue) => self.fill(&queue),
             None => Ok(()),
         }
     }
 
     pub fn finish(self) -> Result<Outcome> {
         let next_check = self
-            .book
+            .store
             .next_checks(1)?
             .pop()
             .and_then(|entry| entry.check_at);
-        let next_fill = match self.book.busy_lane()? {
-            Some(lane) if self.free_slots(&lane)? > 0 => Some(self.now),
-            Some(Lane::Agent(_)) => Some(self.now + LOOK_AT_CAP),
-            Some(Lane::Conversation(_)) | None => None,
+        let next_fill = match self.store.busy_queue()? {
+            Some(queue) if self.free_slots(&queue)? > 0 => Some(self.now),
+            Some(QueueId::Agent(_)) => Some(self.now + LOOK_AT_CAP),
+            Some(QueueId::Conversation(_)) | None => None,
         };
         Ok(Outcome {
             notices: self.notices,
@@ -161,36 +166,36 @@ impl<'a, B: Book> Step<'a, B> {
         })
     }
 
-    fn is_full(&self, request: &SeatRequest) -> Result<bool> {
+    fn is_full(&self, request: &QueueRequest) -> Result<bool> {
         let Some(limit) = request.max_waiting else {
             return Ok(false);
         };
-        Ok(self.book.backlog(&request.lane, request.task.owner)? >= u64::from(limit))
+        Ok(self.store.backlog(&request.queue, request.task.owner)? >= u64::from(limit))
     }
 
-    fn leave(&mut self, ticket: Ticket, lane: &Lane, owner: Owner) -> Result<()> {
-        self.book.remove(ticket)?;
-        self.leave_rota_if_done(lane, owner)?;
-        self.fill(lane)
+    fn leave(&mut self, ticket: TicketId, queue: &QueueId, owner: Owner) -> Result<()> {
+        self.store.remove(ticket)?;
+        self.remove_owner_if_done(queue, owner)?;
+        self.fill(queue)
     }
 
-    fn leave_rota_if_done(&self, lane: &Lane, owner: Owner) -> Result<()> {
-        if self.book.oldest_waiting(lane, owner)?.is_none() {
-            self.book.leave_rota(lane, owner)?;
+    fn remove_owner_if_done(&self, queue: &QueueId, owner: Owner) -> Result<()> {
+        if self.store.oldest_waiting(queue, owner)?.is_none() {
+            self.store.remove_owner(queue, owner)?;
         }
         Ok(())
     }
 
     /// Gives each free slot to the next owner in turn, and there to the oldest.
-    fn fill(&mut self, lane: &Lane) -> Result<()> {
-        for _ in 0..self.free_slots(lane)?.min(BATCH.into()) {
-            let Some(mut entry) = self.take_turn(lane)? else {
+    fn fill(&mut self, queue: &QueueId) -> Result<()> {
+        for _ in 0..self.free_slots(queue)?.min(BATCH.into()) {
+            let Some(mut entry) = self.take_turn(queue)? else {
                 break;
             };
-            entry.standing = Standing::Holding;
+            entry.state = TicketState::Holding;
             entry.check_at = Some(self.now + CHECK_SOON);
-            self.book.put(&entry)?;
-            self.leave_rota_if_done(lane, entry.task.owner)?;
+            self.store.put(&entry)?;
+            self.remove_owner_if_done(queue, entry.task.owner)?;
             self.notices.push(Notice {
                 entry,
                 is_check: false,
@@ -199,31 +204,31 @@ impl<'a, B: Book> Step<'a, B> {
         Ok(())
     }
 
-    fn take_turn(&self, lane: &Lane) -> Result<Option<Entry>> {
+    fn take_turn(&self, queue: &QueueId) -> Result<Option<Entry>> {
         // Only now, so that an owner who has come since the last grant goes before the one who had it.
-        let last_served = self.book.last_served()?;
+        let last_served = self.store.last_served()?;
         if let Some(owner) = last_served {
-            self.book.move_to_back(lane, owner)?;
+            self.store.move_to_back(queue, owner)?;
         }
-        let Some(owner) = self.book.first_in_rota(lane)? else {
+        let Some(owner) = self.store.next_owner(queue)? else {
             return Ok(None);
         };
         if last_served != Some(owner) {
-            self.book.set_last_served(owner)?;
+            self.store.set_last_served(owner)?;
         }
-        self.book.oldest_waiting(lane, owner)
+        self.store.oldest_waiting(queue, owner)
     }
 
     /// Whether a newcomer can have a slot and pass no one.
-    fn is_clear(&self, lane: &Lane) -> Result<bool> {
-        Ok(self.free_slots(lane)? > 0 && self.book.first_in_rota(lane)?.is_none())
+    fn is_clear(&self, queue: &QueueId) -> Result<bool> {
+        Ok(self.free_slots(queue)? > 0 && self.store.next_owner(queue)?.is_none())
     }
 
-    fn free_slots(&self, lane: &Lane) -> Result<u64> {
-        let cap = match lane {
-            Lane::Conversation(_) => 1,
-            Lane::Agent(agent) => (self.caps)(agent).map_or(u64::MAX, u64::from),
+    fn free_slots(&self, queue: &QueueId) -> Result<u64> {
+        let cap = match queue {
+            QueueId::Conversation(_) => 1,
+            QueueId::Agent(agent) => (self.caps)(agent).map_or(u64::MAX, u64::from),
         };
-        Ok(cap.saturating_sub(self.book.holding(lane)?))
+        Ok(cap.saturating_sub(self.store.holding(queue)?))
     }
 }

@@ -50,11 +50,11 @@ pub fn tell(seed: u64, is_traced: bool) {
     history::check_at_the_end(&world);
     for queue in world.queues() {
         assert_eq!(
-            *queue.book.entries.borrow(),
+            *queue.store.entries.borrow(),
             [],
-            "a seat was never given back"
+            "a ticket was never given back"
         );
-        assert_eq!(*queue.book.rota.borrow(), []);
+        assert_eq!(*queue.store.owners.borrow(), []);
         assert_eq!(queue.node.alarm(), None);
     }
     for task in world.history.borrow().tasks.values() {

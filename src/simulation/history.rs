@@ -66,7 +66,7 @@ impl History {
             );
             // No callback here reports a fault, so this can only be a missed heartbeat.
             let has_lost_its_job =
-                matches!(head.phase, Phase::Queued { .. }) || head.state == State::Failed;
+                matches!(head.phase, Phase::Scheduled { .. }) || head.state == State::Failed;
             if before.phase == Phase::Detached && has_lost_its_job {
                 task.may_run_again = true;
                 task.agent_faults += 1;

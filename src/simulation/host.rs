@@ -10,7 +10,8 @@ use crate::driver::{Assignment, Driver, HeadRow, Host, Post, Storage, Write};
 use crate::error::Result;
 use crate::json::{self, Out, Rope};
 use crate::model::{
-    Clock, Digest, Instant, Outcome, Owner, SeatRequest, Secrets, Span, Standing, Task, TaskAddress,
+    Clock, Digest, Instant, Outcome, Owner, QueueRequest, Secrets, Span, Task, TaskAddress,
+    TicketState,
 };
 use crate::protocol::{IndexCall, retrying};
 use crate::room::Room;
@@ -178,7 +179,7 @@ impl Host for SimulatedHost {
         rest::encode::task(task).render()
     }
 
-    async fn ask_queue(&self, request: SeatRequest) -> Result<Standing> {
+    async fn ask_queue(&self, request: QueueRequest) -> Result<TicketState> {
         retrying(self, async || {
             queue::call_queue(&self.world, &request).await
         })

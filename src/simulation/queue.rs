@@ -6,18 +6,18 @@ use super::world::World;
 use crate::dispatcher::{Dispatcher, QueueHost};
 use crate::error::{Kind, Result};
 use crate::json::Out;
-use crate::model::{Clock, Instant, Lane, Owner, SeatRequest, Span, Standing, TaskAddress};
+use crate::model::{Clock, Instant, Owner, QueueId, QueueRequest, Span, TaskAddress, TicketState};
 use crate::protocol::framing::ReplyReader;
 use crate::protocol::{Failure, TaskCall};
 use crate::queue::Entry;
-use crate::queue::memory::MemoryBook;
+use crate::queue::memory::MemoryStore;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
 pub struct QueueNode {
     pub node: Rc<Node>,
-    pub book: MemoryBook,
+    pub store: MemoryStore,
     /// For each owner who waits, the others who have had a slot since.
     overtakers: RefCell<BTreeMap<Owner, Vec<Owner>>>,
 }
@@ -26,7 +26,7 @@ impl QueueNode {
     pub fn start(world: &Rc<World>) -> Rc<Self> {
         let queue = Rc::new(Self {
             node: world.new_node(),
-            book: MemoryBook::default(),
+            store: MemoryStore::default(),
             overtakers: RefCell::default(),
         });
         let ringing = queue.clone();
@@ -55,12 +55,12 @@ impl QueueNode {
 
     /// Nobody is passed twice by one other owner, nor at all by a younger turn of their own.
     fn check_turns(&self, before: &[Entry]) {
-        let after = self.book.entries.borrow();
+        let after = self.store.entries.borrow();
         let is_granted = |entry: &&Entry| {
-            entry.standing == Standing::Holding
+            entry.state == TicketState::Holding
                 && !before
                     .iter()
-                    .any(|was| was.ticket == entry.ticket && was.standing == Standing::Holding)
+                    .any(|was| was.ticket == entry.ticket && was.state == TicketState::Holding)
         };
         let granted: Vec<Owner> = after
             .iter()
@@ -69,13 +69,13 @@ impl QueueNode {
             .collect();
         let mut overtakers = self.overtakers.take();
         for (place, waiter) in after.iter().enumerate() {
-            if waiter.standing != Standing::Waiting {
+            if waiter.state != TicketState::Waiting {
                 continue;
             }
             let owner = waiter.task.owner;
             let mut younger = after[place..].iter().filter(is_granted);
             assert!(
-                !younger.any(|entry| entry.task.owner == owner && entry.lane == waiter.lane),
+                !younger.any(|entry| entry.task.owner == owner && entry.queue == waiter.queue),
                 "a younger turn went first"
             );
             let mut passed_by = overtakers.remove(&owner).unwrap_or_default();
@@ -96,7 +96,7 @@ impl QueueNode {
 }
 
 /// One try of a task's call.
-pub async fn call_queue(world: &Rc<World>, request: &SeatRequest) -> Result<Standing, Failure> {
+pub async fn call_queue(world: &Rc<World>, request: &QueueRequest) -> Result<TicketState, Failure> {
     if world.fails() {
         let copy = request.clone();
         world.spawn(async move |world| {
@@ -107,18 +107,18 @@ pub async fn call_queue(world: &Rc<World>, request: &SeatRequest) -> Result<Stan
     network::carry(world, serve(world, request.clone())).await
 }
 
-async fn serve(world: &Rc<World>, request: SeatRequest) -> Option<Standing> {
-    let queue = world.queue(match request.lane {
-        Lane::Conversation(_) => Some(request.task.owner),
-        Lane::Agent(_) => None,
+async fn serve(world: &Rc<World>, request: QueueRequest) -> Option<TicketState> {
+    let queue = world.queue(match request.queue {
+        QueueId::Conversation(_) => Some(request.task.owner),
+        QueueId::Agent(_) => None,
     });
     let dispatcher = queue.dispatcher(world);
     let inside = (world.clone(), queue.node.clone());
     let work = async move {
         let (world, node) = inside;
-        let (standing, notices) = dispatcher.serve(&request).ok()?;
+        let (state, notices) = dispatcher.serve(&request).ok()?;
         node.spawn(&world, async move { dispatcher.deliver(notices).await });
-        Some(standing)
+        Some(state)
     };
     queue.node.run(world, work).await?
 }
@@ -139,21 +139,21 @@ impl Clock for SimulatedHost {
 }
 
 impl QueueHost for SimulatedHost {
-    type Book = MemoryBook;
+    type Store = MemoryStore;
 
-    fn book(&self) -> &MemoryBook {
-        &self.queue.book
+    fn store(&self) -> &MemoryStore {
+        &self.queue.store
     }
 
     fn transaction(&self, mut work: impl FnMut() -> Result<()>) -> Result<()> {
         self.queue.node.check_disk(&self.world)?;
-        let before = self.queue.book.clone();
+        let before = self.queue.store.clone();
         if let Err(error) = work() {
-            self.queue.book.restore(before);
+            self.queue.store.restore(before);
             return Err(error);
         }
         self.world
-            .trace(|| format!("{:?}", self.queue.book.entries.borrow()));
+            .trace(|| format!("{:?}", self.queue.store.entries.borrow()));
         self.queue.check_turns(&before.entries.borrow());
         Ok(())
     }

@@ -105,7 +105,7 @@ impl<'a> Draft<'a> {
     }
 
     pub fn finish(mut self) -> Change {
-        self.leave_lines_if_at_rest();
+        self.leave_queues_if_at_rest();
         if self.head.phase == Phase::Expired
             && self.head.hooks.iter().all(|hook| hook.next.is_none())
         {

@@ -1,10 +1,10 @@
 //! All that can happen to a task.
 
-use super::Seat;
+use super::Ticket;
 use crate::json::Json;
 use crate::model::{
-    Caller, ContentHash, Instant, Message, Receipt, Report, RetryKey, Seq, Span, Standing, TaskId,
-    Ticket, Trace, Webhook, is_default,
+    Caller, ContentHash, Instant, Message, Receipt, Report, RetryKey, Seq, Span, TaskId, TicketId,
+    TicketState, Trace, Webhook, is_default,
 };
 use serde::{Deserialize, Serialize};
 
@@ -61,7 +61,7 @@ pub struct NewTask {
 pub enum Command {
     Answer {
         submission: Box<Submission>,
-        seats: Vec<Seat>,
+        tickets: Vec<Ticket>,
     },
     /// `key` lets the edge repeat a cancel whose reply it lost.
     Cancel {
@@ -93,7 +93,7 @@ pub enum Command {
         key_is_drawn: bool,
         report: Report,
         /// For a callback that resumes the turn.
-        seats: Vec<Seat>,
+        tickets: Vec<Ticket>,
     },
     Delivered {
         serial: u32,
@@ -108,11 +108,11 @@ pub enum Command {
         ok: bool,
     },
     /// A queue has said where a ticket stands.
-    Standing {
-        ticket: Ticket,
-        standing: Standing,
+    Ticket {
+        ticket: TicketId,
+        state: TicketState,
     },
-    QueueUnreached(Ticket),
+    QueueUnreached(TicketId),
     /// Passes the retry key on to this task, or keeps it there for another day.
     NameSuccessor(TaskId),
     AllowLeases {
@@ -132,7 +132,7 @@ impl Command {
             | Self::Interrupt
             | Self::Report { .. }
             | Self::Callback { .. } => true,
-            Self::Standing { standing, .. } => *standing == Standing::Holding,
+            Self::Ticket { state, .. } => *state == TicketState::Holding,
             Self::Delete
             | Self::QueueUnreached(_)
             | Self::SetWebhook(_)

@@ -8,7 +8,7 @@ use super::change::Draft;
 use super::{Head, Phase};
 use crate::error::Result;
 use crate::model::time::SECOND;
-use crate::model::{FailureCode, Fault, Instant, Line, Span, State};
+use crate::model::{FailureCode, Fault, Instant, QueueKind, Span, State};
 use std::borrow::Cow;
 
 const LOOKS: u64 = 10;
@@ -34,7 +34,7 @@ impl Head {
     pub(super) fn next_look(&self) -> Option<Instant> {
         let sleeps = matches!(
             self.phase,
-            Phase::Queued { .. } | Phase::Detached | Phase::Waiting
+            Phase::Scheduled { .. } | Phase::Detached | Phase::Waiting
         );
         if !sleeps || self.turn.look_every.is_zero() {
             return None;
@@ -110,12 +110,12 @@ impl Draft<'_> {
     }
 
     fn lateness(&self) -> Fault {
-        if let Phase::InLine(line) = self.head.phase {
-            let message = match line {
-                Line::Conversation => {
+        if let Phase::InQueue(kind) = self.head.phase {
+            let message = match kind {
+                QueueKind::Conversation => {
                     "An earlier message in this conversation did not finish in time."
                 }
-                Line::Agent => "The agent had no free slot in time.",
+                QueueKind::Agent => "The agent had no free slot in time.",
             };
             return Fault::lasting(FailureCode::QueueTimeout, message);
         }

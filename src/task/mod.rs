@@ -18,8 +18,8 @@ mod retention;
 mod retry;
 mod rules;
 mod schedule;
-mod seats;
 mod setback;
+mod tickets;
 mod turn;
 mod webhooks;
 mod withheld;
@@ -34,14 +34,14 @@ pub use outline::Outline;
 pub use pruning::{Kept, Pruning};
 pub use rules::{Policy, Rules};
 pub use schedule::Effect;
-pub use seats::Seat;
+pub use tickets::Ticket;
 pub use webhooks::{Delivery, Hook};
 
 use crate::error::Result;
 use crate::json::Json;
 use crate::model::time::DAY;
 use crate::model::{
-    Blame, Caller, ContextKey, Digest, Event, Instant, Line, Meters, Nonce, Opening, Receipt,
+    Blame, Caller, ContextKey, Digest, Event, Instant, Meters, Nonce, Opening, QueueKind, Receipt,
     Revision, Secret, Secrets, Seq, Span, State, Task, TaskAddress, TaskId, Tokens, Trace, Turn,
     TurnKey, is_default,
 };
@@ -116,9 +116,9 @@ pub struct Head {
     pub hooks: Vec<Hook>,
     #[serde(default, skip_serializing_if = "is_default")]
     hooks_made: u32,
-    /// The turn's places in line, and those of earlier turns until their queues have been told.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    seats: Vec<Seat>,
+    /// The turn's, and those of earlier turns until their queues have been told.
+    #[serde(default, rename = "seats", skip_serializing_if = "Vec::is_empty")]
+    tickets: Vec<Ticket>,
     /// Set while the owner's index is behind.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     index: Option<Retry>,
@@ -151,9 +151,11 @@ pub struct Head {
 #[serde(rename_all = "snake_case")]
 pub enum Phase {
     /// Asleep until a queue lets the turn through.
-    InLine(Line),
+    #[serde(rename = "in_line")]
+    InQueue(QueueKind),
     /// The agent is to be run: for the first time, after a sleep, or after a failure.
-    Queued {
+    #[serde(rename = "queued")]
+    Scheduled {
         until: Instant,
     },
     Running,
@@ -227,7 +229,7 @@ impl Head {
     pub fn open(
         id: TaskId,
         new: NewTask,
-        seats: Vec<Seat>,
+        tickets: Vec<Ticket>,
         random: Digest,
         rules: Rules,
         now: Instant,
@@ -257,13 +259,13 @@ impl Head {
             intact_from: 0,
             weight: 0,
             longest_line: 0,
-            phase: Phase::Queued { until: now },
+            phase: Phase::Scheduled { until: now },
             turn: TurnState::default(),
             runs: 0,
             checkpoint: None,
             hooks: Vec::new(),
             hooks_made: 0,
-            seats: Vec::new(),
+            tickets: Vec::new(),
             index: None,
             tokens: Tokens::default(),
             meters: Meters::new(),
@@ -282,7 +284,7 @@ impl Head {
             now,
         };
         let mut draft = Draft::new(head, context);
-        draft.start_turn(submission, seats, |message, metadata| {
+        draft.start_turn(submission, tickets, |message, metadata| {
             messages.push(message);
             messages.extend(trailing);
             Event::Opened(Opening {
@@ -301,7 +303,10 @@ impl Head {
     pub fn apply(&self, command: Command, context: Context<'_>) -> Result<Change> {
         let mut draft = Draft::new(self.clone(), context);
         match command {
-            Command::Answer { submission, seats } => draft.answer(*submission, seats)?,
+            Command::Answer {
+                submission,
+                tickets,
+            } => draft.answer(*submission, tickets)?,
             Command::Cancel { key } => draft.cancel(Receipt::of_key(key, draft.now))?,
             Command::Delete => draft.delete()?,
             Command::SetWebhook(webhook) => draft.set_webhook(webhook)?,
@@ -318,12 +323,12 @@ impl Head {
                 key,
                 key_is_drawn,
                 report,
-                seats,
-            } => draft.callback(&token, key, key_is_drawn, report, seats)?,
+                tickets,
+            } => draft.callback(&token, key, key_is_drawn, report, tickets)?,
             Command::Delivered { serial, seq, ok } => draft.on_delivered(serial, seq, ok),
             Command::Indexed { version, ok } => draft.on_indexed(version, ok),
             Command::CancelSent { ok } => draft.on_cancel_sent(ok),
-            Command::Standing { ticket, standing } => draft.on_standing(ticket, standing)?,
+            Command::Ticket { ticket, state } => draft.on_ticket_state(ticket, state)?,
             Command::QueueUnreached(ticket) => draft.on_queue_unreached(ticket),
             Command::NameSuccessor(successor) => draft.name_successor(successor),
             Command::AllowLeases { until } => draft.head.leasing_until = until,

@@ -8,8 +8,8 @@ use crate::model::{Instant, Seq, Span, State};
 
 /// A short task passes through three states in this time, and the index is written once.
 const INDEX_DELAY: Span = Span::millis(250);
-/// Telling the index would wake a turn that waits in line. This is as long as a list may be behind.
-const INDEX_DELAY_IN_LINE: Span = Span::millis(800);
+/// Telling the index would wake a turn that waits in a queue. This is as long as a list may be behind.
+const INDEX_DELAY_IN_QUEUE: Span = Span::millis(800);
 /// With the backoff, this is about five hours of trying.
 const MAX_CANCEL_TRIES: u32 = 16;
 /// No call is still on its way this long after it was made.
@@ -53,7 +53,7 @@ impl Draft<'_> {
         if self.head.state.is_at_rest() {
             Span::ZERO
         } else if !self.head.is_let_through() {
-            INDEX_DELAY_IN_LINE
+            INDEX_DELAY_IN_QUEUE
         } else if self.head.phase == Phase::Running || self.head.run_is_due(self.now) {
             INDEX_DELAY
         } else {

@@ -2,7 +2,7 @@
 
 use super::attempts::{Author, UNNUMBERED};
 use super::change::Draft;
-use super::{Phase, Seat, Verdict};
+use super::{Phase, Ticket, Verdict};
 use crate::error::{Error, Kind, Result};
 use crate::json;
 use crate::model::{
@@ -40,7 +40,7 @@ impl Draft<'_> {
         key: RetryKey,
         key_is_drawn: bool,
         report: Report,
-        seats: Vec<Seat>,
+        tickets: Vec<Ticket>,
     ) -> Result<()> {
         let run = self.head.run_of(token).ok_or_else(Error::callback_token)?;
         self.head.require_unreplaced(run)?;
@@ -57,7 +57,7 @@ impl Draft<'_> {
             return Ok(());
         }
         if self.head.is_resumed_by(&report) {
-            self.head.seats.extend(seats);
+            self.head.tickets.extend(tickets);
             self.head.phase = Phase::Detached;
             self.set_deadline(self.policy().deadline);
             self.begin_work()?;

@@ -1,7 +1,7 @@
 //! The settings that the lifecycle goes by.
 
 use crate::model::time::DAY;
-use crate::model::{Line, Span};
+use crate::model::{QueueKind, Span};
 
 /// An agent's limits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,16 +49,16 @@ pub struct Rules {
 }
 
 impl Rules {
-    /// The lines that a new turn takes a place in.
-    pub fn lines(&self) -> Vec<Line> {
-        let mut lines = Vec::new();
+    /// The queues that a new turn takes a ticket for.
+    pub fn queues(&self) -> Vec<QueueKind> {
+        let mut queues = Vec::new();
         // An agent that is gone may come back ordered, and a turn's order cannot be settled later.
         if self.policy.is_none_or(|policy| policy.is_ordered) {
-            lines.push(Line::Conversation);
+            queues.push(QueueKind::Conversation);
         }
         if self.policy.is_some_and(|policy| policy.cap.is_some()) {
-            lines.push(Line::Agent);
+            queues.push(QueueKind::Agent);
         }
-        lines
+        queues
     }
 }

@@ -1,7 +1,7 @@
 //! What a task wants done, and when: all of it read off the stored state.
 
-use super::{Head, Phase, Seat};
-use crate::model::{Instant, Line, Seq, Ticket, Wish};
+use super::{Head, Phase, Ticket};
+use crate::model::{Instant, QueueAction, QueueKind, Seq, TicketId};
 
 /// Work outside the object. It runs for as long as the task lists it, and is aborted when it no
 /// longer does, which is how a cancel stops the call to the agent.
@@ -13,9 +13,9 @@ pub enum Effect {
     CancelAtAgent,
     Index,
     TellQueue {
-        line: Line,
-        ticket: Ticket,
-        wish: Wish,
+        kind: QueueKind,
+        ticket: TicketId,
+        action: QueueAction,
     },
     Deliver {
         serial: u32,
@@ -33,8 +33,15 @@ impl Head {
         if let Some(retry) = self.cancel_owed {
             effects.push((Effect::CancelAtAgent, retry.due));
         }
-        for (Seat { line, ticket, .. }, wish, due) in self.owed_wishes() {
-            effects.push((Effect::TellQueue { line, ticket, wish }, due));
+        for (Ticket { kind, id, .. }, action, due) in self.owed_actions() {
+            effects.push((
+                Effect::TellQueue {
+                    kind,
+                    ticket: id,
+                    action,
+                },
+                due,
+            ));
         }
         if let Some(retry) = self.index {
             effects.push((Effect::Index, retry.due));
@@ -70,8 +77,8 @@ impl Head {
 
     fn own_deadline(&self) -> Option<Instant> {
         match self.phase {
-            Phase::Queued { until } => Some(until.min(self.turn.deadline)),
-            Phase::InLine(_) | Phase::Running | Phase::Detached | Phase::Waiting => {
+            Phase::Scheduled { until } => Some(until.min(self.turn.deadline)),
+            Phase::InQueue(_) | Phase::Running | Phase::Detached | Phase::Waiting => {
                 Some(self.turn.deadline)
             }
             Phase::Ended { purge_at } => purge_at,
@@ -94,7 +101,7 @@ impl Head {
     }
 
     pub fn run_is_due(&self, now: Instant) -> bool {
-        matches!(self.phase, Phase::Queued { until } if until <= now)
+        matches!(self.phase, Phase::Scheduled { until } if until <= now)
     }
 
     pub fn purge_at(&self) -> Option<Instant> {

@@ -53,7 +53,7 @@ impl Draft<'_> {
 
     pub fn run_after(&mut self, wait: Span) {
         let until = (self.now + wait).min(self.head.turn.deadline);
-        self.head.phase = Phase::Queued { until };
+        self.head.phase = Phase::Scheduled { until };
     }
 
     fn say_why_it_waits(&mut self, fault: &Fault) -> Result<()> {

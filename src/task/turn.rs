@@ -1,7 +1,7 @@
 //! A turn: from a user's message, through the agent's runs, to a question or an ending.
 
 use super::change::Draft;
-use super::{Head, Phase, Seat, Submission, TurnState, Verdict};
+use super::{Head, Phase, Submission, Ticket, TurnState, Verdict};
 use crate::error::{Error, Kind, Result};
 use crate::json::Json;
 use crate::model::{Event, FailureCode, Fault, Message, Receipt, Report, State, Status};
@@ -38,7 +38,7 @@ impl Draft<'_> {
     pub fn start_turn(
         &mut self,
         submission: Submission,
-        seats: Vec<Seat>,
+        tickets: Vec<Ticket>,
         event: impl FnOnce(Message, Option<Json>) -> Event,
     ) -> Result<()> {
         self.receipt = Some(submission.receipt(self.now));
@@ -58,13 +58,13 @@ impl Draft<'_> {
             ..TurnState::default()
         };
         self.set_deadline(self.policy().deadline);
-        self.head.phase = Phase::Queued { until: self.now };
-        self.head.seats.extend(seats);
+        self.head.phase = Phase::Scheduled { until: self.now };
+        self.head.tickets.extend(tickets);
         self.record(event(message, metadata))?;
-        self.wait_in_line()
+        self.wait_in_queue()
     }
 
-    pub fn answer(&mut self, submission: Submission, seats: Vec<Seat>) -> Result<()> {
+    pub fn answer(&mut self, submission: Submission, tickets: Vec<Ticket>) -> Result<()> {
         if self.replays(submission.receipt(self.now))? {
             if let Some(webhook) = submission.webhook {
                 self.set_webhook(webhook)?;
@@ -78,7 +78,7 @@ impl Draft<'_> {
             return Err(self.head.refuse(Kind::StaleAnswer, "asks another question"));
         }
         let at = self.stamp();
-        self.start_turn(submission, seats, |message, metadata| Event::Answered {
+        self.start_turn(submission, tickets, |message, metadata| Event::Answered {
             at,
             message,
             metadata,
@@ -102,9 +102,9 @@ impl Draft<'_> {
         if !self.head.run_is_due(self.now) {
             return Ok(());
         }
-        self.take_missing_seat();
+        self.take_missing_ticket();
         if !self.head.is_let_through() {
-            return self.wait_in_line();
+            return self.wait_in_queue();
         }
         self.head.phase = Phase::Running;
         self.head.runs += 1;
@@ -127,7 +127,7 @@ impl Draft<'_> {
             return Ok(());
         }
         self.head.turn.interruptions += 1;
-        self.head.phase = Phase::Queued { until: self.now };
+        self.head.phase = Phase::Scheduled { until: self.now };
         if self.head.turn.interruptions > MAX_INTERRUPTIONS {
             let message = format!("The run was interrupted more than {MAX_INTERRUPTIONS} times.");
             return self.fail(Fault::lasting(FailureCode::AgentUnavailable, message), None);

@@ -105,7 +105,7 @@ impl Bench {
             key: retry_key(key),
             key_is_drawn,
             report: Report { updates, outcome },
-            seats: Vec::new(),
+            tickets: Vec::new(),
         })
     }
 
@@ -275,13 +275,13 @@ impl Bench {
                 let submission = Box::new(submission(&key));
                 self.apply(Command::Answer {
                     submission,
-                    seats: Vec::new(),
+                    tickets: Vec::new(),
                 });
             }
             Step::Restart => self.store.forget(),
             Step::Reader(is_there) => self.slowest_reader = is_there.then(|| self.head().bytes),
         }
-        if let Phase::Queued { until } = self.head().phase {
+        if let Phase::Scheduled { until } = self.head().phase {
             self.now = self.now.max(until);
             self.apply(Command::Begin);
         }

@@ -1,6 +1,6 @@
 //! The dispatcher's world, as the Workers runtime provides it.
 
-use super::book::SqlBook;
+use super::store::SqlStore;
 use crate::config::Settings;
 use crate::dispatcher::QueueHost;
 use crate::error::{Kind, Result};
@@ -14,7 +14,7 @@ use std::rc::Rc;
 const CALL_TIMEOUT: Span = Span::seconds(10);
 
 pub struct Workerd {
-    book: SqlBook,
+    store: SqlStore,
     env: Env,
     /// In an index, whose alarm has other work too.
     shared_alarm: Option<Rc<SharedAlarm>>,
@@ -23,7 +23,7 @@ pub struct Workerd {
 impl Workerd {
     pub fn new(state: &worker::State, env: Env, shared_alarm: Option<Rc<SharedAlarm>>) -> Self {
         Self {
-            book: SqlBook::new(Database::of(state)),
+            store: SqlStore::new(Database::of(state)),
             env,
             shared_alarm,
         }
@@ -41,21 +41,21 @@ impl Clock for Workerd {
 }
 
 impl QueueHost for Workerd {
-    type Book = SqlBook;
+    type Store = SqlStore;
 
-    fn book(&self) -> &SqlBook {
-        &self.book
+    fn store(&self) -> &SqlStore {
+        &self.store
     }
 
     fn transaction(&self, work: impl FnMut() -> Result<()>) -> Result<()> {
-        self.book.open()?;
-        self.book.database.transaction(work)
+        self.store.open()?;
+        self.store.database.transaction(work)
     }
 
     fn set_alarm(&self, at: Instant) -> Result<()> {
         match &self.shared_alarm {
             Some(alarm) => alarm.ring_by(at),
-            None => self.book.database.set_alarm(Some(at)),
+            None => self.store.database.set_alarm(Some(at)),
         }
     }
 

@@ -1,7 +1,7 @@
 //! The Durable Object that holds one agent's queue. An owner's index has one too, for conversations.
 
-mod book;
 mod host;
+mod store;
 
 use super::alarm::SharedAlarm;
 use super::plain_reply;
@@ -62,13 +62,13 @@ impl QueueObject {
     }
 
     /// An error is thrown, so that the task asks again with a new stub.
-    pub(super) fn serve(&self, QueueCall::Seat(request): QueueCall) -> Result<JsValue> {
-        let (standing, notices) = self.dispatcher.serve(&request)?;
+    pub(super) fn serve(&self, QueueCall::Ticket(request): QueueCall) -> Result<JsValue> {
+        let (state, notices) = self.dispatcher.serve(&request)?;
         if !notices.is_empty() {
             let dispatcher = self.dispatcher.clone();
             self.context
                 .spawn(async move { dispatcher.deliver(notices).await });
         }
-        plain_reply(&QueueReply::Standing(standing), &self.context)
+        plain_reply(&QueueReply::TicketState(state), &self.context)
     }
 }

@@ -8,7 +8,7 @@ use crate::driver::{Assignment, Host, Post};
 use crate::error::{Kind, Result};
 use crate::json::{Out, Rope};
 use crate::model::{
-    Clock, Digest, Fault, Instant, Outcome, Owner, SeatRequest, Secrets, Span, Standing, Task,
+    Clock, Digest, Fault, Instant, Outcome, Owner, QueueRequest, Secrets, Span, Task, TicketState,
 };
 use crate::outbound::guard;
 use crate::platform::{self, Database, Env, Fetcher};
@@ -134,7 +134,7 @@ impl Host for Workerd {
         rest::encode::task(task).render()
     }
 
-    async fn ask_queue(&self, request: SeatRequest) -> Result<Standing> {
+    async fn ask_queue(&self, request: QueueRequest) -> Result<TicketState> {
         match in_time(platform::ask_queue(&self.env, request)).await {
             Ok(reply) => reply,
             Err(cause) => Err(Kind::Unavailable.because(format!("the queue gave {cause}"))),

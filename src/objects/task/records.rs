@@ -4,7 +4,7 @@ use crate::agent::{Attempt, Records};
 use crate::driver::Archive;
 use crate::error::{Kind, Result};
 use crate::json::Rope;
-use crate::model::{Fault, Line, State, Task, TaskAddress, TaskId};
+use crate::model::{Fault, QueueKind, State, Task, TaskAddress, TaskId};
 use crate::platform::Env;
 use crate::protocol::{IndexCall, Listed, Log, Objects, Read, Row, Snapshot, TaskCall};
 use crate::room::Claim;
@@ -67,7 +67,7 @@ impl Stored<'_> {
         let join = IndexCall::Join {
             row: Row::of(self.head),
             limit: MAX_EARLIER_TASKS,
-            goes_last: self.head.is_in(Line::Conversation),
+            goes_last: self.head.is_in(QueueKind::Conversation),
         };
         let earlier = self
             .env

@@ -4,8 +4,8 @@ mod answers;
 mod attempts;
 mod deliveries;
 mod properties;
-mod seats;
 mod setbacks;
+mod tickets;
 mod turns;
 mod withheld;
 
@@ -13,8 +13,8 @@ use super::*;
 use crate::json;
 use crate::model::time::{HOUR, MINUTE};
 use crate::model::{
-    Artifact, Chunk, ContentHash, Entry, FailureCode, Message, Outcome, Part, Protocol, Report,
-    RetryKey, Role, Standing, Task, Ticket, Update, Webhook, Wish,
+    Artifact, Chunk, ContentHash, Entry, FailureCode, Message, Outcome, Part, Protocol,
+    QueueAction, Report, RetryKey, Role, Task, TicketId, TicketState, Update, Webhook,
 };
 
 pub const START: Instant = Instant::from_millis(1_800_000_000_000);
@@ -63,7 +63,7 @@ pub fn submission(text: &str) -> Submission {
 fn answer(text: &str) -> Command {
     Command::Answer {
         submission: Box::new(submission(text)),
-        seats: Vec::new(),
+        tickets: Vec::new(),
     }
 }
 
@@ -133,14 +133,14 @@ struct Bench {
 
 impl Bench {
     fn submitted() -> Self {
-        Self::seated(Vec::new())
+        Self::with_tickets(Vec::new())
     }
 
-    fn seated(seats: Vec<Seat>) -> Self {
+    fn with_tickets(tickets: Vec<Ticket>) -> Self {
         let change = Head::open(
             TaskId(digest("id")),
             new_task("hello"),
-            seats,
+            tickets,
             digest("random"),
             rules(),
             START,
@@ -210,7 +210,7 @@ impl Bench {
     ) -> Command {
         Command::Callback {
             key_is_drawn: false,
-            seats: Vec::new(),
+            tickets: Vec::new(),
             token: self.head.callback_token(run),
             key: retry_key(key),
             report: Report { updates, outcome },

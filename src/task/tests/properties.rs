@@ -107,7 +107,7 @@ impl Bench {
                 report,
             } => Command::Callback {
                 key_is_drawn: false,
-                seats: Vec::new(),
+                tickets: Vec::new(),
                 token: head.callback_token(head.runs.saturating_sub(runs_ago)),
                 key: retry_key(&key.to_string()),
                 report,
@@ -119,13 +119,13 @@ impl Bench {
                 Some((Effect::TellQueue { ticket, .. }, _)) if !ok => {
                     Command::QueueUnreached(ticket)
                 }
-                Some((Effect::TellQueue { ticket, wish, .. }, _)) => {
-                    let standing = if wish == Wish::Leave {
-                        Standing::Gone
+                Some((Effect::TellQueue { ticket, action, .. }, _)) => {
+                    let state = if action == QueueAction::Leave {
+                        TicketState::Gone
                     } else {
-                        Standing::Holding
+                        TicketState::Holding
                     };
-                    Command::Standing { ticket, standing }
+                    Command::Ticket { ticket, state }
                 }
                 Some((Effect::CancelAtAgent, _)) => Command::CancelSent { ok },
                 _ => Command::Indexed {
@@ -213,11 +213,11 @@ proptest! {
     #[test]
     fn under_a_cap_a_run_starts_only_with_a_slot_and_none_is_kept_at_rest(steps in steps()) {
         after_each(steps, |before, after, _| {
-            let holds = after.head.seats.iter().any(|seat| seat.standing == Standing::Holding);
+            let holds = after.head.tickets.iter().any(|ticket| ticket.state == TicketState::Holding);
             if after.head.runs > before.head.runs && after.rules.policy.unwrap().cap.is_some() {
                 assert!(holds);
             }
-            assert!(!after.head.state.is_at_rest() || !after.head.is_in(Line::Agent));
+            assert!(!after.head.state.is_at_rest() || !after.head.is_in(QueueKind::Agent));
         });
     }
 

@@ -6,7 +6,7 @@ impl Bench {
     /// Finds the agent away, and returns how long the task then waits.
     fn find_away(&mut self) -> Span {
         self.conclude(Outcome::Fault(Fault::away("HTTP 503.")));
-        let Phase::Queued { until } = self.head.phase else {
+        let Phase::Scheduled { until } = self.head.phase else {
             panic!("{:?}", self.head.phase)
         };
         let wait = until - self.now;
@@ -112,7 +112,7 @@ fn a_run_that_is_put_off_for_a_day_keeps_all_of_its_time_and_is_tried_seldom() {
     while bench.now < START + 24 * HOUR {
         bench.apply(Command::Tick).unwrap();
         bench.apply(Command::Defer).unwrap();
-        let Phase::Queued { until } = bench.head.phase else {
+        let Phase::Scheduled { until } = bench.head.phase else {
             panic!("the task is {:?}", bench.head.phase)
         };
         bench.now = until;

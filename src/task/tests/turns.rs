@@ -32,7 +32,7 @@ fn an_answer_to_one_question_is_not_taken_for_the_next() {
             seen: Some(seen),
             ..submission(text)
         }),
-        seats: Vec::new(),
+        tickets: Vec::new(),
     };
     let mut bench = Bench::waiting();
     let first = fold(&bench.log).seq;
@@ -63,7 +63,7 @@ fn of_two_answers_one_is_taken_and_its_repeat_is_recognised_for_a_day() {
         bench
             .apply(Command::Answer {
                 submission: Box::new(reused),
-                seats: Vec::new()
+                tickets: Vec::new()
             })
             .unwrap_err()
             .kind,
@@ -79,7 +79,7 @@ fn a_passing_fault_backs_off_honours_retry_after_and_runs_out_of_attempts() {
     let key = bench.head.turn_key();
     bench.conclude(Outcome::Fault(Fault::passing("Down.")));
     assert!(
-        matches!(bench.head.phase, Phase::Queued { until } if (800..=1200).contains(&(until - START).as_millis()))
+        matches!(bench.head.phase, Phase::Scheduled { until } if (800..=1200).contains(&(until - START).as_millis()))
     );
     bench.wait(2 * SECOND);
     bench.conclude(Outcome::Fault(Fault {

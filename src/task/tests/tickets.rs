@@ -1,28 +1,28 @@
 use super::*;
 use crate::model::Fault;
 
-fn seat(line: Line, standing: Standing) -> Seat {
-    Seat::new(line, ticket(line), standing)
+fn ticket(kind: QueueKind, state: TicketState) -> Ticket {
+    Ticket::new(kind, id(kind), state)
 }
 
-fn ticket(line: Line) -> Ticket {
-    Ticket(digest(&format!("{line:?}")))
+fn id(kind: QueueKind) -> TicketId {
+    TicketId(digest(&format!("{kind:?}")))
 }
 
 impl Bench {
-    fn hear(&mut self, line: Line, standing: Standing) {
-        self.apply(Command::Standing {
-            ticket: ticket(line),
-            standing,
+    fn hear(&mut self, kind: QueueKind, state: TicketState) {
+        self.apply(Command::Ticket {
+            ticket: id(kind),
+            state,
         })
         .unwrap();
     }
 
-    fn owes_wish(&self, line: Line, wish: Wish) -> bool {
+    fn owes_action(&self, kind: QueueKind, action: QueueAction) -> bool {
         self.owes(Effect::TellQueue {
-            line,
-            ticket: ticket(line),
-            wish,
+            kind,
+            ticket: id(kind),
+            action,
         })
     }
 
@@ -30,7 +30,7 @@ impl Bench {
         let token = self.head.callback_token(self.head.runs);
         self.apply(Command::Callback {
             key_is_drawn: false,
-            seats: Vec::new(),
+            tickets: Vec::new(),
             token,
             key: retry_key("beat"),
             report: Report::default(),
@@ -41,22 +41,25 @@ impl Bench {
 
 #[test]
 fn a_turn_waits_for_its_conversation_and_then_for_a_slot_and_its_deadline_counts_from_its_start() {
-    let mut bench = Bench::seated(vec![
-        seat(Line::Conversation, Standing::Waiting),
-        seat(Line::Agent, Standing::Reserved),
+    let mut bench = Bench::with_tickets(vec![
+        ticket(QueueKind::Conversation, TicketState::Waiting),
+        ticket(QueueKind::Agent, TicketState::Reserved),
     ]);
     assert!(
         bench.note().unwrap().contains("earlier message")
-            && !bench.owes_wish(Line::Agent, Wish::Wait)
+            && !bench.owes_action(QueueKind::Agent, QueueAction::Wait)
     );
     bench.wait(2 * HOUR);
-    bench.hear(Line::Conversation, Standing::Holding);
-    assert!(bench.note().unwrap().contains("slot") && bench.owes_wish(Line::Agent, Wish::Wait));
+    bench.hear(QueueKind::Conversation, TicketState::Holding);
+    assert!(
+        bench.note().unwrap().contains("slot")
+            && bench.owes_action(QueueKind::Agent, QueueAction::Wait)
+    );
     bench.wait(2 * HOUR);
     assert_eq!((bench.head.state, bench.head.runs), (State::Submitted, 0));
-    bench.hear(Line::Agent, Standing::Holding);
+    bench.hear(QueueKind::Agent, TicketState::Holding);
     // A reply that the grant has overtaken.
-    bench.hear(Line::Agent, Standing::Waiting);
+    bench.hear(QueueKind::Agent, TicketState::Waiting);
     bench.wait(Span::ZERO);
     assert_eq!(
         (bench.head.phase, bench.head.turn.deadline),
@@ -65,8 +68,8 @@ fn a_turn_waits_for_its_conversation_and_then_for_a_slot_and_its_deadline_counts
 }
 
 #[test]
-fn a_turn_in_line_sleeps_until_its_timeout() {
-    let mut bench = Bench::seated(vec![seat(Line::Agent, Standing::Waiting)]);
+fn a_queued_turn_sleeps_until_its_timeout() {
+    let mut bench = Bench::with_tickets(vec![ticket(QueueKind::Agent, TicketState::Waiting)]);
     bench
         .apply(Command::Indexed {
             version: bench.head.index_version(),
@@ -76,29 +79,29 @@ fn a_turn_in_line_sleeps_until_its_timeout() {
     assert_eq!(bench.head.next_deadline(), Some(START + 7 * DAY));
     bench.wait(7 * DAY);
     assert_eq!(bench.failure(), Some(FailureCode::QueueTimeout));
-    assert!(bench.owes_wish(Line::Agent, Wish::Leave));
+    assert!(bench.owes_action(QueueKind::Agent, QueueAction::Leave));
 }
 
 #[test]
 fn a_slot_is_kept_through_backoff_and_a_202_and_after_a_cancel_until_the_agent_was_told() {
-    let mut bench = Bench::seated(vec![seat(Line::Agent, Standing::Holding)]);
+    let mut bench = Bench::with_tickets(vec![ticket(QueueKind::Agent, TicketState::Holding)]);
     for outcome in [Outcome::Fault(Fault::away("Away.")), Outcome::Detach] {
         bench.wait(MINUTE);
         bench.conclude(outcome);
-        assert!(bench.head.is_in(Line::Agent));
+        assert!(bench.head.is_in(QueueKind::Agent));
     }
     bench
         .apply(Command::Cancel {
             key: retry_key("cancel"),
         })
         .unwrap();
-    assert!(!bench.owes_wish(Line::Agent, Wish::Leave));
+    assert!(!bench.owes_action(QueueKind::Agent, QueueAction::Leave));
     bench.apply(Command::CancelSent { ok: false }).unwrap();
     bench.apply(Command::Delete).unwrap();
-    bench.hear(Line::Agent, Standing::Holding);
-    assert!(bench.owes_wish(Line::Agent, Wish::Leave));
-    bench.hear(Line::Agent, Standing::Gone);
-    assert_eq!(bench.head.seats, []);
+    bench.hear(QueueKind::Agent, TicketState::Holding);
+    assert!(bench.owes_action(QueueKind::Agent, QueueAction::Leave));
+    bench.hear(QueueKind::Agent, TicketState::Gone);
+    assert_eq!(bench.head.tickets, []);
 }
 
 #[test]
@@ -109,7 +112,7 @@ fn a_new_cap_holds_back_a_turn_that_is_to_be_tried_again() {
     bench.wait(MINUTE);
     assert_eq!(
         (bench.head.phase, bench.head.runs),
-        (Phase::InLine(Line::Agent), 1)
+        (Phase::InQueue(QueueKind::Agent), 1)
     );
 }
 

@@ -2,16 +2,16 @@
 
 use crate::error::{Error, Kind, Result};
 use crate::json;
-use crate::model::{Lane, Owner, Standing, TaskAddress, TaskId, Ticket};
+use crate::model::{Owner, QueueId, TaskAddress, TaskId, TicketId, TicketState};
 use crate::platform::Value::{Null, Number, Text, Time};
 use crate::platform::{Database, Value};
-use crate::queue::{Book, Entry};
+use crate::queue::{Entry, Store};
 use std::cell::Cell;
 
 const FORMAT: u64 = 1;
 
-/// `place` is a ticket's age. A tally counts one owner's backlog in a lane, or under the owner `''`
-/// the lane's holders. It goes when it is down to zero, since conversations come and go.
+/// `place` is a ticket's age. A tally counts one owner's backlog in a queue, or under the owner `''`
+/// the queue's holders. It goes when it is down to zero, since conversations come and go.
 const SCHEMA: &str = "
     CREATE TABLE queue (format INTEGER, last_served TEXT);
     CREATE TABLE seats (
@@ -40,25 +40,25 @@ const PUT: &str = "
     INSERT INTO seats (ticket, lane, owner, task, standing, check_at) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
     ON CONFLICT (ticket) DO UPDATE SET standing = ?5, check_at = ?6";
 
-const JOIN_ROTA: &str = "
+const ADD_OWNER: &str = "
     INSERT OR IGNORE INTO rota VALUES (?1, ?2, (SELECT coalesce(max(place), 0) + 1 FROM rota WHERE lane = ?1))";
 
 const MOVE_TO_BACK: &str = "
     UPDATE rota SET place = last + 1 FROM (SELECT max(place) AS last FROM rota WHERE lane = ?1)
     WHERE lane = ?1 AND owner = ?2 AND place < last";
 
-const STANDINGS: [(Standing, &str); 3] = [
-    (Standing::Reserved, "reserved"),
-    (Standing::Waiting, "waiting"),
-    (Standing::Holding, "holding"),
+const STATES: [(TicketState, &str); 3] = [
+    (TicketState::Reserved, "reserved"),
+    (TicketState::Waiting, "waiting"),
+    (TicketState::Holding, "holding"),
 ];
 
-pub struct SqlBook {
+pub struct SqlStore {
     pub database: Database,
     is_open: Cell<bool>,
 }
 
-impl SqlBook {
+impl SqlStore {
     pub fn new(database: Database) -> Self {
         Self {
             database,
@@ -90,15 +90,15 @@ impl SqlBook {
         let query =
             format!("SELECT ticket, lane, owner, task, standing, check_at FROM seats {selection}");
         let mut entries = Vec::new();
-        for [ticket, lane, owner, task, standing, check_at] in self.database.rows(&query, values)? {
+        for [ticket, queue, owner, task, state, check_at] in self.database.rows(&query, values)? {
             entries.push(Entry {
-                ticket: Ticket(ticket.digest()?),
-                lane: json::load(lane.text()?.as_bytes())?,
+                ticket: TicketId(ticket.digest()?),
+                queue: json::load(queue.text()?.as_bytes())?,
                 task: TaskAddress {
                     owner: Owner(owner.digest()?),
                     id: TaskId(task.digest()?),
                 },
-                standing: standing_named(&standing.text()?)?,
+                state: state_named(&state.text()?)?,
                 check_at: if check_at.is_null() {
                     None
                 } else {
@@ -109,15 +109,15 @@ impl SqlBook {
         Ok(entries)
     }
 
-    fn tally(&self, lane: &Lane, tally: &str) -> Result<u64> {
+    fn tally(&self, queue: &QueueId, tally: &str) -> Result<u64> {
         let query = "SELECT total FROM tallies WHERE lane = ? AND tally = ?";
-        self.number(query, &[Text(&lane_text(lane)?), Text(tally)])
+        self.number(query, &[Text(&queue_text(queue)?), Text(tally)])
     }
 
-    fn change_rota(&self, statement: &str, lane: &Lane, owner: Owner) -> Result<()> {
+    fn change_owners(&self, statement: &str, queue: &QueueId, owner: Owner) -> Result<()> {
         self.database.run(
             statement,
-            &[Text(&lane_text(lane)?), Text(&owner.to_string())],
+            &[Text(&queue_text(queue)?), Text(&owner.to_string())],
         )
     }
 
@@ -137,26 +137,26 @@ impl SqlBook {
     }
 }
 
-fn lane_text(lane: &Lane) -> Result<String> {
-    Ok(json::save(lane)?.into_string())
+fn queue_text(queue: &QueueId) -> Result<String> {
+    Ok(json::save(queue)?.into_string())
 }
 
-fn standing_named(name: &str) -> Result<Standing> {
-    match STANDINGS.iter().find(|(_, known)| *known == name) {
-        Some((standing, _)) => Ok(*standing),
-        None => Err(Error::internal("a seat's standing is not known")),
+fn state_named(name: &str) -> Result<TicketState> {
+    match STATES.iter().find(|(_, known)| *known == name) {
+        Some((state, _)) => Ok(*state),
+        None => Err(Error::internal("a ticket's state is not known")),
     }
 }
 
-fn name_of(standing: Standing) -> Result<&'static str> {
-    match STANDINGS.iter().find(|(known, _)| *known == standing) {
+fn name_of(state: TicketState) -> Result<&'static str> {
+    match STATES.iter().find(|(known, _)| *known == state) {
         Some((_, name)) => Ok(name),
-        None => Err(Error::internal("a seat that is gone cannot be stored")),
+        None => Err(Error::internal("a ticket that is gone cannot be stored")),
     }
 }
 
-impl Book for SqlBook {
-    fn entry(&self, ticket: Ticket) -> Result<Option<Entry>> {
+impl Store for SqlStore {
+    fn entry(&self, ticket: TicketId) -> Result<Option<Entry>> {
         Ok(self
             .entries("WHERE ticket = ?", &[Text(&ticket.to_string())])?
             .pop())
@@ -165,40 +165,40 @@ impl Book for SqlBook {
     fn put(&self, entry: &Entry) -> Result<()> {
         let values = [
             Text(&entry.ticket.to_string()),
-            Text(&lane_text(&entry.lane)?),
+            Text(&queue_text(&entry.queue)?),
             Text(&entry.task.owner.to_string()),
             Text(&entry.task.id.to_string()),
-            Text(name_of(entry.standing)?),
+            Text(name_of(entry.state)?),
             entry.check_at.map_or(Null, Time),
         ];
         self.database.run(PUT, &values)
     }
 
-    fn remove(&self, ticket: Ticket) -> Result<()> {
+    fn remove(&self, ticket: TicketId) -> Result<()> {
         self.database.run(
             "DELETE FROM seats WHERE ticket = ?",
             &[Text(&ticket.to_string())],
         )
     }
 
-    fn holding(&self, lane: &Lane) -> Result<u64> {
-        self.tally(lane, "")
+    fn holding(&self, queue: &QueueId) -> Result<u64> {
+        self.tally(queue, "")
     }
 
-    fn backlog(&self, lane: &Lane, owner: Owner) -> Result<u64> {
-        self.tally(lane, &owner.to_string())
+    fn backlog(&self, queue: &QueueId, owner: Owner) -> Result<u64> {
+        self.tally(queue, &owner.to_string())
     }
 
-    fn oldest_waiting(&self, lane: &Lane, owner: Owner) -> Result<Option<Entry>> {
+    fn oldest_waiting(&self, queue: &QueueId, owner: Owner) -> Result<Option<Entry>> {
         let selection = "INDEXED BY in_line WHERE standing = 'waiting' AND lane = ? AND owner = ? ORDER BY place LIMIT 1";
-        let values = [Text(&lane_text(lane)?), Text(&owner.to_string())];
+        let values = [Text(&queue_text(queue)?), Text(&owner.to_string())];
         Ok(self.entries(selection, &values)?.pop())
     }
 
-    fn busy_lane(&self) -> Result<Option<Lane>> {
+    fn busy_queue(&self) -> Result<Option<QueueId>> {
         let query = "SELECT lane FROM seats INDEXED BY in_line WHERE standing = 'waiting' LIMIT 1";
         match self.database.row(query, &[])? {
-            Some([lane]) => json::load(lane.text()?.as_bytes()).map(Some),
+            Some([queue]) => json::load(queue.text()?.as_bytes()).map(Some),
             None => Ok(None),
         }
     }
@@ -208,22 +208,26 @@ impl Book for SqlBook {
         self.entries(selection, &[Number(limit.into())])
     }
 
-    fn first_in_rota(&self, lane: &Lane) -> Result<Option<Owner>> {
+    fn next_owner(&self, queue: &QueueId) -> Result<Option<Owner>> {
         let query =
             "SELECT owner FROM rota INDEXED BY by_turn WHERE lane = ? ORDER BY place LIMIT 1";
-        self.owner(query, &[Text(&lane_text(lane)?)])
+        self.owner(query, &[Text(&queue_text(queue)?)])
     }
 
-    fn join_rota(&self, lane: &Lane, owner: Owner) -> Result<()> {
-        self.change_rota(JOIN_ROTA, lane, owner)
+    fn add_owner(&self, queue: &QueueId, owner: Owner) -> Result<()> {
+        self.change_owners(ADD_OWNER, queue, owner)
     }
 
-    fn move_to_back(&self, lane: &Lane, owner: Owner) -> Result<()> {
-        self.change_rota(MOVE_TO_BACK, lane, owner)
+    fn move_to_back(&self, queue: &QueueId, owner: Owner) -> Result<()> {
+        self.change_owners(MOVE_TO_BACK, queue, owner)
     }
 
-    fn leave_rota(&self, lane: &Lane, owner: Owner) -> Result<()> {
-        self.change_rota("DELETE FROM rota WHERE lane = ? AND owner = ?", lane, owner)
+    fn remove_owner(&self, queue: &QueueId, owner: Owner) -> Result<()> {
+        self.change_owners(
+            "DELETE FROM rota WHERE lane = ? AND owner = ?",
+            queue,
+            owner,
+        )
     }
 
     fn last_served(&self) -> Result<Option<Owner>> {

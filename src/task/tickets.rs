@@ -1,0 +1,200 @@
+//! A turn's tickets: behind its conversation's earlier turns, and for one of its agent's slots.
+//!
+//! What a queue must be told is read off the tickets, as every effect is, so a crash cannot lose it.
+//! A turn takes its conversation's queue before its agent's, so no two turns can wait for each other.
+//! `queue/mod.rs` has the argument for the cap.
+
+use super::change::Draft;
+use super::retry::Retry;
+use super::{Head, Phase};
+use crate::error::Result;
+use crate::model::time::MINUTE;
+use crate::model::{
+    Event, Instant, Message, QueueAction, QueueId, QueueKind, Span, State, Status, TicketId,
+    TicketState,
+};
+use serde::{Deserialize, Serialize};
+use std::rc::Rc;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ticket {
+    #[serde(rename = "line")]
+    pub kind: QueueKind,
+    #[serde(rename = "ticket")]
+    pub id: TicketId,
+    #[serde(rename = "standing")]
+    pub state: TicketState,
+    /// Set until the queue knows of this state.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    owed: Option<Retry>,
+}
+
+impl Ticket {
+    /// As a queue has confirmed it.
+    pub fn new(kind: QueueKind, id: TicketId, state: TicketState) -> Self {
+        Self {
+            kind,
+            id,
+            state,
+            owed: None,
+        }
+    }
+
+    fn is_held_up(&self) -> bool {
+        self.state < TicketState::Holding
+    }
+
+    fn change(&mut self, state: TicketState, now: Instant) {
+        self.state = state;
+        self.owed = Some(Retry::at(now));
+    }
+}
+
+impl Head {
+    pub fn queue(&self, kind: QueueKind) -> QueueId {
+        match kind {
+            QueueKind::Conversation => QueueId::Conversation(self.agent_context()),
+            QueueKind::Agent => QueueId::Agent(self.agent.clone()),
+        }
+    }
+
+    pub fn ticket(&self, id: TicketId) -> Option<&Ticket> {
+        self.tickets.iter().find(|ticket| ticket.id == id)
+    }
+
+    /// Whether the present turn has a ticket for this queue.
+    pub fn is_in(&self, kind: QueueKind) -> bool {
+        self.tickets
+            .iter()
+            .any(|ticket| ticket.kind == kind && ticket.state != TicketState::Gone)
+    }
+
+    pub(super) fn is_let_through(&self) -> bool {
+        !self.tickets.iter().any(Ticket::is_held_up)
+    }
+
+    pub(super) fn is_queued(&self) -> bool {
+        matches!(self.phase, Phase::InQueue(_))
+    }
+
+    /// What the queues have yet to be told, and from when.
+    pub(super) fn owed_actions(&self) -> Vec<(Ticket, QueueAction, Instant)> {
+        // The agent has the turn until it is told to stop. One that cannot be told keeps no one waiting.
+        if self.cancel_owed.is_some_and(|retry| retry.failures == 0) {
+            return Vec::new();
+        }
+        let mut wishes = Vec::new();
+        for ticket in &self.tickets {
+            let Some(retry) = ticket.owed else { continue };
+            let action = if ticket.state == TicketState::Gone {
+                QueueAction::Leave
+            } else {
+                QueueAction::Wait
+            };
+            wishes.push((*ticket, action, retry.due));
+        }
+        wishes
+    }
+}
+
+impl Draft<'_> {
+    /// A cap may have been set since the turn was accepted.
+    pub fn take_missing_ticket(&mut self) {
+        if self.policy().cap.is_none() || self.head.is_in(QueueKind::Agent) {
+            return;
+        }
+        let id = TicketId(self.head.nonce.0.derive("ticket", self.head.seq.into()));
+        self.head
+            .tickets
+            .push(Ticket::new(QueueKind::Agent, id, TicketState::Reserved));
+    }
+
+    /// Waits in the first queue that has not let the turn through, if there is one.
+    pub fn wait_in_queue(&mut self) -> Result<()> {
+        let Some(ticket) = self
+            .head
+            .tickets
+            .iter_mut()
+            .find(|ticket| ticket.is_held_up())
+        else {
+            return Ok(());
+        };
+        if ticket.state == TicketState::Reserved {
+            ticket.change(TicketState::Waiting, self.now);
+        }
+        let kind = ticket.kind;
+        if self.head.phase == Phase::InQueue(kind) {
+            return Ok(());
+        }
+        if !self.head.is_queued() {
+            self.set_deadline(self.policy().queue_timeout);
+            // However long it waits, it writes nothing.
+            self.head.turn.look_every = Span::ZERO;
+        }
+        self.head.phase = Phase::InQueue(kind);
+        self.say_what_it_waits_for(kind)
+    }
+
+    fn say_what_it_waits_for(&mut self, kind: QueueKind) -> Result<()> {
+        let note = match kind {
+            QueueKind::Conversation => "Waiting for an earlier message in this conversation.",
+            QueueKind::Agent => "Waiting for a slot: the agent is doing all that it can at once.",
+        };
+        self.head.turn.held_up = false;
+        self.say_while_submitted(note)
+    }
+
+    pub fn say_while_submitted(&mut self, note: &str) -> Result<()> {
+        self.record_own(Event::Status(Status {
+            message: Some(Rc::new(Message::from_agent(note))),
+            ..Status::new(State::Submitted, self.stamp())
+        }))
+    }
+
+    /// A queue's word on a ticket. It may come late, or twice.
+    pub fn on_ticket_state(&mut self, id: TicketId, state: TicketState) -> Result<()> {
+        let Some(ticket) = self.head.tickets.iter_mut().find(|ticket| ticket.id == id) else {
+            return Ok(());
+        };
+        if state < ticket.state {
+            return Ok(());
+        }
+        ticket.state = state;
+        ticket.owed = None;
+        if state == TicketState::Gone {
+            self.head.tickets.retain(|ticket| ticket.id != id);
+            return Ok(());
+        }
+        if !self.head.is_queued() {
+            return Ok(());
+        }
+        if !self.head.is_let_through() {
+            return self.wait_in_queue();
+        }
+        self.set_deadline(self.policy().deadline);
+        self.head.phase = Phase::Scheduled { until: self.now };
+        Ok(())
+    }
+
+    pub fn on_queue_unreached(&mut self, id: TicketId) {
+        for ticket in &mut self.head.tickets {
+            if ticket.id == id
+                && let Some(retry) = ticket.owed
+            {
+                ticket.owed = Some(retry.failed(self.head.nonce, MINUTE, self.now));
+            }
+        }
+    }
+
+    /// Every change ends with this, so no way of ending a turn can keep a slot.
+    pub fn leave_queues_if_at_rest(&mut self) {
+        if !self.head.state.is_at_rest() {
+            return;
+        }
+        for ticket in &mut self.head.tickets {
+            if ticket.state != TicketState::Gone {
+                ticket.change(TicketState::Gone, self.now);
+            }
+        }
+    }
+}
