@@ -5,7 +5,7 @@ use super::{Attempt, Kind, Run};
 use crate::a2a::{Encoder, View};
 use crate::error::Result;
 use crate::http;
-use crate::json::read::{self, Object};
+use crate::json::read::Object;
 use crate::json::{Out, Rope, object};
 use crate::model::{
     Content, FailureCode, Fault, MAX_TASK_BYTES, Message, Outcome, Part, Protocol, Report, Role,
@@ -126,8 +126,9 @@ impl Http {
             }
             Body::Whole(format) => match reply.utf8().await? {
                 body if body.is_empty() => empty(reply.status)?,
+                // No model's reply has a `state`, so a handler can ask or fail in any format.
                 body if matches!(format, Format::OpenAi | Format::Anthropic)
-                    && has_state(&body) =>
+                    && update::has_state(&body) =>
                 {
                     Reading::new(Format::Native, answer).whole(body)
                 }
@@ -250,11 +251,6 @@ async fn accepted(reply: &mut AgentReply<'_>) -> Result<Report, Fault> {
         let message = format!("The body of the agent's 202 is no update: {error}. Send none, or add \"state\": \"working\".");
         Fault::invalid(message).with_sample(&body)
     })
-}
-
-/// No model's reply has one, so a handler can ask or fail in any format.
-fn has_state(json: &[u8]) -> bool {
-    read::body(json).is_ok_and(|fields| fields.has("state"))
 }
 
 /// A 201 says that the work is done, but a 200 promises an answer.

@@ -148,14 +148,10 @@ impl Secrets {
 
     fn conceal_chunk(&self, chunk: &mut Chunk) {
         let artifact = &mut chunk.artifact;
-        for text in [&mut artifact.name, &mut artifact.description]
-            .into_iter()
-            .flatten()
-        {
-            if let Some(concealed) = self.without_secrets(text, Care::Content) {
-                *text = concealed;
-            }
-        }
+        self.conceal_labels(
+            [&mut artifact.name, &mut artifact.description],
+            Care::Content,
+        );
         self.conceal_metadata(&mut chunk.metadata, Care::Content);
         self.conceal_metadata(&mut artifact.metadata, Care::Content);
         self.conceal_parts(&mut artifact.parts, Care::Content);
@@ -164,6 +160,7 @@ impl Secrets {
     fn conceal_parts(&self, parts: &mut [Part], care: Care) {
         for part in parts {
             self.conceal_metadata(&mut part.metadata, care);
+            self.conceal_labels([&mut part.filename, &mut part.media_type], care);
             match &mut part.content {
                 Content::Text(text) | Content::Url(text) => {
                     if let Some(concealed) = self.without_secrets(text, care) {
@@ -177,6 +174,14 @@ impl Secrets {
                     }
                 }
                 Content::Bytes(_) => {}
+            }
+        }
+    }
+
+    fn conceal_labels(&self, labels: [&mut Option<String>; 2], care: Care) {
+        for label in labels.into_iter().flatten() {
+            if let Some(concealed) = self.without_secrets(label, care) {
+                *label = concealed;
             }
         }
     }

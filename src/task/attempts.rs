@@ -5,9 +5,10 @@
 //! - **Each call has its own callback token,** which names its run.
 //! - **The first write of a later call raises the fence.** Earlier tokens are refused from then on.
 //!   Until then they work, so an agent that knows the turn may leave it to the job that it has.
-//! - **The first output of a later call takes back what it does again,** in the same commit. That is
-//!   all of a reply that broke off. Callbacks were confirmed, so a job may build on them: they stay,
-//!   unless the later call uses the key of one. Then that one goes, with all that followed it.
+//! - **A reply is a whole answer.** Its first output takes back that of all earlier calls, in the same
+//!   commit. And any later call takes back a reply that broke off.
+//! - **A job may build on earlier callbacks,** which were confirmed. They stay, unless its first
+//!   output has the key of one. Then that one is taken back, with all that followed it.
 
 use super::Head;
 use super::change::Draft;
@@ -100,36 +101,33 @@ impl Draft<'_> {
         let has_ended_call = matches!(report.outcome, Some(Outcome::Rest(..) | Outcome::Detach));
         let redone = match key {
             _ if earlier.run == author.run => None,
-            _ if earlier.is_streaming && (has_output || has_ended_call) => {
-                Some(self.authors_start())
+            _ if (author.is_streaming && has_output)
+                || (earlier.is_streaming && (has_output || has_ended_call)) =>
+            {
+                Some(self.outline.turn_begun_by)
             }
-            Some(key) if has_output => self.entry_before(self.head.callback_key(key, earlier.run)),
+            Some(key) if has_output => (0..author.run)
+                .rev()
+                .find_map(|run| self.entry_before(self.head.callback_key(key, run))),
             Some(_) | None => None,
         };
         if let Some(seq) = redone {
             self.take_output_back(seq)?;
         }
-        if has_output && author != self.head.turn.author {
+        if has_output {
             self.head.turn.author = author;
-            self.head.turn.author_follows = self.head.seq;
         }
         Ok(())
     }
 
-    fn authors_start(&self) -> Seq {
-        self.head
-            .turn
-            .author_follows
-            .max(self.outline.turn_begun_by)
-    }
-
-    /// The one before the callback with this key. A job whose callback has since been pruned was far past it.
+    /// The one before the callback with this key. A job whose callback has since been pruned was far
+    /// past it, so one that uses its key has started over.
     fn entry_before(&self, key: RetryKey) -> Option<Seq> {
         if let Some((seq, _)) = self.outline.receipts.get(&key) {
             return Some(seq - 1);
         }
         let is_pruned = self.outline.spent_keys.contains(&spent(key));
-        is_pruned.then(|| self.authors_start())
+        is_pruned.then_some(self.outline.turn_begun_by)
     }
 
     /// Leaves the artifacts as they were after this entry.

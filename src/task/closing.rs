@@ -7,7 +7,7 @@
 //! | Completes | A message and no artifact | That message as its artifact |
 //! | Completes | Both | Both, less what the message repeats |
 //! | Completes | Neither, in a task that shows no artifact | The output that its last such question was made of |
-//! | Asks | Artifacts and no message | Their parts as its question. The artifacts are withdrawn |
+//! | Asks | Artifacts, and no message that says more | Their parts as its question. The artifacts are withdrawn |
 //!
 //! Agent frameworks on A2A 1.0 do not join a stream's chunks, but take a closing message in their
 //! place. So an answer that came in pieces gets a **recap**, which only a stream's last event shows.
@@ -79,6 +79,13 @@ impl Draft<'_> {
         }
         if let Some(mut closing) = closing {
             let task = self.content_after(OPENING)?;
+            let mut parts = task.output().flat_map(|artifact| &artifact.parts);
+            if parts.all(Part::is_blank) {
+                for blank in task.output() {
+                    self.record_own(Event::Chunk(Chunk::withdrawal(&blank.id)))?;
+                }
+                return self.make_answer(Some(closing));
+            }
             closing.parts = task
                 .unrepeated_parts(&closing)
                 .into_iter()
@@ -137,7 +144,7 @@ impl Draft<'_> {
     }
 
     fn settle_question(&mut self, status: &mut Status) -> Result<()> {
-        if status.message.is_some() || self.output_bytes() == 0 {
+        if self.output_bytes() == 0 {
             return Ok(());
         }
         let output: Vec<_> = self
@@ -145,17 +152,32 @@ impl Draft<'_> {
             .output()
             .map(Artifact::joined)
             .collect();
-        // Its id is drawn for it: a task may ask many questions, each with the same artifact.
-        status.message = as_message(&output).map(|question| {
-            Rc::new(Message {
-                id: String::new(),
-                ..question
-            })
-        });
+        let Some(Message { parts, .. }) = as_message(&output) else {
+            return Ok(());
+        };
+        // With no id, one is drawn: a task may ask many questions, each with the same artifact.
+        let question = match status.message.as_deref() {
+            Some(said) if !content(&said.parts).eq(content(&parts)) => return Ok(()),
+            Some(said) => Message {
+                parts,
+                ..said.clone()
+            },
+            None => Message::new(Role::Agent, parts),
+        };
+        status.message = Some(Rc::new(question));
         for mut artifact in output {
             self.record_own(Event::Chunk(Chunk::withdrawal(&artifact.id)))?;
             let parts = std::mem::take(&mut artifact.parts).len();
             status.sources.push(Source { artifact, parts });
+        }
+        Ok(())
+    }
+
+    /// The agent goes on in the same turn, so the output that its question was made of is output again.
+    pub fn take_question_back(&mut self) -> Result<()> {
+        let line = self.outline.line_of(self.outline.last_status);
+        for artifact in self.stored.fold(line)?.status.source_artifacts() {
+            self.record_own(Event::Chunk(Chunk::whole(artifact)))?;
         }
         Ok(())
     }
@@ -229,6 +251,10 @@ impl Draft<'_> {
         self.start_retention();
         Ok(())
     }
+}
+
+fn content(parts: &[Part]) -> impl Iterator<Item = u8> {
+    parts.iter().flat_map(|part| part.payload().bytes())
 }
 
 fn as_message(artifacts: &[Artifact]) -> Option<Message> {

@@ -206,9 +206,6 @@ pub struct TurnState {
     /// Whose output the turn holds.
     #[serde(default, skip_serializing_if = "is_default")]
     author: Author,
-    /// The entry before that author's first output.
-    #[serde(default, skip_serializing_if = "is_default")]
-    author_follows: Seq,
     /// Some of that output was not a whole artifact.
     #[serde(default, skip_serializing_if = "is_default")]
     is_in_pieces: bool,

@@ -61,6 +61,7 @@ impl Draft<'_> {
             self.head.phase = Phase::Detached;
             self.set_deadline(self.policy().deadline);
             self.begin_work()?;
+            self.take_question_back()?;
         } else if self.head.state.is_at_rest() {
             return Err(self
                 .head
@@ -146,15 +147,21 @@ impl Draft<'_> {
         for update in report.updates {
             self.update(update, author, secrets)?;
         }
-        match report.outcome {
-            Some(outcome) => self.conclude(outcome),
-            None => Ok(()),
+        let Some(mut outcome) = report.outcome else {
+            return Ok(());
+        };
+        if let Outcome::Rest(_, Some(message)) = &mut outcome {
+            self.withhold_in_message(message, false, secrets)?;
         }
+        self.conclude(outcome)
     }
 
     fn update(&mut self, update: Update, author: Author, secrets: &Secrets) -> Result<()> {
         match update {
-            Update::Progress(note) => {
+            Update::Progress(mut note) => {
+                if let Some(note) = &mut note {
+                    self.withhold_in_message(note, true, secrets)?;
+                }
                 return self.record(Event::Status(Status {
                     message: note.map(Rc::new),
                     ..Status::new(State::Working, self.stamp())

@@ -8,7 +8,7 @@ use super::attempts::Author;
 use super::change::Draft;
 use crate::error::Result;
 use crate::json::Text;
-use crate::model::{Artifact, Care, Chunk, Content, Part, Secrets};
+use crate::model::{Artifact, Care, Chunk, Content, Message, Part, Secrets};
 use serde::{Deserialize, Serialize};
 
 /// Much ordinary text ends in the first letter of some credential. Where the next piece may be long
@@ -16,6 +16,9 @@ use serde::{Deserialize, Serialize};
 const HARMLESS_BYTES: usize = 3;
 /// Past this, the oldest is let out.
 const MAX_WITHHELD_BYTES: usize = 128 * 1024;
+
+/// Progress notes count as the pieces of an artifact with this id, which no real one has.
+const NOTES: &str = "";
 
 /// The end of an artifact's text.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,7 +30,7 @@ pub(super) struct Withheld {
 
 impl Withheld {
     fn to_chunk(&self) -> Option<Chunk> {
-        if self.unshown.is_empty() {
+        if self.unshown.is_empty() || self.artifact == NOTES {
             return None;
         }
         let parts = vec![Part::text(&self.unshown)];
@@ -99,6 +102,23 @@ impl Draft<'_> {
             secrets.add(&self.head.callback_token(run));
         }
         secrets
+    }
+
+    /// Its parts may be pieces too, and some agents send each token of their model as a note.
+    pub(super) fn withhold_in_message(
+        &mut self,
+        message: &mut Message,
+        is_note: bool,
+        secrets: &Secrets,
+    ) -> Result<()> {
+        let mut chunk = Chunk {
+            append: is_note,
+            last: !is_note,
+            ..Chunk::whole(Artifact::new(NOTES, std::mem::take(&mut message.parts)))
+        };
+        self.withhold(&mut chunk, Author::default(), secrets)?;
+        message.parts = chunk.artifact.parts;
+        Ok(())
     }
 
     pub(super) fn withhold(

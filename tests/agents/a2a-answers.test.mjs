@@ -129,11 +129,12 @@ function cases(name) {
     assert.deepEqual([task.artifacts, task.status.message], [[artifact({ text: WHOLE })], undefined]);
   });
 
-  test("asks in an artifact, which is the question and no part of the answer", async () => {
+for (const artifactId of ["forecast", "answer"]) {
+  test(`asks in an artifact, which is no part of its answer in ${artifactId}`, async () => {
     const job = upstream.script(
       working((task) => task.write("Which city?").then(() => task.become("INPUT_REQUIRED"))),
       working(async (task) => {
-        await task.output({ artifactId: "forecast", parts: [{ text: "Sunny." }] });
+        await task.output({ artifactId, parts: [{ text: "Sunny." }] }, { append: true });
         await task.become("COMPLETED");
       }),
     );
@@ -142,6 +143,8 @@ function cases(name) {
     assertCompleted(await agent.send("Oslo", { taskId: id }), "Sunny.");
     assert.equal(await agent.answer(id), "Sunny.");
   });
+
+}
 
   for (const texts of SPEECHES) {
     gives(

@@ -65,6 +65,23 @@ describe("a second call", { concurrency: true }, () => {
     });
   }
 
+  test("that answers in its reply takes back what the first had posted", async () => {
+    const { id } = await calledTwice((call) => call.callback(chunk("Stale")), reply(200, { text: "Fresh" }));
+    assertCompleted(await agent.settled(id), "Fresh");
+  });
+
+  test("that redid one step is taken back too, when a third starts over", async () => {
+    const post = (call, step, text) => call.callback(chunk(text), { key: `step-${step}` });
+    const job = handler.script(hold);
+    const id = await agent.submit(job.prompt);
+    for (const [index, steps] of [[1, 2], [2], [1, 2]].entries()) {
+      job.calls[index - 1]?.drop();
+      for (const step of steps) await post(await job.call(index), step, `${"ABC"[index]}${step} `);
+    }
+    await job.calls[2].callback(COMPLETED);
+    assertCompleted(await agent.get(id), "C1 C2 ");
+  });
+
   test("that says only 202 lets the first job go on", async () => {
     const { id, first } = await calledTwice((call) => call.callback(chunk("1 "), { key: "one" }));
     assert.equal(await first.callback(chunk("1 "), { key: "one" }), 200);

@@ -108,6 +108,14 @@ describe("callbacks", { concurrency: true }, () => {
     assert.equal(auth.job.calls.length, 1);
   });
 
+  test("keep their output across a wait for authorisation", async () => {
+    const { id, turn } = await start();
+    for (const update of [chunk("1 "), { state: "auth-required" }, chunk("2"), { state: "completed" }]) {
+      assert.equal(await turn.callback(update), 200);
+    }
+    assertCompleted(await agent.get(id), "1 2");
+  });
+
   test("with a repeated Idempotency-Key change nothing", async () => {
     const { id, turn } = await start();
     const repeats = Array.from({ length: 5 }, () => turn.callback(chunk("1 "), { key: "one" }));

@@ -202,6 +202,31 @@ describe("a stream", { concurrency: true }, () => {
     );
   });
 
+  test("of white space has its closing message as the answer", async () => {
+    const job = handler.script(events(data({ text: "\n" }), data({ state: "completed", text: WHOLE })));
+    assertCompleted(await agent.send(job.prompt), WHOLE);
+  });
+
+  test("is believed if it gives a `state` in an event named `error`", async () => {
+    const job = handler.script(events(named("error", { state: "rejected", text: "No." })));
+    assert.equal(stateOf(await agent.send(job.prompt)), "rejected");
+  });
+
+  const delta = (id, text) => data({ type: "text-delta", id, delta: text });
+  for (const [format, what, frames, reason] of [
+    ["ai-sdk", "two texts in turns", [delta("a", "The"), delta("b", "Der"), delta("a", " ferry")], /in turns/],
+    ["ai-sdk", "a step that is taken back", [delta("a", "Stale"), data({ type: "reset-step" })], /took back/],
+    ["openai", "a tool's message", [data({ choices: [{ delta: { role: "tool", content: "42" } }] })], /42/],
+    ["anthropic", "a second message", [FORMATS.anthropic.start], /second message/],
+  ]) {
+    test(`in the format ${format} never completes after ${what}`, async () => {
+      const { headers, start = "", piece, ending } = FORMATS[format];
+      const job = handler.script(reply(200, start + frames.join("") + piece(WHOLE) + ending, { ...EVENTS, ...headers }));
+      const task = await (callers[format] ?? agent).send(job.prompt);
+      assert.match(assertFailed(task, "AGENT_UNAVAILABLE", "INVALID_AGENT_RESPONSE"), reason);
+    });
+  }
+
   test("may fail with its own words", async () => {
     const job = handler.script(events(TEXTS, data({ state: "failed", text: "Out of paper" })));
     assert.equal(assertFailed(await agent.send(job.prompt), "AGENT_ERROR"), "Out of paper");
@@ -209,6 +234,7 @@ describe("a stream", { concurrency: true }, () => {
 
   for (const [how, question] of [
     ["its last update", [data({ state: "input-required", text: "Which city?" })]],
+    ["both", [data({ text: "Which city?" }), data({ state: "input-required", text: "Which city?" })]],
     ["its pieces", [data({ text: "Which " }), data({ text: "city?" }), data({ state: "input-required" })]],
   ]) {
     test(`may ask in ${how}, and the question is no part of the answer`, async () => {

@@ -238,6 +238,29 @@ describe("an agent", { concurrency: true }, () => {
     assert.equal(await callers.openai.answer(stream.id), "Use [hidden].");
   });
 
+  for (const [how, send] of Object.entries({
+    Messages: (_task, call, text) => call.emit({ message: { messageId: text, role: "ROLE_AGENT", parts: [{ text }] } }),
+    notes: (task, _call, text) => task.become("WORKING", text),
+  })) {
+    test(`a2a: the token is hidden when its pieces are ${how}`, async () => {
+      const job = mocks.a2a.script(async (call) => {
+        const task = call.open();
+        for (const text of `Use ${AGENT_KEY}.`.match(/.{1,8}/g)) await send(task, call, text);
+        await task.become("COMPLETED");
+      });
+      const stream = await callers.a2a.watch(job.prompt);
+      const notes = (await stream.ended).map(({ statusUpdate }) => textOf(statusUpdate?.status.message));
+      assert.ok(!notes.join("").includes(AGENT_KEY.slice(4, 20)), notes.join("|"));
+      assert.equal(await callers.a2a.answer(stream.id), "Use [hidden].");
+    });
+  }
+
+  test("http: the token is hidden in a file's name", async () => {
+    const artifacts = [{ parts: [{ raw: "AAAA", filename: `${AGENT_KEY}.txt` }] }];
+    const task = await callers.http.send(mocks.http.script(reply(200, { artifacts })).prompt);
+    assert.equal(task.artifacts[0].parts[0].filename, "[hidden].txt");
+  });
+
   test("http: the callback's token is hidden in a note, and across callbacks", async () => {
     const job = mocks.http.script(accept);
     const id = await callers.http.submit(job.prompt);

@@ -83,8 +83,9 @@ struct Passed {
 pub struct Artifacts {
     /// By the print of its id.
     passed: HashMap<Print, Passed>,
-    /// The content of those that became a question, and which the upstream's task may still show.
-    asked: HashSet<Print>,
+    /// The content of those that became a question, and which the upstream's task may still show,
+    /// with the print of each one's id.
+    asked: HashSet<(Print, Print)>,
     /// How many have come with no id.
     unnamed: usize,
 }
@@ -100,7 +101,10 @@ impl Artifacts {
             .iter()
             .flat_map(|asked| asked.source_artifacts())
         {
-            artifacts.asked.insert(Print::of_parts(&artifact.parts));
+            let id = Print::of_text(&artifact.id);
+            artifacts
+                .asked
+                .insert((id, Print::of_parts(&artifact.parts)));
         }
         artifacts
     }
@@ -164,7 +168,7 @@ impl Artifacts {
         for artifact in &theirs {
             unclaimed.remove(&Print::of_text(&artifact.id));
         }
-        let mut known = self.asked.clone();
+        let mut known: HashSet<_> = self.asked.iter().map(|(_, content)| *content).collect();
         known.extend(unclaimed.values().map(|passed| passed.content));
         let mut news = Vec::new();
         for (place, mut artifact) in theirs.into_iter().enumerate() {
@@ -176,12 +180,33 @@ impl Artifacts {
             if artifact.id.is_empty() {
                 artifact.id = name(place + 1);
             }
+            if self.take_questions_off(&mut artifact) {
+                continue;
+            }
             news.extend(self.news_in(Chunk {
                 last,
                 ..Chunk::whole(artifact)
             }));
         }
         news
+    }
+
+    /// An upstream may append its answer to the parts that were its question. Returns whether it has
+    /// no others.
+    fn take_questions_off(&self, artifact: &mut Artifact) -> bool {
+        if self.asked.is_empty() {
+            return false;
+        }
+        let id = Print::of_text(&artifact.id);
+        let (mut asked_parts, mut print) = (0, Print::EMPTY);
+        for (place, part) in artifact.parts.iter().enumerate() {
+            print = print.then_part(part);
+            if self.asked.contains(&(id, print)) {
+                (asked_parts, print) = (place + 1, Print::EMPTY);
+            }
+        }
+        artifact.parts.drain(..asked_parts);
+        asked_parts > 0 && artifact.parts.is_empty()
     }
 }
 

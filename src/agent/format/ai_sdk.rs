@@ -7,19 +7,24 @@ use crate::model::{Content, Fault, Part};
 use crate::outbound::Sent;
 
 /// The types of the chunks that are about the work, or for the sender's own page.
-const ASIDES: [&str; 8] = [
+const ASIDES: [&str; 7] = [
     "start",
-    "start-step",
     "finish-step",
     "text-start",
-    "text-end",
     "message-metadata",
     "custom",
+    "steering-message",
     "reasoning-file",
 ];
 const ASIDE_FAMILIES: [&str; 3] = ["tool-", "source-", "data-"];
 
-pub struct AiSdk;
+#[derive(Default)]
+pub struct AiSdk {
+    step_has_output: bool,
+    /// The id of the text that came last, and of the first that another has cut into.
+    open_text: Option<String>,
+    interrupted_text: Option<String>,
+}
 
 impl Decoder for AiSdk {
     fn take(&mut self, event: &Sent, answer: &mut Answer) -> Result<(), Fault> {
@@ -29,7 +34,7 @@ impl Decoder for AiSdk {
         let json = event.data.as_bytes();
         let unreadable = |error: Error| undefined("ai-sdk", &error, json);
         let chunk = read::body(json).map_err(unreadable)?;
-        take_chunk(&chunk, answer).map_err(unreadable)
+        self.take_chunk(&chunk, answer).map_err(unreadable)
     }
 
     fn lacking(&self) -> Fault {
@@ -37,33 +42,64 @@ impl Decoder for AiSdk {
     }
 }
 
-fn take_chunk(chunk: &Object<'_>, answer: &mut Answer) -> Result<()> {
-    let broken = |how: &str, field| {
-        let words = Fault::sample_of(chunk.loose_text(field).unwrap_or_default().as_bytes());
-        Ending::Broken(
-            format!("The agent's stream {how}. {words}")
-                .trim_end()
-                .into(),
-        )
-    };
-    match chunk.need_text("type")?.as_str() {
-        "text-delta" => {
-            let text = chunk.need("delta", |delta| answer.piece(delta))?;
-            answer.add_text(text);
+impl AiSdk {
+    fn take_chunk(&mut self, chunk: &Object<'_>, answer: &mut Answer) -> Result<()> {
+        let broken = |how: &str, field| {
+            let words = Fault::sample_of(chunk.loose_text(field).unwrap_or_default().as_bytes());
+            Ending::Broken(
+                format!("The agent's stream {how}. {words}")
+                    .trim_end()
+                    .into(),
+            )
+        };
+        match chunk.need_text("type")?.as_str() {
+            "start-step" => *self = Self::default(),
+            "reset-step" if self.step_has_output => {
+                answer.end(broken("took back a step that had output", "reason"))
+            }
+            "reset-step" => {}
+            "text-end" => {
+                let id = chunk.text("id")?;
+                self.open_text.take_if(|open| Some(&*open) == id.as_ref());
+                self.interrupted_text
+                    .take_if(|open| Some(&*open) == id.as_ref());
+            }
+            "text-delta" => {
+                self.on_text(chunk.text("id")?)?;
+                let text = chunk.need("delta", |delta| answer.piece(delta))?;
+                answer.add_text(text);
+            }
+            "file" => {
+                self.step_has_output = true;
+                answer.add_part(Part {
+                    media_type: chunk.text("mediaType")?,
+                    ..Part::new(Content::Url(chunk.need_text("url")?.into()))
+                });
+            }
+            "reasoning-start" | "reasoning-delta" | "reasoning-end" => answer.has_reasoned = true,
+            "error" => answer.end(broken("reported an error", "errorText")),
+            "abort" => answer.end(broken("was aborted", "reason")),
+            "finish" => answer.end(ending(chunk.text("finishReason")?.as_deref())),
+            kind if ASIDES.contains(&kind) => {}
+            kind if ASIDE_FAMILIES.iter().any(|family| kind.starts_with(family)) => {}
+            _ => return Err(Error::invalid("is not known").at("type")),
         }
-        "file" => answer.add_part(Part {
-            media_type: chunk.text("mediaType")?,
-            ..Part::new(Content::Url(chunk.need_text("url")?.into()))
-        }),
-        "reasoning-start" | "reasoning-delta" | "reasoning-end" => answer.has_reasoned = true,
-        "error" => answer.end(broken("reported an error", "errorText")),
-        "abort" => answer.end(broken("was aborted", "reason")),
-        "finish" => answer.end(ending(chunk.text("finishReason")?.as_deref())),
-        kind if ASIDES.contains(&kind) => {}
-        kind if ASIDE_FAMILIES.iter().any(|family| kind.starts_with(family)) => {}
-        _ => return Err(Error::invalid("is not known").at("type")),
+        Ok(())
     }
-    Ok(())
+
+    fn on_text(&mut self, id: Option<String>) -> Result<()> {
+        if id.is_some() && id == self.interrupted_text {
+            return Err(Error::invalid(
+                "two texts come in turns, and an answer is one. Send them one after the other",
+            ));
+        }
+        self.step_has_output = true;
+        if id != self.open_text {
+            let left = std::mem::replace(&mut self.open_text, id);
+            self.interrupted_text = self.interrupted_text.take().or(left);
+        }
+        Ok(())
+    }
 }
 
 fn ending(reason: Option<&str>) -> Ending {

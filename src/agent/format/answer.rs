@@ -58,7 +58,7 @@ pub struct Answer {
     half_character: String,
     has_begun: bool,
     /// More than white space has come.
-    has_content: bool,
+    pub(super) has_content: bool,
     pub(super) has_reasoned: bool,
     pub(super) tokens: Option<Tokens>,
     /// For the artifact of its text.

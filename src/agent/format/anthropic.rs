@@ -52,6 +52,11 @@ impl Anthropic {
                 self.take_message(event, answer)?;
                 answer.end(self.ending());
             }
+            "message_start" if self.has_started => {
+                answer.end(Ending::Broken(
+                    "The agent's stream began a second message within its first.".into(),
+                ));
+            }
             "message_start" => self.take_message(&event.need("message", read::object)?, answer)?,
             "content_block_start" => {
                 event.need("content_block", |block| self.take_block(block, answer))?

@@ -51,6 +51,11 @@ trait Decoder {
         answer.take_whole_update(&json)
     }
 
+    /// Whether this event says for itself what it means, whatever its name.
+    fn believes(&self, _event: &Sent) -> bool {
+        false
+    }
+
     /// The stream has closed between two events.
     fn on_close(&mut self, _answer: &mut Answer) {}
 
@@ -76,7 +81,7 @@ impl Reading {
             Format::Plain => Box::new(text::Plain),
             Format::OpenAi => Box::<openai::OpenAi>::default(),
             Format::Anthropic => Box::<anthropic::Anthropic>::default(),
-            Format::AiSdk => Box::new(ai_sdk::AiSdk),
+            Format::AiSdk => Box::<ai_sdk::AiSdk>::default(),
         };
         Self {
             decoder,
@@ -94,7 +99,7 @@ impl Reading {
         }
         let event = next?;
         // No format has another use for this name, and no answer should hold such an event.
-        if event.is_error() {
+        if event.is_error() && !self.decoder.believes(&event) {
             return Err(reported(event.data.as_bytes()));
         }
         self.decoder.take(&event, &mut self.answer)

@@ -6,10 +6,15 @@ use crate::json::Json;
 use crate::model::{Content, Fault, Part, State};
 use crate::outbound::Sent;
 
+const NO_ANSWER: &str = "The agent's stream ended with no answer. Send its text with no `state`: beside `working` it is a progress note.";
+
 pub struct Native;
 
 impl Decoder for Native {
     fn take(&mut self, event: &Sent, answer: &mut Answer) -> Result<(), Fault> {
+        if event.is_done() && !answer.has_content {
+            return Err(Fault::invalid(NO_ANSWER));
+        }
         if event.is_done() {
             answer.end(Ending::Stopped);
         } else if !event.data.trim().is_empty() {
@@ -17,6 +22,10 @@ impl Decoder for Native {
                 .map_err(|error| not_native(&error, event.sample().as_bytes()))?;
         }
         Ok(())
+    }
+
+    fn believes(&self, event: &Sent) -> bool {
+        update::has_state(event.data.as_bytes())
     }
 
     fn lacking(&self) -> Fault {

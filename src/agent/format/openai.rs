@@ -136,6 +136,13 @@ impl OpenAi {
             self.finish_reason = Some(excerpt(&reason, MAX_LABEL_CHARS));
         }
         let said = choice.get(holder, read::object)?.unwrap_or(Object::EMPTY);
+        if said.loose_text("role").as_deref() == Some("tool")
+            || choice.has("text") && !choice.has(holder)
+        {
+            return Err(Error::invalid(format!(
+                "the answer is the assistant's `content` in `{holder}`"
+            )));
+        }
         answer.has_reasoned |= said
             .loose_text("reasoning")
             .or(said.loose_text("reasoning_content"))

@@ -33,6 +33,10 @@ pub fn of_reply(json: &[u8]) -> Result<Report> {
     Ok(report)
 }
 
+pub fn has_state(json: &[u8]) -> bool {
+    read::body(json).is_ok_and(|fields| fields.has("state"))
+}
+
 /// An update with a `state` is believed. In any other, an unknown field may change what it means.
 pub fn fields(json: &[u8]) -> Result<Object<'_>> {
     read::check_depth(json, read::MAX_PEER_DEPTH)?;
@@ -98,6 +102,7 @@ pub fn artifacts_and_usage(update: &Object<'_>, state: State) -> Result<Vec<Upda
     Ok(updates)
 }
 
+/// A model's own `usage` may be passed on as it is. What it has besides numbers counts nothing.
 fn usage(raw: &Raw) -> Result<Vec<Update>> {
     let mut tokens = Tokens::default();
     let mut meters = Meters::new();
@@ -108,10 +113,14 @@ fn usage(raw: &Raw) -> Result<Vec<Update>> {
                 "a name is up to 64 letters, digits, '_', '-' and '.'",
             ));
         }
-        if count.get() == "null" {
-            continue;
-        }
-        let count = read::count(count).map_err(|error| error.at(name))?;
+        let is_number = count
+            .get()
+            .starts_with(|first: char| first == '-' || first.is_ascii_digit());
+        let count = match read::count(count) {
+            Ok(count) => count,
+            Err(error) if is_number => return Err(error.at(name)),
+            Err(_) => continue,
+        };
         if read::same_name(name, "input_tokens") {
             tokens.input = Tokens::count(count);
         } else if read::same_name(name, "output_tokens") {
