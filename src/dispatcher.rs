@@ -118,6 +118,7 @@ impl<H: QueueHost> Dispatcher<H> {
     async fn try_to_tell(&self, Notice { entry, is_check }: &Notice) -> Result<Vec<Notice>> {
         let call = TaskCall::Ticket {
             ticket: entry.ticket,
+            round: entry.round,
             state: entry.state,
         };
         let has_ticket = match self.host.call_task(entry.task, &call).await {

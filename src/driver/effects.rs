@@ -46,12 +46,14 @@ impl<H: Host> Driver<H> {
             Effect::TellQueue {
                 kind,
                 ticket,
+                round,
                 action,
             } => {
                 let request = QueueRequest {
                     queue: head.queue(kind),
                     task: head.address(),
                     ticket,
+                    round,
                     action,
                     max_waiting: None,
                 };
@@ -60,7 +62,11 @@ impl<H: Host> Driver<H> {
                         if state == TicketState::Gone {
                             self.let_index_answer().await?;
                         }
-                        Command::Ticket { ticket, state }
+                        Command::Ticket {
+                            ticket,
+                            round,
+                            state,
+                        }
                     }
                     // The binding has gone with the cap. If it comes back, the queue will ask.
                     Err(error)
@@ -68,6 +74,7 @@ impl<H: Host> Driver<H> {
                     {
                         Command::Ticket {
                             ticket,
+                            round,
                             state: TicketState::Gone,
                         }
                     }

@@ -44,7 +44,11 @@ impl<H: Host> Driver<H> {
                 key_is_drawn,
                 report,
             } => Box::pin(self.callback(token, key, key_is_drawn, report)).await?,
-            TaskCall::Ticket { ticket, state } => Box::pin(self.on_notice(ticket, state)).await?,
+            TaskCall::Ticket {
+                ticket,
+                round,
+                state,
+            } => Box::pin(self.on_notice(ticket, round, state)).await?,
         };
         Ok(TaskReply::Task(summary))
     }
@@ -209,6 +213,10 @@ impl<H: Host> Driver<H> {
         self.require_settings(&head)?;
         if let Some(head) = self.current().await? {
             self.arm_if_overdue(&head)?;
+        }
+        if self.existing()?.awaits_job_stop() {
+            // The refusal that follows is what tells it.
+            self.apply(Command::JobStopped).await?;
         }
         let resumes = self.existing()?.is_resumed_by(&report);
         let store = async |tickets| {

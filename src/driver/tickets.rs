@@ -87,13 +87,23 @@ impl<H: Host> Driver<H> {
         Ok(tickets)
     }
 
-    pub(super) async fn on_notice(&self, ticket: TicketId, state: TicketState) -> Result<Summary> {
+    pub(super) async fn on_notice(
+        &self,
+        ticket: TicketId,
+        round: u32,
+        state: TicketState,
+    ) -> Result<Summary> {
         let _lock = self.ticket_lock.lock().await;
         let head = self.current().await?.ok_or_else(Error::task_not_found)?;
         self.arm_if_overdue(&head)?;
         let known = head.ticket(ticket).ok_or_else(Error::task_not_found)?;
-        if state > known.state {
-            self.apply(Command::Ticket { ticket, state }).await?;
+        if round == known.round && state > known.state {
+            self.apply(Command::Ticket {
+                ticket,
+                round,
+                state,
+            })
+            .await?;
         }
         Ok(Summary::of(&head))
     }
@@ -127,6 +137,7 @@ impl<'a> Applicant<'a> {
             queue,
             task: self.task,
             ticket,
+            round: 0,
             action,
             max_waiting,
         }

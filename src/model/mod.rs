@@ -24,7 +24,7 @@ pub use ids::{
 };
 pub use message::{Artifact, Message, Role};
 pub use part::{Content, Part, Whole};
-pub use queue::{QueueAction, QueueId, QueueKind, QueueRequest, TicketState};
+pub use queue::{QueueAction, QueueId, QueueKind, QueueRequest, Refusal, TicketState};
 pub use report::{Fault, Outcome, Report, Update};
 pub use request::{Cursor, Filter, Known, ListQuery, Submit, TaskRef};
 pub use secrets::{Care, Secrets};

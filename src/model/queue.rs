@@ -1,6 +1,6 @@
 //! What a task and a queue say of a turn's ticket.
 
-use super::{Digest, TaskAddress, TicketId};
+use super::{Digest, Span, TaskAddress, TicketId, is_default};
 use serde::{Deserialize, Serialize};
 
 /// What a turn may have to wait for, in the order in which it does.
@@ -29,10 +29,20 @@ pub enum QueueAction {
     Wait,
     /// The agent has taken the turn up by itself, so it counts whether or not a slot is free.
     Hold,
+    /// The agent has refused the turn, which gives its slot back and waits again.
+    Retry(Refusal),
     Leave,
 }
 
-/// Where a ticket stands. It only ever moves down this list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Refusal {
+    /// The agent's own `Retry-After`.
+    pub least_wait: Span,
+    /// How long the turn waits after that, unless the agent seems to have room sooner.
+    pub backoff: Span,
+}
+
+/// Where a ticket stands. Within one round it only ever moves down this list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TicketState {
@@ -50,6 +60,9 @@ pub struct QueueRequest {
     pub queue: QueueId,
     pub task: TaskAddress,
     pub ticket: TicketId,
+    /// Each refusal begins the ticket's next round.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub round: u32,
     #[serde(rename = "wish")]
     pub action: QueueAction,
     /// A new ticket is not let in if it would have to wait, and this many of its owner's do already.

@@ -71,6 +71,12 @@ pub struct Fault {
     pub retry_after: Option<Span>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_away: bool,
+    /// The connection was refused or lost, or a gateway found nothing behind it.
+    #[serde(skip)]
+    pub is_cut_off: bool,
+    /// The call was only a look at work that goes on.
+    #[serde(skip)]
+    pub agent_has_turn: bool,
     /// The request itself was refused, so a shorter one may be taken.
     #[serde(skip)]
     pub blames_request: bool,
@@ -89,6 +95,8 @@ impl Fault {
             message: message.into(),
             retry_after: None,
             is_away: false,
+            is_cut_off: false,
+            agent_has_turn: false,
             blames_request: false,
             sample: None,
             exception: None,
@@ -105,7 +113,10 @@ impl Fault {
     }
 
     pub fn away(message: impl Into<String>) -> Self {
-        Self::passing(message).waited_out()
+        Self {
+            is_away: true,
+            ..Self::passing(message)
+        }
     }
 
     /// The same fault, as one that another attempt may get past.
@@ -116,11 +127,13 @@ impl Fault {
         }
     }
 
-    /// The same fault, as a sign that the agent is away.
+    /// The same fault, as a sign that the agent is away, and has the turn all the same.
     pub fn waited_out(self) -> Self {
         Self {
             code: FailureCode::AgentUnavailable,
             is_away: true,
+            is_cut_off: false,
+            agent_has_turn: true,
             ..self.retried()
         }
     }

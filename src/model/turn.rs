@@ -17,6 +17,8 @@ pub struct Turn {
     pub attempt: u32,
     /// Whether an earlier call of this turn has failed or was cut off.
     pub is_repeat: bool,
+    /// Whether the call before this one got no reply from the agent itself.
+    pub was_cut_off: bool,
     /// This call's own.
     pub callback_token: String,
     pub trace: Trace,

@@ -2,6 +2,7 @@
 
 use super::AgentReply;
 use super::headers::{self, Header};
+use super::reason::means_cut_off;
 use crate::error::{Error, Result};
 use crate::http;
 use crate::json::Rope;
@@ -129,7 +130,61 @@ impl Endpoint {
     }
 
     /// The same, with a body that is not kept while the agent works. A redirect has it made again.
+    ///
+    /// An agent that dies on a message looks like one that is down. So a turn whose last call was cut
+    /// off first sees whether the agent is there. If it was, and this call is cut off too, that is a fault.
     pub async fn send_made(
+        &self,
+        call: Call<'_>,
+        make_body: impl AsyncFnMut() -> Result<Option<Rope>, Fault>,
+    ) -> Result<AgentReply<'_>, Fault> {
+        let url = call.url.clone();
+        let probes = call.task.is_some_and(|task| task.was_cut_off) && !self.is_service();
+        if probes {
+            self.probe(&url).await?;
+        }
+        let sent = self.follow_redirects(call, make_body).await;
+        let has_gone_down = match &sent {
+            _ if !probes => false,
+            Err(fault) => fault.is_cut_off,
+            // The gateway itself may be what answers a probe.
+            Ok(reply) => means_cut_off(reply.status) && self.probe(&url).await.is_err(),
+        };
+        if has_gone_down {
+            return Err(Fault {
+                is_cut_off: true,
+                ..Fault::passing(
+                    "The agent could be reached, but was cut off when it was sent this message.",
+                )
+            });
+        }
+        sent
+    }
+
+    /// Any reply of the agent's own will do.
+    async fn probe(&self, url: &Url) -> Result<(), Fault> {
+        let asked = Fetcher::internet();
+        let (address, headers) = (url.to_string(), self.credentials_for(url));
+        let sent = self.patiently(asked.options(&address, &headers)).await?;
+        let response = sent.map_err(|trouble| self.no_reply(&trouble))?;
+        if means_cut_off(response.status()) {
+            let room = platform::room().claim(Purpose::Intake);
+            return Err(AgentReply::new(self, url, response, room).fault().await);
+        }
+        Ok(())
+    }
+
+    fn credentials_for(&self, url: &Url) -> Vec<(&str, &str)> {
+        if !self.is_service() && !self.trusted.contains(&url.origin()) {
+            return Vec::new();
+        }
+        let credentials = self.credentials.iter();
+        credentials
+            .map(|header| (header.name.as_str(), header.value.as_str()))
+            .collect()
+    }
+
+    async fn follow_redirects(
         &self,
         mut call: Call<'_>,
         mut make_body: impl AsyncFnMut() -> Result<Option<Rope>, Fault>,
@@ -152,13 +207,7 @@ impl Endpoint {
         body: Option<Rope>,
     ) -> Result<Option<AgentReply<'_>>, Fault> {
         let mut headers = call.headers.clone();
-        if self.is_service() || self.trusted.contains(&call.url.origin()) {
-            headers.extend(
-                self.credentials
-                    .iter()
-                    .map(|header| (header.name.as_str(), header.value.as_str())),
-            );
-        }
+        headers.extend(self.credentials_for(&call.url));
         if let Some(traceparent) = call.task.and_then(|task| task.trace.traceparent.as_deref()) {
             headers.push(("traceparent", traceparent));
         }
@@ -186,7 +235,10 @@ impl Endpoint {
         let fault = if trouble.threw && self.is_service() {
             Fault::passing("The agent's Worker threw an exception.")
         } else {
-            Fault::away("The agent could not be reached: the connection was refused or lost.")
+            Fault {
+                is_cut_off: true,
+                ..Fault::away("The agent could not be reached: the connection was refused or lost.")
+            }
         };
         // Those words may differ on each try. In the message, they would make each look like news.
         Fault {

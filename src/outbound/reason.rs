@@ -53,9 +53,14 @@ const CODES: [(&str, Meaning); 24] = [
 /// OpenAI gives this the code of a rate limit, though the request alone is over a minute's tokens.
 const OVER_RATE_LIMIT: &str = "Request too large";
 
-/// 529 is Anthropic's "overloaded". The others above 520 are Cloudflare's, for an origin that is down.
+/// 529 is Anthropic's "overloaded".
 fn means_away(status: u16) -> bool {
-    matches!(status, 429 | 502 | 503 | 521..=523 | 529 | 530)
+    matches!(status, 429 | 503 | 529) || means_cut_off(status)
+}
+
+/// A gateway has found nothing behind it. Those above 520 are Cloudflare's.
+pub(super) fn means_cut_off(status: u16) -> bool {
+    matches!(status, 502 | 521..=523 | 530)
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -157,7 +162,12 @@ impl Reason {
             (Some(Meaning::Spent), _) => false,
             (Some(Meaning::Quota), _) if !has_retry_after => false,
             (Some(Meaning::TooLong), _) | (_, 400 | 413 | 422) => true,
-            _ if means_away(status) => return Fault::away(message),
+            _ if means_away(status) => {
+                return Fault {
+                    is_cut_off: means_cut_off(status),
+                    ..Fault::away(message)
+                };
+            }
             (_, 408 | 500..) => return Fault::passing(message),
             _ => false,
         };

@@ -75,6 +75,31 @@ impl Fetcher {
         body: Option<Rope>,
     ) -> Result<Response, Unreachable> {
         let mut abort = Abort::default();
+        let options = js::Options::new();
+        if let Some(body) = body {
+            abort.post(body, &options);
+        }
+        self.fetch(url, headers, options, abort).await
+    }
+
+    /// An `OPTIONS` request, which asks for no work.
+    pub async fn options(
+        &self,
+        url: &str,
+        headers: &[(&str, &str)],
+    ) -> Result<Response, Unreachable> {
+        let options = js::Options::new();
+        js::constant("OPTIONS", |method| options.set_method(method));
+        self.fetch(url, headers, options, Abort::default()).await
+    }
+
+    async fn fetch(
+        &self,
+        url: &str,
+        headers: &[(&str, &str)],
+        options: js::Options,
+        mut abort: Abort,
+    ) -> Result<Response, Unreachable> {
         let all = js::Headers::new();
         for (name, value) in headers {
             all.append(&(*name).into(), value)?;
@@ -82,11 +107,7 @@ impl Fetcher {
         if !headers.iter().any(|(name, _)| *name == "user-agent") {
             all.append(&"user-agent".into(), USER_AGENT)?;
         }
-        let options = js::Options::new();
         options.set_headers(&all);
-        if let Some(body) = body {
-            abort.post(body, &options);
-        }
         js::constant("manual", |manual| options.set_redirect(manual));
         options.set_signal(&abort.fetch.insert(AbortController::default()).signal());
         let response = js::settled(self.0.fetch(&url.into(), &options)).await?;

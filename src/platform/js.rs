@@ -71,7 +71,7 @@ extern "C" {
     #[wasm_bindgen(method, setter)]
     pub fn set_headers(this: &Options, headers: &Headers);
     #[wasm_bindgen(method, setter)]
-    fn set_method(this: &Options, method: &JsString);
+    pub fn set_method(this: &Options, method: &JsString);
     #[wasm_bindgen(method, setter)]
     fn set_body(this: &Options, body: &JsValue);
     #[wasm_bindgen(method, setter)]

@@ -73,6 +73,12 @@ pub fn now() -> Instant {
     Instant::from_millis(Date::now() as u64)
 }
 
+/// When this isolate first asked.
+pub fn up_since() -> Instant {
+    thread_local!(static FIRST: Instant = now());
+    FIRST.with(|first| *first)
+}
+
 pub fn http_date(at: Instant) -> String {
     Date::new(&(at.as_millis() as f64).into())
         .to_utc_string()

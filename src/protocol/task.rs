@@ -51,6 +51,8 @@ pub enum TaskCall {
     #[serde(rename = "seat")]
     Ticket {
         ticket: TicketId,
+        #[serde(default, skip_serializing_if = "is_default")]
+        round: u32,
         #[serde(rename = "standing")]
         state: TicketState,
     },

@@ -1,8 +1,8 @@
 //! A store for the tests and the simulation, which have no SQL.
 
-use super::{Entry, Store};
+use super::{Entry, Store, Throttle};
 use crate::error::Result;
-use crate::model::{Owner, QueueId, TicketId, TicketState};
+use crate::model::{Instant, Owner, QueueId, TicketId, TicketState};
 use std::cell::{Cell, RefCell};
 
 #[derive(Clone, Default)]
@@ -11,6 +11,7 @@ pub struct MemoryStore {
     pub entries: RefCell<Vec<Entry>>,
     pub owners: RefCell<Vec<(QueueId, Owner)>>,
     last_served: Cell<Option<Owner>>,
+    throttle: Cell<Throttle>,
 }
 
 impl MemoryStore {
@@ -28,6 +29,7 @@ impl MemoryStore {
         self.entries.swap(&earlier.entries);
         self.owners.swap(&earlier.owners);
         self.last_served.set(earlier.last_served.get());
+        self.throttle.set(earlier.throttle.get());
     }
 }
 
@@ -74,7 +76,7 @@ impl Store for MemoryStore {
                 && entry.task.owner == owner
                 && entry.state == TicketState::Waiting
         });
-        Ok(waiting.into_iter().next())
+        Ok(waiting.into_iter().find(|entry| entry.backoff.is_none()))
     }
 
     fn busy_queue(&self) -> Result<Option<QueueId>> {
@@ -126,5 +128,38 @@ impl Store for MemoryStore {
     fn set_last_served(&self, owner: Owner) -> Result<()> {
         self.last_served.set(Some(owner));
         Ok(())
+    }
+
+    fn throttle(&self) -> Result<Throttle> {
+        Ok(self.throttle.get())
+    }
+
+    fn set_throttle(&self, throttle: Throttle) -> Result<()> {
+        self.throttle.set(throttle);
+        Ok(())
+    }
+
+    fn holding_of(&self, owner: Owner) -> Result<u64> {
+        let holders =
+            self.all(|entry| entry.task.owner == owner && entry.state == TicketState::Holding);
+        Ok(holders.len() as u64)
+    }
+
+    fn refused_of(&self, owner: Owner) -> Result<u64> {
+        let refused = self.all(|entry| entry.task.owner == owner && entry.backoff.is_some());
+        Ok(refused.len() as u64)
+    }
+
+    fn next_retry(&self) -> Result<Option<Entry>> {
+        let refused = self.all(|entry| entry.backoff.is_some());
+        Ok(refused.into_iter().min_by_key(Entry::retry_at))
+    }
+
+    fn oldest_refused(&self, now: Instant, except: Option<Owner>) -> Result<Option<Entry>> {
+        let refused =
+            self.all(|entry| entry.backoff.is_some_and(|backoff| backoff.early_at <= now));
+        Ok(refused
+            .into_iter()
+            .find(|entry| Some(entry.task.owner) != except))
     }
 }

@@ -5,23 +5,28 @@
 //!
 //! 1. **The queue stores a grant before it tells anyone,** and a turn starts only once it is told. So
 //!    every turn that the agent has is an entry that is `Holding`, and none is granted above the cap.
-//! 2. **Only the task can end an entry:** by leaving, or by saying that it has no such ticket. It
-//!    never takes a ticket up again, so no late or repeated message can free a slot that is in use.
+//! 2. **Only the task can give a slot back:** by leaving, by beginning its ticket's next round, or by
+//!    saying that it has no such ticket. It never goes back to an earlier round or takes a ticket up
+//!    again, so no late or repeated message can free a slot that is in use.
 //!    There is no timeout, so a slow task cannot lose its slot either.
 //! 3. **The task owes its leaving** until the queue has confirmed it (`task/tickets.rs`).
 //! 4. **The queue checks on its holders.** That repeats a grant which was lost, and clears an entry
 //!    that no task knows of: one whose send was cut off, or a late copy of an old request. Such an
 //!    entry may wait like any other, since it is found out the moment that it is granted.
 //!
+//! `refusals.rs` has the rules for a turn that the agent will not take.
+//!
 //! A step does not deliver its grants, but returns them. So agents that pull their work would need
 //! another trigger for [`Step::fill`] and another way to deliver, over the same store.
 
 #[cfg(test)]
 pub mod memory;
+mod refusals;
 mod store;
 #[cfg(test)]
 mod tests;
 
+pub use refusals::{Backoff, Throttle};
 pub use store::{Entry, Store};
 
 use crate::error::Result;
@@ -49,8 +54,8 @@ pub struct Notice {
     pub is_check: bool,
 }
 
-pub struct Step<'a, B> {
-    store: &'a B,
+pub struct Step<'a, S> {
+    store: &'a S,
     caps: Caps<'a>,
     now: Instant,
     notices: Vec<Notice>,
@@ -62,8 +67,8 @@ pub struct Outcome {
     pub alarm: Option<Instant>,
 }
 
-impl<'a, B: Store> Step<'a, B> {
-    pub fn new(store: &'a B, caps: Caps<'a>, now: Instant) -> Self {
+impl<'a, S: Store> Step<'a, S> {
+    pub fn new(store: &'a S, caps: Caps<'a>, now: Instant) -> Self {
         Self {
             store,
             caps,
@@ -78,50 +83,58 @@ impl<'a, B: Store> Step<'a, B> {
             queue,
             task,
             ticket,
+            round,
             ..
         } = request.clone();
         let state = match request.action {
             QueueAction::Reserve => TicketState::Reserved,
-            QueueAction::Wait if self.is_clear(&queue)? => TicketState::Holding,
-            QueueAction::Wait => TicketState::Waiting,
+            QueueAction::Wait if self.is_clear(&queue, task.owner)? => TicketState::Holding,
+            QueueAction::Wait | QueueAction::Retry(_) => TicketState::Waiting,
             QueueAction::Hold => TicketState::Holding,
             QueueAction::Leave => {
-                self.leave(ticket, &queue, task.owner)?;
+                self.leave(ticket)?;
                 return Ok(TicketState::Gone);
             }
         };
-        match self.store.entry(ticket)? {
-            Some(known) if known.state >= state => return Ok(known.state),
+        let known = self.store.entry(ticket)?;
+        match &known {
+            Some(known) if (known.round, known.state) >= (round, state) => return Ok(known.state),
             None if state < TicketState::Holding && self.is_full(request)? => {
                 return Ok(TicketState::Gone);
             }
             Some(_) | None => {}
         }
-        let mut check_at = Some(self.now + CHECK_SOON);
-        if state == TicketState::Waiting {
-            self.store.add_owner(&queue, task.owner)?;
-            check_at = None;
-        }
-        self.store.put(&Entry {
+        let entry = Entry {
             ticket,
             queue,
             task,
             state,
-            check_at,
-        })?;
+            check_at: (state != TicketState::Waiting).then_some(self.now + CHECK_SOON),
+            round,
+            backoff: None,
+            early_tries: known.as_ref().map_or(0, |known| known.early_tries),
+        };
+        if let QueueAction::Retry(refusal) = request.action {
+            self.on_refusal(entry, refusal)?;
+            return Ok(state);
+        }
+        self.store.put(&entry)?;
+        if state == TicketState::Waiting || known.is_some() {
+            self.update_owner(&entry.queue, task.owner)?;
+        }
         Ok(state)
     }
 
     /// A task's answer to a notice.
     pub fn on_answer(&mut self, asked: &Entry, has_ticket: bool) -> Result<()> {
         if !has_ticket {
-            return self.leave(asked.ticket, &asked.queue, asked.task.owner);
+            return self.leave(asked.ticket);
         }
         let Some(mut entry) = self.store.entry(asked.ticket)? else {
             return Ok(());
         };
         // The answer says nothing of a grant that was made since.
-        if entry.state != asked.state {
+        if (entry.round, entry.state) != (asked.round, asked.state) {
             return Ok(());
         }
         entry.check_at = match entry.state {
@@ -156,14 +169,28 @@ impl<'a, B: Store> Step<'a, B> {
             .pop()
             .and_then(|entry| entry.check_at);
         let next_fill = match self.store.busy_queue()? {
-            Some(queue) if self.free_slots(&queue)? > 0 => Some(self.now),
-            Some(QueueId::Agent(_)) => Some(self.now + LOOK_AT_CAP),
-            Some(QueueId::Conversation(_)) | None => None,
+            Some(queue) => self.next_fill(&queue)?,
+            None => None,
         };
         Ok(Outcome {
             notices: self.notices,
             alarm: next_check.into_iter().chain(next_fill).min(),
         })
+    }
+
+    fn next_fill(&self, queue: &QueueId) -> Result<Option<Instant>> {
+        let mut wanted_at = self.store.throttle()?.paused_until.max(self.now);
+        if self.store.next_owner(queue)?.is_none() {
+            let next_retry = self.store.next_retry()?.and_then(|entry| entry.retry_at());
+            wanted_at = wanted_at.max(next_retry.unwrap_or(self.now + LOOK_AT_CAP));
+        }
+        if wanted_at > self.now || self.free_slots(queue)? > 0 {
+            return Ok(Some(wanted_at));
+        }
+        if self.store.holding(queue)? < self.cap(queue) {
+            return Ok(self.store.throttle()?.next_step(self.now));
+        }
+        Ok(matches!(queue, QueueId::Agent(_)).then_some(self.now + LOOK_AT_CAP))
     }
 
     fn is_full(&self, request: &QueueRequest) -> Result<bool> {
@@ -173,38 +200,57 @@ impl<'a, B: Store> Step<'a, B> {
         Ok(self.store.backlog(&request.queue, request.task.owner)? >= u64::from(limit))
     }
 
-    fn leave(&mut self, ticket: TicketId, queue: &QueueId, owner: Owner) -> Result<()> {
+    fn leave(&mut self, ticket: TicketId) -> Result<()> {
+        let Some(entry) = self.store.entry(ticket)? else {
+            return Ok(());
+        };
         self.store.remove(ticket)?;
-        self.remove_owner_if_done(queue, owner)?;
-        self.fill(queue)
+        if entry.state == TicketState::Holding {
+            self.on_finished(&entry.queue)?;
+        }
+        self.update_owner(&entry.queue, entry.task.owner)?;
+        self.fill(&entry.queue)
     }
 
-    fn remove_owner_if_done(&self, queue: &QueueId, owner: Owner) -> Result<()> {
-        if self.store.oldest_waiting(queue, owner)?.is_none() {
-            self.store.remove_owner(queue, owner)?;
+    /// An owner takes part in the round robin for as long as they have a turn that may start.
+    fn update_owner(&self, queue: &QueueId, owner: Owner) -> Result<()> {
+        if self.store.oldest_waiting(queue, owner)?.is_none() || self.is_held_back(queue, owner)? {
+            return self.store.remove_owner(queue, owner);
+        }
+        self.store.add_owner(queue, owner)
+    }
+
+    /// Gives each free slot to the next owner in turn, and there to the oldest. Refused turns whose
+    /// time has come have those that are left.
+    fn fill(&mut self, queue: &QueueId) -> Result<()> {
+        for _ in 0..self.free_slots(queue)?.min(BATCH.into()) {
+            let next = match self.take_turn(queue)? {
+                Some(entry) => Some(entry),
+                None => self.due_retry()?,
+            };
+            let Some(entry) = next else { break };
+            self.grant(entry)?;
         }
         Ok(())
     }
 
-    /// Gives each free slot to the next owner in turn, and there to the oldest.
-    fn fill(&mut self, queue: &QueueId) -> Result<()> {
-        for _ in 0..self.free_slots(queue)?.min(BATCH.into()) {
-            let Some(mut entry) = self.take_turn(queue)? else {
-                break;
-            };
-            entry.state = TicketState::Holding;
-            entry.check_at = Some(self.now + CHECK_SOON);
-            self.store.put(&entry)?;
-            self.remove_owner_if_done(queue, entry.task.owner)?;
-            self.notices.push(Notice {
-                entry,
-                is_check: false,
-            });
-        }
+    fn grant(&mut self, mut entry: Entry) -> Result<()> {
+        entry.on_grant(self.now);
+        entry.state = TicketState::Holding;
+        entry.check_at = Some(self.now + CHECK_SOON);
+        self.store.put(&entry)?;
+        self.update_owner(&entry.queue, entry.task.owner)?;
+        self.notices.push(Notice {
+            entry,
+            is_check: false,
+        });
         Ok(())
     }
 
     fn take_turn(&self, queue: &QueueId) -> Result<Option<Entry>> {
+        if self.is_paused()? {
+            return Ok(None);
+        }
         // Only now, so that an owner who has come since the last grant goes before the one who had it.
         let last_served = self.store.last_served()?;
         if let Some(owner) = last_served {
@@ -220,15 +266,26 @@ impl<'a, B: Store> Step<'a, B> {
     }
 
     /// Whether a newcomer can have a slot and pass no one.
-    fn is_clear(&self, queue: &QueueId) -> Result<bool> {
-        Ok(self.free_slots(queue)? > 0 && self.store.next_owner(queue)?.is_none())
+    fn is_clear(&self, queue: &QueueId, owner: Owner) -> Result<bool> {
+        Ok(self.free_slots(queue)? > 0
+            && self.store.next_owner(queue)?.is_none()
+            && self.store.refused_of(owner)? == 0
+            && !self.is_paused()?)
+    }
+
+    fn is_paused(&self) -> Result<bool> {
+        Ok(self.now < self.store.throttle()?.paused_until)
     }
 
     fn free_slots(&self, queue: &QueueId) -> Result<u64> {
-        let cap = match queue {
+        let slots = self.cap(queue).min(self.store.throttle()?.slots(self.now));
+        Ok(slots.saturating_sub(self.store.holding(queue)?))
+    }
+
+    fn cap(&self, queue: &QueueId) -> u64 {
+        match queue {
             QueueId::Conversation(_) => 1,
             QueueId::Agent(agent) => (self.caps)(agent).map_or(u64::MAX, u64::from),
-        };
-        Ok(cap.saturating_sub(self.store.holding(queue)?))
+        }
     }
 }

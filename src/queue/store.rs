@@ -1,5 +1,6 @@
-//! Where a queue keeps its entries. No question here costs more for there being more of them.
+//! Where a queue keeps its entries. No question here costs more for there being more that wait.
 
+use super::{Backoff, Throttle};
 use crate::error::Result;
 use crate::model::{Instant, Owner, QueueId, TaskAddress, TicketId, TicketState};
 
@@ -12,6 +13,12 @@ pub struct Entry {
     pub state: TicketState,
     /// When to ask the task whether it still has this ticket.
     pub check_at: Option<Instant>,
+    /// How often the agent has refused the turn.
+    pub round: u32,
+    /// Set while it waits after a refusal.
+    pub backoff: Option<Backoff>,
+    /// How many of its last grants in a row came before its time to retry.
+    pub early_tries: u32,
 }
 
 pub trait Store {
@@ -23,6 +30,7 @@ pub trait Store {
     fn holding(&self, queue: &QueueId) -> Result<u64>;
     /// How many of this owner's are reserved or waiting.
     fn backlog(&self, queue: &QueueId, owner: Owner) -> Result<u64>;
+    /// Of those that have not been refused.
     fn oldest_waiting(&self, queue: &QueueId, owner: Owner) -> Result<Option<Entry>>;
     /// Some queue in which an entry waits.
     fn busy_queue(&self) -> Result<Option<QueueId>>;
@@ -37,7 +45,16 @@ pub trait Store {
     fn move_to_back(&self, queue: &QueueId, owner: Owner) -> Result<()>;
     fn remove_owner(&self, queue: &QueueId, owner: Owner) -> Result<()>;
 
-    /// One for the whole store: only an agent's queue has several owners, and it has a store to itself.
+    // The rest are of the whole store. Only an agent's queue has several owners or refusals, and it
+    // has a store to itself.
     fn last_served(&self) -> Result<Option<Owner>>;
     fn set_last_served(&self, owner: Owner) -> Result<()>;
+    fn throttle(&self) -> Result<Throttle>;
+    fn set_throttle(&self, throttle: Throttle) -> Result<()>;
+    fn holding_of(&self, owner: Owner) -> Result<u64>;
+    fn refused_of(&self, owner: Owner) -> Result<u64>;
+    /// The refused entry whose `retry_at` comes first.
+    fn next_retry(&self) -> Result<Option<Entry>>;
+    /// Of the refused entries whose `early_at` has come.
+    fn oldest_refused(&self, now: Instant, except: Option<Owner>) -> Result<Option<Entry>>;
 }

@@ -1,6 +1,7 @@
 use super::memory::MemoryStore;
 use super::*;
-use crate::model::{Digest, Owner, TaskAddress, TaskId};
+use crate::model::time::{MINUTE, SECOND};
+use crate::model::{Digest, Owner, Refusal, TaskAddress, TaskId};
 use crate::task::tests::{START, digest};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -54,6 +55,12 @@ impl Bench {
                 id: TaskId::default(),
             },
             ticket: ticket(number),
+            round: self
+                .store
+                .entry(ticket(number))
+                .unwrap()
+                .map_or(0, |entry| entry.round)
+                + u32::from(matches!(action, QueueAction::Retry(_))),
             action,
             max_waiting: self.max_waiting,
         };
@@ -64,6 +71,27 @@ impl Bench {
         for number in numbers {
             self.ask(number, QueueAction::Wait);
         }
+    }
+
+    fn refuse(&mut self, number: u16, backoff: Span) {
+        self.ask(
+            number,
+            QueueAction::Retry(Refusal {
+                least_wait: Span::ZERO,
+                backoff,
+            }),
+        );
+    }
+
+    fn holders(&self) -> Vec<u16> {
+        let is_holding = |number: &u16| {
+            let entry = self.store.entry(ticket(*number)).unwrap();
+            entry.is_some_and(|entry| entry.state == TicketState::Holding)
+        };
+        (0..10)
+            .flat_map(|owner| (0..16).map(move |number| owner * 100 + number))
+            .filter(is_holding)
+            .collect()
     }
 
     fn ring(&mut self) {
@@ -182,6 +210,54 @@ fn an_answer_about_a_reservation_does_not_confirm_the_grant_that_overtook_it() {
     queue.ask(1, QueueAction::Wait);
     queue.step(|step| step.on_answer(&reservation, true));
     assert_eq!(queue.alarm, Some(START + CHECK_SOON));
+}
+
+#[test]
+fn a_refused_turn_lends_its_slot_to_other_owners_and_not_to_its_own() {
+    let mut queue = Bench::capped(2);
+    queue.line_up([100, 101, 102]);
+    queue.refuse(100, MINUTE);
+    queue.refuse(101, MINUTE);
+    queue.line_up([200, 201]);
+    assert_eq!(queue.holders(), [200, 201]);
+}
+
+#[test]
+fn a_freed_slot_goes_to_a_refused_turn_but_only_twice_before_its_time() {
+    let mut queue = Bench::capped(1);
+    queue.line_up([100, 200, 201, 202, 203]);
+    queue.refuse(100, MINUTE);
+    for finished in [200, 201] {
+        queue.ask(finished, QueueAction::Leave);
+        queue.refuse(100, MINUTE);
+    }
+    queue.ask(202, QueueAction::Leave);
+    queue.elapsed = MINUTE;
+    queue.ask(203, QueueAction::Leave);
+    assert_eq!(queue.told, [200, 100, 201, 100, 202, 203, 100]);
+}
+
+#[test]
+fn an_outage_costs_a_call_a_second_and_its_end_brings_no_herd() {
+    let mut queue = Bench::capped(8);
+    queue.line_up((0..10).flat_map(|owner| (0..4).map(move |number| owner * 100 + number)));
+    let mut calls = 0;
+    while queue.elapsed < MINUTE {
+        for number in queue.holders() {
+            calls += 1;
+            queue.refuse(number, SECOND);
+        }
+        if queue.holders().is_empty() {
+            queue.ring();
+        }
+    }
+    assert!(calls <= 60 + 2 * 8, "{calls} calls");
+    let mut holders = Vec::new();
+    for _ in 0..4 {
+        holders.push(queue.holders().len());
+        queue.ring();
+    }
+    assert_eq!(holders, [1, 3, 7, 8]);
 }
 
 proptest! {

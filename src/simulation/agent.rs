@@ -1,4 +1,4 @@
-//! An agent that streams, asks, fails, is away, hangs, or answers 202 and calls back, freezes
+//! An agent that streams, asks, fails, is away or full, hangs, or answers 202 and calls back, freezes
 //! or dies.
 
 use super::network;
@@ -13,6 +13,9 @@ use crate::task::Head;
 use crate::task::tests::{chunk, retry_key};
 use scopeguard::defer;
 use std::rc::Rc;
+
+/// It refuses every message that starts with this.
+pub const POISON: &str = "poison";
 
 /// What it appends in a run that it sees through. Each run's is its own, so a splice would show.
 pub fn output(run: u32) -> [String; 4] {
@@ -39,15 +42,17 @@ pub async fn run(
         .on_run(&head, node.troubles.get());
     defer!(world.history.borrow_mut().of(head.id).is_running = false);
     let excuse = || world.history.borrow_mut().of(head.id).may_run_again = true;
-    if world.now() < world.away_until.get() || world.agent_is_gone() {
+    let text = task.last_user_message().unwrap().text();
+    let is_full = world.load.borrow().held_besides(head.id) >= world.capacity.get();
+    let is_away = world.now() < world.away_until.get() || world.agent_is_gone();
+    if is_away || is_full || text.starts_with(POISON) {
         excuse();
         return Outcome::Fault(Fault::away("Away."));
     }
-    let text = task.last_user_message().unwrap().text();
     world
         .load
         .borrow_mut()
-        .on_run(&head, &text, world.policy.get());
+        .on_run(&head, &text, world.policy.get(), world.now());
     if world.agent_hangs.get() {
         std::future::pending::<()>().await;
     }

@@ -1,6 +1,7 @@
 //! The story of one agent with more work than it can do at once. Several owners send it conversations,
-//! and answer, cancel, retry and delete their tasks, while its cap changes.
+//! and answer, cancel, retry and delete their tasks, while its cap changes. It may refuse some.
 
+use super::agent::POISON;
 use super::edge::Edge;
 use super::life::send_request;
 use super::world::World;
@@ -28,10 +29,20 @@ pub fn tell(seed: u64, is_traced: bool) {
         heartbeat: world.chance(50).then_some(5 * SECOND),
         ..world.policy.get()
     });
+    if world.chance(30) {
+        world.capacity.set(world.pick(1..3) as u32);
+    }
+    // A turn that is refused for a day would make the seed slow.
+    let has_poison = world.policy.get().deadline < DAY && world.chance(30);
     for owner in 0..world.pick(1..4) {
+        let name = if owner == 0 && has_poison {
+            POISON
+        } else {
+            "owner"
+        };
         let sender = Sender {
             edge: Edge::new(&world, 20),
-            caller: Caller::new("", None, format!("owner {owner}")),
+            caller: Caller::new("", None, format!("{name} {owner}")),
         };
         let conversations = if owner == 0 { 3 } else { 1 };
         for conversation in 0..conversations {

@@ -12,6 +12,7 @@ mod host;
 mod index;
 mod life;
 mod load;
+mod neighbours;
 mod network;
 mod node;
 mod queue;
@@ -47,4 +48,9 @@ fn a_task_keeps_its_promises_under_faults() {
 #[test]
 fn a_crowd_takes_turns_under_faults() {
     for_seeds(1000, crowd::tell);
+}
+
+#[test]
+fn no_owner_waits_on_anothers_refused_turns() {
+    for_seeds(200, neighbours::tell);
 }

@@ -53,11 +53,13 @@ impl QueueNode {
         })
     }
 
-    /// Nobody is passed twice by one other owner, nor at all by a younger turn of their own.
+    /// Nobody is passed twice by one other owner, nor at all by a younger turn of their own. Refused
+    /// turns have other rules, which `neighbours.rs` checks.
     fn check_turns(&self, before: &[Entry]) {
         let after = self.store.entries.borrow();
         let is_granted = |entry: &&Entry| {
             entry.state == TicketState::Holding
+                && entry.round == 0
                 && !before
                     .iter()
                     .any(|was| was.ticket == entry.ticket && was.state == TicketState::Holding)
@@ -69,17 +71,18 @@ impl QueueNode {
             .collect();
         let mut overtakers = self.overtakers.take();
         for (place, waiter) in after.iter().enumerate() {
-            if waiter.state != TicketState::Waiting {
+            if waiter.state != TicketState::Waiting || waiter.round > 0 {
                 continue;
             }
             let owner = waiter.task.owner;
+            let has_lent = |entry: &Entry| entry.task.owner == owner && entry.backoff.is_some();
             let mut younger = after[place..].iter().filter(is_granted);
             assert!(
                 !younger.any(|entry| entry.task.owner == owner && entry.queue == waiter.queue),
                 "a younger turn went first"
             );
             let mut passed_by = overtakers.remove(&owner).unwrap_or_default();
-            if granted.contains(&owner) {
+            if granted.contains(&owner) || before.iter().chain(&*after).any(has_lent) {
                 passed_by.clear();
             } else {
                 for other in &granted {

@@ -33,6 +33,8 @@ pub struct World {
     pub is_calm: Cell<bool>,
     pub has_bad_settings: Cell<bool>,
     pub agent_hangs: Cell<bool>,
+    /// The most turns that the agent takes under a cap. It refuses more.
+    pub capacity: Cell<u32>,
     /// Until then the agent cannot be reached. Unlike the other faults, this outlasts the calm.
     pub away_until: Cell<Instant>,
     /// Until then the agent is not in the settings.
@@ -72,6 +74,7 @@ impl World {
             is_calm: Cell::new(false),
             has_bad_settings: Cell::new(false),
             agent_hangs: Cell::new(false),
+            capacity: Cell::new(u32::MAX),
             away_until: Cell::new(Instant::EPOCH),
             gone_until: Cell::new(Instant::EPOCH),
             storm: Cell::new(0),
@@ -137,6 +140,7 @@ impl World {
         Ok(Rules {
             policy,
             retention: self.retention.get(),
+            up_since: START,
         })
     }
 

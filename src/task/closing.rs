@@ -63,6 +63,7 @@ impl Draft<'_> {
             self.record(Event::Status(status))?;
         }
         self.head.turn.held_up = false;
+        self.head.turn.has_job = false;
         if state.has_ended() {
             self.start_retention();
         } else {

@@ -107,9 +107,12 @@ pub enum Command {
     CancelSent {
         ok: bool,
     },
+    /// The job of a task that was stopped has called back, and is about to be refused.
+    JobStopped,
     /// A queue has said where a ticket stands.
     Ticket {
         ticket: TicketId,
+        round: u32,
         state: TicketState,
     },
     QueueUnreached(TicketId),
@@ -142,6 +145,7 @@ impl Command {
             | Self::Delivered { .. }
             | Self::Indexed { .. }
             | Self::CancelSent { .. }
+            | Self::JobStopped
             | Self::NameSuccessor(_)
             | Self::AllowLeases { .. } => false,
         }

@@ -34,7 +34,7 @@ impl Head {
     pub(super) fn next_look(&self) -> Option<Instant> {
         let sleeps = matches!(
             self.phase,
-            Phase::Scheduled { .. } | Phase::Detached | Phase::Waiting
+            Phase::InQueue(_) | Phase::Scheduled { .. } | Phase::Detached | Phase::Waiting
         );
         if !sleeps || self.turn.look_every.is_zero() {
             return None;
@@ -110,7 +110,9 @@ impl Draft<'_> {
     }
 
     fn lateness(&self) -> Fault {
-        if let Phase::InQueue(kind) = self.head.phase {
+        if let Phase::InQueue(kind) = self.head.phase
+            && !self.head.is_refused()
+        {
             let message = match kind {
                 QueueKind::Conversation => {
                     "An earlier message in this conversation did not finish in time."

@@ -47,6 +47,7 @@ use crate::model::{
 };
 use attempts::Author;
 use change::Draft;
+use heartbeat::Grace;
 use retry::Retry;
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
@@ -197,6 +198,14 @@ pub struct TurnState {
     held_up: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     away_since: Option<Instant>,
+    /// The last call got no reply from the agent itself.
+    #[serde(default, skip_serializing_if = "is_default")]
+    was_cut_off: bool,
+    /// The agent has a job that works on the turn by itself.
+    #[serde(default, skip_serializing_if = "is_default")]
+    has_job: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    grace: Grace,
     /// When an agent that has not been heard from again is taken to have lost the turn.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     silent_at: Option<Instant>,
@@ -325,7 +334,12 @@ impl Head {
             Command::Delivered { serial, seq, ok } => draft.on_delivered(serial, seq, ok),
             Command::Indexed { version, ok } => draft.on_indexed(version, ok),
             Command::CancelSent { ok } => draft.on_cancel_sent(ok),
-            Command::Ticket { ticket, state } => draft.on_ticket_state(ticket, state)?,
+            Command::JobStopped => draft.on_job_stopped(),
+            Command::Ticket {
+                ticket,
+                round,
+                state,
+            } => draft.on_ticket_state(ticket, round, state)?,
             Command::QueueUnreached(ticket) => draft.on_queue_unreached(ticket),
             Command::NameSuccessor(successor) => draft.name_successor(successor),
             Command::AllowLeases { until } => draft.head.leasing_until = until,
@@ -382,6 +396,7 @@ impl Head {
             key: self.turn_key(),
             attempt: self.turn.attempt(),
             is_repeat: self.turn.attempt() > 1 || self.turn.interruptions > 0,
+            was_cut_off: self.turn.was_cut_off && self.phase == Phase::Running,
             callback_token: self.callback_token(self.runs),
             trace: self.turn.trace.clone(),
             checkpoint: self.checkpoint.clone(),

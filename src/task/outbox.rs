@@ -76,6 +76,9 @@ impl Draft<'_> {
     }
 
     pub fn on_cancel_sent(&mut self, ok: bool) {
+        if ok {
+            self.on_job_stopped();
+        }
         if let Some(pending) = self.head.cancel_owed.take()
             && !ok
             && pending.failures < MAX_CANCEL_TRIES

@@ -74,6 +74,7 @@ impl Draft<'_> {
             ..receipt
         });
         self.replace_runs_before(run);
+        self.on_job_heard();
         self.expect_heartbeat();
         let author = Author {
             run,
@@ -211,9 +212,12 @@ impl Draft<'_> {
             Outcome::Fault(fault) => return self.on_fault(fault),
             Outcome::Detach => {
                 self.head.phase = Phase::Detached;
+                self.head.turn.has_job = true;
                 self.expect_heartbeat();
             }
             Outcome::Sleep(span) => {
+                // An upstream works on between two polls.
+                self.head.turn.has_job = self.policy().takes_cancels;
                 // The agent got somewhere, so its earlier troubles no longer count.
                 self.head.turn.failures = 0;
                 self.head.turn.interruptions = 0;

@@ -1,7 +1,7 @@
 //! The settings that the lifecycle goes by.
 
 use crate::model::time::DAY;
-use crate::model::{QueueKind, Span};
+use crate::model::{Instant, QueueKind, Span};
 
 /// An agent's limits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,6 +46,8 @@ pub struct Rules {
     /// Absent while the agent is gone from the settings.
     pub policy: Option<Policy>,
     pub retention: Option<Span>,
+    /// When this isolate began to serve.
+    pub up_since: Instant,
 }
 
 impl Rules {

@@ -15,6 +15,7 @@ pub enum Effect {
     TellQueue {
         kind: QueueKind,
         ticket: TicketId,
+        round: u32,
         action: QueueAction,
     },
     Deliver {
@@ -33,11 +34,19 @@ impl Head {
         if let Some(retry) = self.cancel_owed {
             effects.push((Effect::CancelAtAgent, retry.due));
         }
-        for (Ticket { kind, id, .. }, action, due) in self.owed_actions() {
+        for (
+            Ticket {
+                kind, id, round, ..
+            },
+            action,
+            due,
+        ) in self.owed_actions()
+        {
             effects.push((
                 Effect::TellQueue {
                     kind,
                     ticket: id,
+                    round,
                     action,
                 },
                 due,

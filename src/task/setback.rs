@@ -5,7 +5,7 @@ use super::change::Draft;
 use super::retry::{backoff, jittered};
 use crate::error::{Result, excerpt};
 use crate::model::time::SECOND;
-use crate::model::{Attempts, Event, Fault, Instant, Message, Span, State, Status};
+use crate::model::{Attempts, Event, Fault, Instant, Message, Refusal, Span, State, Status};
 use std::rc::Rc;
 
 const LONGEST_WAIT: Span = Span::minutes(5);
@@ -18,6 +18,7 @@ impl Draft<'_> {
         let Some(least_wait) = fault.retry_after else {
             return self.fail_call(fault);
         };
+        self.head.turn.was_cut_off = fault.is_cut_off;
         let wait = if fault.is_away {
             self.wait_for_return()
         } else {
@@ -32,7 +33,15 @@ impl Draft<'_> {
         };
         // An agent gives all its callers the same `Retry-After`, and they must not return as one.
         let asked_wait = least_wait.max(jittered(least_wait, self.head.nonce, self.head.runs));
-        self.run_after(wait.max(asked_wait));
+        let is_refused =
+            (fault.is_away || fault.is_cut_off) && !fault.agent_has_turn && !self.head.turn.has_job;
+        let refusal = Refusal {
+            least_wait: asked_wait,
+            backoff: wait,
+        };
+        if !(is_refused && self.lend_slot(refusal)) {
+            self.run_after(wait.max(asked_wait));
+        }
         self.say_why_it_waits(&fault)
     }
 
@@ -88,6 +97,7 @@ impl Draft<'_> {
     /// The agent has been heard from, so the status must no longer say that the task waits for it.
     pub fn on_sign_of_life(&mut self) -> Result<()> {
         self.head.turn.away_since = None;
+        self.head.turn.was_cut_off = false;
         if !std::mem::take(&mut self.head.turn.held_up) {
             return Ok(());
         }

@@ -10,8 +10,8 @@ use super::{Head, Phase};
 use crate::error::Result;
 use crate::model::time::MINUTE;
 use crate::model::{
-    Event, Instant, Message, QueueAction, QueueId, QueueKind, Span, State, Status, TicketId,
-    TicketState,
+    Event, Instant, Message, QueueAction, QueueId, QueueKind, Refusal, Span, State, Status,
+    TicketId, TicketState, is_default,
 };
 use serde::{Deserialize, Serialize};
 use std::rc::Rc;
@@ -24,6 +24,11 @@ pub struct Ticket {
     pub id: TicketId,
     #[serde(rename = "standing")]
     pub state: TicketState,
+    /// How often the agent has refused the turn, and how it did last.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub round: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    refusal: Option<Refusal>,
     /// Set until the queue knows of this state.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     owed: Option<Retry>,
@@ -36,6 +41,8 @@ impl Ticket {
             kind,
             id,
             state,
+            round: 0,
+            refusal: None,
             owed: None,
         }
     }
@@ -79,21 +86,33 @@ impl Head {
 
     /// What the queues have yet to be told, and from when.
     pub(super) fn owed_actions(&self) -> Vec<(Ticket, QueueAction, Instant)> {
-        // The agent has the turn until it is told to stop. One that cannot be told keeps no one waiting.
+        // The agent has the turn until it is told to stop.
         if self.cancel_owed.is_some_and(|retry| retry.failures == 0) {
             return Vec::new();
         }
-        let mut wishes = Vec::new();
+        let mut actions = Vec::new();
         for ticket in &self.tickets {
             let Some(retry) = ticket.owed else { continue };
-            let action = if ticket.state == TicketState::Gone {
-                QueueAction::Leave
-            } else {
-                QueueAction::Wait
+            let action = match (ticket.state, ticket.refusal) {
+                (TicketState::Gone, _) => QueueAction::Leave,
+                (TicketState::Holding, _) => QueueAction::Hold,
+                (_, Some(refusal)) => QueueAction::Retry(refusal),
+                (_, None) => QueueAction::Wait,
             };
-            wishes.push((*ticket, action, retry.due));
+            actions.push((*ticket, action, retry.due));
         }
-        wishes
+        actions
+    }
+
+    /// Whether the turn waits in its agent's queue after a refusal. Its deadline runs on meanwhile.
+    pub(super) fn is_refused(&self) -> bool {
+        let is_refused = |ticket: &Ticket| ticket.is_held_up() && ticket.round > 0;
+        self.tickets.iter().any(is_refused)
+    }
+
+    /// Whether the task has been stopped, and its job has not been told.
+    pub fn awaits_job_stop(&self) -> bool {
+        self.state.has_ended() && self.turn.has_job
     }
 }
 
@@ -151,12 +170,55 @@ impl Draft<'_> {
         }))
     }
 
+    /// Gives the slot back until the queue says to try again. Returns false if the turn has none.
+    pub fn lend_slot(&mut self, refusal: Refusal) -> bool {
+        let is_capped = self.policy().cap.is_some();
+        let holds_slot = |ticket: &&mut Ticket| {
+            ticket.kind == QueueKind::Agent && ticket.state == TicketState::Holding && is_capped
+        };
+        let Some(ticket) = self.head.tickets.iter_mut().find(holds_slot) else {
+            return false;
+        };
+        ticket.round += 1;
+        ticket.refusal = Some(refusal);
+        ticket.change(TicketState::Waiting, self.now);
+        self.head.phase = Phase::InQueue(QueueKind::Agent);
+        true
+    }
+
+    /// A job has called back. If its call seemed to be refused, it counts against the cap after all.
+    pub fn on_job_heard(&mut self) {
+        self.head.turn.has_job = true;
+        if !self.head.is_refused() {
+            return;
+        }
+        for ticket in &mut self.head.tickets {
+            if ticket.is_held_up() {
+                ticket.change(TicketState::Holding, self.now);
+            }
+        }
+        self.head.phase = Phase::Detached;
+    }
+
+    /// Its slot is free at last.
+    pub fn on_job_stopped(&mut self) {
+        self.head.turn.has_job = false;
+        for owed in self
+            .head
+            .tickets
+            .iter_mut()
+            .filter_map(|ticket| ticket.owed.as_mut())
+        {
+            owed.due = owed.due.min(self.now);
+        }
+    }
+
     /// A queue's word on a ticket. It may come late, or twice.
-    pub fn on_ticket_state(&mut self, id: TicketId, state: TicketState) -> Result<()> {
+    pub fn on_ticket_state(&mut self, id: TicketId, round: u32, state: TicketState) -> Result<()> {
         let Some(ticket) = self.head.tickets.iter_mut().find(|ticket| ticket.id == id) else {
             return Ok(());
         };
-        if state < ticket.state {
+        if round != ticket.round || state < ticket.state {
             return Ok(());
         }
         ticket.state = state;
@@ -171,7 +233,9 @@ impl Draft<'_> {
         if !self.head.is_let_through() {
             return self.wait_in_queue();
         }
-        self.set_deadline(self.policy().deadline);
+        if round == 0 {
+            self.set_deadline(self.policy().deadline);
+        }
         self.head.phase = Phase::Scheduled { until: self.now };
         Ok(())
     }
@@ -186,14 +250,23 @@ impl Draft<'_> {
         }
     }
 
-    /// Every change ends with this, so no way of ending a turn can keep a slot.
+    /// Every change ends with this, so no way of ending a turn can keep a slot. A job that was stopped
+    /// keeps its own until it has been told, or for as long as it might be silent.
     pub fn leave_queues_if_at_rest(&mut self) {
         if !self.head.state.is_at_rest() {
             return;
         }
+        let mut job_ends_at = self.now;
+        if self.head.awaits_job_stop() {
+            job_ends_at += self.policy().heartbeat.unwrap_or(MINUTE);
+        }
         for ticket in &mut self.head.tickets {
-            if ticket.state != TicketState::Gone {
-                ticket.change(TicketState::Gone, self.now);
+            match (ticket.kind, ticket.state) {
+                (_, TicketState::Gone) => {}
+                (QueueKind::Agent, TicketState::Holding) => {
+                    ticket.change(TicketState::Gone, job_ends_at)
+                }
+                _ => ticket.change(TicketState::Gone, self.now),
             }
         }
     }

@@ -51,8 +51,8 @@ describe("with default settings", { concurrency: true }, () => {
     const ids = await atOnce(20, () => api.submit("hello", { skill: "down" }));
     await sleep(60_000);
     let calls = 0;
-    const agent = createServer((_request, response) => {
-      calls++;
+    const agent = createServer(({ method }, response) => {
+      if (method === "POST") calls++;
       response.writeHead(200, { "content-type": "text/plain", connection: "close" }).end("Back");
     });
     await once(agent.listen(downPort, "127.0.0.1"), "listening");

@@ -56,7 +56,7 @@ function logged(event, id, cause) {
 function meanings(kind) {
   const [mock, agent] = [mocks[kind], callers[kind]];
 
-  for (const [what, step] of [...AWAY.map((status) => [status, refusal(status)]), ["a dropped connection", drop]]) {
+  for (const [what, step] of AWAY.map((status) => [status, refusal(status)])) {
     test(`${what} means away, which uses no attempt`, async () => {
       const job = mock.script(step, step, step, answerWith("Back"));
       const id = await agent.submit(job.prompt);

@@ -165,10 +165,10 @@ export const scenarios = {
     await api.finished(await send("echo", "sent again"));
   },
   // It gets its slot from a task that is then removed, so that the queue has an owner whom it served last.
-  async holding({ api, send, stored, called }) {
+  async holding({ api, send, stored, called, callBack }) {
     const first = await api.submit("holding", { skill: "capped" });
     await send("capped", "holding");
-    assert.equal((await api.post(`/a2a/tasks/${first}/cancel`)).status, 200);
+    assert.equal((await callBack(await called(first), { state: "completed" })).status, 200);
     assert.equal((await api.delete(`/a2a/tasks/${first}`)).status, 202);
     await until(async () => (await api.get("/a2a/agents/capped/tasks")).json.totalSize === 1);
     await stored('"silent_at"');

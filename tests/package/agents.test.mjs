@@ -29,7 +29,7 @@ test("run is given the turn and the environment, and may ask a question", async 
   const asked = await api.a2a("asks").send("Book a table");
   assert.equal(stateOf(asked), "input-required");
   const task = await api.a2a("asks").send("Four", { taskId: asked.id });
-  assert.equal(textOf(task.status.message), "Ahoy, acme: Book a table / For how many? / Four");
+  assert.equal(textOf(task.artifacts[0]), "Ahoy, acme: Book a table / For how many? / Four");
 });
 
 test("a Response is read as an http agent's reply", async () => {

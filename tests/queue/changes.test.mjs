@@ -80,6 +80,7 @@ describe("after a restart", { concurrency: true }, () => {
     const { shop, server, api, change, ids } = await backlog(t, { max_concurrency: 1 }, 4, 1);
     await server.restart({ vars: { AGENTS: { echo: { kind: "echo" } }, DEFAULT_AGENT: "echo" } });
     assert.equal((await api.post(`/a2a/tasks/${ids[0]}/cancel`)).status, 200);
+    assert.equal((await shop.post(ids[0], {})).status, 409);
     await until(async () => (await server.stats()).queueCalls > 0);
     await assertWaits(api, ids[1]);
     await change({ max_concurrency: 1 });

@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { reply } from "../agents/mocks/scripted.mjs";
 import { collect, textOf, until } from "../harness/index.mjs";
 import { serveWorkshop, submitInOrder } from "./workshop.mjs";
@@ -90,6 +91,20 @@ describe("a heartbeat", { concurrency: true }, () => {
       assert.equal((await stream.ended).length, 3, "the Task, its answer and its ending");
     });
   }
+
+  test("that could not get through, since the server was down, uses no attempt", async (t) => {
+    const { shop, server, api } = await serveWorkshop(t, { heartbeat_seconds: 3, attempts: 1 });
+    const id = await api.submit("work");
+    for (let outage = 0; outage < 2; outage++) {
+      assert.equal((await shop.post(id, {})).status, 200);
+      await server.kill();
+      // The length of the outage is the input.
+      await sleep(3200);
+      await server.restart();
+    }
+    await shop.finish(id);
+    assert.deepEqual([(await api.finished(id)).status, shop.calls.length], ["completed", 1]);
+  });
 
   test("tells the agent that its task is cancelled, complete or waiting for input", async (t) => {
     const { shop, api } = await serveWorkshop(t, { heartbeat_seconds: 600 });

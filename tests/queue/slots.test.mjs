@@ -116,8 +116,8 @@ describe("a slot is freed", { concurrency: true }, () => {
     await shop.call(second);
   });
 
-  test("by a cancel that the agent keeps refusing", async (t) => {
-    const { shop, api } = await serveWorkshop(t, ONE);
+  test("by a cancel that the agent keeps refusing, after `heartbeat_seconds`", async (t) => {
+    const { shop, api } = await serveWorkshop(t, { ...ONE, heartbeat_seconds: 3 });
     const [first, second] = await submitInOrder(api, ["first", "second"]);
     await shop.call(first);
     shop.handler.scriptCancel(first, ...Array(100).fill(reply(503)));
@@ -138,8 +138,9 @@ describe("a slot is freed", { concurrency: true }, () => {
     await shop.call(second);
   });
 
-  test("by a cancel at an agent with no `cancel_url`", async (t) => {
+  test("by a cancel of an open call to an agent with no `cancel_url`", async (t) => {
     const { shop, api } = await serveWorkshop(t, { ...ONE, cancel_url: undefined });
+    shop.step = hold;
     const [first, second] = await submitInOrder(api, ["first", "second"]);
     await shop.call(first);
     await api.post(`/a2a/tasks/${first}/cancel`);

@@ -65,8 +65,9 @@ impl<'a> Follower<'a> {
         }
         self.flush().await?;
         let polled = platform::within(CONFIRMATION_TIMEOUT, self.poll()).await;
-        match polled.unwrap_or_else(|| Err(Fault::away("The agent did not answer a poll in time.")))
-        {
+        match polled.unwrap_or_else(|| {
+            Err(Fault::passing("The agent did not answer a poll in time.").waited_out())
+        }) {
             Ok(polled) => self.mirror.on_poll(polled, now()),
             Err(fault) => self.mirror.on_unread(fault, now()),
         }
@@ -99,9 +100,10 @@ impl<'a> Follower<'a> {
                 message,
                 reason,
             } => Err(refusal(code, &message, &reason).waited_out()),
-            Event::Message { .. } | Event::Status { .. } | Event::Chunk { .. } => Err(Fault::away(
-                "The agent answered a poll with something other than the Task.",
-            )),
+            Event::Message { .. } | Event::Status { .. } | Event::Chunk { .. } => Err(
+                Fault::passing("The agent answered a poll with something other than the Task.")
+                    .waited_out(),
+            ),
         }
     }
 

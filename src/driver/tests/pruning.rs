@@ -33,6 +33,7 @@ fn rules() -> Rules {
     Rules {
         policy: Some(policy),
         retention: None,
+        ..Rules::default()
     }
 }
 

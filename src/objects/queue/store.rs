@@ -2,13 +2,13 @@
 
 use crate::error::{Error, Kind, Result};
 use crate::json;
-use crate::model::{Owner, QueueId, TaskAddress, TaskId, TicketId, TicketState};
+use crate::model::{Instant, Owner, QueueId, TaskAddress, TaskId, TicketId, TicketState};
 use crate::platform::Value::{Null, Number, Text, Time};
 use crate::platform::{Database, Value};
-use crate::queue::{Entry, Store};
+use crate::queue::{Backoff, Entry, Store, Throttle};
 use std::cell::Cell;
 
-const FORMAT: u64 = 1;
+const FORMAT: u64 = 2;
 
 /// `place` is a ticket's age. A tally counts one owner's backlog in a queue, or under the owner `''`
 /// the queue's holders. It goes when it is down to zero, since conversations come and go.
@@ -36,9 +36,24 @@ const SCHEMA: &str = "
         UPDATE tallies SET total = total - 1 WHERE lane = old.lane AND tally = old.tally;
     END";
 
+const TO_FORMAT_2: &str = "
+    ALTER TABLE queue ADD COLUMN throttle TEXT;
+    ALTER TABLE seats ADD COLUMN round INTEGER DEFAULT 0;
+    ALTER TABLE seats ADD COLUMN retry_at INTEGER;
+    ALTER TABLE seats ADD COLUMN early_at INTEGER;
+    ALTER TABLE seats ADD COLUMN early_tries INTEGER DEFAULT 0;
+    CREATE INDEX refused ON seats (owner) WHERE retry_at IS NOT NULL;
+    CREATE INDEX by_retry ON seats (retry_at) WHERE retry_at IS NOT NULL;
+    UPDATE queue SET format = 2";
+
+const COLUMNS: &str =
+    "ticket, lane, owner, task, standing, check_at, round, retry_at, early_at, early_tries";
+
 const PUT: &str = "
-    INSERT INTO seats (ticket, lane, owner, task, standing, check_at) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
-    ON CONFLICT (ticket) DO UPDATE SET standing = ?5, check_at = ?6";
+    INSERT INTO seats (ticket, lane, owner, task, standing, check_at, round, retry_at, early_at, early_tries)
+    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
+    ON CONFLICT (ticket) DO UPDATE
+    SET standing = ?5, check_at = ?6, round = ?7, retry_at = ?8, early_at = ?9, early_tries = ?10";
 
 const ADD_OWNER: &str = "
     INSERT OR IGNORE INTO rota VALUES (?1, ?2, (SELECT coalesce(max(place), 0) + 1 FROM rota WHERE lane = ?1))";
@@ -66,31 +81,50 @@ impl SqlStore {
         }
     }
 
-    /// Makes the tables, if they are not there.
+    /// Makes the tables, or brings them to this format.
     pub fn open(&self) -> Result<()> {
         if self.is_open.get() {
             return Ok(());
         }
-        if !self.database.has_table("queue")? {
-            self.database.transaction(|| {
+        self.database.transaction(|| {
+            if !self.database.has_table("queue")? {
                 self.database.run(SCHEMA, &[])?;
-                self.database
-                    .run("INSERT INTO queue VALUES (?, '')", &[Number(FORMAT)])
-            })?;
-        }
-        if self.number("SELECT format FROM queue", &[])? > FORMAT {
-            return Err(Kind::Unavailable
-                .because("The queue is stored in a format newer than this release."));
-        }
+                self.database.run("INSERT INTO queue VALUES (1, '')", &[])?;
+            }
+            match self.number("SELECT format FROM queue", &[])? {
+                1 => self.database.run(TO_FORMAT_2, &[]),
+                FORMAT => Ok(()),
+                _ => Err(Kind::Unavailable
+                    .because("The queue is stored in a format newer than this release.")),
+            }
+        })?;
         self.is_open.set(true);
         Ok(())
     }
 
     fn entries(&self, selection: &str, values: &[Value<'_>]) -> Result<Vec<Entry>> {
-        let query =
-            format!("SELECT ticket, lane, owner, task, standing, check_at FROM seats {selection}");
+        let query = format!("SELECT {COLUMNS} FROM seats {selection}");
         let mut entries = Vec::new();
-        for [ticket, queue, owner, task, state, check_at] in self.database.rows(&query, values)? {
+        for row in self.database.rows(&query, values)? {
+            let [
+                ticket,
+                queue,
+                owner,
+                task,
+                state,
+                check_at,
+                round,
+                retry_at,
+                early_at,
+                early_tries,
+            ] = row;
+            let mut backoff = None;
+            if !retry_at.is_null() {
+                backoff = Some(Backoff {
+                    retry_at: retry_at.time()?,
+                    early_at: early_at.time()?,
+                });
+            }
             entries.push(Entry {
                 ticket: TicketId(ticket.digest()?),
                 queue: json::load(queue.text()?.as_bytes())?,
@@ -104,6 +138,9 @@ impl SqlStore {
                 } else {
                     Some(check_at.time()?)
                 },
+                round: round.number()? as u32,
+                backoff,
+                early_tries: early_tries.number()? as u32,
             });
         }
         Ok(entries)
@@ -170,6 +207,10 @@ impl Store for SqlStore {
             Text(&entry.task.id.to_string()),
             Text(name_of(entry.state)?),
             entry.check_at.map_or(Null, Time),
+            Number(entry.round.into()),
+            entry.retry_at().map_or(Null, Time),
+            entry.backoff.map_or(Null, |backoff| Time(backoff.early_at)),
+            Number(entry.early_tries.into()),
         ];
         self.database.run(PUT, &values)
     }
@@ -190,7 +231,7 @@ impl Store for SqlStore {
     }
 
     fn oldest_waiting(&self, queue: &QueueId, owner: Owner) -> Result<Option<Entry>> {
-        let selection = "INDEXED BY in_line WHERE standing = 'waiting' AND lane = ? AND owner = ? ORDER BY place LIMIT 1";
+        let selection = "INDEXED BY in_line WHERE standing = 'waiting' AND lane = ? AND owner = ? AND retry_at IS NULL ORDER BY place LIMIT 1";
         let values = [Text(&queue_text(queue)?), Text(&owner.to_string())];
         Ok(self.entries(selection, &values)?.pop())
     }
@@ -239,5 +280,43 @@ impl Store for SqlStore {
             "UPDATE queue SET last_served = ?",
             &[Text(&owner.to_string())],
         )
+    }
+
+    fn throttle(&self) -> Result<Throttle> {
+        let query = "SELECT throttle FROM queue WHERE throttle IS NOT NULL";
+        match self.database.row(query, &[])? {
+            Some([throttle]) => json::load(throttle.text()?.as_bytes()),
+            None => Ok(Throttle::default()),
+        }
+    }
+
+    fn set_throttle(&self, throttle: Throttle) -> Result<()> {
+        let throttle = json::save(&throttle)?.into_string();
+        self.database.run(
+            "UPDATE queue SET throttle = ?1 WHERE throttle IS NOT ?1",
+            &[Text(&throttle)],
+        )
+    }
+
+    fn holding_of(&self, owner: Owner) -> Result<u64> {
+        let query = "SELECT count(*) FROM seats INDEXED BY by_check WHERE check_at IS NOT NULL AND standing = 'holding' AND owner = ?";
+        self.number(query, &[Text(&owner.to_string())])
+    }
+
+    fn refused_of(&self, owner: Owner) -> Result<u64> {
+        let query = "SELECT count(*) FROM seats INDEXED BY refused WHERE retry_at IS NOT NULL AND owner = ?";
+        self.number(query, &[Text(&owner.to_string())])
+    }
+
+    fn next_retry(&self) -> Result<Option<Entry>> {
+        let selection = "INDEXED BY by_retry WHERE retry_at IS NOT NULL ORDER BY retry_at LIMIT 1";
+        Ok(self.entries(selection, &[])?.pop())
+    }
+
+    /// This one reads all that are refused. It is asked only while the agent finishes turns.
+    fn oldest_refused(&self, now: Instant, except: Option<Owner>) -> Result<Option<Entry>> {
+        let selection = "INDEXED BY by_retry WHERE retry_at IS NOT NULL AND early_at <= ? AND owner <> ? ORDER BY place LIMIT 1";
+        let except = except.map(|owner| owner.to_string()).unwrap_or_default();
+        Ok(self.entries(selection, &[Time(now), Text(&except)])?.pop())
     }
 }

@@ -116,6 +116,7 @@ impl Host for Workerd {
         Ok(Rules {
             policy: settings.agents.get(agent).map(|agent| agent.policy),
             retention: settings.retention,
+            up_since: platform::up_since(),
         })
     }
 

@@ -33,6 +33,7 @@ fn rules() -> Rules {
     Rules {
         policy: Some(policy),
         retention: Some(Span::minutes(48 * 60)),
+        up_since: START,
     }
 }
 

@@ -119,13 +119,25 @@ impl Bench {
                 Some((Effect::TellQueue { ticket, .. }, _)) if !ok => {
                     Command::QueueUnreached(ticket)
                 }
-                Some((Effect::TellQueue { ticket, action, .. }, _)) => {
+                Some((
+                    Effect::TellQueue {
+                        ticket,
+                        round,
+                        action,
+                        ..
+                    },
+                    _,
+                )) => {
                     let state = if action == QueueAction::Leave {
                         TicketState::Gone
                     } else {
                         TicketState::Holding
                     };
-                    Command::Ticket { ticket, state }
+                    Command::Ticket {
+                        ticket,
+                        round,
+                        state,
+                    }
                 }
                 Some((Effect::CancelAtAgent, _)) => Command::CancelSent { ok },
                 _ => Command::Indexed {

@@ -13,6 +13,7 @@ impl Bench {
     fn hear(&mut self, kind: QueueKind, state: TicketState) {
         self.apply(Command::Ticket {
             ticket: id(kind),
+            round: self.round(kind),
             state,
         })
         .unwrap();
@@ -22,8 +23,36 @@ impl Bench {
         self.owes(Effect::TellQueue {
             kind,
             ticket: id(kind),
+            round: self.round(kind),
             action,
         })
+    }
+
+    fn round(&self, kind: QueueKind) -> u32 {
+        self.head.ticket(id(kind)).unwrap().round
+    }
+
+    fn leaves_at(&self) -> Option<Instant> {
+        let is_leaving = |effect: &Effect| {
+            matches!(
+                effect,
+                Effect::TellQueue {
+                    action: QueueAction::Leave,
+                    ..
+                }
+            )
+        };
+        self.head
+            .effects()
+            .find(|(effect, _)| is_leaving(effect))
+            .map(|(_, due)| due)
+    }
+
+    fn holding() -> Self {
+        let mut bench = Self::with_tickets(vec![ticket(QueueKind::Agent, TicketState::Holding)]);
+        bench.policy().cap = Some(1);
+        bench.wait(Span::ZERO);
+        bench
     }
 
     fn heartbeat(&mut self) {
@@ -83,25 +112,81 @@ fn a_queued_turn_sleeps_until_its_timeout() {
 }
 
 #[test]
-fn a_slot_is_kept_through_backoff_and_a_202_and_after_a_cancel_until_the_agent_was_told() {
-    let mut bench = Bench::with_tickets(vec![ticket(QueueKind::Agent, TicketState::Holding)]);
-    for outcome in [Outcome::Fault(Fault::away("Away.")), Outcome::Detach] {
-        bench.wait(MINUTE);
-        bench.conclude(outcome);
-        assert!(bench.head.is_in(QueueKind::Agent));
+fn a_stopped_job_keeps_its_slot_until_it_is_told_or_for_a_minute() {
+    for (told, wait) in [
+        (Command::CancelSent { ok: true }, Span::ZERO),
+        (Command::JobStopped, Span::ZERO),
+        (Command::Delete, MINUTE),
+    ] {
+        let mut bench = Bench::holding();
+        bench.conclude(Outcome::Detach);
+        bench
+            .apply(Command::Cancel {
+                key: retry_key("cancel"),
+            })
+            .unwrap();
+        assert_eq!(bench.leaves_at(), None);
+        bench.apply(Command::CancelSent { ok: false }).unwrap();
+        bench.apply(told).unwrap();
+        assert_eq!(bench.leaves_at(), Some(bench.now + wait));
+        bench.hear(QueueKind::Agent, TicketState::Gone);
+        assert_eq!(bench.head.tickets, []);
     }
-    bench
-        .apply(Command::Cancel {
-            key: retry_key("cancel"),
-        })
-        .unwrap();
-    assert!(!bench.owes_action(QueueKind::Agent, QueueAction::Leave));
-    bench.apply(Command::CancelSent { ok: false }).unwrap();
-    bench.apply(Command::Delete).unwrap();
+}
+
+#[test]
+fn a_refused_turn_lends_its_slot_and_its_deadline_runs_on() {
+    let mut bench = Bench::holding();
+    bench.conclude(Outcome::Fault(Fault::away("Away.")));
+    let late_grant = Command::Ticket {
+        ticket: id(QueueKind::Agent),
+        round: 0,
+        state: TicketState::Holding,
+    };
+    bench.apply(late_grant).unwrap();
+    bench.wait(MINUTE);
+    assert_eq!((bench.head.state, bench.head.runs), (State::Working, 1));
     bench.hear(QueueKind::Agent, TicketState::Holding);
-    assert!(bench.owes_action(QueueKind::Agent, QueueAction::Leave));
-    bench.hear(QueueKind::Agent, TicketState::Gone);
-    assert_eq!(bench.head.tickets, []);
+    bench.wait(Span::ZERO);
+    assert_eq!(
+        (bench.head.runs, bench.head.turn.deadline),
+        (2, START + HOUR)
+    );
+    bench.conclude(Outcome::Fault(Fault::away("Away.")));
+    bench.wait(HOUR);
+    assert_eq!(bench.failure(), Some(FailureCode::DeadlineExceeded));
+}
+
+#[test]
+fn a_turn_that_the_agent_may_have_keeps_its_slot() {
+    for fault in [
+        Fault::passing("Silent."),
+        Fault::passing("A poll failed.").waited_out(),
+    ] {
+        let mut bench = Bench::holding();
+        bench.conclude(Outcome::Fault(fault));
+        assert_eq!(bench.round(QueueKind::Agent), 0);
+    }
+    let mut bench = Bench::holding();
+    bench.conclude(Outcome::Fault(Fault::away("The 202 was lost.")));
+    bench.heartbeat();
+    assert!(bench.owes_action(QueueKind::Agent, QueueAction::Hold));
+}
+
+#[test]
+fn silence_uses_an_attempt_only_if_the_server_was_up_for_all_of_it() {
+    for (down_for, grace, failures) in [(MINUTE, MINUTE, 1), (HOUR / 2, Span::seconds(20), 0)] {
+        let mut bench = Bench::running();
+        bench.policy().heartbeat = Some(MINUTE);
+        bench.conclude(Outcome::Detach);
+        bench.rules.up_since = bench.now + down_for;
+        bench.wait(down_for);
+        assert_eq!(bench.head.phase, Phase::Detached);
+        bench.rules.up_since = bench.now + grace;
+        bench.wait(grace);
+        assert_ne!(bench.head.phase, Phase::Detached);
+        assert_eq!(bench.head.turn.failures, failures);
+    }
 }
 
 #[test]

@@ -98,7 +98,10 @@ export class Jobs {
   }
 }
 
-/** Starts a server that hands each request to `route` as a `Type`. */
+/** Starts a server that hands each request to `route` as a `Type`, but for those that ask whether it is there. */
 export function serveCalls(Type, route) {
-  return listen((request, response) => route(new Type(request, response)));
+  return listen((request, response) => {
+    if (request.method === "OPTIONS") return response.writeHead(204).end();
+    return route(new Type(request, response));
+  });
 }

@@ -13,6 +13,7 @@ pub fn replay<'a>(task: &Task, events: impl IntoIterator<Item = &'a [u8]>) -> Re
         number: 1,
         key: TurnKey::default(),
         attempt: 1,
+        was_cut_off: false,
         is_repeat: false,
         callback_token: String::new(),
         trace: Trace::default(),
