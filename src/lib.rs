@@ -13,7 +13,7 @@
 //! | Modules | Job |
 //! |---|---|
 //! | `error`, `json`, `model`, `http` | The shared vocabulary. |
-//! | `task`, `queue`, `room`, `a2a` | The lifecycle, slots and turns, the isolate's memory, and A2A's objects. None imports another. |
+//! | `task`, `queue`, `budget`, `a2a` | The lifecycle, slots and turns, the isolate's memory, and A2A's objects. None imports another. |
 //! | `protocol`, `driver`, `dispatcher` | What the objects are asked, and the loops that commit and act for a task and a queue. |
 //! | `platform` | The Workers runtime. Nothing before this line knows of it. |
 //! | `outbound`, `agent`, `auth`, `admin`, `config` | Who does the work, who may ask for it, what the operator asks, and the settings. |
@@ -38,6 +38,7 @@ mod a2a;
 mod admin;
 mod agent;
 mod auth;
+mod budget;
 mod config;
 mod dialect;
 mod dispatcher;
@@ -55,7 +56,6 @@ mod outbound;
 mod platform;
 mod protocol;
 mod queue;
-mod room;
 mod service;
 #[cfg(test)]
 mod simulation;

@@ -54,7 +54,7 @@ pub async fn serve_in<D: Dialect>(exchange: &Rc<Exchange>, verb: &str, path: &[&
     if let Some(route) = D::route(verb, path) {
         return match D::serve(route, exchange)
             .await
-            .and_then(|outgoing| exchange.accounted(outgoing))
+            .and_then(|outgoing| exchange.covered(outgoing))
         {
             Ok(outgoing) => outgoing,
             Err(error) => exchange.refuse(error, encode),

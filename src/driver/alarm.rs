@@ -4,11 +4,11 @@
 //! It keeps no head while it waits: one with many webhooks is large, and only the store's is counted.
 
 use super::{Driver, HEARTBEAT, Host, PAUSE};
+use crate::budget::{Holder, LONGEST_GLANCE, Permit};
 use crate::error::{Error, Result};
 use crate::json::object;
 use crate::model::time::MINUTE;
 use crate::model::{Fault, Instant, Outcome, Report, Span};
-use crate::room::{Claim, LONGEST_GLANCE, Purpose, run_of};
 use crate::task::{Command, Effect, Head, Phase};
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
@@ -22,8 +22,8 @@ use std::task::Poll;
 const LIFETIME: Span = Span::minutes(14);
 /// A run that comes due later than this gets a handler of its own, and so a whole lifetime.
 const LATEST_START: Span = MINUTE;
-/// A shorter wait for room is not worth the row that would move the deadline.
-const UNCREDITED_WAIT: Span = Span::millis(500);
+/// About what an open call to an agent takes.
+const RUN_BYTES: usize = 24 * 1024;
 /// The platform allows one invocation 10,000 subrequests.
 const MAX_EFFECTS: usize = 9000;
 
@@ -32,8 +32,10 @@ const MAX_EFFECTS: usize = 9000;
 struct Jobs<'a> {
     running: Vec<(Effect, LocalBoxFuture<'a, Result<()>>)>,
     started: usize,
-    /// Room for the run that is due, and since when it has been asked for.
-    room: Option<(Claim, Instant)>,
+    /// For the call of the run that is due or under way.
+    open_run: Option<Permit>,
+    /// For the task of the run that is due, and since when it has been asked for.
+    content: Option<(Permit, Instant)>,
 }
 
 #[derive(PartialEq)]
@@ -74,7 +76,7 @@ impl<H: Host> Driver<H> {
             self.apply(Command::Interrupt).await?;
         }
         let mut jobs = Jobs::default();
-        while let Some(head) = self.current().await? {
+        while let Some(head) = self.current_after_wait().await? {
             if self.host.now() >= born + LIFETIME {
                 drop(jobs);
                 return self.on_time_up(&head).await;
@@ -89,6 +91,18 @@ impl<H: Host> Driver<H> {
             }
         }
         Ok(())
+    }
+
+    /// A run that waits for memory is given its time back in advance, to beyond this handler's next look.
+    async fn current_after_wait(&self) -> Result<Option<Rc<Head>>> {
+        if let Some(head) = self.stored()?
+            && self.host.budget().holds_up(head.address())
+            && !head.is_postponed(self.host.now() + HEARTBEAT)
+        {
+            drop(head);
+            self.apply(Command::HoldUp(2 * HEARTBEAT)).await?;
+        }
+        self.current().await
     }
 
     /// Begins the run that is due, or else works on the effects. Breaks when this handler is done.
@@ -107,14 +121,12 @@ impl<H: Host> Driver<H> {
             self.try_to_begin(jobs, head, now).await?;
             return Ok(ControlFlow::Continue(()));
         }
-        let run = run_of(head.address());
-        if head.phase == Phase::Running {
-            self.host.room().runs().on_sign_of_life(run, now);
-        } else {
-            self.host.room().runs().on_end(run);
+        match &jobs.open_run {
+            Some(open) if head.phase == Phase::Running => open.renew(),
+            Some(_) | None => jobs.open_run = None,
         }
         self.match_jobs(jobs, &head, now);
-        jobs.room = None;
+        jobs.content = None;
         if jobs.running.is_empty() {
             return Ok(ControlFlow::Break(()));
         }
@@ -129,24 +141,26 @@ impl<H: Host> Driver<H> {
         Ok(ControlFlow::Continue(()))
     }
 
-    /// A run waits for room before it begins, so that the wait is no part of its call's time.
+    /// A run waits for its permits before it begins, so that the wait is no part of its call's time.
     async fn try_to_begin<'a>(
         &'a self,
         jobs: &mut Jobs<'a>,
         head: Rc<Head>,
         now: Instant,
     ) -> Result<()> {
-        if !self.host.room().runs().admit(run_of(head.address()), now) {
+        let (budget, holder) = (self.host.budget(), Holder::Run(head.address()));
+        match &jobs.open_run {
+            Some(open) => open.renew(),
+            None => jobs.open_run = budget.open(holder, RUN_BYTES).ok(),
+        }
+        if jobs.open_run.is_none() {
             return self.apply(Command::Defer).await.map(drop);
         }
-        let (room, since) = jobs
-            .room
-            .get_or_insert_with(|| (self.claim_for(&head), now));
-        if room.try_resize_since(head.weight(), *since) {
+        let (content, since) = jobs
+            .content
+            .get_or_insert_with(|| (budget.permit(holder), now));
+        if content.try_cover_since(head.weight(), *since) {
             return self.apply(Command::Begin).await.map(drop);
-        }
-        if now - *since >= UNCREDITED_WAIT && !head.is_postponed(now) {
-            return self.apply(Command::AwaitRoom).await.map(drop);
         }
         self.match_jobs(jobs, &head, now);
         drop(head);
@@ -160,21 +174,12 @@ impl<H: Host> Driver<H> {
         for (effect, due) in head.effects() {
             if due <= now && jobs.may_start(effect) {
                 let is_run = matches!(effect, Effect::Run { .. });
-                let room = match jobs.room.take_if(|_| is_run) {
-                    Some((room, _)) => room,
-                    None => self.claim_for(head),
-                };
-                jobs.running.push((
-                    effect,
-                    self.perform(effect, head.clone(), room).boxed_local(),
-                ));
+                let content = jobs.content.take_if(|_| is_run).map(|(permit, _)| permit);
+                let job = self.perform(effect, head.clone(), content);
+                jobs.running.push((effect, job.boxed_local()));
                 jobs.started += 1;
             }
         }
-    }
-
-    fn claim_for(&self, head: &Head) -> Claim {
-        self.host.room().claim(Purpose::Work(head.address()))
     }
 
     /// Runs the jobs until one finishes, the task changes, or the time is up.

@@ -1,14 +1,13 @@
 //! Carries out one effect, and tells the task how it went.
 
 use super::{Archive, Assignment, Driver, Host, Reporter};
+use crate::budget::{Holder, Permit};
 use crate::error::{Error, Kind, Result};
 use crate::json::object;
-use crate::model::{Instant, Outcome, QueueAction, QueueRequest, Report, Span, Task, TicketState};
+use crate::model::{Outcome, QueueAction, QueueRequest, Report, Span, Task, TicketState};
 use crate::protocol::IndexCall;
-use crate::room::Claim;
 use crate::task::{Command, Effect, Head};
 use futures_util::future::{Either, select};
-use scopeguard::defer;
 use std::pin::pin;
 use std::rc::Rc;
 
@@ -16,16 +15,25 @@ use std::rc::Rc;
 const BATCH_INTERVAL: Span = Span::millis(50);
 /// With no stream open, output may wait for this many intervals, which saves that many rows.
 const UNWATCHED_INTERVALS: u32 = 10;
+/// About what an open delivery takes, with a head that has many webhooks.
+const DELIVERY_BYTES: usize = 48 * 1024;
 const INDEX_ROUND_TRIP: Span = Span::millis(100);
 
 impl<H: Host> Driver<H> {
-    pub(super) async fn perform(&self, effect: Effect, head: Rc<Head>, room: Claim) -> Result<()> {
+    /// A run comes with the permit for its task.
+    pub(super) async fn perform(
+        &self,
+        effect: Effect,
+        head: Rc<Head>,
+        content: Option<Permit>,
+    ) -> Result<()> {
         let command = match effect {
             Effect::Run { run } => {
                 // A run may last for minutes, and has no use for what can be most of its head.
                 let mut head = Rc::unwrap_or_clone(head);
                 head.hooks = Vec::new();
-                return self.run(run, Rc::new(head), room).await;
+                let permit = content.ok_or_else(|| Error::internal("a run has no permit"))?;
+                return self.run(run, Rc::new(head), permit).await;
             }
             Effect::CancelAtAgent => {
                 let result = self.host.cancel_at_agent(&head).await;
@@ -86,8 +94,9 @@ impl<H: Host> Driver<H> {
             }
             Effect::Deliver { serial, seq } => {
                 let weight = self.delivery_weight(&head, serial)?;
+                let permit = self.host.budget().permit(Holder::Delivery(head.address()));
                 drop(head);
-                room.wait_until(weight, Instant::NEVER, &self.host).await?;
+                permit.cover(weight, &self.host).await;
                 // The log may have been pruned meanwhile, and the delivery replaced.
                 let head = self.existing()?;
                 if head.effects().all(|(owed, _)| owed != effect) {
@@ -105,14 +114,12 @@ impl<H: Host> Driver<H> {
         Ok(())
     }
 
-    /// With no place for it, it counts as a failed try, so that the task can sleep until the next.
+    /// With too many open, it counts as a failed try, so that the task can sleep until the next.
     async fn deliver(&self, head: &Head, serial: u32) -> Result<Result<(), String>> {
-        let room = self.host.room();
-        let call = (head.address(), serial);
-        if !room.deliveries().admit(call, self.host.now()) {
+        let holder = Holder::Delivery(head.address());
+        let Ok(_open) = self.host.budget().open(holder, DELIVERY_BYTES) else {
             return Ok(Err("too many deliveries are open at once".into()));
-        }
-        defer!(room.deliveries().on_end(call));
+        };
         Ok(self.host.post(self.webhook_post(head, serial)?).await)
     }
 
@@ -144,18 +151,18 @@ impl<H: Host> Driver<H> {
         );
     }
 
-    async fn run(&self, run: u32, head: Rc<Head>, room: Claim) -> Result<()> {
+    async fn run(&self, run: u32, head: Rc<Head>, permit: Permit) -> Result<()> {
         self.log(
             "attempt",
             &head,
             object! { "attempt": head.turn.attempt(), "run": run },
         );
-        let reporter = Rc::new(Reporter::new(room.sibling()));
+        let reporter = Rc::new(Reporter::new(permit.another()));
         let task = self.task()?;
         let agent = self.host.run_agent(Assignment {
             head: head.clone(),
             task,
-            room: Rc::new(room),
+            permit: Rc::new(permit),
             archive: self,
             reporter: reporter.clone(),
         });

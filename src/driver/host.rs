@@ -1,6 +1,7 @@
 //! All that the driver needs from the world. A Durable Object provides it, and so does the simulation.
 
 use super::Reporter;
+use crate::budget::{Budget, Permit};
 use crate::error::Result;
 use crate::http::Headers;
 use crate::json::{Out, Rope};
@@ -8,7 +9,6 @@ use crate::model::{
     Clock, Digest, Instant, Outcome, Owner, QueueRequest, Secrets, Task, TicketState,
 };
 use crate::protocol::IndexCall;
-use crate::room::{Claim, Room};
 use crate::task::{Head, Rules};
 use std::borrow::Cow;
 use std::ops::Range;
@@ -59,7 +59,7 @@ pub struct Assignment<'a> {
     /// The task as the run found it.
     pub task: Task,
     /// Covers `task`.
-    pub room: Rc<Claim>,
+    pub permit: Rc<Permit>,
     pub archive: &'a dyn Archive,
     pub reporter: Rc<Reporter>,
 }
@@ -80,7 +80,7 @@ pub struct Post {
 /// Dropping one of these futures aborts the work.
 pub trait Host: Storage + Clock {
     fn random(&self) -> Result<Digest>;
-    fn room(&self) -> Rc<Room>;
+    fn budget(&self) -> Rc<Budget>;
     /// Fails when a setting is bad.
     fn rules(&self, agent: &str) -> Result<Rules>;
     /// What callers must not read in this agent's words.

@@ -27,7 +27,6 @@ pub use serve::Served;
 
 use crate::error::{Error, Result};
 use crate::model::{Instant, Secrets, Span, Task};
-use crate::room::run_of;
 use crate::task::{Change, Command, Context, Head, Log, Rules, Verdict};
 use event_listener::Event;
 use futures_util::future::select;
@@ -67,7 +66,7 @@ impl<H: Host> Driver<H> {
     pub fn new(host: H) -> Self {
         Self {
             leases: Leases::new(host.now()),
-            store: Store::new(host.room()),
+            store: Store::new(host.budget()),
             host,
             ticket_lock: Mutex::new(()),
             changed: Event::new(),
@@ -123,9 +122,7 @@ impl<H: Host> Driver<H> {
         if matches!(command, Command::Report { .. } | Command::Callback { .. }) {
             secrets = self.host.secrets(&head.agent);
         }
-        let run = run_of(head.address());
-        let lost_time = self.host.room().runs().lost_time(run);
-        let change = head.given_back(lost_time).apply(
+        let change = head.apply(
             command,
             Context {
                 outline: &*self.store.outline(&self.host)?,
@@ -135,7 +132,6 @@ impl<H: Host> Driver<H> {
                 now: self.host.now(),
             },
         )?;
-        self.host.room().runs().on_time_given_back(run);
         let verdict = change.verdict;
         if change.head != *head {
             let has_grown = change.log.len() > 0;

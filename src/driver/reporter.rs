@@ -1,12 +1,12 @@
 //! Carries a run's updates to its task. They are stored in batches, because rows cost money.
 
+use crate::budget::Permit;
 use crate::json::{Json, Text};
 use crate::model::{Artifact, Chunk, Content, Part, Update};
-use crate::room::Claim;
 use event_listener::Event;
 use std::cell::{Cell, RefCell};
 
-/// Past this, or sooner if the isolate is short of room, [`Reporter::send`] makes the agent wait.
+/// Past this, or sooner if the isolate is short of memory, [`Reporter::send`] makes the agent wait.
 const MAX_PENDING_BYTES: usize = 1024 * 1024;
 
 pub struct Reporter {
@@ -14,19 +14,19 @@ pub struct Reporter {
     /// Only the latest counts.
     checkpoint: RefCell<Option<Json>>,
     bytes: Cell<usize>,
-    room: Claim,
+    permit: Permit,
     /// The agent waits until what is pending has been stored.
     is_full: Cell<bool>,
     moved: Event,
 }
 
 impl Reporter {
-    pub(super) fn new(room: Claim) -> Self {
+    pub(super) fn new(permit: Permit) -> Self {
         Self {
             pending: RefCell::default(),
             checkpoint: RefCell::default(),
             bytes: Cell::new(0),
-            room,
+            permit,
             is_full: Cell::new(false),
             moved: Event::new(),
         }
@@ -37,7 +37,7 @@ impl Reporter {
         self.add(updates);
         self.moved.notify(usize::MAX);
         let bytes = self.bytes.get();
-        if bytes > MAX_PENDING_BYTES || !self.room.try_resize(bytes) {
+        if bytes > MAX_PENDING_BYTES || !self.permit.try_cover(bytes) {
             self.stored().await;
         }
     }
@@ -61,7 +61,7 @@ impl Reporter {
     /// Sends updates that are stored in one commit with the outcome, which the run must return next.
     pub fn send_with_outcome(&self, updates: impl IntoIterator<Item = Update>) {
         self.add(updates);
-        self.room.resize(self.bytes.get());
+        self.permit.force(self.bytes.get());
     }
 
     /// Sends more text for an artifact, joined to any that is not stored yet.
@@ -121,7 +121,7 @@ impl Reporter {
 
     pub(super) fn take(&self) -> Vec<Update> {
         self.bytes.set(0);
-        self.room.resize(0);
+        self.permit.force(0);
         self.is_full.set(false);
         self.moved.notify(usize::MAX);
         // It comes first, so that output which fails the task leaves word of what to cancel.

@@ -4,10 +4,10 @@
 //! row, and most tasks never have a second. Pruning leaves gaps between pages, but never in a line.
 
 use super::{HeadRow, Page, Storage, Write};
+use crate::budget::{Budget, Memory};
 use crate::error::{Error, Kind, Result};
 use crate::json::{self, Rope};
 use crate::model::{Entry, Instant, Lines, Seq, Task};
-use crate::room::{Memory, Room};
 use crate::task::{Change, Head, Kept, Mark, Outline, Phase, Pruning};
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
@@ -31,7 +31,7 @@ struct Record<T> {
 /// Any other object's store may make it forget, so nothing is sure to be here after an `await`.
 pub struct Store {
     memory: Rc<Remembered>,
-    room: Rc<Room>,
+    budget: Rc<Budget>,
 }
 
 #[derive(Default)]
@@ -71,10 +71,10 @@ impl Drop for Store {
 }
 
 impl Store {
-    pub fn new(room: Rc<Room>) -> Self {
+    pub fn new(budget: Rc<Budget>) -> Self {
         Self {
             memory: Rc::default(),
-            room,
+            budget,
         }
     }
 
@@ -101,7 +101,7 @@ impl Store {
         if let Some(outline) = &*self.memory.outline.borrow() {
             bytes += outline.bytes_in_memory();
         }
-        self.room.memories().on_change(self.memory.clone(), bytes);
+        self.budget.memories().on_change(self.memory.clone(), bytes);
     }
 
     pub fn outline(&self, storage: &impl Storage) -> Result<Rc<Outline>> {
@@ -289,7 +289,7 @@ impl Store {
     /// Frees memory now. An evicted object's is freed only at some later garbage collection.
     pub fn forget(&self) {
         self.memory.forget();
-        self.room.memories().remove(&*self.memory);
+        self.budget.memories().remove(&*self.memory);
     }
 }
 

@@ -15,6 +15,9 @@ const NO_DIRECTORY: &str = "/admin needs the Durable Object class DirectoryObjec
     In wrangler.toml, add { name = \"DIRECTORY\", class_name = \"DirectoryObject\" } to durable_objects.bindings, \
     and [exports.DirectoryObject] with type = \"durable-object\" and storage = \"sqlite\".";
 
+/// More than a row of a list usually takes.
+const ROW_BYTES: usize = 2 * 1024;
+
 pub struct Admin;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,6 +70,10 @@ impl Dialect for Admin {
 
 async fn list(exchange: &Exchange, view: View) -> Result<Response> {
     let query = views::decode(view, exchange.query())?;
+    let permit = exchange.permit();
+    permit
+        .cover_briefly(query.limit as usize * ROW_BYTES, &exchange.env)
+        .await?;
     let page = platform::ask_directory(&exchange.env, &DirectoryCall::View(query.clone())).await?;
     let page = json::load(page.text().as_bytes())?;
     if view != View::Agents {

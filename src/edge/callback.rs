@@ -78,10 +78,8 @@ impl<'a> Callback<'a> {
     /// Whether the body may be read before the token is checked, which saves a call to the object.
     /// Decoded, it can take twenty times its size, so a stranger's must be very short.
     fn may_read_first(&self) -> bool {
-        if gate::knows(&self.visitor) {
-            return self.exchange.request.is_small();
-        }
-        self.exchange.has_short_body()
+        self.exchange.has_body_in_hand()
+            || (gate::knows(&self.visitor) && self.exchange.request.is_small())
     }
 
     /// An empty report is a heartbeat, and changes nothing else.

@@ -1,9 +1,9 @@
-// Counts the waits that are in progress. Small requests claim no room, but each wait takes some 10 KB.
+// Counts the waits that are in progress. Small requests take no permit, but each wait takes some 10 KB.
 
 export const MAX_WAITS = 6000;
 /**
  * A wait that the runtime cuts off never ends, so none is counted for longer than this. Those that
- * really last longer have a claim or a place in the isolate's room.
+ * really last longer have a permit.
  */
 const LONGEST_COUNTED_MS = 60_000;
 /** A URL is in memory twice. */

@@ -8,9 +8,27 @@ import { within } from "./time-limit.js";
 const SHORT_BODY_BYTES = 8 * 1024;
 const SHORT_BODY_MS = 20_000;
 
+/** No token has been checked yet. Past this many, the wasm checks it first, and reads the body itself. */
+const MAX_READS = 256;
+
+/**
+ * The reads under way, oldest first.
+ *
+ * @type {Set<import("./progress.js").Wait>}
+ */
+const reads = new Set();
+
+/** One that the runtime cuts off never ends, so none is counted past its time limit. */
+function hasManyReads() {
+  if (reads.size < MAX_READS) return false;
+  const [oldest] = reads;
+  if (oldest.began + SHORT_BODY_MS < Date.now()) reads.delete(oldest);
+  return reads.size >= MAX_READS;
+}
+
 /** @param {Request} request */
 export function hasShortBody(request) {
-  if (request.method !== "POST") return false;
+  if (request.method !== "POST" || hasManyReads()) return false;
   const length = Number(request.headers.get("content-length"));
   return length > 0 && length <= SHORT_BODY_BYTES;
 }
@@ -27,9 +45,11 @@ export function hasShortBody(request) {
  */
 export function withShortBody(request, serve) {
   const wait = beginWait();
+  reads.add(wait);
   /** @param {Uint8Array} [body] */
   const serveWith = (body) => {
     endWait(wait);
+    reads.delete(wait);
     return serve(body);
   };
   return within(request.arrayBuffer(), SHORT_BODY_MS).then(

@@ -10,8 +10,8 @@ use crate::protocol::framing::Pieces;
 const MAX_BODY_BYTES: usize = 4 * 1024 * 1024;
 /// What anyone may have read, with no token.
 const MAX_SHORT_BODY_BYTES: usize = 8 * 1024;
-/// A body of no declared length is given room for this much, and then for its limit.
-const FIRST_ROOM_BYTES: usize = 80 * 1024;
+/// A body of no declared length has a permit for each of these in turn, and then for its limit.
+const STEPS: [usize; 2] = [64 * 1024, 1152 * 1024];
 const LONGEST_PAUSE: Span = Span::seconds(20);
 const LONGEST_UPLOAD: Span = Span::minutes(5);
 
@@ -31,11 +31,9 @@ impl Exchange {
         self.utf8_body(MAX_SHORT_BODY_BYTES).await
     }
 
-    /// Whether the body is declared to be no longer than a [`Self::short_body`].
-    pub fn has_short_body(&self) -> bool {
-        self.request
-            .declared_length()
-            .is_some_and(|length| length <= MAX_SHORT_BODY_BYTES as u64)
+    /// Whether the entry has read the body, which is then short.
+    pub fn has_body_in_hand(&self) -> bool {
+        self.body_in_hand.borrow().is_some()
     }
 
     async fn utf8_body(&self, limit: usize) -> Result<Vec<u8>> {
@@ -61,57 +59,54 @@ impl Exchange {
 
     async fn read_body(&self, limit: usize) -> Result<Option<Vec<u8>>> {
         let open = || self.request.body().timed(LONGEST_PAUSE, LONGEST_UPLOAD);
-        let mut room = MAX_SHORT_BODY_BYTES.min(limit);
+        let mut covered = MAX_SHORT_BODY_BYTES.min(limit);
         let mut _upload = None;
         match self.request.declared_length() {
             Some(length) if length > limit as u64 => {
                 self.discard(open(), limit).await;
                 return Ok(None);
             }
-            Some(length) if length > room as u64 => {
-                room = length as usize;
-                if let Err(refusal) = self.make_room_for_body(room).await {
+            Some(length) if length > covered as u64 => {
+                covered = length as usize;
+                if let Err(refusal) = self.cover_body(covered).await {
                     self.discard(open(), limit).await;
                     return Err(refusal);
                 }
             }
-            Some(_) | None => _upload = Some(self.room_for_upload().await?),
+            Some(_) | None => _upload = Some(self.open_upload().await?),
         }
         let mut body = open();
         let mut whole = Vec::new();
-        body.use_room(room);
+        body.prepare_for(covered);
         while let Some(piece) = next_piece(&mut body).await? {
             let length = whole.len() + piece.len();
             if length > limit {
                 return Ok(None);
             }
-            if length > room {
-                room = if length <= FIRST_ROOM_BYTES {
-                    FIRST_ROOM_BYTES
-                } else {
-                    limit
-                };
-                if let Err(refusal) = self.make_room_for_body(room).await {
+            if length > covered {
+                let step = STEPS.into_iter().find(|step| length <= *step);
+                covered = step.unwrap_or(limit);
+                if let Err(refusal) = self.cover_body(covered).await {
                     drop(whole);
                     self.discard(body, limit).await;
                     return Err(refusal);
                 }
             }
-            body.use_room(room);
+            body.prepare_for(covered);
             if whole.is_empty() && body.has_ended() {
                 return Ok(Some(piece));
             }
-            whole.reserve_exact(room - whole.len());
+            whole.reserve_exact(covered - whole.len());
             whole.extend_from_slice(&piece);
         }
         whole.shrink_to_fit();
-        self.fit_room_to_body(whole.len());
+        self.permit().force(2 * whole.len());
         Ok(Some(whole))
     }
 
     /// Most clients read no reply until they have sent their body, and would see only a broken connection.
     async fn discard(&self, mut body: Body, mut limit: usize) {
-        let Some(_upload) = self.spare_room_for_upload() else {
+        let Ok(_upload) = self.try_to_open_upload() else {
             return;
         };
         while let Ok(Some(piece)) = body.next().await

@@ -2,9 +2,9 @@
 
 mod body;
 mod operator;
+mod permit;
 mod port;
 mod replies;
-mod room;
 mod stream;
 
 pub use operator::Operator;
@@ -21,7 +21,7 @@ use crate::model::{
 };
 use crate::platform::{self, Context, Env, Request, Url};
 use crate::service::{self, Poll, SendRequest};
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -35,7 +35,7 @@ pub struct Exchange {
     pub env: Env,
     pub context: Context,
     /// A short body, which the entry has read. It is empty only if it came too slowly.
-    body_in_hand: Cell<Option<Vec<u8>>>,
+    body_in_hand: RefCell<Option<Vec<u8>>>,
     subject: Cell<Subject>,
     /// Whose tasks it is about, for the log.
     principal: OnceCell<Rc<Principal>>,
@@ -44,7 +44,7 @@ pub struct Exchange {
     path: Range<usize>,
     content_type: OnceCell<Option<String>>,
     request_id: OnceCell<String>,
-    claims: room::Claims,
+    permits: permit::Permits,
 }
 
 /// What a request is about, for the log.
@@ -63,14 +63,14 @@ impl Exchange {
             path: http::path_in(&url),
             url,
             request,
-            body_in_hand: Cell::new(body),
+            body_in_hand: RefCell::new(body),
             env,
             context,
             subject: Cell::new(Subject::Unknown),
             principal: OnceCell::new(),
             content_type: OnceCell::new(),
             request_id: OnceCell::new(),
-            claims: room::Claims::default(),
+            permits: permit::Permits::default(),
         })
     }
 

@@ -35,6 +35,7 @@ impl Exchange {
             .authenticate(&*self.settings()?, platform::now())
             .await?;
         principal.scopes.require_operate()?;
+        self.charge_to(principal.caller.owner);
         Ok(Operator {
             exchange: self,
             principal,

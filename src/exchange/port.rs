@@ -1,13 +1,13 @@
 //! The service's port, as the Workers runtime provides it.
 
 use super::{Exchange, Subject};
+use crate::budget::{Budget, Permit};
 use crate::config::Settings;
 use crate::error::Result;
 use crate::model::{Clock, Digest, Instant, Owner, Span, TaskAddress};
 use crate::outbound::guard;
 use crate::platform::{self, Bindings, cache};
 use crate::protocol::{Failure, IndexCall, IndexReply, Objects, TaskCall, framing};
-use crate::room::{Claim, Room};
 use crate::service::{Copies, Port};
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -115,20 +115,20 @@ impl Port for Location {
         }
     }
 
-    fn room(&self) -> Rc<Room> {
-        platform::room()
+    fn budget(&self) -> Rc<Budget> {
+        platform::budget()
     }
 
-    fn hold_for_reply(&self, claim: Rc<Claim>) {
-        self.exchange.hold_for_reply(claim);
+    fn permit(&self) -> Rc<Permit> {
+        self.exchange.permit()
     }
 
-    fn on_stored(&self) {
-        self.exchange.on_stored();
+    fn hold_for_reply(&self, permit: Rc<Permit>) {
+        self.exchange.hold_for_reply(permit);
     }
 
-    fn on_replayed(&self) {
-        self.exchange.release_body();
+    fn on_stored(&self, is_replay: bool) {
+        self.exchange.on_stored(is_replay);
     }
 
     async fn cache_find(&self, task: TaskAddress) -> Option<Self::Reply> {

@@ -9,7 +9,7 @@ mod text;
 mod write;
 
 pub use canonical::canonical;
-pub use rope::{Keeper, Rope};
+pub use rope::Rope;
 pub use text::Text;
 pub(crate) use write::object;
 pub use write::{Fragment, Out};

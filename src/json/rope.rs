@@ -2,6 +2,7 @@
 //! long text copied into it: the rope refers to the text, which is escaped as it is sent.
 
 use super::{Json, Text, text};
+use std::any::Any;
 use std::borrow::Cow;
 use std::iter::once;
 use std::rc::Rc;
@@ -20,7 +21,8 @@ pub struct Rope {
     sealed: Vec<Piece>,
     sealed_bytes: usize,
     last: Vec<u8>,
-    keepers: Vec<Rc<dyn Keeper>>,
+    /// What is to live for as long as the rope does.
+    kept: Vec<Rc<dyn Any>>,
 }
 
 #[derive(Clone, Debug)]
@@ -35,12 +37,6 @@ enum Piece {
     /// Its text, escaped to stand in a string.
     Quoted(Json),
     Shared(Rc<Rope>),
-}
-
-/// Accounts for the memory that a rope takes or refers to, for as long as the rope lives.
-pub trait Keeper: std::fmt::Debug {
-    /// The rope is still being sent.
-    fn on_progress(&self);
 }
 
 impl Rope {
@@ -121,7 +117,7 @@ impl Rope {
 
     fn refer_to_shared(&mut self, other: &Rc<Self>) {
         self.refer(Piece::Shared(other.clone()), other.len());
-        self.keepers.extend_from_slice(&other.keepers);
+        self.kept.extend_from_slice(&other.kept);
     }
 
     /// The same bytes, laid out for [`Self::share`].
@@ -150,11 +146,11 @@ impl Rope {
         }
         self.sealed_bytes += referred_bytes;
         self.push(&other.last);
-        self.keepers.extend(other.keepers);
+        self.kept.extend(other.kept);
     }
 
-    pub fn kept_by(mut self, keeper: Rc<dyn Keeper>) -> Self {
-        self.keepers.push(keeper);
+    pub fn keeping(mut self, value: Rc<dyn Any>) -> Self {
+        self.kept.push(value);
         self
     }
 
@@ -203,13 +199,6 @@ impl Rope {
         let sealed = self.sealed.iter().flat_map(Piece::pieces);
         let all = sealed.chain(once(Cow::Borrowed(self.last.as_slice())));
         Box::new(all.filter(|piece| !piece.is_empty()))
-    }
-
-    /// Tells its keepers that it is still being sent.
-    pub fn note_progress(&self) {
-        for keeper in &self.keepers {
-            keeper.on_progress();
-        }
     }
 
     pub fn into_vec(self) -> Vec<u8> {

@@ -3,6 +3,7 @@
 use super::AgentReply;
 use super::headers::{self, Header};
 use super::reason::means_cut_off;
+use crate::budget::Holder;
 use crate::error::{Error, Result};
 use crate::http;
 use crate::json::Rope;
@@ -12,7 +13,6 @@ use crate::model::time::Seconds;
 use crate::model::{FailureCode, Fault, Secrets, Span, Turn};
 use crate::platform::{self, Bindings, Env, Fetcher, Url};
 use crate::protocol::Unreachable;
-use crate::room::Purpose;
 use serde::Deserialize;
 
 /// A service binding ignores the host, but a request needs one.
@@ -168,8 +168,8 @@ impl Endpoint {
         let sent = self.patiently(asked.options(&address, &headers)).await?;
         let response = sent.map_err(|trouble| self.no_reply(&trouble))?;
         if means_cut_off(response.status()) {
-            let room = platform::room().claim(Purpose::Intake);
-            return Err(AgentReply::new(self, url, response, room).fault().await);
+            let permit = platform::budget().permit(Holder::Object);
+            return Err(AgentReply::new(self, url, response, permit).fault().await);
         }
         Ok(())
     }
@@ -223,11 +223,11 @@ impl Endpoint {
             call.url = next;
             return Ok(None);
         }
-        let purpose = call
+        let holder = call
             .task
-            .map_or(Purpose::Intake, |task| Purpose::Reply(task.address()));
-        let room = platform::room().claim(purpose);
-        Ok(Some(AgentReply::new(self, &call.url, response, room)))
+            .map_or(Holder::Object, |task| Holder::Run(task.address()));
+        let permit = platform::budget().permit(holder);
+        Ok(Some(AgentReply::new(self, &call.url, response, permit)))
     }
 
     /// The runtime has the same words for a connection that was refused and for one that was dropped.

@@ -85,7 +85,7 @@ impl<'a> Events<'a> {
                 return Ok(event);
             }
             self.reply
-                .make_room(self.kept_bytes, self.parser.unparsed)
+                .cover(self.kept_bytes + self.parser.unparsed)
                 .await;
             match self.reply.next_text().await? {
                 Some(piece) => self.parser.feed(piece),

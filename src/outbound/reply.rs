@@ -1,17 +1,16 @@
 //! An agent's reply: its body within limits, and what its status means for the task.
 
 use super::{Endpoint, Events, Framing, Reason};
+use crate::budget::{MAX_SMALL_BYTES, Permit};
 use crate::error::excerpt;
 use crate::http;
 use crate::json::Rope;
 use crate::model::{FailureCode, Fault, MAX_TASK_BYTES, Span};
 use crate::platform::{self, Body, Response, Runtime, TextDecoder, Url};
 use crate::protocol::framing::Pieces;
-use crate::room::{Claim, UNCOUNTED_BYTES};
 
 pub(super) const MAX_REPLY_BYTES: usize = MAX_TASK_BYTES as usize;
 const MAX_ERROR_BYTES: usize = 64 * 1024;
-const ROOM_STEP: usize = 32 * 1024;
 const ERROR_PATIENCE: Span = Span::seconds(5);
 
 const IP_ADDRESS: &str = "The agent's url is an IP address, which a Worker on Cloudflare cannot fetch (error 1003). \
@@ -25,7 +24,7 @@ pub struct AgentReply<'a> {
     body: Body,
     /// Made for the first piece of text, with the name of its charset.
     decoder: Option<(TextDecoder, String)>,
-    room: Claim,
+    permit: Permit,
 }
 
 impl<'a> AgentReply<'a> {
@@ -33,7 +32,7 @@ impl<'a> AgentReply<'a> {
         endpoint: &'a Endpoint,
         url: &Url,
         mut response: Response,
-        room: Claim,
+        permit: Permit,
     ) -> Self {
         Self {
             endpoint,
@@ -42,7 +41,7 @@ impl<'a> AgentReply<'a> {
             body: response.body(),
             response,
             decoder: None,
-            room,
+            permit,
         }
     }
 
@@ -101,15 +100,13 @@ impl<'a> AgentReply<'a> {
         fault
     }
 
-    /// Reads no further until there is room for what is `kept` of the reply, and for what is still
-    /// to be decoded, which is in memory twice meanwhile. The agent waits.
-    pub(super) async fn make_room(&mut self, kept: usize, undecoded: usize) {
-        let mut rounded = 0;
-        if kept + undecoded > UNCOUNTED_BYTES {
-            rounded = (kept + 2 * undecoded).next_multiple_of(ROOM_STEP);
-        }
-        self.room.wait_for_more(rounded, &Runtime).await;
-        self.body.use_room(rounded);
+    /// Reads no further until there is a permit for so much of the reply. The agent waits. A large
+    /// reply takes the largest at once, since two that each had a part of one could wait for each other.
+    pub(super) async fn cover(&mut self, bytes: usize) {
+        let is_large = bytes > MAX_SMALL_BYTES + MAX_SMALL_BYTES / 8;
+        let bytes = if is_large { MAX_REPLY_BYTES } else { bytes };
+        self.permit.cover(bytes, &Runtime).await;
+        self.body.prepare_for(self.permit.size());
     }
 
     async fn next(&mut self) -> Result<Option<Vec<u8>>, Fault> {
@@ -153,7 +150,7 @@ impl<'a> AgentReply<'a> {
             if whole.len() > limit {
                 return Err(Fault::too_large());
             }
-            self.make_room(0, whole.len()).await;
+            self.cover(whole.len()).await;
         }
     }
 

@@ -85,7 +85,7 @@ impl Body {
 
     /// For a body that this Worker wrote, and whose length it knows or knows to be small.
     pub async fn all(&mut self, length: usize) -> Result<Vec<u8>, Unreachable> {
-        self.use_room(length);
+        self.prepare_for(length);
         let mut whole = Vec::new();
         while let Some(piece) = self.next().await? {
             if whole.is_empty() && self.has_ended() {
@@ -111,7 +111,7 @@ impl Body {
 }
 
 impl Pieces for Body {
-    fn use_room(&mut self, bytes: usize) {
+    fn prepare_for(&mut self, bytes: usize) {
         self.piece_bytes = (bytes / 8).clamp(SHORTEST_PIECE_BYTES, LONGEST_PIECE_BYTES);
     }
 

@@ -55,7 +55,7 @@ impl Abort {
         }
         let (pipe, stream) = Pipe::open(Some(body.len() as u64));
         options.post(&stream);
-        let (upload, handle) = abortable(pipe.with_room().with_no_time_limit().send(body));
+        let (upload, handle) = abortable(pipe.in_bulk().with_no_time_limit().send(body));
         self.upload = Some(handle);
         spawn_local(upload.map(drop));
     }

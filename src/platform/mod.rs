@@ -32,10 +32,10 @@ pub use url::Url;
 pub use wait::{Runtime, sleep, within};
 pub use worker::Env;
 
+use crate::budget::Budget;
 use crate::error::{Error, Result};
 use crate::json::Out;
 use crate::model::{Digest, Instant};
-use crate::room::Room;
 use futures_util::{FutureExt, TryFutureExt};
 use std::rc::Rc;
 use wasm_bindgen::JsValue;
@@ -63,9 +63,9 @@ pub fn report_traps() {
 }
 
 /// This isolate's memory.
-pub fn room() -> Rc<Room> {
-    thread_local!(static ROOM: Rc<Room> = Room::new(now));
-    ROOM.with(Rc::clone)
+pub fn budget() -> Rc<Budget> {
+    thread_local!(static BUDGET: Rc<Budget> = Budget::new(now));
+    BUDGET.with(Rc::clone)
 }
 
 /// In production this advances only after I/O.

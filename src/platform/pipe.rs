@@ -10,12 +10,14 @@ use worker::js_sys::Uint8Array;
 
 /// A reader that takes less than one write in this time is dropped.
 const PATIENCE: Span = Span::seconds(30);
+/// Its permit would lapse after this.
+const LONGEST_BODY: Span = Span::minutes(15);
 /// A body up to this length is handed to the runtime at once, and needs no pipe.
 pub(super) const WHOLE_BODY_BYTES: usize = 32 * 1024;
 /// Each pipe has one write on its way, so the more pipes there are, the shorter their writes.
 const BYTES_FOR_ALL_WRITES: usize = 4 * 1024 * 1024;
 const LONGEST_WRITE: usize = 32 * 1024;
-const WRITE_WITH_ROOM: usize = 128 * 1024;
+const BULK_WRITE: usize = 128 * 1024;
 const SHORTEST_WRITE: usize = 4 * 1024;
 
 thread_local!(static WRITING: Cell<usize> = const { Cell::new(0) });
@@ -25,7 +27,7 @@ thread_local!(static WRITING: Cell<usize> = const { Cell::new(0) });
 pub struct Pipe {
     writer: Option<js::Writer>,
     patience: Span,
-    has_room: bool,
+    is_bulk: bool,
 }
 
 /// The reader has gone or stalled, and the body has been broken off.
@@ -43,20 +45,20 @@ impl Pipe {
         let pipe = Self {
             writer: Some(writer),
             patience: PATIENCE,
-            has_room: false,
+            is_bulk: false,
         };
         (pipe, stream.readable())
     }
 
     /// For a reader whose time is limited in another way.
     pub(super) fn with_no_time_limit(mut self) -> Self {
-        self.patience = Span::minutes(15);
+        self.patience = LONGEST_BODY;
         self
     }
 
-    /// For a body that is not one of a crowd, since it needs a claim of its own.
-    pub fn with_room(mut self) -> Self {
-        self.has_room = true;
+    /// For a body that is not one of a crowd, since it needs a permit of its own.
+    pub fn in_bulk(mut self) -> Self {
+        self.is_bulk = true;
         self
     }
 
@@ -70,6 +72,7 @@ impl Pipe {
     pub async fn write(&mut self, rope: Rope) -> Result<(), Gone> {
         WRITING.set(WRITING.get() + 1);
         defer!(WRITING.set(WRITING.get() - 1));
+        let deadline = super::now() + LONGEST_BODY;
         let mut gathered = Vec::new();
         for piece in rope.pieces() {
             let mut rest: &[u8] = &piece;
@@ -78,7 +81,10 @@ impl Pipe {
             {
                 gathered.extend_from_slice(fits);
                 self.hand_over(std::mem::take(&mut gathered)).await?;
-                rope.note_progress();
+                if super::now() > deadline {
+                    self.break_off();
+                    return Err(Gone);
+                }
                 rest = later;
             }
             gathered.extend_from_slice(rest);
@@ -91,8 +97,8 @@ impl Pipe {
 
     /// How much to write at once just now.
     pub fn write_bytes(&self) -> usize {
-        if self.has_room {
-            return WRITE_WITH_ROOM;
+        if self.is_bulk {
+            return BULK_WRITE;
         }
         (BYTES_FOR_ALL_WRITES / WRITING.get().max(1)).clamp(SHORTEST_WRITE, LONGEST_WRITE)
     }

@@ -37,7 +37,7 @@ pub const LONG_LINE_BYTES: u64 = 8 * 1024;
 
 pub const HEARTBEAT: &[u8] = b"\n";
 
-/// What precedes a line of over [`LONG_LINE_BYTES`] in a stream, so that its reader can find room first.
+/// What precedes a line of over [`LONG_LINE_BYTES`] in a stream, so that its reader can get a permit first.
 pub fn warning(length: u64) -> Vec<u8> {
     format!("#{length}\n").into_bytes()
 }
@@ -122,9 +122,9 @@ pub trait Incoming {
 }
 
 pub trait Pieces {
-    /// Says how much room its reader has claimed. Each piece takes a turn of the event loop, so in a
-    /// busy isolate larger pieces give that room back much sooner.
-    fn use_room(&mut self, _bytes: usize) {}
+    /// Says how much its reader has a permit for. Each piece takes a turn of the event loop, so in a
+    /// busy isolate larger pieces give that permit back much sooner.
+    fn prepare_for(&mut self, _bytes: usize) {}
 
     async fn next(&mut self) -> Result<Option<Vec<u8>>, Unreachable>;
 }
@@ -203,10 +203,10 @@ impl<B: Pieces> ReplyReader<B> {
         }
     }
 
-    /// See [`Pieces::use_room`].
-    pub fn use_room(&mut self, bytes: usize) {
+    /// See [`Pieces::prepare_for`].
+    pub fn prepare_for(&mut self, bytes: usize) {
         if let Some(body) = &mut self.body {
-            body.use_room(bytes);
+            body.prepare_for(bytes);
         }
     }
 
@@ -284,7 +284,7 @@ impl<B: Pieces> ReplyReader<B> {
                 task: None,
             });
         }
-        self.use_room(summary.weight);
+        self.prepare_for(summary.weight);
         let mut task = match known {
             Some(known) if summary.log_start > 0 => known.clone(),
             _ => Task::of_agent(&summary.agent),

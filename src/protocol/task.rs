@@ -186,9 +186,6 @@ pub struct Summary {
     /// About how much memory the task takes while its log is read.
     #[serde(default, skip_serializing_if = "is_default")]
     pub weight: usize,
-    /// See [`Head::longest_line`].
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub longest_line: usize,
     /// How much of the log follows, with any gaps in it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub log: u64,
@@ -239,7 +236,6 @@ impl Summary {
             state: head.state,
             created_at: head.created_at,
             weight: head.weight(),
-            longest_line: head.longest_line,
             log: 0,
             log_start: 0,
             good_for: Span::ZERO,

@@ -4,8 +4,8 @@
 //! once it has ended, and under a short lease while it runs. `driver/leases.rs` has the argument.
 //! This is plain data, with time as an argument.
 //!
-//! Small copies are kept here. A larger one has a claim in the isolate's room, and is found here only
-//! for as long as a reader or that room keeps it.
+//! Small copies are kept here. A larger one has a permit, and is found here only
+//! for as long as a reader or the budget keeps it.
 
 use super::TaskCopy;
 use crate::model::time::SECOND;
@@ -146,7 +146,7 @@ impl Copies {
         slot.on_promise(revision, promise);
         if is_newest {
             slot.copy = Rc::downgrade(copy);
-            slot.small = copy.room.is_none().then(|| copy.clone());
+            slot.small = copy.permit.is_none().then(|| copy.clone());
         }
         self.bytes += slot.bytes();
         self.slots.insert(task, slot);
@@ -291,9 +291,9 @@ impl Heat {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::budget::{Budget, Holder};
     use crate::model::{Owner, State, Task, TaskId};
     use crate::protocol::Summary;
-    use crate::room::{Purpose, Room};
     use crate::task::tests::{START, digest, new_task};
     use crate::task::{Head, Rules};
 
@@ -320,8 +320,8 @@ mod tests {
             weight,
             ..Summary::of(&head)
         };
-        let room = Room::new(|| START).claim(Purpose::Request(Owner::default()));
-        TaskCopy::new(summary, Task::default(), room)
+        let permit = Budget::new(|| START).permit(Holder::Request(Owner::default()));
+        TaskCopy::new(summary, Task::default(), permit)
     }
 
     /// The lease that each of 30 polls, `gap` milliseconds apart, asks for.

@@ -1,9 +1,9 @@
 //! One revision of a task as the edge holds it, with the renderings that its readers share.
 
+use crate::budget::Permit;
 use crate::json::{Out, Rope};
-use crate::model::{MAX_TASK_WEIGHT, Task};
+use crate::model::Task;
 use crate::protocol::{Bookmark, Summary};
-use crate::room::Claim;
 use std::any::TypeId;
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -12,12 +12,13 @@ use std::rc::Rc;
 const MAX_RENDERINGS: usize = 4;
 /// A task of many short parts has such renderings, since those are copied and not referred to.
 const LARGE_RENDERING_BYTES: usize = 2 * 1024 * 1024;
+const MAX_BYTES_FOR_RENDERINGS: usize = 12 * 1024 * 1024;
 
 pub struct TaskCopy {
     pub summary: Summary,
     pub task: Task,
     /// Absent for a task that is too small to count.
-    pub(super) room: Option<Rc<Claim>>,
+    pub(super) permit: Option<Rc<Permit>>,
     renderings: RefCell<Vec<(Form, Rc<Rope>)>>,
 }
 
@@ -46,13 +47,13 @@ impl Form {
 }
 
 impl TaskCopy {
-    /// `room` comes to cover the task, and no more.
-    pub(super) fn new(summary: Summary, task: Task, room: Claim) -> Rc<Self> {
-        room.resize(summary.weight);
+    /// `permit` comes to cover the task, and with that its renderings.
+    pub(super) fn new(summary: Summary, task: Task, permit: Permit) -> Rc<Self> {
+        permit.force(summary.weight);
         Rc::new(Self {
             summary,
             task,
-            room: (room.bytes() > 0).then(|| Rc::new(room)),
+            permit: (permit.size() > 0).then(|| Rc::new(permit)),
             renderings: RefCell::default(),
         })
     }
@@ -62,7 +63,7 @@ impl TaskCopy {
         Rc::new(Self {
             summary: Summary::default(),
             task,
-            room: None,
+            permit: None,
             renderings: RefCell::default(),
         })
     }
@@ -84,9 +85,6 @@ impl TaskCopy {
             if !is_in_the_way || Rc::strong_count(json) > 1 {
                 return true;
             }
-            if let Some(room) = &self.room {
-                room.resize(room.bytes().saturating_sub(json.own_bytes()));
-            }
             count -= 1;
             false
         });
@@ -98,27 +96,16 @@ impl TaskCopy {
         Some(json.clone())
     }
 
-    /// A counted copy always keeps its first rendering, so that no crowd is refused for want of a second.
+    /// A counted copy always keeps one large rendering, so that no crowd is refused for want of a second.
     fn keep(&self, form: Form, json: Rope) -> Out<'_> {
         let json = json.for_sharing();
         let mut renderings = self.renderings.borrow_mut();
         let kept_bytes: usize = renderings.iter().map(|(_, kept)| kept.own_bytes()).sum();
-        let has_room = match &self.room {
-            _ if renderings.len() >= MAX_RENDERINGS => false,
-            None => kept_bytes + json.own_bytes() <= self.bytes_for_renderings(),
-            Some(room) if renderings.is_empty() => {
-                room.resize(room.bytes() + json.own_bytes());
-                true
-            }
-            Some(room) => {
-                let total = room.bytes() + json.own_bytes();
-                let is_second_large = kept_bytes.min(json.own_bytes()) > LARGE_RENDERING_BYTES;
-                // A huge claim can be granted whatever its size, so it needs a limit here.
-                let is_too_much = is_second_large && total as u64 > MAX_TASK_WEIGHT;
-                !is_too_much && room.try_resize(total)
-            }
-        };
-        if !has_room {
+        let fits = renderings.len() < MAX_RENDERINGS
+            && kept_bytes + json.own_bytes() <= self.bytes_for_renderings();
+        let is_the_largest =
+            self.permit.is_some() && kept_bytes <= json.own_bytes().min(LARGE_RENDERING_BYTES);
+        if !fits && !is_the_largest {
             return Out::Rendered(json);
         }
         let json = Rc::new(json);
@@ -126,18 +113,19 @@ impl TaskCopy {
         Out::Shared(json)
     }
 
-    /// For a copy with no claim. REST shows an answer twice, so this allows for two such renderings.
+    /// REST shows a short answer twice, so a small copy allows for two such renderings.
     pub(super) fn bytes_for_renderings(&self) -> usize {
-        4 * self.summary.weight
+        let times = if self.permit.is_some() { 2 } else { 4 };
+        (times * self.summary.weight).min(MAX_BYTES_FOR_RENDERINGS)
     }
 
-    /// For a copy that a newer one is about to be made from, which will share its texts. Its room
+    /// For a copy that a newer one is about to be made from, which will share its texts. Its permit
     /// stays only if a reply is still being sent from it.
-    pub(super) fn hand_over_room(&self) {
-        if let Some(room) = &self.room
-            && Rc::strong_count(room) == 1
+    pub(super) fn give_permit_back(&self) {
+        if let Some(permit) = &self.permit
+            && Rc::strong_count(permit) == 1
         {
-            room.resize(0);
+            permit.force(0);
         }
     }
 

@@ -3,19 +3,19 @@
 
 use super::sources::Reader;
 use super::{Port, SendRequest, Show, TaskCopy, Tasks};
+use crate::budget::{FREE_BYTES, Permit};
 use crate::error::{Error, Kind, Result};
-use crate::json::{Keeper, Rope};
+use crate::json::Rope;
 use crate::model::{Cursor, Entry, Event, Instant, Nonce, Seq, Span, Task, TaskAddress, TaskRef};
 use crate::protocol::framing::{Line, ReplyReader};
 use crate::protocol::{Failure, Objects, Read, Retries, Summary, TaskCall, retrying};
-use crate::room::{Claim, UNCOUNTED_BYTES};
 use std::collections::HashSet;
 use std::rc::Rc;
 
 /// About what a stream takes with a few short events on their way, here and in the object.
 const STREAM_BYTES: usize = 24 * 1024;
-/// A stream that waits for room falls behind, which costs nothing. So it waits longer than a request.
-const LONGEST_WAIT_FOR_ROOM: Span = Span::seconds(25);
+/// A stream that waits for a permit falls behind, which costs nothing. So it waits longer than a request.
+const LONGEST_WAIT: Span = Span::seconds(25);
 
 impl<P: Port> Tasks<'_, P> {
     /// A subscription to a task that waits for input stays open through the next turn.
@@ -30,9 +30,9 @@ impl<P: Port> Tasks<'_, P> {
         }
         let is_resumed = resume.is_some();
         let start = start_of(resume, &found)?;
-        if start == found.revision.seq && found.weight > UNCOUNTED_BYTES {
+        if start == found.revision.seq && found.weight > FREE_BYTES {
             let copy = self
-                .catch_up(&found, self.port.now() + LONGEST_WAIT_FOR_ROOM)
+                .catch_up(&found, self.port.now() + LONGEST_WAIT)
                 .await?;
             self.check_readable(task, &copy.summary)?;
             // The copy may be newer, and a resumed stream must not miss the events in between.
@@ -105,7 +105,7 @@ struct Gathering {
     start: Seq,
     task: Task,
     written: HashSet<String>,
-    room: Claim,
+    permit: Permit,
 }
 
 pub struct Feed<P: Objects> {
@@ -122,12 +122,12 @@ pub struct Feed<P: Objects> {
     latest: Seq,
     stay: Stay,
     has_ended: bool,
-    open: Claim,
+    open: Permit,
     /// For a long event, and for what the stream's dialect keeps.
-    room: Rc<Claim>,
+    permit: Rc<Permit>,
     /// That of the opening, until it has been sent.
-    opening_room: Option<Rc<Claim>>,
-    /// The length of the long line that comes next, until there is room for it.
+    opening_permit: Option<Rc<Permit>>,
+    /// The length of the long line that comes next, until there is a permit for it.
     awaited_line: Option<usize>,
     /// The same, from then until it has been read.
     admitted_line: usize,
@@ -142,20 +142,18 @@ struct Place {
 
 impl<P: Port> Feed<P> {
     /// It is attached before it is returned, so that a refusal is an ordinary error.
-    async fn open(tasks: &Tasks<'_, P>, start: Start, stay: Stay, open: Claim) -> Result<Self> {
+    async fn open(tasks: &Tasks<'_, P>, start: Start, stay: Stay, open: Permit) -> Result<Self> {
         let port = tasks.port.clone();
-        let room = tasks.claim();
+        let permit = tasks.new_permit();
         let (summary, seq) = match &start {
             Start::Folded(summary, _) => {
-                // A line is in memory twice while it is decoded.
-                let needed = summary.weight + summary.longest_line;
                 let deadline = match stay {
                     // The send has been stored, and a refusal would say that it had not.
                     Stay::ThroughThisTurn => Instant::NEVER,
-                    Stay::ThroughNextTurn => port.now() + LONGEST_WAIT_FOR_ROOM,
+                    Stay::ThroughNextTurn => port.now() + LONGEST_WAIT,
                 };
                 tasks
-                    .unless_hung_up(room.wait_until(needed, deadline, &port))
+                    .unless_hung_up(permit.cover_by(summary.weight, deadline, &port))
                     .await?;
                 (&**summary, 0)
             }
@@ -180,8 +178,8 @@ impl<P: Port> Feed<P> {
             stay,
             has_ended: false,
             open,
-            room: Rc::new(tasks.claim()),
-            opening_room: None,
+            permit: Rc::new(tasks.new_permit()),
+            opening_permit: None,
             awaited_line: None,
             admitted_line: 0,
         };
@@ -192,7 +190,7 @@ impl<P: Port> Feed<P> {
                     summary: *summary,
                     start,
                     written: HashSet::new(),
-                    room,
+                    permit,
                 }));
             }
             Start::Shared(copy) => feed.ready = Some(feed.begin(copy, HashSet::new())),
@@ -216,7 +214,7 @@ impl<P: Port> Feed<P> {
         {
             match line {
                 Line::Heartbeat => return Ok(Some(News::Heartbeat)),
-                // The opening has its room.
+                // The opening has its permit.
                 Line::Warning(_) if self.gathering.is_some() => {}
                 Line::Warning(length) => self.awaited_line = Some(length),
                 Line::Entry(entry) => {
@@ -251,10 +249,10 @@ impl<P: Port> Feed<P> {
             start,
             mut task,
             written,
-            room,
+            permit,
         } = *gathering;
         task.seq = start;
-        let opening = self.begin(TaskCopy::new(summary, task, room), written);
+        let opening = self.begin(TaskCopy::new(summary, task, permit), written);
         self.ready = following.map(|entry| self.change(entry));
         Some(opening)
     }
@@ -264,7 +262,7 @@ impl<P: Port> Feed<P> {
         let is_waiting_now = state.is_at_rest() && copy.task.seq == self.latest;
         self.has_ended =
             state.has_ended() || (is_waiting_now && self.stay == Stay::ThroughThisTurn);
-        self.opening_room.clone_from(&copy.room);
+        self.opening_permit.clone_from(&copy.permit);
         News::Opening(Box::new(Opening {
             copy,
             written,
@@ -272,11 +270,11 @@ impl<P: Port> Feed<P> {
         }))
     }
 
-    /// What has been written of the news, with the room that it needs until it has been sent.
-    pub fn accounted(&mut self, told: Rope) -> Rope {
-        let told = told.kept_by(self.room.clone());
-        match self.opening_room.take() {
-            Some(room) => told.kept_by(room),
+    /// What has been written of the news, with the permits that it needs until it has been sent.
+    pub fn covered(&mut self, told: Rope) -> Rope {
+        let told = told.keeping(self.permit.clone());
+        match self.opening_permit.take() {
+            Some(permit) => told.keeping(permit),
             None => told,
         }
     }
@@ -297,18 +295,17 @@ impl<P: Port> Feed<P> {
     /// Waits for more of the log. The news so far must have been sent, and `kept_bytes` are all that
     /// is left of it.
     pub async fn receive(&mut self, kept_bytes: usize) -> Result<()> {
-        self.open.on_progress();
+        self.open.renew();
         let awaited = self.awaited_line.take();
         if let Some(length) = awaited {
             self.admitted_line = length;
-            self.room.resize(self.room.bytes().min(kept_bytes));
+            self.permit.force(self.permit.size().min(kept_bytes));
         }
-        // A line of many parts takes more memory than its length.
-        let needed = kept_bytes + self.admitted_line + self.admitted_line / 4;
-        self.room
-            .wait_until(needed, self.port.now() + LONGEST_WAIT_FOR_ROOM, &self.port)
+        let needed = kept_bytes + self.admitted_line;
+        self.permit
+            .cover_by(needed, self.port.now() + LONGEST_WAIT, &self.port)
             .await?;
-        self.reader.use_room(self.admitted_line);
+        self.reader.prepare_for(self.admitted_line);
         if awaited.is_some() {
             // The line may be in hand already.
             return Ok(());

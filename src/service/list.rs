@@ -2,11 +2,11 @@
 //! from its object, so a list is no more stale than a poll.
 
 use super::{Port, TaskCopy, Tasks, cursor};
+use crate::budget::{BRIEF_WAIT, Permit};
 use crate::error::{Kind, Result};
 use crate::json::Rope;
 use crate::model::{Filter, Instant, ListQuery};
 use crate::protocol::{IndexCall, Listed, Log, Position, Read, Summary};
-use crate::room::{BRIEF_WAIT, Claim};
 use futures_util::future::join_all;
 use std::cmp::Reverse;
 use std::ops::ControlFlow;
@@ -35,6 +35,7 @@ enum Fetched {
 }
 
 /// A page in the making.
+#[derive(Default)]
 struct Gathered {
     tasks: Vec<(Instant, Rope)>,
     /// How many of the index's rows have been dealt with.
@@ -42,63 +43,34 @@ struct Gathered {
     last_row: Option<Position>,
     bytes_shown: usize,
     bytes_read: usize,
-    /// Until the page is part of a reply, which then takes room for it.
-    room: Claim,
-    bytes_claimed: usize,
-    /// For what the page refers to in copies that have no claim. It stays until the reply is sent.
-    borrowed: Rc<Claim>,
-    bytes_borrowed: usize,
+    /// Of what the request's permit has to cover.
+    bytes_kept: usize,
 }
 
 impl Gathered {
-    fn new(room: Claim) -> Self {
-        Self {
-            tasks: Vec::new(),
-            rows: 0,
-            last_row: None,
-            bytes_shown: 0,
-            bytes_read: 0,
-            borrowed: Rc::new(room.sibling()),
-            bytes_borrowed: 0,
-            room,
-            bytes_claimed: 0,
-        }
-    }
-
     /// Returns whether the task fitted. The first always does.
-    fn add(&mut self, copy: &TaskCopy, shown: Rope) -> bool {
+    fn add(&mut self, copy: &TaskCopy, shown: Rope, permit: &Permit) -> bool {
         let mut shown = shown.for_sharing();
-        let claimed = self.bytes_claimed + shown.own_bytes();
-        let mut borrowed = self.bytes_borrowed;
+        let mut kept = self.bytes_kept + shown.own_bytes();
         // A short rendering is a copy. A longer one keeps what it refers to in memory.
-        if shown.contiguous().is_none() {
-            let keeper = match &copy.room {
-                Some(room) => room,
-                None => {
-                    borrowed += copy.summary.weight + shown.len();
-                    &self.borrowed
-                }
-            };
-            shown = shown.kept_by(keeper.clone());
+        match &copy.permit {
+            _ if shown.contiguous().is_some() => {}
+            Some(its_permit) => shown = shown.keeping(its_permit.clone()),
+            None => kept += copy.summary.weight,
         }
         if self.tasks.is_empty() {
-            self.room.resize(claimed);
-            self.borrowed.resize(borrowed);
-        } else if self.bytes_shown + shown.len() > MAX_PAGE_BYTES
-            || !self.room.try_resize(claimed)
-            || !self.borrowed.try_resize(borrowed)
-        {
+            permit.force(kept);
+        } else if self.bytes_shown + shown.len() > MAX_PAGE_BYTES || !permit.try_cover(kept) {
             return false;
         }
-        self.bytes_claimed = claimed;
-        self.bytes_borrowed = borrowed;
+        self.bytes_kept = kept;
         self.bytes_shown += shown.len();
         self.bytes_read += copy.summary.weight;
         self.tasks.push((copy.task.status.at, shown));
         true
     }
 
-    /// Only a page with nothing in it yet waits for room.
+    /// Only a page with nothing in it yet waits for a permit.
     fn deadline(&self, now: Instant) -> Instant {
         if self.rows == 0 {
             now + BRIEF_WAIT
@@ -173,7 +145,7 @@ impl<P: Port> Tasks<'_, P> {
         filter: &Filter,
         render: &dyn Fn(&TaskCopy) -> Rope,
     ) -> Result<Gathered> {
-        let mut page = Gathered::new(self.claim());
+        let mut page = Gathered::default();
         for batch in rows.chunks(BATCH) {
             match self.gather_batch(batch, filter, render, &mut page).await {
                 Ok(ControlFlow::Continue(())) => {}
@@ -196,9 +168,9 @@ impl<P: Port> Tasks<'_, P> {
         let unread = batch
             .iter()
             .filter(|listed| self.listed_in_memory(listed).is_none());
-        let reading = self.claim();
+        let reading = self.new_permit();
         reading
-            .wait_until(
+            .cover_by(
                 unread.count() * SMALL_TASK_BYTES,
                 page.deadline(self.port.now()),
                 &self.port,
@@ -223,7 +195,7 @@ impl<P: Port> Tasks<'_, P> {
                 && copy.summary.revision.nonce == listed.nonce
                 && !self.is_namesakes(&copy.summary)
                 && filter.states.contains(&copy.summary.state)
-                && !page.add(&copy, render(&copy))
+                && !page.add(&copy, render(&copy), &self.port.permit())
             {
                 return Ok(ControlFlow::Break(()));
             }
@@ -257,7 +229,7 @@ impl<P: Port> Tasks<'_, P> {
         let Some(task) = found.task else {
             return Ok(Fetched::Large(Box::new(found.summary)));
         };
-        let copy = TaskCopy::new(found.summary, task, self.claim());
+        let copy = TaskCopy::new(found.summary, task, self.new_permit());
         if copy.summary.state.has_ended() {
             self.remember(&copy, self.arrived);
         }

@@ -1,43 +1,29 @@
-//! Reads a log that is too long for each request to read by itself. Of all that want it, one finds
-//! room for it and reads it, and the others share that copy.
+//! Reads a log that is too long for each request to read by itself. Of all that want it, one gets
+//! a permit and reads it, and the others share that copy.
 
 use super::copies::{Promise, Share};
 use super::sources::Reader;
 use super::{Port, TaskCopy, Tasks};
+use crate::budget::{self, Permit};
 use crate::error::{Error, Result};
 use crate::model::{Instant, Span};
-use crate::protocol::framing::MAX_CACHED_WEIGHT;
 use crate::protocol::{Failure, Log, Snapshot, Summary, retrying};
-use crate::room::{self, Claim};
 use scopeguard::defer;
 use std::rc::Rc;
 
-/// What is on its way between the object and the task.
-const BUFFER_BYTES: usize = 64 * 1024;
-
 enum Reading {
     Done(Rc<TaskCopy>),
-    /// The task has grown since room was found for it, and now needs this much.
+    /// The task has grown since its permit was taken, and now needs this much.
     Outgrown(usize),
-}
-
-/// A line is in memory twice while it is decoded.
-fn room_to_read(task: &Summary) -> usize {
-    let buffered_for_cache = if task.weight <= MAX_CACHED_WEIGHT {
-        task.weight
-    } else {
-        0
-    };
-    task.weight + buffered_for_cache.max(task.longest_line) + BUFFER_BYTES
 }
 
 impl<P: Port> Tasks<'_, P> {
     /// The task of a reply to something that has been done, and so cannot be refused any more. It
-    /// waits for room until `deadline`, or until the caller hangs up.
+    /// waits for a permit until `deadline`, or until the caller hangs up.
     pub(super) async fn copy_of(&self, reply: Snapshot, deadline: Instant) -> Result<Rc<TaskCopy>> {
         let nonce = reply.summary.revision.nonce;
         let copy = match reply.task {
-            Some(task) => TaskCopy::new(reply.summary, task, self.claim()),
+            Some(task) => TaskCopy::new(reply.summary, task, self.new_permit()),
             None => {
                 let reading = Box::pin(self.catch_up(&reply.summary, deadline));
                 self.unless_hung_up(reading).await?
@@ -51,7 +37,7 @@ impl<P: Port> Tasks<'_, P> {
         Ok(copy)
     }
 
-    /// The task as of this summary, or later. It waits for room until `deadline`.
+    /// The task as of this summary, or later. It waits for a permit until `deadline`.
     pub(super) async fn catch_up(
         &self,
         summary: &Summary,
@@ -59,8 +45,8 @@ impl<P: Port> Tasks<'_, P> {
     ) -> Result<Rc<TaskCopy>> {
         let address = self.address(summary.id);
         let since = self.port.now();
-        let room = self.claim();
-        let mut needed = room_to_read(summary);
+        let permit = self.new_permit();
+        let mut needed = summary.weight;
         loop {
             match self
                 .port
@@ -71,18 +57,20 @@ impl<P: Port> Tasks<'_, P> {
                 Share::Read { known } => {
                     defer!(self.port.with_copies(|copies| copies.end_reading(address)));
                     self.retire(known.as_ref());
-                    if room.try_resize_since(needed, since) {
-                        match self.read_long(summary, known, &room).await? {
+                    if permit.try_cover_since(needed, since) {
+                        match self.read_long(summary, known, &permit).await? {
                             Reading::Done(copy) => return Ok(copy),
                             Reading::Outgrown(more) => needed = more,
                         }
-                        room.resize(0);
+                        permit.force(0);
                     } else if self.port.now() >= deadline {
                         return Err(Error::no_room());
                     }
                 }
             }
-            self.port.sleep(room::glance(self.port.now() - since)).await;
+            self.port
+                .sleep(budget::glance(self.port.now() - since))
+                .await;
         }
     }
 
@@ -90,7 +78,7 @@ impl<P: Port> Tasks<'_, P> {
         &self,
         wanted: &Summary,
         known: Option<Rc<TaskCopy>>,
-        room: &Claim,
+        permit: &Permit,
     ) -> Result<Reading> {
         let address = self.address(wanted.id);
         let known = known.filter(|copy| copy.summary.revision.nonce == wanted.revision.nonce);
@@ -98,7 +86,7 @@ impl<P: Port> Tasks<'_, P> {
             && wanted.state.has_ended()
             && let Some((reader, summary, promise)) = self.open_cached(address).await
             && summary.revision == wanted.revision
-            && let Ok(reading) = self.fold_long(reader, summary, promise, None, room).await
+            && let Ok(reading) = self.fold_long(reader, summary, promise, None, permit).await
         {
             return Ok(reading);
         }
@@ -107,7 +95,8 @@ impl<P: Port> Tasks<'_, P> {
             let (reader, summary, promise) = self
                 .open_object(address, known, Log::Always, Span::ZERO)
                 .await?;
-            self.fold_long(reader, summary, promise, known, room).await
+            self.fold_long(reader, summary, promise, known, permit)
+                .await
         })
         .await
     }
@@ -118,17 +107,17 @@ impl<P: Port> Tasks<'_, P> {
         summary: Summary,
         promise: Promise,
         known: Option<&Rc<TaskCopy>>,
-        room: &Claim,
+        permit: &Permit,
     ) -> Result<Reading, Failure> {
-        if !room.try_resize(room_to_read(&summary)) {
-            return Ok(Reading::Outgrown(room_to_read(&summary)));
+        if !permit.try_cover(summary.weight) {
+            return Ok(Reading::Outgrown(summary.weight));
         }
         let (summary, task) = reader
             .with_log(summary, known.map(|copy| &copy.task))
             .await?
             .into_parts()?;
-        room.resize(0);
-        let copy = TaskCopy::new(summary, task, room.sibling());
+        permit.force(0);
+        let copy = TaskCopy::new(summary, task, permit.another());
         self.keep(&copy, promise);
         Ok(Reading::Done(copy))
     }

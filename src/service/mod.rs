@@ -28,10 +28,10 @@ pub use sources::Source;
 
 use crate::agent::{Agent, Agents};
 use crate::auth::Principal;
+use crate::budget::{Holder, Permit};
 use crate::error::{Error, Kind, Result};
 use crate::model::{Instant, RetryKey, Task, TaskAddress, TaskId, TaskRef};
 use crate::protocol::{Action, Log, Read, SHORT_LOG_BYTES, Snapshot, Summary, TaskCall};
-use crate::room::{Claim, Purpose};
 use futures_util::future::{Either, select};
 use std::pin::pin;
 use std::rc::Rc;
@@ -58,7 +58,7 @@ impl<P: Port> Tasks<'_, P> {
         let cancelled = self
             .act(&found, action, Read::with(Log::UpTo(SHORT_LOG_BYTES)))
             .await?;
-        self.port.on_stored();
+        self.port.on_stored(false);
         Ok(self.copy_of(cancelled, Instant::NEVER).await?.task.clone())
     }
 
@@ -91,23 +91,18 @@ impl<P: Port> Tasks<'_, P> {
         }
     }
 
-    /// A claim that has no room yet.
-    fn claim(&self) -> Claim {
+    /// For a copy or a stream, which outlives the request. It covers nothing yet.
+    fn new_permit(&self) -> Permit {
         self.port
-            .room()
-            .claim(Purpose::Request(self.principal.caller.owner))
+            .budget()
+            .permit(Holder::Request(self.principal.caller.owner))
     }
 
     /// Counts this request among those that stay open.
-    fn stay_open(&self, bytes: usize) -> Result<Claim> {
-        let claim = self
-            .port
-            .room()
-            .claim(Purpose::Connection(self.principal.caller.owner));
-        if !claim.try_resize(bytes) {
-            return Err(Error::no_room());
-        }
-        Ok(claim)
+    fn stay_open(&self, bytes: usize) -> Result<Permit> {
+        self.port
+            .budget()
+            .open(Holder::Request(self.principal.caller.owner), bytes)
     }
 
     async fn unless_hung_up<T>(&self, wait: impl Future<Output = Result<T>>) -> Result<T> {
@@ -119,8 +114,8 @@ impl<P: Port> Tasks<'_, P> {
 
     /// The reply refers to the copy's texts, and may outlive the copy.
     fn hold_for_reply(&self, copy: &TaskCopy) {
-        if let Some(room) = &copy.room {
-            self.port.hold_for_reply(room.clone());
+        if let Some(permit) = &copy.permit {
+            self.port.hold_for_reply(permit.clone());
         }
     }
 

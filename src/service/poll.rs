@@ -2,13 +2,13 @@
 
 use super::sources::Sighting;
 use super::{HELD_REQUEST_BYTES, Port, Source, TaskCopy, Tasks};
+use crate::budget::{BRIEF_WAIT, Permit};
 use crate::error::Result;
 use crate::model::{Instant, Known, Revision, Span, TaskId, TaskRef};
 use crate::protocol::framing::ReplyReader;
 use crate::protocol::{
     Hold, Log, Read, SHORT_LOG_BYTES, Snapshot, Summary, TaskCall, Until, retrying,
 };
-use crate::room::{BRIEF_WAIT, Claim};
 use std::rc::Rc;
 
 pub struct Poll {
@@ -66,7 +66,7 @@ impl<P: Port> Tasks<'_, P> {
     }
 
     /// One that may have to wait is counted before it calls the object, so a crowd is refused cheaply.
-    fn stay_open_for(&self, poll: &Poll) -> Result<Option<Claim>> {
+    fn stay_open_for(&self, poll: &Poll) -> Result<Option<Permit>> {
         if poll.wait.is_none() {
             return Ok(None);
         }
@@ -85,7 +85,7 @@ impl<P: Port> Tasks<'_, P> {
         let Some(task) = held.task else {
             return Ok(Sighting::Summary(Box::new(held.summary)));
         };
-        let copy = TaskCopy::new(held.summary, task, self.claim());
+        let copy = TaskCopy::new(held.summary, task, self.new_permit());
         self.remember(&copy, self.arrived);
         Ok(Sighting::Copy(copy))
     }

@@ -1,10 +1,10 @@
 //! All that [`super::Tasks`] needs from the world. A Worker provides it, and so does the simulation.
 
 use super::Copies;
+use crate::budget::{Budget, Permit};
 use crate::error::Result;
 use crate::model::{Digest, Instant, Owner, TaskAddress};
 use crate::protocol::Objects;
-use crate::room::{Claim, Room};
 use std::rc::Rc;
 
 /// A clone reaches the same places, and may outlive the request.
@@ -15,14 +15,14 @@ pub trait Port: Objects + Clone + 'static {
     fn with_copies<T>(&self, work: impl FnOnce(&mut Copies) -> T) -> T;
 
     /// This isolate's memory.
-    fn room(&self) -> Rc<Room>;
-    /// Keeps the claim until the reply has been sent.
-    fn hold_for_reply(&self, claim: Rc<Claim>);
-    /// What the request asked for has been stored. So its body is not needed any more, and its
-    /// reply must not be refused.
-    fn on_stored(&self);
-    /// The same, for a request that had been stored before.
-    fn on_replayed(&self);
+    fn budget(&self) -> Rc<Budget>;
+    /// The request's own, which lasts until its reply has been sent.
+    fn permit(&self) -> Rc<Permit>;
+    /// Keeps a copy's permit for as long too.
+    fn hold_for_reply(&self, permit: Rc<Permit>);
+    /// What the request asked for has been stored, so its body is not needed any more. Unless that
+    /// was so before, its reply must not be refused.
+    fn on_stored(&self, is_replay: bool);
 
     /// This location's cache. It may do nothing, so every failure is a miss.
     async fn cache_find(&self, task: TaskAddress) -> Option<Self::Reply>;

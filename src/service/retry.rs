@@ -24,8 +24,9 @@ impl<P: Port> Tasks<'_, P> {
             )));
         }
         let agent = self.agents.require(&found.agent)?;
-        let room = self.claim();
-        room.wait_briefly(2 * found.weight.min(MAX_SEND_WEIGHT), &self.port)
+        self.port
+            .permit()
+            .cover_briefly(2 * found.weight.min(MAX_SEND_WEIGHT), &self.port)
             .await?;
         let (summary, opened) = self
             .read(task.id, Read::with(Log::FirstSend))
@@ -64,7 +65,6 @@ impl<P: Port> Tasks<'_, P> {
             },
         };
         let stored = self.place(new, plan.first_read).await?;
-        drop(room);
         self.confirm(stored, plan).await
     }
 }

@@ -2,13 +2,13 @@
 
 use super::{HELD_REQUEST_BYTES, Port, TaskCopy, Tasks};
 use crate::agent::Agent;
+use crate::budget::{FREE_BYTES, Permit};
 use crate::error::{Error, Kind, Result};
-use crate::json::{self, Keeper};
+use crate::json;
 use crate::model::{
     ContentHash, Digest, Instant, Message, RetryKey, Span, Submit, Task, TaskRef, Trace,
 };
 use crate::protocol::{Action, Hold, Log, Read, SHORT_LOG_BYTES, Snapshot, Summary, Until};
-use crate::room::{Claim, UNCOUNTED_BYTES};
 use crate::task::{NewTask, Submission};
 use std::rc::Rc;
 
@@ -63,7 +63,7 @@ pub(super) struct Plan {
     show: Show,
     pub first_read: Read,
     /// For a send that waits.
-    open: Option<Claim>,
+    open: Option<Permit>,
 }
 
 impl<P: Port> Tasks<'_, P> {
@@ -88,8 +88,7 @@ impl<P: Port> Tasks<'_, P> {
             Show::AtRest(deadline) | Show::By(deadline) => {
                 let modes = submit.output_modes.len().saturating_sub(USUAL_OUTPUT_MODES);
                 open = Some(self.stay_open(HELD_REQUEST_BYTES + modes * OUTPUT_MODE_BYTES)?);
-                first_read.context_id = deadline != Instant::NEVER;
-                if submit.weight() <= UNCOUNTED_BYTES / 2 {
+                if submit.weight() <= FREE_BYTES / 2 {
                     first_read.hold = Some(Hold {
                         until: Until::Rest,
                         span: FIRST_WAIT.min(deadline - self.arrived),
@@ -106,12 +105,8 @@ impl<P: Port> Tasks<'_, P> {
 
     pub(super) async fn confirm(&self, mut stored: Snapshot, plan: Plan) -> Result<Sent> {
         let is_replay = stored.summary.replayed;
-        if is_replay {
-            self.port.on_replayed();
-        } else {
-            self.port.on_stored();
-        }
-        let context_id = stored.summary.context_id.take();
+        self.port.on_stored(is_replay);
+        let mut context_id = stored.summary.context_id.take();
         if let (Show::AtRest(deadline) | Show::By(deadline), Some(open)) = (plan.show, &plan.open) {
             stored = self.wait_for_rest(stored, deadline, open).await?;
         }
@@ -127,6 +122,13 @@ impl<P: Port> Tasks<'_, P> {
         };
         if let Some(copy) = &copy {
             summary = copy.summary.clone();
+        } else if context_id.is_none() {
+            // It may be long, so a send that waits has not kept it.
+            let read = Read {
+                context_id: true,
+                ..Read::default()
+            };
+            context_id = self.read(summary.id, read).await?.summary.context_id;
         }
         Ok(Sent {
             summary,
@@ -140,10 +142,10 @@ impl<P: Port> Tasks<'_, P> {
         &self,
         mut stored: Snapshot,
         deadline: Instant,
-        open: &Claim,
+        open: &Permit,
     ) -> Result<Snapshot> {
         while !stored.summary.state.is_at_rest() && self.port.now() < deadline {
-            open.on_progress();
+            open.renew();
             let id = stored.summary.id;
             drop(stored);
             let next_look = deadline.min(self.port.now() + FURTHER_WAIT);

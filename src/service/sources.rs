@@ -74,10 +74,8 @@ impl<P: Port> Tasks<'_, P> {
         let is_newest = self
             .port
             .with_copies(|copies| copies.keep(address, copy, promise, self.port.now()));
-        if is_newest && copy.room.is_some() {
-            self.port
-                .room()
-                .keep_spare(address, copy.clone(), copy.summary.weight);
+        if is_newest && let Some(permit) = &copy.permit {
+            self.port.budget().keep_spare(address, copy.clone(), permit);
         }
     }
 
@@ -85,7 +83,7 @@ impl<P: Port> Tasks<'_, P> {
         let address = self.address(id);
         self.port.cache_delete(address).await;
         self.port.with_copies(|copies| copies.forget(address));
-        self.port.room().drop_spare(address);
+        self.port.budget().drop_spare(address);
     }
 
     async fn fetch(
@@ -217,10 +215,12 @@ impl<P: Port> Tasks<'_, P> {
     /// Lets go of a copy that a newer one is about to be made from.
     pub(super) fn retire(&self, known: Option<&Rc<TaskCopy>>) {
         if let Some(known) = known
-            && known.room.is_some()
+            && known.permit.is_some()
         {
-            known.hand_over_room();
-            self.port.room().drop_spare(self.address(known.summary.id));
+            known.give_permit_back();
+            self.port
+                .budget()
+                .drop_spare(self.address(known.summary.id));
         }
     }
 
@@ -244,9 +244,9 @@ impl<P: Port> Tasks<'_, P> {
         if entries.is_empty() {
             return Sighting::Summary(Box::new(summary));
         }
-        let room = self.claim();
+        let permit = self.new_permit();
         self.retire(known);
-        if !room.try_resize(summary.weight) {
+        if !permit.try_cover(summary.weight) {
             return Sighting::Summary(Box::new(summary));
         }
         let mut task = match known {
@@ -256,7 +256,7 @@ impl<P: Port> Tasks<'_, P> {
         for entry in entries {
             task.fold(entry);
         }
-        let copy = TaskCopy::new(summary, task, room);
+        let copy = TaskCopy::new(summary, task, permit);
         self.keep(&copy, promise);
         Sighting::Copy(copy)
     }

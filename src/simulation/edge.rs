@@ -5,11 +5,11 @@ use super::world::World;
 use crate::a2a::card::Profile;
 use crate::agent::{Agent, Agents, Attempt, Kind, Run};
 use crate::auth::{Principal, Scopes};
+use crate::budget::{Budget, Holder, Permit};
 use crate::error::Result;
 use crate::http::Headers;
 use crate::model::{Caller, Clock, Digest, Instant, Owner, Span, TaskAddress};
 use crate::protocol::{Failure, IndexCall, IndexReply, Objects, TaskCall, framing};
-use crate::room::{Claim, Room};
 use crate::service::{Copies, Port, Tasks};
 use crate::task::Policy;
 use std::cell::RefCell;
@@ -22,7 +22,7 @@ pub struct Edge {
     /// How many milliseconds its clock is ahead.
     skew: i64,
     copies: Rc<RefCell<Copies>>,
-    room: Rc<Room>,
+    budget: Rc<Budget>,
     cache: Rc<RefCell<HashMap<TaskAddress, Cached>>>,
 }
 
@@ -45,7 +45,7 @@ impl Edge {
             world: world.clone(),
             skew,
             copies: Rc::default(),
-            room: world.new_room(),
+            budget: world.new_budget(),
             cache: Rc::default(),
         }
     }
@@ -54,7 +54,7 @@ impl Edge {
     pub fn neighbour(&self) -> Self {
         Self {
             copies: Rc::default(),
-            room: self.world.new_room(),
+            budget: self.world.new_budget(),
             ..self.clone()
         }
     }
@@ -141,15 +141,17 @@ impl Port for Edge {
         work(&mut self.copies.borrow_mut())
     }
 
-    fn room(&self) -> Rc<Room> {
-        self.room.clone()
+    fn budget(&self) -> Rc<Budget> {
+        self.budget.clone()
     }
 
-    fn hold_for_reply(&self, _claim: Rc<Claim>) {}
+    fn permit(&self) -> Rc<Permit> {
+        Rc::new(self.budget.permit(Holder::Request(Owner::default())))
+    }
 
-    fn on_stored(&self) {}
+    fn hold_for_reply(&self, _permit: Rc<Permit>) {}
 
-    fn on_replayed(&self) {}
+    fn on_stored(&self, _is_replay: bool) {}
 
     async fn cache_find(&self, task: TaskAddress) -> Option<Reply> {
         self.world.pause(0..3).await;

@@ -4,6 +4,7 @@
 use super::node::Node;
 use super::world::World;
 use super::{agent, queue};
+use crate::budget::Budget;
 use crate::dialect::rest;
 use crate::driver::tests::Disk;
 use crate::driver::{Assignment, Driver, HeadRow, Host, Post, Storage, Write};
@@ -14,7 +15,6 @@ use crate::model::{
     TicketState,
 };
 use crate::protocol::{IndexCall, retrying};
-use crate::room::Room;
 use crate::task::{Head, Rules};
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -159,8 +159,8 @@ impl Host for SimulatedHost {
         Ok(self.world.digest())
     }
 
-    fn room(&self) -> Rc<Room> {
-        self.world.room.clone()
+    fn budget(&self) -> Rc<Budget> {
+        self.world.budget.clone()
     }
 
     fn rules(&self, _agent: &str) -> Result<Rules> {

@@ -7,10 +7,10 @@ use super::index::Index;
 use super::load::Load;
 use super::node::Node;
 use super::queue::QueueNode;
+use crate::budget::Budget;
 use crate::error::{Kind, Result};
 use crate::model::time::SECOND;
 use crate::model::{Digest, Instant, Owner, Span, TaskAddress};
-use crate::room::Room;
 use crate::task::tests::START;
 use crate::task::{Policy, Rules};
 use std::cell::{Cell, RefCell};
@@ -23,7 +23,7 @@ const MAX_STEPS: u32 = 3_000_000;
 pub struct World {
     pub executor: Rc<Executor>,
     /// That of the objects' isolate.
-    pub room: Rc<Room>,
+    pub budget: Rc<Budget>,
     pub history: RefCell<History>,
     pub load: RefCell<Load>,
     pub index: Index,
@@ -64,7 +64,7 @@ impl World {
             ..Policy::default()
         };
         let world = Rc::new(Self {
-            room: room_in_time_of(&executor),
+            budget: budget_in_time_of(&executor),
             executor,
             history: RefCell::default(),
             load: RefCell::default(),
@@ -148,8 +148,8 @@ impl World {
         self.now() < self.gone_until.get()
     }
 
-    pub fn new_room(&self) -> Rc<Room> {
-        room_in_time_of(&self.executor)
+    pub fn new_budget(&self) -> Rc<Budget> {
+        budget_in_time_of(&self.executor)
     }
 
     pub fn new_node(&self) -> Rc<Node> {
@@ -234,7 +234,7 @@ impl World {
     }
 }
 
-fn room_in_time_of(executor: &Rc<Executor>) -> Rc<Room> {
+fn budget_in_time_of(executor: &Rc<Executor>) -> Rc<Budget> {
     let executor = executor.clone();
-    Room::new(move || executor.now.get())
+    Budget::new(move || executor.now.get())
 }

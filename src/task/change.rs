@@ -11,8 +11,6 @@ use crate::model::{
 use std::collections::HashMap;
 use std::rc::Rc;
 
-const HUGE_LINE_BYTES: usize = 1024 * 1024;
-
 /// To be committed in one transaction, before anyone hears of it.
 #[derive(Debug)]
 pub struct Change {
@@ -157,9 +155,6 @@ impl<'a> Draft<'a> {
         self.count(&mark, limit)?;
         self.head.seq = entry.seq;
         self.head.bytes = end;
-        if line.len() > HUGE_LINE_BYTES {
-            self.head.longest_line = self.head.longest_line.max(line.len());
-        }
         self.receipt = None;
         if let Some(status) = entry.event.status()
             && !status.repeats

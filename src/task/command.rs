@@ -78,9 +78,9 @@ pub enum Command {
     Interrupt,
     /// A setting is bad, and nothing will be done for this long.
     Postpone(Span),
-    /// The run that is due waits for memory.
-    AwaitRoom,
-    /// The isolate has no place for the run that is due.
+    /// The server itself keeps the run waiting, for this long from now.
+    HoldUp(Span),
+    /// The server cannot start the run that is due.
     Defer,
     Report {
         run: u32,
@@ -141,7 +141,7 @@ impl Command {
             | Self::SetWebhook(_)
             | Self::DeleteWebhook(_)
             | Self::Postpone(_)
-            | Self::AwaitRoom
+            | Self::HoldUp(_)
             | Self::Delivered { .. }
             | Self::Indexed { .. }
             | Self::CancelSent { .. }

@@ -1,4 +1,4 @@
-//! A turn's deadline, which does not count time that is lost to a bad setting, or to a wait for room.
+//! A turn's deadline, which does not count time that is lost to a bad setting, or to a busy server.
 //!
 //! While a setting is bad, no callback or answer can reach the task, but a task that sleeps cannot
 //! see that. So it wakes a few times before its deadline to look. When it finds the settings bad,
@@ -9,26 +9,14 @@ use super::{Head, Phase};
 use crate::error::Result;
 use crate::model::time::SECOND;
 use crate::model::{FailureCode, Fault, Instant, QueueKind, Span, State};
-use std::borrow::Cow;
 
 const LOOKS: u64 = 10;
 const LONGEST_DEFERRAL: Span = Span::seconds(25);
-/// A run that waits for memory is given its time back in advance, this much with each row.
-const CREDIT_FOR_ROOM: Span = Span::seconds(5);
 
 impl Head {
     /// Whether the deadline has been moved to allow for this moment.
     pub fn is_postponed(&self, now: Instant) -> bool {
         now < self.turn.counted_until
-    }
-
-    /// This head, with the time that its run has spent waiting for room added to its deadline.
-    pub fn given_back(&self, lost_time: Span) -> Cow<'_, Self> {
-        let mut head = Cow::Borrowed(self);
-        if self.phase == Phase::Running && !lost_time.is_zero() {
-            head.to_mut().turn.deadline += lost_time;
-        }
-        head
     }
 
     pub(super) fn next_look(&self) -> Option<Instant> {
@@ -69,9 +57,9 @@ impl Draft<'_> {
         self.head.turn.counted_until = last_good + lost;
     }
 
-    pub fn await_room(&mut self) {
+    pub fn hold_up(&mut self, span: Span) {
         self.on_good_settings();
-        self.postpone(CREDIT_FOR_ROOM);
+        self.postpone(span);
     }
 
     /// Puts off the run that is due. Each try writes rows, so a long wait has few of them.
@@ -85,8 +73,7 @@ impl Draft<'_> {
             self.head.turn.held_up = true;
         }
         let wait = self.next_wait(self.head.status_at, 2 * SECOND, LONGEST_DEFERRAL);
-        self.on_good_settings();
-        self.postpone(wait);
+        self.hold_up(wait);
         self.run_after(wait);
         Ok(())
     }

@@ -104,9 +104,6 @@ pub struct Head {
     /// See [`Self::weight`].
     #[serde(default)]
     weight: u64,
-    /// The length of the longest line that the log has had, if that is over a megabyte.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub longest_line: usize,
     pub phase: Phase,
     pub turn: TurnState,
     /// Counts the agent's runs over all turns. It fences off reports from any but the latest.
@@ -264,7 +261,6 @@ impl Head {
             bytes: 0,
             intact_from: 0,
             weight: 0,
-            longest_line: 0,
             phase: Phase::Scheduled { until: now },
             turn: TurnState::default(),
             runs: 0,
@@ -321,7 +317,7 @@ impl Head {
             Command::Begin => draft.begin()?,
             Command::Interrupt => draft.interrupt()?,
             Command::Postpone(delay) => draft.postpone(delay),
-            Command::AwaitRoom => draft.await_room(),
+            Command::HoldUp(span) => draft.hold_up(span),
             Command::Defer => draft.defer()?,
             Command::Report { run, report } => draft.report(run, report)?,
             Command::Callback {

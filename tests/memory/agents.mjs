@@ -104,7 +104,7 @@ async function startUpstream() {
   return Object.assign(upstream, server);
 }
 
-/** An `http` agent that answers with as many bytes as its message says, and a model that answers "Yes". */
+/** An `http` agent that answers with as many bytes as its message says or else fails, and a model that answers "Yes". */
 function startTalker() {
   return serve(async (request, response) => {
     if (request.url.endsWith("/chat/completions")) {
@@ -113,6 +113,7 @@ function startTalker() {
       return void response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify({ choices }));
     }
     const bytes = Number((await json(request)).message.parts[0].text);
+    if (Number.isNaN(bytes)) return void response.writeHead(400).end("It is no number. ".repeat(60));
     const text = "a line\n".repeat(bytes / 8);
     response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify({ text }));
   });
@@ -130,13 +131,14 @@ async function startReceiver() {
 }
 
 export async function startAgents() {
-  const all = await Promise.all([startSlowAgent(), startUpstream(), startTalker(), startReceiver()]);
-  const [slow, upstream, talker, receiver] = all;
+  const all = await Promise.all([startSlowAgent(), startSlowAgent(), startUpstream(), startTalker(), startReceiver()]);
+  const [slow, patient, upstream, talker, receiver] = all;
   const settings = {
     slow: { kind: "http", url: slow.url },
+    patient: { kind: "http", url: patient.url },
     upstream: { kind: "a2a", url: upstream.url },
     talker: { kind: "http", url: talker.url },
     model: { kind: "openai", url: talker.url, model: "model" },
   };
-  return { slow, upstream, receiver, settings, close: () => all.forEach((server) => server.close()) };
+  return { slow, patient, upstream, receiver, settings, close: () => all.forEach((server) => server.close()) };
 }

@@ -8,7 +8,8 @@ import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { VERSION_1 } from "../costs/workloads.mjs";
-import { Client, atOnce, repeat, until } from "../harness/index.mjs";
+import { Client, atOnce, repeat, restSend, until } from "../harness/index.mjs";
+import { mcpRequest } from "../mcp/caller.mjs";
 import { MIB, UPSTREAM_PIECE, UPSTREAM_PIECES } from "./agents.mjs";
 import { call, idOf, insist, open, sendOf } from "./calls.mjs";
 
@@ -190,7 +191,7 @@ export const CROWDS = {
 
   "agents that answer with megabytes at once": (_stage, api) => {
     return async (times) => {
-      const sizes = [(times === 1 ? 15 : 4) * MIB, ...Array(6 * times).fill(2 * MIB)];
+      const sizes = [15 * MIB, ...Array(6 * times).fill(2 * MIB)];
       const ids = await atOnce(sizes.length, (index) => submit(api, "talker", String(sizes[index])));
       for (const [index, id] of ids.entries()) assert.ok((await completed(api, id)).length > 2 * sizes[index]);
       return 0;
@@ -250,6 +251,34 @@ export const CROWDS = {
       await atOnce(times, work);
       return 0;
     };
+  },
+
+  "held sends and MCP calls with a 64 KiB context id, and an answer of 15 MiB": async ({ server, patient }, api) => {
+    const other = await server.client({ org: "talker" });
+    const headers = { prefer: "wait=60" };
+    function send(index) {
+      const context_id = `${index}`.padEnd(64 * 1024, "c");
+      const rest = JSON.stringify(restSend("Work", { skill: "patient", context_id }));
+      if (index % 2 === 0) return call(api, "POST", "/a2a/tasks", { headers, body: [rest] });
+      const mcp = mcpRequest("tools/call", { name: "patient", arguments: { message: "Work", context_id } });
+      return call(api, "POST", "/mcp", { headers: mcp.headers, body: [JSON.stringify(mcp.body)] });
+    }
+    return async () => {
+      let answered = 0;
+      const held = crowd(760, (index) => send(index).finally(() => (answered += 1)), (reply) => assertStatus(reply, 200, 202));
+      await until(() => patient.calls + answered >= 500, PATIENCE);
+      await completed(other, await submit(other, "talker", String(15 * MIB)));
+      patient.release();
+      return held;
+    };
+  },
+
+  "reads of 1,000 failures in /admin": async ({ server }, api) => {
+    await repeat(1000, () => submit(api, "talker", "Fail"), 16);
+    const operator = await server.client({ org: "operator", scope: "edge:operate" });
+    const path = "/admin/failures?limit=1000";
+    await until(async () => (await operator.get(path)).json.failures.length === 1000, PATIENCE);
+    return () => polls(operator, 150, path, 500_000);
   },
 
   "long conversations with a model": (_stage, api) => {

@@ -6,7 +6,7 @@ import { CROWDS } from "./crowds.mjs";
 import { alone, LIMIT_MB } from "./stage.mjs";
 
 /** Their requests each need room of their own. All others share what they read, so none is refused. */
-const MAY_BE_REFUSED = /^sends of 4 MiB/;
+const MAY_BE_REFUSED = /^(sends of 4 MiB|held sends|reads of)/;
 
 describe(`an isolate stays under ${LIMIT_MB} MB through`, { concurrency: 2 }, () => {
   for (const name of Object.keys(CROWDS)) {

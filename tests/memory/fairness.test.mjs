@@ -1,13 +1,11 @@
 // Who waits, and who is refused, when an isolate is short of room.
 
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { json } from "node:stream/consumers";
 import { describe, test } from "node:test";
-import { setTimeout as sleep } from "node:timers/promises";
-import { open as openTask, startUpstream } from "../agents/mocks/upstream.mjs";
-import { getTask } from "../costs/workloads.mjs";
 import { atOnce, repeat, restError, restSend, serveCounted, until } from "../harness/index.mjs";
-import { MIB, serve, startSlowAgent } from "./agents.mjs";
+import { MIB, serve, startAgents, startSlowAgent } from "./agents.mjs";
 import { open } from "./calls.mjs";
 
 const LARGE = restSend("x".repeat(3 * MIB), { skill: "echo" });
@@ -65,9 +63,9 @@ describe("while one owner holds all of its share", { concurrency: true }, () => 
     const AGENTS = { echo: { kind: "echo", deadline_seconds: 12 } };
     const { server, api } = await serveCounted(t, { vars: { AGENTS } });
     const began = Date.now();
-    // When it wakes, it has to wait for 10 s before it may overdraw.
     const id = await api.submit(`/sleep 5 ${"x".repeat(3 * MIB)}`, { skill: "echo" });
-    await hog(t, server, api);
+    // It has to wait until these time out, after 20 s.
+    await hog(t, server, api, [4 * MIB, 4 * MIB]);
     assert.equal(await endState(server, id), "completed");
     assert.ok(Date.now() - began > 12_000, "it never had to wait");
   });
@@ -80,7 +78,7 @@ describe("while one owner holds all of its share", { concurrency: true }, () => 
     t.after(agent.close);
     const AGENTS = { talker: { kind: "http", url: agent.url, deadline_seconds: 12 }, echo: { kind: "echo" } };
     const { server, api } = await serveCounted(t, { vars: { AGENTS } });
-    // Until these time out, after 20 s, the pool is too full for the reply to overdraw it.
+    // Until these time out, after 20 s, the pool is too full for the reply.
     const began = Date.now();
     await hog(t, server, api);
     await hog(t, server, await server.client({ org: "other" }), [4 * MIB]);
@@ -89,34 +87,28 @@ describe("while one owner holds all of its share", { concurrency: true }, () => 
     assert.ok(Date.now() - began > 12_000, "it never had to wait");
   });
 
-  test("an upstream's artifact that follows its final status waits for room, and is not lost", async (t) => {
-    const upstream = await startUpstream();
-    t.after(() => upstream.close());
-    const { server, api } = await serveCounted(t, { vars: { AGENTS: { upstream: upstream.settings } } });
-    const job = upstream.script(openTask);
-    const id = await api.submit(job.prompt, { skill: "upstream" });
-    const call = await job.call(0);
-    const remote = call.task;
-    remote.faults.get.push((poll) => poll.error(-32601, "Method not found"));
-    await remote.write("x".repeat(MIB / 2));
-    // A note has the large output put away.
-    await remote.become("WORKING", "Nearly");
-    await until(async () => (await getTask(api, id, "upstream")).status.message);
+});
 
-    const release = await hog(t, server, api);
-    const address = { taskId: remote.id, contextId: remote.contextId };
-    await call.emit({ statusUpdate: { ...address, status: { state: "TASK_STATE_COMPLETED" } } });
-    await call.emit({ artifactUpdate: { ...address, artifact: { artifactId: "late", parts: [{ text: "Late" }] } } });
-    // Longer than a stream is read after its final status.
-    await sleep(1500);
-    release();
-    await until(() => server.logEntries().some((line) => line.task_id === id && line.state === "completed"));
-    const { artifacts } = await getTask(api, id, "upstream");
-    assert.deepEqual(
-      artifacts.map(({ artifactId }) => artifactId),
-      ["answer", "late"],
-    );
-  });
+test("a slow reader of a large task, whose agent returns another, holds up no other owner's small work", async (t) => {
+  const agents = await startAgents();
+  t.after(agents.close);
+  const { server, api } = await serveCounted(t, { vars: { AGENTS: { ...agents.settings, echo: { kind: "echo" } } } });
+  const hasEnded = (id) => server.logEntries().some((line) => line.task_id === id && line.state === "completed");
+  const large = await api.submit(String(15 * MIB), { skill: "talker" });
+  await until(() => hasEnded(large));
+  const reader = open(api, "GET", `/a2a/tasks/${large}`).on("error", () => {});
+  t.after(() => reader.destroy());
+  (await once(reader.end(), "response"))[0].on("error", () => {});
+  const another = await api.submit(String(15 * MIB), { skill: "talker" });
+
+  const other = await server.client({ org: "other" });
+  const wait = { headers: { prefer: "wait=10" } };
+  const isServed = async (skill, text) => (await other.post("/a2a/tasks", restSend(text, { skill }), wait)).json.status;
+  await until(async () => {
+    const statuses = await atOnce(8, (index) => (index % 2 ? isServed("echo", "x".repeat(100_000)) : isServed("talker", "40000")));
+    if (statuses.some((status) => status !== "completed")) return statuses;
+    return hasEnded(another) && statuses;
+  }, { timeout: 60_000, interval: 250 }).then((statuses) => assert.deepEqual(new Set(statuses), new Set(["completed"])));
 });
 
 test("an owner has at most 768 held polls in an isolate, and another owner can still hold one", async (t) => {

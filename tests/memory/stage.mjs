@@ -1,7 +1,9 @@
 // One server, with its memory measured, and the agents that the crowds need.
 
+import assert from "node:assert/strict";
 import { startPuppet, startServer } from "../harness/index.mjs";
-import { startAgents } from "./agents.mjs";
+import { MIB, startAgents } from "./agents.mjs";
+import { call, idOf, sendOf } from "./calls.mjs";
 import { CROWDS } from "./crowds.mjs";
 import { startGauge } from "./gauge.mjs";
 
@@ -46,7 +48,26 @@ export function alone(name, build, times = 1) {
   });
 }
 
-/** All of them at once and at ten times the size. The seed says whose each is, and when it comes. */
+/** Sends, reads and lists up to 1 MiB, one request at a time, until the crowds are over. None may be refused. */
+async function beQuiet(api, crowds) {
+  let isOver = false;
+  crowds.catch(() => {}).then(() => (isOver = true));
+  async function served(what, ...request) {
+    const reply = await call(api, ...request);
+    assert.ok(reply.status < 300, `The quiet owner's ${what} got ${reply.start}`);
+    return reply;
+  }
+  for (let round = 0; !isOver; round++) {
+    const bytes = [100, 40_000, 100_000, MIB][round % 4];
+    const [skill, text] = round % 8 < 4 ? ["echo", "q".repeat(bytes)] : ["talker", String(bytes)];
+    const id = idOf(await served(`send of ${bytes}`, "POST", "/a2a/tasks", { body: sendOf(skill, text) }));
+    const polled = await served(`poll of ${bytes}`, "GET", `/a2a/tasks/${id}`, { headers: { prefer: "wait=60" } });
+    assert.match(polled.start, /"status":"completed"/);
+    await served("list", "GET", "/a2a/tasks?limit=1");
+  }
+}
+
+/** All of them at once and at ten times the size, beside a quiet owner. The seed says whose each is, and when it comes. */
 export function mixed(seed, build) {
   let state = seed;
   const below = (count) => (state = (state * 48_271) % (2 ** 31 - 1)) % count;
@@ -57,7 +78,8 @@ export function mixed(seed, build) {
       const delay = below(3000);
       starts.push(() => new Promise((resolve) => setTimeout(resolve, delay)).then(() => run(10)));
     }
-    const refusals = await Promise.all(starts.map((start) => start()));
+    const crowds = Promise.all(starts.map((start) => start()));
+    const [refusals] = await Promise.all([crowds, beQuiet(await stage.server.client({ org: "quiet" }), crowds)]);
     return refusals.reduce((sum, count) => sum + count);
   });
 }

@@ -94,7 +94,9 @@ describe("a heartbeat", { concurrency: true }, () => {
 
   test("that could not get through, since the server was down, uses no attempt", async (t) => {
     const { shop, server, api } = await serveWorkshop(t, { heartbeat_seconds: 3, attempts: 1 });
+    shop.step = reply(202, { text: "Begun." });
     const id = await api.submit("work");
+    await api.reaches(id, (task) => task.status_message === "Begun.");
     for (let outage = 0; outage < 2; outage++) {
       assert.equal((await shop.post(id, {})).status, 200);
       await server.kill();

@@ -2,6 +2,7 @@
 
 use super::records::Stored;
 use crate::agent::Run;
+use crate::budget::Budget;
 use crate::config::Settings;
 use crate::dialect::rest;
 use crate::driver::{Assignment, Host, Post};
@@ -13,7 +14,6 @@ use crate::model::{
 use crate::outbound::guard;
 use crate::platform::{self, Database, Env, Fetcher};
 use crate::protocol::{IndexCall, Objects};
-use crate::room::Room;
 use crate::task::{Head, Rules};
 use std::rc::Rc;
 
@@ -42,7 +42,7 @@ impl Workerd {
         Assignment {
             head,
             task,
-            room,
+            permit,
             archive,
             reporter,
         }: Assignment<'_>,
@@ -62,7 +62,7 @@ impl Workerd {
             head: &head,
             env: &self.env,
             archive,
-            room: room.into(),
+            permit: permit.into(),
         };
         agent
             .kind
@@ -107,8 +107,8 @@ impl Host for Workerd {
         platform::random()
     }
 
-    fn room(&self) -> Rc<Room> {
-        platform::room()
+    fn budget(&self) -> Rc<Budget> {
+        platform::budget()
     }
 
     fn rules(&self, agent: &str) -> Result<Rules> {

@@ -4,12 +4,12 @@ mod host;
 mod records;
 mod storage;
 
+use crate::budget::{Holder, Permit};
 use crate::driver::{Driver, LogReader, Served};
 use crate::error::Result;
 use crate::json::Rope;
 use crate::platform::{self, Context, Env, Outgoing, Pipe, Request, Runtime};
 use crate::protocol::{TaskCall, TaskReply, framing};
-use crate::room::{Claim, Purpose};
 use host::Workerd;
 use std::rc::Rc;
 use wasm_bindgen::JsValue;
@@ -57,8 +57,8 @@ async fn serve(
     request: Request,
     context: &Context,
 ) -> Result<Outgoing> {
-    let room = platform::room().claim(Purpose::Intake);
-    let call = match read_call(&request, &room).await {
+    let permit = platform::budget().permit(Holder::Object);
+    let call = match read_call(&request, &permit).await {
         Ok(call) => call,
         Err(error) => {
             return Ok(framing::whole_reply(&TaskReply::Refused(error), Rope::default())?.into());
@@ -71,18 +71,18 @@ async fn serve(
     let start = std::mem::take(&mut response.body);
     let (outgoing, mut pipe) = Outgoing::piped(response);
     if !rest.is_watcher() {
-        pipe = pipe.with_room();
+        pipe = pipe.in_bulk();
     }
     context.spawn(stream(start, rest, pipe));
     Ok(outgoing)
 }
 
-async fn read_call(request: &Request, room: &Claim) -> Result<TaskCall> {
+async fn read_call(request: &Request, permit: &Permit) -> Result<TaskCall> {
     if let Some(call) = framing::call_in_url(&request.url()) {
         return Ok(call);
     }
     if let Some(length) = request.declared_length() {
-        room.wait_briefly(length as usize, &Runtime).await?;
+        permit.cover_briefly(length as usize, &Runtime).await?;
     }
     request.call().await
 }

@@ -1,13 +1,13 @@
-//! What a run may read, each under a claim for its memory.
+//! What a run may read, each under a permit.
 
 use crate::agent::{Attempt, Records};
+use crate::budget::{MAX_SMALL_BYTES, Permit};
 use crate::driver::Archive;
 use crate::error::{Kind, Result};
 use crate::json::Rope;
 use crate::model::{Fault, QueueKind, State, Task, TaskAddress, TaskId};
 use crate::platform::Env;
 use crate::protocol::{IndexCall, Listed, Log, Objects, Read, Row, Snapshot, TaskCall};
-use crate::room::Claim;
 use crate::task::Head;
 use futures_util::future::join_all;
 use std::cell::RefCell;
@@ -16,27 +16,26 @@ use std::rc::Rc;
 /// Each of these is one call to an object.
 const MAX_EARLIER_TASKS: u32 = 50;
 /// Earlier tasks up to this size are read all at once, and larger ones only when their turn comes.
-const SMALL_TASK_BYTES: u64 = 64 * 1024;
+const SMALL_TASK_BYTES: usize = 64 * 1024;
 
 pub struct Stored<'a> {
     pub head: &'a Head,
     pub env: &'a Env,
     pub archive: &'a dyn Archive,
     /// Covers the run's content.
-    pub room: RefCell<Rc<Claim>>,
+    pub permit: RefCell<Rc<Permit>>,
 }
 
 impl Records for Stored<'_> {
     fn put_away(&self, request: Rope) -> Rope {
-        let room = self.room.replace_with(|room| Rc::new(room.sibling()));
-        room.resize(room.bytes().max(request.own_bytes()));
-        request.kept_by(room)
+        let permit = self.permit.replace_with(|permit| Rc::new(permit.another()));
+        request.keeping(permit)
     }
 
     fn task(&self) -> Attempt<'_, Task> {
         Box::pin(async {
-            let room = self.room.borrow().clone();
-            room.wait(self.archive.weight()?, self.env).await;
+            let permit = self.permit.borrow().clone();
+            permit.cover(self.archive.weight()?, self.env).await;
             Ok(self.archive.task()?)
         })
     }
@@ -74,21 +73,22 @@ impl Stored<'_> {
             .call_index(self.head.caller.owner, &join)
             .await?
             .tasks;
-        let small_room = self.room.borrow().sibling();
-        small_room
-            .wait_for_more(earlier.len() * SMALL_TASK_BYTES as usize, self.env)
+        let small_bytes = SMALL_TASK_BYTES.min(MAX_SMALL_BYTES / earlier.len().max(1));
+        let small_permit = self.permit.borrow().another();
+        small_permit
+            .cover(earlier.len() * small_bytes, self.env)
             .await;
         let small = earlier
             .iter()
-            .map(|listed| self.read_completed(listed, Log::UpTo(SMALL_TASK_BYTES)));
+            .map(|listed| self.read_completed(listed, Log::UpTo(small_bytes as u64)));
         for (listed, found) in earlier.iter().zip(join_all(small).await) {
-            let large_room = small_room.sibling();
+            let large_permit = small_permit.another();
             let found = match found? {
                 Some(Snapshot {
                     task: None,
                     summary,
                 }) => {
-                    large_room.wait_for_more(summary.weight, self.env).await;
+                    large_permit.cover(summary.weight, self.env).await;
                     self.read_completed(listed, Log::Always).await?
                 }
                 other => other,

@@ -68,7 +68,7 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
         1 => Just(Command::Interrupt),
         1 => Just(Command::Postpone(MINUTE)),
         1 => Just(Command::Defer),
-        1 => Just(Command::AwaitRoom),
+        1 => Just(Command::HoldUp(MINUTE)),
         1 => Just(Command::Delete),
         1 => Just(Command::NameSuccessor(TaskId(digest("successor")))),
     ];

@@ -1,0 +1,281 @@
+//! The isolate's memory, which all owners' requests and objects share.
+//!
+//! **Memory comes only from input.** So a [`Permit`] is taken at the door by which bytes come in: a
+//! request's body, a task's log, an agent's reply, or a call to an object. It is for the next power of
+//! two, and all that is made of those bytes lies under it until it is dropped. Nothing else counts.
+//!
+//! | Pool | MiB | Has the permits |
+//! |---|--:|---|
+//! | Open | 32 | For what stays open: a held request, a stream, an upload, a run or a delivery |
+//! | Small | 8 | Of over 16 KiB and up to 2 MiB, which larger work therefore never takes |
+//! | Large | 20 | Of more. The largest is 16 MiB, whatever it covers |
+//! | Calls | 8 | For a call that an object reads. Its sender may be in this isolate, and hold all the rest |
+//!
+//! - **Who holds must leave.** An owner who has some of a pool gets more only if that leaves its
+//!   reserve free, and a third as much as they hold. So a quiet owner finds room beside busy ones.
+//! - **A request** waits a few seconds for its permit, and is then refused.
+//! - **A task's own work** waits as long as it takes. The one that has waited longest goes first for
+//!   a large permit. If that does not come, it gets the pool's one extra permit, so neither a slow
+//!   reader nor tasks that wait for each other can stop it.
+//! - **What can be read again** is kept only while there is room: copies, and what objects remember.
+//!
+//! This is plain data. A request cannot wake another, so those that wait look again and again. Work
+//! that the runtime cuts off drops nothing, so a permit lapses unless it is used.
+
+mod memories;
+mod pool;
+#[cfg(test)]
+mod tests;
+
+pub use memories::Memory;
+pub use pool::{FREE_BYTES, Holder, MAX_SMALL_BYTES};
+
+use crate::error::{Error, Result};
+use crate::model::time::SECOND;
+use crate::model::{Clock, Instant, Span, TaskAddress};
+use hashlink::LinkedHashMap;
+use memories::Memories;
+use pool::{Ask, Kind, Pool};
+use std::any::Any;
+use std::cell::{Cell, RefCell, RefMut};
+use std::collections::HashMap;
+use std::rc::Rc;
+
+/// How long a request waits for its permit.
+pub const BRIEF_WAIT: Span = Span::seconds(5);
+pub const LONGEST_GLANCE: Span = Span::millis(100);
+const SHORTEST_GLANCE: Span = Span::millis(10);
+/// A shorter wait is not worth the row that would move its task's deadline.
+const NOTABLE_WAIT: Span = Span::millis(500);
+
+/// How long to sleep before the next look, for one who has waited this long.
+pub fn glance(waited: Span) -> Span {
+    (waited / 4).clamp(SHORTEST_GLANCE, LONGEST_GLANCE)
+}
+
+pub struct Budget {
+    now: Box<dyn Fn() -> Instant>,
+    last_id: Cell<u64>,
+    open: RefCell<Pool>,
+    small: RefCell<Pool>,
+    large: RefCell<Pool>,
+    calls: RefCell<Pool>,
+    /// What holds a permit, and is kept only until something else needs that. Oldest first.
+    spares: RefCell<LinkedHashMap<TaskAddress, Spare>>,
+    memories: RefCell<Memories>,
+    /// The runs that wait for a permit, and when each last looked.
+    waiting_runs: RefCell<HashMap<TaskAddress, Instant>>,
+}
+
+/// What is kept, with the pool of its permit.
+type Spare = (Kind, Rc<dyn Any>);
+
+pub struct Permit {
+    budget: Rc<Budget>,
+    id: u64,
+    holder: Holder,
+    /// Its pool and its size, unless it covers nothing.
+    held: Cell<Option<(Kind, usize)>>,
+}
+
+impl Budget {
+    pub fn new(now: impl Fn() -> Instant + 'static) -> Rc<Self> {
+        Rc::new(Self {
+            now: Box::new(now),
+            last_id: Cell::new(0),
+            open: Pool::new(Kind::Open).into(),
+            small: Pool::new(Kind::Small).into(),
+            large: Pool::new(Kind::Large).into(),
+            calls: Pool::new(Kind::Calls).into(),
+            spares: RefCell::default(),
+            memories: RefCell::default(),
+            waiting_runs: RefCell::default(),
+        })
+    }
+
+    /// One that covers nothing yet.
+    pub fn permit(self: &Rc<Self>, holder: Holder) -> Permit {
+        self.last_id.update(|id| id + 1);
+        Permit {
+            budget: self.clone(),
+            id: self.last_id.get(),
+            holder,
+            held: Cell::new(None),
+        }
+    }
+
+    /// For something that stays open, and takes about this much meanwhile. It does not wait.
+    pub fn open(self: &Rc<Self>, holder: Holder, bytes: usize) -> Result<Permit> {
+        let permit = self.permit(holder);
+        if !permit.take((Kind::Open, bytes), None) {
+            return Err(Error::no_room());
+        }
+        Ok(permit)
+    }
+
+    pub fn memories(&self) -> RefMut<'_, Memories> {
+        self.memories.borrow_mut()
+    }
+
+    /// `permit` is the one that `kept` holds.
+    pub fn keep_spare(&self, task: TaskAddress, kept: Rc<dyn Any>, permit: &Permit) {
+        if let Some((kind, _)) = permit.held.get() {
+            self.spares.borrow_mut().insert(task, (kind, kept));
+        }
+    }
+
+    pub fn drop_spare(&self, task: TaskAddress) {
+        self.spares.borrow_mut().remove(&task);
+    }
+
+    /// Whether this task's run has been waiting for a permit, which is not to count toward its deadline.
+    pub fn holds_up(&self, task: TaskAddress) -> bool {
+        let mut waiting = self.waiting_runs.borrow_mut();
+        let Some(looked_at) = waiting.get(&task) else {
+            return false;
+        };
+        let is_waiting = (self.now)() < *looked_at + SECOND;
+        if !is_waiting {
+            waiting.remove(&task);
+        }
+        is_waiting
+    }
+
+    fn pool(&self, kind: Kind) -> RefMut<'_, Pool> {
+        match kind {
+            Kind::Open => self.open.borrow_mut(),
+            Kind::Small => self.small.borrow_mut(),
+            Kind::Large => self.large.borrow_mut(),
+            Kind::Calls => self.calls.borrow_mut(),
+        }
+    }
+
+    /// Returns whether there was one in this pool.
+    fn drop_oldest_spare(&self, kind: Kind) -> bool {
+        let mut spares = self.spares.borrow_mut();
+        let oldest = spares.iter().find(|(_, (its_kind, _))| *its_kind == kind);
+        let Some((&task, _)) = oldest else {
+            return false;
+        };
+        spares.remove(&task);
+        true
+    }
+}
+
+impl Permit {
+    /// Another for the same holder, which covers nothing yet.
+    pub fn another(&self) -> Self {
+        self.budget.permit(self.holder)
+    }
+
+    /// Zero if it covers nothing that counts.
+    pub fn size(&self) -> usize {
+        self.held.get().map_or(0, |(_, size)| size)
+    }
+
+    /// Makes it the permit for so many bytes, if that can be done at once.
+    pub fn try_cover(&self, bytes: usize) -> bool {
+        self.ask_for(bytes, None)
+    }
+
+    /// The same, for one who has been trying since that time, and will look again shortly.
+    pub fn try_cover_since(&self, bytes: usize, since: Instant) -> bool {
+        self.ask_for(bytes, Some(since))
+    }
+
+    /// The same, for bytes that are in memory already.
+    pub fn force(&self, bytes: usize) {
+        self.hold(self.holder.permit_for(bytes));
+    }
+
+    /// Waits for the permit, or fails at the deadline.
+    pub async fn cover_by(
+        &self,
+        bytes: usize,
+        deadline: Instant,
+        clock: &impl Clock,
+    ) -> Result<()> {
+        let since = (self.budget.now)();
+        while !self.try_cover_since(bytes, since) {
+            if clock.now() >= deadline {
+                return Err(Error::no_room());
+            }
+            clock.sleep(glance((self.budget.now)() - since)).await;
+        }
+        Ok(())
+    }
+
+    /// As a request does.
+    pub async fn cover_briefly(&self, bytes: usize, clock: &impl Clock) -> Result<()> {
+        self.cover_by(bytes, clock.now() + BRIEF_WAIT, clock).await
+    }
+
+    /// As a task's own work does.
+    pub async fn cover(&self, bytes: usize, clock: &impl Clock) {
+        let covered = self.cover_by(bytes, Instant::NEVER, clock).await;
+        debug_assert!(covered.is_ok());
+    }
+
+    /// Keeps it from lapsing.
+    pub fn renew(&self) {
+        self.hold(self.held.get());
+    }
+
+    fn ask_for(&self, bytes: usize, since: Option<Instant>) -> bool {
+        match self.holder.permit_for(bytes) {
+            Some(wanted @ (_, size)) if size > self.size() => self.take(wanted, since),
+            no_larger => {
+                self.hold(no_larger);
+                true
+            }
+        }
+    }
+
+    fn take(&self, (kind, size): (Kind, usize), since: Option<Instant>) -> bool {
+        let (budget, now) = (&self.budget, (self.budget.now)());
+        let ask = Ask {
+            id: self.id,
+            holder: self.holder,
+            size,
+            since,
+        };
+        // The pool is not borrowed while a spare is dropped, since that gives its permit back.
+        loop {
+            if budget.pool(kind).admits(ask, now) {
+                break;
+            }
+            if budget.drop_oldest_spare(kind) {
+                continue;
+            }
+            if budget.pool(kind).wait_for_extra(ask, now) {
+                break;
+            }
+            if let Holder::Run(task) = self.holder
+                && since.is_some_and(|since| now - since >= NOTABLE_WAIT)
+            {
+                budget.waiting_runs.borrow_mut().insert(task, now);
+            }
+            return false;
+        }
+        self.hold(Some((kind, size)));
+        true
+    }
+
+    fn hold(&self, wanted: Option<(Kind, usize)>) {
+        if let Some((kind, _)) = self.held.replace(wanted)
+            && wanted.is_none_or(|(new_kind, _)| new_kind != kind)
+        {
+            self.budget.pool(kind).remove(self.id);
+        }
+        if let Some((kind, size)) = wanted {
+            let now = (self.budget.now)();
+            self.budget.pool(kind).put(self.id, self.holder, size, now);
+        }
+    }
+}
+
+impl Drop for Permit {
+    fn drop(&mut self) {
+        self.hold(None);
+    }
+}

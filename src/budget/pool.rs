@@ -1,0 +1,232 @@
+//! One pool of permits: who holds how much of it, and who may have more.
+
+use crate::model::time::SECOND;
+use crate::model::{Instant, Owner, Span, TaskAddress};
+use std::collections::HashMap;
+
+const MIB: usize = 1024 * 1024;
+/// Up to this much needs no permit. What is open has its own, and `entry/progress.js` limits the rest.
+pub const FREE_BYTES: usize = 16 * 1024;
+/// A send of 1 MiB is in memory twice, and so is its echo.
+pub const MAX_SMALL_BYTES: usize = 2 * MIB;
+/// Of the open pool, for each of an owner's kinds of holder.
+const OPEN_SHARE: usize = 12 * MIB;
+/// No call to an agent and no reply lasts this long.
+const LIFETIME: Span = Span::minutes(16);
+/// The alarm handler renews these every few seconds.
+const OPEN_CALL_LIFETIME: Span = Span::seconds(30);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Holder {
+    /// All callers with no token have the default owner.
+    Request(Owner),
+    /// One that waits for a short body.
+    Upload(Owner),
+    Run(TaskAddress),
+    Delivery(TaskAddress),
+    /// An object that reads a call.
+    Object,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Open,
+    Small,
+    Large,
+    Calls,
+}
+
+impl Holder {
+    /// The pool and the size. An eighth is allowed for what a round number of bytes comes wrapped in.
+    pub(super) fn permit_for(self, bytes: usize) -> Option<(Kind, usize)> {
+        if bytes <= FREE_BYTES {
+            return None;
+        }
+        let size = (bytes - bytes / 8).min(16 * MIB).next_power_of_two();
+        Some(match self {
+            Self::Object => (Kind::Calls, size.min(8 * MIB)),
+            _ if size <= MAX_SMALL_BYTES => (Kind::Small, size),
+            _ => (Kind::Large, size),
+        })
+    }
+
+    fn is_task(self) -> bool {
+        matches!(self, Self::Run(_) | Self::Delivery(_))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Ask {
+    pub id: u64,
+    pub holder: Holder,
+    pub size: usize,
+    /// When it began to wait, if it waits.
+    pub since: Option<Instant>,
+}
+
+/// An owner, and in the open pool which of their kinds of holder. A held request may wait for a run.
+type Account = (Owner, u8);
+
+pub struct Pool {
+    kind: Kind,
+    held: HashMap<u64, Held>,
+    by_account: HashMap<Account, usize>,
+    total: usize,
+    /// The task that has waited longest.
+    first: Option<Waiter>,
+    /// The one permit that lies outside the pool, and when it lapses.
+    extra: Option<(u64, Instant)>,
+    swept_at: Instant,
+}
+
+#[derive(Clone, Copy)]
+struct Held {
+    account: Account,
+    size: usize,
+    lapses_at: Instant,
+}
+
+#[derive(Clone, Copy)]
+struct Waiter {
+    id: u64,
+    since: Instant,
+    looked_at: Instant,
+    /// Since when no task has had its turn.
+    stuck_since: Instant,
+}
+
+impl Pool {
+    pub fn new(kind: Kind) -> Self {
+        Self {
+            kind,
+            held: HashMap::new(),
+            by_account: HashMap::new(),
+            total: 0,
+            first: None,
+            extra: None,
+            swept_at: Instant::EPOCH,
+        }
+    }
+
+    /// Its capacity, and how much of that is only for owners who hold none of it.
+    fn limits(&self) -> (usize, usize) {
+        match self.kind {
+            Kind::Open => (32 * MIB, 0),
+            Kind::Small => (8 * MIB, MAX_SMALL_BYTES),
+            Kind::Large => (20 * MIB, 4 * MIB),
+            Kind::Calls => (8 * MIB, 0),
+        }
+    }
+
+    fn account(&self, holder: Holder) -> Account {
+        let (owner, role) = match holder {
+            Holder::Request(owner) => (owner, 0),
+            Holder::Upload(owner) => (owner, 1),
+            Holder::Run(task) => (task.owner, 2),
+            Holder::Delivery(task) => (task.owner, 3),
+            Holder::Object => (Owner::default(), 0),
+        };
+        (owner, if self.kind == Kind::Open { role } else { 0 })
+    }
+
+    pub fn admits(&mut self, ask: Ask, now: Instant) -> bool {
+        self.sweep(now);
+        if self.extra.is_some_and(|(id, _)| id == ask.id) {
+            return true;
+        }
+        if self.kind == Kind::Large && self.is_behind_first(ask, now) {
+            return false;
+        }
+        let had = self.held.get(&ask.id).map_or(0, |held| held.size);
+        let own = self.by_account.get(&self.account(ask.holder));
+        let own = own.map_or(0, |own| own - had);
+        let (capacity, reserve) = self.limits();
+        let to_leave = if own == 0 { 0 } else { reserve.max(own / 3) };
+        let is_past_share = self.kind == Kind::Open && own + ask.size > OPEN_SHARE;
+        !is_past_share && self.total - had + ask.size + to_leave <= capacity
+    }
+
+    fn is_behind_first(&self, ask: Ask, now: Instant) -> bool {
+        self.first_at(now).is_some_and(|first| {
+            first.id != ask.id
+                && (!ask.holder.is_task() || ask.since.is_none_or(|since| first.since <= since))
+        })
+    }
+
+    /// One that has not looked for a second has gone.
+    fn first_at(&self, now: Instant) -> Option<Waiter> {
+        self.first.filter(|first| now < first.looked_at + SECOND)
+    }
+
+    /// For an ask that was not admitted. Returns whether it has been given the extra permit.
+    pub fn wait_for_extra(&mut self, ask: Ask, now: Instant) -> bool {
+        let Some(since) = ask.since.filter(|_| ask.holder.is_task()) else {
+            return false;
+        };
+        if self.is_behind_first(ask, now) {
+            return false;
+        }
+        let stuck_since = self.first_at(now).map_or(now, |first| first.stuck_since);
+        self.first = Some(Waiter {
+            id: ask.id,
+            since,
+            looked_at: now,
+            stuck_since,
+        });
+        // A large one takes the isolate near its limit, so it is only for a pool that stands still.
+        let is_due = self.kind != Kind::Large || now - stuck_since >= 20 * SECOND;
+        if !is_due || self.extra.is_some() {
+            return false;
+        }
+        self.remove(ask.id);
+        self.extra = Some((ask.id, now + LIFETIME));
+        true
+    }
+
+    pub fn put(&mut self, id: u64, holder: Holder, size: usize, now: Instant) {
+        let has_grown = self.held.get(&id).is_none_or(|held| held.size < size);
+        self.first.take_if(|first| first.id == id && has_grown);
+        if self.extra.is_some_and(|(extra, _)| extra == id) {
+            return;
+        }
+        self.remove(id);
+        let is_open_call = self.kind == Kind::Open && holder.is_task();
+        let held = Held {
+            account: self.account(holder),
+            size,
+            lapses_at: now
+                + if is_open_call {
+                    OPEN_CALL_LIFETIME
+                } else {
+                    LIFETIME
+                },
+        };
+        *self.by_account.entry(held.account).or_default() += size;
+        self.total += size;
+        self.held.insert(id, held);
+    }
+
+    pub fn remove(&mut self, id: u64) {
+        self.extra.take_if(|(extra, _)| *extra == id);
+        let Some(held) = self.held.remove(&id) else {
+            return;
+        };
+        self.total -= held.size;
+        match self.by_account.get_mut(&held.account) {
+            Some(own) if *own > held.size => *own -= held.size,
+            Some(_) | None => _ = self.by_account.remove(&held.account),
+        }
+    }
+
+    fn sweep(&mut self, now: Instant) {
+        if now < self.swept_at + SECOND {
+            return;
+        }
+        self.swept_at = now;
+        self.extra.take_if(|(_, lapses_at)| *lapses_at <= now);
+        let lapsed = self.held.iter().filter(|(_, held)| held.lapses_at <= now);
+        for id in lapsed.map(|(id, _)| *id).collect::<Vec<_>>() {
+            self.remove(id);
+        }
+    }
+}

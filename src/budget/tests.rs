@@ -1,0 +1,144 @@
+use super::*;
+use crate::model::time::MINUTE;
+use crate::model::{Digest, Owner, TaskId};
+use crate::task::tests::START;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+
+struct Bench {
+    budget: Rc<Budget>,
+    now: Rc<Cell<Instant>>,
+}
+
+fn task(owner: u8) -> TaskAddress {
+    TaskAddress {
+        owner: Owner(Digest::from_bytes([owner; 16])),
+        id: TaskId::default(),
+    }
+}
+
+fn request(owner: u8) -> Holder {
+    Holder::Request(task(owner).owner)
+}
+
+impl Bench {
+    fn new() -> Self {
+        let now = Rc::new(Cell::new(START));
+        let clock = now.clone();
+        let budget = Budget::new(move || clock.get());
+        Self { budget, now }
+    }
+
+    fn take(&self, holder: Holder, bytes: usize) -> Option<Permit> {
+        let permit = self.budget.permit(holder);
+        permit.try_cover(bytes).then_some(permit)
+    }
+
+    fn take_all(&self, holder: Holder, bytes: usize) -> Vec<Permit> {
+        std::iter::from_fn(|| self.take(holder, bytes)).collect()
+    }
+
+    fn open_all(&self, holder: Holder, bytes: usize) -> Vec<Permit> {
+        std::iter::from_fn(|| self.budget.open(holder, bytes).ok()).collect()
+    }
+
+    /// How long it took, unless that was over a minute.
+    fn wait_for(&self, permit: &Permit, bytes: usize) -> Option<Span> {
+        let since = self.now.get();
+        while !permit.try_cover_since(bytes, since) {
+            self.now.update(|now| now + LONGEST_GLANCE);
+            if self.now.get() > since + MINUTE {
+                return None;
+            }
+        }
+        Some(self.now.get() - since)
+    }
+}
+
+#[test]
+fn large_work_and_a_busy_owner_leave_room_for_a_mebibyte() {
+    let bench = Bench::new();
+    let _large: Vec<_> = (1..9)
+        .map(|owner| bench.take_all(request(owner), 4 * MIB))
+        .collect();
+    assert!(bench.take(request(9), 4 * MIB).is_none());
+    assert_eq!(bench.take_all(request(1), MIB).len(), 6);
+    let _busy = bench.take_all(request(1), 20 * KIB);
+    assert!(bench.take(request(9), 2 * MIB).is_some());
+}
+
+#[test]
+fn held_requests_leave_their_owner_its_runs_and_others_their_turn() {
+    let bench = Bench::new();
+    let held = bench.open_all(request(1), 16 * KIB);
+    let runs = bench.open_all(Holder::Run(task(1)), 24 * KIB);
+    assert_eq!((held.len(), runs.len()), (768, 512));
+    assert!(bench.open_all(request(2), 16 * KIB).len() > 256);
+}
+
+#[test]
+fn a_task_goes_first_for_a_large_permit_and_has_the_extra_one_if_none_comes() {
+    let bench = Bench::new();
+    let _slow_reader = bench.take(request(1), 16 * MIB);
+    let [first, second] = [2, 3].map(|owner| bench.budget.permit(Holder::Run(task(owner))));
+    assert!(!first.try_cover_since(16 * MIB, START));
+    assert!(bench.take(request(4), 4 * MIB).is_none());
+    assert_eq!(bench.wait_for(&first, 16 * MIB), Some(20 * SECOND));
+    assert!(bench.budget.holds_up(task(2)));
+    assert_eq!(bench.wait_for(&second, 16 * MIB), None);
+    drop(first);
+    assert_eq!(bench.wait_for(&second, 16 * MIB), Some(Span::ZERO));
+}
+
+#[test]
+fn tasks_that_each_need_more_do_not_block_each_other() {
+    let bench = Bench::new();
+    for permit in bench.take_all(Holder::Run(task(1)), 256 * KIB) {
+        assert_eq!(bench.wait_for(&permit, 2 * MIB), Some(Span::ZERO));
+    }
+}
+
+#[test]
+fn a_spare_makes_way() {
+    let bench = Bench::new();
+    let spare = Rc::new(bench.take(request(1), 16 * MIB).unwrap());
+    bench.budget.keep_spare(task(1), spare.clone(), &spare);
+    drop(spare);
+    assert!(bench.take(request(2), 16 * MIB).is_some());
+}
+
+#[test]
+fn a_permit_that_is_not_used_lapses() {
+    let bench = Bench::new();
+    let [used, _cut_off] = [1, 2].map(|owner| bench.take(request(owner), 8 * MIB).unwrap());
+    bench.now.set(START + 15 * MINUTE);
+    used.renew();
+    assert!(bench.take(request(3), 8 * MIB).is_none());
+    bench.now.set(START + 17 * MINUTE);
+    assert_eq!(bench.take_all(request(3), 8 * MIB).len(), 1);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 200, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn requests_never_pass_a_pool_and_give_all_of_it_back(
+        asks in prop::collection::vec((0..12_usize, 10..26_u32), 0..100),
+    ) {
+        let bench = Bench::new();
+        let permits: Vec<_> = (0..12).map(|number| bench.budget.permit(request(number % 4))).collect();
+        for (number, power) in asks {
+            // A permit that shrinks is never refused, and may enter a pool that is full.
+            permits[number].force(0);
+            permits[number].try_cover(1 << power);
+            let sizes = permits.iter().map(Permit::size);
+            let (small, large): (Vec<_>, Vec<_>) = sizes.partition(|size| *size <= MAX_SMALL_BYTES);
+            prop_assert!(small.iter().sum::<usize>() <= 8 * MIB && large.iter().sum::<usize>() <= 20 * MIB);
+        }
+        drop(permits);
+        prop_assert_eq!(bench.take_all(request(0), 4 * MIB).len(), 4);
+    }
+}

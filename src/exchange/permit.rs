@@ -1,0 +1,97 @@
+//! A request's one permit. It is taken for the body, or for whatever else the request is about to
+//! read, and lasts until the reply has been sent.
+
+use super::Exchange;
+use crate::budget::{BRIEF_WAIT, FREE_BYTES, Holder, LONGEST_GLANCE, Permit};
+use crate::error::{Error, Result};
+use crate::model::Owner;
+use crate::platform::{self, Outgoing};
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+/// The buffers on both sides, and the request itself.
+const UPLOAD_BYTES: usize = 24 * 1024;
+
+#[derive(Default)]
+pub struct Permits {
+    /// Absent until a token has been checked. Before that, nothing large is read or made.
+    owner: Cell<Option<Owner>>,
+    own: RefCell<Option<Rc<Permit>>>,
+    /// Those of the copies that the reply refers to.
+    shared: RefCell<Vec<Rc<Permit>>>,
+    /// The request has changed something, so it cannot be refused any more.
+    is_stored: Cell<bool>,
+}
+
+impl Exchange {
+    /// For a caller whose token has been checked.
+    pub fn charge_to(&self, owner: Owner) {
+        self.permits.owner.set(Some(owner));
+    }
+
+    fn owner(&self) -> Owner {
+        self.permits.owner.get().unwrap_or_default()
+    }
+
+    pub fn permit(&self) -> Rc<Permit> {
+        let mut own = self.permits.own.borrow_mut();
+        let new = || Rc::new(platform::budget().permit(Holder::Request(self.owner())));
+        own.get_or_insert_with(new).clone()
+    }
+
+    /// A body is decoded, and then written out again for its object.
+    pub(super) async fn cover_body(&self, length: usize) -> Result<()> {
+        self.permit().cover_briefly(2 * length, &self.env).await
+    }
+
+    /// For the time that a short body takes to arrive. Callers with no token do not wait for it.
+    pub(super) async fn open_upload(&self) -> Result<Permit> {
+        let deadline = platform::now() + BRIEF_WAIT;
+        loop {
+            let opened = self.try_to_open_upload();
+            if opened.is_ok() || self.permits.owner.get().is_none() || platform::now() >= deadline {
+                return opened;
+            }
+            platform::sleep(LONGEST_GLANCE).await;
+        }
+    }
+
+    pub(super) fn try_to_open_upload(&self) -> Result<Permit> {
+        platform::budget().open(Holder::Upload(self.owner()), UPLOAD_BYTES)
+    }
+
+    /// Nothing of the body is in memory any more.
+    pub(super) fn on_stored(&self, is_replay: bool) {
+        self.permits.own.take();
+        self.permits.is_stored.set(!is_replay);
+    }
+
+    pub(super) fn hold_for_reply(&self, permit: Rc<Permit>) {
+        self.permits.shared.borrow_mut().push(permit);
+    }
+
+    /// Every dialect's reply leaves by this. A long one keeps the permits until it has been sent.
+    pub fn covered(&self, outgoing: Outgoing) -> Result<Outgoing> {
+        let mut permits = self.permits.shared.take();
+        if outgoing.body().len() <= FREE_BYTES {
+            self.permits.own.take();
+            return Ok(outgoing);
+        }
+        if self.permits.owner.get().is_some() {
+            let own = self.permit();
+            let bytes = outgoing.body().own_bytes().max(own.size());
+            if self.permits.is_stored.get() || own.size() > 0 {
+                own.force(bytes);
+            } else if !own.try_cover(bytes) {
+                return Err(Error::no_room());
+            }
+            permits.extend(self.permits.own.take());
+        }
+        Ok(outgoing.map(|mut response| {
+            for permit in permits {
+                response.body = response.body.keeping(permit);
+            }
+            response
+        }))
+    }
+}
