@@ -1,21 +1,20 @@
 //! Posts each turn to any HTTP handler, which answers at once, streams, or calls back later.
 
-use super::format::{self, Answer, Format, Named, Reading, update};
+use super::format::{self, Answer, Format, Reading, update};
 use super::{Attempt, Kind, Run};
 use crate::a2a::{Encoder, View};
 use crate::error::Result;
 use crate::http;
-use crate::json::read::Object;
+use crate::json::read::{self, Object};
 use crate::json::{Out, Rope, object};
 use crate::model::{
     Content, FailureCode, Fault, MAX_TASK_BYTES, Message, Outcome, Part, Protocol, Report, Role,
     State, Turn, Update,
 };
-use crate::outbound::{AgentReply, Call, Endpoint, Framing, HttpUrl};
+use crate::outbound::{AgentReply, Call, Endpoint, Framing, http_url};
 use crate::platform::{Env, Url};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use serde::Deserialize;
 
 pub const SETTINGS: &[&str] = &[
     "url",
@@ -35,25 +34,17 @@ const PAGE: &str =
 const DATA_STREAM: &str = "The agent's reply is the data stream of the AI SDK before version 5, for which there is \
                            no `format`. Reply with its UI message stream, or its text stream.";
 
-#[derive(Deserialize)]
-struct Settings {
-    cancel_url: Option<HttpUrl>,
-    format: Option<Named>,
-}
-
 pub fn build(fields: &Object<'_>, env: &Env) -> Result<Box<dyn Kind>> {
     let mut endpoint = Endpoint::from_settings(fields, env)?;
-    let settings: Settings = fields.settings()?;
-    let cancel_url = settings.cancel_url.map(|HttpUrl(url)| url);
+    let cancel_url = fields.get("cancel_url", http_url)?;
+    let format = fields.get("format", |raw| read::choice(raw, &format::NAMES))?;
     if let Some(url) = &cancel_url {
         endpoint.trust(url);
     }
     Ok(Box::new(Http {
         endpoint,
         cancel_url,
-        format: settings
-            .format
-            .map_or(Format::Native, |Named(format)| format),
+        format: format.unwrap_or(Format::Native),
     }))
 }
 

@@ -3,13 +3,11 @@
 use super::{KINDS, Kind};
 use crate::a2a::card::{Profile, Skill};
 use crate::error::{self, Error, Result, excerpt};
-use crate::json::read::{self, Raw};
-use crate::json::settings::{Count, Words, setting_type};
-use crate::model::time::Seconds;
+use crate::json::read::{self, Object, Raw};
+use crate::model::Span;
 use crate::model::{Message, Part};
 use crate::platform::{Bindings, Env};
 use crate::task::Policy;
-use serde::Deserialize;
 
 /// The names of [`Common`]'s fields, and of the two that are read elsewhere.
 const COMMON: [&str; 15] = [
@@ -30,31 +28,6 @@ const COMMON: [&str; 15] = [
     "ordered",
 ];
 
-#[derive(Deserialize)]
-struct Common {
-    #[serde(default, deserialize_with = "crate::json::settings::text")]
-    name: Option<String>,
-    #[serde(default)]
-    description: String,
-    #[serde(default)]
-    skills: Vec<DeclaredSkill>,
-    input_modes: Option<Words>,
-    scope: Option<OneScope>,
-    deadline_seconds: Option<Seconds>,
-    input_timeout_seconds: Option<Seconds>,
-    attempts: Option<Count<1, 1000>>,
-    dedupe: Option<bool>,
-    max_concurrency: Option<Count<1, 1_000_000>>,
-    max_waiting: Option<Count<0, 10_000_000>>,
-    queue_timeout_seconds: Option<Seconds>,
-    ordered: Option<bool>,
-    /// Only a kind that works on after its call allows this one.
-    heartbeat_seconds: Option<Seconds>,
-}
-
-setting_type!(DeclaredSkill(Skill) = Skill::decode);
-setting_type!(OneScope(String) = one_scope);
-
 fn one_scope(raw: &Raw) -> Result<String> {
     match read::words(raw)?.as_slice() {
         [scope] => Ok(scope.clone()),
@@ -62,33 +35,25 @@ fn one_scope(raw: &Raw) -> Result<String> {
     }
 }
 
-impl Common {
-    fn policy(&self, kind: &dyn Kind) -> Policy {
-        let mut policy = Policy {
-            takes_cancels: kind.takes_cancels(),
-            starts_over: kind.starts_over(),
-            cap: self.max_concurrency.as_ref().map(|Count(cap)| *cap),
-            is_ordered: self.ordered.unwrap_or(kind.is_ordered()),
-            heartbeat: self.heartbeat_seconds.as_ref().map(|Seconds(span)| *span),
-            ..Policy::default()
-        };
-        if let Some(Seconds(deadline)) = self.deadline_seconds {
-            policy.deadline = deadline;
-        }
-        if let Some(Seconds(timeout)) = self.input_timeout_seconds {
-            policy.input_timeout = timeout;
-        }
-        if let Some(Count(attempts)) = self.attempts {
-            policy.attempts = attempts;
-        }
-        if let Some(Count(turns)) = self.max_waiting {
-            policy.max_waiting = turns;
-        }
-        if let Some(Seconds(timeout)) = self.queue_timeout_seconds {
-            policy.queue_timeout = timeout;
-        }
-        policy
-    }
+fn policy(fields: &Object<'_>, kind: &dyn Kind) -> Result<Policy> {
+    let seconds = |name| fields.get(name, Span::from_setting);
+    let count = |name, range| fields.get(name, |raw| read::count_within(raw, range));
+    let usual = Policy::default();
+    Ok(Policy {
+        deadline: seconds("deadline_seconds")?.unwrap_or(usual.deadline),
+        input_timeout: seconds("input_timeout_seconds")?.unwrap_or(usual.input_timeout),
+        attempts: count("attempts", 1..=1000)?.unwrap_or(usual.attempts),
+        takes_cancels: kind.takes_cancels(),
+        starts_over: kind.starts_over(),
+        cap: count("max_concurrency", 1..=1_000_000)?,
+        max_waiting: count("max_waiting", 0..=10_000_000)?.unwrap_or(usual.max_waiting),
+        queue_timeout: seconds("queue_timeout_seconds")?.unwrap_or(usual.queue_timeout),
+        is_ordered: fields
+            .get("ordered", read::boolean)?
+            .unwrap_or(kind.is_ordered()),
+        // Only a kind that works on after its call allows this one.
+        heartbeat: seconds("heartbeat_seconds")?,
+    })
 }
 
 pub struct Agent {
@@ -107,28 +72,22 @@ impl Agent {
         let (build, own_names) = fields.need("kind", |raw| read::choice(raw, KINDS))?;
         fields.allow_only(&[&COMMON, own_names].concat())?;
         let kind = build(&fields, env)?;
-        let common: Common = fields.settings()?;
-        if common.max_concurrency.is_some() && env.stub("QUEUES", id).is_err() {
+        let policy = policy(&fields, kind.as_ref())?;
+        if policy.cap.is_some() && env.stub("QUEUES", id).is_err() {
             let problem = "needs the Durable Object binding QUEUES, of the class QueueObject";
             return Err(Error::invalid(problem).at("max_concurrency"));
         }
         Ok(Self {
-            policy: common.policy(kind.as_ref()),
+            policy,
             kind,
-            scope: common.scope.map(|OneScope(scope)| scope),
-            dedupe: common.dedupe.unwrap_or(true),
+            scope: fields.get("scope", one_scope)?,
+            dedupe: fields.get("dedupe", read::boolean)?.unwrap_or(true),
             declared: Profile {
                 id: id.to_owned(),
-                name: common.name.unwrap_or_else(|| id.to_owned()),
-                description: common.description,
-                skills: common
-                    .skills
-                    .into_iter()
-                    .map(|DeclaredSkill(skill)| skill)
-                    .collect(),
-                input_modes: common
-                    .input_modes
-                    .map_or_else(Vec::new, |Words(modes)| modes),
+                name: fields.text("name")?.unwrap_or_else(|| id.to_owned()),
+                description: fields.text("description")?.unwrap_or_default(),
+                skills: fields.items("skills", Skill::decode)?,
+                input_modes: fields.get("input_modes", read::words)?.unwrap_or_default(),
             },
         })
     }

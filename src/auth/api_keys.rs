@@ -2,25 +2,17 @@
 
 use crate::error::{Error, Result};
 use crate::json::read::{self, Raw};
-use crate::json::settings::{self, Words, setting_type};
 use crate::model::Digest;
-use serde::Deserialize;
 use sha2::{Digest as _, Sha256};
 use std::collections::HashSet;
 use subtle::ConstantTimeEq;
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct ApiKey {
-    #[serde(deserialize_with = "settings::need_text")]
     pub id: String,
-    sha256: Hash,
-    #[serde(default, deserialize_with = "settings::text")]
+    sha256: [u8; 32],
     pub org: Option<String>,
-    scopes: Words,
+    scopes: Vec<String>,
 }
-
-setting_type!(Hash([u8; 32]) = hash);
 
 fn hash(raw: &Raw) -> Result<[u8; 32]> {
     hex::FromHex::from_hex(read::string(raw)?)
@@ -29,7 +21,7 @@ fn hash(raw: &Raw) -> Result<[u8; 32]> {
 
 impl ApiKey {
     pub fn list_from_settings(raw: &Raw) -> Result<Vec<Self>> {
-        let keys: Vec<Self> = settings::decode(raw)?;
+        let keys = read::list(raw, Self::from_settings)?;
         let mut ids = HashSet::new();
         if let Some(place) = keys.iter().position(|key| !ids.insert(&key.id)) {
             return Err(
@@ -41,8 +33,19 @@ impl ApiKey {
         Ok(keys)
     }
 
+    fn from_settings(raw: &Raw) -> Result<Self> {
+        let fields = read::object(raw)?;
+        fields.allow_only(&["id", "sha256", "org", "scopes"])?;
+        Ok(Self {
+            id: fields.need_text("id")?,
+            sha256: fields.need("sha256", hash)?,
+            org: fields.text("org")?,
+            scopes: fields.need("scopes", read::words)?,
+        })
+    }
+
     pub fn scopes(&self) -> &[String] {
-        &self.scopes.0
+        &self.scopes
     }
 
     /// Each token carries this, so replacing a key or moving it to another org revokes them too.
@@ -51,7 +54,7 @@ impl ApiKey {
             "api key",
             &[
                 self.id.as_bytes(),
-                &self.sha256.0,
+                &self.sha256,
                 self.org.as_deref().unwrap_or("").as_bytes(),
             ],
         )
@@ -61,6 +64,5 @@ impl ApiKey {
 
 pub fn find<'a>(keys: &'a [ApiKey], text: &str) -> Option<&'a ApiKey> {
     let hash = Sha256::digest(text);
-    keys.iter()
-        .find(|key| bool::from(key.sha256.0.ct_eq(&hash)))
+    keys.iter().find(|key| bool::from(key.sha256.ct_eq(&hash)))
 }

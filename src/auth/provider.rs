@@ -5,11 +5,9 @@ use super::jwks::{self, Key};
 use crate::error::{Error, Kind, Result};
 use crate::json::object;
 use crate::json::read::{self, Raw};
-use crate::json::settings::{self, setting_type};
 use crate::model::time::MINUTE;
 use crate::model::{Instant, Span};
 use crate::platform::{self, Fetcher, Url};
-use serde::Deserialize;
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
 
@@ -35,27 +33,16 @@ pub struct Provider {
     succeeded: Cell<Option<bool>>,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Settings {
-    #[serde(deserialize_with = "settings::need_text")]
-    issuer: String,
-    jwks_url: KeysUrl,
-    audience: Names,
-    #[serde(default, deserialize_with = "settings::text")]
-    org_claim: Option<String>,
-    #[serde(default)]
-    scope_claim: Option<Names>,
-    #[serde(default, deserialize_with = "settings::text")]
-    scope_prefix: Option<String>,
-    #[serde(default, deserialize_with = "settings::text")]
-    audience_claim: Option<String>,
-    #[serde(default)]
-    shares_local_orgs: bool,
-}
-
-setting_type!(KeysUrl(String) = keys_url);
-setting_type!(Names(Vec<String>) = names);
+const SETTINGS: &[&str] = &[
+    "issuer",
+    "jwks_url",
+    "audience",
+    "org_claim",
+    "scope_claim",
+    "scope_prefix",
+    "audience_claim",
+    "shares_local_orgs",
+];
 
 fn keys_url(raw: &Raw) -> Result<String> {
     let text = read::string(raw)?;
@@ -75,34 +62,36 @@ fn names(raw: &Raw) -> Result<Vec<String>> {
 
 impl Provider {
     pub fn list_from_settings(raw: &Raw) -> Result<Vec<Self>> {
-        let listed: Vec<Settings> = settings::decode(raw)?;
+        let listed = read::list(raw, Self::from_settings)?;
         let mut issuers = HashSet::new();
         if let Some(place) = listed.iter().position(|each| !issuers.insert(&each.issuer)) {
             let twice =
                 Error::invalid("is listed twice; one entry can have a list as its audience");
             return Err(twice.at("issuer").at_index(place));
         }
-        Ok(listed.into_iter().map(Self::new).collect())
+        Ok(listed)
     }
 
-    fn new(settings: Settings) -> Self {
+    fn from_settings(raw: &Raw) -> Result<Self> {
+        let fields = read::object(raw)?;
+        fields.allow_only(SETTINGS)?;
         let usual = ClaimNames::default();
-        Self {
-            issuer: settings.issuer,
-            shares_local_orgs: settings.shares_local_orgs,
-            jwks_url: settings.jwks_url.0,
-            audiences: settings.audience.0,
+        Ok(Self {
+            issuer: fields.need_text("issuer")?,
+            jwks_url: fields.need("jwks_url", keys_url)?,
+            audiences: fields.need("audience", names)?,
             claim_names: ClaimNames {
-                org: settings.org_claim.unwrap_or(usual.org),
-                scopes: settings.scope_claim.map_or(usual.scopes, |names| names.0),
-                audience: settings.audience_claim.unwrap_or(usual.audience),
+                org: fields.text("org_claim")?.unwrap_or(usual.org),
+                scopes: fields.get("scope_claim", names)?.unwrap_or(usual.scopes),
+                audience: fields.text("audience_claim")?.unwrap_or(usual.audience),
             },
-            scope_prefix: settings.scope_prefix,
+            scope_prefix: fields.text("scope_prefix")?,
+            shares_local_orgs: fields.flag("shares_local_orgs")?,
             keys: RefCell::default(),
             fetched_at: Cell::new(Instant::EPOCH),
             tried_at: Cell::new(Instant::EPOCH),
             succeeded: Cell::new(None),
-        }
+        })
     }
 
     pub async fn verify(&self, jwt: &Jwt<'_>, now: Instant) -> Result<Claims> {

@@ -4,7 +4,6 @@ mod canonical;
 mod merge;
 pub mod read;
 mod rope;
-pub mod settings;
 mod text;
 mod write;
 

@@ -5,7 +5,6 @@
 
 use crate::error::{Error, Result};
 use crate::json::read::Raw;
-use crate::json::settings::setting_type;
 use chrono::{DateTime, SecondsFormat};
 use serde::{Deserialize, Serialize};
 use std::ops::{Add, AddAssign, Div, Mul, Sub};
@@ -24,8 +23,6 @@ pub const SECOND: Span = Span::seconds(1);
 pub const MINUTE: Span = Span::minutes(1);
 pub const HOUR: Span = Span::minutes(60);
 pub const DAY: Span = Span::minutes(24 * 60);
-
-setting_type!(pub Seconds(Span) = Span::from_setting);
 
 /// The time, and a way to let it pass.
 pub trait Clock {

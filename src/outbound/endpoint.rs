@@ -8,32 +8,14 @@ use crate::error::{Error, Result};
 use crate::http;
 use crate::json::Rope;
 use crate::json::read::{self, Object, Raw};
-use crate::json::settings::setting_type;
-use crate::model::time::Seconds;
 use crate::model::{FailureCode, Fault, Secrets, Span, Turn};
 use crate::platform::{self, Bindings, Env, Fetcher, Url};
 use crate::protocol::Unreachable;
-use serde::Deserialize;
 
 /// A service binding ignores the host, but a request needs one.
 const SERVICE_URL: &str = "https://service.invalid/";
 const DEFAULT_SILENCE: Span = Span::seconds(300);
 const MAX_REDIRECTS: usize = 5;
-
-#[derive(Deserialize)]
-struct Settings<'a> {
-    url: Option<HttpUrl>,
-    service: Option<String>,
-    token_secret: Option<String>,
-    #[serde(borrow)]
-    headers: Option<&'a Raw>,
-    timeout_seconds: Option<Seconds>,
-}
-
-setting_type! {
-    /// A setting that is an `http` or `https` URL.
-    pub HttpUrl(Url) = url
-}
 
 pub struct Endpoint {
     pub url: Url,
@@ -71,15 +53,19 @@ impl Call<'_> {
 
 impl Endpoint {
     pub fn from_settings(fields: &Object<'_>, env: &Env) -> Result<Self> {
-        let settings: Settings<'_> = fields.settings()?;
+        let url = fields.get("url", http_url)?;
+        // A template that leaves one of these blank must not open the agent, so blank is not absent.
+        let binding = fields.get("service", read::string)?;
+        let token_secret = fields.get("token_secret", read::string)?;
+        let silence = fields.get("timeout_seconds", Span::from_setting)?;
         let mut service = None;
-        if let Some(name) = &settings.service {
+        if let Some(name) = &binding {
             let unknown =
                 || Error::invalid("names no service binding of this Worker").at("service");
             service = Some(env.fetcher(name).ok_or_else(unknown)?);
         }
-        let url = match (settings.url, &service) {
-            (Some(HttpUrl(url)), _) => Some(url),
+        let url = match (url, &service) {
+            (Some(url), _) => Some(url),
             (None, Some(_)) => Url::parse(SERVICE_URL),
             (None, None) => None,
         };
@@ -88,15 +74,13 @@ impl Endpoint {
         conceal_url(&url, &secrets);
         Ok(Self {
             credentials: headers::from_settings(
-                settings.token_secret.as_deref(),
-                settings.headers,
+                token_secret.as_deref(),
+                fields.raw("headers"),
                 env,
                 &secrets,
             )?,
             trusted: vec![url.origin()],
-            silence: settings
-                .timeout_seconds
-                .map_or(DEFAULT_SILENCE, |Seconds(span)| span),
+            silence: silence.unwrap_or(DEFAULT_SILENCE),
             url,
             secrets,
             service,
@@ -295,7 +279,8 @@ fn redirect(from: &Url, response: &platform::Response, follows_found: bool) -> O
     Some(next)
 }
 
-fn url(raw: &Raw) -> Result<Url> {
+/// Decodes a setting.
+pub fn http_url(raw: &Raw) -> Result<Url> {
     match Url::parse(read::string(raw)?.trim()) {
         Some(url) if !url.has_credentials => Ok(url),
         _ => Err(Error::invalid(

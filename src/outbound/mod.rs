@@ -7,7 +7,7 @@ mod headers;
 mod reason;
 mod reply;
 
-pub use endpoint::{Call, Endpoint, HttpUrl};
+pub use endpoint::{Call, Endpoint, http_url};
 pub use events::{Events, Framing, Sent};
 pub use reason::Reason;
 pub use reply::AgentReply;

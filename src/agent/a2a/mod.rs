@@ -20,27 +20,18 @@ use crate::agent::a2a::upstream::Event;
 use crate::error::Result;
 use crate::json::read::Object;
 use crate::model::Turn;
-use crate::outbound::{Endpoint, HttpUrl};
+use crate::outbound::{Endpoint, http_url};
 use crate::platform::Env;
 use client::Client;
 use futures_util::future::LocalBoxFuture;
 use link::Link;
 use replies::Reading;
-use serde::Deserialize;
 
 pub const SETTINGS: &[&str] = &["url", "service", "token_secret", "headers", "card_url"];
 
-#[derive(Deserialize)]
-struct Settings {
-    card_url: Option<HttpUrl>,
-}
-
 pub fn build(fields: &Object<'_>, env: &Env) -> Result<Box<dyn Kind>> {
     let mut endpoint = Endpoint::from_settings(fields, env)?;
-    let card_url = fields
-        .settings::<Settings>()?
-        .card_url
-        .map(|HttpUrl(url)| url);
+    let card_url = fields.get("card_url", http_url)?;
     if let Some(url) = &card_url {
         endpoint.trust(url);
     }

@@ -17,8 +17,6 @@ pub use answer::{Answer, Ending};
 
 use crate::driver::Reporter;
 use crate::error::Error;
-use crate::json::read;
-use crate::json::settings::setting_type;
 use crate::model::{FailureCode, Fault, Outcome, Report};
 use crate::outbound::{Events, Reason, Sent};
 
@@ -40,8 +38,6 @@ pub const NAMES: [(&str, Format); 5] = [
     ("anthropic", Format::Anthropic),
     ("ai-sdk", Format::AiSdk),
 ];
-
-setting_type!(pub Named(Format) = |raw| read::choice(raw, &NAMES));
 
 trait Decoder {
     fn take(&mut self, event: &Sent, answer: &mut Answer) -> Result<(), Fault>;

@@ -9,13 +9,11 @@ use crate::a2a::card::Profile;
 use crate::error::{Error, Result};
 use crate::http;
 use crate::json::read::{self, Object, Raw};
-use crate::json::settings::{Count, setting_type};
 use crate::json::{Json, Out, Rope, object};
 use crate::model::{Content, FailureCode, Fault, Message, Outcome, Part, Role};
 use crate::outbound::{AgentReply, Call, Endpoint, Framing, guard};
 use crate::platform::Env;
 use futures_util::future::LocalBoxFuture;
-use serde::Deserialize;
 
 pub const SETTINGS: &[&str] = &[
     "url",
@@ -32,20 +30,6 @@ const ANSWER: &str = "answer";
 const DEFAULT_HISTORY_BYTES: u32 = 32 * 1024;
 const MAX_HISTORY_BYTES: u32 = 4 * 1024 * 1024;
 
-#[derive(Deserialize)]
-struct Settings {
-    #[serde(deserialize_with = "crate::json::settings::need_text")]
-    model: String,
-    #[serde(default, deserialize_with = "crate::json::settings::text")]
-    system: Option<String>,
-    history_bytes: Option<Count<0, MAX_HISTORY_BYTES>>,
-    parameters: Option<Parameters>,
-    #[serde(default)]
-    allow_truncated: bool,
-}
-
-setting_type!(Parameters(Json) = parameters);
-
 fn parameters(raw: &Raw) -> Result<Json> {
     if read::object(raw)?.has("messages") {
         return Err(Error::invalid("cannot set messages"));
@@ -54,23 +38,23 @@ fn parameters(raw: &Raw) -> Result<Json> {
 }
 
 pub fn build(fields: &Object<'_>, env: &Env) -> Result<Box<dyn Kind>> {
-    let settings: Settings = fields.settings()?;
+    let history_bytes = fields.get("history_bytes", |raw| {
+        read::count_within(raw, 0..=MAX_HISTORY_BYTES)
+    })?;
     let mut request = Json::build(object! {
-        "model": settings.model,
+        "model": fields.need_text("model")?,
         "stream": true,
         "stream_options": object! { "include_usage": true },
     })?;
-    if let Some(Parameters(parameters)) = &settings.parameters {
+    if let Some(parameters) = &fields.get("parameters", parameters)? {
         request = Json::merge(&[&request, parameters])?;
     }
     Ok(Box::new(OpenAi {
         endpoint: Endpoint::from_settings(fields, env)?,
         request,
-        system: settings.system,
-        history_bytes: settings
-            .history_bytes
-            .map_or(DEFAULT_HISTORY_BYTES, |Count(bytes)| bytes) as usize,
-        allow_truncated: settings.allow_truncated,
+        system: fields.text("system")?,
+        history_bytes: history_bytes.unwrap_or(DEFAULT_HISTORY_BYTES) as usize,
+        allow_truncated: fields.flag("allow_truncated")?,
     }))
 }
 
