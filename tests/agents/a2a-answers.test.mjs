@@ -129,22 +129,21 @@ function cases(name) {
     assert.deepEqual([task.artifacts, task.status.message], [[artifact({ text: WHOLE })], undefined]);
   });
 
-for (const artifactId of ["forecast", "answer"]) {
-  test(`asks in an artifact, which is no part of its answer in ${artifactId}`, async () => {
-    const job = upstream.script(
-      working((task) => task.write("Which city?").then(() => task.become("INPUT_REQUIRED"))),
-      working(async (task) => {
-        await task.output({ artifactId, parts: [{ text: "Sunny." }] }, { append: true });
-        await task.become("COMPLETED");
-      }),
-    );
-    const { id, status } = await agent.send(job.prompt);
-    assert.equal(textOf(status.message), "Which city?");
-    assertCompleted(await agent.send("Oslo", { taskId: id }), "Sunny.");
-    assert.equal(await agent.answer(id), "Sunny.");
-  });
-
-}
+  for (const artifactId of ["forecast", "answer"]) {
+    test(`asks in an artifact, which is no part of its answer in ${artifactId}`, async () => {
+      const job = upstream.script(
+        working((task) => task.write("Which city?").then(() => task.become("INPUT_REQUIRED"))),
+        working(async (task) => {
+          await task.output({ artifactId, parts: [{ text: "Sunny." }] }, { append: true });
+          await task.become("COMPLETED");
+        }),
+      );
+      const { id, status } = await agent.send(job.prompt);
+      assert.equal(textOf(status.message), "Which city?");
+      assertCompleted(await agent.send("Oslo", { taskId: id }), "Sunny.");
+      assert.equal(await agent.answer(id), "Sunny.");
+    });
+  }
 
   for (const texts of SPEECHES) {
     gives(

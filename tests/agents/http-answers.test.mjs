@@ -33,7 +33,11 @@ describe("a reply", { concurrency: true }, () => {
     ["204", reply(204), ""],
     ["200 with nulls beside its text", reply(200, { error: null, data: null, text: "ok" }), "ok"],
     ["200 with a `state` and `errors`", reply(200, { state: "completed", text: "ok", errors: ["Slow"] }), "ok"],
-    ["200 with a model's `usage`", reply(200, { text: "ok", usage: { input_tokens: 1, tier: "a", details: {} } }), "ok"],
+    [
+      "200 with a model's `usage`",
+      reply(200, { text: "ok", usage: { input_tokens: 1, tier: "a", details: {} } }),
+      "ok",
+    ],
     ["200 with a byte order mark", reply(200, '\ufeff{"text":"ok"}'), "ok"],
     [
       "200 with a `state`, and a `status` of its own",

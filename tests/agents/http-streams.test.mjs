@@ -221,7 +221,9 @@ describe("a stream", { concurrency: true }, () => {
   ]) {
     test(`in the format ${format} never completes after ${what}`, async () => {
       const { headers, start = "", piece, ending } = FORMATS[format];
-      const job = handler.script(reply(200, start + frames.join("") + piece(WHOLE) + ending, { ...EVENTS, ...headers }));
+      const job = handler.script(
+        reply(200, start + frames.join("") + piece(WHOLE) + ending, { ...EVENTS, ...headers }),
+      );
       const task = await (callers[format] ?? agent).send(job.prompt);
       assert.match(assertFailed(task, "AGENT_UNAVAILABLE", "INVALID_AGENT_RESPONSE"), reason);
     });

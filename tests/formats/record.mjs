@@ -64,9 +64,7 @@ async function play(owner, scenario) {
     return post(`/a2a/agents/${agent}`, { jsonrpc: "2.0", id: 1, method: "SendMessage", params });
   };
   const called = async (id = task.id) => {
-    const { json, headers } = await until(() =>
-      peer.requests.findLast((request) => request.json?.task?.id === id),
-    );
+    const { json, headers } = await until(() => peer.requests.findLast((request) => request.json?.task?.id === id));
     const [path, { token }] = [new URL(json.callback.url).pathname, json.callback];
     task.turn = JSON.stringify({ path, token, key: headers["idempotency-key"] });
     return { path, token };

@@ -265,7 +265,11 @@ export const CROWDS = {
     }
     return async () => {
       let answered = 0;
-      const held = crowd(760, (index) => send(index).finally(() => (answered += 1)), (reply) => assertStatus(reply, 200, 202));
+      const held = crowd(
+        760,
+        (index) => send(index).finally(() => (answered += 1)),
+        (reply) => assertStatus(reply, 200, 202),
+      );
       await until(() => patient.calls + answered >= 500, PATIENCE);
       await completed(other, await submit(other, "talker", String(15 * MIB)));
       patient.release();

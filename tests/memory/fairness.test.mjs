@@ -86,7 +86,6 @@ describe("while one owner holds all of its share", { concurrency: true }, () => 
     assert.equal(await endState(server, id), "completed");
     assert.ok(Date.now() - began > 12_000, "it never had to wait");
   });
-
 });
 
 test("a slow reader of a large task, whose agent returns another, holds up no other owner's small work", async (t) => {
@@ -104,11 +103,16 @@ test("a slow reader of a large task, whose agent returns another, holds up no ot
   const other = await server.client({ org: "other" });
   const wait = { headers: { prefer: "wait=10" } };
   const isServed = async (skill, text) => (await other.post("/a2a/tasks", restSend(text, { skill }), wait)).json.status;
-  await until(async () => {
-    const statuses = await atOnce(8, (index) => (index % 2 ? isServed("echo", "x".repeat(100_000)) : isServed("talker", "40000")));
-    if (statuses.some((status) => status !== "completed")) return statuses;
-    return hasEnded(another) && statuses;
-  }, { timeout: 60_000, interval: 250 }).then((statuses) => assert.deepEqual(new Set(statuses), new Set(["completed"])));
+  await until(
+    async () => {
+      const statuses = await atOnce(8, (index) =>
+        index % 2 ? isServed("echo", "x".repeat(100_000)) : isServed("talker", "40000"),
+      );
+      if (statuses.some((status) => status !== "completed")) return statuses;
+      return hasEnded(another) && statuses;
+    },
+    { timeout: 60_000, interval: 250 },
+  ).then((statuses) => assert.deepEqual(new Set(statuses), new Set(["completed"])));
 });
 
 test("an owner has at most 768 held polls in an isolate, and another owner can still hold one", async (t) => {

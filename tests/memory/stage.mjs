@@ -24,6 +24,7 @@ export async function measured(build, work, more = {}) {
     },
     v8Flags: ["--expose-gc", `--wasm-max-mem-pages=${pages}`],
     instrument: true,
+    unbound: [],
     inspect: true,
     build,
   });

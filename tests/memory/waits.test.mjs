@@ -14,7 +14,9 @@ test("6,000 of them keep out no caller who has a token", async (t) => {
   function stall(index) {
     const paths = ["/v1/auth/token", "/a2a/tasks", `/a2a/callbacks/${randomUUID()}/${randomUUID()}`];
     const stranger = new Client(server.url, index % 3 === 2 ? randomUUID() : undefined);
-    const upload = open(stranger, "POST", paths[index % 3], { headers: { "content-length": 100, "cf-connecting-ip": "192.0.2.1" } });
+    const upload = open(stranger, "POST", paths[index % 3], {
+      headers: { "content-length": 100, "cf-connecting-ip": "192.0.2.1" },
+    });
     upload.on("error", () => {}).write("{");
     stalled.push(upload);
   }
