@@ -6,7 +6,9 @@ use crate::error::{Error, Result, excerpt};
 use crate::http;
 use crate::json::Json;
 use crate::json::read::{self, Object, Quota, Raw};
-use crate::model::{Artifact, Content, Message, Part, Protocol, Role, State, Webhook};
+use crate::model::{
+    Artifact, Content, MAX_ID_BYTES, Message, Part, Protocol, Role, State, Webhook,
+};
 use base64::Engine;
 use base64::engine::{
     DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig, general_purpose::STANDARD,
@@ -184,7 +186,9 @@ pub fn context_id(holder: &Object<'_>) -> Result<Option<String>> {
 
 fn id(holder: &Object<'_>, name: &str) -> Result<Option<String>> {
     match holder.text(name)? {
-        Some(id) if id.len() > 64 * 1024 => Err(Error::invalid("must be at most 64 KiB").at(name)),
+        Some(id) if id.len() > MAX_ID_BYTES => {
+            Err(Error::invalid("must be at most 64 KiB").at(name))
+        }
         id => Ok(id),
     }
 }

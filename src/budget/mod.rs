@@ -7,16 +7,16 @@
 //! | Pool | MiB | Has the permits |
 //! |---|--:|---|
 //! | Open | 32 | For what stays open: a held request, a stream, an upload, a run or a delivery |
-//! | Small | 8 | Of over 16 KiB and up to 2 MiB, which larger work therefore never takes |
+//! | Small | 9 | Of over 16 KiB and up to 2 MiB, which larger work therefore never takes |
 //! | Large | 20 | Of more. The largest is 16 MiB, whatever it covers |
 //! | Calls | 8 | For a call that an object reads. Its sender may be in this isolate, and hold all the rest |
 //!
-//! - **Who holds must leave.** An owner who has some of a pool gets more only if that leaves its
+//! - **Who holds must leave.** An owner who has over 256 KiB of a pool gets more only if that leaves its
 //!   reserve free, and a third as much as they hold. So a quiet owner finds room beside busy ones.
 //! - **A request** waits a few seconds for its permit, and is then refused.
 //! - **A task's own work** waits as long as it takes. The one that has waited longest goes first for
-//!   a large permit. If that does not come, it gets the pool's one extra permit, so neither a slow
-//!   reader nor tasks that wait for each other can stop it.
+//!   a large permit. If that does not come, it may overdraw, as one task at a time can. So neither a
+//!   slow reader nor tasks that wait for each other can stop it.
 //! - **What can be read again** is kept only while there is room: copies, and what objects remember.
 //!
 //! This is plain data. A request cannot wake another, so those that wait look again and again. Work
@@ -183,7 +183,20 @@ impl Permit {
         self.ask_for(bytes, Some(since))
     }
 
-    /// The same, for bytes that are in memory already.
+    /// The same, for a reply that has been made. One at a time may pass the large pool, or a task that
+    /// nearly fills it could never be shown.
+    pub fn try_cover_reply(&self, bytes: usize) -> bool {
+        let is_large = matches!(self.holder.permit_for(bytes), Some((Kind::Large, _)));
+        if is_large && self.budget.pool(Kind::Large).is_within_capacity() {
+            if !self.try_cover(bytes) {
+                self.force(bytes);
+            }
+            return true;
+        }
+        self.try_cover(bytes)
+    }
+
+    /// The same, for bytes that cannot be refused any more.
     pub fn force(&self, bytes: usize) {
         self.hold(self.holder.permit_for(bytes));
     }
@@ -247,7 +260,10 @@ impl Permit {
             if budget.drop_oldest_spare(kind) {
                 continue;
             }
-            if budget.pool(kind).wait_for_extra(ask, now) {
+            // The tasks that overdraw the two pools must not wait for each other.
+            let passes =
+                kind == Kind::Small && budget.pool(Kind::Large).is_overdrawn_by(self.holder);
+            if passes || budget.pool(kind).wait_for_overdraft(ask, now) {
                 break;
             }
             if let Holder::Run(task) = self.holder

@@ -2,13 +2,15 @@
 
 use crate::model::time::SECOND;
 use crate::model::{Instant, Owner, Span, TaskAddress};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 const MIB: usize = 1024 * 1024;
 /// Up to this much needs no permit. What is open has its own, and `entry/progress.js` limits the rest.
 pub const FREE_BYTES: usize = 16 * 1024;
 /// A send of 1 MiB is in memory twice, and so is its echo.
 pub const MAX_SMALL_BYTES: usize = 2 * MIB;
+/// An owner who holds no more than this may have some of a pool's reserve.
+const LITTLE: usize = 256 * 1024;
 /// Of the open pool, for each of an owner's kinds of holder.
 const OPEN_SHARE: usize = 12 * MIB;
 /// No call to an agent and no reply lasts this long.
@@ -51,7 +53,14 @@ impl Holder {
     }
 
     fn is_task(self) -> bool {
-        matches!(self, Self::Run(_) | Self::Delivery(_))
+        self.task().is_some()
+    }
+
+    fn task(self) -> Option<TaskAddress> {
+        match self {
+            Self::Run(task) | Self::Delivery(task) => Some(task),
+            Self::Request(_) | Self::Upload(_) | Self::Object => None,
+        }
     }
 }
 
@@ -74,9 +83,15 @@ pub struct Pool {
     total: usize,
     /// The task that has waited longest.
     first: Option<Waiter>,
-    /// The one permit that lies outside the pool, and when it lapses.
-    extra: Option<(u64, Instant)>,
+    overdraft: Option<Overdraft>,
     swept_at: Instant,
+}
+
+/// The one task whose permits lie outside the pool. It may need several at once.
+struct Overdraft {
+    task: TaskAddress,
+    permits: HashSet<u64>,
+    lapses_at: Instant,
 }
 
 #[derive(Clone, Copy)]
@@ -103,16 +118,16 @@ impl Pool {
             by_account: HashMap::new(),
             total: 0,
             first: None,
-            extra: None,
+            overdraft: None,
             swept_at: Instant::EPOCH,
         }
     }
 
-    /// Its capacity, and how much of that is only for owners who hold none of it.
+    /// Its capacity, and how much of that is only for owners who hold little of it.
     fn limits(&self) -> (usize, usize) {
         match self.kind {
             Kind::Open => (32 * MIB, 0),
-            Kind::Small => (8 * MIB, MAX_SMALL_BYTES),
+            Kind::Small => (9 * MIB, 3 * MIB),
             Kind::Large => (20 * MIB, 4 * MIB),
             Kind::Calls => (8 * MIB, 0),
         }
@@ -131,7 +146,8 @@ impl Pool {
 
     pub fn admits(&mut self, ask: Ask, now: Instant) -> bool {
         self.sweep(now);
-        if self.extra.is_some_and(|(id, _)| id == ask.id) {
+        if self.is_overdrawn_by(ask.holder) {
+            self.overdraw(ask, now);
             return true;
         }
         if self.kind == Kind::Large && self.is_behind_first(ask, now) {
@@ -141,9 +157,36 @@ impl Pool {
         let own = self.by_account.get(&self.account(ask.holder));
         let own = own.map_or(0, |own| own - had);
         let (capacity, reserve) = self.limits();
-        let to_leave = if own == 0 { 0 } else { reserve.max(own / 3) };
+        let to_leave = if own <= LITTLE {
+            0
+        } else {
+            reserve.max(own / 3)
+        };
         let is_past_share = self.kind == Kind::Open && own + ask.size > OPEN_SHARE;
         !is_past_share && self.total - had + ask.size + to_leave <= capacity
+    }
+
+    pub fn is_within_capacity(&self) -> bool {
+        let (capacity, _) = self.limits();
+        self.total <= capacity
+    }
+
+    pub fn is_overdrawn_by(&self, holder: Holder) -> bool {
+        let overdraft = self.overdraft.as_ref();
+        overdraft.is_some_and(|overdraft| Some(overdraft.task) == holder.task())
+    }
+
+    fn overdraw(&mut self, ask: Ask, now: Instant) {
+        let Some(task) = ask.holder.task() else {
+            return;
+        };
+        self.release(ask.id);
+        let overdraft = self.overdraft.get_or_insert_with(|| Overdraft {
+            task,
+            permits: HashSet::new(),
+            lapses_at: now + LIFETIME,
+        });
+        overdraft.permits.insert(ask.id);
     }
 
     fn is_behind_first(&self, ask: Ask, now: Instant) -> bool {
@@ -158,8 +201,8 @@ impl Pool {
         self.first.filter(|first| now < first.looked_at + SECOND)
     }
 
-    /// For an ask that was not admitted. Returns whether it has been given the extra permit.
-    pub fn wait_for_extra(&mut self, ask: Ask, now: Instant) -> bool {
+    /// For an ask that was not admitted. Returns whether its task has been given the overdraft.
+    pub fn wait_for_overdraft(&mut self, ask: Ask, now: Instant) -> bool {
         let Some(since) = ask.since.filter(|_| ask.holder.is_task()) else {
             return false;
         };
@@ -175,21 +218,22 @@ impl Pool {
         });
         // A large one takes the isolate near its limit, so it is only for a pool that stands still.
         let is_due = self.kind != Kind::Large || now - stuck_since >= 20 * SECOND;
-        if !is_due || self.extra.is_some() {
+        if !is_due || self.overdraft.is_some() {
             return false;
         }
-        self.remove(ask.id);
-        self.extra = Some((ask.id, now + LIFETIME));
+        self.overdraw(ask, now);
         true
     }
 
     pub fn put(&mut self, id: u64, holder: Holder, size: usize, now: Instant) {
         let has_grown = self.held.get(&id).is_none_or(|held| held.size < size);
         self.first.take_if(|first| first.id == id && has_grown);
-        if self.extra.is_some_and(|(extra, _)| extra == id) {
+        if let Some(overdraft) = &self.overdraft
+            && overdraft.permits.contains(&id)
+        {
             return;
         }
-        self.remove(id);
+        self.release(id);
         let is_open_call = self.kind == Kind::Open && holder.is_task();
         let held = Held {
             account: self.account(holder),
@@ -207,7 +251,12 @@ impl Pool {
     }
 
     pub fn remove(&mut self, id: u64) {
-        self.extra.take_if(|(extra, _)| *extra == id);
+        self.overdraft
+            .take_if(|overdraft| overdraft.permits.remove(&id) && overdraft.permits.is_empty());
+        self.release(id);
+    }
+
+    fn release(&mut self, id: u64) {
         let Some(held) = self.held.remove(&id) else {
             return;
         };
@@ -223,7 +272,8 @@ impl Pool {
             return;
         }
         self.swept_at = now;
-        self.extra.take_if(|(_, lapses_at)| *lapses_at <= now);
+        self.overdraft
+            .take_if(|overdraft| overdraft.lapses_at <= now);
         let lapsed = self.held.iter().filter(|(_, held)| held.lapses_at <= now);
         for id in lapsed.map(|(id, _)| *id).collect::<Vec<_>>() {
             self.remove(id);

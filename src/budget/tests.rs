@@ -80,7 +80,7 @@ fn held_requests_leave_their_owner_its_runs_and_others_their_turn() {
 }
 
 #[test]
-fn a_task_goes_first_for_a_large_permit_and_has_the_extra_one_if_none_comes() {
+fn a_task_goes_first_for_a_large_permit_and_overdraws_if_none_comes() {
     let bench = Bench::new();
     let _slow_reader = bench.take(request(1), 16 * MIB);
     let [first, second] = [2, 3].map(|owner| bench.budget.permit(Holder::Run(task(owner))));
@@ -99,6 +99,38 @@ fn tasks_that_each_need_more_do_not_block_each_other() {
     for permit in bench.take_all(Holder::Run(task(1)), 256 * KIB) {
         assert_eq!(bench.wait_for(&permit, 2 * MIB), Some(Span::ZERO));
     }
+}
+
+#[test]
+fn a_task_that_overdraws_does_not_wait_for_itself() {
+    let bench = Bench::new();
+    let _full = bench.take_all(request(1), 256 * KIB);
+    let [content, history] = [1, 1].map(|owner| bench.budget.permit(Holder::Run(task(owner))));
+    let other = bench.budget.permit(Holder::Run(task(2)));
+    assert_eq!(bench.wait_for(&content, MIB), Some(Span::ZERO));
+    assert_eq!(bench.wait_for(&history, MIB), Some(Span::ZERO));
+    let _reserve = [3, 4].map(|owner| bench.take(request(owner), MIB));
+    drop(content);
+    assert_eq!(bench.wait_for(&other, 2 * MIB), None);
+    drop(history);
+    assert_eq!(bench.wait_for(&other, 2 * MIB), Some(Span::ZERO));
+}
+
+#[test]
+fn a_quiet_owner_may_do_several_things_at_once() {
+    let bench = Bench::new();
+    let _busy = bench.take_all(request(1), 20 * KIB);
+    let permits = [20 * KIB, 100 * KIB, 2 * MIB].map(|bytes| bench.take(request(2), bytes));
+    assert!(permits.iter().all(Option::is_some));
+}
+
+#[test]
+fn one_reply_at_a_time_passes_the_large_pool() {
+    let bench = Bench::new();
+    let _copy = bench.take(request(1), 16 * MIB);
+    let [first, second] = [1, 2].map(|owner| bench.budget.permit(request(owner)));
+    assert!(first.try_cover_reply(8 * MIB));
+    assert!(!second.try_cover_reply(8 * MIB));
 }
 
 #[test]
@@ -136,7 +168,7 @@ proptest! {
             permits[number].try_cover(1 << power);
             let sizes = permits.iter().map(Permit::size);
             let (small, large): (Vec<_>, Vec<_>) = sizes.partition(|size| *size <= MAX_SMALL_BYTES);
-            prop_assert!(small.iter().sum::<usize>() <= 8 * MIB && large.iter().sum::<usize>() <= 20 * MIB);
+            prop_assert!(small.iter().sum::<usize>() <= 9 * MIB && large.iter().sum::<usize>() <= 20 * MIB);
         }
         drop(permits);
         prop_assert_eq!(bench.take_all(request(0), 4 * MIB).len(), 4);

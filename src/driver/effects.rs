@@ -29,25 +29,23 @@ impl<H: Host> Driver<H> {
     ) -> Result<()> {
         let command = match effect {
             Effect::Run { run } => {
-                // A run may last for minutes, and has no use for what can be most of its head.
-                let mut head = Rc::unwrap_or_clone(head);
-                head.hooks = Vec::new();
                 let permit = content.ok_or_else(|| Error::internal("a run has no permit"))?;
-                return self.run(run, Rc::new(head), permit).await;
+                return self.run(run, without_hooks(head), permit).await;
             }
             Effect::CancelAtAgent => {
+                let head = without_hooks(head);
                 let result = self.host.cancel_at_agent(&head).await;
                 Command::CancelSent {
                     ok: self.went_well(&head, "agent_cancel", result),
                 }
             }
             Effect::Index => {
-                let result = self
-                    .host
-                    .index(head.caller.owner, IndexCall::update(&head, self.host.now()))
-                    .await;
+                let call = IndexCall::update(&head, self.host.now());
+                let version = head.index_version();
+                let head = without_hooks(head);
+                let result = self.host.index(head.caller.owner, call).await;
                 Command::Indexed {
-                    version: head.index_version(),
+                    version,
                     ok: self.went_well(&head, "index", result),
                 }
             }
@@ -57,6 +55,7 @@ impl<H: Host> Driver<H> {
                 round,
                 action,
             } => {
+                let head = without_hooks(head);
                 let request = QueueRequest {
                     queue: head.queue(kind),
                     task: head.address(),
@@ -102,12 +101,8 @@ impl<H: Host> Driver<H> {
                 if head.effects().all(|(owed, _)| owed != effect) {
                     return Ok(());
                 }
-                let result = self.deliver(&head, serial).await?;
-                Command::Delivered {
-                    serial,
-                    seq,
-                    ok: self.went_well(&head, "webhook", result),
-                }
+                let ok = self.deliver(head, serial).await?;
+                Command::Delivered { serial, seq, ok }
             }
         };
         self.apply(command).await?;
@@ -115,12 +110,17 @@ impl<H: Host> Driver<H> {
     }
 
     /// With too many open, it counts as a failed try, so that the task can sleep until the next.
-    async fn deliver(&self, head: &Head, serial: u32) -> Result<Result<(), String>> {
+    async fn deliver(&self, head: Rc<Head>, serial: u32) -> Result<bool> {
         let holder = Holder::Delivery(head.address());
         let Ok(_open) = self.host.budget().open(holder, DELIVERY_BYTES) else {
-            return Ok(Err("too many deliveries are open at once".into()));
+            let cause = "too many deliveries are open at once".into();
+            self.log_undelivered(&head, "webhook", cause);
+            return Ok(false);
         };
-        Ok(self.host.post(self.webhook_post(head, serial)?).await)
+        let post = self.webhook_post(&head, serial)?;
+        let head = without_hooks(head);
+        let result = self.host.post(post).await;
+        Ok(self.went_well(&head, "webhook", result))
     }
 
     /// A turn that ends tells its queue and its index at once. If both answers are stored in the same
@@ -209,6 +209,14 @@ impl<H: Host> Driver<H> {
         )?;
         Ok(())
     }
+}
+
+/// What an effect keeps while it waits. The webhooks can be most of a head, and no permit covers them.
+fn without_hooks(mut head: Rc<Head>) -> Rc<Head> {
+    if !head.hooks.is_empty() {
+        Rc::make_mut(&mut head).hooks = Vec::new();
+    }
+    head
 }
 
 impl<H: Host> Archive for Driver<H> {

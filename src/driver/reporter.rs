@@ -108,9 +108,9 @@ impl Reporter {
         }
     }
 
-    /// The agent is held up, or a crash now would cost it its place.
+    /// The agent is held up, others may be waiting for the permit, or a crash now would cost the agent its place.
     pub(super) fn is_urgent(&self) -> bool {
-        self.is_full.get() || self.checkpoint.borrow().is_some()
+        self.is_full.get() || self.permit.size() > 0 || self.checkpoint.borrow().is_some()
     }
 
     pub(super) async fn filled(&self) {

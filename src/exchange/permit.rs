@@ -80,9 +80,9 @@ impl Exchange {
         if self.permits.owner.get().is_some() {
             let own = self.permit();
             let bytes = outgoing.body().own_bytes().max(own.size());
-            if self.permits.is_stored.get() || own.size() > 0 {
+            if self.permits.is_stored.get() {
                 own.force(bytes);
-            } else if !own.try_cover(bytes) {
+            } else if !own.try_cover_reply(bytes) {
                 return Err(Error::no_room());
             }
             permits.extend(self.permits.own.take());

@@ -46,3 +46,6 @@ pub const MAX_WISH_BYTES: usize = 4 * 1024;
 pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
+
+/// Of a context id or an artifact id.
+pub const MAX_ID_BYTES: usize = 64 * 1024;

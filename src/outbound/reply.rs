@@ -1,7 +1,7 @@
 //! An agent's reply: its body within limits, and what its status means for the task.
 
 use super::{Endpoint, Events, Framing, Reason};
-use crate::budget::{MAX_SMALL_BYTES, Permit};
+use crate::budget::{FREE_BYTES, MAX_SMALL_BYTES, Permit};
 use crate::error::excerpt;
 use crate::http;
 use crate::json::Rope;
@@ -10,6 +10,12 @@ use crate::platform::{self, Body, Response, Runtime, TextDecoder, Url};
 use crate::protocol::framing::Pieces;
 
 pub(super) const MAX_REPLY_BYTES: usize = MAX_TASK_BYTES as usize;
+/// A reply's permit grows in few steps, since replies that each hold one and wait for the next can
+/// only go on one at a time.
+const STEPS: [usize; 3] = [FREE_BYTES, 256 * 1024, MAX_SMALL_BYTES];
+/// Pieces fit in the holes of the wasm's memory. A longer reply would outgrow those, and then need
+/// as much again to be joined.
+const MAX_BYTES_IN_PIECES: usize = 5 * 1024 * 1024;
 const MAX_ERROR_BYTES: usize = 64 * 1024;
 const ERROR_PATIENCE: Span = Span::seconds(5);
 
@@ -100,11 +106,10 @@ impl<'a> AgentReply<'a> {
         fault
     }
 
-    /// Reads no further until there is a permit for so much of the reply. The agent waits. A large
-    /// reply takes the largest at once, since two that each had a part of one could wait for each other.
+    /// Reads no further until there is a permit for so much of the reply. The agent waits.
     pub(super) async fn cover(&mut self, bytes: usize) {
-        let is_large = bytes > MAX_SMALL_BYTES + MAX_SMALL_BYTES / 8;
-        let bytes = if is_large { MAX_REPLY_BYTES } else { bytes };
+        let step = STEPS.into_iter().find(|step| bytes <= step + step / 8);
+        let bytes = step.unwrap_or(MAX_REPLY_BYTES);
         self.permit.cover(bytes, &Runtime).await;
         self.body.prepare_for(self.permit.size());
     }
@@ -136,21 +141,40 @@ impl<'a> AgentReply<'a> {
     }
 
     async fn up_to(&mut self, limit: usize, is_text: bool) -> Result<Vec<u8>, Fault> {
-        let mut whole = Rope::default();
-        loop {
-            let piece = if is_text {
-                self.next_text().await?.map(String::into_bytes)
-            } else {
-                self.next().await?
-            };
-            let Some(piece) = piece else {
-                return Ok(whole.into_vec());
-            };
-            whole.push(&piece);
-            if whole.len() > limit {
-                return Err(Fault::too_large());
+        let mut start = Rope::default();
+        while start.len() <= MAX_BYTES_IN_PIECES {
+            match self.next_after(start.len(), limit, is_text).await? {
+                Some(piece) => start.push(&piece),
+                None => return Ok(start.into_vec()),
             }
-            self.cover(whole.len()).await;
+        }
+        let mut whole = Vec::with_capacity(limit);
+        for piece in start.pieces() {
+            whole.extend_from_slice(&piece);
+        }
+        drop(start);
+        while let Some(piece) = self.next_after(whole.len(), limit, is_text).await? {
+            whole.extend_from_slice(&piece);
+        }
+        Ok(whole)
+    }
+
+    /// The next piece of a body that is read whole, of which so much has come.
+    async fn next_after(
+        &mut self,
+        length: usize,
+        limit: usize,
+        is_text: bool,
+    ) -> Result<Option<Vec<u8>>, Fault> {
+        self.cover(length).await;
+        let piece = if is_text {
+            self.next_text().await?.map(String::into_bytes)
+        } else {
+            self.next().await?
+        };
+        match piece {
+            Some(piece) if length + piece.len() > limit => Err(Fault::too_large()),
+            piece => Ok(piece),
         }
     }
 

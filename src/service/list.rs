@@ -3,7 +3,7 @@
 
 use super::{Port, TaskCopy, Tasks, cursor};
 use crate::budget::{BRIEF_WAIT, Permit};
-use crate::error::{Kind, Result};
+use crate::error::{Error, Kind, Result};
 use crate::json::Rope;
 use crate::model::{Filter, Instant, ListQuery};
 use crate::protocol::{IndexCall, Listed, Log, Position, Read, Summary};
@@ -48,8 +48,8 @@ struct Gathered {
 }
 
 impl Gathered {
-    /// Returns whether the task fitted. The first always does.
-    fn add(&mut self, copy: &TaskCopy, shown: Rope, permit: &Permit) -> bool {
+    /// Returns whether the task fitted. The first does, or the list is refused.
+    fn add(&mut self, copy: &TaskCopy, shown: Rope, permit: &Permit) -> Result<bool> {
         let mut shown = shown.for_sharing();
         let mut kept = self.bytes_kept + shown.own_bytes();
         // A short rendering is a copy. A longer one keeps what it refers to in memory.
@@ -59,15 +59,17 @@ impl Gathered {
             None => kept += copy.summary.weight,
         }
         if self.tasks.is_empty() {
-            permit.force(kept);
+            if !permit.try_cover_reply(kept) {
+                return Err(Error::no_room());
+            }
         } else if self.bytes_shown + shown.len() > MAX_PAGE_BYTES || !permit.try_cover(kept) {
-            return false;
+            return Ok(false);
         }
         self.bytes_kept = kept;
         self.bytes_shown += shown.len();
         self.bytes_read += copy.summary.weight;
         self.tasks.push((copy.task.status.at, shown));
-        true
+        Ok(true)
     }
 
     /// Only a page with nothing in it yet waits for a permit.
@@ -195,7 +197,7 @@ impl<P: Port> Tasks<'_, P> {
                 && copy.summary.revision.nonce == listed.nonce
                 && !self.is_namesakes(&copy.summary)
                 && filter.states.contains(&copy.summary.state)
-                && !page.add(&copy, render(&copy), &self.port.permit())
+                && !page.add(&copy, render(&copy), &self.port.permit())?
             {
                 return Ok(ControlFlow::Break(()));
             }

@@ -6,7 +6,8 @@ use crate::budget::{FREE_BYTES, Permit};
 use crate::error::{Error, Kind, Result};
 use crate::json;
 use crate::model::{
-    ContentHash, Digest, Instant, Message, RetryKey, Span, Submit, Task, TaskRef, Trace,
+    ContentHash, Digest, Instant, MAX_ID_BYTES, Message, RetryKey, Span, Submit, Task, TaskRef,
+    Trace,
 };
 use crate::protocol::{Action, Hold, Log, Read, SHORT_LOG_BYTES, Snapshot, Summary, Until};
 use crate::task::{NewTask, Submission};
@@ -17,7 +18,7 @@ use std::rc::Rc;
 const FIRST_WAIT: Span = Span::seconds(5);
 /// An object goes on waiting this long for a caller who has hung up.
 const FURTHER_WAIT: Span = Span::minutes(2);
-/// While a send waits, its output modes are in memory three times. The usual claim covers a few.
+/// While a send waits, its output modes are in memory three times. The usual permit covers a few.
 const OUTPUT_MODE_BYTES: usize = 96;
 const USUAL_OUTPUT_MODES: usize = 20;
 
@@ -124,6 +125,8 @@ impl<P: Port> Tasks<'_, P> {
             summary = copy.summary.clone();
         } else if context_id.is_none() {
             // It may be long, so a send that waits has not kept it.
+            let permit = self.port.permit();
+            permit.cover(MAX_ID_BYTES, &self.port).await;
             let read = Read {
                 context_id: true,
                 ..Read::default()

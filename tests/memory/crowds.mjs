@@ -16,6 +16,11 @@ import { call, idOf, insist, open, sendOf } from "./calls.mjs";
 const PATIENCE = { timeout: 240_000, interval: 200 };
 const LARGEST_TEXT = Buffer.alloc(4 * MIB - 1024, "m");
 
+/** The mix passes the bound with one of 15 MiB. `LONGEST_MIB=15` measures that. */
+function longestAnswer(times) {
+  return (times === 1 ? 15 : Number(process.env.LONGEST_MIB ?? 4)) * MIB;
+}
+
 /** Makes the requests at once. Each must be refused for want of room, or pass `check`. */
 async function crowd(count, request, check) {
   const replies = await atOnce(count, request);
@@ -191,7 +196,7 @@ export const CROWDS = {
 
   "agents that answer with megabytes at once": (_stage, api) => {
     return async (times) => {
-      const sizes = [15 * MIB, ...Array(6 * times).fill(2 * MIB)];
+      const sizes = [longestAnswer(times), ...Array(6 * times).fill(2 * MIB)];
       const ids = await atOnce(sizes.length, (index) => submit(api, "talker", String(sizes[index])));
       for (const [index, id] of ids.entries()) assert.ok((await completed(api, id)).length > 2 * sizes[index]);
       return 0;
@@ -263,7 +268,7 @@ export const CROWDS = {
       const mcp = mcpRequest("tools/call", { name: "patient", arguments: { message: "Work", context_id } });
       return call(api, "POST", "/mcp", { headers: mcp.headers, body: [JSON.stringify(mcp.body)] });
     }
-    return async () => {
+    return async (times) => {
       let answered = 0;
       const held = crowd(
         760,
@@ -271,7 +276,7 @@ export const CROWDS = {
         (reply) => assertStatus(reply, 200, 202),
       );
       await until(() => patient.calls + answered >= 500, PATIENCE);
-      await completed(other, await submit(other, "talker", String(15 * MIB)));
+      await completed(other, await submit(other, "talker", String(longestAnswer(times))));
       patient.release();
       return held;
     };

@@ -16,6 +16,27 @@ async function completed(api, id) {
   assert.equal((await api.finished(id, PATIENCE)).status, "completed");
 }
 
+/** Gives the reply's status. */
+async function leaveUnread(api, path, t) {
+  const request = open(api, "GET", path, { headers: VERSION_1 }).on("error", () => {});
+  t.after(() => request.destroy());
+  const [response] = await once(request.end(), "response");
+  return response.on("error", () => {}).statusCode;
+}
+
+/** Gives the id of a new task. */
+async function withLargestWebhooks({ api, receiver }, skill) {
+  const long = "w".repeat(8000);
+  const config = {
+    url: `${receiver.url}/${long}`,
+    token: long,
+    authentication: { scheme: "Bearer", credentials: long },
+  };
+  const id = await api.submit("Work", { skill });
+  for (let hook = 0; hook < 10; hook++) await api.a2a(skill).addWebhook(id, { ...config, id: hook + long });
+  return id;
+}
+
 const CASES = {
   async "uploads of no stated length that stall, with no token and a long URL"({ server, api }, t) {
     const statuses = [];
@@ -82,27 +103,30 @@ const CASES = {
     await repeat(100, start, 4);
     const path = "/a2a/agents/puppet/tasks?includeArtifacts=true&pageSize=100";
     for (let count = 0; count < 25; count++) {
-      const request = open(api, "GET", path, { headers: VERSION_1 }).on("error", () => {});
-      t.after(() => request.destroy());
-      const [response] = await once(request.end(), "response");
-      response.on("error", () => {});
-      if (response.statusCode === 503) break;
+      if ((await leaveUnread(api, path, t)) === 503) break;
     }
   },
 
-  async "running tasks, each with ten of the largest webhooks"({ api, slow, receiver }) {
-    const long = "w".repeat(8000);
-    const config = {
-      url: `${receiver.url}/${long}`,
-      token: long,
-      authentication: { scheme: "Bearer", credentials: long },
-    };
-    const start = async () => {
-      const id = await api.submit("Work", { skill: "slow" });
-      for (let hook = 0; hook < 10; hook++) await api.a2a("slow").addWebhook(id, { ...config, id: hook + long });
-    };
-    await repeat(250, start, 2);
-    await until(() => slow.calls === 250);
+  async "lists of one large task, each in another form, which nobody reads"({ api, puppet }, t) {
+    const turn = await puppet.turn(await api.submit("Work", { skill: "puppet" }));
+    const artifacts = many(20_000, (row) => ({ artifactId: `r${row}`, parts: [{ text: "r".repeat(200) }] }));
+    await turn.update({ artifacts });
+    await turn.complete("Done.");
+    for (let form = 0; form < 100; form++) {
+      const path = `/a2a/agents/puppet/tasks?includeArtifacts=true&pageSize=1&historyLength=${form}`;
+      if ((await leaveUnread(api, path, t)) === 503) break;
+    }
+  },
+
+  async "running tasks, each with ten of the largest webhooks"(stage) {
+    await repeat(250, () => withLargestWebhooks(stage, "slow"), 2);
+    await until(() => stage.slow.calls === 250);
+  },
+
+  async "reads of ten of the largest webhooks"(stage) {
+    const path = `/a2a/agents/slow/tasks/${await withLargestWebhooks(stage, "slow")}/pushNotificationConfigs`;
+    const replies = await atOnce(500, () => call(stage.api, "GET", path, { headers: VERSION_1 }));
+    assert.ok(replies.some(({ status }) => status === 200));
   },
 
   async "one event of an `http` stream with 6,000 artifacts"({ api, scripted }) {
