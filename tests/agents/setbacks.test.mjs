@@ -17,7 +17,7 @@ import {
 } from "../harness/index.mjs";
 import { answerWith, KINDS, startMocks } from "./mocks/index.mjs";
 import { apiError } from "./mocks/model.mjs";
-import { drop, hold, reply } from "./mocks/scripted.mjs";
+import { hold, reply } from "./mocks/scripted.mjs";
 
 const mocks = await startMocks();
 after(mocks.close);
