@@ -6,7 +6,7 @@
 //!
 //! | Pool | MiB | Has the permits |
 //! |---|--:|---|
-//! | Open | 32 | For what stays open: a held request, a stream, an upload, a run or a delivery |
+//! | Open | 28 | For what stays open: a held request, a stream, an upload, a run or a delivery |
 //! | Small | 9 | Of over 16 KiB and up to 2 MiB, which larger work therefore never takes |
 //! | Large | 20 | Of more. The largest is 16 MiB, whatever it covers |
 //! | Calls | 8 | For a call that an object reads. Its sender may be in this isolate, and hold all the rest |

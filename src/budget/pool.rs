@@ -126,7 +126,7 @@ impl Pool {
     /// Its capacity, and how much of that is only for owners who hold little of it.
     fn limits(&self) -> (usize, usize) {
         match self.kind {
-            Kind::Open => (32 * MIB, 0),
+            Kind::Open => (28 * MIB, 0),
             Kind::Small => (9 * MIB, 3 * MIB),
             Kind::Large => (20 * MIB, 4 * MIB),
             Kind::Calls => (8 * MIB, 0),

@@ -22,7 +22,14 @@ function longestAnswer(times) {
 }
 
 /** Makes the requests at once. Each must be refused for want of room, or pass `check`. */
-async function crowd(count, request, check) {
+function crowd(count, request, check) {
+  const refused = countRefused(count, request, check);
+  // Some are awaited later. Their failure when the server stops must not hide the one that stopped it.
+  refused.catch(() => {});
+  return refused;
+}
+
+async function countRefused(count, request, check) {
   const replies = await atOnce(count, request);
   const taken = replies.filter(({ status }) => status !== 503);
   await repeat(taken.length, (index) => check(taken[index]), 4);
