@@ -16,9 +16,11 @@ import { call, idOf, insist, open, sendOf } from "./calls.mjs";
 const PATIENCE = { timeout: 240_000, interval: 200 };
 const LARGEST_TEXT = Buffer.alloc(4 * MIB - 1024, "m");
 
-/** The mix passes the bound with one of 15 MiB. `LONGEST_MIB=15` measures that. */
+/** With it the mix has every crowd and an answer of 15 MiB, and passes the bound. */
+export const IS_WHOLE_MIX = process.env.WHOLE_MIX === "1";
+
 function longestAnswer(times) {
-  return (times === 1 ? 15 : Number(process.env.LONGEST_MIB ?? 4)) * MIB;
+  return (times === 1 || IS_WHOLE_MIX ? 15 : 4) * MIB;
 }
 
 /** Makes the requests at once. Each must be refused for want of room, or pass `check`. */
