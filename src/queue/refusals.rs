@@ -85,7 +85,7 @@ impl<S: Store> Step<'_, S> {
 
         let owner = entry.task.owner;
         let mut throttle = self.store.throttle()?;
-        let passes_chance_on = entry.early_tries > 0 && throttle.refused == Refused::Nobody;
+        let passes_chance_on = entry.round > 1 && throttle.refused == Refused::Nobody;
         throttle.paused_until = Instant::EPOCH;
         if throttle.refused == Refused::Nobody || throttle.refused == Refused::One(owner) {
             throttle.refused = Refused::One(owner);
