@@ -115,16 +115,7 @@ impl Http {
                     .follow(reply.events(framing), reporter)
                     .await
             }
-            Body::Whole(format) => match reply.utf8().await? {
-                body if body.is_empty() => empty(reply.status)?,
-                // No model's reply has a `state`, so a handler can ask or fail in any format.
-                body if matches!(format, Format::OpenAi | Format::Anthropic)
-                    && update::has_state(&body) =>
-                {
-                    Reading::new(Format::Native, answer).whole(body)
-                }
-                body => Reading::new(format, answer).whole(body),
-            },
+            Body::Whole(format) => whole(&mut reply, format, answer).await?,
             Body::Page => return Err(Fault::invalid(PAGE).with_sample(&reply.error_body().await)),
             Body::File => file(&mut reply).await?,
         };
@@ -223,6 +214,28 @@ impl Body {
             _ => Self::Stream(Format::Plain, Framing::None),
         }
     }
+}
+
+async fn whole(
+    reply: &mut AgentReply<'_>,
+    format: Format,
+    answer: Answer,
+) -> Result<Report, Fault> {
+    let body = reply.utf8_in_pieces().await?;
+    if format == Format::Native
+        && let Some(report) = update::of_long_reply(&body)
+    {
+        return Ok(report);
+    }
+    let body = body.into_vec();
+    if body.is_empty() {
+        return empty(reply.status);
+    }
+    // No model's reply has a `state`, so a handler can ask or fail in any format.
+    if matches!(format, Format::OpenAi | Format::Anthropic) && update::has_state(&body) {
+        return Ok(Reading::new(Format::Native, answer).whole(body));
+    }
+    Ok(Reading::new(format, answer).whole(body))
 }
 
 /// Its body is an update like any other. Text, such as a framework's `Accepted`, is a progress note.

@@ -7,7 +7,7 @@ use super::{HeadRow, Page, Storage, Write};
 use crate::budget::{Budget, Memory};
 use crate::error::{Error, Kind, Result};
 use crate::json::{self, Rope};
-use crate::model::{Entry, Instant, Lines, Seq, Task};
+use crate::model::{Entries, Entry, Instant, Lines, Seq, Task};
 use crate::task::{Change, Head, Kept, Mark, Outline, Phase, Pruning};
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
@@ -180,23 +180,29 @@ impl Store {
         mut range: Range<u64>,
         mut visit: impl FnMut(Entry, Range<u64>),
     ) -> Result<()> {
-        let mut lines = Lines::default();
+        let (mut lines, mut entries) = (Lines::default(), Entries::default());
+        let mut entry_bytes = 0;
         while let Some((start, piece)) = self.piece(storage, range.clone(), WHOLE_PAGE)? {
             range.start = start + piece.len() as u64;
             lines.feed(piece);
             while let Some((entry, length)) =
-                lines.next(|line| Ok((json::load(line)?, line.len())))?
+                lines.next(|line| Ok((entries.read(line)?, line.len())))?
             {
-                let end = range.start - lines.unended() as u64;
-                visit(entry, end - length as u64 - 1..end);
+                entry_bytes += length as u64 + 1;
+                if let Some(entry) = entry {
+                    let end = range.start - lines.unended() as u64;
+                    visit(entry, end - std::mem::take(&mut entry_bytes)..end);
+                }
             }
         }
         Ok(())
     }
 
     pub fn entry(&self, storage: &impl Storage, seq: Seq) -> Result<Entry> {
+        let mut found = None;
         let line = self.outline(storage)?.line_of(seq);
-        json::load(&self.log(storage, line)?.into_vec())
+        self.entries(storage, line, |entry, _| found = Some(entry))?;
+        found.ok_or_else(|| Error::internal("an entry of the log is missing"))
     }
 
     /// The task that the lines between these offsets make.

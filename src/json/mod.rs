@@ -1,6 +1,7 @@
 //! JSON that keeps users' data as it was sent: no number passes through a float.
 
 mod canonical;
+mod long;
 mod merge;
 pub mod read;
 mod rope;
@@ -8,7 +9,8 @@ mod text;
 mod write;
 
 pub use canonical::canonical;
-pub use rope::Rope;
+pub use long::LongestString;
+pub use rope::{Rope, steps};
 pub use text::Text;
 pub(crate) use write::object;
 pub use write::{Fragment, Out};
@@ -29,7 +31,7 @@ pub struct Json(Rc<Box<RawValue>>);
 impl Json {
     pub fn compact(raw: &RawValue) -> Result<Self> {
         let mut kept = Vec::with_capacity(raw.get().len());
-        for (byte, is_quoted) in scan(raw.get().as_bytes()) {
+        for (byte, is_quoted) in scan(raw.get().bytes()) {
             if is_quoted || !byte.is_ascii_whitespace() {
                 kept.push(byte);
             }
@@ -80,10 +82,10 @@ impl PartialEq for Json {
 }
 
 /// Each byte of JSON text, and whether it belongs to a string.
-fn scan(json: &[u8]) -> impl Iterator<Item = (u8, bool)> {
+fn scan(json: impl IntoIterator<Item = u8>) -> impl Iterator<Item = (u8, bool)> {
     let mut is_quoted = false;
     let mut is_escaped = false;
-    json.iter().map(move |&byte| {
+    json.into_iter().map(move |byte| {
         let was_quoted = is_quoted;
         match byte {
             _ if is_escaped => is_escaped = false,
@@ -115,25 +117,22 @@ pub fn save(value: &impl Serialize) -> Result<Rope> {
     Ok(rope)
 }
 
-/// The same, or `None` as soon as it is longer than `limit`. Escapes can make a text six times as long.
-pub fn save_up_to(value: &impl Serialize, limit: u64) -> Result<Option<Rope>> {
-    let mut limited = Limited {
-        rope: Rope::default(),
-        limit,
-    };
-    match serde_json::to_writer(&mut limited, value) {
-        Ok(()) => Ok(Some(limited.rope)),
-        Err(error) if error.is_io() => Ok(None),
+/// The same at the end of a rope. Returns false as soon as that would pass `limit`: escapes can make
+/// a text six times as long.
+pub fn write_up_to(rope: &mut Rope, value: &impl Serialize, limit: u64) -> Result<bool> {
+    match serde_json::to_writer(Limited { rope, limit }, value) {
+        Ok(()) => Ok(true),
+        Err(error) if error.is_io() => Ok(false),
         Err(error) => Err(Error::internal(error)),
     }
 }
 
-struct Limited {
-    rope: Rope,
+struct Limited<'a> {
+    rope: &'a mut Rope,
     limit: u64,
 }
 
-impl io::Write for Limited {
+impl io::Write for Limited<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if (self.rope.len() + bytes.len()) as u64 > self.limit {
             return Err(io::ErrorKind::FileTooLarge.into());
@@ -168,7 +167,7 @@ mod tests {
 
     #[test]
     fn a_limit_counts_the_escapes() {
-        let length = |limit| save_up_to(&"\u{1}", limit).unwrap().map(|rope| rope.len());
-        assert_eq!((length(7), length(8)), (None, Some(8)));
+        let fits = |limit| write_up_to(&mut Rope::default(), &"\u{1}", limit).unwrap();
+        assert_eq!((fits(7), fits(8)), (false, true));
     }
 }

@@ -49,7 +49,7 @@ pub fn check_depth(bytes: &[u8], max_depth: usize) -> Result<()> {
         return Ok(());
     }
     let mut depth = 0_usize;
-    for (byte, is_quoted) in scan(bytes) {
+    for (byte, is_quoted) in scan(bytes.iter().copied()) {
         match byte {
             b'[' | b'{' if !is_quoted => depth += 1,
             b']' | b'}' if !is_quoted => depth = depth.saturating_sub(1),

@@ -239,7 +239,7 @@ impl Piece {
 }
 
 fn escaped_in_steps(text: &str) -> Pieces<'_> {
-    Box::new(steps(text).map(|step| {
+    Box::new(steps(text, ESCAPING_STEP).map(|step| {
         let mut escaped = Vec::with_capacity(step.len() + step.len() / 8);
         text::escape(step, &mut escaped);
         Cow::Owned(escaped)
@@ -247,15 +247,19 @@ fn escaped_in_steps(text: &str) -> Pieces<'_> {
 }
 
 fn on_one_line_in_steps(json: &str) -> Pieces<'_> {
-    Box::new(steps(json).map(|step| text::on_one_line(step).into_owned().into_bytes().into()))
+    Box::new(
+        steps(json, ESCAPING_STEP)
+            .map(|step| text::on_one_line(step).into_owned().into_bytes().into()),
+    )
 }
 
-fn steps(mut rest: &str) -> impl Iterator<Item = &str> {
+/// A text in pieces of about this many bytes.
+pub fn steps(mut rest: &str, bytes: usize) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         if rest.is_empty() {
             return None;
         }
-        let (step, later) = rest.split_at(rest.ceil_char_boundary(ESCAPING_STEP));
+        let (step, later) = rest.split_at(rest.ceil_char_boundary(bytes));
         rest = later;
         Some(step)
     })

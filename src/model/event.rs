@@ -1,14 +1,12 @@
-//! A task's log: one line of JSON for each change. A line is never altered, but one that later
-//! lines have superseded may be dropped: see `task/pruning.rs`.
+//! A task's log: one entry for each change. An entry is never altered, but one that later
+//! ones have superseded may be dropped: see `task/pruning.rs`.
 //!
 //! The same bytes are stored, sent to the edge and cached. Polls fold them, and streams and
 //! webhooks are cursors into them, so all of these agree by construction.
 
 use super::{Artifact, ContentHash, Instant, Message, RetryKey, State, Status, TaskId, is_default};
-use crate::error::Result;
-use crate::json::{Json, Rope};
+use crate::json::Json;
 use serde::{Deserialize, Serialize};
-use std::borrow::Cow;
 
 /// A change's place in the log, from 1. It is the SSE id.
 pub type Seq = u32;
@@ -139,69 +137,5 @@ impl Chunk {
 
     pub fn is_withdrawal(&self) -> bool {
         self.artifact.parts.is_empty() && *self == Self::withdrawal(&self.artifact.id)
-    }
-}
-
-/// Cuts bytes that arrive in arbitrary pieces into lines.
-#[derive(Default)]
-pub struct Lines {
-    begun: Rope,
-    piece: Vec<u8>,
-    taken: usize,
-}
-
-impl Lines {
-    /// Call this once `next` has nothing more to give.
-    pub fn feed(&mut self, piece: Vec<u8>) {
-        let (_, unread) = self.piece.split_at(self.taken);
-        self.begun.push(unread);
-        self.piece = piece;
-        self.taken = 0;
-    }
-
-    /// How many bytes are held that no line feed has ended yet.
-    pub fn unended(&self) -> usize {
-        self.begun.len() + self.piece.len() - self.taken
-    }
-
-    /// Reads the next whole line, which `read` gets without its line feed.
-    pub fn next<T>(&mut self, read: impl FnOnce(&[u8]) -> Result<T>) -> Result<Option<T>> {
-        self.next_line().map(|line| read(&line)).transpose()
-    }
-
-    /// The same for a reader that keeps the line. One that spans pieces is not copied again.
-    pub fn next_line(&mut self) -> Option<Cow<'_, [u8]>> {
-        let (_, unread) = self.piece.split_at(self.taken);
-        let Some(length) = memchr::memchr(b'\n', unread) else {
-            // A reader may now wait for long, and there may be thousands.
-            self.feed(Vec::new());
-            return None;
-        };
-        let end = self.piece.get(self.taken..self.taken + length)?;
-        self.taken += length + 1;
-        if self.begun.len() == 0 {
-            return Some(Cow::Borrowed(end));
-        }
-        self.begun.push(end);
-        Some(Cow::Owned(std::mem::take(&mut self.begun).into_vec()))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::Lines;
-
-    #[test]
-    fn lines_are_the_same_however_the_bytes_are_cut() {
-        for size in 1..12 {
-            let (mut lines, mut seen) = (Lines::default(), Vec::new());
-            for piece in b"one\n\nthree\nunended".chunks(size) {
-                lines.feed(piece.to_vec());
-                seen.extend(std::iter::from_fn(|| {
-                    lines.next(|line| Ok(line.to_vec())).unwrap()
-                }));
-            }
-            assert_eq!(seen, [&b"one"[..], b"", b"three"]);
-        }
     }
 }

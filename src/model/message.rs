@@ -136,6 +136,14 @@ impl Artifact {
         self.parts.push(part);
     }
 
+    /// Callers see the same parts. See `lines.rs`.
+    pub fn cut_long_parts(&mut self) {
+        if self.parts.iter().any(Part::is_long) {
+            let parts = std::mem::take(&mut self.parts);
+            self.parts = parts.into_iter().flat_map(Part::into_chunks).collect();
+        }
+    }
+
     pub fn wholes(&self) -> impl Iterator<Item = Whole<'_>> {
         Whole::all_in(&self.parts)
     }

@@ -3,6 +3,7 @@
 mod answer;
 mod event;
 mod ids;
+mod lines;
 mod message;
 mod part;
 mod queue;
@@ -17,13 +18,14 @@ mod usage;
 mod webhook;
 mod weight;
 
-pub use event::{Chunk, Entry, Event, Lines, Opening, Receipt, Seq};
+pub use event::{Chunk, Entry, Event, Opening, Receipt, Seq};
 pub use ids::{
     Caller, CallerKey, ContentHash, ContextKey, Credential, Digest, KeyId, Nonce, Owner, RetryKey,
     Revision, Secret, TaskAddress, TaskId, TicketId, Trace, TurnKey, Wishes,
 };
+pub use lines::{Entries, Lines};
 pub use message::{Artifact, Message, Role};
-pub use part::{Content, Part, Whole};
+pub use part::{Content, LONG_BYTES, Part, Whole};
 pub use queue::{QueueAction, QueueId, QueueKind, QueueRequest, Refusal, TicketState};
 pub use report::{Fault, Outcome, Report, Update};
 pub use request::{Cursor, Filter, Known, ListQuery, Submit, TaskRef};

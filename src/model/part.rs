@@ -1,10 +1,15 @@
 //! A part of a message or an artifact, and how the chunks of one part are joined.
 
 use super::is_default;
-use crate::json::{Fragment, Json, Out, Text, read};
+use crate::json::{self, Fragment, Json, Out, Text, read};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
+
+/// A text or a file of more than this is kept in chunks.
+pub const LONG_BYTES: usize = 2 * 1024 * 1024;
+/// A whole number of base64's groups.
+const CHUNK_BYTES: usize = 256 * 1024;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -43,6 +48,33 @@ impl Part {
 
     pub fn text(text: impl Into<String>) -> Self {
         Self::new(Content::Text(text.into().into()))
+    }
+
+    pub(super) fn is_long(&self) -> bool {
+        self.payload().len() > LONG_BYTES
+    }
+
+    /// Itself, unless it is long.
+    pub(super) fn into_chunks(self) -> Vec<Self> {
+        let (whole, content): (_, fn(Text) -> Content) = match &self.content {
+            Content::Text(text) if self.is_long() => (text, Content::Text),
+            Content::Bytes(base64) if self.is_long() => (base64, Content::Bytes),
+            _ => return vec![self],
+        };
+        self.in_chunks(json::steps(whole, CHUNK_BYTES).map(|piece| content(piece.into())))
+    }
+
+    /// The chunks of a part that is described as this one is.
+    pub fn in_chunks(&self, mut contents: impl Iterator<Item = Content>) -> Vec<Self> {
+        let first = contents.next().map(|content| Self {
+            content,
+            ..self.clone()
+        });
+        let later = contents.map(|content| Self {
+            continues: true,
+            ..Self::new(content)
+        });
+        first.into_iter().chain(later).collect()
     }
 
     pub fn as_text(&self) -> Option<&str> {

@@ -13,9 +13,6 @@ pub(super) const MAX_REPLY_BYTES: usize = MAX_TASK_BYTES as usize;
 /// A reply's permit grows in few steps, since replies that each hold one and wait for the next can
 /// only go on one at a time.
 const STEPS: [usize; 3] = [FREE_BYTES, 256 * 1024, MAX_SMALL_BYTES];
-/// Pieces fit in the holes of the wasm's memory. A longer reply would outgrow those, and then need
-/// as much again to be joined.
-const MAX_BYTES_IN_PIECES: usize = 5 * 1024 * 1024;
 const MAX_ERROR_BYTES: usize = 64 * 1024;
 const ERROR_PATIENCE: Span = Span::seconds(5);
 
@@ -140,57 +137,40 @@ impl<'a> AgentReply<'a> {
         }
     }
 
-    async fn up_to(&mut self, limit: usize, is_text: bool) -> Result<Vec<u8>, Fault> {
-        let mut start = Rope::default();
-        while start.len() <= MAX_BYTES_IN_PIECES {
-            match self.next_after(start.len(), limit, is_text).await? {
-                Some(piece) => start.push(&piece),
-                None => return Ok(start.into_vec()),
+    async fn up_to(&mut self, limit: usize, is_text: bool) -> Result<Rope, Fault> {
+        let mut body = Rope::default();
+        loop {
+            self.cover(body.len()).await;
+            let piece = if is_text {
+                self.next_text().await?.map(String::into_bytes)
+            } else {
+                self.next().await?
+            };
+            match piece {
+                Some(piece) if body.len() + piece.len() > limit => return Err(Fault::too_large()),
+                Some(piece) => body.push(&piece),
+                None => return Ok(body),
             }
-        }
-        let mut whole = Vec::with_capacity(limit);
-        for piece in start.pieces() {
-            whole.extend_from_slice(&piece);
-        }
-        drop(start);
-        while let Some(piece) = self.next_after(whole.len(), limit, is_text).await? {
-            whole.extend_from_slice(&piece);
-        }
-        Ok(whole)
-    }
-
-    /// The next piece of a body that is read whole, of which so much has come.
-    async fn next_after(
-        &mut self,
-        length: usize,
-        limit: usize,
-        is_text: bool,
-    ) -> Result<Option<Vec<u8>>, Fault> {
-        self.cover(length).await;
-        let piece = if is_text {
-            self.next_text().await?.map(String::into_bytes)
-        } else {
-            self.next().await?
-        };
-        match piece {
-            Some(piece) if length + piece.len() > limit => Err(Fault::too_large()),
-            piece => Ok(piece),
         }
     }
 
     pub async fn bytes(&mut self) -> Result<Vec<u8>, Fault> {
-        self.up_to(MAX_REPLY_BYTES, false).await
+        Ok(self.up_to(MAX_REPLY_BYTES, false).await?.into_vec())
     }
 
     /// A body that is text or JSON, in UTF-8.
     pub async fn utf8(&mut self) -> Result<Vec<u8>, Fault> {
+        Ok(self.utf8_in_pieces().await?.into_vec())
+    }
+
+    pub async fn utf8_in_pieces(&mut self) -> Result<Rope, Fault> {
         self.up_to(MAX_REPLY_BYTES, true).await
     }
 
     /// An error's body, or nothing if it is long or slow: the status already says enough.
     pub async fn error_body(&mut self) -> Vec<u8> {
         match platform::within(ERROR_PATIENCE, self.up_to(MAX_ERROR_BYTES, true)).await {
-            Some(Ok(body)) => body,
+            Some(Ok(body)) => body.into_vec(),
             Some(Err(_)) | None => Vec::new(),
         }
     }

@@ -19,7 +19,7 @@ use super::{Bookmark, Failure, Summary, TaskCall, TaskReply, Unreachable};
 use crate::error::{Error, Result};
 use crate::http::{self, Response};
 use crate::json::{self, Rope};
-use crate::model::{Digest, Entry, Instant, Lines, Nonce, Span, Task};
+use crate::model::{Digest, Entries, Entry, Instant, Lines, Nonce, Span, Task};
 
 const RECHECK_URL: &str = "http://object/recheck/";
 const UNCHANGED_STATUS: u16 = 304;
@@ -162,6 +162,7 @@ pub fn misfit() -> Error {
 pub struct ReplyReader<B> {
     body: Option<B>,
     lines: Lines,
+    entries: Entries,
 }
 
 pub enum Line {
@@ -192,7 +193,11 @@ impl<B: Pieces> ReplyReader<B> {
         let mut lines = Lines::default();
         if let Some(line) = reply.header(REPLY_HEADER) {
             lines.feed((line + "\n").into_bytes());
-            return Self { body: None, lines };
+            return Self {
+                body: None,
+                lines,
+                entries: Entries::default(),
+            };
         }
         let length = reply
             .header(LENGTH_HEADER)
@@ -200,6 +205,7 @@ impl<B: Pieces> ReplyReader<B> {
         Self {
             body: Some(reply.into_body(length)),
             lines,
+            entries: Entries::default(),
         }
     }
 
@@ -231,11 +237,18 @@ impl<B: Pieces> ReplyReader<B> {
 
     /// The next line of the log, if it has arrived.
     pub fn line(&mut self) -> Result<Option<Line>> {
-        self.lines.next(|line| match line {
-            [] => Ok(Line::Heartbeat),
-            [b'#', length @ ..] => Ok(Line::Warning(json::load(length)?)),
-            _ => Ok(Line::Entry(json::load(line)?)),
-        })
+        while let Some(line) = self.lines.next_line() {
+            match &*line {
+                [] => return Ok(Some(Line::Heartbeat)),
+                [b'#', length @ ..] => return Ok(Some(Line::Warning(json::load(length)?))),
+                line => {
+                    if let Some(entry) = self.entries.read(line)? {
+                        return Ok(Some(Line::Entry(Box::new(entry))));
+                    }
+                }
+            }
+        }
+        Ok(None)
     }
 
     pub async fn snapshot(mut self) -> Result<Snapshot, Failure> {

@@ -3,7 +3,7 @@
 use super::mark::{Size, Slot};
 use super::{Context, Head, Log, Mark, Outline, Phase, Policy, Rules};
 use crate::error::{Error, Kind, Result};
-use crate::json::{self, Rope};
+use crate::json::Rope;
 use crate::model::{
     Chunk, Entry, Event, FailureCode, Fault, Instant, MAX_TASK_BYTES, MAX_TASK_WEIGHT, Message,
     Receipt, Secrets, Status,
@@ -143,13 +143,15 @@ impl<'a> Draft<'a> {
 
     fn append(&mut self, mut event: Event, limit: Size) -> Result<()> {
         self.fill_in_ids(&mut event);
-        let entry = Entry {
+        if let Event::Chunk(chunk) = &mut event {
+            chunk.artifact.cut_long_parts();
+        }
+        let mut entry = Entry {
             seq: self.head.seq + 1,
             event,
             receipt: self.receipt,
         };
-        let mut line = json::save_up_to(&entry, limit.bytes)?.ok_or_else(too_large)?;
-        line.push(b"\n");
+        let line = entry.write_lines(limit.bytes)?.ok_or_else(too_large)?;
         let end = self.head.bytes + line.len() as u64;
         let mark = Mark::of(&entry, self.head.bytes..end);
         self.count(&mark, limit)?;

@@ -18,7 +18,7 @@ use super::{Failure, Phase};
 use crate::error::Result;
 use crate::model::{
     Artifact, Attempts, Chunk, Event, FailureCode, Fault, Message, Part, Role, Seq, Source, State,
-    Status, Task,
+    Status, Task, Whole,
 };
 use std::collections::HashSet;
 use std::rc::Rc;
@@ -87,6 +87,7 @@ impl Draft<'_> {
                 }
                 return self.make_answer(Some(closing));
             }
+            closing.parts = Whole::all_in(&closing.parts).map(Whole::to_part).collect();
             closing.parts = task
                 .unrepeated_parts(&closing)
                 .into_iter()

@@ -19,10 +19,13 @@ export function open(api, method, path, { headers, body } = {}) {
 export async function call(api, method, path, options = {}) {
   const request = open(api, method, path, options);
   const response = await new Promise((resolve, reject) => {
-    request.on("response", resolve).on("error", reject);
+    request.on("response", resolve);
+    request.on("error", (error) => (error.code === "EPIPE" ? resolve() : reject(error)));
     for (const piece of options.body ?? []) request.write(piece);
     request.end();
   });
+  // With no room even to read a body and drop it, the refusal comes while that is still being sent.
+  if (!response) return { status: 503, length: 0, start: "The connection was closed.", end: "" };
   const reply = { status: response.statusCode, length: 0, start: "", end: "" };
   if (reply.status === 503) assert.ok(response.headers["retry-after"], "a 503 has no Retry-After");
   for await (const piece of response) {

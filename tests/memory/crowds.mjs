@@ -16,13 +16,6 @@ import { call, idOf, insist, open, sendOf } from "./calls.mjs";
 const PATIENCE = { timeout: 240_000, interval: 200 };
 const LARGEST_TEXT = Buffer.alloc(4 * MIB - 1024, "m");
 
-/** With it the mix has every crowd and an answer of 15 MiB, and passes the bound. */
-export const IS_WHOLE_MIX = process.env.WHOLE_MIX === "1";
-
-function longestAnswer(times) {
-  return (times === 1 || IS_WHOLE_MIX ? 15 : 4) * MIB;
-}
-
 /** Makes the requests at once. Each must be refused for want of room, or pass `check`. */
 function crowd(count, request, check) {
   const refused = countRefused(count, request, check);
@@ -205,7 +198,7 @@ export const CROWDS = {
 
   "agents that answer with megabytes at once": (_stage, api) => {
     return async (times) => {
-      const sizes = [longestAnswer(times), ...Array(6 * times).fill(2 * MIB)];
+      const sizes = [15 * MIB, ...Array(6 * times).fill(2 * MIB)];
       const ids = await atOnce(sizes.length, (index) => submit(api, "talker", String(sizes[index])));
       for (const [index, id] of ids.entries()) assert.ok((await completed(api, id)).length > 2 * sizes[index]);
       return 0;
@@ -285,7 +278,7 @@ export const CROWDS = {
         (reply) => assertStatus(reply, 200, 202),
       );
       await until(() => patient.calls + answered >= 500, PATIENCE);
-      await completed(other, await submit(other, "talker", String(longestAnswer(times))));
+      await completed(other, await submit(other, "talker", String(15 * MIB)));
       patient.release();
       return held;
     };

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { startPuppet, startServer } from "../harness/index.mjs";
 import { MIB, startAgents } from "./agents.mjs";
 import { call, idOf, sendOf } from "./calls.mjs";
-import { CROWDS, IS_WHOLE_MIX } from "./crowds.mjs";
+import { CROWDS } from "./crowds.mjs";
 import { startGauge } from "./gauge.mjs";
 
 /** Of wasm and live JavaScript together. Cloudflare allows 128. */
@@ -12,7 +12,6 @@ export const LIMIT_MB = 96;
 /** The wasm cannot grow to within this of the limit, so a peak between two samples would be a trap. */
 const JAVASCRIPT_MB = 8;
 const OWNERS = 4;
-const ONLY_IN_WHOLE_MIX = /^(held sends|reads of)/;
 
 /** `work` gives how many requests were refused. `more` are further agents' settings. */
 export async function measured(build, work, more = {}) {
@@ -75,8 +74,7 @@ export function mixed(seed, build) {
   const below = (count) => (state = (state * 48_271) % (2 ** 31 - 1)) % count;
   return measured(build, async (stage) => {
     const starts = [];
-    for (const [name, prepare] of Object.entries(CROWDS)) {
-      if (ONLY_IN_WHOLE_MIX.test(name) && !IS_WHOLE_MIX) continue;
+    for (const prepare of Object.values(CROWDS)) {
       const run = await prepare(stage, await stage.server.client({ org: `org ${below(OWNERS)}` }));
       const delay = below(3000);
       starts.push(() => new Promise((resolve) => setTimeout(resolve, delay)).then(() => run(10)));

@@ -2,10 +2,10 @@
 
 use crate::a2a::decode::{self, Allowance};
 use crate::error::{Error, Result, excerpt};
-use crate::json::Json;
 use crate::json::read::{self, Object, Quota, Raw};
+use crate::json::{Json, LongestString, Rope};
 use crate::model::{
-    Chunk, Content, Message, Meters, Outcome, Part, Report, Role, State, Tokens, Update,
+    Chunk, Content, LONG_BYTES, Message, Meters, Outcome, Part, Report, Role, State, Tokens, Update,
 };
 use std::collections::HashSet;
 
@@ -31,6 +31,42 @@ pub fn of_reply(json: &[u8]) -> Result<Report> {
         ));
     }
     Ok(report)
+}
+
+/// The same for a reply that completes with one long text, which comes to lie in chunks. `None` for
+/// any other, and for one that is not valid.
+pub fn of_long_reply(json: &Rope) -> Option<Report> {
+    if json.len() <= LONG_BYTES {
+        return None;
+    }
+    let text = LongestString::of(json);
+    if text.others_bytes() > LONG_BYTES {
+        return None;
+    }
+    // It is longer than any other text of the reply.
+    let stand_in = "x".repeat(text.others_bytes());
+    let mut report = of_reply(&text.replaced_by(&stand_in)).ok()?;
+    let Some(Outcome::Rest(State::Completed, closing)) = &mut report.outcome else {
+        return None;
+    };
+    let artifacts = report.updates.iter_mut().filter_map(|update| match update {
+        Update::Chunk(chunk) => Some(&mut chunk.artifact.parts),
+        _ => None,
+    });
+    let mut all = artifacts.chain(closing.iter_mut().map(|message| &mut message.parts));
+    let (place, parts) = all.find_map(|parts| {
+        let is_it = |part: &Part| part.as_text() == Some(&stand_in);
+        Some((parts.iter().position(is_it)?, parts))
+    })?;
+    let pieces = text.pieces()?.into_iter();
+    let chunks = parts
+        .get(place)?
+        .in_chunks(pieces.map(|piece| Content::Text(piece.into())));
+    if !is_filled(&chunks) {
+        return None;
+    }
+    parts.splice(place..=place, chunks);
+    Some(report)
 }
 
 pub fn has_state(json: &[u8]) -> bool {
