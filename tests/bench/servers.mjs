@@ -3,7 +3,9 @@
 
 import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
+import { cpSync } from "node:fs";
 import { join } from "node:path";
+import { buildSync } from "esbuild";
 import { SignJWT } from "jose";
 import { Client, freePort, python, root } from "../harness/index.mjs";
 import { Program, scratchFolder } from "./program.mjs";
@@ -25,8 +27,29 @@ export function startDurableTwin() {
   return startWorkerd({ modules: [source("durable-twin.mjs")], objects: { TASKS: "Task", INDEX: "Index" } });
 }
 
+/** Passes each request on to `url`, and its reply back. */
+export async function startRelay(url) {
+  const server = await startWorkerd({ modules: [source("relay.mjs")], vars: { MODEL_URL: url } });
+  return Object.assign(server, { api: new Client(server.url) });
+}
+
+/** A build for `startEdge` whose entry file is `file`, as in a project that has installed the package. */
+export function withEntry(build, file) {
+  const bundled = scratchFolder();
+  buildSync({
+    entryPoints: [source(file)],
+    outfile: join(bundled, "index.js"),
+    bundle: true,
+    format: "esm",
+    alias: { "a2a-edge": join(build, "index.js"), "a2a-edge/agents": join(root, "package/agents.js") },
+    external: ["./index_bg.wasm"],
+  });
+  cpSync(join(build, "index_bg.wasm"), join(bundled, "index_bg.wasm"));
+  return bundled;
+}
+
 /** With `metered`, it has `stats()` and an inspector, and is too slow for a measure of speed. */
-export async function startEdge({ build, metered = false, agents = wrangler.vars.AGENTS }) {
+export async function startEdge({ build, metered = false, agents = wrangler.vars.AGENTS, vars }) {
   const secret = randomBytes(32).toString("hex");
   const counters = ["instrumented.mjs", "replaceable.mjs", "wasm-memory.mjs"].map((file) =>
     join(root, "tests/harness/workers", file),
@@ -37,7 +60,7 @@ export async function startEdge({ build, metered = false, agents = wrangler.vars
       join(build, "index.js"),
       join(build, "index_bg.wasm"),
     ],
-    vars: { JWT_SECRET: secret, AGENTS: agents },
+    vars: { JWT_SECRET: secret, AGENTS: agents, ...vars },
     objects: Object.fromEntries(wrangler.durable_objects.bindings.map(({ name, class_name }) => [name, class_name])),
     observed: metered,
   });
