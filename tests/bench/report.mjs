@@ -5,6 +5,11 @@ export function median(values) {
   return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
 }
 
+/** The least value that `share` of them do not exceed. */
+export function percentile(values, share) {
+  return values.toSorted((a, b) => a - b)[Math.ceil(share * values.length) - 1];
+}
+
 /** Blank where there is none, as for a ratio to a case that was not run. */
 export function figure(value, digits = 0) {
   if (!Number.isFinite(value)) return "";
