@@ -3,6 +3,7 @@
 import { echo, ECHO, startSleeper, VERSION_1 } from "../costs/workloads.mjs";
 import { Client, repeat, userMessage } from "../harness/index.mjs";
 import { mcpRequest, TASKS } from "../mcp/caller.mjs";
+import { finishedInvocation, INVOCATION, startRestate } from "./restate.mjs";
 import {
   startD1Sdk,
   startDurableFloor,
@@ -69,7 +70,7 @@ function floor(title, file, load, objects) {
 }
 
 function poll(title, start, load, sdk = "js") {
-  return { table: "polls", floor: "floor", sdk, title, start, load };
+  return { table: "polls", floor: "floor", sdk, peer: "restate", title, start, load };
 }
 
 function finished(title, start, way) {
@@ -78,12 +79,22 @@ function finished(title, start, way) {
 }
 
 function send(title, start, load = SEND) {
-  return { table: "sends", floor: "floor-send", sdk: "js-send", title, start, load: () => load, fresh: true };
+  return {
+    table: "sends",
+    floor: "floor-send",
+    sdk: "js-send",
+    peer: "restate-send",
+    title,
+    start,
+    load: () => load,
+    fresh: true,
+  };
 }
 
 /**
- * `floor` and `sdk` name the cases that the ratios are taken against. A `fresh` case gets a new
- * server for each round, since the objects that it leaves would be evicted while others are measured.
+ * `floor`, `sdk` and `peer` name the cases that the ratios are taken against. A `fresh` case gets a new
+ * server for each round, since the objects that it leaves would be evicted while others are measured,
+ * or since it works while idle. An `isolated` case runs only where there is no network but loopback.
  */
 export const CASES = {
   floor: floor("Floor: fixed bytes from JavaScript", "floor.mjs", POLLS.rest(crypto.randomUUID())),
@@ -115,6 +126,11 @@ export const CASES = {
   "js-rpc": finished("JavaScript SDK, Node, SQLite: JSON-RPC", () => startJavaScriptSdk(), POLLS.rpc1),
   d1: finished("JavaScript SDK, workerd, D1: JSON-RPC", startD1Sdk, POLLS.rpc1),
   python: finished("Python SDK, SQLite: HTTP+JSON GET", startPythonSdk, POLLS.httpJson),
+  restate: {
+    ...poll("Restate: GET of a finished invocation's output", startRestate, finishedInvocation),
+    fresh: true,
+    isolated: true,
+  },
   "floor-send": send("Floor: a new object and one row", startDurableFloor, { ...SEND, expected: "stored" }),
   "twin-send": send("Twin: also an alarm, an answer and an index", startDurableTwin, { ...SEND, expected: "stored" }),
   send: send("a2a-edge", startEdge),
@@ -122,4 +138,5 @@ export const CASES = {
   "js-wal-send": send("JavaScript SDK, Node, SQLite in WAL mode", () => startJavaScriptSdk("wal")),
   "d1-send": send("JavaScript SDK, workerd, D1", startD1Sdk),
   "python-send": send("Python SDK, SQLite", startPythonSdk),
+  "restate-send": { ...send("Restate, with a Node handler", startRestate, INVOCATION), isolated: true },
 };

@@ -1,6 +1,6 @@
 -- wrk's script: makes the requests, checks every reply, and prints the outcome as a line of JSON.
 -- Arguments: the method, the body, a text that each reply must hold, and then the paths to take in turn.
--- In the body, @N@ stands for the request's number.
+-- In the body, @N@ stands for the request's number. If the body has one, so may a header.
 
 local threads = {}
 
@@ -15,10 +15,19 @@ function init(args)
   for index, path in ipairs(paths) do
     prepared[index] = wrk.format(method, path, nil, body ~= "" and body or nil)
   end
+  local numbered = {}
+  for name, value in pairs(wrk.headers) do
+    if tostring(value):find("@N@", 1, true) then
+      numbered[name] = value
+    end
+  end
   expected, good, bad = args[3], 0, 0
   request = function()
     number = number + 1
     if before then
+      for name, value in pairs(numbered) do
+        wrk.headers[name] = value:gsub("@N@", number)
+      end
       return wrk.format(method, paths[1], nil, before .. number .. after)
     end
     return prepared[number % #prepared + 1]

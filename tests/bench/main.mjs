@@ -4,8 +4,9 @@ import { cpSync, readFileSync } from "node:fs";
 import { availableParallelism, cpus } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
-import { root } from "../harness/index.mjs";
+import { python, root } from "../harness/index.mjs";
 import { CASES } from "./cases.mjs";
+import { isIsolated, restartIsolated, whyNoIsolation } from "./isolation.mjs";
 import { counts } from "./parts/counts.mjs";
 import { heaviest } from "./parts/heaviest.mjs";
 import { operator } from "./parts/operator.mjs";
@@ -13,21 +14,28 @@ import { backlog, queue } from "./parts/queue.mjs";
 import { restart } from "./parts/restart.mjs";
 import { scale } from "./parts/scale.mjs";
 import { startup } from "./parts/startup.mjs";
+import { streams } from "./parts/streams.mjs";
 import { throughput } from "./parts/throughput.mjs";
 import { scratchFolder } from "./program.mjs";
+import { STREAMS } from "./streams/cases.mjs";
 
-const PARTS = { throughput, counts, startup, heaviest, queue, restart, operator, scale, backlog };
+const PARTS = { throughput, streams, counts, startup, heaviest, queue, restart, operator, scale, backlog };
 // The last three take a minute or more each.
-const USUAL_PARTS = "throughput,counts,startup,heaviest,queue,restart";
+const USUAL_PARTS = "throughput,streams,counts,startup,heaviest,queue,restart";
+const listed = (cases) =>
+  Object.entries(cases)
+    .map(([name, { title }]) => `                  ${name.padEnd(13)}${title}`)
+    .join("\n");
 const USAGE = `Usage: scripts/bench [options]
-  --parts A,B     Default: all but operator, scale and backlog, or only throughput when --cases is given.
+  --parts A,B     Default: all but operator, scale and backlog, or only those whose cases are given.
                   ${Object.keys(PARTS).join(", ")}
   --cases A,B     The cases of the throughput part. Default: all.
-${Object.entries(CASES)
-  .map(([name, { title }]) => `                  ${name.padEnd(13)}${title}`)
-  .join("\n")}
-  --rounds N      How often each case is measured. Default: 3.
-  --seconds N     The length of one measurement. Default: 3.
+${listed(CASES)}
+  --streams A,B   The cases of the streams part. Default: all.
+${listed(STREAMS)}
+  --crowd N       How many answers the streams part reads at once. Default: 100. 1 leaves that table out.
+  --rounds N      How often each case is measured. Default: 3. A stream of 10 s is measured once.
+  --seconds N     The length of one measurement by wrk. Default: 3.
   --build FOLDER  Measures the index.js and index_bg.wasm there, and builds nothing.`;
 
 function names(list, known) {
@@ -54,15 +62,18 @@ function readOptions() {
   const help = { type: "boolean", short: "h" };
   try {
     const { values } = parseArgs({
-      options: { parts: text, cases: text, rounds: text, seconds: text, build: text, help },
+      options: { parts: text, cases: text, streams: text, crowd: text, rounds: text, seconds: text, build: text, help },
     });
     if (values.help) {
       console.log(USAGE);
       process.exit(0);
     }
+    const implied = [values.cases && "throughput", values.streams && "streams"].filter(Boolean).join();
     return {
-      parts: names(values.parts ?? (values.cases ? "throughput" : USUAL_PARTS), PARTS),
+      parts: names(values.parts ?? (implied || USUAL_PARTS), PARTS),
       cases: names(values.cases, CASES),
+      streams: names(values.streams, STREAMS),
+      crowd: count(values.crowd ?? "100"),
       rounds: count(values.rounds ?? "3"),
       seconds: count(values.seconds ?? "3"),
       build: snapshot(values.build ?? join(root, "build")),
@@ -73,7 +84,22 @@ function readOptions() {
   }
 }
 
+/** The cases that can run here. If any needs isolation and that can be had, the whole run starts again in it. */
+function runnableCases({ parts, cases }) {
+  const ordinary = cases.filter((name) => !CASES[name].isolated);
+  if (!parts.includes("throughput") || ordinary.length === cases.length || isIsolated()) return cases;
+  const reason = whyNoIsolation();
+  if (reason) {
+    console.log(`Restate is left out, since it needs a network namespace with only loopback: ${reason}`);
+    return ordinary;
+  }
+  // Nothing can be installed from in there.
+  if (parts.includes("restart") || cases.some((name) => name.startsWith("python"))) python("sdk-1");
+  return restartIsolated();
+}
+
 const options = readOptions();
+options.cases = runnableCases(options);
 const workerd = JSON.parse(readFileSync(join(root, "node_modules/workerd/package.json"), "utf8")).version;
 console.log(
   `${availableParallelism()} cores of ${cpus()[0].model}; workerd ${workerd}; Node ${process.versions.node}.`,

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 
 export const CONNECTIONS = 16;
-/** In a body, this is replaced by a text that no other request has. */
+/** In a body or a header, this is replaced by a text that no other request has. */
 export const UNIQUE = "@N@";
 
 /**
@@ -19,12 +19,13 @@ export async function wrk(server, { paths, body, headers, expected }, seconds) {
     ...(body && { "content-type": "application/json" }),
     ...headers,
   };
+  const forThisRun = (text) => text.replace(UNIQUE, `${randomUUID()}-${UNIQUE}`);
   const { stdout, stderr } = await promisify(execFile)("wrk", [
     ...["-t1", `-c${CONNECTIONS}`, `-d${seconds}s`, "--timeout=30s"],
     ...["--script", join(import.meta.dirname, "load.lua")],
-    ...Object.entries(sent).flatMap(([name, value]) => ["--header", `${name}: ${value}`]),
+    ...Object.entries(sent).flatMap(([name, value]) => ["--header", forThisRun(`${name}: ${value}`)]),
     ...[server.url, "--", body ? "POST" : "GET"],
-    body ? JSON.stringify(body).replace(UNIQUE, `${randomUUID()}-${UNIQUE}`) : "",
+    body ? forThisRun(JSON.stringify(body)) : "",
     expected,
     ...paths,
   ]);

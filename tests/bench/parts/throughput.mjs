@@ -25,7 +25,8 @@ export async function throughput({ cases, rounds, seconds, build }) {
   for (const { server } of warm.values()) await server.stop();
 
   const note = `\`wrk -t1 -c${CONNECTIONS}\`; medians of ${rounds} × ${seconds} s. Only a2a-edge checks a token.`;
-  const header = ["Server", "A second", "Range", "Of its floor", "× JavaScript SDK", "p50 ms", "p99 ms", "Bad replies"];
+  const ratios = ["Of its floor", "× JavaScript SDK", "× Restate"];
+  const header = ["Server", "A second", "Range", ...ratios, "p50 ms", "p99 ms", "Bad replies"];
   for (const [table, title] of Object.entries(TABLES)) {
     const rows = cases.filter((name) => CASES[name].table === table).map((name) => row(name, results));
     if (rows.length > 0) printTable(title, note, header, rows);
@@ -42,7 +43,7 @@ async function warmUp({ start, load: prepare }, build) {
 }
 
 function row(name, results) {
-  const { title, floor, sdk } = CASES[name];
+  const { title, floor, sdk, peer } = CASES[name];
   const all = (field) => results[name].map((result) => result[field]);
   const ratio = (base) => results[base] && median(all("rate").map((rate, round) => rate / results[base][round].rate));
   return [
@@ -51,6 +52,7 @@ function row(name, results) {
     `${figure(Math.min(...all("rate")))}–${figure(Math.max(...all("rate")))}`,
     figure(ratio(floor), 2),
     figure(ratio(sdk), 2),
+    figure(ratio(peer), 2),
     figure(median(all("p50")), 2),
     figure(median(all("p99")), 2),
     figure(all("bad").reduce((sum, bad) => sum + bad)),
