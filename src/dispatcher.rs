@@ -5,8 +5,8 @@
 use crate::error::{Kind, Result};
 use crate::json::{Out, object};
 use crate::model::{Clock, Instant, QueueId, QueueRequest, Span, TaskAddress, TicketState};
-use crate::protocol::TaskCall;
-use crate::queue::{Notice, Step, Store};
+use crate::protocol::{Summary, TaskCall};
+use crate::queue::{Answer, Notice, Step, Store};
 use futures_util::future::join_all;
 use std::cell::Cell;
 
@@ -30,7 +30,7 @@ pub trait QueueHost: Clock {
     /// Zero while a setting is bad or the agent is gone, since it may come back with any cap.
     fn cap(&self, agent: &str) -> Option<u32>;
     fn log(&self, line: Out<'_>);
-    async fn call_task(&self, task: TaskAddress, call: &TaskCall) -> Result<()>;
+    async fn call_task(&self, task: TaskAddress, call: &TaskCall) -> Result<Summary>;
 }
 
 pub struct Dispatcher<H> {
@@ -121,13 +121,14 @@ impl<H: QueueHost> Dispatcher<H> {
             round: entry.round,
             state: entry.state,
         };
-        let has_ticket = match self.host.call_task(entry.task, &call).await {
-            Ok(()) if !is_check => return Ok(Vec::new()),
-            Ok(()) => true,
-            Err(error) if error.kind == Kind::TaskNotFound => false,
+        let answer = match self.host.call_task(entry.task, &call).await {
+            Ok(_) if !is_check => return Ok(Vec::new()),
+            Ok(summary) if summary.waits_for_slot => Answer::WaitsForSlot,
+            Ok(_) => Answer::HasTicket,
+            Err(error) if error.kind == Kind::TaskNotFound => Answer::HasNoSuchTicket,
             Err(error) => return Err(error),
         };
-        self.commit(|step| step.on_answer(entry, has_ticket))
+        self.commit(|step| step.on_answer(entry, answer))
     }
 
     fn commit(

@@ -221,11 +221,11 @@ async fn whole(
     format: Format,
     answer: Answer,
 ) -> Result<Report, Fault> {
-    let body = reply.utf8_in_pieces().await?;
+    let mut body = reply.utf8_in_pieces().await?;
     if format == Format::Native
-        && let Some(report) = update::of_long_reply(&body)
+        && let Some(report) = update::of_long_reply(&mut body)
     {
-        return Ok(report);
+        return report;
     }
     let body = body.into_vec();
     if body.is_empty() {

@@ -67,6 +67,11 @@ pub trait Kind {
         false
     }
 
+    /// Whether output that a crash loses will come again. Its text is then shown before it is stored.
+    fn can_repeat_output(&self) -> bool {
+        self.starts_over()
+    }
+
     /// Whether [`Self::cancel`] does anything.
     fn takes_cancels(&self) -> bool {
         false

@@ -67,7 +67,7 @@ impl Run<'_> {
     /// Reads the content again if it was put away, with all that the run has reported since.
     pub async fn fetch_content(&mut self) -> Result<(), Fault> {
         if self.content.history.is_empty() {
-            self.reporter.stored().await;
+            self.reporter.taken().await;
             self.content = self.records.task().await?;
         }
         Ok(())

@@ -45,6 +45,7 @@ fn policy(fields: &Object<'_>, kind: &dyn Kind) -> Result<Policy> {
         attempts: count("attempts", 1..=1000)?.unwrap_or(usual.attempts),
         takes_cancels: kind.takes_cancels(),
         starts_over: kind.starts_over(),
+        can_repeat_output: kind.can_repeat_output(),
         cap: count("max_concurrency", 1..=1_000_000)?,
         max_waiting: count("max_waiting", 0..=10_000_000)?.unwrap_or(usual.max_waiting),
         queue_timeout: seconds("queue_timeout_seconds")?.unwrap_or(usual.queue_timeout),

@@ -5,7 +5,7 @@ use hashlink::LinkedHashMap;
 use std::rc::Rc;
 
 /// Besides the one that is in use.
-const MAX_REMEMBERED_BYTES: usize = 8 * 1024 * 1024;
+const MAX_REMEMBERED_BYTES: usize = 6 * 1024 * 1024;
 
 /// Something that can be read again.
 pub trait Memory {

@@ -9,7 +9,7 @@
 //! | Open | 28 | For what stays open: a held request, a stream, an upload, a run or a delivery |
 //! | Small | 9 | Of over 16 KiB and up to 2 MiB, which larger work therefore never takes |
 //! | Large | 20 | Of more. The largest is 16 MiB, whatever it covers |
-//! | Calls | 8 | For a call that an object reads. Its sender may be in this isolate, and hold all the rest |
+//! | Calls | 6 | For a call that an object reads. Its sender may be in this isolate, and hold all the rest |
 //!
 //! - **Who holds must leave.** An owner who has over 256 KiB of a pool gets more only if that leaves its
 //!   reserve free, and a third as much as they hold. So a quiet owner finds room beside busy ones.
@@ -150,6 +150,15 @@ impl Budget {
         }
     }
 
+    /// A large overdraft takes the isolate near its limit, so it lets a crowd go by first.
+    fn patience(&self, kind: Kind) -> Span {
+        match kind {
+            Kind::Large if self.open.borrow().is_half_full() => Span::minutes(3),
+            Kind::Large => Span::seconds(20),
+            Kind::Open | Kind::Small | Kind::Calls => Span::ZERO,
+        }
+    }
+
     /// Returns whether there was one in this pool.
     fn drop_oldest_spare(&self, kind: Kind) -> bool {
         let mut spares = self.spares.borrow_mut();
@@ -263,7 +272,8 @@ impl Permit {
             // The tasks that overdraw the two pools must not wait for each other.
             let passes =
                 kind == Kind::Small && budget.pool(Kind::Large).is_overdrawn_by(self.holder);
-            if passes || budget.pool(kind).wait_for_overdraft(ask, now) {
+            let patience = budget.patience(kind);
+            if passes || budget.pool(kind).wait_for_overdraft(ask, patience, now) {
                 break;
             }
             if let Holder::Run(task) = self.holder

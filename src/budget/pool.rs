@@ -46,7 +46,7 @@ impl Holder {
         }
         let size = (bytes - bytes / 8).min(16 * MIB).next_power_of_two();
         Some(match self {
-            Self::Object => (Kind::Calls, size.min(8 * MIB)),
+            Self::Object => (Kind::Calls, size.min(4 * MIB)),
             _ if size <= MAX_SMALL_BYTES => (Kind::Small, size),
             _ => (Kind::Large, size),
         })
@@ -129,7 +129,7 @@ impl Pool {
             Kind::Open => (28 * MIB, 0),
             Kind::Small => (9 * MIB, 3 * MIB),
             Kind::Large => (20 * MIB, 4 * MIB),
-            Kind::Calls => (8 * MIB, 0),
+            Kind::Calls => (6 * MIB, 0),
         }
     }
 
@@ -171,6 +171,11 @@ impl Pool {
         self.total <= capacity
     }
 
+    pub fn is_half_full(&self) -> bool {
+        let (capacity, _) = self.limits();
+        self.total > capacity / 2
+    }
+
     pub fn is_overdrawn_by(&self, holder: Holder) -> bool {
         let overdraft = self.overdraft.as_ref();
         overdraft.is_some_and(|overdraft| Some(overdraft.task) == holder.task())
@@ -201,8 +206,9 @@ impl Pool {
         self.first.filter(|first| now < first.looked_at + SECOND)
     }
 
-    /// For an ask that was not admitted. Returns whether its task has been given the overdraft.
-    pub fn wait_for_overdraft(&mut self, ask: Ask, now: Instant) -> bool {
+    /// For an ask that was not admitted. Returns whether its task has been given the overdraft, which is
+    /// only for a pool that has stood still for `patience`.
+    pub fn wait_for_overdraft(&mut self, ask: Ask, patience: Span, now: Instant) -> bool {
         let Some(since) = ask.since.filter(|_| ask.holder.is_task()) else {
             return false;
         };
@@ -216,9 +222,7 @@ impl Pool {
             looked_at: now,
             stuck_since,
         });
-        // A large one takes the isolate near its limit, so it is only for a pool that stands still.
-        let is_due = self.kind != Kind::Large || now - stuck_since >= 20 * SECOND;
-        if !is_due || self.overdraft.is_some() {
+        if now - stuck_since < patience || self.overdraft.is_some() {
             return false;
         }
         self.overdraw(ask, now);

@@ -135,10 +135,18 @@ impl<H: Host> Driver<H> {
         let wake = next_deadline.unwrap_or(Instant::NEVER).min(born + LIFETIME);
         let span = wake.min(watchdog_due) - now;
         if self.progress(jobs, span.min(HEARTBEAT)).await? == Progress::TimeIsUp {
-            // A replaced object must drop its call to the agent, which its successor will make again.
-            self.host.touch()?;
+            self.on_lull(span).await?;
         }
         Ok(ControlFlow::Continue(()))
+    }
+
+    /// Nothing has changed for this long. Storage is reached either way, since a replaced object must
+    /// drop its call to the agent, which its successor will make again.
+    async fn on_lull(&self, span: Span) -> Result<()> {
+        if span >= HEARTBEAT && self.stored()?.is_some_and(|head| self.has_live_text(&head)) {
+            return self.apply(Command::Tick).await.map(drop);
+        }
+        self.host.touch()
     }
 
     /// A run waits for its permits before it begins, so that the wait is no part of its call's time.

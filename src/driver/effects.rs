@@ -4,20 +4,15 @@ use super::{Archive, Assignment, Driver, Host, Reporter};
 use crate::budget::{Holder, Permit};
 use crate::error::{Error, Kind, Result};
 use crate::json::object;
-use crate::model::{Outcome, QueueAction, QueueRequest, Report, Span, Task, TicketState};
+use crate::model::{QueueAction, QueueRequest, Task, TicketState};
 use crate::protocol::IndexCall;
 use crate::task::{Command, Effect, Head};
 use futures_util::future::{Either, select};
 use std::pin::pin;
 use std::rc::Rc;
 
-/// The least time between two commits of an agent's output.
-const BATCH_INTERVAL: Span = Span::millis(50);
-/// With no stream open, output may wait for this many intervals, which saves that many rows.
-const UNWATCHED_INTERVALS: u32 = 10;
 /// About what an open delivery takes, with a head that has many webhooks.
 const DELIVERY_BYTES: usize = 48 * 1024;
-const INDEX_ROUND_TRIP: Span = Span::millis(100);
 
 impl<H: Host> Driver<H> {
     /// A run comes with the permit for its task.
@@ -65,16 +60,11 @@ impl<H: Host> Driver<H> {
                     max_waiting: None,
                 };
                 match self.host.ask_queue(request).await {
-                    Ok(state) => {
-                        if state == TicketState::Gone {
-                            self.let_index_answer().await?;
-                        }
-                        Command::Ticket {
-                            ticket,
-                            round,
-                            state,
-                        }
-                    }
+                    Ok(state) => Command::Ticket {
+                        ticket,
+                        round,
+                        state,
+                    },
                     // The binding has gone with the cap. If it comes back, the queue will ask.
                     Err(error)
                         if error.kind == Kind::BadSetting && action == QueueAction::Leave =>
@@ -123,19 +113,6 @@ impl<H: Host> Driver<H> {
         Ok(self.went_well(&head, "webhook", result))
     }
 
-    /// A turn that ends tells its queue and its index at once. If both answers are stored in the same
-    /// moment, the runtime writes to disk once.
-    async fn let_index_answer(&self) -> Result<()> {
-        if self
-            .existing()?
-            .effects()
-            .any(|(effect, _)| effect == Effect::Index)
-        {
-            self.next_change_or(INDEX_ROUND_TRIP).await?;
-        }
-        Ok(())
-    }
-
     /// Logs the cause if it did not.
     fn went_well(&self, head: &Head, target: &str, result: Result<(), String>) -> bool {
         let Err(cause) = result else { return true };
@@ -166,48 +143,11 @@ impl<H: Host> Driver<H> {
             archive: self,
             reporter: reporter.clone(),
         });
-        let outcome = match select(pin!(agent), pin!(self.store_batches(run, &reporter))).await {
+        let outcome = match select(pin!(agent), pin!(self.pass_on(run, &reporter))).await {
             Either::Left((outcome, _)) => outcome,
-            Either::Right((error, _)) => return Err(error),
+            Either::Right((Err(error), _)) => return Err(error),
         };
         self.store_report(run, &reporter, Some(outcome)).await
-    }
-
-    /// Stores the agent's updates for as long as it runs. Returns only if that fails.
-    async fn store_batches(&self, run: u32, reporter: &Reporter) -> Error {
-        loop {
-            reporter.filled().await;
-            if let Err(error) = self.store_report(run, reporter, None).await {
-                return error;
-            }
-            for _ in 0..UNWATCHED_INTERVALS {
-                self.host.sleep(BATCH_INTERVAL).await;
-                if self.watchers.get() > 0 || reporter.is_urgent() {
-                    break;
-                }
-            }
-        }
-    }
-
-    async fn store_report(
-        &self,
-        run: u32,
-        reporter: &Reporter,
-        outcome: Option<Outcome>,
-    ) -> Result<()> {
-        // This may be dropped while it waits, so the updates are taken only once the wait is over.
-        let quiet = self.quiet().await?;
-        let head = self.existing()?;
-        let report = Report {
-            updates: reporter.take(),
-            outcome,
-        };
-        self.commit(
-            Command::Report { run, report },
-            self.host.rules(&head.agent)?,
-            Some(quiet),
-        )?;
-        Ok(())
     }
 }
 
@@ -227,7 +167,7 @@ impl<H: Host> Archive for Driver<H> {
     fn task(&self) -> Result<Task> {
         let head = self.existing()?;
         let mut task = self.store.task(&self.host, 0..head.bytes)?;
-        for chunk in head.withheld() {
+        for chunk in self.live.borrow().unstored(&head) {
             task.add_chunk(chunk);
         }
         Ok(task)

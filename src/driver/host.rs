@@ -10,7 +10,6 @@ use crate::model::{
 };
 use crate::protocol::IndexCall;
 use crate::task::{Head, Rules};
-use std::borrow::Cow;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -21,21 +20,32 @@ pub struct HeadRow {
     pub tail: Vec<u8>,
 }
 
-/// A part of the log, and the offset at which it starts.
-pub type Page<'a> = (u64, Cow<'a, [u8]>);
-
 /// One transaction.
 pub struct Write<'a> {
     /// Nothing is stored yet, not even a table.
     pub first: bool,
     pub head_row: &'a HeadRow,
-    pub pages: Vec<Page<'a>>,
+    /// Parts of the log, each with the offset at which it starts.
+    pub log: &'a [(u64, Rope)],
     /// The pages that start in this range are erased first.
     pub erased: Range<u64>,
     /// Absent: they stay as they are. Empty: they are erased.
     pub spent_keys: Option<&'a [u8]>,
     /// Absent: the alarm stays as it is.
     pub alarm: Option<Instant>,
+}
+
+impl Write<'_> {
+    /// Each with its offset. They are made one at a time, since the log may refer to megabytes.
+    pub fn pages(&self) -> impl Iterator<Item = (u64, Vec<u8>)> {
+        self.log.iter().flat_map(|(start, part)| {
+            part.pages().scan(*start, |end, page| {
+                let start = *end;
+                *end += page.len() as u64;
+                Some((start, page))
+            })
+        })
+    }
 }
 
 pub trait Storage {

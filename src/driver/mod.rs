@@ -8,6 +8,7 @@ mod effects;
 mod host;
 mod journal;
 mod leases;
+mod live;
 mod quotations;
 mod readers;
 mod reading;
@@ -20,20 +21,20 @@ pub mod tests;
 mod tickets;
 mod watchdog;
 
-pub use host::{Archive, Assignment, HeadRow, Host, Page, Post, Storage, Write};
+pub use host::{Archive, Assignment, HeadRow, Host, Post, Storage, Write};
 pub use readers::LogReader;
 pub use reporter::Reporter;
 pub use serve::Served;
 
 use crate::error::{Error, Result};
 use crate::model::{Instant, Secrets, Span, Task};
-use crate::task::{Change, Command, Context, Head, Log, Rules, Verdict};
+use crate::task::{Change, Command, Context, Head, Live, Log, Rules, Verdict};
 use event_listener::Event;
-use futures_util::future::select;
+use futures_util::future::{Either, select};
 use futures_util::lock::Mutex;
 use leases::{Leases, Quiet};
 use readers::Readers;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::pin::pin;
 use std::rc::Rc;
@@ -50,7 +51,12 @@ pub struct Driver<H> {
     leases: Leases,
     /// Locked while a turn has tickets that are not stored yet. See `tickets.rs`.
     ticket_lock: Mutex<()>,
+    /// Unlike what the store remembers, it cannot be read again.
+    live: RefCell<Live>,
+    /// For each commit.
     changed: Event,
+    /// For each commit, and for live text.
+    shown: Event,
     /// The alarm handler is running. It sets the next alarm itself, as it leaves.
     is_in_alarm: Cell<bool>,
     /// The alarm, if this instance has set it.
@@ -69,7 +75,9 @@ impl<H: Host> Driver<H> {
             store: Store::new(host.budget()),
             host,
             ticket_lock: Mutex::new(()),
+            live: RefCell::default(),
             changed: Event::new(),
+            shown: Event::new(),
             is_in_alarm: Cell::new(false),
             armed: Cell::new(None),
             is_new: Cell::new(false),
@@ -86,14 +94,15 @@ impl<H: Host> Driver<H> {
         self.stored()?.ok_or_else(Error::task_not_found)
     }
 
-    /// The head once every timer that has run out has fired, so that nothing waits for a late alarm.
+    /// The head once every timer that has run out has fired, so that nothing waits for a late alarm,
+    /// and once any text that a crash has lost is replaced.
     async fn current(&self) -> Result<Option<Rc<Head>>> {
         let Some(head) = self.stored()? else {
             return Ok(None);
         };
         // No deadline passes while a setting is bad.
         self.host.rules(&head.agent)?;
-        if head.timer_is_due(self.host.now()) {
+        if head.timer_is_due(self.host.now()) || self.live.borrow().is_lost(&head) {
             Box::pin(self.apply(Command::Tick)).await?;
             return self.stored();
         }
@@ -122,8 +131,10 @@ impl<H: Host> Driver<H> {
         if matches!(command, Command::Report { .. } | Command::Callback { .. }) {
             secrets = self.host.secrets(&head.agent);
         }
+        let is_confirmation = command.is_confirmation();
         let change = head.apply(
             command,
+            &self.live.borrow(),
             Context {
                 outline: &*self.store.outline(&self.host)?,
                 log: self,
@@ -133,9 +144,16 @@ impl<H: Host> Driver<H> {
             },
         )?;
         let verdict = change.verdict;
-        if change.head != *head {
+        if is_confirmation && change.log.len() == 0 && change.head.awaits_commit(self.host.now()) {
+            self.store.remember(change.head);
+            self.changed.notify(usize::MAX);
+        } else if change.head != *head {
             let has_grown = change.log.len() > 0;
+            let live = Live::following(&change.head);
             self.save(change, Some(&head))?;
+            if has_grown {
+                self.live.replace(live);
+            }
             // The change itself is stored, and the next one prunes again.
             if has_grown && let Err(error) = self.prune() {
                 self.log_error(&error);
@@ -174,14 +192,17 @@ impl<H: Host> Driver<H> {
             self.log_state(&head);
         }
         self.changed.notify(usize::MAX);
+        self.shown.notify(usize::MAX);
         Ok(())
     }
 
     /// A replaced object may run on, and is told so only when it touches its storage. So whoever
-    /// has waited asks there, before trusting what is in memory.
-    async fn next_change_or(&self, span: Span) -> Result<()> {
-        select(self.changed.listen(), pin!(self.host.sleep(span))).await;
-        self.host.touch()
+    /// has waited in vain asks there, before trusting what is in memory.
+    async fn wait_for(&self, event: &Event, span: Span) -> Result<()> {
+        match select(event.listen(), pin!(self.host.sleep(span))).await {
+            Either::Left(_) => Ok(()),
+            Either::Right(_) => self.host.touch(),
+        }
     }
 }
 

@@ -49,17 +49,28 @@ pub struct LogReader<H: Host> {
     offset: Rc<Offset>,
     /// Absent for a watcher, who follows the log as it grows.
     end: Option<u64>,
+    /// What follows that end.
+    live_line: Vec<u8>,
+    /// The last piece of live text that a watcher has had.
+    seq: Seq,
     /// Only a watcher is warned of them.
     long_lines: Option<LongLines>,
 }
 
 impl<H: Host> Driver<H> {
-    pub(super) fn reader(self: &Rc<Self>, nonce: Nonce, part: Range<u64>) -> LogReader<H> {
+    pub(super) fn reader(
+        self: &Rc<Self>,
+        nonce: Nonce,
+        part: Range<u64>,
+        live_line: Vec<u8>,
+    ) -> LogReader<H> {
         LogReader {
             driver: self.clone(),
             nonce,
             offset: self.readers.add(part.start),
             end: Some(part.end),
+            live_line,
+            seq: 0,
             long_lines: None,
         }
     }
@@ -78,6 +89,8 @@ impl<H: Host> Driver<H> {
             nonce,
             offset: self.readers.add(start),
             end: None,
+            live_line: Vec::new(),
+            seq: after,
             long_lines: Some(LongLines::default()),
         })
     }
@@ -108,7 +121,7 @@ impl<H: Host> LogReader<H> {
                 return Err(Kind::Unavailable.because("the log has been pruned"));
             };
             if self.end == Some(offset) {
-                return Ok(None);
+                return Ok(self.take_live_line());
             }
             let head = driver.existing()?;
             if head.nonce != self.nonce {
@@ -119,7 +132,11 @@ impl<H: Host> LogReader<H> {
                 return self.take(start, piece).map(Some);
             }
             if head.state.has_ended() || self.end.is_some() {
-                return Ok(None);
+                return Ok(self.take_live_line());
+            }
+            if let Some((seq, line)) = driver.live_line(&head, self.seq)? {
+                self.seq = seq;
+                return Ok(Some(line));
             }
             // A reader that has gone is noticed only at the next write.
             if quiet_until <= driver.host.now() {
@@ -128,9 +145,13 @@ impl<H: Host> LogReader<H> {
             }
             drop(head);
             driver
-                .next_change_or(quiet_until - driver.host.now())
+                .wait_for(&driver.shown, quiet_until - driver.host.now())
                 .await?;
         }
+    }
+
+    fn take_live_line(&mut self) -> Option<Vec<u8>> {
+        Some(std::mem::take(&mut self.live_line)).filter(|line| !line.is_empty())
     }
 
     /// Moves past a piece. A long line always begins one, after its warning.

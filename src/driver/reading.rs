@@ -26,10 +26,11 @@ impl<H: Host> Driver<H> {
             }
         }
         let arrived = leases::arrival(began, read.sent);
-        let mut summary = Summary::of(&head);
+        let mut summary = self.summary(&head);
         summary.good_for = self.promise(&head, read.lease.min(MAX_LEASE), arrived)?;
         summary.waited = self.host.now() - arrived;
         summary.replayed = verdict == Verdict::Replayed;
+        let has_live_text = self.has_live_text(&head);
         if read.log == Log::FirstSend {
             summary.revision.seq = 1;
             summary.log = self.store.outline(&self.host)?.end_of(1);
@@ -37,7 +38,8 @@ impl<H: Host> Driver<H> {
                 caller: head.caller.clone(),
                 wishes: head.turn.trace.wishes.clone(),
             }));
-        } else if let Some(start) = log_start(&read, &head) {
+        } else if let Some(start) = log_start(&read, &head, has_live_text) {
+            summary.has_live_text = has_live_text;
             summary.log_start = start;
             summary.log = head.bytes - start;
         }
@@ -56,9 +58,12 @@ impl<H: Host> Driver<H> {
 
     async fn hold(&self, mut head: Rc<Head>, hold: Hold, began: Instant) -> Result<Rc<Head>> {
         loop {
-            let has_happened = match hold.until {
-                Until::Rest => head.state.is_at_rest(),
-                Until::Leaves(revision) => head.revision() != revision || head.state.has_ended(),
+            let (has_happened, event) = match hold.until {
+                Until::Rest => (head.state.is_at_rest(), &self.changed),
+                Until::Leaves(revision) => (
+                    self.revision(&head) != revision || head.state.has_ended(),
+                    &self.shown,
+                ),
             };
             let left = began + hold.span - self.host.now();
             if has_happened || left.is_zero() {
@@ -68,7 +73,7 @@ impl<H: Host> Driver<H> {
             let nonce = head.nonce;
             drop(head);
             // Looking again now and then lets this request notice a lost alarm, or a replaced object.
-            self.next_change_or(left.min(HEARTBEAT)).await?;
+            self.wait_for(event, left.min(HEARTBEAT)).await?;
             head = self.named(nonce).await?;
         }
     }
@@ -98,7 +103,7 @@ impl<H: Host> Driver<H> {
 }
 
 /// Where the log in the reply starts, if it is to have any.
-fn log_start(read: &Read, head: &Head) -> Option<u64> {
+fn log_start(read: &Read, head: &Head, has_live_text: bool) -> Option<u64> {
     let start = match read.after {
         Some(bookmark) if bookmark.nonce == head.nonce && bookmark.offset >= head.intact_from => {
             bookmark.offset.min(head.bytes)
@@ -110,7 +115,7 @@ fn log_start(read: &Read, head: &Head) -> Option<u64> {
         Log::Always => true,
         Log::UpTo(bytes) => head.bytes - start <= bytes,
     };
-    if !is_wanted || start == head.bytes {
+    if !is_wanted || (start == head.bytes && !has_live_text) {
         return None;
     }
     // Only a whole log goes into the location's cache, and a short one costs little more.

@@ -1,21 +1,23 @@
-//! Carries a run's updates to its task. They are stored in batches, because rows cost money.
+//! Carries a run's updates to its task.
 
 use crate::budget::Permit;
+use crate::error::Result;
 use crate::json::{Json, Text};
 use crate::model::{Artifact, Chunk, Content, Part, Update};
 use event_listener::Event;
 use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
 
 /// Past this, or sooner if the isolate is short of memory, [`Reporter::send`] makes the agent wait.
 const MAX_PENDING_BYTES: usize = 1024 * 1024;
 
 pub struct Reporter {
-    pending: RefCell<Vec<Update>>,
+    pending: RefCell<VecDeque<Update>>,
     /// Only the latest counts.
     checkpoint: RefCell<Option<Json>>,
     bytes: Cell<usize>,
     permit: Permit,
-    /// The agent waits until what is pending has been stored.
+    /// The agent waits until what is pending has been taken.
     is_full: Cell<bool>,
     moved: Event,
 }
@@ -38,7 +40,7 @@ impl Reporter {
         self.moved.notify(usize::MAX);
         let bytes = self.bytes.get();
         if bytes > MAX_PENDING_BYTES || !self.permit.try_cover(bytes) {
-            self.stored().await;
+            self.taken().await;
         }
     }
 
@@ -50,11 +52,11 @@ impl Reporter {
             }
             self.bytes
                 .update(|pending| pending + update.weight() + size_of::<Update>());
-            self.pending.borrow_mut().push(update);
+            self.pending.borrow_mut().push_back(update);
         }
     }
 
-    fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.pending.borrow().is_empty() && self.checkpoint.borrow().is_none()
     }
 
@@ -64,7 +66,7 @@ impl Reporter {
         self.permit.force(self.bytes.get());
     }
 
-    /// Sends more text for an artifact, joined to any that is not stored yet.
+    /// Sends more text for an artifact, joined to any that has not been taken yet.
     pub async fn send_text(&self, artifact_id: &str, text: impl Into<Text>, append: bool) {
         let text = text.into();
         if append && text.len() <= MAX_PENDING_BYTES && self.join(artifact_id, &text) {
@@ -82,7 +84,7 @@ impl Reporter {
     /// Returns whether the last pending update was text of this artifact, and so has taken this too.
     fn join(&self, artifact_id: &str, text: &str) -> bool {
         let mut pending = self.pending.borrow_mut();
-        let Some(Update::Chunk(Chunk { artifact, .. })) = pending.last_mut() else {
+        let Some(Update::Chunk(Chunk { artifact, .. })) = pending.back_mut() else {
             return false;
         };
         if artifact.id != artifact_id {
@@ -100,8 +102,8 @@ impl Reporter {
         true
     }
 
-    /// Returns once all that has been sent is stored.
-    pub async fn stored(&self) {
+    /// Returns once all that has been sent is with the task.
+    pub async fn taken(&self) {
         while !self.is_empty() {
             self.is_full.set(true);
             self.moved.listen().await;
@@ -119,11 +121,39 @@ impl Reporter {
         }
     }
 
-    pub(super) fn take(&self) -> Vec<Update> {
+    /// Nothing passes a checkpoint, which is to be stored with the output that came with it.
+    pub(super) fn starts_with_piece(&self) -> bool {
+        let is_piece =
+            |update: &Update| matches!(update, Update::Chunk(chunk) if chunk.as_piece().is_some());
+        self.checkpoint.borrow().is_none() && self.pending.borrow().front().is_some_and(is_piece)
+    }
+
+    /// Drops the first updates, for as long as they are chunks that `takes` has taken.
+    pub(super) fn take_chunks(&self, mut takes: impl FnMut(&Chunk) -> Result<bool>) -> Result<()> {
+        if !self.starts_with_piece() {
+            return Ok(());
+        }
+        let mut pending = self.pending.borrow_mut();
+        while let Some(Update::Chunk(chunk)) = pending.front()
+            && takes(chunk)?
+        {
+            pending.pop_front();
+        }
+        if pending.is_empty() {
+            self.on_taken();
+        }
+        Ok(())
+    }
+
+    fn on_taken(&self) {
         self.bytes.set(0);
         self.permit.force(0);
         self.is_full.set(false);
         self.moved.notify(usize::MAX);
+    }
+
+    pub(super) fn take(&self) -> Vec<Update> {
+        self.on_taken();
         // It comes first, so that output which fails the task leaves word of what to cancel.
         let checkpoint = self.checkpoint.take().map(Update::Checkpoint);
         checkpoint.into_iter().chain(self.pending.take()).collect()

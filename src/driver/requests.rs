@@ -21,12 +21,12 @@ impl<H: Host> Driver<H> {
             } => {
                 return Box::pin(self.create(id, place, Rc::unwrap_or_clone(task), then)).await;
             }
-            TaskCall::Read(read) if read.expired_too => Summary::of(&*self.unerased().await?),
+            TaskCall::Read(read) if read.expired_too => self.summary(&*self.unerased().await?),
             TaskCall::Read(read) => self.read(read, Verdict::Applied).await?,
             TaskCall::Recheck(bookmark) => {
                 let head = self.visible().await?;
                 let has_nothing_new = bookmark.nonce == head.nonce && bookmark.offset == head.bytes;
-                if has_nothing_new {
+                if has_nothing_new && !self.has_live_text(&head) {
                     return Ok(TaskReply::Unchanged);
                 }
                 self.read(Read::short_after(bookmark), Verdict::Applied)
@@ -37,7 +37,7 @@ impl<H: Host> Driver<H> {
                 action,
                 then,
             } => Box::pin(self.act(nonce, action, then)).await?,
-            TaskCall::Watch { nonce, .. } => Summary::of(&*self.named(nonce).await?),
+            TaskCall::Watch { nonce, .. } => self.summary(&*self.named(nonce).await?),
             TaskCall::Callback {
                 token,
                 key,

@@ -38,17 +38,20 @@ impl<H: Host> Driver<H> {
             return whole(&reply, Rope::default());
         };
         let nonce = summary.revision.nonce;
+        let stored = summary.log_start..summary.log_end();
+        let mut live_line = Vec::new();
+        if summary.has_live_text
+            && let Some((_, line)) = self.live_line(&*self.existing()?, 0)?
+        {
+            live_line = line;
+        }
         let rest = match watches {
             Some(after) => self.watcher(nonce, after)?,
-            None if summary.log > INLINE_LOG_BYTES => {
-                self.reader(nonce, summary.log_start..summary.log_end())
-            }
+            None if summary.log > INLINE_LOG_BYTES => self.reader(nonce, stored, live_line),
             None => {
-                return whole(
-                    &reply,
-                    self.store
-                        .log(&self.host, summary.log_start..summary.log_end())?,
-                );
+                let mut log = self.store.log(&self.host, stored)?;
+                log.push(&live_line);
+                return whole(&reply, log);
             }
         };
         Ok(Served {

@@ -3,14 +3,13 @@
 //! The newest part of the log rides in the head until it is worth a page, so a commit writes one
 //! row, and most tasks never have a second. Pruning leaves gaps between pages, but never in a line.
 
-use super::{HeadRow, Page, Storage, Write};
+use super::{HeadRow, Storage, Write};
 use crate::budget::{Budget, Memory};
 use crate::error::{Error, Kind, Result};
 use crate::json::{self, Rope};
 use crate::model::{Entries, Entry, Instant, Lines, Seq, Task};
 use crate::task::{Change, Head, Kept, Mark, Outline, Phase, Pruning};
 use serde::{Deserialize, Serialize};
-use std::borrow::Cow;
 use std::cell::RefCell;
 use std::ops::Range;
 use std::rc::Rc;
@@ -243,6 +242,13 @@ impl Store {
         Ok(head)
     }
 
+    /// For a head that can wait for the next commit, and do without it. Its log must be as it was.
+    pub fn remember(&self, head: Head) {
+        if let Some(loaded) = &mut *self.memory.loaded.borrow_mut() {
+            loaded.head = Rc::new(head);
+        }
+    }
+
     /// Rewrites one stretch of the log, in one transaction.
     pub fn prune(&self, storage: &impl Storage, pruning: &Pruning, now: Instant) -> Result<()> {
         let missing = || Error::internal("a page of the log is missing");
@@ -259,10 +265,7 @@ impl Store {
                 Kept::Placeholder(_, line) => line.clone(),
             });
         }
-        let mut pages = paged(&rewritten, first_page);
-        if !after.is_empty() {
-            pages.push((end, Cow::Borrowed(after)));
-        }
+        let log = [(first_page, rewritten), (end, after.to_vec().into())];
 
         let mut outline = self.outline(storage)?;
         self.memory.outline.take();
@@ -279,7 +282,7 @@ impl Store {
         storage.write(&Write {
             first: false,
             head_row: &head_row,
-            pages,
+            log: &log,
             erased: first_page..end,
             spent_keys: has_spent_keys.then(|| outline.spent_keys.as_flattened()),
             alarm: None,
@@ -315,8 +318,12 @@ fn write(
         }
         unpaged.append(lines);
     }
-    let (pages, tail) = lay_out(&unpaged, head.bytes);
-    let head_row = head_row(head, tail.to_vec())?;
+    // The log's end is all in pages, or all in the tail.
+    let mut tail = Vec::new();
+    if unpaged.len() <= MAX_TAIL_BYTES {
+        tail = std::mem::take(&mut unpaged).into_vec();
+    }
+    let head_row = head_row(head, tail)?;
     let erased_bytes = match &before {
         Some(before) if is_erased => before.head.bytes,
         _ => 0,
@@ -324,32 +331,12 @@ fn write(
     storage.write(&Write {
         first: before.is_none(),
         head_row: &head_row,
-        pages,
+        log: &[(head.bytes - unpaged.len() as u64, unpaged)],
         erased: 0..erased_bytes,
         spent_keys: (erased_bytes > 0).then_some(&[]),
         alarm,
     })?;
     Ok(head_row)
-}
-
-/// The pages, and the tail, for the end of a log that is `length` bytes long. It is all one or the other.
-fn lay_out(unpaged: &Rope, length: u64) -> (Vec<Page<'_>>, &[u8]) {
-    if let Some(tail) = unpaged.contiguous()
-        && tail.len() <= MAX_TAIL_BYTES
-    {
-        return (Vec::new(), tail);
-    }
-    (paged(unpaged, length - unpaged.len() as u64), &[])
-}
-
-fn paged(log: &Rope, mut start: u64) -> Vec<Page<'_>> {
-    let mut pages = Vec::new();
-    for page in log.pieces() {
-        let end = start + page.len() as u64;
-        pages.push((start, page));
-        start = end;
-    }
-    pages
 }
 
 fn head_row(head: &Head, tail: Vec<u8>) -> Result<HeadRow> {

@@ -105,7 +105,7 @@ impl<H: Host> Driver<H> {
             })
             .await?;
         }
-        Ok(Summary::of(&head))
+        Ok(Summary::of(&*self.existing()?))
     }
 }
 

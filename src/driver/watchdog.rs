@@ -8,9 +8,9 @@
 //!   behind the running handler, since handlers never overlap. A handler that leaves in good order
 //!   replaces it with the task's next deadline. If it never does, the watchdog rings as a new alarm,
 //!   with retries of its own, and finds in the head that a run was interrupted.
-//!   One handler may put the watchdog off for a moment: the first, on the instance that made the
+//!   One handler may put the watchdog off for a while: the first, on the instance that made the
 //!   task. That is certainly no retry, so all six are left, and the first of them sets a watchdog.
-//!   A quick task thus neither sets one nor clears one, which saves two rows.
+//!   A short task thus neither sets one nor clears one, which saves two rows.
 //! - **The platform drops it,** as it may one that is set for now or earlier. So none is, and every
 //!   request sets one again that is overdue.
 
@@ -20,7 +20,7 @@ use crate::model::{Instant, Span};
 use crate::task::Head;
 
 const WATCHDOG: Span = Span::seconds(5);
-const LONGEST_WITH_NO_WATCHDOG: Span = Span::seconds(1);
+const LONGEST_WITH_NO_WATCHDOG: Span = Span::seconds(30);
 /// An alarm that is this late is taken to be lost.
 const OVERDUE: Span = Span::seconds(2);
 

@@ -1,6 +1,7 @@
 //! One request in hand: what HTTP says about it, and the way from it to [`Tasks`].
 
 mod body;
+mod joining;
 mod operator;
 mod permit;
 mod port;

@@ -1,5 +1,6 @@
 //! Sends a feed to the caller as server-sent events.
 
+use super::joining::Joining;
 use super::{Exchange, Location};
 use crate::error::{Error, Result};
 use crate::http::{EVENT_STREAM, Response};
@@ -28,14 +29,15 @@ impl Exchange {
     pub fn stream(
         self: &Rc<Self>,
         mut feed: Feed<Location>,
-        mut narrator: Box<dyn Narrator>,
+        narrator: Box<dyn Narrator>,
     ) -> Outgoing {
         let response = Response::new(200, EVENT_STREAM, Rope::default())
             .header("cache-control", "private, no-cache, no-transform");
         let (outgoing, mut pipe) = Outgoing::piped(response);
+        let mut narrator = Joining::new(narrator);
         let exchange = self.clone();
         self.context.spawn(async move {
-            if let Err(error) = relay(&exchange, &mut feed, narrator.as_mut(), &mut pipe).await {
+            if let Err(error) = relay(&exchange, &mut feed, &mut narrator, &mut pipe).await {
                 let mut ending = Rope::default();
                 narrator.tell_failure(&exchange.disclose(error), &mut ending);
                 // The stream is over whether or not anyone still reads it.

@@ -188,11 +188,7 @@ fn log(events: Vec<Event>, view: View) {
     let mut entries = Vec::new();
     let mut task = Task::default();
     for (seq, event) in (1..).zip(events) {
-        let entry = Entry {
-            seq,
-            event,
-            receipt: None,
-        };
+        let entry = Entry::new(seq, event);
         survives_storage(&entry);
         task.fold(entry.clone());
         entries.push(entry);

@@ -43,6 +43,7 @@ fn object<'a>(json: &'a [u8], out: &mut Vec<u8>) -> &'a [u8] {
             rest => rest,
         }
     });
+    starts.shrink_to_fit();
     sort_members(&starts, out);
     out.push(b'}');
     rest

@@ -201,6 +201,29 @@ impl Rope {
         Box::new(all.filter(|piece| !piece.is_empty()))
     }
 
+    /// Frees each piece as it is taken.
+    pub fn into_pieces(self) -> impl Iterator<Item = Vec<u8>> {
+        let sealed = self.sealed.into_iter().map(|piece| match piece {
+            Piece::Bytes(bytes) => bytes,
+            referred => referred.pieces().collect::<Vec<_>>().concat(),
+        });
+        sealed.chain(once(self.last))
+    }
+
+    /// The bytes in pieces that are all of one length, but for the last.
+    pub fn pages(&self) -> impl Iterator<Item = Vec<u8>> {
+        let (mut pieces, mut page) = (self.pieces(), Vec::new());
+        std::iter::from_fn(move || {
+            while page.len() < PIECE
+                && let Some(piece) = pieces.next()
+            {
+                page.extend_from_slice(&piece);
+            }
+            let rest = page.split_off(page.len().min(PIECE));
+            Some(std::mem::replace(&mut page, rest)).filter(|page| !page.is_empty())
+        })
+    }
+
     pub fn into_vec(self) -> Vec<u8> {
         if self.sealed.is_empty() {
             return self.last;

@@ -8,7 +8,7 @@ use super::{Artifact, ContentHash, Instant, Message, RetryKey, State, Status, Ta
 use crate::json::Json;
 use serde::{Deserialize, Serialize};
 
-/// A change's place in the log, from 1. It is the SSE id.
+/// A change's number, from 1. It is the SSE id. The log may skip some.
 pub type Seq = u32;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -17,6 +17,24 @@ pub struct Entry {
     pub event: Event,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub receipt: Option<Receipt>,
+    /// Where its text is cut, if that came in several pieces. See `pieces.rs`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cuts: Vec<u32>,
+    /// It replaces text that a crash may have lost. The id just before its own has never been shown.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub follows_loss: bool,
+}
+
+impl Entry {
+    pub fn new(seq: Seq, event: Event) -> Self {
+        Self {
+            seq,
+            event,
+            receipt: None,
+            cuts: Vec::new(),
+            follows_loss: false,
+        }
+    }
 }
 
 /// Recognises a request when it comes again.

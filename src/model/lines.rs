@@ -1,12 +1,13 @@
 //! The log as bytes: an entry is one line of JSON.
 //!
 //! A line is in memory twice while it is read, each time in one block, and wasm memory never gives
-//! a block back. So the parts of a long chunk stand before its line, each as a list on a line of its own.
+//! a block back. So the parts of a long chunk stand before its line, each on a line of its own: a
+//! string for one that only continues the text before it, and a list for any other.
 
 use super::part::LONG_BYTES;
-use super::{Entry, Event, Part};
+use super::{Content, Entry, Event, Part};
 use crate::error::Result;
-use crate::json::{self, Rope};
+use crate::json::{self, Rope, Text};
 use std::borrow::Cow;
 
 impl Entry {
@@ -21,7 +22,15 @@ impl Entry {
         let mut lines = Rope::default();
         let mut fits = true;
         for part in &parts {
-            fits = fits && json::write_up_to(&mut lines, &[part], limit)?;
+            match &part.content {
+                // The rope refers to the text, and holds no copy.
+                Content::Text(text) if *part == more_text(text.clone()) => {
+                    lines.push(b"\"");
+                    lines.push_text(text);
+                    lines.push(b"\"");
+                }
+                _ => fits = fits && json::write_up_to(&mut lines, &[part], limit)?,
+            }
             lines.push(b"\n");
         }
         fits = fits && json::write_up_to(&mut lines, self, limit)?;
@@ -39,6 +48,13 @@ impl Entry {
     }
 }
 
+fn more_text(text: Text) -> Part {
+    Part {
+        continues: true,
+        ..Part::new(Content::Text(text))
+    }
+}
+
 /// Makes entries of lines.
 #[derive(Default)]
 pub struct Entries {
@@ -49,13 +65,16 @@ pub struct Entries {
 impl Entries {
     /// The entry that this line ends, if it ends one.
     pub fn read(&mut self, line: &[u8]) -> Result<Option<Entry>> {
-        if line.starts_with(b"[") {
-            self.parts.extend(json::load::<Vec<Part>>(line)?);
-            return Ok(None);
+        match line.first() {
+            Some(b'"') => self.parts.push(more_text(json::load(line)?)),
+            Some(b'[') => self.parts.extend(json::load::<Vec<Part>>(line)?),
+            _ => {
+                let mut entry: Entry = json::load(line)?;
+                entry.put_back(std::mem::take(&mut self.parts));
+                return Ok(Some(entry));
+            }
         }
-        let mut entry: Entry = json::load(line)?;
-        entry.put_back(std::mem::take(&mut self.parts));
-        Ok(Some(entry))
+        Ok(None)
     }
 }
 
@@ -107,7 +126,7 @@ impl Lines {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Artifact, Chunk, Content};
+    use crate::model::{Artifact, Chunk};
 
     #[test]
     fn a_long_chunk_has_only_short_lines_and_reads_as_it_was() {
@@ -126,11 +145,7 @@ mod tests {
         let artifact = Artifact::new("a", parts);
         let mut chunk = Chunk::whole(artifact.clone());
         chunk.artifact.cut_long_parts();
-        let mut entry = Entry {
-            seq: 1,
-            event: Event::Chunk(chunk),
-            receipt: None,
-        };
+        let mut entry = Entry::new(1, Event::Chunk(chunk));
         let written = entry.write_lines(u64::MAX).unwrap().unwrap().into_string();
         assert!(written.lines().all(|line| line.len() < LONG_BYTES / 2));
         assert!(

@@ -6,6 +6,7 @@ mod ids;
 mod lines;
 mod message;
 mod part;
+mod pieces;
 mod queue;
 mod report;
 mod request;

@@ -146,7 +146,7 @@ impl Secrets {
         self.conceal_parts(&mut message.parts, care);
     }
 
-    fn conceal_chunk(&self, chunk: &mut Chunk) {
+    pub fn conceal_chunk(&self, chunk: &mut Chunk) {
         let artifact = &mut chunk.artifact;
         self.conceal_labels(
             [&mut artifact.name, &mut artifact.description],

@@ -46,7 +46,11 @@ impl Task {
         }
     }
 
+    /// It leaves out the pieces that it has had.
     pub fn fold(&mut self, entry: Entry) {
+        let Some(entry) = entry.after(self.seq) else {
+            return;
+        };
         self.seq = entry.seq;
         match entry.event {
             Event::Opened(opening) => {

@@ -7,11 +7,12 @@ mod meters;
 mod queue;
 mod task;
 
+use crate::budget::Permit;
 use crate::error::Result;
 use crate::http::Response;
-use crate::json;
-use crate::platform::{Context, Outgoing};
-use serde::Serialize;
+use crate::json::Rope;
+use crate::platform::{Context, Outgoing, Request, Runtime};
+use serde::de::DeserializeOwned;
 use wasm_bindgen::JsValue;
 
 /// Ends an insert into a table of usage, in an index or in the directory.
@@ -20,7 +21,14 @@ const ADD_USAGE: &str = "
         cancelled = cancelled + excluded.cancelled, input_tokens = input_tokens + excluded.input_tokens,
         output_tokens = output_tokens + excluded.output_tokens";
 
-/// A reply that is one short piece of JSON.
-fn plain_reply(reply: &impl Serialize, context: &Context) -> Result<JsValue> {
-    Outgoing::recurring(Response::new(200, "", json::save(reply)?)).into_response(context)
+/// A reply that is one piece of JSON.
+fn plain_reply(json: Rope, context: &Context) -> Result<JsValue> {
+    Outgoing::recurring(Response::new(200, "", json)).into_response(context)
+}
+
+async fn read_call<T: DeserializeOwned>(request: &Request, permit: &Permit) -> Result<T> {
+    if let Some(length) = request.declared_length() {
+        permit.cover_briefly(length as usize, &Runtime).await?;
+    }
+    request.call().await
 }

@@ -42,6 +42,11 @@ pub fn warning(length: u64) -> Vec<u8> {
     format!("#{length}\n").into_bytes()
 }
 
+/// It is marked, so that an edge which would take it for a line of the log fails instead.
+pub fn live_line(entry: &Entry) -> Result<Vec<u8>> {
+    Ok([b"+", json::save(entry)?.into_vec().as_slice(), b"\n"].concat())
+}
+
 pub enum FramedCall {
     Url(String),
     Header(String),
@@ -241,7 +246,7 @@ impl<B: Pieces> ReplyReader<B> {
             match &*line {
                 [] => return Ok(Some(Line::Heartbeat)),
                 [b'#', length @ ..] => return Ok(Some(Line::Warning(json::load(length)?))),
-                line => {
+                [b'+', line @ ..] | line => {
                     if let Some(entry) = self.entries.read(line)? {
                         return Ok(Some(Line::Entry(Box::new(entry))));
                     }
@@ -291,7 +296,7 @@ impl<B: Pieces> ReplyReader<B> {
         summary: Summary,
         known: Option<&Task>,
     ) -> Result<Snapshot, Failure> {
-        if summary.log == 0 {
+        if !summary.has_entries() {
             return Ok(Snapshot {
                 summary,
                 task: None,

@@ -8,6 +8,9 @@ use crate::model::{
 use crate::task::{Head, Phase};
 use serde::{Deserialize, Serialize};
 
+/// The most log in one call or reply. It is four times a model's default history.
+pub const MAX_REMEMBERED_BYTES: usize = 128 * 1024;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum IndexCall {
@@ -27,6 +30,8 @@ pub enum IndexCall {
         #[serde(default, skip_serializing_if = "is_default")]
         goes_last: bool,
     },
+    /// Logs of completed tasks, which a later `Join` may be given in place of reading them again.
+    Remember(Vec<(Nonce, String)>),
     List {
         filter: Filter,
         after: Option<Position>,
@@ -73,7 +78,7 @@ impl IndexCall {
     }
 }
 
-/// All that the index knows of a task. It holds no content.
+/// All that the index knows of a task. It stores no content.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Row {
     pub id: TaskId,
@@ -136,10 +141,26 @@ pub enum IndexReply {
 pub struct Found {
     pub tasks: Vec<Listed>,
     pub total: u64,
+    /// For a `Join`, the logs that are remembered of its tasks: up to [`MAX_REMEMBERED_BYTES`].
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub logs: Vec<(Nonce, String)>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Listed {
     pub position: Position,
     pub nonce: Nonce,
+}
+
+impl Listed {
+    pub fn new(status_at: Instant, id: TaskId, nonce: Nonce) -> Self {
+        Self {
+            position: Position { status_at, id },
+            nonce,
+        }
+    }
+}
+
+pub fn total_bytes(logs: &[(Nonce, String)]) -> usize {
+    logs.iter().map(|(_, log)| log.len()).sum()
 }

@@ -16,7 +16,9 @@ pub use directory::{
     ViewQuery,
 };
 pub use framing::Snapshot;
-pub use index::{Found, IndexCall, IndexReply, Listed, Parting, Position, Row};
+pub use index::{
+    Found, IndexCall, IndexReply, Listed, MAX_REMEMBERED_BYTES, Parting, Position, Row, total_bytes,
+};
 pub use queue::{QueueCall, QueueReply};
 pub use stubs::{Failure, Objects, Retries, Unreachable, retrying};
 pub use task::{

@@ -2,10 +2,10 @@
 
 use crate::error::Error;
 use crate::model::{
-    Caller, CallerKey, ContextKey, Credential, Instant, Nonce, Report, RetryKey, Revision, Seq,
-    Span, State, TaskId, TicketId, TicketState, Webhook, Wishes, is_default,
+    Caller, CallerKey, ContextKey, Credential, Instant, Nonce, QueueKind, Report, RetryKey,
+    Revision, Seq, Span, State, TaskId, TicketId, TicketState, Webhook, Wishes, is_default,
 };
-use crate::task::{Head, NewTask, Submission};
+use crate::task::{Head, NewTask, Phase, Submission};
 use serde::{Deserialize, Serialize};
 use std::rc::Rc;
 
@@ -192,6 +192,12 @@ pub struct Summary {
     /// The offset at which they start.
     #[serde(default, skip_serializing_if = "is_default")]
     pub log_start: u64,
+    /// A line of live text follows those. It has no place in the log yet, so it may come again.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_live_text: bool,
+    /// The task sleeps until its agent's queue gives it a slot.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub waits_for_slot: bool,
     /// How long the edge may answer from this, counted from when it sent the call.
     #[serde(default, skip_serializing_if = "is_default")]
     pub good_for: Span,
@@ -221,6 +227,10 @@ impl Summary {
         context_id.is_some_and(|id| ContextKey::of(id) != self.context)
     }
 
+    pub fn has_entries(&self) -> bool {
+        self.log > 0 || self.has_live_text
+    }
+
     pub fn log_end(&self) -> u64 {
         self.log_start + self.log
     }
@@ -238,6 +248,8 @@ impl Summary {
             weight: head.weight(),
             log: 0,
             log_start: 0,
+            has_live_text: false,
+            waits_for_slot: head.phase == Phase::InQueue(QueueKind::Agent),
             good_for: Span::ZERO,
             waited: Span::ZERO,
             replayed: false,

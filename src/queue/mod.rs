@@ -30,14 +30,20 @@ pub use refusals::{Backoff, Throttle};
 pub use store::{Entry, Store};
 
 use crate::error::Result;
+use crate::model::time::DAY;
 use crate::model::{
     Instant, Owner, QueueAction, QueueId, QueueRequest, Span, TicketId, TicketState,
 };
 
 /// Until a task has confirmed its ticket. Most turns are over sooner, and are never checked.
 const CHECK_SOON: Span = Span::seconds(5);
+/// The same for a conversation's turn that need not wait. It has its grant in the reply, and only that
+/// conversation is held up if the send is cut off. A model's answer is seldom still running by then.
+const CHECK_LATER: Span = Span::seconds(30);
 /// After that a check only wakes a task whose own alarm was lost.
 const CHECK_AGAIN: Span = Span::minutes(5);
+/// A task that holds its conversation while it waits for a slot is woken by its agent's queue.
+const CHECK_SLEEPER: Span = DAY;
 /// A deploy wakes no object, so while anyone waits for an agent its cap is read again this often.
 const LOOK_AT_CAP: Span = Span::seconds(10);
 /// The most grants, and the most checks, of one step.
@@ -46,7 +52,16 @@ const BATCH: u32 = 64;
 /// An agent's cap as the settings have it now. `None` lets every turn through.
 pub type Caps<'a> = &'a dyn Fn(&str) -> Option<u32>;
 
-/// What a task is to be told of its ticket. Its answer is whether it has that ticket.
+/// A task's answer to a notice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Answer {
+    HasNoSuchTicket,
+    HasTicket,
+    /// It has the ticket, and sleeps until it is given a slot.
+    WaitsForSlot,
+}
+
+/// What a task is to be told of its ticket.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Notice {
     pub entry: Entry,
@@ -104,12 +119,17 @@ impl<'a, S: Store> Step<'a, S> {
             }
             Some(_) | None => {}
         }
+        let check_after = match (&queue, state) {
+            (_, TicketState::Waiting) => None,
+            (QueueId::Conversation(_), TicketState::Holding) => Some(CHECK_LATER),
+            _ => Some(CHECK_SOON),
+        };
         let entry = Entry {
             ticket,
             queue,
             task,
             state,
-            check_at: (state != TicketState::Waiting).then_some(self.now + CHECK_SOON),
+            check_at: check_after.map(|span| self.now + span),
             round,
             backoff: None,
             early_tries: known.as_ref().map_or(0, |known| known.early_tries),
@@ -125,9 +145,8 @@ impl<'a, S: Store> Step<'a, S> {
         Ok(state)
     }
 
-    /// A task's answer to a notice.
-    pub fn on_answer(&mut self, asked: &Entry, has_ticket: bool) -> Result<()> {
-        if !has_ticket {
+    pub fn on_answer(&mut self, asked: &Entry, answer: Answer) -> Result<()> {
+        if answer == Answer::HasNoSuchTicket {
             return self.leave(asked.ticket);
         }
         let Some(mut entry) = self.store.entry(asked.ticket)? else {
@@ -137,7 +156,11 @@ impl<'a, S: Store> Step<'a, S> {
         if (entry.round, entry.state) != (asked.round, asked.state) {
             return Ok(());
         }
+        let is_conversation = matches!(entry.queue, QueueId::Conversation(_));
         entry.check_at = match entry.state {
+            TicketState::Holding if is_conversation && answer == Answer::WaitsForSlot => {
+                Some(self.now + CHECK_SLEEPER)
+            }
             TicketState::Holding => Some(self.now + CHECK_AGAIN),
             _ => None,
         };

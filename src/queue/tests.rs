@@ -10,6 +10,7 @@ use proptest::test_runner::RngSeed;
 #[derive(Default)]
 struct Bench {
     store: MemoryStore,
+    is_conversation: bool,
     cap: Option<u32>,
     max_waiting: Option<u32>,
     elapsed: Span,
@@ -48,8 +49,12 @@ impl Bench {
 
     fn ask(&mut self, number: u16, action: QueueAction) -> TicketState {
         let owner = Owner(Digest::from_bytes([(number / 100) as u8; 16]));
+        let mut queue = QueueId::Agent("agent".into());
+        if self.is_conversation {
+            queue = QueueId::Conversation(digest("conversation"));
+        }
         let request = QueueRequest {
-            queue: QueueId::Agent("agent".into()),
+            queue,
             task: TaskAddress {
                 owner,
                 id: TaskId::default(),
@@ -195,11 +200,24 @@ fn a_holder_is_asked_until_it_answers_and_gives_way_only_if_it_has_no_such_ticke
     queue.ring();
     assert_eq!(queue.told, [1, 1]);
     let holder = queue.entry(1);
-    queue.step(|step| step.on_answer(&holder, true));
+    queue.step(|step| step.on_answer(&holder, Answer::HasTicket));
     queue.ring();
     assert_eq!(queue.told, [1, 1]);
-    queue.step(|step| step.on_answer(&holder, false));
+    queue.step(|step| step.on_answer(&holder, Answer::HasNoSuchTicket));
     assert_eq!(queue.told, [1, 1, 2]);
+}
+
+#[test]
+fn a_conversations_holder_that_waits_for_a_slot_is_left_alone_for_a_day() {
+    let mut queue = Bench {
+        is_conversation: true,
+        ..Bench::default()
+    };
+    queue.line_up([1, 2]);
+    queue.ring();
+    let holder = queue.entry(1);
+    queue.step(|step| step.on_answer(&holder, Answer::WaitsForSlot));
+    assert_eq!(queue.alarm, Some(START + CHECK_LATER + DAY));
 }
 
 #[test]
@@ -208,7 +226,7 @@ fn an_answer_about_a_reservation_does_not_confirm_the_grant_that_overtook_it() {
     queue.ask(1, QueueAction::Reserve);
     let reservation = queue.entry(1);
     queue.ask(1, QueueAction::Wait);
-    queue.step(|step| step.on_answer(&reservation, true));
+    queue.step(|step| step.on_answer(&reservation, Answer::HasTicket));
     assert_eq!(queue.alarm, Some(START + CHECK_SOON));
 }
 

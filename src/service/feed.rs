@@ -118,6 +118,8 @@ pub struct Feed<P: Objects> {
     gathering: Option<Box<Gathering>>,
     /// News that is told before any more is read.
     ready: Option<News>,
+    /// The last entry that has come, until all its pieces have been told.
+    untold: Option<Box<Entry>>,
     /// The log's last entry when the feed was opened.
     latest: Seq,
     stay: Stay,
@@ -174,6 +176,7 @@ impl<P: Port> Feed<P> {
             retries: Retries::default(),
             gathering: None,
             ready: None,
+            untold: None,
             latest: summary.revision.seq,
             stay,
             has_ended: false,
@@ -208,32 +211,47 @@ impl<P: Port> Feed<P> {
         if let Some(news) = self.ready.take() {
             return Ok(Some(news));
         }
-        while !self.has_ended
-            && self.awaited_line.is_none()
-            && let Some(line) = self.reader.line()?
-        {
-            match line {
-                Line::Heartbeat => return Ok(Some(News::Heartbeat)),
+        while !self.has_ended && self.awaited_line.is_none() {
+            if let Some(entry) = self.next_untold() {
+                self.place.seq = entry.seq;
+                match self.on_entry(entry) {
+                    Some(news) => return Ok(Some(news)),
+                    None => continue,
+                }
+            }
+            match self.reader.line()? {
+                None => break,
+                Some(Line::Heartbeat) => return Ok(Some(News::Heartbeat)),
                 // The opening has its permit.
-                Line::Warning(_) if self.gathering.is_some() => {}
-                Line::Warning(length) => self.awaited_line = Some(length),
-                Line::Entry(entry) => {
-                    self.place.seq = entry.seq;
+                Some(Line::Warning(_)) if self.gathering.is_some() => {}
+                Some(Line::Warning(length)) => self.awaited_line = Some(length),
+                Some(Line::Entry(entry)) => {
                     self.admitted_line = 0;
-                    if let Some(news) = self.on_entry(entry) {
-                        return Ok(Some(news));
-                    }
+                    self.untold = Some(entry);
                 }
             }
         }
         Ok(None)
     }
 
+    /// The next piece, or all of them that belong in the opening. Live text comes again once it is stored.
+    fn next_untold(&mut self) -> Option<Box<Entry>> {
+        self.untold.take_if(|entry| entry.seq <= self.place.seq);
+        let entry = self.untold.as_ref()?;
+        let first = entry.first_seq().max(self.place.seq + 1);
+        let start = self.gathering.as_ref().map_or(0, |opening| opening.start);
+        let ids = first..=start.clamp(first, entry.seq);
+        if ids == (entry.first_seq()..=entry.seq) {
+            return self.untold.take();
+        }
+        Some(Box::new(entry.slice(ids)))
+    }
+
     fn on_entry(&mut self, entry: Box<Entry>) -> Option<News> {
         let Some(mut gathering) = self.gathering.take() else {
             return Some(self.change(entry));
         };
-        // The entry at which the stream starts may have been pruned.
+        // The entry at which the stream starts may have been pruned, or lost.
         let mut following = None;
         if entry.seq <= gathering.start {
             gathering.add(*entry);
@@ -242,6 +260,10 @@ impl<P: Port> Feed<P> {
                 return None;
             }
         } else {
+            if entry.follows_loss {
+                // What the stream's reader was shown under that id is gone.
+                gathering.start = entry.seq - 1;
+            }
             following = Some(entry);
         }
         let Gathering {

@@ -5,7 +5,7 @@ use super::{Port, TaskCopy, Tasks, cursor};
 use crate::budget::{BRIEF_WAIT, Permit};
 use crate::error::{Error, Kind, Result};
 use crate::json::Rope;
-use crate::model::{Filter, Instant, ListQuery};
+use crate::model::{Filter, Instant, ListQuery, Nonce, TaskId};
 use crate::protocol::{IndexCall, Listed, Log, Position, Read, Summary};
 use futures_util::future::join_all;
 use std::cmp::Reverse;
@@ -224,7 +224,9 @@ impl<P: Port> Tasks<'_, P> {
             Ok(found) if found.summary.revision.nonce == listed.nonce => found,
             Err(error) if error.kind != Kind::TaskNotFound => return Err(error),
             Ok(_) | Err(_) => {
-                self.remove_from_index(listed);
+                // A write that was delayed can bring back a row after its removal.
+                self.port
+                    .spawn(self.unlist(listed.position.id, listed.nonce));
                 return Ok(Fetched::Gone);
             }
         };
@@ -238,18 +240,12 @@ impl<P: Port> Tasks<'_, P> {
         Ok(Fetched::Task(copy))
     }
 
-    /// A write that was delayed can bring back a row after its removal, and no task is left to mend it.
-    fn remove_from_index(&self, listed: &Listed) {
+    /// If it fails, the task's own word or the next list does the same.
+    pub(super) fn unlist(&self, id: TaskId, nonce: Nonce) -> impl Future<Output = ()> + use<P> {
         let port = self.port.clone();
         let owner = self.principal.caller.owner;
-        let call = IndexCall::Remove {
-            id: listed.position.id,
-            nonce: listed.nonce,
-            parting: None,
-        };
-        self.port.spawn(async move {
-            // If it fails, the next list tries again.
-            let _ = port.call_index(owner, &call).await;
-        });
+        let parting = None;
+        let call = IndexCall::Remove { id, nonce, parting };
+        async move { drop(port.call_index(owner, &call).await) }
     }
 }

@@ -30,7 +30,7 @@ use crate::agent::{Agent, Agents};
 use crate::auth::Principal;
 use crate::budget::{Holder, Permit};
 use crate::error::{Error, Kind, Result};
-use crate::model::{Instant, RetryKey, Task, TaskAddress, TaskId, TaskRef};
+use crate::model::{Instant, RetryKey, State, Task, TaskAddress, TaskId, TaskRef};
 use crate::protocol::{Action, Log, Read, SHORT_LOG_BYTES, Snapshot, Summary, TaskCall};
 use futures_util::future::{Either, select};
 use std::pin::pin;
@@ -75,7 +75,12 @@ impl<P: Port> Tasks<'_, P> {
         let deleted = self.act(&found, Action::Delete, Read::default()).await;
         // Also after an error, which may hide a delete that went through.
         self.forget(task.id).await;
-        deleted.map(drop)
+        deleted?;
+        if found.state == State::Completed {
+            // The task tells its index too, but a turn that is sent next must not find it there.
+            self.unlist(found.id, found.revision.nonce).await;
+        }
+        Ok(())
     }
 
     /// The agent that the request names, if it names one.

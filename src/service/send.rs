@@ -244,18 +244,16 @@ impl<P: Port> Tasks<'_, P> {
 
     fn identify(&self, request: &SendRequest, agent: &str, dedupes: bool) -> Result<Identity> {
         let submit = &request.submit;
-        let content = content_hash(&submit.message, submit)?;
-        let callers_name = match request.key {
-            Some(key) => Some(key.0),
-            None if dedupes && !submit.message.id.is_empty() => {
-                Some(name_by_content(content, submit))
-            }
-            None => None,
+        let is_callers = request.key.is_some() || (dedupes && !submit.message.id.is_empty());
+        let content = if is_callers {
+            content_hash(&submit.message, submit)?
+        } else {
+            // Only the edge can repeat this send, and a random name makes that safe.
+            ContentHash(self.port.random()?)
         };
-        let name = match callers_name {
-            Some(name) => name,
-            // With no key from the caller, a random one still makes the edge's own retries safe.
-            None => self.port.random()?,
+        let name = match request.key {
+            Some(key) => key.0,
+            None => name_by_content(content, submit),
         };
         let key = Digest::of(
             "retry",
@@ -269,7 +267,7 @@ impl<P: Port> Tasks<'_, P> {
             } else {
                 None
             },
-            is_callers: callers_name.is_some(),
+            is_callers,
         })
     }
 }

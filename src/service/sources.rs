@@ -170,7 +170,7 @@ impl<P: Port> Tasks<'_, P> {
         (reader, summary, promise): Opened<P>,
     ) -> Result<Sighting, Failure> {
         let mut entries = Vec::new();
-        if summary.log > 0 {
+        if summary.has_entries() {
             entries = reader.entries(&summary).await?;
         }
         Ok(self.fold(known, summary, entries, promise))

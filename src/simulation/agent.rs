@@ -18,8 +18,8 @@ use std::rc::Rc;
 pub const POISON: &str = "poison";
 
 /// What it appends in a run that it sees through. Each run's is its own, so a splice would show.
-pub fn output(run: u32) -> [String; 4] {
-    [1, 2, 3, 4].map(|piece| format!("{run}.{piece} "))
+pub fn output(run: u32) -> [String; 6] {
+    [1, 2, 3, 4, 5, 6].map(|piece| format!("{run}.{piece} "))
 }
 
 pub fn artifact(head: &Head) -> String {
@@ -74,11 +74,13 @@ pub async fn run(
         return Outcome::Detach;
     }
     for (place, text) in output(head.runs).into_iter().enumerate() {
-        if world.misbehaves(3) {
+        if world.misbehaves(2) {
             world.executor.sleep(DAY).await;
         }
-        world.pause(0..400).await;
-        if world.misbehaves(8) {
+        // A lull lets live text be stored in the middle of the answer.
+        let is_slow = world.misbehaves(3);
+        world.pause(if is_slow { 0..7000 } else { 0..270 }).await;
+        if world.misbehaves(5) {
             excuse();
             if world.chance(30) {
                 return Outcome::Sleep(world.pick(0..1000));
@@ -106,9 +108,9 @@ async fn call_back(world: &Rc<World>, head: &Head, ending: Outcome) {
         detached.retain(|key| *key != head.turn_key());
     };
     let mut reports = Vec::new();
-    for (place, text) in output(head.runs).into_iter().enumerate() {
+    for (place, text) in output(head.runs).chunks(2).enumerate() {
         reports.push(Report {
-            updates: vec![chunk(&artifact(head), &text, place > 0)],
+            updates: vec![chunk(&artifact(head), &text.concat(), place > 0)],
             outcome: None,
         });
     }

@@ -25,7 +25,11 @@ pub struct TaskHistory {
     pub known: Seq,
     /// The answers that were confirmed.
     pub answers: Vec<String>,
-    pub streamed: Vec<Entry>,
+    /// What streams have told under each id, and what the task has shown as of each.
+    events: BTreeMap<Seq, Entry>,
+    contents: BTreeMap<Seq, Task>,
+    /// What each stream's reader has made of it by its ending.
+    pub streamed: Vec<Task>,
     /// The webhooks that must get the ending.
     pub webhooks: HashSet<String>,
     pub may_be_deleted: bool,
@@ -36,7 +40,6 @@ pub struct TaskHistory {
     /// The calls that the agent took and then failed.
     pub agent_faults: u32,
     last_run: Option<LastRun>,
-    checked_copies: HashSet<Seq>,
     /// For each URL, the bodies by their events.
     deliveries: BTreeMap<String, BTreeMap<Seq, Vec<u8>>>,
 }
@@ -120,23 +123,26 @@ impl History {
 
 impl TaskHistory {
     pub fn someone_learns(&mut self, seq: Seq) {
+        let head = self.head.as_ref().unwrap();
         assert!(
-            seq <= self.head.as_ref().unwrap().seq,
+            seq <= head.seq || head.takes_live_text(),
             "an event was shown before it was stored"
         );
         self.known = self.known.max(seq);
     }
 
-    /// A copy that was put together from several reads is the log, folded. Each revision is checked once.
-    pub fn check_copy(&mut self, copy: &Task) {
-        if !self.checked_copies.insert(copy.seq) {
-            return;
-        }
-        let mut folded = Task::of_agent(&copy.agent);
-        for entry in entries(&self.log).into_iter().take(copy.seq as usize) {
-            folded.fold(entry);
-        }
-        assert_eq!(*copy, folded, "a poll is not the log");
+    /// For a poll, a stream's opening, or what a stream's reader has made of its events.
+    pub fn on_content(&mut self, task: &Task) {
+        let first = self
+            .contents
+            .entry(task.seq)
+            .or_insert_with(|| as_shown(task));
+        assert_eq!(*first, as_shown(task), "an id names two contents");
+    }
+
+    pub fn on_event(&mut self, entry: &Entry) {
+        let first = self.events.entry(entry.seq).or_insert(entry.clone());
+        assert_eq!(first, entry, "an id names two events");
     }
 
     pub fn on_delivery(&mut self, post: Post) {
@@ -183,13 +189,12 @@ impl TaskHistory {
     }
 
     fn check_what_was_said(&self, task: &Task) {
-        let log = entries(&self.log);
-        assert!(log.iter().zip(1..).all(|(entry, seq)| entry.seq == seq));
+        self.check_against_log();
         assert!(
             self.streamed
                 .iter()
-                .all(|entry| log[entry.seq as usize - 1] == *entry),
-            "a stream is not the log"
+                .all(|told| as_shown(told) == as_shown(task)),
+            "a stream did not end equal to its task"
         );
         let users = task
             .history
@@ -207,6 +212,34 @@ impl TaskHistory {
         );
     }
 
+    /// Only the ids that a replacement skips may have shown anything but the log.
+    fn check_against_log(&self) {
+        let mut folded = Task::default();
+        for entry in entries(&self.log) {
+            assert!(entry.follows_loss || entry.first_seq() == folded.seq + 1);
+            if entry.follows_loss {
+                folded.seq = entry.seq - 1;
+                self.check_content(&folded);
+            }
+            for seq in entry.first_seq()..=entry.seq {
+                let piece = entry.slice(seq..=seq);
+                let told = self.events.get(&seq);
+                assert!(
+                    told.is_none_or(|told| *told == piece),
+                    "a stream is not the log"
+                );
+                folded.fold(piece);
+                self.check_content(&folded);
+            }
+        }
+    }
+
+    fn check_content(&self, folded: &Task) {
+        if let Some(shown) = self.contents.get(&folded.seq) {
+            assert_eq!(*shown, as_shown(folded), "a poll is not the log");
+        }
+    }
+
     fn check_webhooks(&self, head: &Head) {
         // A delete drops what is still owed.
         if self.may_be_deleted {
@@ -220,6 +253,16 @@ impl TaskHistory {
             assert_eq!(last, Some(&head.seq), "the ending did not reach {url}");
         }
     }
+}
+
+/// Less what no caller can see: the chunks that its texts came in.
+fn as_shown(task: &Task) -> Task {
+    let mut shown = task.clone();
+    shown.agent.clear();
+    for artifact in &mut shown.artifacts {
+        artifact.parts = artifact.joined().parts;
+    }
+    shown
 }
 
 pub fn check_at_the_end(world: &World) {

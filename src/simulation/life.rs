@@ -7,8 +7,8 @@ use super::{faults, history};
 use crate::error::Kind;
 use crate::model::time::{DAY, SECOND};
 use crate::model::{
-    Caller, Cursor, Known, Message, Part, Protocol, Role, Seq, State, Submit, TaskId, TaskRef,
-    Trace,
+    Caller, Cursor, Known, Message, Part, Protocol, Role, Seq, State, Submit, Task, TaskId,
+    TaskRef, Trace,
 };
 use crate::service::{Feed, News, Poll, SendRequest, Show};
 use crate::task::tests::{retry_key, webhook};
@@ -88,7 +88,9 @@ impl Story {
             self.spawn(async |story, edge| story.delete_and_resend(&edge).await);
         }
         self.spawn(async |story, edge| story.change_webhooks(&edge).await);
-        self.spawn(async |story, edge| story.watch(&edge).await);
+        for _ in 0..2 {
+            self.spawn(async |story, edge| story.watch(&edge).await);
+        }
         for _ in 0..world.pick(0..3) {
             let location = Edge::new(world, self.clock_spread);
             for edge in [location.clone(), location.clone(), location.neighbour()] {
@@ -285,13 +287,13 @@ impl Story {
         Some(())
     }
 
-    /// Subscribes to one turn after another, and resumes where a stream has broken.
+    /// Subscribes to one turn after another, and resumes where a stream has broken or was left.
     async fn watch(&self, edge: &Edge) -> Option<()> {
         let task = self.task().await?;
-        let mut last = None;
+        let mut told: Option<Task> = None;
         loop {
-            let resume = last.map(|seq: Seq| Cursor {
-                text: seq.to_string(),
+            let resume = told.as_ref().map(|told| Cursor {
+                text: told.seq.to_string(),
                 name: "id",
             });
             let feed = edge
@@ -300,60 +302,49 @@ impl Story {
                 })
                 .await?
                 .ok()?;
-            if self
-                .read_feed(task.id, feed, &mut last)
-                .await
-                .is_some_and(State::has_ended)
-            {
+            self.read_feed(task.id, feed, &mut told).await;
+            if let Some(ended) = told.take_if(|told| told.status.state.has_ended()) {
+                let mut history = self.world.history.borrow_mut();
+                history.of(task.id).streamed.push(ended);
                 return Some(());
             }
-            self.world.pause(1..200).await;
+            self.world.pause(1..1500).await;
         }
     }
 
-    /// The state in which the stream ended, if it did so in good order.
-    async fn read_feed(
-        &self,
-        id: TaskId,
-        mut feed: Feed<Edge>,
-        last: &mut Option<Seq>,
-    ) -> Option<State> {
-        let mut state = None;
-        while !feed.has_ended() && !self.world.is_calm.get() {
-            let seq = match feed.next().unwrap() {
-                None => {
-                    feed.receive(0).await.ok()?;
-                    continue;
-                }
-                Some(News::Heartbeat) => continue,
-                Some(News::Opening(opening)) => {
-                    assert!(
-                        last.is_none_or(|last| last == opening.copy.task.seq),
-                        "a stream resumed elsewhere"
-                    );
-                    state = Some(opening.copy.task.status.state);
-                    opening.copy.task.seq
-                }
-                Some(News::Change { entry, .. }) => {
-                    assert_eq!(
-                        Some(entry.seq - 1),
-                        *last,
-                        "a stream skipped or repeated an event"
-                    );
-                    state = entry.event.status().map(|status| status.state);
-                    self.world
-                        .history
-                        .borrow_mut()
-                        .of(id)
-                        .streamed
-                        .push((*entry).clone());
-                    entry.seq
+    /// The reader takes only its first opening, and puts all else together from events.
+    async fn read_feed(&self, id: TaskId, mut feed: Feed<Edge>, told: &mut Option<Task>) {
+        while !feed.has_ended() && !self.world.is_calm.get() && !self.world.chance(5) {
+            let Some(news) = feed.next().unwrap() else {
+                match feed.receive(0).await {
+                    Ok(()) => continue,
+                    Err(_) => return,
                 }
             };
-            *last = Some(seq);
-            self.learn(id, seq);
+            let mut history = self.world.history.borrow_mut();
+            let history = history.of(id);
+            match news {
+                News::Heartbeat => {}
+                News::Opening(opening) => {
+                    let task = &opening.copy.task;
+                    history.on_content(task);
+                    history.someone_learns(task.seq);
+                    let told = told.get_or_insert_with(|| task.clone());
+                    assert!(told.seq <= task.seq, "a stream resumed further back");
+                }
+                News::Change { entry, .. } => {
+                    let told = told.as_mut().unwrap();
+                    assert!(
+                        entry.seq == told.seq + 1 || (entry.follows_loss && entry.seq > told.seq),
+                        "a stream skipped or repeated an event"
+                    );
+                    history.on_event(&entry);
+                    history.someone_learns(entry.seq);
+                    told.fold(*entry);
+                    history.on_content(told);
+                }
+            }
         }
-        state
     }
 
     /// Polls in bursts that make the task hot.
@@ -375,7 +366,7 @@ impl Story {
             };
             let task = &polled.copy.as_ref().unwrap().task;
             let seq = task.seq;
-            self.world.history.borrow_mut().of(id).check_copy(task);
+            self.world.history.borrow_mut().of(id).on_content(task);
             assert!(
                 seq >= known,
                 "a poll from {:?} gave event {seq} after someone had received {known}",

@@ -8,7 +8,7 @@ use crate::error::{Kind, Result};
 use crate::json::Out;
 use crate::model::{Clock, Instant, Owner, QueueId, QueueRequest, Span, TaskAddress, TicketState};
 use crate::protocol::framing::ReplyReader;
-use crate::protocol::{Failure, TaskCall};
+use crate::protocol::{Failure, Summary, TaskCall};
 use crate::queue::Entry;
 use crate::queue::memory::MemoryStore;
 use std::cell::RefCell;
@@ -179,7 +179,7 @@ impl QueueHost for SimulatedHost {
     }
 
     /// It makes one try, so that the checks have more to make good than they will in earnest.
-    async fn call_task(&self, task: TaskAddress, call: &TaskCall) -> Result<()> {
+    async fn call_task(&self, task: TaskAddress, call: &TaskCall) -> Result<Summary> {
         if self.world.fails() {
             let copy = call.clone();
             self.world.spawn(async move |world| {
@@ -189,11 +189,11 @@ impl QueueHost for SimulatedHost {
         }
         let reply = async {
             ReplyReader::new(network::call_task(&self.world, task, call).await?)
-                .reply()
+                .summary()
                 .await
         };
         match reply.await {
-            Ok(_) => Ok(()),
+            Ok(summary) => Ok(summary),
             Err(Failure::Refused(error)) => Err(error),
             Err(Failure::Unreachable(trouble)) => Err(Kind::Unavailable.because(trouble.cause)),
         }

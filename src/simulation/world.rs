@@ -61,6 +61,7 @@ impl World {
             attempts: random.u32(1..6),
             takes_cancels: true,
             starts_over: true,
+            can_repeat_output: true,
             ..Policy::default()
         };
         let world = Rc::new(Self {

@@ -11,6 +11,15 @@ use crate::model::{
 use std::collections::HashMap;
 use std::rc::Rc;
 
+const TASK_LIMIT: Size = Size {
+    bytes: MAX_TASK_BYTES,
+    weight: MAX_TASK_WEIGHT,
+};
+const NO_LIMIT: Size = Size {
+    bytes: u64::MAX,
+    weight: u64::MAX,
+};
+
 /// To be committed in one transaction, before anyone hears of it.
 #[derive(Debug)]
 pub struct Change {
@@ -104,6 +113,7 @@ impl<'a> Draft<'a> {
 
     pub fn finish(mut self) -> Change {
         self.leave_queues_if_at_rest();
+        self.end_live_text_with_run();
         if self.head.phase == Phase::Expired
             && self.head.hooks.iter().all(|hook| hook.next.is_none())
         {
@@ -121,36 +131,32 @@ impl<'a> Draft<'a> {
 
     /// Records what a user or an agent said, if the task has room for it.
     pub fn record(&mut self, event: Event) -> Result<()> {
-        self.append(
-            event,
-            Size {
-                bytes: MAX_TASK_BYTES,
-                weight: MAX_TASK_WEIGHT,
-            },
-        )
+        let entry = self.next_entry(event);
+        self.append(entry, TASK_LIMIT)
     }
 
     /// Records one of this server's own short statuses, for which there is always room.
     pub fn record_own(&mut self, event: Event) -> Result<()> {
-        self.append(
-            event,
-            Size {
-                bytes: u64::MAX,
-                weight: u64::MAX,
-            },
-        )
+        self.record_entry(self.next_entry(event))
     }
 
-    fn append(&mut self, mut event: Event, limit: Size) -> Result<()> {
+    /// The same, for an entry that has its id.
+    pub fn record_entry(&mut self, entry: Entry) -> Result<()> {
+        self.append(entry, NO_LIMIT)
+    }
+
+    fn next_entry(&self, mut event: Event) -> Entry {
         self.fill_in_ids(&mut event);
         if let Event::Chunk(chunk) = &mut event {
             chunk.artifact.cut_long_parts();
         }
-        let mut entry = Entry {
-            seq: self.head.seq + 1,
-            event,
+        Entry {
             receipt: self.receipt,
-        };
+            ..Entry::new(self.head.seq + 1, event)
+        }
+    }
+
+    fn append(&mut self, mut entry: Entry, limit: Size) -> Result<()> {
         let line = entry.write_lines(limit.bytes)?.ok_or_else(too_large)?;
         let end = self.head.bytes + line.len() as u64;
         let mark = Mark::of(&entry, self.head.bytes..end);

@@ -26,7 +26,7 @@ use std::rc::Rc;
 /// Several times what any model writes in one answer. The recap doubles that much of the log.
 const MAX_RECAP_BYTES: usize = 2 * 1024 * 1024;
 /// The first send, which may be megabytes long, and has no bearing on these rules.
-const OPENING: Seq = 1;
+pub(super) const OPENING: Seq = 1;
 /// More than the log shows of a reason, which may be megabytes long.
 const CAUSE_CHARS: usize = 1000;
 
@@ -197,7 +197,7 @@ impl Draft<'_> {
     }
 
     /// The artifacts and questions that came after this entry, with those of this change.
-    fn content_after(&self, seq: Seq) -> Result<Task> {
+    pub(super) fn content_after(&self, seq: Seq) -> Result<Task> {
         let lines = self.outline.end_of(seq)..self.outline.end_of(self.head.seq);
         let mut task = self.stored.fold(lines)?;
         for chunk in &self.chunks {

@@ -70,7 +70,7 @@ pub enum Command {
     Delete,
     SetWebhook(Webhook),
     DeleteWebhook(String),
-    /// Fires the timers that have run out.
+    /// Fires the timers that have run out. Like each command that callers could notice, it stores live text.
     Tick,
     /// Starts the run that is due.
     Begin,
@@ -124,6 +124,19 @@ pub enum Command {
 }
 
 impl Command {
+    /// Whether it only says that the index or a queue has heard. Were that forgotten, they would be
+    /// told again, which does no harm.
+    pub fn is_confirmation(&self) -> bool {
+        matches!(
+            self,
+            Self::Indexed { ok: true, .. }
+                | Self::Ticket {
+                    state: TicketState::Gone,
+                    ..
+                }
+        )
+    }
+
     /// Whether it can add to the log of a task that has not ended, which polls would then show.
     pub fn is_seen_by_callers(&self) -> bool {
         match self {

@@ -104,11 +104,7 @@ pub fn placeholder(seq: Seq, artifact: &str) -> Entry {
         last: false,
         ..Chunk::whole(Artifact::new(artifact, Vec::new()))
     };
-    Entry {
-        seq,
-        event: Event::Chunk(chunk),
-        receipt: None,
-    }
+    Entry::new(seq, Event::Chunk(chunk))
 }
 
 impl Add for Size {

@@ -9,6 +9,7 @@ mod closing;
 mod command;
 mod deadline;
 mod heartbeat;
+mod live;
 mod mark;
 mod outbox;
 mod outline;
@@ -29,6 +30,7 @@ pub mod tests;
 
 pub use change::{Change, Failure, Verdict};
 pub use command::{Command, NewTask, Submission};
+pub use live::Live;
 pub use mark::Mark;
 pub use outline::Outline;
 pub use pruning::{Kept, Pruning};
@@ -57,6 +59,7 @@ use withheld::Withheld;
 pub const RETRY_WINDOW: Span = DAY;
 
 /// What a command is applied against, besides the head.
+#[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub outline: &'a Outline,
     pub log: &'a dyn Log,
@@ -217,6 +220,9 @@ pub struct TurnState {
     is_in_pieces: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     withheld: Vec<Withheld>,
+    /// The artifact whose next pieces may be shown before they are stored. See `live.rs`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    live: Option<String>,
 }
 
 impl TurnState {
@@ -302,8 +308,11 @@ impl Head {
     }
 
     /// A refusal is an `Err`, and since the task is only borrowed, changes nothing.
-    pub fn apply(&self, command: Command, context: Context<'_>) -> Result<Change> {
+    pub fn apply(&self, command: Command, live: &Live, context: Context<'_>) -> Result<Change> {
         let mut draft = Draft::new(self.clone(), context);
+        if command.is_seen_by_callers() {
+            draft.store_live_text(live)?;
+        }
         match command {
             Command::Answer {
                 submission,

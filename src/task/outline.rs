@@ -175,6 +175,11 @@ impl Outline {
         earlier.last().map_or(0..0, |place| place.line())
     }
 
+    pub fn seq_after(&self, seq: Seq) -> Option<Seq> {
+        let later = self.places.partition_point(|place| place.seq <= seq);
+        self.places.get(later).map(|place| place.seq)
+    }
+
     /// The offset at which the log up to and including this entry ends.
     pub fn end_of(&self, seq: Seq) -> u64 {
         self.line_of(seq).end

@@ -30,7 +30,9 @@ impl Draft<'_> {
             run,
             is_streaming: report.outcome != Some(Outcome::Detach),
         };
-        self.take(report, author, None)
+        self.take(report, author, None)?;
+        self.reserve_ids();
+        Ok(())
     }
 
     /// A callback counts in any phase of its turn: it may overtake the reply that announces it.
@@ -74,6 +76,7 @@ impl Draft<'_> {
             ..receipt
         });
         self.replace_runs_before(run);
+        self.head.turn.live = None;
         self.on_job_heard();
         self.expect_heartbeat();
         let author = Author {

@@ -13,6 +13,8 @@ pub struct Policy {
     pub takes_cancels: bool,
     /// Each of its calls makes the turn's output anew, and none goes on from an earlier one's.
     pub starts_over: bool,
+    /// Output that a crash loses will come again, so it need not be stored before it is shown.
+    pub can_repeat_output: bool,
     /// The most turns that it holds at once.
     pub cap: Option<u32>,
     /// For each owner, under that cap.
@@ -31,6 +33,7 @@ impl Default for Policy {
             attempts: 5,
             takes_cancels: false,
             starts_over: false,
+            can_repeat_output: false,
             cap: None,
             max_waiting: 10_000,
             queue_timeout: 7 * DAY,

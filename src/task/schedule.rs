@@ -69,6 +69,18 @@ impl Head {
         effects.into_iter()
     }
 
+    /// Whether an effect is due whose end is sure to be committed, so that a row can be saved now.
+    pub fn awaits_commit(&self, now: Instant) -> bool {
+        let mut due = self.effects().filter(|(_, due)| *due <= now);
+        self.is_visible()
+            && due.any(|(effect, _)| {
+                matches!(
+                    effect,
+                    Effect::Run { .. } | Effect::Index | Effect::TellQueue { .. }
+                )
+            })
+    }
+
     /// When the alarm should ring. With none, the task has nothing left to do.
     pub fn next_deadline(&self) -> Option<Instant> {
         self.next_deadline_besides(|_| false)

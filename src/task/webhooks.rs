@@ -206,10 +206,7 @@ impl Draft<'_> {
     }
 
     fn event_after(&self, sent: Seq) -> Option<Delivery> {
-        if sent >= self.head.seq {
-            return None;
-        }
-        Some(Delivery::new(sent + 1, self.now))
+        Some(Delivery::new(self.outline.seq_after(sent)?, self.now))
     }
 
     fn turn_end_after(&self, sent: Seq) -> Option<Delivery> {

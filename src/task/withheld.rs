@@ -3,7 +3,6 @@
 //! Where a piece ends in what may be the start of one, that end is withheld until the next piece
 //! shows what it is. It lies in the head meanwhile, so no text is lost to a crash.
 
-use super::Head;
 use super::attempts::Author;
 use super::change::Draft;
 use crate::error::Result;
@@ -29,7 +28,7 @@ pub(super) struct Withheld {
 }
 
 impl Withheld {
-    fn to_chunk(&self) -> Option<Chunk> {
+    pub fn to_chunk(&self) -> Option<Chunk> {
         if self.unshown.is_empty() || self.artifact == NOTES {
             return None;
         }
@@ -37,7 +36,7 @@ impl Withheld {
         Some(Chunk::more(Artifact::new(&self.artifact, parts)))
     }
 
-    fn stored_bytes(&self) -> usize {
+    pub fn stored_bytes(&self) -> usize {
         size_of::<Self>() + self.artifact.len() + self.unshown.len()
     }
 
@@ -82,13 +81,6 @@ impl Withheld {
         }
         self.shown = shown.into();
         self.unshown = unshown.into();
-    }
-}
-
-impl Head {
-    /// What the agent has sent, and callers have not been shown yet.
-    pub fn withheld(&self) -> impl Iterator<Item = Chunk> {
-        self.turn.withheld.iter().filter_map(Withheld::to_chunk)
     }
 }
 

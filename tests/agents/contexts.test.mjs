@@ -147,7 +147,7 @@ describe("the reading of a model's history", { concurrency: true }, () => {
     const first = await chat(model, contextId);
     for (let index = 0; index < 50; index++) await model.send(mocks.openai.script(reply(400)).prompt, { contextId });
     assert.deepEqual((await chat(model, contextId)).earlier, first.turn);
-    assert.equal(await readsFor(server, model, contextId), 2);
+    assert.equal(await readsFor(server, model, contextId), 1);
   });
 
   test("fetches large tasks only while there is room", async (t) => {
@@ -157,34 +157,33 @@ describe("the reading of a model's history", { concurrency: true }, () => {
     const tasks = 12;
     for (let index = 0; index < tasks; index++) await chat(model, contextId, `${index} ${"x".repeat(70_000)}`);
     // Each is shortened to fit the room that is left, which lasts for three.
-    const fetched = (await readsFor(server, model, contextId)) - tasks;
-    assert.ok(fetched >= 1 && fetched <= 4, `${fetched} large tasks`);
+    const reads = await readsFor(server, model, contextId);
+    assert.ok(reads >= 3 && reads <= 10, `${reads} reads`);
     const { earlier } = await chat(model, contextId);
     assert.match(earlier.at(-3).content, /^11 x/);
   });
 
-  test("takes one round", async (t) => {
-    const server = await serve({ vars }, t);
+  test("takes at most 10 calls in all, and finds the same turns after a restart", async (t) => {
+    const server = await serve({ vars, instrument: true }, t);
     const { model } = await server.callers();
     const contextId = randomUUID();
     const turns = [];
-    for (let index = 0; index < 50; index++) turns.push(...(await chat(model, contextId)).turn);
-    await server.patch(
-      `
-      import { TaskObject as GatedTask } from "./index.js";
-      const ungatedFetch = GatedTask.prototype.fetch;
-      let readsAtGate = 0;
-      GatedTask.prototype.fetch = async function (request) {
-        if (request.headers.get("x-call")?.includes("up_to")) {
-          readsAtGate += 1;
-          while (readsAtGate < 50) await scheduler.wait(10);
-          console.log("all reads are under way");
-        }
-        return ungatedFetch.call(this, request);
-      };`,
-    );
-    assert.deepEqual((await chat(model, contextId)).earlier, turns);
-    await until(() => server.logs().includes("all reads are under way"));
+    async function callsOfTurn() {
+      const before = await settled(server, model.api, 0);
+      const { earlier, turn } = await chat(model, contextId);
+      assert.deepEqual(earlier, turns.slice(-100));
+      turns.push(...turn);
+      const { taskCalls, indexCalls } = growth(before, await settled(server, model.api, 0));
+      // `settled` reads the list once.
+      return taskCalls + indexCalls - 1;
+    }
+    for (let index = 0; index < 55; index++) turns.push(...(await chat(model, contextId)).turn);
+    const calls = [await callsOfTurn()];
+    await server.restart();
+    assert.ok((await callsOfTurn()) > 50);
+    calls.push(await callsOfTurn());
+    t.diagnostic(`${calls}`);
+    assert.ok(Math.max(...calls) <= 10, `${calls} calls`);
   });
 
   test("finds a task that has completed and not yet told the index", async (t) => {

@@ -48,12 +48,13 @@ export function withEntry(build, file) {
   return bundled;
 }
 
-/** With `metered`, it has `stats()` and an inspector, and is too slow for a measure of speed. */
-export async function startEdge({ build, metered = false, agents = wrangler.vars.AGENTS, vars }) {
+/** With `metered`, it has `stats()` and an inspector, and is too slow for a measure of speed. `unbound` is a binding to leave out. */
+export async function startEdge({ build, metered = false, agents = wrangler.vars.AGENTS, vars, unbound }) {
   const secret = randomBytes(32).toString("hex");
   const counters = ["instrumented.mjs", "replaceable.mjs", "wasm-memory.mjs"].map((file) =>
     join(root, "tests/harness/workers", file),
   );
+  const bindings = wrangler.durable_objects.bindings.filter(({ name }) => name !== unbound);
   const server = await startWorkerd({
     modules: [
       ...(metered ? [source("metered.mjs"), ...counters] : []),
@@ -61,7 +62,7 @@ export async function startEdge({ build, metered = false, agents = wrangler.vars
       join(build, "index_bg.wasm"),
     ],
     vars: { JWT_SECRET: secret, AGENTS: agents, ...vars },
-    objects: Object.fromEntries(wrangler.durable_objects.bindings.map(({ name, class_name }) => [name, class_name])),
+    objects: Object.fromEntries(bindings.map(({ name, class_name }) => [name, class_name])),
     observed: metered,
   });
   const client = async (org, scope = "discovery purchase") => {

@@ -12,7 +12,7 @@
 //   transcript {id, state, text}                      an AgentOS stream that reached its end
 //   call       {turn, key, fails}                     an agent was called
 //   late       {}                                     an agent answered a turn that was over
-//   delivery   {id, key, seq, state, body, taken}     a webhook arrived
+//   delivery   {id, key, seq, state, body, text, taken}  a webhook arrived
 //   abandoned  {}                                     the caller ran out of patience
 //   unheard    {}                                     so did the receiver
 //   listed     {id, state}                            afterwards: an entry of a list

@@ -44,6 +44,7 @@ export function counts({ plan, records, serverErrors }) {
       standard: all("stream").length,
       resumed: segments.filter(({ after }) => after !== undefined).length,
       AgentOS: all("transcript").length,
+      "past lost text": all("stream").filter(hasSkippedIds).length,
     },
     webhooks: {
       tasks: jobs.filter(({ webhook }) => webhook).length,
@@ -113,4 +114,9 @@ export function report(recorded, violations) {
   const total = Object.values(violations).flat().length;
   const verdict = `${total === 0 ? "Passed" : `Failed, with ${total} violations`} (seed ${recorded.plan.seed}).`;
   return ["Counts", ...did, "Violations", ...found, verdict].join("\n");
+}
+
+function hasSkippedIds({ segments }) {
+  const seqs = segments.flatMap(({ events }) => events.map(({ seq }) => seq));
+  return seqs.some((seq, place) => seq > seqs[place - 1] + 1);
 }

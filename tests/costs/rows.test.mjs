@@ -56,6 +56,41 @@ describe("rows", { concurrency: true }, () => {
     assert.equal(growth(before, await server.stats()).taskCalls, 0);
   });
 
+  test("a page of a long context reads about its own rows, and all pages together are the context", async (t) => {
+    const { server, api } = await serveCounted(t);
+    const caller = api.a2a("echo");
+    const send = async (index) => (await caller.send(index % 10 === 0 ? "/fail" : "hello", { contextId: "long" })).id;
+    const ids = await repeat(200, send);
+    await echo(api);
+    await settled(server, api, 181);
+    for (const id of [ids.shift(), ids.pop()]) assert.equal((await api.delete(`/a2a/tasks/${id}`)).status, 202);
+    await settled(server, api, 180);
+
+    const filters = [
+      [{}, 198],
+      [{ status: "TASK_STATE_FAILED" }, 19],
+      [{ statusTimestampAfter: "2020-01-01T00:00:00Z" }, 198],
+    ];
+    for (const [filter, total] of filters) {
+      const page = (pageToken) => caller.call("ListTasks", { contextId: "long", pageSize: 10, pageToken, ...filter });
+      const listed = [];
+      let token;
+      do {
+        await page(token);
+        const before = await server.stats();
+        const { tasks, totalSize, nextPageToken } = await page(token);
+        const { rowsRead } = growth(before, await server.stats());
+        assert.ok(rowsRead <= 60, `${rowsRead} rows`);
+        assert.equal(totalSize, total);
+        listed.push(...tasks);
+        token = nextPageToken;
+      } while (token);
+      const times = listed.map(({ status }) => status.timestamp);
+      assert.deepEqual(times, times.toSorted().toReversed());
+      assert.equal(new Set(listed.map(({ id }) => id).filter((id) => ids.includes(id))).size, total);
+    }
+  });
+
   test("a list page reads about the same rows among 300 tasks as among 30", async (t) => {
     const { server, api } = await serveCounted(t);
     async function rowsRead(options) {

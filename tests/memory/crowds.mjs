@@ -227,7 +227,9 @@ export const CROWDS = {
       sendWith(Array(340_000).fill('{"text":""}')),
       sendWith(`{"data":{${'"b":0,"a":0,'.repeat(340_000)}"":0}}`),
     ];
-    const send = (index) => call(api, "POST", "/a2a/tasks", { body: bodies[index % 2] });
+    // With a key, the fields are also put in order for the send's hash.
+    const send = (index) =>
+      call(api, "POST", "/a2a/tasks", { body: bodies[index % 2], headers: { "idempotency-key": randomUUID() } });
     return (times) => crowd(2 * times, send, (reply) => assertStatus(reply, 400, 202));
   },
 

@@ -53,6 +53,11 @@ impl Kind for A2a {
         Some(&self.client.endpoint)
     }
 
+    /// The next poll brings it.
+    fn can_repeat_output(&self) -> bool {
+        true
+    }
+
     fn takes_cancels(&self) -> bool {
         true
     }

@@ -5,7 +5,8 @@ use crate::error::{Error, Result, excerpt};
 use crate::json::read::{self, Object, Quota, Raw};
 use crate::json::{Json, LongestString, Rope};
 use crate::model::{
-    Chunk, Content, LONG_BYTES, Message, Meters, Outcome, Part, Report, Role, State, Tokens, Update,
+    Chunk, Content, Fault, LONG_BYTES, Message, Meters, Outcome, Part, Report, Role, State, Tokens,
+    Update,
 };
 use std::collections::HashSet;
 
@@ -33,19 +34,20 @@ pub fn of_reply(json: &[u8]) -> Result<Report> {
     Ok(report)
 }
 
-/// The same for a reply that completes with one long text, which comes to lie in chunks. `None` for
-/// any other, and for one that is not valid.
-pub fn of_long_reply(json: &Rope) -> Option<Report> {
+/// The same for a reply that completes with one long text, which is taken out of it in chunks. `None`
+/// for any other, which is left as it is.
+pub fn of_long_reply(json: &mut Rope) -> Option<Result<Report, Fault>> {
     if json.len() <= LONG_BYTES {
         return None;
     }
     let text = LongestString::of(json);
-    if text.others_bytes() > LONG_BYTES {
+    let others_bytes = json.len() - text.bytes();
+    if others_bytes > text.bytes() / 8 {
         return None;
     }
     // It is longer than any other text of the reply.
-    let stand_in = "x".repeat(text.others_bytes());
-    let mut report = of_reply(&text.replaced_by(&stand_in)).ok()?;
+    let stand_in = "x".repeat(others_bytes);
+    let mut report = of_reply(&text.replaced_by(&stand_in, json)).ok()?;
     let Some(Outcome::Rest(State::Completed, closing)) = &mut report.outcome else {
         return None;
     };
@@ -58,15 +60,15 @@ pub fn of_long_reply(json: &Rope) -> Option<Report> {
         let is_it = |part: &Part| part.as_text() == Some(&stand_in);
         Some((parts.iter().position(is_it)?, parts))
     })?;
-    let pieces = text.pieces()?.into_iter();
-    let chunks = parts
-        .get(place)?
-        .in_chunks(pieces.map(|piece| Content::Text(piece.into())));
+    let pieces = text.into_pieces(std::mem::take(json)).unwrap_or_default();
+    let contents = pieces.into_iter().map(|piece| Content::Text(piece.into()));
+    let chunks = parts.get(place)?.in_chunks(contents);
     if !is_filled(&chunks) {
-        return None;
+        let message = "The long text in the agent's reply is not a valid JSON string, or is only white space.";
+        return Some(Err(Fault::invalid(message)));
     }
     parts.splice(place..=place, chunks);
-    Some(report)
+    Some(Ok(report))
 }
 
 pub fn has_state(json: &[u8]) -> bool {

@@ -141,11 +141,8 @@ mod tests {
     use crate::model::{Entry, Event, Status};
 
     fn enter(task: &mut Task, state: State) {
-        task.fold(Entry {
-            seq: task.seq + 1,
-            event: Event::Status(Status::new(state, Instant::EPOCH)),
-            receipt: None,
-        });
+        let status = Status::new(state, Instant::EPOCH);
+        task.fold(Entry::new(task.seq + 1, Event::Status(status)));
     }
 
     /// Every way to go through four states, with a handle made at each open one.

@@ -50,8 +50,8 @@ impl Storage for RefCell<Disk> {
         let mut disk = self.borrow_mut();
         assert_eq!(write.first, disk.head_row.is_none());
         disk.pages.retain(|start, _| !write.erased.contains(start));
-        for (start, page) in &write.pages {
-            assert!(disk.pages.insert(*start, page.to_vec()).is_none());
+        for (start, page) in write.pages() {
+            assert!(disk.pages.insert(start, page).is_none());
         }
         if let Some(keys) = write.spent_keys {
             disk.spent_keys = keys.to_vec();

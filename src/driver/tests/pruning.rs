@@ -8,7 +8,7 @@ use crate::model::{
     Update,
 };
 use crate::task::tests::{START, chunk, digest, entries, new_task, retry_key, submission, webhook};
-use crate::task::{Command, Context, Head, Log, Phase, Policy, Rules, Verdict};
+use crate::task::{Command, Context, Head, Live, Log, Phase, Policy, Rules, Verdict};
 use proptest::prelude::*;
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -77,7 +77,10 @@ impl Bench {
             rules: rules(),
             now: self.now,
         };
-        let change = self.head().apply(command, context).unwrap();
+        let change = self
+            .head()
+            .apply(command, &Live::default(), context)
+            .unwrap();
         drop(outline);
         let verdict = change.verdict;
         if let Some(unpruned) = &mut self.unpruned {

@@ -7,7 +7,7 @@ mod views;
 
 use super::plain_reply;
 use crate::error::{Kind, Result};
-use crate::json::Json;
+use crate::json::{self, Json};
 use crate::platform::Value::{Number, Text};
 use crate::platform::{self, Context, Database, Env, Request};
 use crate::protocol::{DirectoryCall, DirectoryReply};
@@ -51,7 +51,7 @@ impl DirectoryObject {
                 Err(error) if error.kind == Kind::Storage => return Err(error),
                 Err(error) => DirectoryReply::Refused(error),
             };
-            plain_reply(&reply, &directory.context)
+            plain_reply(json::save(&reply)?, &directory.context)
         })
     }
 

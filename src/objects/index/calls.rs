@@ -1,8 +1,9 @@
 //! Answers the calls about an owner's tasks. Each change to the list, the ledger, the erasure and
 //! the alarm is one transaction.
 
-use super::Index;
+use super::pages::Page;
 use super::upkeep::REPORT_INTERVAL;
+use super::{Index, logs};
 use crate::error::Result;
 use crate::model::{Caller, Nonce, TaskId};
 use crate::platform;
@@ -31,7 +32,17 @@ impl Index {
                 goes_last,
             } => {
                 self.change(&|| self.put(&row))?;
-                return self.table.join(&row, limit, goes_last);
+                let tasks = self.table.join(&row, limit, goes_last)?;
+                return Ok(Found {
+                    logs: logs::of(&tasks),
+                    tasks,
+                    total: 0,
+                });
+            }
+            IndexCall::Remember(all) => {
+                for (nonce, lines) in all {
+                    logs::remember(nonce, lines);
+                }
             }
             IndexCall::List {
                 filter,
@@ -40,7 +51,14 @@ impl Index {
                 asker,
             } => {
                 self.introduce(&asker)?;
-                return self.table.list(&filter, after, limit, asker.namesake());
+                let page = Page {
+                    database: &self.database,
+                    filter: &filter,
+                    after,
+                    limit: limit as usize,
+                    hidden: asker.namesake(),
+                };
+                return page.read();
             }
             IndexCall::Erase {
                 owner,
@@ -118,6 +136,7 @@ impl Index {
     pub(super) fn remove(&self, id: TaskId, nonce: Nonce, is_settled: bool) -> Result<()> {
         self.ledger()
             .before_removal(id, nonce, is_settled, platform::now())?;
+        logs::forget(nonce);
         self.table.remove(id, nonce)
     }
 

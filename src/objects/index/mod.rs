@@ -4,16 +4,20 @@
 mod calls;
 mod erasure;
 mod ledger;
+mod logs;
+mod pages;
 mod table;
 mod upkeep;
 
 use super::alarm::SharedAlarm;
-use super::plain_reply;
 use super::queue::QueueObject;
+use super::{plain_reply, read_call};
+use crate::budget::Holder;
 use crate::error::{Kind, Result};
+use crate::json;
 use crate::model::{Instant, Nonce};
 use crate::platform::{self, Context, Database, Env, Request};
-use crate::protocol::{IndexCall, IndexReply, QueueCall};
+use crate::protocol::{IndexCall, IndexReply, QueueCall, total_bytes};
 use erasure::Erasure;
 use futures_util::future::join;
 use ledger::Ledger;
@@ -71,7 +75,8 @@ impl IndexObject {
     pub fn fetch(&self, request: JsValue) -> JsValue {
         let index = self.0.clone();
         platform::run(async move {
-            let call = Request::new(request).call().await;
+            let permit = platform::budget().permit(Holder::Object);
+            let call = read_call(&Request::new(request), &permit).await;
             index.alarm.load().await?;
             let found = match call {
                 Ok(Call::Conversations(call)) => return index.conversations.serve(call),
@@ -79,12 +84,17 @@ impl IndexObject {
                 Err(error) => Err(error),
             };
             let reply = match found {
-                Ok(found) => IndexReply::Found(found),
+                Ok(mut found) => {
+                    if !permit.try_cover(total_bytes(&found.logs)) {
+                        found.logs.clear();
+                    }
+                    IndexReply::Found(found)
+                }
                 // Thrown, so that the call is made again with a new stub.
                 Err(error) if error.kind == Kind::Storage => return Err(error),
                 Err(error) => IndexReply::Refused(error),
             };
-            plain_reply(&reply, &index.context)
+            plain_reply(json::save(&reply)?.keeping(Rc::new(permit)), &index.context)
         })
     }
 

@@ -1,16 +1,14 @@
-//! The index's SQL. A page costs the same however many tasks the owner has: each pair of agent and
-//! state is one range of one index, and keeps its own total.
+//! The index's table of tasks: its formats, and the writes to it.
 
+use super::pages::listed;
 use super::{erasure, ledger};
 use crate::error::{Kind, Result};
-use crate::json::Out;
-use crate::model::{ContextKey, Credential, Filter, Instant, Nonce, TaskId};
+use crate::model::{Credential, Nonce, TaskId};
 use crate::objects::meters;
 use crate::platform::Value::{Number, Text, Time};
 use crate::platform::{Database, Value};
-use crate::protocol::{Found, Listed, Position, Row};
+use crate::protocol::{Listed, Row};
 use std::cell::Cell;
-use std::cmp::Reverse;
 
 const FORMAT: u64 = 3;
 
@@ -66,6 +64,30 @@ const TO_FORMAT_3: &str = "
         UPDATE totals SET total = total - 1 WHERE agent = old.agent AND state = old.state AND credential = old.credential;
     END";
 
+/// Also format 3. A context's first 16 tasks are few enough to be read for any page. Only the later
+/// ones pay for an index and for totals, like those of the owner's whole list.
+const LONG_CONTEXTS: &str = "
+    CREATE INDEX by_long_context ON tasks (context, agent, state, status_at) WHERE place > 16;
+    CREATE TABLE context_totals (
+        context TEXT, agent TEXT, state TEXT, credential TEXT, total INTEGER,
+        PRIMARY KEY (context, agent, state, credential)
+    ) WITHOUT ROWID;
+    INSERT INTO context_totals SELECT context, agent, state, credential, count(*) FROM tasks WHERE place > 16 GROUP BY 1, 2, 3, 4;
+    CREATE TRIGGER added_to_context AFTER INSERT ON tasks WHEN new.place > 16 BEGIN
+        INSERT INTO context_totals VALUES (new.context, new.agent, new.state, new.credential, 1) ON CONFLICT DO UPDATE SET total = total + 1;
+    END;
+    CREATE TRIGGER moved_in_context AFTER UPDATE OF state, place ON tasks
+    WHEN new.place > 16 AND (old.state <> new.state OR old.place <= 16) BEGIN
+        UPDATE context_totals SET total = total - 1
+        WHERE old.place > 16 AND (context, agent, state, credential) = (old.context, old.agent, old.state, old.credential);
+        INSERT INTO context_totals VALUES (new.context, new.agent, new.state, new.credential, 1) ON CONFLICT DO UPDATE SET total = total + 1;
+    END;
+    CREATE TRIGGER removed_from_context AFTER DELETE ON tasks WHEN old.place > 16 BEGIN
+        UPDATE context_totals SET total = total - 1
+        WHERE (context, agent, state, credential) = (old.context, old.agent, old.state, old.credential);
+        DELETE FROM context_totals WHERE context = old.context AND total = 0;
+    END";
+
 /// Writes may come late or twice, so only a newer version of the same task replaces a row.
 const PUT: &str = "
     INSERT INTO tasks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, (SELECT coalesce(max(place), 0) + 1 FROM tasks WHERE context = ?7), ?10, ?11, ?12, ?13, ?14)
@@ -84,48 +106,9 @@ const EARLIER: &str = "
         AND place < (SELECT place FROM tasks WHERE id = ?4)
     ORDER BY place DESC LIMIT ?5";
 
-const RANGES: &str = "
-    SELECT agent, state, sum(total) FROM totals WHERE total > 0 AND credential IS NOT ? GROUP BY agent, state";
-
-const RANGE_PAGE: &str = "
-    SELECT status_at, id, nonce FROM tasks INDEXED BY by_state
-    WHERE agent = ?1 AND state = ?2 AND status_at >= ?3 AND (status_at, id) < (?4, ?5) AND credential IS NOT ?7
-    ORDER BY status_at DESC, id DESC LIMIT ?6";
-
-const RANGE_TOTAL: &str = "
-    SELECT count(*) FROM tasks INDEXED BY by_state
-    WHERE agent = ?1 AND state = ?2 AND status_at >= ?3 AND credential IS NOT ?4";
-
-const CONTEXT_TOTAL: &str = "
-    SELECT count(*) FROM tasks INDEXED BY by_context
-    WHERE context = ?1 AND agent || ' ' || state IN (SELECT value FROM json_each(?2)) AND status_at >= ?3
-        AND credential IS NOT ?4";
-
-const CONTEXT_PAGE: &str = "
-    SELECT status_at, id, nonce FROM tasks INDEXED BY by_context
-    WHERE context = ?1 AND agent || ' ' || state IN (SELECT value FROM json_each(?2)) AND status_at >= ?3
-        AND (status_at, id) < (?4, ?5) AND credential IS NOT ?7
-    ORDER BY status_at DESC, id DESC LIMIT ?6";
-
 pub struct Table {
     database: Database,
     is_known_to_exist: Cell<bool>,
-}
-
-/// The tasks of one agent in one state.
-struct Range {
-    agent: String,
-    state: String,
-    total: u64,
-}
-
-/// Where a page starts, how long it is, and whose tasks it leaves out.
-struct Window {
-    hidden: Value<'static>,
-    changed_since: Instant,
-    after_time: Instant,
-    after_id: String,
-    limit: u32,
 }
 
 impl Table {
@@ -172,6 +155,7 @@ impl Table {
             }
         }
         self.database.run(TO_FORMAT_3, &[])?;
+        self.database.run(LONG_CONTEXTS, &[])?;
         self.database
             .run("UPDATE format SET version = ?", &[Number(FORMAT)])
     }
@@ -212,7 +196,7 @@ impl Table {
     }
 
     /// The row has been put.
-    pub fn join(&self, row: &Row, limit: u32, goes_last: bool) -> Result<Found> {
+    pub fn join(&self, row: &Row, limit: u32, goes_last: bool) -> Result<Vec<Listed>> {
         if goes_last {
             let values = [Text(&row.context.to_string()), Text(&row.id.to_string())];
             self.database.run(MOVE_LAST, &values)?;
@@ -224,142 +208,7 @@ impl Table {
             Text(&row.id.to_string()),
             Number(limit.into()),
         ];
-        Ok(Found {
-            tasks: self.listed(EARLIER, &values)?,
-            total: 0,
-        })
-    }
-
-    pub fn list(
-        &self,
-        filter: &Filter,
-        after: Option<Position>,
-        limit: u32,
-        hidden: Option<Credential>,
-    ) -> Result<Found> {
-        let window = Window {
-            hidden: Value::text_or_null(hidden.map(Credential::name)),
-            changed_since: filter.changed_since,
-            after_time: after.map_or(Instant::NEVER, |after| after.status_at),
-            after_id: after.map_or(String::new(), |after| after.id.to_string()),
-            limit,
-        };
-        let ranges = self.ranges(filter, &window)?;
-        match filter.context {
-            Some(context) => self.list_context(context, &ranges, &window),
-            None => self.list_ranges(&ranges, &window),
-        }
-    }
-
-    /// Those that the filter lets through, and that are not empty.
-    fn ranges(&self, filter: &Filter, window: &Window) -> Result<Vec<Range>> {
-        let mut ranges = Vec::new();
-        for [agent, state, total] in self.database.rows(RANGES, &[window.hidden])? {
-            let range = Range {
-                agent: agent.text()?,
-                state: state.text()?,
-                total: total.number()?,
-            };
-            let has_agent = filter
-                .agents
-                .as_ref()
-                .is_none_or(|agents| agents.contains(&range.agent));
-            if has_agent
-                && filter
-                    .states
-                    .iter()
-                    .any(|wanted| wanted.name() == range.state)
-            {
-                ranges.push(range);
-            }
-        }
-        Ok(ranges)
-    }
-
-    fn list_context(
-        &self,
-        context: ContextKey,
-        ranges: &[Range],
-        window: &Window,
-    ) -> Result<Found> {
-        let context = context.to_string();
-        let pairs = Out::list(
-            ranges
-                .iter()
-                .map(|range| format!("{} {}", range.agent, range.state)),
-        )
-        .into_string();
-        Ok(Found {
-            tasks: self.page(CONTEXT_PAGE, [&context, &pairs], window)?,
-            total: self.number(
-                CONTEXT_TOTAL,
-                &[
-                    Text(&context),
-                    Text(&pairs),
-                    Time(window.changed_since),
-                    window.hidden,
-                ],
-            )?,
-        })
-    }
-
-    fn list_ranges(&self, ranges: &[Range], window: &Window) -> Result<Found> {
-        let mut found = Found::default();
-        for Range {
-            agent,
-            state,
-            total,
-        } in ranges
-        {
-            found
-                .tasks
-                .extend(self.page(RANGE_PAGE, [agent, state], window)?);
-            found.total += match window.changed_since {
-                Instant::EPOCH => *total,
-                since => self.number(
-                    RANGE_TOTAL,
-                    &[Text(agent), Text(state), Time(since), window.hidden],
-                )?,
-            };
-        }
-        found
-            .tasks
-            .sort_unstable_by_key(|task| Reverse(task.position));
-        found.tasks.truncate(window.limit as usize);
-        Ok(found)
-    }
-
-    fn page(
-        &self,
-        query: &str,
-        [first, second]: [&str; 2],
-        window: &Window,
-    ) -> Result<Vec<Listed>> {
-        let values = [
-            Text(first),
-            Text(second),
-            Time(window.changed_since),
-            Time(window.after_time),
-            Text(&window.after_id),
-            Number(window.limit.into()),
-            window.hidden,
-        ];
-        self.listed(query, &values)
-    }
-
-    fn listed(&self, query: &str, values: &[Value<'_>]) -> Result<Vec<Listed>> {
-        let mut listed = Vec::new();
-        for [status_at, id, nonce] in self.database.rows(query, values)? {
-            let position = Position {
-                status_at: status_at.time()?,
-                id: TaskId(id.digest()?),
-            };
-            listed.push(Listed {
-                position,
-                nonce: Nonce(nonce.digest()?),
-            });
-        }
-        Ok(listed)
+        listed(&self.database, EARLIER, &values)
     }
 
     fn number(&self, query: &str, values: &[Value<'_>]) -> Result<u64> {

@@ -8,7 +8,7 @@ use crate::json::Out;
 use crate::model::{Clock, Instant, Span, TaskAddress};
 use crate::objects::alarm::SharedAlarm;
 use crate::platform::{self, Database, Env};
-use crate::protocol::{Objects, TaskCall};
+use crate::protocol::{Objects, Summary, TaskCall};
 use std::rc::Rc;
 
 const CALL_TIMEOUT: Span = Span::seconds(10);
@@ -72,9 +72,9 @@ impl QueueHost for Workerd {
         platform::log(line);
     }
 
-    async fn call_task(&self, task: TaskAddress, call: &TaskCall) -> Result<()> {
+    async fn call_task(&self, task: TaskAddress, call: &TaskCall) -> Result<Summary> {
         match platform::within(CALL_TIMEOUT, self.env.call_task(task, call)).await {
-            Some(reply) => reply.map(drop),
+            Some(reply) => Ok(reply?.summary),
             None => Err(Kind::Unavailable.because("no reply in time")),
         }
     }

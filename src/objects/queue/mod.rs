@@ -7,6 +7,7 @@ use super::alarm::SharedAlarm;
 use super::plain_reply;
 use crate::dispatcher::Dispatcher;
 use crate::error::Result;
+use crate::json;
 use crate::platform::{self, Context, Env, Request};
 use crate::protocol::{QueueCall, QueueReply};
 use host::Workerd;
@@ -34,7 +35,7 @@ impl QueueObject {
         platform::run(async move {
             match Request::new(request).call().await {
                 Ok(call) => queue.serve(call),
-                Err(error) => plain_reply(&QueueReply::Refused(error), &queue.context),
+                Err(error) => plain_reply(json::save(&QueueReply::Refused(error))?, &queue.context),
             }
         })
     }
@@ -69,6 +70,6 @@ impl QueueObject {
             self.context
                 .spawn(async move { dispatcher.deliver(notices).await });
         }
-        plain_reply(&QueueReply::TicketState(state), &self.context)
+        plain_reply(json::save(&QueueReply::TicketState(state))?, &self.context)
     }
 }

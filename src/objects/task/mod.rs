@@ -1,14 +1,16 @@
 //! The Durable Object that holds one task.
 
+mod conversation;
 mod host;
 mod records;
 mod storage;
 
+use super::read_call;
 use crate::budget::{Holder, Permit};
 use crate::driver::{Driver, LogReader, Served};
 use crate::error::Result;
 use crate::json::Rope;
-use crate::platform::{self, Context, Env, Outgoing, Pipe, Request, Runtime};
+use crate::platform::{self, Context, Env, Outgoing, Pipe, Request};
 use crate::protocol::{TaskCall, TaskReply, framing};
 use host::Workerd;
 use std::rc::Rc;
@@ -58,7 +60,7 @@ async fn serve(
     context: &Context,
 ) -> Result<Outgoing> {
     let permit = platform::budget().permit(Holder::Object);
-    let call = match read_call(&request, &permit).await {
+    let call = match read_task_call(&request, &permit).await {
         Ok(call) => call,
         Err(error) => {
             return Ok(framing::whole_reply(&TaskReply::Refused(error), Rope::default())?.into());
@@ -77,14 +79,11 @@ async fn serve(
     Ok(outgoing)
 }
 
-async fn read_call(request: &Request, permit: &Permit) -> Result<TaskCall> {
+async fn read_task_call(request: &Request, permit: &Permit) -> Result<TaskCall> {
     if let Some(call) = framing::call_in_url(&request.url()) {
         return Ok(call);
     }
-    if let Some(length) = request.declared_length() {
-        permit.cover_briefly(length as usize, &Runtime).await?;
-    }
-    request.call().await
+    read_call(request, permit).await
 }
 
 /// Whatever breaks the stream off, the edge asks again, and is told the reason then.

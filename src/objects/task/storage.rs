@@ -73,10 +73,10 @@ impl Storage for Workerd {
                 )?,
                 None => {}
             }
-            for (start, page) in &write.pages {
+            for (start, page) in write.pages() {
                 database.run(
                     "INSERT INTO task (start, log) VALUES (?, ?)",
-                    &[Number(*start), Blob(page)],
+                    &[Number(start), Blob(&page)],
                 )?;
             }
             database.run(

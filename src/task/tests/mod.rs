@@ -3,6 +3,7 @@
 mod answers;
 mod attempts;
 mod deliveries;
+mod live;
 mod properties;
 mod setbacks;
 mod tickets;
@@ -13,7 +14,7 @@ use super::*;
 use crate::json;
 use crate::model::time::{HOUR, MINUTE};
 use crate::model::{
-    Artifact, Chunk, ContentHash, Entry, FailureCode, Message, Outcome, Part, Protocol,
+    Artifact, Chunk, ContentHash, Entries, Entry, FailureCode, Message, Outcome, Part, Protocol,
     QueueAction, Report, RetryKey, Role, Task, TicketId, TicketState, Update, Webhook,
 };
 
@@ -28,6 +29,7 @@ fn rules() -> Rules {
         attempts: 3,
         takes_cancels: true,
         starts_over: true,
+        can_repeat_output: true,
         ..Policy::default()
     };
     Rules {
@@ -102,8 +104,9 @@ pub fn chunk(artifact: &str, text: &str, append: bool) -> Update {
 }
 
 pub fn entries(log: &[u8]) -> Vec<Entry> {
+    let mut entries = Entries::default();
     log.split_inclusive(|byte| *byte == b'\n')
-        .map(|line| json::load(line).unwrap())
+        .filter_map(|line| entries.read(line).unwrap())
         .collect()
 }
 
@@ -128,6 +131,7 @@ struct Bench {
     head: Head,
     outline: Outline,
     log: Vec<u8>,
+    live: Live,
     now: Instant,
     rules: Rules,
 }
@@ -151,6 +155,7 @@ impl Bench {
             head: change.head.clone(),
             outline: Outline::default(),
             log: Vec::new(),
+            live: Live::default(),
             now: START,
             rules: rules(),
         };
@@ -178,6 +183,9 @@ impl Bench {
     }
 
     fn commit(&mut self, change: Change) {
+        if change.log.len() > 0 {
+            self.live = Live::following(&change.head);
+        }
         self.head = change.head;
         self.log.extend(change.log.into_vec());
         change
@@ -196,7 +204,7 @@ impl Bench {
             rules: self.rules,
             now: self.now,
         };
-        let change = self.head.apply(command, context)?;
+        let change = self.head.apply(command, &self.live, context)?;
         let verdict = change.verdict;
         self.commit(change);
         Ok(verdict)

@@ -96,16 +96,21 @@ async function printLarge(cases, build, rounds) {
   );
 }
 
-function countAnswer(streamCase, build) {
-  return withServer(streamCase, { build, metered: true }, async (server, ask) => {
+function countAnswer(streamCase, options) {
+  return withServer(streamCase, { ...options, metered: true }, async (server, ask) => {
     // An owner's first task also makes the tables of the index and the directory.
     await ask(words(1));
     const before = await stillStats(server, SETTLED_MS);
     await ask(TYPICAL);
-    const cost = growth(before, await stillStats(server, SETTLED_MS));
-    const counts = [cost.rowsWritten, objectRequests(cost), cost.alarms, awakeMs(cost)];
-    return [streamCase.title, ...counts.map((count) => figure(count))];
+    return growth(before, await stillStats(server, SETTLED_MS));
   });
+}
+
+async function costRow(streamCase, build) {
+  const options = [{ build, unbound: "DIRECTORY" }, { build }];
+  const [own, all] = await Promise.all(options.map((each) => countAnswer(streamCase, each)));
+  const counts = [own.rowsWritten, objectRequests(own), own.alarms, awakeMs(own), all.rowsWritten - own.rowsWritten];
+  return [streamCase.title, ...counts.map((count) => figure(count))];
 }
 
 async function printCosts(cases, build) {
@@ -113,9 +118,9 @@ async function printCosts(cases, build) {
   printTable(
     "Cost of one streamed answer",
     `${PACE}, with one reader, counted until every object is at rest. ` +
-      "That includes the owner's report to the directory, which a busy owner's tasks share.",
-    ["Path", "Rows written", "Object requests", "Alarms run", "Objects awake, ms"],
+      "The last column is the owner's reports to the directory, which all their tasks of those seconds share.",
+    ["Path", "Rows written", "Object requests", "Alarms run", "Objects awake, ms", "Rows of the reports"],
     // Side by side, since each server mostly waits.
-    await Promise.all(cases.map((streamCase) => countAnswer(streamCase, build))),
+    await Promise.all(cases.map((streamCase) => costRow(streamCase, build))),
   );
 }

@@ -11,9 +11,9 @@ function agent(kind, format, settings) {
   return { title: `\`${kind}\` agent, 1.0 JSON-RPC`, format, start, reader: a2aReader(JSONRPC) };
 }
 
-function startJavaScriptAgent(model, { build, metered }) {
+function startJavaScriptAgent(model, { build, ...options }) {
   const vars = { MODEL_URL: `${model.url}/openai` };
-  return startEdge({ build: withEntry(build, "javascript-agent.mjs"), metered, agents: {}, vars });
+  return startEdge({ build: withEntry(build, "javascript-agent.mjs"), ...options, agents: {}, vars });
 }
 
 const openai = agent("openai", "openai", { model: "scripted" });

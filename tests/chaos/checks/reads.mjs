@@ -20,11 +20,19 @@ export function* stalePoll({ sightings, log, of }) {
   }
 }
 
-/** Nothing was shown that a crash then undid, and no ETag was on other content than its own. */
-export function* falseSighting({ sightings, log }) {
+/**
+ * Whatever was shown is what the log has under that id, or is text that a crash lost. For that the log
+ * has a replacement next, and still no id was on two contents.
+ */
+export function* falseSighting({ sightings, events, log }) {
   if (log.size === 0) return;
+  const lost = new Map();
   for (const sighting of sightings.filter(({ seq }) => seq !== undefined)) {
-    const stored = log.get(sighting.seq);
+    if (!log.has(sighting.seq) && isReplaced(sighting.seq, events)) {
+      const defined = Object.entries(sighting).filter(([, value]) => value !== undefined);
+      lost.set(sighting.seq, { ...Object.fromEntries(defined), ...lost.get(sighting.seq) });
+    }
+    const stored = log.get(sighting.seq) ?? lost.get(sighting.seq);
     const differs = (field) => sighting[field] !== undefined && sighting[field] !== stored[field];
     if (!stored || ["state", "text", "said"].some(differs)) {
       yield `${JSON.stringify(sighting)} was stored as ${JSON.stringify(stored)}`;
@@ -32,11 +40,15 @@ export function* falseSighting({ sightings, log }) {
   }
 }
 
+function isReplaced(seq, events) {
+  return events.find((event) => event.seq > seq)?.artifactUpdate?.append === false;
+}
+
 export function* brokenStream({ id, final, events, log, of }) {
   if (!final || !hasEnded(final.state)) return;
   if (!isDeepStrictEqual(viewsAlong(events).at(-1), final)) yield "its events do not add up to the stored task";
   for (const { segments } of of("stream").filter((stream) => stream.id === id)) {
-    const fault = faultIn(segments, log);
+    const fault = faultIn(segments, log, events);
     if (fault) yield fault;
   }
   for (const { state, text } of of("transcript").filter((transcript) => transcript.id === id)) {
@@ -44,19 +56,27 @@ export function* brokenStream({ id, final, events, log, of }) {
   }
 }
 
-function faultIn(segments, log) {
+function faultIn(segments, log, stored) {
+  const isLost = (seq) => !log.has(seq) && isReplaced(seq, stored);
   for (const { after, events } of segments) {
     const [{ task, seq }] = events;
     if (!task) return "a stream did not open with the Task";
-    if (after !== undefined && seq !== after) return `a stream resumed after event ${after} opened at ${seq}`;
-    if (!isDeepStrictEqual(viewsAlong(events)[0], log.get(seq))) return `a stream opened with a wrong Task at ${seq}`;
+    if (after !== undefined && seq !== after && !(isLost(after) && isLost(seq) && seq > after)) {
+      return `a stream resumed after event ${after} opened at ${seq}`;
+    }
+    if (!isLost(seq) && !isDeepStrictEqual(viewsAlong(events)[0], log.get(seq))) {
+      return `a stream opened with a wrong Task at ${seq}`;
+    }
   }
   // A resumed stream's opening Task is left out, so that it cannot make up for an event that was missed.
   const events = segments.flatMap((segment, place) => segment.events.slice(place === 0 ? 0 : 1));
   for (const [place, view] of viewsAlong(events).entries()) {
-    const { seq } = events[place];
-    if (seq !== events[0].seq + place) return `a stream went from event ${events[place - 1].seq} to ${seq}`;
-    if (!isDeepStrictEqual(view, log.get(seq))) return `a stream added up to ${JSON.stringify(view)} at event ${seq}`;
+    const [before, { seq }] = [events[place - 1]?.seq, events[place]];
+    const isNext = seq === before + 1 || seq === stored.find((event) => event.seq > before)?.seq;
+    if (place > 0 && !isNext) return `a stream went from event ${before} to ${seq}`;
+    if (!isLost(seq) && !isDeepStrictEqual(view, log.get(seq))) {
+      return `a stream added up to ${JSON.stringify(view)} at event ${seq}`;
+    }
   }
   return undefined;
 }

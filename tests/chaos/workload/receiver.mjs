@@ -1,6 +1,6 @@
 // The webhook receiver. It turns away at most one delivery of each job, so that retries are tried too.
 
-import { fromLegacy, listen, stateOf } from "../../harness/index.mjs";
+import { fromLegacy, listen, stateOf, textOf } from "../../harness/index.mjs";
 import { hasEnded } from "../view.mjs";
 
 export async function startReceiver({ jobs, history, signal }) {
@@ -14,7 +14,8 @@ export async function startReceiver({ jobs, history, signal }) {
     const shown = { job, id, seq: Number(key.split("-").at(-1)), state: stateOf(event) };
     const taken = ++inboxes[job].count !== jobs[job].refusesDelivery;
     history.add("sighting", { via: "webhook", ...shown });
-    history.add("delivery", { ...shown, key, body: text, everyEvent: !json.kind, taken });
+    const piece = textOf(event.artifactUpdate?.artifact);
+    history.add("delivery", { ...shown, key, body: text, text: piece, everyEvent: !json.kind, taken });
     response.writeHead(taken ? 200 : 503).end();
     if (taken && hasEnded(shown.state)) inboxes[job].ending.resolve(true);
   });
