@@ -13,6 +13,7 @@
 //!
 //! - **Who holds must leave.** An owner who has over 256 KiB of a pool gets more only if that leaves its
 //!   reserve free, and a third as much as they hold. So a quiet owner finds room beside busy ones.
+//! - **In a crowd,** when the open pool is half full, large work has 8 MiB, or else goes alone.
 //! - **A request** waits a few seconds for its permit, and is then refused.
 //! - **A task's own work** waits as long as it takes. The one that has waited longest goes first for
 //!   a large permit. If that does not come, it may overdraw, as one task at a time can. So neither a
@@ -150,15 +151,6 @@ impl Budget {
         }
     }
 
-    /// A large overdraft takes the isolate near its limit, so it lets a crowd go by first.
-    fn patience(&self, kind: Kind) -> Span {
-        match kind {
-            Kind::Large if self.open.borrow().is_half_full() => Span::minutes(3),
-            Kind::Large => Span::seconds(20),
-            Kind::Open | Kind::Small | Kind::Calls => Span::ZERO,
-        }
-    }
-
     /// Returns whether there was one in this pool.
     fn drop_oldest_spare(&self, kind: Kind) -> bool {
         let mut spares = self.spares.borrow_mut();
@@ -260,6 +252,7 @@ impl Permit {
             holder: self.holder,
             size,
             since,
+            is_crowded: budget.pool(Kind::Open).is_half_full(),
         };
         // The pool is not borrowed while a spare is dropped, since that gives its permit back.
         loop {
@@ -272,8 +265,7 @@ impl Permit {
             // The tasks that overdraw the two pools must not wait for each other.
             let passes =
                 kind == Kind::Small && budget.pool(Kind::Large).is_overdrawn_by(self.holder);
-            let patience = budget.patience(kind);
-            if passes || budget.pool(kind).wait_for_overdraft(ask, patience, now) {
+            if passes || budget.pool(kind).wait_for_overdraft(ask, now) {
                 break;
             }
             if let Holder::Run(task) = self.holder

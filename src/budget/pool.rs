@@ -13,6 +13,7 @@ pub const MAX_SMALL_BYTES: usize = 2 * MIB;
 const LITTLE: usize = 256 * 1024;
 /// Of the open pool, for each of an owner's kinds of holder.
 const OPEN_SHARE: usize = 12 * MIB;
+const LARGE_IN_CROWD: usize = 8 * MIB;
 /// No call to an agent and no reply lasts this long.
 const LIFETIME: Span = Span::minutes(16);
 /// The alarm handler renews these every few seconds.
@@ -71,6 +72,8 @@ pub struct Ask {
     pub size: usize,
     /// When it began to wait, if it waits.
     pub since: Option<Instant>,
+    /// The open pool is half full, so a large permit takes the isolate near its limit.
+    pub is_crowded: bool,
 }
 
 /// An owner, and in the open pool which of their kinds of holder. A held request may wait for a run.
@@ -163,7 +166,13 @@ impl Pool {
             reserve.max(own / 3)
         };
         let is_past_share = self.kind == Kind::Open && own + ask.size > OPEN_SHARE;
-        !is_past_share && self.total - had + ask.size + to_leave <= capacity
+        let others = self.total - had;
+        let must_be_alone =
+            self.kind == Kind::Large && ask.is_crowded && others + ask.size > LARGE_IN_CROWD;
+        if is_past_share || (must_be_alone && others > 0) {
+            return false;
+        }
+        others + ask.size + to_leave <= capacity
     }
 
     pub fn is_within_capacity(&self) -> bool {
@@ -206,9 +215,8 @@ impl Pool {
         self.first.filter(|first| now < first.looked_at + SECOND)
     }
 
-    /// For an ask that was not admitted. Returns whether its task has been given the overdraft, which is
-    /// only for a pool that has stood still for `patience`.
-    pub fn wait_for_overdraft(&mut self, ask: Ask, patience: Span, now: Instant) -> bool {
+    /// For an ask that was not admitted. Returns whether its task has been given the overdraft.
+    pub fn wait_for_overdraft(&mut self, ask: Ask, now: Instant) -> bool {
         let Some(since) = ask.since.filter(|_| ask.holder.is_task()) else {
             return false;
         };
@@ -222,6 +230,11 @@ impl Pool {
             looked_at: now,
             stuck_since,
         });
+        let patience = match self.kind {
+            Kind::Large if ask.is_crowded => Span::minutes(3),
+            Kind::Large => 20 * SECOND,
+            Kind::Open | Kind::Small | Kind::Calls => Span::ZERO,
+        };
         if now - stuck_since < patience || self.overdraft.is_some() {
             return false;
         }

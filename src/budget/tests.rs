@@ -94,6 +94,15 @@ fn a_task_goes_first_for_a_large_permit_and_overdraws_if_none_comes() {
 }
 
 #[test]
+fn in_a_crowd_large_work_has_less_or_goes_alone() {
+    let bench = Bench::new();
+    let _crowd = [2, 3].map(|owner| bench.open_all(request(owner), 16 * KIB));
+    assert_eq!(bench.take_all(request(1), 4 * MIB).len(), 2);
+    let _alone = bench.take(request(1), 16 * MIB).unwrap();
+    assert!(bench.take(request(4), 4 * MIB).is_none());
+}
+
+#[test]
 fn a_large_overdraft_lets_a_crowd_go_by() {
     let bench = Bench::new();
     let _slow_reader = bench.take(request(1), 16 * MIB);

@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::http::Headers;
 use crate::json::{Out, Rope};
 use crate::model::{
-    Clock, Digest, Instant, Outcome, Owner, QueueRequest, Secrets, Task, TicketState,
+    Clock, Digest, Instant, Outcome, Owner, QueueRequest, Secrets, Span, Task, TicketState,
 };
 use crate::protocol::IndexCall;
 use crate::task::{Head, Rules};
@@ -88,9 +88,11 @@ pub struct Post {
 }
 
 /// Dropping one of these futures aborts the work.
-pub trait Host: Storage + Clock {
+pub trait Host: Storage + Clock + 'static {
     fn random(&self) -> Result<Digest>;
     fn budget(&self) -> Rc<Budget>;
+    /// How long the next piece of live text must wait for its turn, among all of the isolate's.
+    fn wait_for_piece(&self) -> Span;
     /// Fails when a setting is bad.
     fn rules(&self, agent: &str) -> Result<Rules>;
     /// What callers must not read in this agent's words.

@@ -22,7 +22,8 @@ impl<H: Host> Driver<H> {
         loop {
             reporter.filled().await;
             if self.existing()?.takes_live_text() && reporter.starts_with_piece() {
-                let left = shown_at + PIECE_INTERVAL - self.host.now();
+                let left =
+                    (shown_at + PIECE_INTERVAL - self.host.now()).max(self.host.wait_for_piece());
                 if !left.is_zero() {
                     self.host.sleep(left).await;
                 }

@@ -3,7 +3,7 @@
 
 use super::{Driver, HEARTBEAT, Host};
 use crate::error::{Error, Kind, Result};
-use crate::model::{Nonce, Seq};
+use crate::model::{Clock, Instant, Nonce, Seq, Span, Timer};
 use crate::protocol::framing;
 use crate::task::Outline;
 use std::cell::{Cell, RefCell};
@@ -53,6 +53,7 @@ pub struct LogReader<H: Host> {
     live_line: Vec<u8>,
     /// The last piece of live text that a watcher has had.
     seq: Seq,
+    timer: Timer,
     /// Only a watcher is warned of them.
     long_lines: Option<LongLines>,
 }
@@ -71,6 +72,7 @@ impl<H: Host> Driver<H> {
             end: Some(part.end),
             live_line,
             seq: 0,
+            timer: Timer::default(),
             long_lines: None,
         }
     }
@@ -91,6 +93,7 @@ impl<H: Host> Driver<H> {
             end: None,
             live_line: Vec::new(),
             seq: after,
+            timer: Timer::default(),
             long_lines: Some(LongLines::default()),
         })
     }
@@ -103,6 +106,16 @@ impl<H: Host> Driver<H> {
             self.store.prune(&self.host, &pruning, self.host.now())?;
         }
         Ok(())
+    }
+}
+
+impl<H: Host> Clock for Rc<Driver<H>> {
+    fn now(&self) -> Instant {
+        self.host.now()
+    }
+
+    async fn sleep(&self, span: Span) {
+        self.host.sleep(span).await;
     }
 }
 
@@ -144,9 +157,11 @@ impl<H: Host> LogReader<H> {
                 return Ok(Some(framing::HEARTBEAT.to_vec()));
             }
             drop(head);
-            driver
-                .wait_for(&driver.shown, quiet_until - driver.host.now())
-                .await?;
+            let (news, left) = (driver.shown.listen(), quiet_until - driver.host.now());
+            if self.timer.within(&driver, left, news).await.is_none() {
+                // As `Driver::wait_for` does.
+                driver.host.touch()?;
+            }
         }
     }
 
@@ -175,8 +190,7 @@ impl<H: Host> LogReader<H> {
             }
         }
         self.offset.set(Some(start + piece.len() as u64));
-        piece.splice(..0, warning);
-        Ok(piece)
+        Ok([warning, piece].concat())
     }
 }
 

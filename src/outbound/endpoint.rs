@@ -8,8 +8,8 @@ use crate::error::{Error, Result};
 use crate::http;
 use crate::json::Rope;
 use crate::json::read::{self, Object, Raw};
-use crate::model::{FailureCode, Fault, Secrets, Span, Turn};
-use crate::platform::{self, Bindings, Env, Fetcher, Url};
+use crate::model::{FailureCode, Fault, Secrets, Span, Timer, Turn};
+use crate::platform::{self, Bindings, Env, Fetcher, Runtime, Url};
 use crate::protocol::Unreachable;
 
 /// A service binding ignores the host, but a request needs one.
@@ -149,7 +149,9 @@ impl Endpoint {
     async fn probe(&self, url: &Url) -> Result<(), Fault> {
         let asked = Fetcher::internet();
         let (address, headers) = (url.to_string(), self.credentials_for(url));
-        let sent = self.patiently(asked.options(&address, &headers)).await?;
+        let sent = self
+            .patiently(&mut Timer::default(), asked.options(&address, &headers))
+            .await?;
         let response = sent.map_err(|trouble| self.no_reply(&trouble))?;
         if means_cut_off(response.status()) {
             let permit = platform::budget().permit(Holder::Object);
@@ -200,7 +202,10 @@ impl Endpoint {
         }
         let via = self.service.clone().unwrap_or_else(Fetcher::internet);
         let sent = self
-            .patiently(via.send(&call.url.to_string(), &headers, body))
+            .patiently(
+                &mut Timer::default(),
+                via.send(&call.url.to_string(), &headers, body),
+            )
             .await?;
         let response = sent.map_err(|trouble| self.no_reply(&trouble))?;
         if let Some(next) = redirect(&call.url, &response, call.follows_found) {
@@ -231,8 +236,12 @@ impl Endpoint {
         }
     }
 
-    pub(super) async fn patiently<T>(&self, work: impl Future<Output = T>) -> Result<T, Fault> {
-        let done = platform::within(self.silence, work).await;
+    pub(super) async fn patiently<T>(
+        &self,
+        timer: &mut Timer,
+        work: impl Future<Output = T>,
+    ) -> Result<T, Fault> {
+        let done = timer.within(&Runtime, self.silence, work).await;
         done.ok_or_else(|| {
             Fault::passing(format!(
                 "The agent was silent for {} s.",

@@ -5,7 +5,7 @@ use crate::budget::{FREE_BYTES, MAX_SMALL_BYTES, Permit};
 use crate::error::excerpt;
 use crate::http;
 use crate::json::Rope;
-use crate::model::{FailureCode, Fault, MAX_TASK_BYTES, Span};
+use crate::model::{FailureCode, Fault, MAX_TASK_BYTES, Span, Timer};
 use crate::platform::{self, Body, Response, Runtime, TextDecoder, Url};
 use crate::protocol::framing::Pieces;
 
@@ -28,6 +28,7 @@ pub struct AgentReply<'a> {
     /// Made for the first piece of text, with the name of its charset.
     decoder: Option<(TextDecoder, String)>,
     permit: Permit,
+    timer: Timer,
 }
 
 impl<'a> AgentReply<'a> {
@@ -44,6 +45,7 @@ impl<'a> AgentReply<'a> {
             body: response.body(),
             response,
             decoder: None,
+            timer: Timer::default(),
             permit,
         }
     }
@@ -112,7 +114,10 @@ impl<'a> AgentReply<'a> {
     }
 
     async fn next(&mut self) -> Result<Option<Vec<u8>>, Fault> {
-        let piece = self.endpoint.patiently(self.body.next()).await?;
+        let piece = self
+            .endpoint
+            .patiently(&mut self.timer, self.body.next())
+            .await?;
         piece.map_err(|_| Fault::passing("The agent's reply broke off."))
     }
 

@@ -1,8 +1,8 @@
 //! A body that is written after its response or request has been handed to the runtime.
 
-use super::js;
+use super::{Runtime, js};
 use crate::json::Rope;
-use crate::model::Span;
+use crate::model::{Span, Timer};
 use scopeguard::defer;
 use std::cell::Cell;
 use wasm_bindgen::JsValue;
@@ -15,7 +15,7 @@ const LONGEST_BODY: Span = Span::minutes(15);
 /// A body up to this length is handed to the runtime at once, and needs no pipe.
 pub(super) const WHOLE_BODY_BYTES: usize = 32 * 1024;
 /// Each pipe has one write on its way, so the more pipes there are, the shorter their writes.
-const BYTES_FOR_ALL_WRITES: usize = 4 * 1024 * 1024;
+const BYTES_FOR_ALL_WRITES: usize = 2 * 1024 * 1024;
 const LONGEST_WRITE: usize = 32 * 1024;
 const BULK_WRITE: usize = 128 * 1024;
 const SHORTEST_WRITE: usize = 4 * 1024;
@@ -27,6 +27,7 @@ thread_local!(static WRITING: Cell<usize> = const { Cell::new(0) });
 pub struct Pipe {
     writer: Option<js::Writer>,
     patience: Span,
+    timer: Timer,
     is_bulk: bool,
 }
 
@@ -45,6 +46,7 @@ impl Pipe {
         let pipe = Self {
             writer: Some(writer),
             patience: PATIENCE,
+            timer: Timer::default(),
             is_bulk: false,
         };
         (pipe, stream.readable())
@@ -107,8 +109,10 @@ impl Pipe {
         let writer = self.writer.as_ref().ok_or(Gone)?;
         let taken = writer.write(&Uint8Array::from(bytes.as_slice()));
         drop(bytes);
-        let outcome = js::settled_within(self.patience, taken).await;
-        if !outcome.is_ok_and(|taken| !taken.is_null()) {
+        let taken = self
+            .timer
+            .within(&Runtime, self.patience, js::settled(taken));
+        if !matches!(taken.await, Some(Ok(_))) {
             self.break_off();
             return Err(Gone);
         }

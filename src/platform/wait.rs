@@ -40,6 +40,7 @@ pub async fn sleep(span: Span) {
 }
 
 /// The runtime's clock.
+#[derive(Clone)]
 pub struct Runtime;
 
 impl Clock for Runtime {

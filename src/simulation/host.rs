@@ -163,6 +163,10 @@ impl Host for SimulatedHost {
         self.world.budget.clone()
     }
 
+    fn wait_for_piece(&self) -> Span {
+        Span::millis(self.world.pick(0..10))
+    }
+
     fn rules(&self, _agent: &str) -> Result<Rules> {
         self.world.rules()
     }

@@ -5,13 +5,27 @@ import { after, describe, test } from "node:test";
 import { hold } from "../agents/mocks/scripted.mjs";
 import { KINDS, startMocks } from "../agents/mocks/index.mjs";
 import { growth, settled } from "../costs/workloads.mjs";
-import { answerOf, collect, fold, HTTP, listen, readUntil, serve, storedText, textOf, until } from "../harness/index.mjs";
+import {
+  answerOf,
+  collect,
+  fold,
+  HTTP,
+  listen,
+  readUntil,
+  serve,
+  storedText,
+  textOf,
+  until,
+} from "../harness/index.mjs";
 
 const mocks = await startMocks();
 after(mocks.close);
 const receiver = await listen((_request, response) => response.end());
 after(receiver.close);
-const vars = { AGENTS: { echo: { kind: "echo" }, ordered: { kind: "echo", ordered: true }, ...mocks.agents() }, WEBHOOK_ALLOW_HOSTS: receiver.host };
+const vars = {
+  AGENTS: { echo: { kind: "echo" }, ordered: { kind: "echo", ordered: true }, ...mocks.agents() },
+  WEBHOOK_ALLOW_HOSTS: receiver.host,
+};
 
 const SPEECH = {
   openai: { say: (call, text) => call.say(text), finish: (call) => call.finish() },
@@ -71,7 +85,10 @@ describe("live text", { concurrency: 3, timeout: 120_000 }, () => {
       assert.deepEqual((await early.ended).slice(1), seen.slice(51));
       for (const place of [5, 151, seen.length - 3]) {
         const [opening, ...later] = await readAll(caller.subscribe(id, seen[place].id));
-        assert.deepEqual([opening.id, answerOf(opening.task)], [seen[place].id, answerOf(fold(seen.slice(0, place + 1)))]);
+        assert.deepEqual(
+          [opening.id, answerOf(opening.task)],
+          [seen[place].id, answerOf(fold(seen.slice(0, place + 1)))],
+        );
         assert.deepEqual(later, seen.slice(place + 1));
       }
     });
@@ -83,7 +100,9 @@ describe("live text", { concurrency: 3, timeout: 120_000 }, () => {
       await say("Stored. ", "Lost. ", "Gone. ");
       const shown = await caller.api.get(`/a2a/tasks/${id}`);
       await server[fault]();
-      const polled = await caller.api.get(`/a2a/tasks/${id}`, { headers: { "if-none-match": shown.headers.get("etag") } });
+      const polled = await caller.api.get(`/a2a/tasks/${id}`, {
+        headers: { "if-none-match": shown.headers.get("etag") },
+      });
       assert.equal(polled.status, 200);
       const resumed = collect(await caller.subscribe(id, seen.at(-1).id));
       await (await job.call(1)).answer("Another ", "answer.");
@@ -111,7 +130,8 @@ describe("live text", { concurrency: 3, timeout: 120_000 }, () => {
     await caller.addWebhook(id, { url: `${receiver.url}/${id}` });
     await say("two ", "three ");
     const delivered = () => receiver.requests.filter(({ path }) => path === `/${id}`).map(({ json }) => json);
-    const deliveredText = () => answerOf({ artifacts: delivered().flatMap((event) => event.artifactUpdate?.artifact ?? []) });
+    const deliveredText = () =>
+      answerOf({ artifacts: delivered().flatMap((event) => event.artifactUpdate?.artifact ?? []) });
     await until(() => deliveredText() === "two three ", { timeout: 30_000 });
     await say("four");
     assert.equal(answerOf(await caller.cancel(id)), "One two three four");

@@ -1,5 +1,6 @@
 //! The driver's world, as the Workers runtime provides it.
 
+use super::pace;
 use super::records::Stored;
 use crate::agent::Run;
 use crate::budget::Budget;
@@ -109,6 +110,10 @@ impl Host for Workerd {
 
     fn budget(&self) -> Rc<Budget> {
         platform::budget()
+    }
+
+    fn wait_for_piece(&self) -> Span {
+        pace::wait_for_piece()
     }
 
     fn rules(&self, agent: &str) -> Result<Rules> {

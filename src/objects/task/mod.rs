@@ -2,6 +2,7 @@
 
 mod conversation;
 mod host;
+mod pace;
 mod records;
 mod storage;
 
