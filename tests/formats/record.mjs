@@ -28,7 +28,9 @@ async function record() {
   await server.restart({ vars: { RETENTION_SECONDS: undefined } });
   for (const [name, scenario] of Object.entries(scenarios)) tasks[name] = await play(owner, scenario);
   for (const { object } of Object.values(tasks)) {
-    await until(async () => !(await dump(stage, object)).includes('"index":'));
+    // A task whose run is open stores the index's answer only with its next commit.
+    const isIndexed = (stored) => !stored.includes('"index":') || stored.includes('"phase":"running"');
+    await until(async () => isIndexed(await dump(stage, object)));
   }
   await api.post("/fixtures/hold");
   tasks.submitted = await play(owner, submitted);

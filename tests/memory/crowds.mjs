@@ -272,7 +272,7 @@ export const CROWDS = {
       const mcp = mcpRequest("tools/call", { name: "patient", arguments: { message: "Work", context_id } });
       return call(api, "POST", "/mcp", { headers: mcp.headers, body: [JSON.stringify(mcp.body)] });
     }
-    return async (times) => {
+    return async () => {
       let answered = 0;
       const held = crowd(
         760,
