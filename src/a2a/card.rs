@@ -3,6 +3,7 @@
 use crate::error::Result;
 use crate::json::read::{self, Raw};
 use crate::json::{Out, object};
+use std::rc::Rc;
 
 const ANY_MODE: [&str; 3] = ["text/plain", "application/json", "*/*"];
 /// Either will do.
@@ -105,8 +106,9 @@ impl Skill {
 pub struct Profile {
     pub id: String,
     pub name: String,
-    pub description: String,
-    pub skills: Vec<Skill>,
+    /// These two may be an upstream's, and long, so all requests share them.
+    pub description: Rc<str>,
+    pub skills: Rc<[Skill]>,
     /// Empty means any.
     pub input_modes: Vec<String>,
 }
@@ -159,7 +161,7 @@ fn shared_fields<'a>(profile: &'a Profile, base: &str, edition: Edition) -> Out<
     };
     object! {
         "name": &profile.name,
-        "description": &profile.description,
+        "description": &*profile.description,
         "version": env!("CARGO_PKG_VERSION"),
         "capabilities": object! {
             "streaming": true,

@@ -112,8 +112,8 @@ impl Kind for Echo {
         }];
         Box::pin(async {
             Profile {
-                description,
-                skills,
+                description: description.into(),
+                skills: skills.into(),
                 ..Profile::default()
             }
         })

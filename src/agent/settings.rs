@@ -86,8 +86,8 @@ impl Agent {
             declared: Profile {
                 id: id.to_owned(),
                 name: fields.text("name")?.unwrap_or_else(|| id.to_owned()),
-                description: fields.text("description")?.unwrap_or_default(),
-                skills: fields.items("skills", Skill::decode)?,
+                description: fields.text("description")?.unwrap_or_default().into(),
+                skills: fields.items("skills", Skill::decode)?.into(),
                 input_modes: fields.get("input_modes", read::words)?.unwrap_or_default(),
             },
         })
@@ -105,7 +105,7 @@ impl Agent {
             profile.description = known.description;
         }
         if profile.description.is_empty() {
-            profile.description = format!("The {} agent.", profile.name);
+            profile.description = format!("The {} agent.", profile.name).into();
         }
         if profile.input_modes.is_empty() {
             profile.input_modes = known.input_modes;
@@ -114,11 +114,12 @@ impl Agent {
             profile.skills = known.skills;
         }
         if profile.skills.is_empty() {
-            profile.skills.push(Skill {
+            profile.skills = [Skill {
                 name: profile.name.clone(),
-                description: profile.description.clone(),
+                description: profile.description.to_string(),
                 ..Skill::named(profile.id.clone())
-            });
+            }]
+            .into();
         }
         profile
     }
@@ -129,7 +130,7 @@ impl Agent {
         if skills.is_empty() {
             skills = self.kind.profile().await.skills;
         }
-        skills.into_iter().map(|skill| skill.id).collect()
+        skills.iter().map(|skill| skill.id.clone()).collect()
     }
 
     /// Refuses a message that this agent cannot be sent.

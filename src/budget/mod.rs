@@ -12,8 +12,10 @@
 //! | Calls | 6 | For a call that an object reads. Its sender may be in this isolate, and hold all the rest |
 //!
 //! - **Who holds must leave.** An owner who has over 256 KiB of a pool gets more only if that leaves its
-//!   reserve free, and a third as much as they hold. So a quiet owner finds room beside busy ones.
-//! - **In a crowd,** when the open pool is half full, large work has 8 MiB, or else goes alone.
+//!   reserve free, and a third as much as they hold. So a quiet owner finds room beside busy ones,
+//!   and where other quiet ones have used up the small pool, in the large.
+//! - **In a crowd,** when the open pool is half full, large work has 8 MiB, or else goes alone but for
+//!   a quiet owner's.
 //! - **A request** waits a few seconds for its permit, and is then refused.
 //! - **A task's own work** waits as long as it takes. The one that has waited longest goes first for
 //!   a large permit. If that does not come, it may overdraw, as one task at a time can. So neither a
@@ -236,13 +238,25 @@ impl Permit {
     }
 
     fn ask_for(&self, bytes: usize, since: Option<Instant>) -> bool {
+        let is_lent = matches!(self.held.get(), Some((Kind::Large, ..=MAX_SMALL_BYTES)));
         match self.holder.permit_for(bytes) {
-            Some(wanted @ (_, size)) if size > self.size() => self.take(wanted, since),
+            Some((kind, size)) if size > self.size() => {
+                self.take((kind, size), since) || (kind == Kind::Small && self.borrow_large(size))
+            }
+            Some((_, size)) if is_lent => {
+                self.hold(Some((Kind::Large, size)));
+                true
+            }
             no_larger => {
                 self.hold(no_larger);
                 true
             }
         }
+    }
+
+    fn borrow_large(&self, size: usize) -> bool {
+        let has_little = |kind| self.budget.pool(kind).has_little_of(self.id, self.holder);
+        has_little(Kind::Small) && has_little(Kind::Large) && self.take((Kind::Large, size), None)
     }
 
     fn take(&self, (kind, size): (Kind, usize), since: Option<Instant>) -> bool {

@@ -157,8 +157,7 @@ impl Pool {
             return false;
         }
         let had = self.held.get(&ask.id).map_or(0, |held| held.size);
-        let own = self.by_account.get(&self.account(ask.holder));
-        let own = own.map_or(0, |own| own - had);
+        let own = self.besides(ask.id, ask.holder);
         let (capacity, reserve) = self.limits();
         let to_leave = if own <= LITTLE {
             0
@@ -167,12 +166,25 @@ impl Pool {
         };
         let is_past_share = self.kind == Kind::Open && own + ask.size > OPEN_SHARE;
         let others = self.total - had;
-        let must_be_alone =
-            self.kind == Kind::Large && ask.is_crowded && others + ask.size > LARGE_IN_CROWD;
+        let must_be_alone = self.kind == Kind::Large
+            && ask.is_crowded
+            && others + ask.size > LARGE_IN_CROWD
+            && (own > LITTLE || ask.size > reserve);
         if is_past_share || (must_be_alone && others > 0) {
             return false;
         }
         others + ask.size + to_leave <= capacity
+    }
+
+    /// How much the holder's owner has, besides this permit.
+    fn besides(&self, id: u64, holder: Holder) -> usize {
+        let had = self.held.get(&id).map_or(0, |held| held.size);
+        let own = self.by_account.get(&self.account(holder));
+        own.map_or(0, |own| own - had)
+    }
+
+    pub fn has_little_of(&self, id: u64, holder: Holder) -> bool {
+        self.besides(id, holder) <= LITTLE
     }
 
     pub fn is_within_capacity(&self) -> bool {

@@ -194,3 +194,26 @@ proptest! {
         prop_assert_eq!(bench.take_all(request(0), 4 * MIB).len(), 4);
     }
 }
+
+#[test]
+fn quiet_owners_find_room_when_other_quiet_ones_have_used_up_the_reserve() {
+    let bench = Bench::new();
+    let _busy = bench.take_all(request(1), 2 * MIB);
+    let quiet: Vec<_> = (2..99)
+        .map_while(|owner| bench.take(request(owner), 2 * MIB))
+        .collect();
+    assert_eq!(quiet.len(), 11);
+    // One that is made smaller stays in the pool that lent it.
+    assert!(quiet.iter().all(|permit| permit.try_cover(MIB)));
+    assert!(bench.budget.pool(Kind::Small).is_within_capacity());
+}
+
+#[test]
+fn in_a_crowd_a_quiet_owner_has_four_mebibytes_beside_large_work() {
+    let bench = Bench::new();
+    let _crowd = [1, 2].map(|owner| bench.open_all(request(owner), 64 * KIB));
+    let _unread = bench.take(request(1), 8 * MIB).unwrap();
+    assert!(bench.take(request(1), 4 * MIB).is_none());
+    assert!(bench.take(request(3), 8 * MIB).is_none());
+    assert!(bench.take(request(3), 4 * MIB).is_some());
+}

@@ -14,7 +14,7 @@ const UPLOAD_BYTES: usize = 24 * 1024;
 
 #[derive(Default)]
 pub struct Permits {
-    /// Absent until a token has been checked. Before that, nothing large is read or made.
+    /// Absent until a token has been checked.
     owner: Cell<Option<Owner>>,
     own: RefCell<Option<Rc<Permit>>>,
     /// Those of the copies that the reply refers to.
@@ -77,16 +77,14 @@ impl Exchange {
             self.permits.own.take();
             return Ok(outgoing);
         }
-        if self.permits.owner.get().is_some() {
-            let own = self.permit();
-            let bytes = outgoing.body().own_bytes().max(own.size());
-            if self.permits.is_stored.get() {
-                own.force(bytes);
-            } else if !own.try_cover_reply(bytes) {
-                return Err(Error::no_room());
-            }
-            permits.extend(self.permits.own.take());
+        let own = self.permit();
+        let bytes = outgoing.body().own_bytes().max(own.size());
+        if self.permits.is_stored.get() {
+            own.force(bytes);
+        } else if !own.try_cover_reply(bytes) {
+            return Err(Error::no_room());
         }
+        permits.extend(self.permits.own.take());
         Ok(outgoing.map(|mut response| {
             for permit in permits {
                 response.body = response.body.keeping(permit);

@@ -73,7 +73,7 @@ pub fn upstream(input: &[u8]) {
 /// The card's description stands in for the id.
 fn requests(card: &Card) {
     let task = Address {
-        task_id: card.description.clone(),
+        task_id: Some(card.description.to_string()),
         context_id: None,
     };
     for method in [Method::Send, Method::Stream, Method::Get, Method::Cancel] {

@@ -73,9 +73,18 @@ impl Task {
             .collect();
         let repeats = |part: &Part| match part.as_text() {
             Some(_) => text_repeats,
+            None if part.is_long() => self.has_in_chunks(part.payload()),
             None => others.contains(part.payload()),
         };
         message.parts.iter().filter(|part| !repeats(part)).collect()
+    }
+
+    fn has_in_chunks(&self, payload: &str) -> bool {
+        let mut produced = self.artifacts.iter().flat_map(Artifact::wholes);
+        produced.any(|whole| {
+            let mut chunks = whole.payloads().into_iter();
+            chunks.try_fold(payload, str::strip_prefix) == Some("")
+        })
     }
 
     /// Whether one artifact has this text, or all of them together do. Chunks and their summary

@@ -168,6 +168,11 @@ impl<'a> AgentReply<'a> {
         Ok(self.utf8_in_pieces().await?.into_vec())
     }
 
+    /// The same, with a limit of the caller's.
+    pub async fn utf8_up_to(&mut self, limit: usize) -> Result<Vec<u8>, Fault> {
+        Ok(self.up_to(limit, true).await?.into_vec())
+    }
+
     pub async fn utf8_in_pieces(&mut self) -> Result<Rope, Fault> {
         self.up_to(MAX_REPLY_BYTES, true).await
     }

@@ -15,6 +15,8 @@ use std::rc::Rc;
 const CARD_LIFETIME: Span = Span::minutes(5);
 /// Our own card needs no token, so it must neither wait long on the upstream nor hammer it.
 const DISPLAY_TIMEOUT: Span = Span::seconds(3);
+/// A request cannot wake another.
+const GLANCE: Span = Span::millis(50);
 
 const ELSEWHERE: &str = " Its card names another origin, which is not sent the credentials. If the agent is there, \
                          make that its url, and give the card's place as card_url.";
@@ -27,6 +29,8 @@ pub struct Client {
     best_url: Cell<usize>,
     fresh_until: Cell<Instant>,
     quiet_until: Cell<Instant>,
+    /// When the fetch for display that is under way will be given up.
+    fetched_by: Cell<Instant>,
 }
 
 impl Client {
@@ -38,6 +42,7 @@ impl Client {
             best_url: Cell::new(0),
             fresh_until: Cell::new(Instant::EPOCH),
             quiet_until: Cell::new(Instant::EPOCH),
+            fetched_by: Cell::new(Instant::EPOCH),
         }
     }
 
@@ -53,15 +58,20 @@ impl Client {
         Ok(found)
     }
 
-    /// The newest card that can be had quickly, however old.
+    /// The newest card that can be had quickly, however old. One request fetches it for all.
     pub async fn upstream_for_display(&self) -> Option<Rc<Upstream>> {
-        if platform::now() >= self.quiet_until.get()
-            && !matches!(
-                platform::within(DISPLAY_TIMEOUT, self.upstream()).await,
-                Some(Ok(_))
-            )
-        {
-            self.quiet_until.set(platform::now() + DISPLAY_TIMEOUT);
+        if platform::now() >= self.quiet_until.get() {
+            self.fetched_by.set(platform::now() + DISPLAY_TIMEOUT);
+            self.quiet_until.set(self.fetched_by.get());
+            let fetched = platform::within(DISPLAY_TIMEOUT, self.upstream()).await;
+            self.fetched_by.set(Instant::EPOCH);
+            self.quiet_until.set(match fetched {
+                Some(Ok(_)) => Instant::EPOCH,
+                Some(Err(_)) | None => platform::now() + DISPLAY_TIMEOUT,
+            });
+        }
+        while self.upstream.borrow().is_none() && platform::now() < self.fetched_by.get() {
+            platform::sleep(GLANCE).await;
         }
         self.upstream.borrow().clone()
     }

@@ -5,11 +5,14 @@
 
 use crate::agent::a2a::upstream::Card;
 use crate::json::read;
-use crate::model::{FailureCode, Fault};
+use crate::model::{FailureCode, Fault, Secrets};
 use crate::outbound::{Call, Endpoint, guard};
 use crate::platform::Url;
+use std::rc::Rc;
 
 const CARD_PATHS: [&str; 2] = ["/.well-known/agent-card.json", "/.well-known/agent.json"];
+/// It is kept for as long as the isolate lives.
+const MAX_CARD_BYTES: usize = 1024 * 1024;
 
 pub struct Upstream {
     pub card: Card,
@@ -23,7 +26,11 @@ pub async fn discover(endpoint: &Endpoint, card_url: Option<&Url>) -> Result<Ups
     let mut trouble: Option<Fault> = None;
     for place in card_places(&endpoint.url, card_url) {
         let fault = match fetch(endpoint, place.url).await {
-            Ok(card) => return Ok(locate(endpoint, card, place.is_at_root)),
+            Ok(card) => {
+                let mut upstream = locate(endpoint, card, place.is_at_root);
+                conceal(&mut upstream.card, &endpoint.secrets);
+                return Ok(upstream);
+            }
             Err(fault) => fault,
         };
         let is_away = fault.is_away;
@@ -44,6 +51,17 @@ pub async fn discover(endpoint: &Endpoint, card_url: Option<&Url>) -> Result<Ups
         message: format!("The agent's card could not be read. {}", fault.message),
         ..fault
     })
+}
+
+/// Our own card shows these to anyone.
+fn conceal(card: &mut Card, secrets: &Secrets) {
+    card.description = secrets.conceal(&card.description).into();
+    for skill in Rc::make_mut(&mut card.skills) {
+        let texts = [&mut skill.name, &mut skill.description].into_iter();
+        for text in texts.chain(&mut skill.tags).chain(&mut skill.examples) {
+            *text = secrets.conceal(text);
+        }
+    }
 }
 
 fn weight(fault: &Fault) -> u8 {
@@ -99,7 +117,12 @@ async fn fetch(endpoint: &Endpoint, url: Url) -> Result<Card, Fault> {
     if !reply.is_success() {
         return Err(reply.fault().await);
     }
-    let body = reply.utf8().await?;
+    let body = reply.utf8_up_to(MAX_CARD_BYTES).await.map_err(|fault| {
+        if fault == Fault::too_large() {
+            return Fault::lasting(FailureCode::AgentError, "It is over 1 MiB.");
+        }
+        fault
+    })?;
     read::document(&body, read::MAX_PEER_DEPTH)
         .and_then(Card::decode)
         .map_err(|error| Fault::from(error).with_sample(&body))

@@ -90,21 +90,11 @@ impl Kind for A2a {
             let Some(upstream) = self.client.upstream_for_display().await else {
                 return Profile::default();
             };
-            let secrets = &self.client.endpoint.secrets;
-            let mut profile = Profile {
+            Profile {
+                description: upstream.card.description.clone(),
                 skills: upstream.card.skills.clone(),
                 ..Profile::default()
-            };
-            if let Some(description) = &upstream.card.description {
-                profile.description = secrets.conceal(description);
             }
-            for skill in &mut profile.skills {
-                let texts = [&mut skill.name, &mut skill.description].into_iter();
-                for text in texts.chain(&mut skill.tags).chain(&mut skill.examples) {
-                    *text = secrets.conceal(text);
-                }
-            }
-            profile
         })
     }
 }

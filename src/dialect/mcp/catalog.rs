@@ -136,8 +136,8 @@ fn description(agent: &Agent, profile: &Profile) -> String {
     if takes_only_data(agent) {
         text += DATA_ONLY;
     }
-    for skill in &profile.skills {
-        if skill.description != profile.description {
+    for skill in profile.skills.iter() {
+        if *skill.description != *profile.description {
             text += &format!("\n\nSkill: {}", skill.name);
             if skill.description != skill.name {
                 text += &format!(". {}", skill.description);

@@ -6,6 +6,7 @@ use crate::a2a::card::Skill;
 use crate::error::{Error, Result};
 use crate::json::read::{self, Object, Raw};
 use crate::model::Protocol;
+use std::rc::Rc;
 
 /// AgentOS has a route for each method, and its card names the one for streams.
 pub const AGENT_OS_ROUTES: [&str; 2] = ["/v1/message:stream", "/v1/message:send"];
@@ -41,8 +42,8 @@ pub struct Card {
     pub interface: Interface,
     pub streams: bool,
     pub is_langgraph: bool,
-    pub description: Option<String>,
-    pub skills: Vec<Skill>,
+    pub description: Rc<str>,
+    pub skills: Rc<[Skill]>,
 }
 
 impl Card {
@@ -57,8 +58,8 @@ impl Card {
             streams: card.loose("capabilities", offers_streams).unwrap_or(false),
             is_langgraph: langgraph::is_declared_by(&card),
             interface,
-            description: card.loose_text("description"),
-            skills: card.loose_items("skills", Skill::decode_loosely),
+            description: card.loose_text("description").unwrap_or_default().into(),
+            skills: card.loose_items("skills", Skill::decode_loosely).into(),
         })
     }
 }
