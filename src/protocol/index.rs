@@ -31,7 +31,7 @@ pub enum IndexCall {
         goes_last: bool,
     },
     /// Logs of completed tasks, which a later `Join` may be given in place of reading them again.
-    Remember(Vec<(Nonce, String)>),
+    Remember(Vec<((TaskId, Nonce), String)>),
     List {
         filter: Filter,
         after: Option<Position>,
@@ -161,6 +161,6 @@ impl Listed {
     }
 }
 
-pub fn total_bytes(logs: &[(Nonce, String)]) -> usize {
+pub fn total_bytes<Key>(logs: &[(Key, String)]) -> usize {
     logs.iter().map(|(_, log)| log.len()).sum()
 }

@@ -227,6 +227,10 @@ impl<P: Port> Feed<P> {
                 Some(Line::Warning(length)) => self.awaited_line = Some(length),
                 Some(Line::Entry(entry)) => {
                     self.admitted_line = 0;
+                    if entry.seq <= self.place.seq && self.gathering.is_none() {
+                        // Live text that comes again has put off the object's heartbeat.
+                        return Ok(Some(News::Heartbeat));
+                    }
                     self.untold = Some(entry);
                 }
             }

@@ -1,7 +1,7 @@
 //! Hides a credential that an agent quotes in pieces.
 //!
 //! Where a piece ends in what may be the start of one, that end is withheld until the next piece
-//! shows what it is. It lies in the head meanwhile, so no text is lost to a crash.
+//! shows what it is. It lies in the head meanwhile, or with the live text that it follows.
 
 use super::attempts::Author;
 use super::change::Draft;

@@ -40,8 +40,11 @@ impl Index {
                 });
             }
             IndexCall::Remember(all) => {
-                for (nonce, lines) in all {
-                    logs::remember(nonce, lines);
+                for ((id, nonce), lines) in all {
+                    // It may have been deleted since it was read.
+                    if self.table.has(id, nonce)? {
+                        logs::remember(nonce, lines);
+                    }
                 }
             }
             IndexCall::List {

@@ -1,5 +1,6 @@
 //! A page of an owner's list. It costs about its own rows however many tasks there are: each pair of
-//! agent and state is one range of one index, and keeps its own total.
+//! agent and state is one range of one index, and keeps its own total. Only a total since some time is
+//! counted, since to keep one would cost each task a write, which is priced as a thousand reads.
 
 use crate::error::Result;
 use crate::model::{Credential, Filter, Instant, Nonce, TaskId};

@@ -160,6 +160,12 @@ impl Table {
             .run("UPDATE format SET version = ?", &[Number(FORMAT)])
     }
 
+    pub fn has(&self, id: TaskId, nonce: Nonce) -> Result<bool> {
+        let values = [Text(&id.to_string()), Text(&nonce.to_string())];
+        let query = "SELECT 1 FROM tasks WHERE id = ? AND nonce = ?";
+        Ok(self.database.row::<1>(query, &values)?.is_some())
+    }
+
     pub fn remove(&self, id: TaskId, nonce: Nonce) -> Result<()> {
         let values = [Text(&id.to_string()), Text(&nonce.to_string())];
         self.database

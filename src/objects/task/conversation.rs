@@ -4,7 +4,7 @@
 use crate::budget::Permit;
 use crate::error::{Kind, Result};
 use crate::json;
-use crate::model::{Entry, Event, Nonce, QueueKind, State, Task, TaskAddress};
+use crate::model::{Entry, Event, Nonce, QueueKind, State, Task, TaskAddress, TaskId};
 use crate::platform::Env;
 use crate::protocol::framing::ReplyReader;
 use crate::protocol::{
@@ -39,7 +39,7 @@ struct Conversation<'a> {
     batch: usize,
     known: HashMap<Nonce, Earlier>,
     /// What the index does not have.
-    newly_read: Vec<(Nonce, String)>,
+    newly_read: Vec<((TaskId, Nonce), String)>,
 }
 
 /// Newest first, until `visit` returns false. It lists this task first, so that the next one finds it.
@@ -115,7 +115,8 @@ impl Conversation<'_> {
             if let Earlier::Small(log) = &earlier
                 && total_bytes(&self.newly_read) + log.len() <= MAX_REMEMBERED_BYTES
             {
-                self.newly_read.push((listed.nonce, log.clone()));
+                self.newly_read
+                    .push(((listed.position.id, listed.nonce), log.clone()));
             }
             self.known.insert(listed.nonce, earlier);
         }
