@@ -17,19 +17,54 @@ export interface JavaScriptAgent<Env = Record<string, any>> extends Settings {
   kind?: never;
   /**
    * Takes one turn. A string is the answer's text, and a `Response` is read as an `http` agent's reply.
-   * If it throws, it is called again, until its `attempts` are used up.
+   * If it throws, it is called again, until its `attempts` are used up. One that has written may return nothing.
    */
-  run(turn: Turn, context: Context<Env>): Reply | Promise<Reply>;
+  run(turn: Turn, context: Context<Env>): Reply | void | Promise<Reply | void>;
   heartbeat_seconds?: number;
   /** What a `Response` that it returns is in. By default `native`. */
-  format?: "native" | "text" | "openai" | "anthropic" | "ai-sdk";
+  format?: Format;
 }
 
+export type Format = "native" | "text" | "openai" | "anthropic" | "ai-sdk";
+
 /** An agent with the settings that it would have under `AGENTS`. `a2a-edge check` judges them. */
-export interface ConfiguredAgent extends Settings {
-  kind: "openai" | "a2a" | "http" | "echo";
+export type ConfiguredAgent = OpenAiAgent | A2aAgent | HttpAgent | EchoAgent;
+
+/** Where an agent is, and how to be let in. It needs a `url` or a `service`. */
+export interface Endpoint extends Settings {
   run?: never;
-  [setting: string]: unknown;
+  url?: string;
+  /** The name of a service binding. */
+  service?: string;
+  /** The name of the secret that holds its bearer token. */
+  token_secret?: string;
+  headers?: Record<string, string | { secret: string }>;
+}
+
+export interface OpenAiAgent extends Endpoint {
+  kind: "openai";
+  model: string;
+  system?: string;
+  parameters?: Record<string, unknown>;
+  history_bytes?: number;
+  allow_truncated?: boolean;
+}
+
+export interface A2aAgent extends Endpoint {
+  kind: "a2a";
+  card_url?: string;
+}
+
+export interface HttpAgent extends Endpoint {
+  kind: "http";
+  cancel_url?: string;
+  format?: Format;
+  heartbeat_seconds?: number;
+}
+
+export interface EchoAgent extends Settings {
+  kind: "echo";
+  run?: never;
 }
 
 export interface Settings {
@@ -66,6 +101,44 @@ export interface Context<Env = Record<string, any>> {
   headers: Headers;
   /** Aborted when the call is over, as on a cancel or a timeout. */
   signal: AbortSignal;
+  /**
+   * Runs `work` and stores its result, which must be JSON of up to 1 MiB. When the function runs again,
+   * this gives that result and runs nothing. A name that comes again is numbered.
+   */
+  step<Result>(
+    name: string,
+    work: (context: StepContext) => Result | Promise<Result>,
+    options?: StepOptions,
+  ): Promise<Result>;
+  /** The task needs input, and sleeps. Gives the caller's answer. */
+  ask(question: string | { text?: string; data?: unknown }): Promise<Message>;
+  /** The task sleeps, on an alarm. */
+  sleep(seconds: number): Promise<void>;
+  /** Streams more of the answer, which holds each write exactly once. */
+  write(text: string): void;
+  /** Sets the progress note. */
+  progress(text: string): void;
+  /** Adds whole numbers by name, such as `input_tokens`, to the owner's usage. Call it inside the step that did the work. */
+  usage(counts: Record<string, number | undefined>): void;
+  /** The earlier completed exchanges of this caller, agent and context, oldest first. */
+  conversation(): Promise<Exchange[]>;
+}
+
+export interface StepContext {
+  /** The same on every run of this step, and for no other step. */
+  idempotencyKey: string;
+  signal: AbortSignal;
+}
+
+export interface StepOptions {
+  /** If it was started and did not finish, the task fails as `STEP_INTERRUPTED` in place of running it again. */
+  once?: boolean;
+}
+
+/** The text of an earlier task's message, and of its answer. */
+export interface Exchange {
+  question: string;
+  answer: string;
 }
 
 /** What an agent is given. It is also the body of the request to an `http` agent. */
@@ -82,6 +155,8 @@ export interface Turn {
   attempt: number;
   /** Where to post updates after a reply of `working`, with this call's token as the bearer token. */
   callback?: { url: string; token: string };
+  /** For an `http` agent, the steps that it has finished. */
+  steps?: { name: string; result?: unknown; text?: string }[];
 }
 
 export type Reply = Update | string | Response;
@@ -96,6 +171,14 @@ export interface Update {
   artifacts?: (Artifact & { append?: boolean })[];
   /** Whole numbers by name, such as `input_tokens` or `pages`, which add up in the owner's usage. */
   usage?: Record<string, number>;
+  /** Ignored. */
+  metadata?: Record<string, unknown>;
+  /** How an `http` agent stores a step. */
+  journal?:
+    | { finished: string; result?: unknown; text?: string }
+    | { starting: string }
+    | { asking: string }
+    | { sleeping?: string; seconds: number };
 }
 
 export interface Task {

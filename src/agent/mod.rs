@@ -31,6 +31,7 @@ kinds! {
     a2a,
     echo,
     http,
+    javascript,
     openai,
 }
 

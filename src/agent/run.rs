@@ -1,11 +1,12 @@
 //! What an agent is given for one attempt: its turn, and a sink for what it makes.
 
 use super::Attempt;
+use crate::budget::Permit;
 use crate::driver::Reporter;
 use crate::error::Error;
 use crate::json::Rope;
 use crate::json::read::{self, Object};
-use crate::model::{Digest, Fault, Message, Task, TaskId, Turn};
+use crate::model::{Digest, Fault, Message, Step, Task, TaskId, Turn, Update};
 use crate::platform::Env;
 use std::rc::Rc;
 
@@ -33,6 +34,13 @@ pub trait Records {
     /// The run has let go of its content, but for what is in this request.
     fn put_away(&self, request: Rope) -> Rope;
     fn task(&self) -> Attempt<'_, Task>;
+    /// For so much more than its content, until that is put away.
+    fn make_room_for(&self, bytes: usize) -> Attempt<'_, ()>;
+    fn visit_steps(&self, visit: &mut dyn FnMut(Step)) -> Result<(), Fault>;
+    /// Stores steps and usage before it returns. After an error the run must end with it.
+    fn store_steps(&self, updates: Vec<Update>) -> Result<(), Fault>;
+    /// For something that the run reads for itself.
+    fn permit(&self) -> Permit;
     fn has_task(&self, id: TaskId) -> Attempt<'_, bool>;
     fn earlier_tasks<'a>(&'a self, visit: &'a mut dyn FnMut(Task) -> bool) -> Attempt<'a, ()>;
 }

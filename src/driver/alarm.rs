@@ -8,7 +8,7 @@ use crate::budget::{Holder, LONGEST_GLANCE, Permit};
 use crate::error::{Error, Result};
 use crate::json::object;
 use crate::model::time::MINUTE;
-use crate::model::{Fault, Instant, Outcome, Report, Span};
+use crate::model::{Fault, Instant, Outcome, Report, Seq, Span};
 use crate::task::{Command, Effect, Head, Phase};
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
@@ -36,6 +36,8 @@ struct Jobs<'a> {
     open_run: Option<Permit>,
     /// For the task of the run that is due, and since when it has been asked for.
     content: Option<(Permit, Instant)>,
+    /// An entry, and when the live text that follows it is to be stored.
+    live_text: (Seq, Instant),
 }
 
 #[derive(PartialEq)]
@@ -131,19 +133,24 @@ impl<H: Host> Driver<H> {
             return Ok(ControlFlow::Break(()));
         }
         let next_deadline = head.next_deadline_besides(|effect| !jobs.may_start(effect));
+        if jobs.live_text.0 != head.seq || !self.has_live_text(&head) {
+            jobs.live_text = (head.seq, now + HEARTBEAT);
+        }
         drop(head);
+        let (_, text_due) = jobs.live_text;
         let wake = next_deadline.unwrap_or(Instant::NEVER).min(born + LIFETIME);
-        let span = wake.min(watchdog_due) - now;
-        if self.progress(jobs, span.min(HEARTBEAT)).await? == Progress::TimeIsUp {
-            self.on_lull(span).await?;
+        let span = wake.min(watchdog_due).min(text_due) - now;
+        if self.progress(jobs, span).await? == Progress::TimeIsUp {
+            self.on_lull(text_due).await?;
         }
         Ok(ControlFlow::Continue(()))
     }
 
-    /// Nothing has changed for this long. Storage is reached either way, since a replaced object must
+    /// Nothing has changed for a while. Storage is reached either way, since a replaced object must
     /// drop its call to the agent, which its successor will make again.
-    async fn on_lull(&self, span: Span) -> Result<()> {
-        if span >= HEARTBEAT && self.stored()?.is_some_and(|head| self.has_live_text(&head)) {
+    async fn on_lull(&self, text_due: Instant) -> Result<()> {
+        let has_live_text = self.stored()?.is_some_and(|head| self.has_live_text(&head));
+        if has_live_text && self.host.now() >= text_due {
             return self.apply(Command::Tick).await.map(drop);
         }
         self.host.touch()
@@ -167,7 +174,7 @@ impl<H: Host> Driver<H> {
         let (content, since) = jobs
             .content
             .get_or_insert_with(|| (budget.permit(holder), now));
-        if content.try_cover_since(head.weight(), *since) {
+        if content.try_cover_since(head.weight_of_run(), *since) {
             return self.apply(Command::Begin).await.map(drop);
         }
         self.match_jobs(jobs, &head, now);
@@ -210,11 +217,12 @@ impl<H: Host> Driver<H> {
         .await
     }
 
-    /// An agent that has left itself a note can be carried on by the next handler.
+    /// An agent that has left itself a note, or has finished a step, can be carried on by the next handler.
     async fn on_time_up(&self, head: &Head) -> Result<()> {
-        let outcome = match head.checkpoint {
-            Some(_) => Outcome::Sleep(0),
-            None => Outcome::Fault(Fault::call_too_long()),
+        let outcome = if head.checkpoint.is_some() || head.has_advanced_in_this_run() {
+            Outcome::Sleep(0)
+        } else {
+            Outcome::Fault(Fault::call_too_long())
         };
         self.apply(Command::Report {
             run: head.runs,

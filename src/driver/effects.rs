@@ -4,7 +4,7 @@ use super::{Archive, Assignment, Driver, Host, Reporter};
 use crate::budget::{Holder, Permit};
 use crate::error::{Error, Kind, Result};
 use crate::json::object;
-use crate::model::{QueueAction, QueueRequest, Task, TicketState};
+use crate::model::{Fault, QueueAction, QueueRequest, Step, Task, TicketState, Update};
 use crate::protocol::IndexCall;
 use crate::task::{Command, Effect, Head};
 use futures_util::future::{Either, select};
@@ -161,15 +161,26 @@ fn without_hooks(mut head: Rc<Head>) -> Rc<Head> {
 
 impl<H: Host> Archive for Driver<H> {
     fn weight(&self) -> Result<usize> {
-        Ok(self.existing()?.weight())
+        Ok(self.existing()?.weight_of_run())
     }
 
     fn task(&self) -> Result<Task> {
         let head = self.existing()?;
+        if let Some(task) = self.task_of_earlier_turn(&head)? {
+            return Ok(task);
+        }
         let mut task = self.store.task(&self.host, 0..head.bytes)?;
         for chunk in self.live.borrow().unstored(&head) {
             task.add_chunk(chunk);
         }
         Ok(task)
+    }
+
+    fn visit_steps(&self, visit: &mut dyn FnMut(Step)) -> Result<()> {
+        self.read_steps(&*self.existing()?, visit)
+    }
+
+    fn store_steps(&self, run: u32, updates: Vec<Update>) -> Result<(), Fault> {
+        self.add_steps(run, updates)
     }
 }

@@ -6,7 +6,8 @@ use crate::error::Result;
 use crate::http::Headers;
 use crate::json::{Out, Rope};
 use crate::model::{
-    Clock, Digest, Instant, Outcome, Owner, QueueRequest, Secrets, Span, Task, TicketState,
+    Clock, Digest, Fault, Instant, Outcome, Owner, QueueRequest, Secrets, Span, Step, Task,
+    TicketState, Update,
 };
 use crate::protocol::IndexCall;
 use crate::task::{Head, Rules};
@@ -20,11 +21,23 @@ pub struct HeadRow {
     pub tail: Vec<u8>,
 }
 
+/// A part of the journal, which is nearly always one step.
+pub struct StepRow<'a> {
+    pub start: u64,
+    pub lines: &'a [u8],
+    /// The head as of this part, in place of a write of the head's own row.
+    pub record: Option<&'a str>,
+}
+
 /// One transaction.
 pub struct Write<'a> {
     /// Nothing is stored yet, not even a table.
     pub first: bool,
-    pub head_row: &'a HeadRow,
+    /// Absent if the head has gone with the steps.
+    pub head_row: Option<&'a HeadRow>,
+    pub steps: &'a [StepRow<'a>],
+    /// The whole journal is erased first.
+    pub erases_steps: bool,
     /// Parts of the log, each with the offset at which it starts.
     pub log: &'a [(u64, Rope)],
     /// The pages that start in this range are erased first.
@@ -54,6 +67,10 @@ pub trait Storage {
     /// The first page that ends after this offset: where it starts, and at most `limit` of its bytes
     /// from the offset on.
     fn page(&self, offset: u64, limit: usize) -> Result<Option<(u64, Vec<u8>)>>;
+    /// The head in the journal's last part, if that has one.
+    fn last_steps_record(&self) -> Result<Option<String>>;
+    /// The part of the journal that starts at this offset.
+    fn steps(&self, start: u64) -> Result<Option<Vec<u8>>>;
     fn spent_keys(&self) -> Result<Vec<u8>>;
     /// Reads as little as can be. It fails if another instance has taken this one's place.
     fn touch(&self) -> Result<()>;
@@ -68,16 +85,20 @@ pub struct Assignment<'a> {
     pub head: Rc<Head>,
     /// The task as the run found it.
     pub task: Task,
-    /// Covers `task`.
+    /// Covers `task`, and the steps.
     pub permit: Rc<Permit>,
     pub archive: &'a dyn Archive,
     pub reporter: Rc<Reporter>,
 }
 
-/// The stored task, from which a run can read again what it has let go of.
+/// The stored task, from which a run can read again what it has let go of, and its journal.
 pub trait Archive {
     fn weight(&self) -> Result<usize>;
     fn task(&self) -> Result<Task>;
+    /// Those that the run's function has finished, oldest first.
+    fn visit_steps(&self, visit: &mut dyn FnMut(Step)) -> Result<()>;
+    /// Stores steps and usage at once. After an error the run must end with it.
+    fn store_steps(&self, run: u32, updates: Vec<Update>) -> Result<(), Fault>;
 }
 
 /// One try at a webhook.

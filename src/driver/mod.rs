@@ -15,13 +15,14 @@ mod reading;
 mod reporter;
 mod requests;
 mod serve;
+mod steps;
 mod store;
 #[cfg(test)]
 pub mod tests;
 mod tickets;
 mod watchdog;
 
-pub use host::{Archive, Assignment, HeadRow, Host, Post, Storage, Write};
+pub use host::{Archive, Assignment, HeadRow, Host, Post, StepRow, Storage, Write};
 pub use readers::LogReader;
 pub use reporter::Reporter;
 pub use serve::Served;
@@ -177,6 +178,11 @@ impl<H: Host> Driver<H> {
             change.head.blame = Some(self.blame(&failure));
         }
         let fault = change.fault.take();
+        // Nobody waits for that, and there may be thousands in a row.
+        let is_only_step = change.steps.len() > 0
+            && before.is_some_and(|before| {
+                (before.seq, before.phase) == (change.head.seq, change.head.phase)
+            });
         let alarm = self.alarm_to_commit(&change.head, before);
         let head = self.store.commit(&self.host, change, alarm)?;
         if alarm.is_some() {
@@ -191,8 +197,10 @@ impl<H: Host> Driver<H> {
         if before.is_none_or(|before| before.state != head.state) {
             self.log_state(&head);
         }
-        self.changed.notify(usize::MAX);
-        self.shown.notify(usize::MAX);
+        if !is_only_step {
+            self.changed.notify(usize::MAX);
+            self.shown.notify(usize::MAX);
+        }
         Ok(())
     }
 

@@ -37,6 +37,11 @@ impl<H: Host> Driver<H> {
             summary.sender = Some(Box::new(Sender {
                 caller: head.caller.clone(),
                 wishes: head.turn.trace.wishes.clone(),
+                inheritance: if read.steps {
+                    self.inheritance(&head)?
+                } else {
+                    None
+                },
             }));
         } else if let Some(start) = log_start(&read, &head, has_live_text) {
             summary.has_live_text = has_live_text;

@@ -2,8 +2,11 @@
 //!
 //! The newest part of the log rides in the head until it is worth a page, so a commit writes one
 //! row, and most tasks never have a second. Pruning leaves gaps between pages, but never in a line.
+//!
+//! A finished step is one row too. If the log has not changed, the head goes into that row in place of
+//! its own, so the head that counts is the one of the two whose journal is longer.
 
-use super::{HeadRow, Storage, Write};
+use super::{HeadRow, StepRow, Storage, Write};
 use crate::budget::{Budget, Memory};
 use crate::error::{Error, Kind, Result};
 use crate::json::{self, Rope};
@@ -16,6 +19,10 @@ use std::rc::Rc;
 
 const FORMAT: u32 = 3;
 const MAX_TAIL_BYTES: usize = 16 * 1024;
+/// A step with the largest result fits, and a row may have 2 MB.
+const MAX_STEP_ROW_BYTES: usize = 1536 * 1024;
+/// Each step's row keeps its head for good, so a longer one has its own row written.
+const MAX_RECORD_WITH_STEP: usize = 4 * 1024;
 /// More than any page has.
 const WHOLE_PAGE: usize = 1 << 20;
 
@@ -84,7 +91,16 @@ impl Store {
         let Some(row) = storage.head_row()? else {
             return Ok(None);
         };
-        let head = Rc::new(open(&row)?);
+        let mut head = open(&row.record)?;
+        if !head.state.has_ended()
+            && let Some(record) = storage.last_steps_record()?
+        {
+            let with_step = open(&record)?;
+            if with_step.journal.end > head.journal.end {
+                head = with_step;
+            }
+        }
+        let head = Rc::new(head);
         self.memory
             .loaded
             .replace(Some(Loaded::new(head.clone(), row)));
@@ -224,7 +240,14 @@ impl Store {
         if before.is_none() {
             outline = Some(Rc::default());
         }
-        let row = write(storage, before, &change.head, change.log, alarm)?;
+        let row = write(
+            storage,
+            before,
+            &change.head,
+            change.log,
+            change.steps,
+            alarm,
+        )?;
 
         let head = Rc::new(change.head);
         self.memory
@@ -281,7 +304,9 @@ impl Store {
         let head_row = head_row(&head, tail)?;
         storage.write(&Write {
             first: false,
-            head_row: &head_row,
+            head_row: Some(&head_row),
+            steps: &[],
+            erases_steps: false,
             log: &log,
             erased: first_page..end,
             spent_keys: has_spent_keys.then(|| outline.spent_keys.as_flattened()),
@@ -302,15 +327,17 @@ impl Store {
     }
 }
 
-/// Writes a head and new lines of the log, and returns the head's new row.
+/// Writes a head and new lines of the log and the journal, and returns the head's new row.
 fn write(
     storage: &impl Storage,
     before: Option<Loaded>,
     head: &Head,
     lines: Rope,
+    steps: Rope,
     alarm: Option<Instant>,
 ) -> Result<HeadRow> {
     let is_erased = head.phase == Phase::Erased;
+    let has_same_log = before.is_some() && lines.len() == 0;
     let mut unpaged = Rope::default();
     if !is_erased {
         if let Some(before) = &before {
@@ -328,15 +355,38 @@ fn write(
         Some(before) if is_erased => before.head.bytes,
         _ => 0,
     };
+    let steps = steps.into_vec();
+    let mut step_rows = step_rows(&steps, head.journal.end);
+    let mut own_row = Some(&head_row);
+    if let Some(last) = step_rows.last_mut()
+        && has_same_log
+        && head_row.record.len() <= MAX_RECORD_WITH_STEP
+    {
+        last.record = own_row.take().map(|row| row.record.as_str());
+    }
     storage.write(&Write {
         first: before.is_none(),
-        head_row: &head_row,
+        head_row: own_row,
+        steps: &step_rows,
+        erases_steps: erased_bytes > 0,
         log: &[(head.bytes - unpaged.len() as u64, unpaged)],
         erased: 0..erased_bytes,
         spent_keys: (erased_bytes > 0).then_some(&[]),
         alarm,
     })?;
     Ok(head_row)
+}
+
+/// For the lines with which a journal ends at `end`.
+fn step_rows(lines: &[u8], end: u64) -> Vec<StepRow<'_>> {
+    let starts = (end - lines.len() as u64..).step_by(MAX_STEP_ROW_BYTES);
+    let parts = starts.zip(lines.chunks(MAX_STEP_ROW_BYTES));
+    let row = |(start, lines)| StepRow {
+        start,
+        lines,
+        record: None,
+    };
+    parts.map(row).collect()
 }
 
 fn head_row(head: &Head, tail: Vec<u8>) -> Result<HeadRow> {
@@ -350,8 +400,8 @@ fn head_row(head: &Head, tail: Vec<u8>) -> Result<HeadRow> {
     })
 }
 
-fn open(head_row: &HeadRow) -> Result<Head> {
-    let record: Record<&json::read::Raw> = json::load(head_row.record.as_bytes())?;
+fn open(record: &str) -> Result<Head> {
+    let record: Record<&json::read::Raw> = json::load(record.as_bytes())?;
     if record.format > FORMAT {
         return Err(Kind::Unavailable.because(format!(
             "The task is stored in format {}, which is newer than this release.",

@@ -10,6 +10,12 @@ export const hooks = {
    * @param {object} env
    */
   withAgents: (env) => env,
+  /**
+   * Awaited when a step has done its work. `a2a-edge/testing` sets it, to crash the Worker there.
+   *
+   * @type {((name: string) => unknown) | undefined}
+   */
+  beforeStepIsStored: undefined,
   firstBadSetting,
   isLocalUrl,
 };

@@ -153,6 +153,7 @@ pub fn report(mut report: Report) {
             Update::Progress(note) => events.push(status(State::Working, note)),
             Update::Chunk(chunk) => events.push(Event::Chunk(chunk)),
             Update::Checkpoint(_) | Update::Spent(_) | Update::Metered(_) => {}
+            Update::Step(_) | Update::Once(_) | Update::Wait(_) => {}
         }
     }
     if let Some(Outcome::Rest(state, said)) = report.outcome {

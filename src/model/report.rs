@@ -1,6 +1,6 @@
 //! What an agent tells its task.
 
-use super::{Chunk, FailureCode, Message, Meters, Span, State, Tokens, is_default};
+use super::{Chunk, FailureCode, Message, Meters, Span, State, Step, Tokens, is_default};
 use crate::error::excerpt;
 use crate::json::Json;
 use serde::{Deserialize, Serialize};
@@ -32,6 +32,12 @@ pub enum Update {
     Spent(Tokens),
     /// The same, for whatever else the agent counts.
     Metered(Meters),
+    /// It has finished.
+    Step(Step),
+    /// The step of this name is about to start, and must never start again.
+    Once(String),
+    /// The question or the sleep with which this report ends is the step of this name.
+    Wait(String),
 }
 
 impl Update {
@@ -174,6 +180,12 @@ impl Fault {
     pub fn call_too_long() -> Self {
         let message = "One call to the agent may last 14 minutes at most. Longer work needs an agent that reports back later.";
         Self::lasting(FailureCode::DeadlineExceeded, message)
+    }
+
+    pub fn step_too_large(name: &str) -> Self {
+        let name = excerpt(name, 200);
+        let message = format!("The result of the step \"{name}\" is larger than 1 MiB.");
+        Self::lasting(FailureCode::TaskTooLarge, message)
     }
 
     pub fn too_large() -> Self {

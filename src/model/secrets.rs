@@ -102,7 +102,10 @@ impl Secrets {
                 Update::Progress(None)
                 | Update::Checkpoint(_)
                 | Update::Spent(_)
-                | Update::Metered(_) => {}
+                | Update::Metered(_)
+                | Update::Step(_)
+                | Update::Once(_)
+                | Update::Wait(_) => {}
             }
         }
         match &mut report.outcome {

@@ -67,6 +67,7 @@ pub enum FailureCode {
     InputTimeout,
     QueueTimeout,
     TaskTooLarge,
+    StepInterrupted,
     Rejected,
 }
 
@@ -81,6 +82,7 @@ impl FailureCode {
             Self::InputTimeout => "INPUT_TIMEOUT",
             Self::QueueTimeout => "QUEUE_TIMEOUT",
             Self::TaskTooLarge => "TASK_TOO_LARGE",
+            Self::StepInterrupted => "STEP_INTERRUPTED",
             Self::Rejected => "REJECTED",
         }
     }

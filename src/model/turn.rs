@@ -10,7 +10,7 @@ pub struct Turn {
     pub caller: Caller,
     /// The context, scoped by caller and agent.
     pub context: Digest,
-    /// From 1. Each answer to a question begins the next.
+    /// From 1. Each answer to a question begins the next, unless a step asked it.
     pub number: u32,
     pub key: TurnKey,
     /// The number of this call. One that is repeated after a crash keeps its number.

@@ -40,6 +40,8 @@ impl Update {
         match self {
             Self::Chunk(chunk) => chunk.weight(),
             Self::Progress(Some(note)) => note.weight(),
+            Self::Step(step) => step.weight(),
+            Self::Once(name) | Self::Wait(name) => name.len(),
             Self::Progress(None) | Self::Checkpoint(_) | Self::Spent(_) | Self::Metered(_) => 0,
         }
     }

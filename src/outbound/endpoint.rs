@@ -3,7 +3,7 @@
 use super::AgentReply;
 use super::headers::{self, Header};
 use super::reason::means_cut_off;
-use crate::budget::Holder;
+use crate::budget::{Holder, Permit};
 use crate::error::{Error, Result};
 use crate::http;
 use crate::json::Rope;
@@ -85,6 +85,23 @@ impl Endpoint {
             secrets,
             service,
         })
+    }
+
+    /// For an agent inside the Worker, which is sent no request, but may give a `Response`.
+    pub fn inside(fields: &Object<'_>) -> Result<Self> {
+        let silence = fields.get("timeout_seconds", Span::from_setting)?;
+        Ok(Self {
+            url: Url::parse(SERVICE_URL).ok_or_else(|| Error::internal("no URL"))?,
+            secrets: Secrets::default(),
+            service: None,
+            credentials: Vec::new(),
+            trusted: Vec::new(),
+            silence: silence.unwrap_or(DEFAULT_SILENCE),
+        })
+    }
+
+    pub fn reply(&self, response: platform::Response, permit: Permit) -> AgentReply<'_> {
+        AgentReply::new(self, &self.url, response, permit)
     }
 
     /// Lets the credentials go to another URL of the settings.
@@ -236,7 +253,7 @@ impl Endpoint {
         }
     }
 
-    pub(super) async fn patiently<T>(
+    pub async fn patiently<T>(
         &self,
         timer: &mut Timer,
         work: impl Future<Output = T>,

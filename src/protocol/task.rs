@@ -2,8 +2,9 @@
 
 use crate::error::Error;
 use crate::model::{
-    Caller, CallerKey, ContextKey, Credential, Instant, Nonce, QueueKind, Report, RetryKey,
-    Revision, Seq, Span, State, TaskId, TicketId, TicketState, Webhook, Wishes, is_default,
+    Caller, CallerKey, ContextKey, Credential, Inheritance, Instant, Nonce, QueueKind, Report,
+    RetryKey, Revision, Seq, Span, State, TaskId, TicketId, TicketState, Webhook, Wishes,
+    is_default,
 };
 use crate::task::{Head, NewTask, Phase, Submission};
 use serde::{Deserialize, Serialize};
@@ -99,6 +100,9 @@ pub struct Read {
     pub webhooks: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub context_id: bool,
+    /// With [`Log::FirstSend`].
+    #[serde(skip_serializing_if = "is_default")]
+    pub steps: bool,
     /// Finds a task that is past its retention but not yet erased, and gives only its summary.
     #[serde(skip_serializing_if = "is_default")]
     pub expired_too: bool,
@@ -186,6 +190,9 @@ pub struct Summary {
     /// About how much memory the task takes while its log is read.
     #[serde(default, skip_serializing_if = "is_default")]
     pub weight: usize,
+    /// The length of the steps that a retry would take over, if it would take any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub step_bytes: Option<usize>,
     /// How much of the log follows, with any gaps in it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub log: u64,
@@ -219,6 +226,8 @@ pub struct Summary {
 pub struct Sender {
     pub caller: Caller,
     pub wishes: Wishes,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inheritance: Option<Inheritance>,
 }
 
 impl Summary {
@@ -246,6 +255,8 @@ impl Summary {
             state: head.state,
             created_at: head.created_at,
             weight: head.weight(),
+            step_bytes: (head.state.has_ended() && head.has_steps_to_pass_on())
+                .then(|| head.weight_of_run() - head.weight()),
             log: 0,
             log_start: 0,
             has_live_text: false,

@@ -12,7 +12,14 @@ const MAX_SEND_WEIGHT: usize = 6 * 1024 * 1024;
 
 impl<P: Port> Tasks<'_, P> {
     /// The new task's key comes from the old task alone, so whoever asks again gets the same one.
-    pub async fn retry(&self, task: &TaskRef, trace: Trace, show: Show) -> Result<Sent> {
+    /// One that `is_fresh` takes over no steps, and so is another if there are any.
+    pub async fn retry(
+        &self,
+        task: &TaskRef,
+        is_fresh: bool,
+        trace: Trace,
+        show: Show,
+    ) -> Result<Sent> {
         let found = self.find_to_manage(task, Read::default()).await?;
         if !matches!(
             found.state,
@@ -24,18 +31,25 @@ impl<P: Port> Tasks<'_, P> {
             )));
         }
         let agent = self.agents.require(&found.agent)?;
+        let step_bytes = found.step_bytes.filter(|_| !is_fresh).unwrap_or(0);
+        let weight = found.weight.min(MAX_SEND_WEIGHT) + step_bytes;
         self.port
             .permit()
-            .cover_briefly(2 * found.weight.min(MAX_SEND_WEIGHT), &self.port)
+            .cover_briefly(2 * weight, &self.port)
             .await?;
-        let (summary, opened) = self
-            .read(task.id, Read::with(Log::FirstSend))
-            .await?
-            .into_parts()?;
+        let read = Read {
+            steps: !is_fresh,
+            ..Read::with(Log::FirstSend)
+        };
+        let (summary, opened) = self.read(task.id, read).await?.into_parts()?;
         if summary.revision.nonce != found.revision.nonce {
             return Err(Error::task_not_found());
         }
-        let Sender { caller, wishes } = *summary
+        let Sender {
+            caller,
+            wishes,
+            inheritance,
+        } = *summary
             .sender
             .ok_or_else(|| Error::internal("the task named no sender"))?;
         let context_id = opened.context_id.clone();
@@ -44,7 +58,8 @@ impl<P: Port> Tasks<'_, P> {
         self.count_send().await?;
         let plan = self.plan(&submit, show)?;
 
-        let key = RetryKey(found.revision.nonce.0.derive("retry", 0));
+        let drops_steps = is_fresh && found.step_bytes.is_some();
+        let key = RetryKey(found.revision.nonce.0.derive("retry", drops_steps.into()));
         let new = NewTask {
             caller,
             agent: found.agent,
@@ -52,6 +67,7 @@ impl<P: Port> Tasks<'_, P> {
             history: submit.history,
             trailing: submit.trailing,
             skill: submit.skill,
+            inheritance,
             submission: Submission {
                 message: submit.message,
                 metadata: submit.metadata,

@@ -179,6 +179,7 @@ impl<P: Port> Tasks<'_, P> {
             trailing: std::mem::take(&mut submit.trailing),
             skill: submit.skill.take(),
             submission: identity.submission(submit, trace),
+            inheritance: None,
         };
         Ok(identity.hide_own_repeat(self.place(task, then).await?))
     }

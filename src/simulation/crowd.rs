@@ -166,7 +166,9 @@ impl Sender {
         let mut made = Vec::new();
         for _ in 0..2 {
             let sent = self.edge.insist(&self.caller, async |tasks| {
-                tasks.retry(task, Trace::default(), Show::Never).await
+                tasks
+                    .retry(task, false, Trace::default(), Show::Never)
+                    .await
             });
             made.push(sent.await?.ok()?.summary.id);
         }

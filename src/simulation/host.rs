@@ -100,6 +100,14 @@ impl Storage for SimulatedHost {
         self.task.disk.page(offset, limit)
     }
 
+    fn last_steps_record(&self) -> Result<Option<String>> {
+        self.task.disk.last_steps_record()
+    }
+
+    fn steps(&self, start: u64) -> Result<Option<Vec<u8>>> {
+        self.task.disk.steps(start)
+    }
+
     fn spent_keys(&self) -> Result<Vec<u8>> {
         self.task.disk.spent_keys()
     }
@@ -111,13 +119,19 @@ impl Storage for SimulatedHost {
     fn write(&self, write: &Write<'_>) -> Result<()> {
         let node = &self.task.node;
         node.check_disk(&self.world)?;
-        self.world.trace(|| write.head_row.record.clone());
+        let with_step = write.steps.last().and_then(|row| row.record);
+        let record = write
+            .head_row
+            .map(|row| row.record.as_str())
+            .or(with_step)
+            .unwrap();
+        self.world.trace(|| record.to_owned());
         self.task.disk.write(write)?;
         if write.alarm.is_some() {
             node.set_alarm(&self.world, write.alarm);
         }
         let has_alarm = node.alarm().is_some() || node.has_lost_alarm.get();
-        let head = json::load::<Record>(write.head_row.record.as_bytes())?.task;
+        let head = json::load::<Record>(record.as_bytes())?.task;
         let world = &self.world;
         world
             .load

@@ -112,7 +112,7 @@ impl Draft<'_> {
             Some(_) | None => None,
         };
         if let Some(seq) = redone {
-            self.take_output_back(seq)?;
+            self.take_output_back(seq, report)?;
         }
         if has_output {
             self.head.turn.author = author;
@@ -130,11 +130,15 @@ impl Draft<'_> {
         is_pruned.then_some(self.outline.turn_begun_by)
     }
 
-    /// Leaves the artifacts as they were after this entry.
-    fn take_output_back(&mut self, seq: Seq) -> Result<()> {
+    /// Leaves the artifacts as they were after this entry, but for those that a function with steps
+    /// writes again in this report.
+    fn take_output_back(&mut self, seq: Seq, report: &Report) -> Result<()> {
         self.head.turn.author = Author::default();
         self.head.turn.withheld.clear();
-        let written = self.outline.written_after(seq);
+        let mut written = self.outline.written_after(seq);
+        if self.head.has_function() {
+            written.retain(|artifact| !replaces(report, artifact.id));
+        }
         let mut before = Task::default();
         if written.iter().any(|artifact| artifact.first <= seq) {
             before = self.stored.fold(0..self.outline.end_of(seq))?;
@@ -162,4 +166,10 @@ fn has_output(report: &Report) -> bool {
     };
     let is_chunk = |update: &Update| matches!(update, Update::Chunk(_));
     has_message || report.updates.iter().any(is_chunk)
+}
+
+fn replaces(report: &Report, id: &str) -> bool {
+    let is_it = |chunk: &Chunk| !chunk.append && chunk.artifact.id == id;
+    let mut updates = report.updates.iter();
+    updates.any(|update| matches!(update, Update::Chunk(chunk) if is_it(chunk)))
 }

@@ -26,7 +26,9 @@ pub struct Change {
     pub head: Head,
     /// New lines of the log.
     pub log: Rope,
-    /// One for each new line.
+    /// New lines of the journal.
+    pub steps: Rope,
+    /// One for each new line of the log.
     pub marks: Vec<Mark>,
     pub verdict: Verdict,
     /// Why the task failed, if this change is what failed it.
@@ -66,6 +68,7 @@ pub(super) struct Draft<'a> {
     pub chunks: Vec<Chunk>,
     pub failure: Option<Failure>,
     pub fault: Option<Fault>,
+    pub steps: Rope,
     log: Rope,
     marks: Vec<Mark>,
     /// Of the entries that nothing has superseded, with the new ones.
@@ -95,6 +98,7 @@ impl<'a> Draft<'a> {
             chunks: Vec::new(),
             failure: None,
             fault: None,
+            steps: Rope::default(),
             log: Rope::default(),
             marks: Vec::new(),
             live: outline.live,
@@ -122,6 +126,7 @@ impl<'a> Draft<'a> {
         Change {
             head: self.head,
             log: self.log,
+            steps: self.steps,
             marks: self.marks,
             verdict: self.verdict,
             failure: self.failure,
@@ -222,7 +227,7 @@ impl<'a> Draft<'a> {
         }
     }
 
-    fn name_message(&self, message: &mut Message, place: usize) {
+    pub fn name_message(&self, message: &mut Message, place: usize) {
         if message.id.is_empty() {
             message.id = self.fresh_id("message", place);
         }

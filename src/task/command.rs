@@ -3,8 +3,8 @@
 use super::Ticket;
 use crate::json::Json;
 use crate::model::{
-    Caller, ContentHash, Instant, Message, Receipt, Report, RetryKey, Seq, Span, TaskId, TicketId,
-    TicketState, Trace, Webhook, is_default,
+    Caller, ContentHash, Inheritance, Instant, Message, Receipt, Report, RetryKey, Seq, Span,
+    TaskId, TicketId, TicketState, Trace, Update, Webhook, is_default,
 };
 use serde::{Deserialize, Serialize};
 
@@ -55,6 +55,8 @@ pub struct NewTask {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub skill: Option<String>,
     pub submission: Submission,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inheritance: Option<Inheritance>,
 }
 
 #[derive(Clone, Debug)]
@@ -85,6 +87,11 @@ pub enum Command {
     Report {
         run: u32,
         report: Report,
+    },
+    /// A run's finished steps and usage.
+    Steps {
+        run: u32,
+        updates: Vec<Update>,
     },
     Callback {
         token: String,
@@ -142,6 +149,8 @@ impl Command {
         match self {
             Self::Answer { .. }
             | Self::Cancel { .. }
+            // It must not be sent text that was shown before it.
+            | Self::SetWebhook(_)
             | Self::Tick
             | Self::Begin
             | Self::Defer
@@ -150,8 +159,8 @@ impl Command {
             | Self::Callback { .. } => true,
             Self::Ticket { state, .. } => *state == TicketState::Holding,
             Self::Delete
+            | Self::Steps { .. }
             | Self::QueueUnreached(_)
-            | Self::SetWebhook(_)
             | Self::DeleteWebhook(_)
             | Self::Postpone(_)
             | Self::HoldUp(_)

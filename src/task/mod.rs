@@ -20,6 +20,7 @@ mod retry;
 mod rules;
 mod schedule;
 mod setback;
+mod steps;
 mod tickets;
 mod turn;
 mod webhooks;
@@ -53,6 +54,7 @@ use heartbeat::Grace;
 use retry::Retry;
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
+use steps::Journal;
 use withheld::Withheld;
 
 /// How long a repeated message is recognised.
@@ -113,6 +115,8 @@ pub struct Head {
     pub runs: u32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub checkpoint: Option<Json>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub journal: Journal,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hooks: Vec<Hook>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -251,6 +255,7 @@ impl Head {
             trailing,
             skill,
             submission,
+            inheritance,
         } = new;
         let head = Self {
             id,
@@ -271,6 +276,7 @@ impl Head {
             turn: TurnState::default(),
             runs: 0,
             checkpoint: None,
+            journal: Journal::default(),
             hooks: Vec::new(),
             hooks_made: 0,
             tickets: Vec::new(),
@@ -304,6 +310,9 @@ impl Head {
                 metadata,
             })
         })?;
+        if let Some(inheritance) = inheritance {
+            draft.inherit(inheritance)?;
+        }
         Ok(draft.finish())
     }
 
@@ -329,6 +338,7 @@ impl Head {
             Command::HoldUp(span) => draft.hold_up(span),
             Command::Defer => draft.defer()?,
             Command::Report { run, report } => draft.report(run, report)?,
+            Command::Steps { run, updates } => draft.take_steps(run, updates)?,
             Command::Callback {
                 token,
                 key,
@@ -393,12 +403,13 @@ impl Head {
 
     /// What the agent of the latest run is told.
     pub fn for_agent(&self) -> Turn {
+        let (number, key) = self.turn_of_function();
         Turn {
             id: self.id,
             caller: self.caller.clone(),
             context: self.agent_context(),
-            number: self.turn.number,
-            key: self.turn_key(),
+            number,
+            key,
             attempt: self.turn.attempt(),
             is_repeat: self.turn.attempt() > 1 || self.turn.interruptions > 0,
             was_cut_off: self.turn.was_cut_off && self.phase == Phase::Running,

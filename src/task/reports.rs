@@ -2,7 +2,7 @@
 
 use super::attempts::{Author, UNNUMBERED};
 use super::change::Draft;
-use super::{Phase, Ticket, Verdict};
+use super::{Head, Phase, Ticket, Verdict};
 use crate::error::{Error, Kind, Result};
 use crate::json;
 use crate::model::{
@@ -16,6 +16,30 @@ const MAX_CHECKPOINT_BYTES: usize = 64 * 1024;
 const MAX_METERS: usize = 32;
 /// Any JSON reader keeps a count up to this exact.
 const MAX_COUNT: u64 = (1 << 53) - 1;
+
+impl Head {
+    /// Why a run's updates must fail the task, such as that the head has no room for them.
+    pub fn fault_in(&self, updates: &[Update], run: u32) -> Option<Fault> {
+        let mut meters: Vec<&String> = self.meters.keys().collect();
+        for update in updates {
+            match update {
+                Update::Checkpoint(note) if note.text().len() > MAX_CHECKPOINT_BYTES => {
+                    let message = "The agent's checkpoint is larger than 64 KiB.";
+                    return Some(Fault::lasting(FailureCode::TaskTooLarge, message));
+                }
+                Update::Metered(counts) => meters.extend(counts.keys()),
+                _ => {}
+            }
+        }
+        meters.sort_unstable();
+        meters.dedup();
+        if meters.len() > MAX_METERS {
+            let message = format!("The agent's `usage` has more than {MAX_METERS} names.");
+            return Some(Fault::invalid(message));
+        }
+        self.fault_in_steps(updates, run)
+    }
+}
 
 impl Draft<'_> {
     pub fn report(&mut self, run: u32, report: Report) -> Result<()> {
@@ -105,7 +129,7 @@ impl Draft<'_> {
     fn take(&mut self, mut report: Report, author: Author, key: Option<RetryKey>) -> Result<()> {
         let secrets = self.secrets_of(author.run);
         secrets.conceal_report(&mut report);
-        if let Some(fault) = self.excess_in(&report) {
+        if let Some(fault) = self.head.fault_in(&report.updates, author.run) {
             return self.fail(fault, None);
         }
         if key.is_some() || self.policy().starts_over {
@@ -123,28 +147,6 @@ impl Draft<'_> {
             }
             taken => taken,
         }
-    }
-
-    /// What the head has no room for.
-    fn excess_in(&self, report: &Report) -> Option<Fault> {
-        let mut meters: Vec<&String> = self.head.meters.keys().collect();
-        for update in &report.updates {
-            match update {
-                Update::Checkpoint(note) if note.text().len() > MAX_CHECKPOINT_BYTES => {
-                    let message = "The agent's checkpoint is larger than 64 KiB.";
-                    return Some(Fault::lasting(FailureCode::TaskTooLarge, message));
-                }
-                Update::Metered(counts) => meters.extend(counts.keys()),
-                _ => {}
-            }
-        }
-        meters.sort_unstable();
-        meters.dedup();
-        if meters.len() > MAX_METERS {
-            let message = format!("The agent's `usage` has more than {MAX_METERS} names.");
-            return Some(Fault::invalid(message));
-        }
-        None
     }
 
     fn take_if_it_fits(&mut self, report: Report, author: Author, secrets: &Secrets) -> Result<()> {
@@ -166,19 +168,35 @@ impl Draft<'_> {
                 if let Some(note) = &mut note {
                     self.withhold_in_message(note, true, secrets)?;
                 }
-                return self.record(Event::Status(Status {
+                self.record(Event::Status(Status {
                     message: note.map(Rc::new),
                     ..Status::new(State::Working, self.stamp())
-                }));
+                }))
             }
             Update::Chunk(mut chunk) => {
                 self.name_chunk(&mut chunk);
                 self.withhold(&mut chunk, author, secrets)?;
-                return self.record_chunk(chunk);
+                match self.news_in(chunk)? {
+                    Some(news) => self.record_chunk(news),
+                    None => Ok(()),
+                }
             }
+            unseen => self.note(unseen, author.run),
+        }
+    }
+
+    /// Takes an update that adds nothing to the log.
+    pub(super) fn note(&mut self, update: Update, run: u32) -> Result<()> {
+        match update {
             Update::Spent(tokens) => self.head.tokens += tokens,
             Update::Metered(counts) => self.add_to_meters(counts),
             Update::Checkpoint(note) => self.head.checkpoint = Some(note),
+            Update::Step(step) => self.finish_step(&step, run)?,
+            Update::Once(name) => self.start_once(name, run),
+            Update::Wait(name) => self.wait_in(name),
+            Update::Progress(_) | Update::Chunk(_) => {
+                return Err(Error::internal("output came among steps"));
+            }
         }
         Ok(())
     }
@@ -210,6 +228,7 @@ impl Draft<'_> {
 
     fn conclude(&mut self, outcome: Outcome) -> Result<()> {
         self.on_good_settings();
+        self.close_function_on(&outcome);
         match outcome {
             Outcome::Rest(state, message) => return self.rest(state, message),
             Outcome::Fault(fault) => return self.on_fault(fault),
@@ -235,8 +254,9 @@ impl Draft<'_> {
 }
 
 fn has_content(report: &Report) -> bool {
-    let is_content =
-        |update: &Update| matches!(update, Update::Chunk(_) | Update::Progress(Some(_)));
+    let is_content = |update: &Update| {
+        !matches!(update, Update::Progress(None) | Update::Checkpoint(_)) && !update.is_usage()
+    };
     matches!(report.outcome, Some(Outcome::Rest(..))) || report.updates.iter().any(is_content)
 }
 

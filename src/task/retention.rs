@@ -1,6 +1,7 @@
 //! After the ending: retention, deletion, and passing the retry key on.
 
 use super::change::Draft;
+use super::steps::Journal;
 use super::{Phase, RETRY_WINDOW};
 use crate::error::{Kind, Result};
 use crate::model::TaskId;
@@ -41,6 +42,7 @@ impl Draft<'_> {
         self.head.turn.last_error = None;
         self.head.turn.withheld.clear();
         self.head.bytes = 0;
+        self.head.journal = Journal::default();
         if self.head.cancel_owed.is_none() {
             self.head.checkpoint = None;
         }

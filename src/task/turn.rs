@@ -64,7 +64,7 @@ impl Draft<'_> {
         self.wait_in_queue()
     }
 
-    pub fn answer(&mut self, submission: Submission, tickets: Vec<Ticket>) -> Result<()> {
+    pub fn answer(&mut self, mut submission: Submission, tickets: Vec<Ticket>) -> Result<()> {
         if self.replays(submission.receipt(self.now))? {
             if let Some(webhook) = submission.webhook {
                 self.set_webhook(webhook)?;
@@ -76,6 +76,12 @@ impl Draft<'_> {
             && self.outline.turn_end_from(seen.saturating_add(1)).is_some()
         {
             return Err(self.head.refuse(Kind::StaleAnswer, "asks another question"));
+        }
+        self.close_function_unless_it_asks();
+        if self.head.has_function() {
+            submission.trace.wishes = self.head.turn.trace.wishes.clone();
+            self.name_message(&mut submission.message, 0);
+            self.end_wait(Some(&submission.message))?;
         }
         let at = self.stamp();
         self.start_turn(submission, tickets, |message, metadata| Event::Answered {
@@ -106,6 +112,7 @@ impl Draft<'_> {
         if !self.head.is_let_through() {
             return self.wait_in_queue();
         }
+        self.end_wait(None)?;
         self.head.phase = Phase::Running;
         self.head.runs += 1;
         if self.head.state == State::Submitted {

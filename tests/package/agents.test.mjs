@@ -1,24 +1,12 @@
 // Agents that a project's entry file defines, on bare workerd.
 
 import assert from "node:assert/strict";
-import { cpSync, mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { after, test } from "node:test";
-import { buildSync } from "esbuild";
-import { assertFailed, root, serve, stateOf, textOf, until } from "../harness/index.mjs";
+import { test } from "node:test";
+import { assertFailed, serve, stateOf, textOf, until } from "../harness/index.mjs";
+import { bundle } from "./bundle.mjs";
 
-const build = mkdtempSync(join(tmpdir(), "a2a-edge-entry-"));
-after(() => rmSync(build, { recursive: true, force: true }));
-buildSync({
-  entryPoints: [join(import.meta.dirname, "entry.js")],
-  outfile: join(build, "index.js"),
-  bundle: true,
-  format: "esm",
-  external: ["./index_bg.wasm"],
-});
-cpSync(join(root, "build/index_bg.wasm"), join(build, "index_bg.wasm"));
-
+const build = bundle(join(import.meta.dirname, "entry.js"));
 const AGENTS = { echo: { kind: "echo" }, amended: { name: "Amended" }, replaced: { kind: "echo" } };
 const server = await serve({ build, vars: { AGENTS: JSON.stringify(AGENTS), GREETING: "Ahoy" } });
 const api = await server.client({ org: "acme" });

@@ -76,6 +76,15 @@ impl Answer {
         }
     }
 
+    /// One whose artifact has been begun, or not.
+    pub fn after(id: String, has_begun: bool) -> Self {
+        Self {
+            has_begun,
+            has_content: has_begun,
+            ..Self::new(id)
+        }
+    }
+
     pub(super) fn add_text(&mut self, text: String) {
         self.has_content |= !text.trim().is_empty();
         if self.text.is_empty() {

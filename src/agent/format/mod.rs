@@ -4,6 +4,7 @@
 mod ai_sdk;
 mod answer;
 mod anthropic;
+pub mod journal;
 mod native;
 mod openai;
 #[cfg(any(test, fuzzing))]

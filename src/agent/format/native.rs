@@ -35,7 +35,7 @@ impl Decoder for Native {
 
 fn take_update(event: &Sent, answer: &mut Answer) -> Result<()> {
     let fields = update::fields(event.data.as_bytes())?;
-    if fields.has("state") {
+    if update::declares_itself(&fields) {
         let report = update::report(&fields, State::Working)?;
         answer.add(report.updates);
         if report.outcome.is_some() {

@@ -1,5 +1,6 @@
 //! An update: a whole reply, an event of a `native` stream, or a callback.
 
+use super::journal::Journal;
 use crate::a2a::decode::{self, Allowance};
 use crate::error::{Error, Result, excerpt};
 use crate::json::read::{self, Object, Quota, Raw};
@@ -11,7 +12,7 @@ use crate::model::{
 use std::collections::HashSet;
 
 /// All that an update with no `state` may have.
-const FIELDS: [&str; 5] = ["text", "data", "artifacts", "usage", "metadata"];
+const FIELDS: [&str; 6] = ["text", "data", "artifacts", "usage", "metadata", "journal"];
 /// Each appended chunk counts as one.
 const MAX_ARTIFACTS: usize = 25_000;
 const MAX_METER_NAME_BYTES: usize = 64;
@@ -26,7 +27,7 @@ pub fn of_reply(json: &[u8]) -> Result<Report> {
     let report = report(&fields, State::Completed)?;
     let has_message =
         matches!(&report.outcome, Some(Outcome::Rest(_, Some(said))) if is_filled(&said.parts));
-    if !fields.has("state") && !has_message && !report.updates.iter().any(has_content) {
+    if !declares_itself(&fields) && !has_message && !report.updates.iter().any(has_content) {
         return Err(Error::invalid(
             "it has no `state`, and no answer in `text`, `data` or `artifacts`",
         ));
@@ -86,19 +87,39 @@ pub fn fields(json: &[u8]) -> Result<Object<'_>> {
         && let Some((name, _)) = fields.members().find(is_unknown)
     {
         return Err(Error::invalid(format!(
-            "an update with no `state` may have only text, data, artifacts, usage and metadata, and this has `{}`",
+            "an update with no `state` may have only text, data, artifacts, usage, metadata and journal, and this has `{}`",
             excerpt(name, 60)
         )));
     }
     Ok(fields)
 }
 
-/// `default` is its state if it names none.
+/// Whether it says what becomes of the turn.
+pub fn declares_itself(fields: &Object<'_>) -> bool {
+    fields.has("state") || fields.has("journal")
+}
+
+/// `default` is its state if it names none, and has no `journal`.
 pub fn report(fields: &Object<'_>, default: State) -> Result<Report> {
     let declared = fields.get("state", state)?;
-    let state = declared.unwrap_or(default);
+    let journal = fields.get("journal", Journal::decode)?;
+    let (implied, outcome) = match &journal {
+        Some(Journal::Asking(_)) => (State::InputRequired, None),
+        Some(Journal::Sleeping(_, span)) => {
+            (State::Working, Some(Outcome::Sleep(span.as_millis())))
+        }
+        Some(Journal::Finished(_) | Journal::Starting(_)) => (State::Working, None),
+        None => (declared.unwrap_or(default), None),
+    };
+    let state = declared.unwrap_or(implied);
+    if state != implied && !matches!(journal, Some(Journal::Finished(_))) {
+        return Err(
+            Error::invalid(format!("must be {} beside this `journal`", implied.name())).at("state"),
+        );
+    }
     let message = message(fields)?;
     let mut updates = artifacts_and_usage(fields, state)?;
+    updates.extend(journal.and_then(Journal::into_update));
     if state.is_at_rest() {
         let outcome = Some(Outcome::Rest(state, message));
         return Ok(Report { updates, outcome });
@@ -106,10 +127,7 @@ pub fn report(fields: &Object<'_>, default: State) -> Result<Report> {
     if message.is_some() || (declared.is_some() && updates.is_empty()) {
         updates.push(Update::Progress(message));
     }
-    Ok(Report {
-        updates,
-        outcome: None,
-    })
+    Ok(Report { updates, outcome })
 }
 
 fn state(raw: &Raw) -> Result<State> {

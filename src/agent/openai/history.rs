@@ -9,6 +9,8 @@ use crate::model::{Fault, Message, Role, Task};
 
 /// Less of an exchange than this is not worth sending.
 const SHORTEST_BYTES: usize = 512;
+/// So much lies under the permit by which a conversation is read.
+const SHORT_BYTES: usize = 64 * 1024;
 const ELLIPSIS: &str = "\n[…]\n";
 
 struct Exchange {
@@ -47,22 +49,40 @@ pub async fn earlier_turns(
     run: &Run<'_>,
     budget: usize,
 ) -> Result<Vec<Rope>, Fault> {
-    let mut history = History::new(budget);
     if budget == 0 {
         return Ok(Vec::new());
     }
+    if let Some(short) = read(agent, run, budget, SHORT_BYTES).await? {
+        return Ok(short.into_messages());
+    }
+    // In one step, so that turns do not each hold a part and wait for the rest.
+    run.records.make_room_for(2 * budget).await?;
+    let long = read(agent, run, budget, usize::MAX).await?;
+    Ok(long.map(History::into_messages).unwrap_or_default())
+}
+
+/// `None` if it would hold more than `most` bytes.
+async fn read(
+    agent: &OpenAi,
+    run: &Run<'_>,
+    budget: usize,
+    most: usize,
+) -> Result<Option<History>, Fault> {
+    let mut history = Some(History::new(budget));
     let visit = |task: Task| {
-        let Some((question, answer)) = exchange_of(&task) else {
+        let (Some(kept), Some((question, answer))) = (&mut history, exchange_of(&task)) else {
             return true;
         };
         if is_resent(question, run) {
             return true;
         }
         let may_show_images = agent.check(question, run.open_hosts).is_ok();
-        history.add(question, &answer, may_show_images)
+        let goes_on = kept.add(question, &answer, may_show_images);
+        history.take_if(|kept| kept.held_bytes() > most);
+        goes_on && history.is_some()
     };
     run.earlier_tasks(visit).await?;
-    Ok(history.into_messages())
+    Ok(history)
 }
 
 /// A completed task's question and answer. History that came with its send is left out: a caller
@@ -98,6 +118,10 @@ impl History {
             room: budget,
             image_room: budget,
         }
+    }
+
+    fn held_bytes(&self) -> usize {
+        2 * self.budget - self.room - self.image_room
     }
 
     /// Takes the next older exchange. Returns whether to go on.

@@ -113,3 +113,11 @@ fn status(raw: &Raw) -> Result<&'static str> {
 fn waiting_for(raw: &Raw) -> Result<&'static str> {
     read::choice(raw, &[("input", "input"), ("auth", "auth")])
 }
+
+/// The body of a retry, which may be empty.
+pub fn is_fresh(body: &[u8]) -> Result<bool> {
+    if body.trim_ascii().is_empty() {
+        return Ok(false);
+    }
+    read::body(body)?.flag("fresh")
+}

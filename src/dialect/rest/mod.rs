@@ -95,12 +95,10 @@ async fn send(exchange: &Exchange, tasks: &Tasks<'_>, submit: Submit) -> Result<
 }
 
 async fn retry(exchange: &Exchange, tasks: &Tasks<'_>, id: &str) -> Result<Response> {
+    let task = TaskRef::parse(id)?;
+    let is_fresh = decode::is_fresh(&exchange.body().await?)?;
     let sent = tasks
-        .retry(
-            &TaskRef::parse(id)?,
-            exchange.trace()?,
-            show(exchange, tasks),
-        )
+        .retry(&task, is_fresh, exchange.trace()?, show(exchange, tasks))
         .await?;
     Ok(sent_response(&sent))
 }

@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 pub struct Disk {
     pub head_row: Option<HeadRow>,
     pages: BTreeMap<u64, Vec<u8>>,
+    steps: BTreeMap<u64, (Vec<u8>, Option<String>)>,
     spent_keys: Vec<u8>,
 }
 
@@ -38,6 +39,23 @@ impl Storage for RefCell<Disk> {
         Ok(None)
     }
 
+    fn last_steps_record(&self) -> Result<Option<String>> {
+        let disk = self.borrow();
+        Ok(disk
+            .steps
+            .values()
+            .last()
+            .and_then(|(_, record)| record.clone()))
+    }
+
+    fn steps(&self, start: u64) -> Result<Option<Vec<u8>>> {
+        Ok(self
+            .borrow()
+            .steps
+            .get(&start)
+            .map(|(lines, _)| lines.clone()))
+    }
+
     fn spent_keys(&self) -> Result<Vec<u8>> {
         Ok(self.borrow().spent_keys.clone())
     }
@@ -56,7 +74,16 @@ impl Storage for RefCell<Disk> {
         if let Some(keys) = write.spent_keys {
             disk.spent_keys = keys.to_vec();
         }
-        disk.head_row = Some(write.head_row.clone());
+        if write.erases_steps {
+            disk.steps.clear();
+        }
+        for row in write.steps {
+            let stored = (row.lines.to_vec(), row.record.map(String::from));
+            assert!(disk.steps.insert(row.start, stored).is_none());
+        }
+        if let Some(row) = write.head_row {
+            disk.head_row = Some(row.clone());
+        }
         Ok(())
     }
 

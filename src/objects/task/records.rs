@@ -6,7 +6,7 @@ use crate::budget::Permit;
 use crate::driver::Archive;
 use crate::error::Kind;
 use crate::json::Rope;
-use crate::model::{Fault, Task, TaskAddress, TaskId};
+use crate::model::{Fault, Step, Task, TaskAddress, TaskId, Update};
 use crate::platform::Env;
 use crate::protocol::{Objects, Read, TaskCall};
 use crate::task::Head;
@@ -29,10 +29,29 @@ impl Records for Stored<'_> {
 
     fn task(&self) -> Attempt<'_, Task> {
         Box::pin(async {
-            let permit = self.permit.borrow().clone();
-            permit.cover(self.archive.weight()?, self.env).await;
+            self.make_room_for(0).await?;
             Ok(self.archive.task()?)
         })
+    }
+
+    fn make_room_for(&self, bytes: usize) -> Attempt<'_, ()> {
+        Box::pin(async move {
+            let permit = self.permit.borrow().clone();
+            permit.cover(self.archive.weight()? + bytes, self.env).await;
+            Ok(())
+        })
+    }
+
+    fn visit_steps(&self, visit: &mut dyn FnMut(Step)) -> Result<(), Fault> {
+        Ok(self.archive.visit_steps(visit)?)
+    }
+
+    fn store_steps(&self, updates: Vec<Update>) -> Result<(), Fault> {
+        self.archive.store_steps(self.head.runs, updates)
+    }
+
+    fn permit(&self) -> Permit {
+        self.permit.borrow().another()
     }
 
     fn has_task(&self, id: TaskId) -> Attempt<'_, bool> {
@@ -59,8 +78,7 @@ impl Records for Stored<'_> {
         Box::pin(async {
             let unreadable =
                 |_| Fault::passing("The earlier turns of this conversation could not be read.");
-            let permit = self.permit.borrow().another();
-            conversation::visit_earlier(self.env, self.head, permit, visit)
+            conversation::visit_earlier(self.env, self.head, self.permit(), visit)
                 .await
                 .map_err(unreadable)
         })

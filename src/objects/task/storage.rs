@@ -1,11 +1,11 @@
 //! A task's one table. Each page of the log is the row of its offset. The head is row -1, and the keys
-//! of pruned callbacks are row -2.
+//! of pruned callbacks are row -2. The journal runs downward from row -3, again by offset.
 
 use super::host::Workerd;
 use crate::driver::{HeadRow, Storage, Write};
 use crate::error::Result;
 use crate::model::Instant;
-use crate::platform::Value::{Blob, Number, Text};
+use crate::platform::Value::{self, Blob, Number, Text};
 
 impl Storage for Workerd {
     fn head_row(&self) -> Result<Option<HeadRow>> {
@@ -36,6 +36,20 @@ impl Storage for Workerd {
             return Ok(None);
         };
         Ok(Some((start.number()?, bytes.blob()?)))
+    }
+
+    fn last_steps_record(&self) -> Result<Option<String>> {
+        let query = "SELECT record FROM task WHERE start < -2 ORDER BY start LIMIT 1";
+        match self.database.row(query, &[])? {
+            Some([record]) => record.optional_text(),
+            None => Ok(None),
+        }
+    }
+
+    fn steps(&self, start: u64) -> Result<Option<Vec<u8>>> {
+        let query = "SELECT log FROM task WHERE start = -3 - ?";
+        let row = self.database.row(query, &[Number(start)])?;
+        row.map(|[lines]| lines.blob()).transpose()
     }
 
     fn spent_keys(&self) -> Result<Vec<u8>> {
@@ -79,10 +93,21 @@ impl Storage for Workerd {
                     &[Number(start), Blob(&page)],
                 )?;
             }
-            database.run(
-                "REPLACE INTO task VALUES (-1, ?, ?)",
-                &[Text(&write.head_row.record), Blob(&write.head_row.tail)],
-            )?;
+            if write.erases_steps {
+                database.run("DELETE FROM task WHERE start < -2", &[])?;
+            }
+            for row in write.steps {
+                let values = [
+                    Number(row.start),
+                    Value::text_or_null(row.record),
+                    Blob(row.lines),
+                ];
+                database.run("INSERT INTO task VALUES (-3 - ?, ?, ?)", &values)?;
+            }
+            if let Some(row) = write.head_row {
+                let values = [Text(&row.record), Blob(&row.tail)];
+                database.run("REPLACE INTO task VALUES (-1, ?, ?)", &values)?;
+            }
             if write.alarm.is_some() {
                 database.set_alarm(write.alarm)?;
             }

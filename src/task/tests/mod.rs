@@ -73,6 +73,7 @@ fn answer(text: &str) -> Command {
 pub fn new_task(text: &str) -> NewTask {
     let caller = Caller::new("", None, "tester".into());
     NewTask {
+        inheritance: None,
         caller,
         agent: "agent".into(),
         context_id: "context".into(),

@@ -1,0 +1,97 @@
+// One call of a JavaScript agent's function. `src/platform/function.rs` calls these methods.
+
+import { Outbox } from "./outbox.js";
+import { Steps } from "./steps.js";
+
+/**
+ * @import { Said } from "./outbox.js"
+ * @import { Finished } from "./steps.js"
+ * @import { Context, JavaScriptAgent, Turn } from "./types.js"
+ */
+
+const NO_REPLY = { state: "failed", text: "The agent's function returned nothing." };
+
+export class Execution {
+  #agent;
+  #env;
+  #outbox = new Outbox();
+  #aborter = new AbortController();
+  /** @type {Map<string, Finished>} */
+  #journal = new Map();
+
+  /** @param {JavaScriptAgent<any>} agent @param {object} env */
+  constructor(agent, env) {
+    this.#agent = agent;
+    this.#env = env;
+  }
+
+  /** @param {string} json */
+  addStep(json) {
+    const step = JSON.parse(json);
+    if (!this.#journal.has(step.name)) this.#journal.set(step.name, step);
+  }
+
+  /** @param {string} turn @param {string} headers Both are JSON. */
+  start(turn, headers) {
+    const given = JSON.parse(headers);
+    const call = { idempotencyKey: given["idempotency-key"], signal: this.#aborter.signal };
+    const steps = new Steps(this.#outbox, this.#journal, call);
+    /** @type {Context<any>} */
+    const context = {
+      ...call,
+      env: this.#env,
+      headers: new Headers(given),
+      step: (name, work, options) => steps.step(name, work, options),
+      ask: (question) => /** @type {Promise<any>} */ (steps.ask(question)),
+      sleep: (seconds) => steps.sleep(seconds),
+      write: (text) => steps.write(text),
+      progress: (text) => steps.progress(text),
+      usage: (counts) => steps.usage(counts),
+      conversation: async () => JSON.parse(String(await this.#outbox.send({ kind: "conversation" }))),
+    };
+    // Not at once, since the wasm is on the stack.
+    Promise.resolve()
+      .then(() => this.#agent.run(/** @type {Turn} */ (JSON.parse(turn)), context))
+      .then((reply) => steps.end(ending(reply, !steps.written.isEmpty)))
+      .catch((error) => this.#outbox.close({ kind: "throw", text: describe(error) }));
+  }
+
+  /** @param {string} [reply] */
+  next(reply) {
+    return this.#outbox.next(reply);
+  }
+
+  stop() {
+    this.#outbox.abandon();
+    Promise.resolve().then(() => this.#aborter.abort());
+  }
+}
+
+/** @param {unknown} reply @param {boolean} hasWritten @returns {Said} */
+function ending(reply, hasWritten) {
+  if (reply instanceof Response) return { kind: "response", response: asBytes(reply) };
+  const ifNothing = hasWritten ? { state: "completed" } : NO_REPLY;
+  let update = reply ?? ifNothing;
+  if (typeof reply === "string") update = reply === "" && hasWritten ? ifNothing : { text: reply };
+  return { kind: "return", text: JSON.stringify(update) };
+}
+
+/**
+ * A stream that is made in JavaScript may hold anything. This makes it one of bytes, as off the network.
+ *
+ * @param {Response} response
+ */
+function asBytes(response) {
+  if (!response.body) return response;
+  const { IdentityTransformStream } = /** @type {any} */ (globalThis);
+  return new Response(response.body.pipeThrough(new IdentityTransformStream()), response);
+}
+
+/** @param {unknown} thrown */
+function describe(thrown) {
+  try {
+    return String(thrown);
+  } catch {
+    return "a value that has no text";
+  }
+}

@@ -1,0 +1,26 @@
+// JSON that reads back as the value that it was made of.
+
+/**
+ * Throws for what `JSON.stringify` would change or drop without a word, other than `undefined`.
+ *
+ * @param {unknown} value
+ * @returns {string | undefined}
+ */
+export function strictJson(value) {
+  return JSON.stringify(value, function (key) {
+    const member = this[key];
+    const kind = unlikeJson(member);
+    if (kind) throw new TypeError(key === "" ? `it is ${kind}` : `its member "${key}" is ${kind}`);
+    return member;
+  });
+}
+
+/** What it is, if it is not JSON. @param {unknown} value */
+function unlikeJson(value) {
+  if (typeof value === "number") return Number.isFinite(value) ? undefined : String(value);
+  if (["function", "symbol", "bigint"].includes(typeof value)) return `a ${typeof value}`;
+  if (typeof value !== "object" || value === null || Array.isArray(value)) return undefined;
+  const prototype = Object.getPrototypeOf(value);
+  if (prototype === null || prototype === Object.prototype) return undefined;
+  return `an instance of ${prototype.constructor?.name || "a class"}`;
+}

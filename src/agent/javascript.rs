@@ -1,0 +1,242 @@
+//! Runs a function of the project's entry file, inside the task's object. `package/execution.js` is the
+//! other side. It says one thing at a time, and goes on from a step only when it is asked for the next.
+
+use super::format::{self, Answer, Format, Reading, update};
+use super::http::{reply, request};
+use super::{Attempt, Kind, Run};
+use crate::budget::Permit;
+use crate::error::{Error, Result, excerpt};
+use crate::json::read::{self, Object};
+use crate::json::{Out, object};
+use crate::model::{
+    Chunk, FailureCode, Fault, MAX_TASK_BYTES, Outcome, Report, Role, Span, Task, Timer, Update,
+};
+use crate::outbound::Endpoint;
+use crate::platform::{self, Env, Execution, Function, Runtime, Said};
+use crate::protocol::Unreachable;
+use std::ops::ControlFlow;
+use std::rc::Rc;
+
+/// `defineAgents` sets `function`.
+pub const SETTINGS: &[&str] = &["function", "format", "heartbeat_seconds"];
+
+/// Steps that wait for nothing would keep the isolate's other work waiting for as long as they last.
+const SAID_IN_A_ROW: u32 = 256;
+const MAX_CONVERSATION_BYTES: usize = 1024 * 1024;
+
+pub fn build(fields: &Object<'_>, env: &Env) -> Result<Box<dyn Kind>> {
+    let binding = fields.text("function")?.unwrap_or_default();
+    let unbound =
+        || Error::invalid("is only for an agent that defineAgents has given a `run`").at("kind");
+    let format = fields.get("format", |raw| read::choice(raw, &format::NAMES))?;
+    Ok(Box::new(JavaScript {
+        function: Function::bound_as(&binding, env).ok_or_else(unbound)?,
+        endpoint: Endpoint::inside(fields)?,
+        format: format.unwrap_or(Format::Native),
+    }))
+}
+
+struct JavaScript {
+    function: Function,
+    endpoint: Endpoint,
+    format: Format,
+}
+
+impl Kind for JavaScript {
+    fn run<'a>(&'a self, run: Run<'a>) -> Attempt<'a> {
+        Box::pin(async move { Call::start(self, run).await?.follow().await })
+    }
+
+    fn starts_over(&self) -> bool {
+        true
+    }
+}
+
+struct Call<'a> {
+    agent: &'a JavaScript,
+    run: Run<'a>,
+    execution: Execution,
+    /// For what the function says.
+    permit: Permit,
+    /// Of the artifact that it writes to.
+    id: String,
+    /// That artifact has text: this call's, or until this call says otherwise an earlier one's.
+    has_text: bool,
+    has_written: bool,
+}
+
+impl<'a> Call<'a> {
+    async fn start(agent: &'a JavaScript, mut run: Run<'a>) -> Result<Self, Fault> {
+        let turn = run.task;
+        let id = run.content.answer_id(turn.number);
+        let has_text = run.content.output().any(|artifact| artifact.id == id);
+        run.scope_to_caller().await?;
+        let execution = agent.function.execution().map_err(threw)?;
+        let mut added = Ok(());
+        request::visit_steps(&run, |step| {
+            if added.is_ok() {
+                added = execution.add_step(step);
+            }
+        })?;
+        added.map_err(threw)?;
+
+        let key = turn.turn_key().to_string();
+        let mut headers = request::headers(turn, &key);
+        headers.extend(
+            turn.trace
+                .traceparent
+                .as_deref()
+                .map(|id| ("traceparent", id)),
+        );
+        let headers = headers
+            .into_iter()
+            .map(|(name, value)| (name, value.into()));
+        let headers = Out::Object(headers.collect()).render();
+        let body = request::body(&run)?.render();
+        run.put_content_away();
+        execution.start(body, headers).map_err(threw)?;
+        Ok(Self {
+            agent,
+            permit: run.records.permit(),
+            run,
+            execution,
+            id,
+            has_text,
+            has_written: false,
+        })
+    }
+
+    async fn follow(mut self) -> Result<Outcome, Fault> {
+        let mut timer = Timer::default();
+        let mut reply = None;
+        let mut count = 0;
+        loop {
+            count += 1;
+            if count % SAID_IN_A_ROW == 0 {
+                platform::sleep(Span::ZERO).await;
+            }
+            let next = self.execution.next(reply.take());
+            let said = self.agent.endpoint.patiently(&mut timer, next).await?;
+            match self.take(said.map_err(threw)?).await? {
+                ControlFlow::Continue(answer) => reply = answer,
+                ControlFlow::Break(report) => {
+                    return reply::conclude(report, self.run.reporter, self.run.base_url.is_some());
+                }
+            }
+        }
+    }
+
+    /// Goes on with any reply to the function, or ends the call.
+    async fn take(&mut self, said: Said) -> Result<ControlFlow<Report, Option<String>>, Fault> {
+        let text = self.text_of(&said).await?;
+        let reporter = self.run.reporter;
+        match said.kind().as_str() {
+            "write" => self.write(text, true).await,
+            "rewrite" => self.write(text, false).await,
+            "progress" => reporter.send(updates_in(&text)?.updates).await,
+            "store" => self.run.records.store_steps(updates_in(&text)?.updates)?,
+            "conversation" => return Ok(ControlFlow::Continue(Some(self.conversation().await?))),
+            "wait" => return Ok(ControlFlow::Break(updates_in(&text)?)),
+            "return" => return Ok(ControlFlow::Break(self.returned(text))),
+            "response" => {
+                let reply = self
+                    .agent
+                    .endpoint
+                    .reply(said.response(), self.permit.another());
+                let report = reply::read(reply, self.agent.format, self.answer(), reporter);
+                return Ok(ControlFlow::Break(report.await?));
+            }
+            "misuse" => return Err(Fault::lasting(FailureCode::AgentError, text)),
+            _ => return Err(thrown(&text)),
+        }
+        Ok(ControlFlow::Continue(None))
+    }
+
+    async fn text_of(&self, said: &Said) -> Result<String, Fault> {
+        let length = said.length();
+        if length as u64 > MAX_TASK_BYTES {
+            return Err(said
+                .name()
+                .map_or_else(Fault::too_large, |name| Fault::step_too_large(&name)));
+        }
+        self.permit.cover(length, &Runtime).await;
+        Ok(said.text())
+    }
+
+    /// More of the answer, or else all that there is of it.
+    async fn write(&mut self, text: String, is_more: bool) {
+        let reporter = self.run.reporter;
+        if !text.is_empty() {
+            let append = is_more && self.has_written;
+            reporter.send_text(&self.id, text, append).await;
+            (self.has_text, self.has_written) = (true, true);
+        } else if !is_more && self.has_text {
+            reporter
+                .send([Update::Chunk(Chunk::withdrawal(&self.id))])
+                .await;
+            (self.has_text, self.has_written) = (false, false);
+        }
+    }
+
+    fn answer(&self) -> Answer {
+        Answer::after(self.id.clone(), self.has_written)
+    }
+
+    fn returned(&self, update: String) -> Report {
+        Reading::new(Format::Native, self.answer()).whole(update.into_bytes())
+    }
+
+    /// As JSON, oldest first.
+    async fn conversation(&self) -> Result<String, Fault> {
+        self.permit.cover(MAX_CONVERSATION_BYTES, &Runtime).await;
+        let (mut exchanges, mut bytes) = (Vec::new(), 0);
+        let visit = |task: Task| {
+            let exchange = exchange_of(&task).render();
+            bytes += exchange.len();
+            let fits = bytes <= MAX_CONVERSATION_BYTES;
+            exchanges.extend(fits.then_some(exchange));
+            fits
+        };
+        self.run.earlier_tasks(visit).await?;
+        Ok(Out::list(exchanges.into_iter().rev().map(Out::Rendered)).into_string())
+    }
+}
+
+/// The text of the message that began a task, and of its answer.
+fn exchange_of(task: &Task) -> Out<'_> {
+    let first_question = task
+        .questions
+        .first()
+        .and_then(|asked| asked.message.as_ref());
+    let is_before_questions =
+        |said: &&Rc<_>| first_question.is_none_or(|asked| !Rc::ptr_eq(asked, said));
+    let opening = task.history.iter().take_while(is_before_questions);
+    let question = opening.filter(|said| said.role == Role::User).last();
+    let texts = task
+        .answer()
+        .into_iter()
+        .filter(|part| part.first.as_text().is_some());
+    object! {
+        "question": question.map(|said| said.text()).unwrap_or_default(),
+        "answer": Out::Joined(texts.flat_map(|part| part.payloads()).collect()),
+    }
+}
+
+fn updates_in(json: &str) -> Result<Report, Fault> {
+    update::of_callback(json.as_bytes()).map_err(|error| {
+        Fault::invalid(format!(
+            "The agent's function gave its context what is not valid. {error}"
+        ))
+    })
+}
+
+fn threw(trouble: Unreachable) -> Fault {
+    thrown(&trouble.cause)
+}
+
+fn thrown(exception: &str) -> Fault {
+    Fault {
+        exception: Some(excerpt(exception, 500)),
+        ..Fault::passing("The agent's function threw an exception.")
+    }
+}

@@ -1,0 +1,66 @@
+//! Reads a task's journal, and adds to it. `task/steps.rs` has the argument.
+
+use super::{Driver, Host};
+use crate::error::{Error, Result};
+use crate::json;
+use crate::model::{Fault, Inheritance, Lines, Step, Task, Update};
+use crate::task::{Command, Head, Phase};
+
+impl<H: Host> Driver<H> {
+    pub(super) fn read_steps(&self, head: &Head, visit: &mut dyn FnMut(Step)) -> Result<()> {
+        let mut unread = head.steps();
+        let mut lines = Lines::default();
+        while !unread.is_empty() {
+            let part = self.host.steps(unread.start)?.unwrap_or_default();
+            if part.is_empty() {
+                return Err(Error::internal("a part of the journal is missing"));
+            }
+            unread.start += part.len() as u64;
+            lines.feed(part);
+            while let Some(step) = lines.next(|line| json::load(line))? {
+                visit(step);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn inheritance(&self, head: &Head) -> Result<Option<Inheritance>> {
+        if !head.has_steps_to_pass_on() {
+            return Ok(None);
+        }
+        let (_, key) = head.turn_of_function();
+        let mut steps = Vec::new();
+        self.read_steps(head, &mut |step| steps.push(step))?;
+        Ok(Some(Inheritance { key, steps }))
+    }
+
+    /// It waits for no lease, since callers are shown none of this.
+    pub(super) fn add_steps(&self, run: u32, updates: Vec<Update>) -> Result<(), Fault> {
+        let unstored = |error: Error| Fault {
+            exception: Some(error.to_string()),
+            ..Fault::away("A step could not be stored.")
+        };
+        let head = self.existing().map_err(unstored)?;
+        if head.phase != Phase::Running || head.runs != run {
+            return Err(Fault::away("The run is over."));
+        }
+        if let Some(fault) = head.fault_in(&updates, run) {
+            return Err(fault);
+        }
+        let rules = self.host.rules(&head.agent).map_err(unstored)?;
+        let stored = self.commit(Command::Steps { run, updates }, rules, None);
+        stored.map(drop).map_err(unstored)
+    }
+
+    /// The task as a function found it, if its steps have asked questions since.
+    pub(super) fn task_of_earlier_turn(&self, head: &Head) -> Result<Option<Task>> {
+        let (turn, _) = head.turn_of_function();
+        let outline = self.store.outline(&self.host)?;
+        let Some(next_turn) = outline.turn_starts.get(turn as usize) else {
+            return Ok(None);
+        };
+        // The entry before the next turn is the question.
+        let lines = 0..outline.end_of(next_turn - 2);
+        self.store.task(&self.host, lines).map(Some)
+    }
+}
