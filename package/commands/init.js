@@ -20,7 +20,7 @@ import { CONFIG_NAMES } from "../project.js";
 
 const PACKAGE = resolve(import.meta.dirname, "../..");
 const TEMPLATE = join(PACKAGE, "package/template");
-const FILES = ["package.json", "wrangler.toml", "src/index.js", ".github/workflows/deploy.yml"];
+const FILES = ["package.json", "wrangler.toml", "src/index.js", "test/agents.test.js", ".github/workflows/deploy.yml"];
 const VENDORED = "vendor/a2a-edge.tgz";
 /** The usual .gitignore for Node has `*.tgz`, which would keep the package from the project's CI. */
 const IGNORED = ["node_modules/", ".wrangler/", ".dev.vars*", ".env*", `!${VENDORED}`];
@@ -46,9 +46,10 @@ export function init(dir) {
   appendFileSync(gitignore, `${existsSync(gitignore) ? "\n" : ""}${IGNORED.join("\n")}\n`);
 
   const where = resolve(dir) === process.cwd() ? "here" : "in that folder";
-  console.log(`Wrote the project ${name} to ${resolve(dir)}. Its agent is in src/index.js. Run these ${where}:
+  console.log(`Wrote the project ${name} to ${resolve(dir)}. Its agents are in src/index.js. Run these ${where}:
 
   npm install
+  npm test
   npm run dev
 `);
 }

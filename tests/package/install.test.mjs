@@ -41,10 +41,21 @@ async function useProject(t, name) {
 
   await user.run(name, [user.command(name), "smoke", dev.url]);
   assert.match(await user.run(name, ["npx", "a2a-edge", "check", "--env", "production"]), /^ok /m);
-  const deploy = await user.try(name, ["npx", "wrangler", "deploy", "--dry-run", "--env", "production"]);
+  const outdir = user.path(`${name}-upload`);
+  const deploy = await user.try(name, [
+    "npx",
+    "wrangler",
+    "deploy",
+    "--dry-run",
+    "--env",
+    "production",
+    "--outdir",
+    outdir,
+  ]);
   assert.equal(deploy.code, 0, deploy.output);
   assert.match(deploy.output, /env\.TASKS \(TaskObject\)/);
   assert.doesNotMatch(deploy.output, /echo|WARNING/);
+  assert.doesNotMatch(readFileSync(`${outdir}/index.js`, "utf8"), /A2A_EDGE_TEST|beforeStepIsStored\s*=/);
   return { api, task };
 }
 
@@ -56,6 +67,22 @@ test("a tarball gives a project that works with no Rust", async (t) => {
 
   stored.ended = task;
   stored.open = restTask(await api.post("/a2a/tasks", { ...restSend("/ask"), skill: "echo" }, WAIT));
+});
+
+test("the project's own test passes, and fails once an effect is moved out of its step", async () => {
+  // With this variable, `node --test` would take itself for a part of this run, and run nothing.
+  const npmTest = () => user.try("first", ["npm", "test"], { NODE_TEST_CONTEXT: undefined });
+  const passed = await npmTest();
+  assert.equal(passed.code, 0, passed.output);
+  assert.match(passed.output, /pass 1$/m);
+
+  const entry = user.path("first/src/index.js");
+  const original = readFileSync(entry, "utf8");
+  writeFileSync(entry, original.replace(/step\("charge", \(call\) => (.*), call\)\)/, "$1, {})"));
+  const failed = await npmTest();
+  writeFileSync(entry, original);
+  assert.equal(failed.code, 1, failed.output);
+  assert.match(failed.output, /actual:\W+charges\W+parcels\W+(\d: )?\W*charges/);
 });
 
 test("the project has every binding of the checkout in each environment, and only its own counters", () => {

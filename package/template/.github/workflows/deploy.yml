@@ -30,6 +30,8 @@ jobs:
         with:
           node-version: 24
       - run: npm ci
+      - run: npm test
+        if: env.ENVIRONMENT == 'staging'
 
       - name: Gather the Worker's secrets
         env:
