@@ -14,14 +14,15 @@ import { backlog, queue } from "./parts/queue.mjs";
 import { restart } from "./parts/restart.mjs";
 import { scale } from "./parts/scale.mjs";
 import { startup } from "./parts/startup.mjs";
+import { steps } from "./parts/steps.mjs";
 import { streams } from "./parts/streams.mjs";
 import { throughput } from "./parts/throughput.mjs";
 import { scratchFolder } from "./program.mjs";
 import { STREAMS } from "./streams/cases.mjs";
 
-const PARTS = { throughput, streams, counts, startup, heaviest, queue, restart, operator, scale, backlog };
+const PARTS = { throughput, streams, counts, startup, heaviest, queue, steps, restart, operator, scale, backlog };
 // The last three take a minute or more each.
-const USUAL_PARTS = "throughput,streams,counts,startup,heaviest,queue,restart";
+const USUAL_PARTS = "throughput,streams,counts,startup,heaviest,queue,steps,restart";
 const listed = (cases) =>
   Object.entries(cases)
     .map(([name, { title }]) => `                  ${name.padEnd(13)}${title}`)
@@ -84,17 +85,19 @@ function readOptions() {
   }
 }
 
-/** The cases that can run here. If any needs isolation and that can be had, the whole run starts again in it. */
+/** The cases that can run here. If a case or a part needs isolation and that can be had, the whole run starts again in it. */
 function runnableCases({ parts, cases }) {
   const ordinary = cases.filter((name) => !CASES[name].isolated);
-  if (!parts.includes("throughput") || ordinary.length === cases.length || isIsolated()) return cases;
+  const hasThroughput = parts.includes("throughput");
+  const needsIsolation = parts.includes("steps") || (hasThroughput && ordinary.length < cases.length);
+  if (!needsIsolation || isIsolated()) return cases;
   const reason = whyNoIsolation();
   if (reason) {
     console.log(`Restate is left out, since it needs a network namespace with only loopback: ${reason}`);
     return ordinary;
   }
   // Nothing can be installed from in there.
-  if (parts.includes("restart") || cases.some((name) => name.startsWith("python"))) python("sdk-1");
+  if (parts.includes("restart") || (hasThroughput && cases.some((name) => name.startsWith("python")))) python("sdk-1");
   return restartIsolated();
 }
 

@@ -28,6 +28,13 @@ export async function finishedInvocation({ api }) {
   return { paths: [`/restate/invocation/${await invoke(api)}/output`], expected: ECHOED };
 }
 
+/** The counterpart of a task with steps. Gives the sum of their results. */
+export async function invokeSteps({ api }, job) {
+  const reply = await api.post("/Agent/steps", job, { headers: { "idempotency-key": crypto.randomUUID() } });
+  assert.equal(reply.status, 200, reply.text);
+  return reply.json;
+}
+
 async function invoke(api) {
   const message = userMessage("hello");
   const reply = await api.post(ECHO, message, { headers: { "idempotency-key": message.messageId } });
@@ -67,7 +74,7 @@ export async function startRestate() {
 
 async function startHandler() {
   const port = await freePort();
-  const args = [join(import.meta.dirname, "servers/restate-echo.mjs"), String(port)];
+  const args = [join(import.meta.dirname, "servers/restate-handlers.mjs"), String(port)];
   // It speaks only HTTP/2.
   async function probe() {
     const socket = connect(port, "127.0.0.1");

@@ -4,14 +4,14 @@
 import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { cpSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { buildSync } from "esbuild";
 import { SignJWT } from "jose";
 import { Client, freePort, python, root } from "../harness/index.mjs";
 import { Program, scratchFolder } from "./program.mjs";
 import { startWorkerd, wrangler } from "./workerd.mjs";
 
-const source = (file) => join(import.meta.dirname, "servers", file);
+const source = (file) => resolve(import.meta.dirname, "servers", file);
 
 /** `file` is one of the floors for polls, and `reply` a poll's reply for it to copy. */
 export function startFloor(file, reply, objects) {
