@@ -2,9 +2,11 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { answerOf } from "../harness/index.mjs";
 import { check } from "./checks/index.mjs";
-import { DIALECTS, KINDS, makePlan } from "./plan.mjs";
+import { DIALECTS, JAVASCRIPT, KINDS, makePlan } from "./plan.mjs";
 import { counts, report } from "./report.mjs";
+import { stepsOf } from "./script.mjs";
 import { run } from "./workload/index.mjs";
 
 const SETTINGS = { seed: "short", tasks: 70, kills: 3, resets: 1, patience: 90_000 };
@@ -19,7 +21,7 @@ test("the run did what it is meant to", () => {
   const did = counts(recorded);
   assert.equal(did.run.tasks, SETTINGS.tasks);
   assert.deepEqual(did.faults, { kill: 3, reset: 1 });
-  assert.deepEqual(new Set(Object.keys(did.agents)), new Set(KINDS));
+  assert.deepEqual(new Set(Object.keys(did.agents)), new Set([...KINDS, JAVASCRIPT]));
   assert.deepEqual(new Set(Object.keys(did.dialects)), new Set(DIALECTS));
   assert.deepEqual(Object.keys(did.endings), ["canceled", "completed", "failed"]);
   for (const [group, name] of [
@@ -29,6 +31,10 @@ test("the run did what it is meant to", () => {
     ["webhooks", "turned away"],
     ["calls", "answered late"],
     ["alarms", "ended with no traffic after a kill"],
+    ["steps", "side by side"],
+    ["steps", "once"],
+    ["steps", "run again"],
+    ["steps", "interrupted"],
     ["crowd", "gone"],
     ["crowd", "retried"],
     ["crowd", "restarted after silence"],
@@ -73,6 +79,16 @@ function addWait(records, owners) {
   const look = { ...lastLook(records), seats: [{ ticket: "ticket", owner: "one", id: "waiter", standing: "waiting" }] };
   records.push({ ...look, at: AFTER - 1 }, { ...look, at: AFTER + 100 });
   owners.forEach((owner, place) => addTurn(records, { owner, from: AFTER + 1 + place }));
+}
+
+const scriptOf = ({ job }) => recorded.plan.jobs[job].script;
+const isOnce = (run) => stepsOf(scriptOf(run)).find(({ id }) => id === run.step).once;
+const completedSteps = (records) =>
+  first(records, "stored", (each) => scriptOf(each) && each.task.status.state === "TASK_STATE_COMPLETED");
+
+function rewrite(records, change) {
+  const { task } = completedSteps(records);
+  task.artifacts = [{ parts: [{ text: change(answerOf(task)) }] }];
 }
 
 const FALSEHOODS = [
@@ -134,6 +150,55 @@ const FALSEHOODS = [
     "missed list",
     "an old entry",
     (records) => (first(records, "listed", ({ id }) => id === completed(records).id).state = "working"),
+  ],
+  [
+    "repeated step",
+    "a finished step that runs again after a fault",
+    (records) =>
+      records.push(
+        { type: "fault", began: AFTER - 2, at: AFTER - 1 },
+        { ...first(records, "step", ({ job }) => job === completedSteps(records).job), at: AFTER },
+      ),
+  ],
+  [
+    "repeated step",
+    "a last step that runs again in calm weather",
+    (records) =>
+      records.push(...[AFTER, AFTER + 1].map((at) => ({ ...records.findLast(({ type }) => type === "step"), at }))),
+  ],
+  ["changed step", "a second key", (records) => records.push({ ...first(records, "step"), key: "other" })],
+  [
+    "changed step",
+    "two steps with one key",
+    (records) => records.filter(({ type }) => type === "step").forEach((run) => (run.key = "same")),
+  ],
+  [
+    "changed step",
+    "a result that no run gave",
+    (records) => (first(records, "step", ({ step }) => step === 1).results[0] = -1),
+  ],
+  ["repeated once", "a second start", (records) => records.push(first(records, "step", isOnce))],
+  [
+    "wrong ending",
+    "an interruption of a step that had finished",
+    (records) => {
+      const message = {
+        parts: [{ text: 'The step "send" may run only once.' }],
+        metadata: { code: "STEP_INTERRUPTED" },
+      };
+      const stored = completedSteps(records);
+      stored.task.status = { state: "TASK_STATE_FAILED", message };
+      // Nothing but its steps is left to contradict that ending.
+      stored.events = [];
+      for (const each of records) if (each.type === "sighting" && each.job === stored.job) each.state = "failed";
+    },
+  ],
+  ["wrong writes", "a write that is doubled", (records) => rewrite(records, (text) => `${text}so `)],
+  ["wrong writes", "a write that is lost", (records) => rewrite(records, (text) => text.replace("so ", ""))],
+  [
+    "wrong writes",
+    "writes out of order",
+    (records) => rewrite(records, (text) => text.replace("first so ", "so first ")),
   ],
   [
     "cap passed",

@@ -11,6 +11,7 @@
 //   stream     {id, segments, whole}                  a standard stream, over all its connections
 //   transcript {id, state, text}                      an AgentOS stream that reached its end
 //   call       {turn, key, fails}                     an agent was called
+//   step       {step, key, serial, results}           a step ran, which gets `serial` as its result and knew these
 //   late       {}                                     an agent answered a turn that was over
 //   delivery   {id, key, seq, state, body, text, taken}  a webhook arrived
 //   abandoned  {}                                     the caller ran out of patience
@@ -37,6 +38,9 @@
 //   remains    {org, left, keyStatus}                 afterwards: a leaver's tasks that are there, and their key's reply
 
 import { hasEnded } from "./view.mjs";
+
+/** A call that left just before a fault can reach its agent just after it. */
+export const IN_FLIGHT = 1000;
 
 export class History {
   records = [];

@@ -5,11 +5,14 @@
 
 import { createHash } from "node:crypto";
 import { counted } from "../harness/index.mjs";
+import { makeScript } from "./script.mjs";
 
 export const STANDARD = ["1.0 JSON-RPC", "1.0 HTTP+JSON", "0.3 JSON-RPC"];
 export const DIALECTS = ["REST", "AgentOS", ...STANDARD];
 export const OWNERS = ["north", "south", "east", "west"];
 export const KINDS = ["echo", "openai", "a2a", "http"];
+/** The kind of the one agent that has steps. */
+export const JAVASCRIPT = "javascript";
 /** The platform retries an alarm this many times, and then drops it. */
 export const PLATFORM_RETRIES = 6;
 export const HEARTBEAT_SECONDS = 2;
@@ -53,7 +56,16 @@ const PLOTS = {
     shape: () => ({ mode: "immediate", hot: true, subscribes: true, words: 8, pause: 300 }),
   },
   quiet: { weight: 3, kinds: KINDS, shape: () => quiet(1) },
+  steps: { weight: 2, kinds: [JAVASCRIPT], shape: (random) => scripted(random) },
+  // In these two, a step stays in flight until the next fault.
+  "cut step": { weight: 2, kinds: [JAVASCRIPT], shape: (random) => scripted(random, {}) },
+  "cut once": { weight: 1, kinds: [JAVASCRIPT], shape: (random) => scripted(random, { once: true }) },
 };
+
+function scripted(random, held) {
+  const questions = random.between(0, 1);
+  return { questions, script: makeScript(random, { questions, held }) };
+}
 
 /**
  * A request re-arms an overdue alarm, which would hide a lost one. So a quiet task gets none after
@@ -197,6 +209,7 @@ export function agentOf({ agent, kind, upstream, plot }) {
 /** The caller's message for a turn. It names both, which is how a mock agent knows its part. */
 export function promptOf(job, turn) {
   const label = `job ${job.number} turn ${turn}`;
+  if (job.script && turn === 1) return `${label}\n${JSON.stringify(job.script)}`;
   return job.kind === "echo" && turn === 1 ? `${echoCommand(job)} ${label}` : label;
 }
 

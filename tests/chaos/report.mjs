@@ -3,6 +3,7 @@
 import { crowdOf, heldAt, waits } from "./checks/queue.mjs";
 import { indexRecords } from "./history.mjs";
 import { PLATFORM_RETRIES } from "./plan.mjs";
+import { stepsOf } from "./script.mjs";
 import { hasEnded, viewOf } from "./view.mjs";
 
 const EXAMPLES = 3;
@@ -59,6 +60,10 @@ export function counts({ plan, records, serverErrors }) {
       "ended with no traffic after a kill": jobs.filter((job) => job.quiet && kills.some(outlived(job))).length,
       [`cut off over ${PLATFORM_RETRIES} times`]: cuts.filter((count) => count > PLATFORM_RETRIES).length,
     },
+    steps: stepCounts(
+      jobs.filter(({ script }) => script),
+      all,
+    ),
     ...crowdCounts(crowdOf(plan, all)),
     operator: {
       "endings billed": all("books")[0].usage.reduce(
@@ -69,6 +74,28 @@ export function counts({ plan, records, serverErrors }) {
       "cut by a kill": all("cut").filter(({ doomed }) => doomed > 0).length,
     },
     logs: { server_error: serverErrors.length },
+  };
+}
+
+function stepCounts(jobs, all) {
+  const steps = jobs.flatMap(({ number, script }) =>
+    stepsOf(script).map((step) => ({
+      ...step,
+      runs: all("step", number).filter((run) => run.step === step.id).length,
+    })),
+  );
+  const started = steps.filter(({ runs }) => runs > 0);
+  const stored = jobs.flatMap(({ number, script }) => all("stored", number).map(({ task }) => ({ script, task })));
+  const completed = stored.filter(({ task }) => viewOf(task).state === "completed");
+  const passed = (wait) => completed.filter(({ script }) => script.some((stage) => wait in stage)).length;
+  return {
+    started: started.length,
+    "side by side": started.filter(({ branch }) => branch > 0).length,
+    once: started.filter(({ once }) => once).length,
+    "run again": started.filter(({ runs }) => runs > 1).length,
+    interrupted: stored.filter(({ task }) => task.status.message?.metadata?.code === "STEP_INTERRUPTED").length,
+    questions: passed("ask"),
+    sleeps: passed("sleep"),
   };
 }
 

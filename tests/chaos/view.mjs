@@ -12,7 +12,8 @@ export const isAtRest = (state) => hasEnded(state) || state === "input-required"
  */
 export function viewOf(task) {
   const { message } = task.status;
-  const [text, said] = [answerOf(task), textOf(message)];
+  // A 0.3 stream gives the reason for a wait as data.
+  const [text, said] = [answerOf(task), message?.parts[0]?.data?.waiting ?? textOf(message)];
   const recaps = said === text && task.artifacts?.some(({ artifactId }) => artifactId === message?.messageId);
   return { state: stateOf(task), text, said: recaps ? "" : said };
 }

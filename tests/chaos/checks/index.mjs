@@ -6,6 +6,7 @@ import { endingsOf, unerased, wrongUsage } from "./books.mjs";
 import { missedList, missedWebhook, strangers } from "./outbox.mjs";
 import { capPassed, crowdOf, FOR_EACH_JOB, leakedSlot, outOfOrder, starved, unfairTurn } from "./queue.mjs";
 import { brokenStream, falseSighting, stalePoll } from "./reads.mjs";
+import { changedStep, repeatedOnce, repeatedStep, wrongWrites } from "./steps.mjs";
 import { doubled, lost, needlessCall, refused, stuck, wrongEnding } from "./tasks.mjs";
 
 /** Each takes one job's case, and yields a sentence for each violation. */
@@ -21,6 +22,14 @@ const CHECKS = {
   "broken stream": brokenStream,
   "missed webhook": missedWebhook,
   "missed list": missedList,
+};
+
+/** The same, for a job that has a script. */
+const STEP_CHECKS = {
+  "repeated step": repeatedStep,
+  "changed step": changedStep,
+  "repeated once": repeatedOnce,
+  "wrong writes": wrongWrites,
 };
 
 /** Each takes the whole crowd. */
@@ -44,6 +53,8 @@ export function check({ plan, records }) {
     });
   const violations = Object.fromEntries(Object.entries(CHECKS).map(([name, rule]) => [name, found(rule)]));
   violations.doubled.push(...strangers(all));
+  const scripted = cases.filter(({ job }) => job.script);
+  for (const [name, rule] of Object.entries(STEP_CHECKS)) violations[name] = found(rule, scripted);
   const crowdCases = plan.crowd.jobs.map((job) => ({ job, of: (type) => all(type, job.number) }));
   for (const [name, rule] of Object.entries(FOR_EACH_JOB)) violations[name].push(...found(rule, crowdCases));
   const crowd = crowdOf(plan, all);

@@ -2,11 +2,10 @@
 
 import { isDeepStrictEqual } from "node:util";
 import { textOf } from "../../harness/index.mjs";
+import { IN_FLIGHT } from "../history.mjs";
 import { answerFor, promptOf } from "../plan.mjs";
 import { hasEnded } from "../view.mjs";
-
-/** A call that left just before a fault can reach its agent just after it. */
-const IN_FLIGHT = 1000;
+import { mayBeInterrupted } from "./steps.mjs";
 
 const distinct = (records, field) => new Set(records.map((record) => record[field])).size;
 const userTexts = ({ history }) => history.filter(({ role }) => role === "ROLE_USER").map(textOf);
@@ -50,13 +49,16 @@ export function* needlessCall({ of, faults }) {
 }
 
 /** The task ended as its plot says, and no late answer changed that. */
-export function* wrongEnding({ job, task, final, log, sightings, of }) {
+export function* wrongEnding({ job, task, final, log, sightings, faults, of }) {
   if (!final || !hasEnded(final.state)) return;
   const ending = [final.state, task.status.message?.metadata?.code].filter(Boolean).join(" ");
   const allowed = of("cancelled").length > 0 ? ["canceled"] : endingsOf(job);
+  if (ending === "failed STEP_INTERRUPTED" && mayBeInterrupted({ job, final, sightings, faults, of }))
+    allowed.push(ending);
   if (!allowed.includes(ending)) yield `it ended as ${ending}, not ${allowed.join(" or ")}: ${final.said}`;
   const answer = final.text + final.said;
-  if (ending === "completed" && answer !== answerFor(job)) yield `its answer is ${JSON.stringify(answer)}`;
+  if (ending === "completed" && !job.script && answer !== answerFor(job))
+    yield `its answer is ${JSON.stringify(answer)}`;
   const first = sightings.find(({ state }) => hasEnded(state));
   if (first && first.state !== final.state) yield `it was seen ${first.state}, and is now ${final.state}`;
   const ended = log.values().find(({ state }) => hasEnded(state));

@@ -1,8 +1,10 @@
 // Runs a plan against real workerd, and gives the history. It judges nothing.
 
 import { setMaxListeners } from "node:events";
+import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { startServer } from "../../harness/index.mjs";
+import { withEntry } from "../../bench/servers.mjs";
+import { root, startServer } from "../../harness/index.mjs";
 import { History } from "../history.mjs";
 import { makePlan, OWNERS } from "../plan.mjs";
 import { startAgents } from "./agents.mjs";
@@ -13,6 +15,7 @@ import { play } from "./caller.mjs";
 import { Crowd } from "./crowd.mjs";
 import { finishes, Line } from "./line.mjs";
 import { startReceiver } from "./receiver.mjs";
+import { startWitness } from "./witness.mjs";
 
 /** The platform's last retry of an alarm comes after 64 s, plus up to a quarter. */
 const LONGEST_RETRY = 90_000;
@@ -35,15 +38,20 @@ export async function run(settings, say = () => {}) {
   const stop = new AbortController();
   setMaxListeners(0, stop.signal);
   const shared = { ...plan, history, signal: stop.signal };
-  const [agents, backend, receiver] = await Promise.all(
-    [startAgents, startBackend, startReceiver].map((start) => start(shared)),
+  const [agents, backend, receiver, witness] = await Promise.all(
+    [startAgents, startBackend, startReceiver, startWitness].map((start) => start(shared)),
   );
   const agentsWith = (cap) => ({ ...agents.settings, ...backend.settings(cap) });
   let server;
   try {
     server = await startServer({
-      vars: { AGENTS: agentsWith(plan.crowd.cap), DEFAULT_AGENT: "echo", WEBHOOK_ALLOW_HOSTS: [receiver.host] },
-      build: settings.build,
+      vars: {
+        AGENTS: agentsWith(plan.crowd.cap),
+        DEFAULT_AGENT: "echo",
+        WEBHOOK_ALLOW_HOSTS: [receiver.host],
+        WITNESS_URL: witness.url,
+      },
+      build: withEntry(resolve(settings.build ?? join(root, "build")), join(import.meta.dirname, "entry.mjs")),
       edges: 2,
       cache: true,
       instrument: settings.resets > 0,
@@ -55,6 +63,7 @@ export async function run(settings, say = () => {}) {
     const books = new Books(context, await server.token({ scope: "edge:operate" }));
     const playing = await shake(lines, crowd, books, context, say);
     agents.release();
+    witness.release();
     const impatience = setTimeout(() => stop.abort(), settings.patience);
     await Promise.all([...playing, crowd.settle()]);
     clearTimeout(impatience);
@@ -64,7 +73,7 @@ export async function run(settings, say = () => {}) {
     return { plan, records: history.records, serverErrors };
   } finally {
     stop.abort();
-    await Promise.all([server?.stop(), agents.close(), backend.close(), receiver.close()]);
+    await Promise.all([server?.stop(), agents.close(), backend.close(), receiver.close(), witness.close()]);
   }
 }
 
