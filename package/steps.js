@@ -10,7 +10,7 @@ import { Written } from "./written.js";
  * @import { StepContext, StepOptions } from "./types.js"
  *
  * @typedef {{name: string, result?: unknown, text?: string}} Finished
- * @typedef {{name: string, text: string, usage?: Record<string, number>, state: "running" | "finished" | "failed"}} Running
+ * @typedef {{name: string, text: string, usage?: Record<string, number | undefined>, state: "running" | "finished" | "failed"}} Running
  */
 
 const MAX_NAME_LENGTH = 200;
@@ -65,12 +65,14 @@ export class Steps {
     const finished = this.#replay(name);
     if (finished) return finished.result;
     if (this.#outbox.isClosed) return never();
-    if (this.#hasAdvanced && Date.now() > this.#began + LATEST_START_MS) return this.#suspend({ journal: { seconds: 0 } });
+    if (this.#hasAdvanced && Date.now() > this.#began + LATEST_START_MS)
+      return this.#suspend({ journal: { seconds: 0 } });
 
     this.written.release();
     this.#inFlight += 1;
     try {
-      if (options?.once) await this.#outbox.send({ kind: "store", text: JSON.stringify({ journal: { starting: name } }) });
+      if (options?.once)
+        await this.#outbox.send({ kind: "store", text: JSON.stringify({ journal: { starting: name } }) });
       return await this.#perform(name, work);
     } catch (error) {
       // A try after this one is the same step.
@@ -149,7 +151,7 @@ export class Steps {
     if (!isOld) this.#outbox.add({ kind: "progress", text: JSON.stringify({ state: "working", text }) });
   }
 
-  /** @param {Record<string, number>} counts */
+  /** @param {Record<string, number | undefined>} counts */
   usage(counts) {
     if (typeof counts !== "object" || counts === null) return void this.misuse("`usage` takes whole numbers by name.");
     const step = running?.getStore();
@@ -163,7 +165,7 @@ export class Steps {
     }
   }
 
-  /** It goes into the step's own row, if that finishes at once. @param {Running} step @param {Record<string, number>} counts */
+  /** It goes into the step's own row, if that finishes at once. @param {Running} step @param {Record<string, number | undefined>} counts */
   #addUsageTo(step, counts) {
     this.#storeUsageOf(step);
     step.usage = { ...counts };
@@ -243,7 +245,8 @@ function problemWithStep(name, work, options) {
   if (typeof name !== "string" || name === "" || name.length > MAX_NAME_LENGTH) {
     return `A step's name must be a string of 1 to ${MAX_NAME_LENGTH} characters.`;
   }
-  if (typeof work !== "function") return `The step "${name}" needs a function that does its work, and not that work's result.`;
+  if (typeof work !== "function")
+    return `The step "${name}" needs a function that does its work, and not that work's result.`;
   const unknown = Object.keys(options ?? {}).find((key) => key !== "once");
   return unknown === undefined ? undefined : `The step "${name}" has the option "${unknown}". The only one is "once".`;
 }

@@ -98,8 +98,11 @@ fn in_a_crowd_large_work_has_less_or_goes_alone() {
     let bench = Bench::new();
     let _crowd = [2, 3].map(|owner| bench.open_all(request(owner), 16 * KIB));
     assert_eq!(bench.take_all(request(1), 4 * MIB).len(), 2);
-    let _alone = bench.take(request(1), 16 * MIB).unwrap();
-    assert!(bench.take(request(4), 4 * MIB).is_none());
+    let unread = bench.take(request(1), 8 * MIB).unwrap();
+    assert!(bench.take(request(4), 8 * MIB).is_none());
+    assert!(bench.take(request(4), 4 * MIB).is_some());
+    drop(unread);
+    assert!(bench.take(request(1), 16 * MIB).is_some());
 }
 
 #[test]
@@ -129,7 +132,9 @@ fn a_task_that_overdraws_does_not_wait_for_itself() {
     let other = bench.budget.permit(Holder::Run(task(2)));
     assert_eq!(bench.wait_for(&content, MIB), Some(Span::ZERO));
     assert_eq!(bench.wait_for(&history, MIB), Some(Span::ZERO));
-    let _reserve = [3, 4].map(|owner| bench.take(request(owner), MIB));
+    let _rest: Vec<_> = (3..30)
+        .map(|owner| bench.take(request(owner), MIB))
+        .collect();
     drop(content);
     assert_eq!(bench.wait_for(&other, 2 * MIB), None);
     drop(history);
@@ -206,14 +211,4 @@ fn quiet_owners_find_room_when_other_quiet_ones_have_used_up_the_reserve() {
     // One that is made smaller stays in the pool that lent it.
     assert!(quiet.iter().all(|permit| permit.try_cover(MIB)));
     assert!(bench.budget.pool(Kind::Small).is_within_capacity());
-}
-
-#[test]
-fn in_a_crowd_a_quiet_owner_has_four_mebibytes_beside_large_work() {
-    let bench = Bench::new();
-    let _crowd = [1, 2].map(|owner| bench.open_all(request(owner), 64 * KIB));
-    let _unread = bench.take(request(1), 8 * MIB).unwrap();
-    assert!(bench.take(request(1), 4 * MIB).is_none());
-    assert!(bench.take(request(3), 8 * MIB).is_none());
-    assert!(bench.take(request(3), 4 * MIB).is_some());
 }

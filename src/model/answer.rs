@@ -141,6 +141,7 @@ fn single_spaced(pieces: &mut dyn Iterator<Item = &str>) -> impl Iterator<Item =
 mod tests {
     use super::*;
     use crate::model::Chunk;
+    use crate::model::{Content, Role, part::LONG_BYTES};
 
     fn answer(chunks: &[(&str, &str, bool)], closing: Option<&str>) -> Vec<String> {
         let mut document = Task::default();
@@ -183,6 +184,16 @@ mod tests {
             ["é", "ü"]
         );
         assert_eq!(answer(&[("a", "1", false)], Some("1 2")), ["1", "1 2"]);
+    }
+
+    #[test]
+    fn a_long_file_that_the_closing_message_repeats_is_left_out() {
+        let file = |base64: &str| Part::new(Content::Bytes(base64.repeat(LONG_BYTES).into()));
+        let mut task = Task::default();
+        task.artifacts
+            .push(Artifact::new("a", file("AA").into_chunks()));
+        let closing = Message::new(Role::Agent, vec![file("AA"), file("AB"), file("AAA")]);
+        assert_eq!(task.unrepeated_parts(&closing).len(), 2);
     }
 
     #[test]

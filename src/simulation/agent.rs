@@ -1,6 +1,7 @@
 //! An agent that streams, asks, fails, is away or full, hangs, or answers 202 and calls back, freezes
 //! or dies.
 
+use super::function::{self, Program};
 use super::network;
 use super::node::Node;
 use super::world::World;
@@ -26,20 +27,14 @@ pub fn artifact(head: &Head) -> String {
     format!("turn {}", head.turn.number)
 }
 
-pub async fn run(
-    world: &Rc<World>,
-    node: &Node,
-    Assignment {
+pub async fn run(world: &Rc<World>, node: &Node, assignment: Assignment<'_>) -> Outcome {
+    let Assignment {
         head,
         task,
         reporter,
         ..
-    }: Assignment<'_>,
-) -> Outcome {
-    world
-        .history
-        .borrow_mut()
-        .on_run(&head, node.troubles.get());
+    } = &assignment;
+    world.history.borrow_mut().on_run(head, node.troubles.get());
     defer!(world.history.borrow_mut().of(head.id).is_running = false);
     let excuse = || world.history.borrow_mut().of(head.id).may_run_again = true;
     let text = task.last_user_message().unwrap().text();
@@ -52,9 +47,20 @@ pub async fn run(
     world
         .load
         .borrow_mut()
-        .on_run(&head, &text, world.policy.get(), world.now());
+        .on_run(head, &text, world.policy.get(), world.now());
     if world.agent_hangs.get() {
         std::future::pending::<()>().await;
+    }
+    if let Some(program) = world.program.get() {
+        if matches!(program, Program::Long(..)) {
+            // The end of an alarm handler cuts it off.
+            excuse();
+        }
+        let outcome = function::run(world, &assignment, program).await;
+        if !matches!(outcome, Outcome::Rest(..)) {
+            excuse();
+        }
+        return outcome;
     }
     // Like a real agent, it knows a turn that it has taken on by its key.
     if world.history.borrow().detached.contains(&head.turn_key()) {
@@ -95,7 +101,7 @@ pub async fn run(
                 .await;
         }
         reporter
-            .send([chunk(&artifact(&head), &text, place > 0)])
+            .send([chunk(&artifact(head), &text, place > 0)])
             .await;
     }
     ending

@@ -1,6 +1,7 @@
 //! What the outside world saw of each task, and the promises that must hold of it.
 
 use super::agent;
+use super::function::Work;
 use super::world::World;
 use crate::driver::Post;
 use crate::model::{Entry, FailureCode, Role, Seq, State, Task, TaskId, TurnKey};
@@ -39,6 +40,8 @@ pub struct TaskHistory {
     pub may_run_again: bool,
     /// The calls that the agent took and then failed.
     pub agent_faults: u32,
+    /// If its agent has steps.
+    pub work: Option<Work>,
     last_run: Option<LastRun>,
     /// For each URL, the bodies by their events.
     deliveries: BTreeMap<String, BTreeMap<Seq, Vec<u8>>>,
@@ -175,9 +178,11 @@ impl TaskHistory {
                 "an outage cost a task"
             );
         }
-        if head.state == State::Completed {
-            let answer = task.answer().into_iter().flat_map(|part| part.payloads());
-            let answer: String = answer.filter(|text| !text.starts_with('x')).collect();
+        let answer = task.answer().into_iter().flat_map(|part| part.payloads());
+        let answer: String = answer.filter(|text| !text.starts_with('x')).collect();
+        if let Some(work) = &self.work {
+            work.check(head, task, &answer);
+        } else if head.state == State::Completed {
             assert!(
                 (1..=head.runs).any(|run| answer == agent::output(run).concat()),
                 "the answer is not one call's, exactly once: {answer}"

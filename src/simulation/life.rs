@@ -2,6 +2,7 @@
 //! again, change its webhooks, watch it, and poll it hard through several edges.
 
 use super::edge::Edge;
+use super::function::Program;
 use super::world::World;
 use super::{faults, history};
 use crate::error::Kind;
@@ -16,7 +17,16 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 pub fn tell(seed: u64, is_traced: bool) {
+    tell_in(World::new(seed, is_traced));
+}
+
+pub fn tell_with_steps(seed: u64, is_traced: bool) {
     let world = World::new(seed, is_traced);
+    world.program.set(Some(Program::Mixed));
+    tell_in(world);
+}
+
+fn tell_in(world: Rc<World>) {
     // A lease allows for clocks that disagree by much, or for one that lags while they disagree a little.
     let has_lagging_clocks = world.chance(50);
     if has_lagging_clocks {

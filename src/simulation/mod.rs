@@ -7,6 +7,7 @@ mod crowd;
 mod edge;
 mod executor;
 mod faults;
+mod function;
 mod history;
 mod host;
 mod index;
@@ -43,6 +44,11 @@ fn for_seeds(default_count: u64, story: fn(u64, bool)) {
 #[test]
 fn a_task_keeps_its_promises_under_faults() {
     for_seeds(2000, life::tell);
+}
+
+#[test]
+fn no_finished_step_runs_again_under_faults() {
+    for_seeds(500, life::tell_with_steps);
 }
 
 #[test]

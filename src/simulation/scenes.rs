@@ -1,6 +1,9 @@
 //! Set scenes for what takes too long to meet by chance, or to wait for on a real runtime.
 
 use super::edge::Edge;
+use super::faults::deploy;
+use super::function::Program;
+use super::history::check_at_the_end;
 use super::life::send_request;
 use super::world::World;
 use crate::model::time::{DAY, HOUR, MINUTE, SECOND};
@@ -122,4 +125,32 @@ fn a_task_outlasts_an_agent_that_is_away_for_hours_and_then_gone_from_the_settin
         status.state == State::Completed || status.failure == Some(FailureCode::InputTimeout),
         "{status:?}"
     );
+}
+
+#[test]
+fn a_job_of_an_hour_in_steps_completes_through_a_hundred_restarts() {
+    let world = calm_world(None);
+    world.program.set(Some(Program::Long(360, 10 * SECOND)));
+    let id = send(&world).summary.id;
+    for _ in 0..100 {
+        world.run_for(35 * SECOND);
+        assert_eq!(stored(&world, id).status.state, State::Working);
+        deploy(&world);
+    }
+    world.run_for(3 * HOUR);
+    assert_eq!(stored(&world, id).status.state, State::Completed);
+    check_at_the_end(&world);
+    let mut history = world.history.borrow_mut();
+    let starts: u32 = history.of(id).work.take().unwrap().starts.values().sum();
+    // Each restart costs at most the step in flight, and so does the end of an alarm handler.
+    assert!((400..=465).contains(&starts), "{starts}");
+}
+
+#[test]
+fn a_job_in_steps_outlasts_its_alarm_handler() {
+    let world = calm_world(None);
+    world.program.set(Some(Program::Long(6, 10 * MINUTE)));
+    let id = send(&world).summary.id;
+    world.run_for(2 * HOUR);
+    assert_eq!(stored(&world, id).status.state, State::Completed);
 }

@@ -1,6 +1,7 @@
 //! All that there is in one seed: the clock, the settings, the objects, and what was seen of them.
 
 use super::executor::{Executor, Side};
+use super::function::Program;
 use super::history::History;
 use super::host::TaskNode;
 use super::index::Index;
@@ -33,6 +34,8 @@ pub struct World {
     pub is_calm: Cell<bool>,
     pub has_bad_settings: Cell<bool>,
     pub agent_hangs: Cell<bool>,
+    /// If the agent is a function with steps.
+    pub program: Cell<Option<Program>>,
     /// The most turns that the agent takes under a cap. It refuses more.
     pub capacity: Cell<u32>,
     /// Until then the agent cannot be reached. Unlike the other faults, this outlasts the calm.
@@ -75,6 +78,7 @@ impl World {
             is_calm: Cell::new(false),
             has_bad_settings: Cell::new(false),
             agent_hangs: Cell::new(false),
+            program: Cell::new(None),
             capacity: Cell::new(u32::MAX),
             away_until: Cell::new(Instant::EPOCH),
             gone_until: Cell::new(Instant::EPOCH),

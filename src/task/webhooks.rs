@@ -7,7 +7,7 @@
 use super::Mark;
 use super::change::Draft;
 use super::retry::Retry;
-use crate::error::{Kind, Result};
+use crate::error::{Error, Kind, Result};
 use crate::model::time::{DAY, HOUR};
 use crate::model::{Instant, Protocol, Seq, Span, Webhook, is_default};
 use serde::{Deserialize, Serialize};
@@ -117,6 +117,10 @@ impl Hook {
 impl Draft<'_> {
     pub fn set_webhook(&mut self, mut config: Webhook) -> Result<()> {
         let head = &mut self.head;
+        // It may have been deleted while this waited for a lease to end.
+        if !head.is_visible() {
+            return Err(Error::task_not_found());
+        }
         config.default_id(head.id);
         if head.hooks.iter().any(|hook| hook.config == config) {
             return Ok(());

@@ -126,7 +126,8 @@ describe("live text", { concurrency: 3, timeout: 120_000 }, () => {
 
   test("it is stored within seconds, for a webhook too, and a cancel keeps it", async (t) => {
     const { server, caller, id, say } = await start(t, "openai");
-    await say("One ");
+    // The second piece is only in memory when the webhook comes, and is not its to hear of.
+    await say("O", "ne ");
     await caller.addWebhook(id, { url: `${receiver.url}/${id}` });
     await say("two ", "three ");
     const delivered = () => receiver.requests.filter(({ path }) => path === `/${id}`).map(({ json }) => json);

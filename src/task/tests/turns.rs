@@ -254,8 +254,8 @@ fn past_the_size_limit_a_message_is_refused_and_output_fails_the_task_but_is_kep
         Verdict::Overflowed
     );
     assert_eq!(
-        (bench.failure(), fold(&bench.log).artifacts[0].parts.len()),
-        (Some(FailureCode::TaskTooLarge), 2)
+        (bench.failure(), bench.artifacts()[0].1.len()),
+        (Some(FailureCode::TaskTooLarge), 2 * six_mib.len())
     );
 }
 

@@ -15,6 +15,7 @@ const stats = {
   queueCalls: 0,
   directoryCalls: 0,
   alarms: 0,
+  alarmsRunning: 0,
   /** Requests that the first edge has taken and not yet answered or given up. */
   openRequests: 0,
   /** As billed: SQL rows, and one for each alarm set or deleted. */
@@ -88,9 +89,14 @@ function instrumented(Built, counter, live = new Set()) {
       return this.inner.fetch(request);
     }
 
-    alarm(info) {
+    async alarm(info) {
       stats.alarms += 1;
-      return this.inner.alarm(info);
+      stats.alarmsRunning += 1;
+      try {
+        return await this.inner.alarm(info);
+      } finally {
+        stats.alarmsRunning -= 1;
+      }
     }
   };
 }
