@@ -192,7 +192,8 @@ impl<'a> Call<'a> {
         let (mut exchanges, mut bytes) = (Vec::new(), 0);
         let visit = |task: Task| {
             let exchange = exchange_of(&task).render();
-            bytes += exchange.len();
+            // With its comma, the whole can be a step's result.
+            bytes += exchange.len() + 1;
             let fits = bytes <= MAX_CONVERSATION_BYTES;
             exchanges.extend(fits.then_some(exchange));
             fits
