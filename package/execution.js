@@ -1,11 +1,11 @@
 // One call of a JavaScript agent's function. `src/platform/function.rs` calls these methods.
 
+import { Journal } from "./journal.js";
 import { Outbox } from "./outbox.js";
 import { Steps } from "./steps.js";
 
 /**
  * @import { Said } from "./outbox.js"
- * @import { Finished } from "./steps.js"
  * @import { Context, JavaScriptAgent, Turn } from "./types.js"
  */
 
@@ -16,8 +16,7 @@ export class Execution {
   #env;
   #outbox = new Outbox();
   #aborter = new AbortController();
-  /** @type {Map<string, Finished>} */
-  #journal = new Map();
+  #journal = new Journal();
 
   /** @param {JavaScriptAgent<any>} agent @param {object} env */
   constructor(agent, env) {
@@ -27,8 +26,7 @@ export class Execution {
 
   /** @param {string} json */
   addStep(json) {
-    const step = JSON.parse(json);
-    if (!this.#journal.has(step.name)) this.#journal.set(step.name, step);
+    this.#journal.add(json);
   }
 
   /** @param {string} turn @param {string} headers Both are JSON. */
@@ -41,7 +39,7 @@ export class Execution {
       ...call,
       env: this.#env,
       headers: new Headers(given),
-      step: (name, work, options) => steps.step(name, work, options),
+      step: (name, work, options) => /** @type {Promise<any>} */ (steps.step(name, work, options)),
       ask: (question) => /** @type {Promise<any>} */ (steps.ask(question)),
       sleep: (seconds) => steps.sleep(seconds),
       write: (text) => steps.write(text),
@@ -49,11 +47,11 @@ export class Execution {
       usage: (counts) => steps.usage(counts),
       conversation: async () => JSON.parse(String(await this.#outbox.send({ kind: "conversation" }))),
     };
-    // Not at once, since the wasm is on the stack.
-    Promise.resolve()
-      .then(() => this.#agent.run(/** @type {Turn} */ (JSON.parse(turn)), context))
+    // Not at once, since the wasm is on the stack. No closure has the turn, which may be megabytes.
+    Promise.resolve(turn)
+      .then((json) => this.#agent.run(/** @type {Turn} */ (JSON.parse(json)), context))
       .then((reply) => steps.end(ending(reply, !steps.written.isEmpty)))
-      .catch((error) => this.#outbox.close({ kind: "throw", text: describe(error) }));
+      .catch((error) => steps.fail(describe(error)));
   }
 
   /** @param {string} [reply] */

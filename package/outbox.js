@@ -3,9 +3,9 @@
 
 /**
  * @typedef {object} Said
- * @property {"write" | "rewrite" | "progress" | "store" | "conversation" | "wait" | "return" | "response" | "misuse" | "throw"} kind
+ * @property {"write" | "rewrite" | "progress" | "store" | "replayed" | "conversation" | "wait" | "return" | "response" | "misuse" | "throw"} kind
  * @property {string} [text]
- * @property {string} [name] Of the step that it is about.
+ * @property {string} [name] Of the step that it is about, or for a misuse what only the log may show.
  * @property {Response} [response]
  *
  * @typedef {Said & {settle?: (reply?: string) => void}} Item

@@ -1,7 +1,16 @@
 // JSON that reads back as the value that it was made of.
 
+/** Its `member` is a part of the value, so it is for the log and not for callers. */
+export class NotJson extends Error {
+  /** @param {string} kind @param {string} member */
+  constructor(kind, member) {
+    super(member === "" ? `it is ${kind}` : `it holds ${kind}`);
+    this.member = member;
+  }
+}
+
 /**
- * Throws for what `JSON.stringify` would change or drop without a word, other than `undefined`.
+ * Throws for what `JSON.stringify` would change or drop without a word, other than an object's `undefined`.
  *
  * @param {unknown} value
  * @returns {string | undefined}
@@ -9,8 +18,8 @@
 export function strictJson(value) {
   return JSON.stringify(value, function (key) {
     const member = this[key];
-    const kind = unlikeJson(member);
-    if (kind) throw new TypeError(key === "" ? `it is ${kind}` : `its member "${key}" is ${kind}`);
+    const kind = member === undefined && Array.isArray(this) ? "undefined in an array" : unlikeJson(member);
+    if (kind) throw new NotJson(kind, key);
     return member;
   });
 }

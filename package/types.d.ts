@@ -156,7 +156,7 @@ export interface Turn {
   /** Where to post updates after a reply of `working`, with this call's token as the bearer token. */
   callback?: { url: string; token: string };
   /** For an `http` agent, the steps that it has finished. */
-  steps?: { name: string; result?: unknown; text?: string }[];
+  steps?: { name: string; result?: unknown; error?: string; text?: string }[];
 }
 
 export type Reply = Update | string | Response;
@@ -175,7 +175,7 @@ export interface Update {
   metadata?: Record<string, unknown>;
   /** How an `http` agent stores a step. */
   journal?:
-    | { finished: string; result?: unknown; text?: string }
+    | { finished: string; result?: unknown; error?: string; text?: string }
     | { starting: string }
     | { asking: string }
     | { sleeping?: string; seconds: number };

@@ -1,51 +1,32 @@
-// The answer that one call of a function has written, and which of its steps wrote each part.
+// Passes on the answer that one call of a function writes.
 
 /** @import { Outbox } from "./outbox.js" */
 
 export class Written {
   #outbox;
-  /** @type {{text: string, by?: object}[]} */
-  #parts = [];
+  /** Text that is written again is handed over in one piece, which the task compares with its own. @type {string | undefined} */
+  #held;
   /** The first half of a character, whose second half is in the next write. */
   #half = "";
-  #isHeld;
+  isEmpty = true;
 
-  /**
-   * @param {Outbox} outbox
-   * @param {boolean} isHeld Text that is written again is handed over in one piece, which the task compares with its own.
-   */
-  constructor(outbox, isHeld) {
+  /** @param {Outbox} outbox @param {boolean} isWrittenAgain */
+  constructor(outbox, isWrittenAgain) {
     this.#outbox = outbox;
-    this.#isHeld = isHeld;
+    if (isWrittenAgain) this.#held = "";
   }
 
-  get isEmpty() {
-    return this.#parts.length === 0;
-  }
-
-  /** @param {string} text @param {object} [by] */
-  add(text, by) {
+  /** @param {string} text */
+  add(text) {
     if (text === "") return;
-    const last = this.#parts.at(-1);
-    if (last && last.by === by) last.text += text;
-    else this.#parts.push({ text, by });
-    if (!this.#isHeld) this.#send("write", this.#half + text);
-  }
-
-  /** @param {object} step */
-  takeBack(step) {
-    this.#parts = this.#parts.filter(({ by }) => by !== step);
-    if (!this.#isHeld) this.#sendAll();
+    this.isEmpty = false;
+    if (this.#held === undefined) this.#send("write", this.#half + text);
+    else this.#held += text;
   }
 
   release() {
-    if (!this.#isHeld) return;
-    this.#isHeld = false;
-    this.#sendAll();
-  }
-
-  #sendAll() {
-    this.#send("rewrite", this.#parts.map(({ text }) => text).join(""));
+    if (this.#held !== undefined) this.#send("rewrite", this.#held);
+    this.#held = undefined;
   }
 
   /** @param {"write" | "rewrite"} kind @param {string} text */

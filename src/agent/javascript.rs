@@ -58,6 +58,8 @@ struct Call<'a> {
     execution: Execution,
     /// For what the function says.
     permit: Permit,
+    /// For the finished steps, until the function has come to all of them.
+    unread_steps: Permit,
     /// Of the artifact that it writes to.
     id: String,
     /// That artifact has text: this call's, or until this call says otherwise an earlier one's.
@@ -72,8 +74,9 @@ impl<'a> Call<'a> {
         let has_text = run.content.output().any(|artifact| artifact.id == id);
         run.scope_to_caller().await?;
         let execution = agent.function.execution().map_err(threw)?;
-        let mut added = Ok(());
+        let (mut added, mut step_bytes) = (Ok(()), 0);
         request::visit_steps(&run, |step| {
+            step_bytes += step.len();
             if added.is_ok() {
                 added = execution.add_step(step);
             }
@@ -94,10 +97,13 @@ impl<'a> Call<'a> {
         let headers = Out::Object(headers.collect()).render();
         let body = request::body(&run)?.render();
         run.put_content_away();
+        let unread_steps = run.records.permit();
+        unread_steps.force(step_bytes);
         execution.start(body, headers).map_err(threw)?;
         Ok(Self {
             agent,
             permit: run.records.permit(),
+            unread_steps,
             run,
             execution,
             id,
@@ -115,6 +121,7 @@ impl<'a> Call<'a> {
             if count % SAID_IN_A_ROW == 0 {
                 platform::sleep(Span::ZERO).await;
             }
+            self.permit.force(0);
             let next = self.execution.next(reply.take());
             let said = self.agent.endpoint.patiently(&mut timer, next).await?;
             match self.take(said.map_err(threw)?).await? {
@@ -135,6 +142,7 @@ impl<'a> Call<'a> {
             "rewrite" => self.write(text, false).await,
             "progress" => reporter.send(updates_in(&text)?.updates).await,
             "store" => self.run.records.store_steps(updates_in(&text)?.updates)?,
+            "replayed" => self.unread_steps.force(0),
             "conversation" => return Ok(ControlFlow::Continue(Some(self.conversation().await?))),
             "wait" => return Ok(ControlFlow::Break(updates_in(&text)?)),
             "return" => return Ok(ControlFlow::Break(self.returned(text))),
@@ -146,7 +154,12 @@ impl<'a> Call<'a> {
                 let report = reply::read(reply, self.agent.format, self.answer(), reporter);
                 return Ok(ControlFlow::Break(report.await?));
             }
-            "misuse" => return Err(Fault::lasting(FailureCode::AgentError, text)),
+            "misuse" => {
+                return Err(Fault {
+                    exception: said.name().map(|detail| excerpt(&detail, 500)),
+                    ..Fault::lasting(FailureCode::AgentError, text)
+                });
+            }
             _ => return Err(thrown(&text)),
         }
         Ok(ControlFlow::Continue(None))

@@ -7,21 +7,28 @@ use crate::model::{Fault, Inheritance, Lines, Step, Task, Update};
 use crate::task::{Command, Head, Phase};
 
 impl<H: Host> Driver<H> {
-    pub(super) fn read_steps(&self, head: &Head, visit: &mut dyn FnMut(Step)) -> Result<()> {
+    fn read_journal(&self, head: &Head, mut take: impl FnMut(Vec<u8>) -> Result<()>) -> Result<()> {
         let mut unread = head.steps();
-        let mut lines = Lines::default();
         while !unread.is_empty() {
             let part = self.host.steps(unread.start)?.unwrap_or_default();
             if part.is_empty() {
                 return Err(Error::internal("a part of the journal is missing"));
             }
             unread.start += part.len() as u64;
+            take(part)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn read_steps(&self, head: &Head, visit: &mut dyn FnMut(Step)) -> Result<()> {
+        let mut lines = Lines::default();
+        self.read_journal(head, |part| {
             lines.feed(part);
             while let Some(step) = lines.next(|line| json::load(line))? {
                 visit(step);
             }
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
     pub(super) fn inheritance(&self, head: &Head) -> Result<Option<Inheritance>> {
@@ -29,9 +36,16 @@ impl<H: Host> Driver<H> {
             return Ok(None);
         }
         let (_, key) = head.turn_of_function();
-        let mut steps = Vec::new();
-        self.read_steps(head, &mut |step| steps.push(step))?;
-        Ok(Some(Inheritance { key, steps }))
+        let mut lines = Vec::with_capacity((head.steps().end - head.steps().start) as usize);
+        self.read_journal(head, |part| {
+            lines.extend(part);
+            Ok(())
+        })?;
+        let steps = memchr::memchr_iter(b'\n', &lines).count() as u32;
+        let lines = String::from_utf8(lines)
+            .map_err(|_| Error::internal("the journal is no text"))?
+            .into();
+        Ok(Some(Inheritance { key, steps, lines }))
     }
 
     /// It waits for no lease, since callers are shown none of this.

@@ -14,6 +14,9 @@ pub struct Step {
         deserialize_with = "also_null"
     )]
     pub result: Option<Json>,
+    /// It failed with this, and its function went on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
     /// What it wrote of the answer.
     #[serde(default, skip_serializing_if = "is_default")]
     pub text: Text,
@@ -33,6 +36,7 @@ impl Step {
     pub fn weight(&self) -> usize {
         self.name.len()
             + self.result.as_ref().map_or(0, |result| result.text().len())
+            + self.error.as_ref().map_or(0, String::len)
             + self.text.len()
             + self.answer.as_ref().map_or(0, Message::weight)
     }
@@ -46,5 +50,7 @@ fn also_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Json>,
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Inheritance {
     pub key: TurnKey,
-    pub steps: Vec<Step>,
+    pub steps: u32,
+    /// As the journal has them, since many short steps would take far more memory decoded.
+    pub lines: Text,
 }

@@ -67,7 +67,7 @@ impl Said {
         js::member(&self.0, "kind").as_string().unwrap_or_default()
     }
 
-    /// Of the step that it is about.
+    /// Of the step that it is about, or for a misuse what only the log may show.
     pub fn name(&self) -> Option<String> {
         js::member(&self.0, "name").as_string()
     }

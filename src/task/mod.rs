@@ -311,7 +311,7 @@ impl Head {
             })
         })?;
         if let Some(inheritance) = inheritance {
-            draft.inherit(inheritance)?;
+            draft.inherit(inheritance);
         }
         Ok(draft.finish())
     }

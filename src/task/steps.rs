@@ -18,14 +18,16 @@ use super::{Head, Phase};
 use crate::error::{Result, excerpt};
 use crate::json;
 use crate::model::{
-    Artifact, Chunk, FailureCode, Fault, Inheritance, MAX_TASK_BYTES, Message, Outcome, Part,
-    State, Step, TurnKey, Update, is_default,
+    Artifact, Chunk, FailureCode, Fault, Inheritance, Message, Outcome, Part, State, Step, TurnKey,
+    Update, is_default,
 };
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
 /// With the quotation marks of a string.
 const MAX_RESULT_BYTES: usize = 1024 * 1024 + 2;
+/// A retry carries it whole, beside its message.
+const MAX_JOURNAL_BYTES: u64 = 8 * 1024 * 1024;
 const MAX_STEPS: u32 = 100_000;
 /// Their names are in the head.
 const MAX_OPEN_ONCE: usize = 100;
@@ -107,9 +109,9 @@ impl Head {
                 if result_bytes > MAX_RESULT_BYTES {
                     return Some(Fault::step_too_large(&step.name));
                 }
-                if count >= MAX_STEPS || end - start + step.weight() as u64 > MAX_TASK_BYTES {
+                if count >= MAX_STEPS || end - start + step.weight() as u64 > MAX_JOURNAL_BYTES {
                     return too_large(format!(
-                        "With the step \"{}\", the agent's steps would pass 16 MiB, or 100,000.",
+                        "With the step \"{}\", the agent's steps would pass 8 MiB, or 100,000.",
                         excerpt(&step.name, 200)
                     ));
                 }
@@ -210,12 +212,11 @@ impl Draft<'_> {
         function.take_if(|function| function.waits_in.is_none());
     }
 
-    pub(super) fn inherit(&mut self, Inheritance { key, steps }: Inheritance) -> Result<()> {
-        self.function().key = key;
-        for step in steps {
-            self.finish_step(&step, 0)?;
-        }
-        Ok(())
+    pub(super) fn inherit(&mut self, Inheritance { key, steps, lines }: Inheritance) {
+        let function = self.function();
+        (function.key, function.steps) = (key, steps);
+        self.head.journal.end += lines.len() as u64;
+        self.steps.push(lines.as_bytes());
     }
 
     /// What is new in a chunk by which a function with steps writes its text again. In a later turn

@@ -15,7 +15,7 @@ function assertWithinLimit(t, peak) {
 }
 
 test("700 reads of a long card, with no token, ask its upstream once", async (t) => {
-  const skills = many(300, (place) => ({ id: `skill-${place}`, name: "Skill", description: "d".repeat(900) }));
+  const skills = many(250, (place) => ({ id: `skill-${place}`, name: "Skill", description: "d".repeat(900) }));
   const upstream = await listen((_request, response) => {
     const supportedInterfaces = [{ url: upstream.url, protocolBinding: "JSONRPC", protocolVersion: "1.0" }];
     response.writeHead(200, JSON_TYPE).end(JSON.stringify({ name: "Long", supportedInterfaces, skills }));
@@ -25,7 +25,7 @@ test("700 reads of a long card, with no token, ask its upstream once", async (t)
     const read = () => call(new Client(server.url), "GET", "/a2a/agents/long/.well-known/agent-card.json");
     const replies = await atOnce(700, read);
     const served = replies.filter(({ status }) => status === 200);
-    assert.ok(served.length > 0 && served.every(({ length }) => length > 270_000));
+    assert.ok(served.length > 0 && served.every(({ length }) => length > 225_000));
     assert.ok(replies.every(({ status }) => status === 200 || status === 503));
     return replies.length - served.length;
   }

@@ -5,6 +5,8 @@ import { defineAgents } from "a2a-edge/agents";
 export { default } from "a2a-edge";
 export * from "a2a-edge";
 
+const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+
 function agent(run, settings) {
   return {
     ...settings,
@@ -38,6 +40,14 @@ async function three({ step, write, work }) {
 
 const MISUSES = {
   date: ({ step }) => step("when", () => ({ at: new Date() })),
+  hole: ({ step }) => step("list", () => [undefined]),
+  question: ({ ask }) => ask({ data: { id: 1n } }),
+  async late({ step, write }) {
+    let writing;
+    await step("hasty", () => void (writing = pause(1).then(() => write("Late"))));
+    await writing;
+  },
+  meter: ({ usage, step }) => step("bill", () => usage({ "two words": 1 })),
   nested: ({ step }) => step("outer", () => step("inner", () => 1)),
   askInside: ({ step, ask }) => step("outer", () => ask("Well?")),
   promise: ({ step }) => step("early", Promise.resolve(1)),
@@ -54,6 +64,46 @@ defineAgents({
   beside: agent(async ({ step, work }) => {
     const results = await Promise.all(["a", "b", "c"].map((name) => step(name, work(name))));
     return results.join();
+  }),
+  catches: agent(async ({ step, sleep, work }) => {
+    const results = [];
+    for (const name of ["a", "b", "c"]) {
+      results.push(await step("send", work(name), { once: true }).catch((error) => error.message));
+    }
+    await sleep(0);
+    return results.join();
+  }),
+  branches: agent(async ({ step, sleep }) => {
+    async function branch(milliseconds) {
+      const fetched = await step("fetch", () => pause(milliseconds).then(() => milliseconds));
+      const saved = await step("save", () => pause(60 - milliseconds).then(() => fetched));
+      return step("tell", () => saved).then((told) => [fetched, saved, told].join("="));
+    }
+    const results = await Promise.all([50, 0, 30, 0, 10].map(branch));
+    await sleep(0);
+    return results.join();
+  }),
+  fallsBack: agent(async ({ step, write, work, text }) => {
+    const model = (name) => step("model", (context) => (write(`<${name}>`), work(name)(context)));
+    write("Said: ");
+    await model("a").catch(() => model("b"));
+    await model("c").catch(() => write(`nothing of ${text}`));
+  }),
+  siblings: agent(async ({ step, work }) => {
+    let failed;
+    const hasFailed = new Promise((resolve) => (failed = resolve));
+    const first = step("a", (context) => work("a")(context).finally(failed));
+    const second = step("b", (context) => hasFailed.then(() => work("b")(context)), { once: true });
+    return (await Promise.all([first, second])).join();
+  }),
+  approvals: agent(async ({ step, ask }) => {
+    const quick = Promise.withResolvers();
+    async function branch(name) {
+      await step(name, () => (name === "slow" ? quick.promise : undefined));
+      quick.resolve();
+      return `${name}: ${(await ask(name)).parts[0].text}`;
+    }
+    return (await Promise.all(["slow", "quick"].map(branch))).join();
   }),
   once: agent(({ step, work }) => step("charge", work("charge"), { once: true })),
   asks: agent(

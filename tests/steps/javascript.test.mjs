@@ -56,6 +56,39 @@ describe("steps", { concurrency: 4, timeout: 120_000 }, () => {
     assert.doesNotMatch(JSON.stringify([task, events]), /private/);
   });
 
+  test("a failure that is caught stays a failure, and its step is not run again", async () => {
+    const work = job({ a: ["fail"], c: ["fail"] });
+    assertCompleted(await api.a2a("catches").send(work.text), "a failed,B,c failed");
+    assert.equal(work.ran(), "a b c");
+    assert.equal(new Set(work.calls.map(({ key }) => key)).size, 3);
+  });
+
+  test("branches side by side that share names get their own results again", async () => {
+    assertCompleted(await api.a2a("branches").send("Go"), "50=50=50,0=0=0,30=30=30,0=0=0,10=10=10");
+  });
+
+  test("what a step wrote is taken back when its failure is caught", async () => {
+    const work = job({ a: ["fail"], c: ["fail"] });
+    assertCompleted(await api.a2a("fallsBack").send(work.text), `Said: <b>nothing of ${work.text}`);
+    assert.equal(work.ran(), "a b c");
+  });
+
+  test("a step that throws costs those beside it nothing", async () => {
+    const work = job({ a: ["fail"] });
+    assertCompleted(await api.a2a("siblings").send(work.text), "A,B");
+    assert.equal(work.ran(), "a b a");
+  });
+
+  test("each answer reaches the branch that asked for it", async () => {
+    const caller = api.a2a("approvals");
+    let task = await caller.send("Go");
+    for (const name of ["quick", "slow"]) {
+      assert.equal(textOf(task.status.message), name);
+      task = await caller.send(`for ${name}`, { taskId: task.id });
+    }
+    assertCompleted(task, "slow: for slow,quick: for quick");
+  });
+
   test("a crash repeats only the steps in flight, and takes back what they wrote", async (t) => {
     const { server, api } = await start(t);
     const [row, beside] = [job({ b: ["hang"] }), job({ b: ["hang"] })];
@@ -161,7 +194,10 @@ describe("steps", { concurrency: 4, timeout: 120_000 }, () => {
   });
 
   for (const [misuse, code, words] of [
-    ["date", "AGENT_ERROR", /"when" is not JSON: its member "at" is an instance of Date/],
+    ["date", "AGENT_ERROR", /"when" is not JSON: it holds an instance of Date\.$/],
+    ["hole", "AGENT_ERROR", /undefined in an array/],
+    ["question", "AGENT_ERROR", /question is not JSON: it holds a bigint/],
+    ["late", "AGENT_ERROR", /"hasty" wrote after/],
     ["nested", "AGENT_ERROR", /"inner" was called inside the step "outer"/],
     ["askInside", "AGENT_ERROR", /`ask` was called inside the step "outer"/],
     ["promise", "AGENT_ERROR", /"early" needs a function/],
@@ -169,7 +205,8 @@ describe("steps", { concurrency: 4, timeout: 120_000 }, () => {
     ["large", "TASK_TOO_LARGE", /"huge"/],
     ["sleep", "AGENT_ERROR", /takes seconds/],
     ["write", "AGENT_ERROR", /takes a string/],
-    ["usage", "INVALID_AGENT_RESPONSE", /pages/],
+    ["usage", "AGENT_ERROR", /whole numbers/],
+    ["meter", "INVALID_AGENT_RESPONSE", /usage/],
   ]) {
     test(`the misuse "${misuse}" fails the task at once, whatever is caught, and says why`, async () => {
       const task = await api.a2a("misuses").send(misuse);

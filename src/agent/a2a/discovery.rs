@@ -11,8 +11,8 @@ use crate::platform::Url;
 use std::rc::Rc;
 
 const CARD_PATHS: [&str; 2] = ["/.well-known/agent-card.json", "/.well-known/agent.json"];
-/// It is kept for as long as the isolate lives.
-const MAX_CARD_BYTES: usize = 1024 * 1024;
+/// It is kept for as long as the isolate lives. Its permit is a reply's first, so no fetch waits with a part.
+const MAX_CARD_BYTES: usize = 256 * 1024;
 
 pub struct Upstream {
     pub card: Card,
@@ -119,7 +119,7 @@ async fn fetch(endpoint: &Endpoint, url: Url) -> Result<Card, Fault> {
     }
     let body = reply.utf8_up_to(MAX_CARD_BYTES).await.map_err(|fault| {
         if fault == Fault::too_large() {
-            return Fault::lasting(FailureCode::AgentError, "It is over 1 MiB.");
+            return Fault::lasting(FailureCode::AgentError, "It is over 256 KiB.");
         }
         fault
     })?;

@@ -3,6 +3,7 @@
 use super::client::{TASKS_EXTENSION, VERSIONS};
 use crate::a2a::card::Profile;
 use crate::agent::Agent;
+use crate::error::excerpt;
 use crate::exchange::Tasks;
 use crate::json::{Out, object};
 use crate::model::{Digest, Part};
@@ -21,6 +22,8 @@ const SERVER: &str = concat!(
     r#""}"#
 );
 
+/// An upstream's card may be far longer than any host shows.
+const MAX_DESCRIPTION_CHARS: usize = 16_000;
 const INSTRUCTIONS: &str = "Each tool but get_task and cancel_task sends a message to one agent, which works on it as a task. A task goes on after the call has returned. Every result gives its task_id, context_id and status, and says what to do next.";
 const USAGE: &str = "Sends this agent a message and returns its answer. If the result's status is working, the agent is still at it: wait with get_task, and do not send the message again. If it is input_required, call this tool again with the task_id and your answer.";
 const DATA_ONLY: &str = " This agent takes no prose: message must be JSON, written as a string.";
@@ -148,5 +151,5 @@ fn description(agent: &Agent, profile: &Profile) -> String {
             text += &format!("\nExample messages: {examples}");
         }
     }
-    text
+    excerpt(&text, MAX_DESCRIPTION_CHARS)
 }
