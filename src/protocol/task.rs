@@ -192,7 +192,7 @@ pub struct Summary {
     pub weight: usize,
     /// The length of the steps that a retry would take over, if it would take any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub step_bytes: Option<usize>,
+    pub step_bytes: Option<u32>,
     /// How much of the log follows, with any gaps in it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub log: u64,
@@ -256,7 +256,7 @@ impl Summary {
             created_at: head.created_at,
             weight: head.weight(),
             step_bytes: (head.state.has_ended() && head.has_steps_to_pass_on())
-                .then(|| head.weight_of_run() - head.weight()),
+                .then(|| (head.weight_of_run() - head.weight()) as u32),
             log: 0,
             log_start: 0,
             has_live_text: false,

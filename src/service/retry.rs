@@ -32,7 +32,7 @@ impl<P: Port> Tasks<'_, P> {
         }
         let agent = self.agents.require(&found.agent)?;
         let step_bytes = found.step_bytes.filter(|_| !is_fresh).unwrap_or(0);
-        let weight = found.weight.min(MAX_SEND_WEIGHT) + step_bytes;
+        let weight = found.weight.min(MAX_SEND_WEIGHT) + step_bytes as usize;
         self.port
             .permit()
             .cover_briefly(2 * weight, &self.port)
