@@ -1,5 +1,6 @@
 // One call of a JavaScript agent's function. `src/platform/function.rs` calls these methods.
 
+import { describe } from "./given.js";
 import { Journal } from "./journal.js";
 import { Outbox } from "./outbox.js";
 import { Steps } from "./steps.js";
@@ -51,7 +52,7 @@ export class Execution {
     Promise.resolve(turn)
       .then((json) => this.#agent.run(/** @type {Turn} */ (JSON.parse(json)), context))
       .then((reply) => steps.end(ending(reply, !steps.written.isEmpty)))
-      .catch((error) => steps.fail(describe(error)));
+      .catch((error) => steps.end({ kind: "throw", text: describe(error) }));
   }
 
   /** @param {string} [reply] */
@@ -83,13 +84,4 @@ function asBytes(response) {
   if (!response.body) return response;
   const { IdentityTransformStream } = /** @type {any} */ (globalThis);
   return new Response(response.body.pipeThrough(new IdentityTransformStream()), response);
-}
-
-/** @param {unknown} thrown */
-function describe(thrown) {
-  try {
-    return String(thrown);
-  } catch {
-    return "a value that has no text";
-  }
 }

@@ -1,7 +1,6 @@
 // Checks what a function gives its context, and what its steps throw.
 
 const MAX_NAME_LENGTH = 200;
-const MAX_ERROR_LENGTH = 2000;
 
 /** @param {unknown} name @param {unknown} work @param {unknown} options */
 export function problemWithStep(name, work, options) {
@@ -15,9 +14,12 @@ export function problemWithStep(name, work, options) {
 }
 
 /** @param {unknown} thrown */
-export function messageOf(thrown) {
-  const message = thrown instanceof Error ? thrown.message : thrown;
-  return (typeof message === "string" ? message : "").slice(0, MAX_ERROR_LENGTH).toWellFormed();
+export function describe(thrown) {
+  try {
+    return String(thrown);
+  } catch {
+    return "a value that has no text";
+  }
 }
 
 /** @param {unknown} counts */

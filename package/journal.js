@@ -1,6 +1,6 @@
 // Names the steps of one call of a function, and finds those that earlier calls have finished.
 
-/** @typedef {{name: string, place: number, result?: unknown, error?: string, text?: string}} Finished */
+/** @typedef {{name: string, place: number, result?: unknown, text?: string}} Finished */
 
 export class Journal {
   /** Those that the function has not come to yet. @type {Map<string, Finished>} */

@@ -1,7 +1,10 @@
 // The steps of one call of a function. The task keeps the journal and judges each entry, and this only
 // runs the steps and says what happened. `src/task/steps.rs` has the argument.
+//
+// The function only ever hears of a step that is stored. A fault ends the call as a wait does, with no `catch` to
+// see it, so each call takes the path that the journal has.
 
-import { areCounts, messageOf, problemWithStep } from "./given.js";
+import { areCounts, describe, problemWithStep } from "./given.js";
 import { Order } from "./order.js";
 import { NotJson, strictJson } from "./strict-json.js";
 import { Written } from "./written.js";
@@ -17,8 +20,6 @@ import { Written } from "./written.js";
 
 /** Half of what one call may last. No step starts later, so that one which takes minutes is seldom cut off. */
 const LATEST_START_MS = 7 * 60_000;
-/** Ends this call, and has the next one made at once. */
-const NEXT_CALL = { journal: { seconds: 0 } };
 
 /** See src/entry/hooks.js. */
 const hooks = Reflect.get(globalThis, Symbol.for("a2a-edge"));
@@ -37,17 +38,11 @@ export class Steps {
   #journal;
   #hasSteps = false;
   #hasAdvanced = false;
-  /** A step has written and then thrown. Only the next call can write the answer without that text. */
-  #isSpoiled = false;
   #inFlight = 0;
   #order = new Order();
   /** The place in the journal of the step that is expected next. */
   #nextPlace = 0;
-  /** The steps that have thrown. They are stored only if the function goes on. @type {object[]} */
-  #failures = [];
-  /** @type {Promise<unknown> | undefined} */
-  #failuresStored;
-  /** The wait or the fault that ends this call, once no step is in flight. @type {Said | undefined} */
+  /** What ends this call, once no step is in flight. @type {Said | undefined} */
   #ending;
   #began = Date.now();
 
@@ -72,21 +67,17 @@ export class Steps {
     const name = this.#journal.number(base.toWellFormed());
     const finished = this.#take(name);
     if (finished) return this.#replay(finished);
-    if (this.#outbox.isClosed || this.#ending?.kind === "throw") return never();
+    // Work beside a wait goes on.
+    if (this.#outbox.isClosed || (this.#ending && this.#ending.kind !== "wait")) return never();
     const isLate = this.#hasAdvanced && Date.now() > this.#began + LATEST_START_MS;
-    if (isLate || this.#isSpoiled) return this.#suspend(NEXT_CALL);
+    if (isLate) return this.#suspend({ journal: { seconds: 0 } });
 
     this.written.release();
-    return this.#fly(async () => {
-      await this.#storeFailures();
-      if (options?.once)
-        await this.#outbox.send({ kind: "store", text: JSON.stringify({ journal: { starting: name } }) });
-      const end = await this.#perform(name, work);
-      return this.#inFlight > 1 ? this.#order.inTurn(Infinity, end) : end();
-    });
+    const outcome = await this.#fly(() => this.#perform(name, work, options));
+    return outcome ? outcome.result : never();
   }
 
-  /** No wait or fault ends the call meanwhile. @param {() => Promise<unknown>} work */
+  /** The call does not end meanwhile. @template T @param {() => Promise<T>} work */
   async #fly(work) {
     this.#inFlight += 1;
     try {
@@ -97,32 +88,26 @@ export class Steps {
     }
   }
 
-  #storeFailures() {
-    for (const journal of this.#failures.splice(0)) {
-      this.#hasSteps = true;
-      this.#failuresStored = this.#outbox.send({ kind: "store", text: JSON.stringify({ journal }) });
-    }
-    return this.#failuresStored;
-  }
-
-  /** Gives what ends the step. @param {string} name @param {(context: StepContext) => unknown} work */
-  async #perform(name, work) {
+  /** Gives nothing if it throws. @param {string} name @param {(context: StepContext) => unknown} work @param {StepOptions} [options] */
+  async #perform(name, work, options) {
+    if (options?.once)
+      await this.#outbox.send({ kind: "store", text: JSON.stringify({ journal: { starting: name } }) });
     /** @type {Running} */
     const step = { name, text: "", state: "running" };
     const idempotencyKey = `${this.#call.idempotencyKey}:${encodeURIComponent(name)}`;
+    /** @type {unknown} */
+    let value;
     try {
-      const value = await running?.run(step, work, { idempotencyKey, signal: this.#call.signal });
-      step.state = "finished";
-      return () => this.#finish(step, value);
+      value = await running?.run(step, work, { idempotencyKey, signal: this.#call.signal });
     } catch (error) {
       step.state = "failed";
       this.#storeUsageOf(step);
-      if (step.text) this.#isSpoiled = true;
-      return () => {
-        this.#failures.push({ finished: name, error: messageOf(error) });
-        throw error;
-      };
+      this.end({ kind: "throw", name, text: describe(error) });
+      return undefined;
     }
+    step.state = "finished";
+    const finish = () => this.#finish(step, value);
+    return { result: await (this.#inFlight > 1 ? this.#order.inTurn(Infinity, finish) : finish()) };
   }
 
   /** @param {Running} step @param {unknown} value */
@@ -167,7 +152,6 @@ export class Steps {
     if (step?.state === "finished") return void this.misuse(`The step "${step.name}" wrote after it had finished.`);
     if (step) step.text += text;
     this.written.add(text);
-    if (this.#journal.isEmpty) this.written.release();
   }
 
   /** @param {string} text */
@@ -220,17 +204,10 @@ export class Steps {
     }
   }
 
-  /** Ends the call as a fault, once the steps beside the one that threw have been stored. @param {string} text */
-  fail(text) {
-    this.#ending = { kind: "throw", text };
-    this.#endWhenIdle();
-  }
-
-  /** Ends the call. @param {Said} last */
+  /** Ends the call, once no step is in flight. The first fault counts before all else. @param {Said} last */
   end(last) {
-    if (this.#isSpoiled || last.kind === "wait") this.#storeFailures();
-    this.written.release();
-    this.#outbox.close(this.#isSpoiled ? { kind: "wait", text: JSON.stringify(NEXT_CALL) } : last);
+    if (this.#ending?.kind !== "throw") this.#ending = last;
+    this.#endWhenIdle();
   }
 
   /** Fails the task, whatever the function catches. @param {string} text @param {string} [detail] For the log. */
@@ -251,18 +228,20 @@ export class Steps {
   #take(name) {
     const finished = this.#journal.take(name);
     if (!finished) return undefined;
-    if (this.#journal.isEmpty) this.#outbox.add({ kind: "replayed" });
     this.#hasSteps = true;
     this.written.add(finished.text ?? "");
+    if (this.#journal.isEmpty) {
+      this.written.release();
+      this.#outbox.add({ kind: "replayed" });
+    }
     if (finished.place === this.#nextPlace) this.#nextPlace += 1;
     return finished;
   }
 
   /** @param {Finished} finished */
-  #replay({ place, result, error }) {
+  #replay({ place, result }) {
     const end = () => {
       this.#nextPlace = Math.max(this.#nextPlace, place + 1);
-      if (error !== undefined) throw new Error(error);
       return result;
     };
     const isNext = this.#inFlight === 0 && place < this.#nextPlace;
@@ -276,12 +255,14 @@ export class Steps {
     return never();
   }
 
-  /** The pause lets whatever runs beside a wait start its next step. */
   #endWhenIdle() {
-    setTimeout(() => {
-      if (this.#inFlight > 0 || !this.#ending) return;
-      if (this.#ending.kind === "throw") return this.#outbox.close(this.#ending);
-      this.end(this.#ending);
-    }, 0);
+    const close = () => {
+      if (this.#inFlight > 0) return;
+      this.written.release();
+      this.#outbox.close(this.#ending);
+    };
+    // The pause lets whatever runs beside a wait start its next step.
+    if (this.#ending?.kind === "wait") setTimeout(close, 0);
+    else close();
   }
 }

@@ -103,7 +103,8 @@ export interface Context<Env = Record<string, any>> {
   signal: AbortSignal;
   /**
    * Runs `work` and stores its result, which must be JSON of up to 1 MiB. When the function runs again,
-   * this gives that result and runs nothing. A name that comes again is numbered.
+   * this gives that result and runs nothing. A name that comes again is numbered. If `work` throws, the call ends as a
+   * fault, which no `catch` around this sees. To go on after a failure, catch it inside `work`.
    */
   step<Result>(
     name: string,
@@ -156,7 +157,7 @@ export interface Turn {
   /** Where to post updates after a reply of `working`, with this call's token as the bearer token. */
   callback?: { url: string; token: string };
   /** For an `http` agent, the steps that it has finished. */
-  steps?: { name: string; result?: unknown; error?: string; text?: string }[];
+  steps?: { name: string; result?: unknown; text?: string }[];
 }
 
 export type Reply = Update | string | Response;
@@ -175,7 +176,7 @@ export interface Update {
   metadata?: Record<string, unknown>;
   /** How an `http` agent stores a step. */
   journal?:
-    | { finished: string; result?: unknown; error?: string; text?: string }
+    | { finished: string; result?: unknown; text?: string }
     | { starting: string }
     | { asking: string }
     | { sleeping?: string; seconds: number };

@@ -160,7 +160,7 @@ impl<'a> Call<'a> {
                     ..Fault::lasting(FailureCode::AgentError, text)
                 });
             }
-            _ => return Err(thrown(&text)),
+            _ => return Err(thrown(&text, said.name())),
         }
         Ok(ControlFlow::Continue(None))
     }
@@ -245,12 +245,16 @@ fn updates_in(json: &str) -> Result<Report, Fault> {
 }
 
 fn threw(trouble: Unreachable) -> Fault {
-    thrown(&trouble.cause)
+    thrown(&trouble.cause, None)
 }
 
-fn thrown(exception: &str) -> Fault {
+fn thrown(exception: &str, step: Option<String>) -> Fault {
+    let thrower = match step {
+        Some(name) => format!("step \"{name}\""),
+        None => "function".into(),
+    };
     Fault {
         exception: Some(excerpt(exception, 500)),
-        ..Fault::passing("The agent's function threw an exception.")
+        ..Fault::passing(format!("The agent's {thrower} threw an exception."))
     }
 }

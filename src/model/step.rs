@@ -14,9 +14,6 @@ pub struct Step {
         deserialize_with = "also_null"
     )]
     pub result: Option<Json>,
-    /// It failed with this, and its function went on.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub error: Option<String>,
     /// What it wrote of the answer.
     #[serde(default, skip_serializing_if = "is_default")]
     pub text: Text,
@@ -36,7 +33,6 @@ impl Step {
     pub fn weight(&self) -> usize {
         self.name.len()
             + self.result.as_ref().map_or(0, |result| result.text().len())
-            + self.error.as_ref().map_or(0, String::len)
             + self.text.len()
             + self.answer.as_ref().map_or(0, Message::weight)
     }

@@ -25,6 +25,12 @@ defineAgents({
     for (let piece = 0; piece < count; piece++) write(await tell(env, `text/${size}`));
     return tell(env, "hold");
   },
+  async rewrites(turn, { step, ask, write, env }) {
+    const [count, size] = sizesIn(turn);
+    for (let piece = 0; piece < count; piece++) await step("say", async () => write(await tell(env, `text/${size}`)));
+    await ask("Go on?");
+    return tell(env, "hold");
+  },
   async fails(turn, { step }) {
     await pages(sizesIn(turn), step);
     return { state: "failed", text: "No" };

@@ -20,6 +20,13 @@ const SHAPES = {
   async "25 calls wait, each after writing 4 MB"({ send, holding }) {
     for (let count = 1; count <= 25; count++) await send("writes", "16 250000").then(() => holding(count));
   },
+  async "25 calls wait, each after writing the 4 MB of its steps again"({ api, holding }) {
+    const caller = api.a2a("rewrites");
+    for (let count = 1; count <= 25; count++) {
+      await caller.submit("Yes", { taskId: (await caller.send("16 250000")).id });
+      await holding(count);
+    }
+  },
   async "14 calls resume from journals of 8 MB, and are slow to start"({ api, holding, slowDown }) {
     const [caller, ids] = [api.a2a("resumes"), []];
     while (ids.length < 14) ids.push((await caller.send("8 1000000")).id);

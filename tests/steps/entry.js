@@ -65,13 +65,15 @@ defineAgents({
     const results = await Promise.all(["a", "b", "c"].map((name) => step(name, work(name))));
     return results.join();
   }),
-  catches: agent(async ({ step, sleep, work }) => {
-    const results = [];
-    for (const name of ["a", "b", "c"]) {
-      results.push(await step("send", work(name), { once: true }).catch((error) => error.message));
-    }
+  catches: agent(async ({ step, sleep, write, work }) => {
+    const send = (name) => (context) => (write(name), work(name)(context));
+    await step("send", send("a")).catch(() => write("swallowed"));
+    write(await step("send", (context) => send("b")(context).catch((error) => `: ${error.message}`)));
     await sleep(0);
-    return results.join();
+  }),
+  hasty: agent(({ step, write, work }) => {
+    step("slow", async (context) => write(await work("slow")(context)));
+    write("Quick, ");
   }),
   branches: agent(async ({ step, sleep }) => {
     async function branch(milliseconds) {
@@ -82,12 +84,6 @@ defineAgents({
     const results = await Promise.all([50, 0, 30, 0, 10].map(branch));
     await sleep(0);
     return results.join();
-  }),
-  fallsBack: agent(async ({ step, write, work, text }) => {
-    const model = (name) => step("model", (context) => (write(`<${name}>`), work(name)(context)));
-    write("Said: ");
-    await model("a").catch(() => model("b"));
-    await model("c").catch(() => write(`nothing of ${text}`));
   }),
   siblings: agent(async ({ step, work }) => {
     let failed;

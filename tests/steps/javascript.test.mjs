@@ -56,21 +56,18 @@ describe("steps", { concurrency: 4, timeout: 120_000 }, () => {
     assert.doesNotMatch(JSON.stringify([task, events]), /private/);
   });
 
-  test("a failure that is caught stays a failure, and its step is not run again", async () => {
-    const work = job({ a: ["fail"], c: ["fail"] });
-    assertCompleted(await api.a2a("catches").send(work.text), "a failed,B,c failed");
-    assert.equal(work.ran(), "a b c");
-    assert.equal(new Set(work.calls.map(({ key }) => key)).size, 3);
+  test("a failure is a fault whatever is around its step, and a result if it is caught inside", async () => {
+    const work = job({ a: ["fail"], b: ["fail"] });
+    assertCompleted(await api.a2a("catches").send(work.text), "ab: b failed");
+    assert.equal(work.ran(), "a a b");
+  });
+
+  test("a return waits for the steps in flight", async () => {
+    assertCompleted(await api.a2a("hasty").send(job().text), "Quick, SLOW");
   });
 
   test("branches side by side that share names get their own results again", async () => {
     assertCompleted(await api.a2a("branches").send("Go"), "50=50=50,0=0=0,30=30=30,0=0=0,10=10=10");
-  });
-
-  test("what a step wrote is taken back when its failure is caught", async () => {
-    const work = job({ a: ["fail"], c: ["fail"] });
-    assertCompleted(await api.a2a("fallsBack").send(work.text), `Said: <b>nothing of ${work.text}`);
-    assert.equal(work.ran(), "a b c");
   });
 
   test("a step that throws costs those beside it nothing", async () => {
@@ -135,7 +132,7 @@ describe("steps", { concurrency: 4, timeout: 120_000 }, () => {
       [first, second].map(({ status }) => textOf(status.message)),
       ["What?", "How many?"],
     );
-    assertFailed(await caller.send("2", { taskId: first.id }), "AGENT_UNAVAILABLE");
+    assert.match(assertFailed(await caller.send("2", { taskId: first.id }), "AGENT_UNAVAILABLE"), /step "order" threw/);
     const { json } = await api.post(`/a2a/tasks/${first.id}/retry`);
     assertCompleted(await caller.settled(json.id), `Order: Tea x 2 for ${work.text}`);
   });

@@ -6,8 +6,8 @@ use crate::json::read::{self, Object, Raw};
 use crate::json::{Fragment, Json, Out, Rope, object};
 use crate::model::{Span, Step, Update};
 
-const FIELDS: [&str; 8] = [
-    "finished", "result", "error", "text", "starting", "asking", "sleeping", "seconds",
+const FIELDS: [&str; 7] = [
+    "finished", "result", "text", "starting", "asking", "sleeping", "seconds",
 ];
 const MAX_NAME_BYTES: usize = 1024;
 
@@ -70,7 +70,6 @@ fn seconds(raw: &Raw) -> Result<Span> {
 fn finished(name: String, fields: &Object<'_>) -> Result<Step> {
     Ok(Step {
         result: fields.nullable("result").map(Json::compact).transpose()?,
-        error: fields.get("error", read::string)?,
         text: fields.text("text")?.unwrap_or_default().into(),
         ..Step::named(name)
     })
@@ -83,6 +82,6 @@ pub fn encode(step: &Step, encoder: Encoder<'_>) -> Rope {
         None => step.result.as_ref().into(),
     };
     let text = Out::Texts(vec![Fragment::Text(&step.text)]);
-    object! { "name": &step.name, "result": result, "error": step.error.as_ref(), "text": text.when(!step.text.is_empty()) }
+    object! { "name": &step.name, "result": result, "text": text.when(!step.text.is_empty()) }
         .render()
 }
