@@ -10,6 +10,7 @@ import { Steps } from "./steps.js";
  * @import { Context, JavaScriptAgent, Turn } from "./types.js"
  */
 
+const COMPLETED = JSON.stringify({ state: "completed" });
 const NO_REPLY = { state: "failed", text: "The agent's function returned nothing." };
 
 export class Execution {
@@ -51,7 +52,7 @@ export class Execution {
     // Not at once, since the wasm is on the stack. No closure has the turn, which may be megabytes.
     Promise.resolve(turn)
       .then((json) => this.#agent.run(/** @type {Turn} */ (JSON.parse(json)), context))
-      .then((reply) => steps.end(ending(reply, !steps.written.isEmpty)))
+      .then((reply) => steps.end(ending(reply)))
       .catch((error) => steps.end({ kind: "throw", text: describe(error) }));
   }
 
@@ -66,13 +67,13 @@ export class Execution {
   }
 }
 
-/** @param {unknown} reply @param {boolean} hasWritten @returns {Said} */
-function ending(reply, hasWritten) {
+/** @param {unknown} reply @returns {Said} */
+function ending(reply) {
   if (reply instanceof Response) return { kind: "response", response: asBytes(reply) };
-  const ifNothing = hasWritten ? { state: "completed" } : NO_REPLY;
-  let update = reply ?? ifNothing;
-  if (typeof reply === "string") update = reply === "" && hasWritten ? ifNothing : { text: reply };
-  return { kind: "return", text: JSON.stringify(update) };
+  if (reply === undefined || reply === null)
+    return { kind: "return", text: JSON.stringify(NO_REPLY), ifWritten: COMPLETED };
+  const text = JSON.stringify(typeof reply === "string" ? { text: reply } : reply);
+  return { kind: "return", text, ifWritten: reply === "" ? COMPLETED : undefined };
 }
 
 /**

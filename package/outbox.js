@@ -6,6 +6,7 @@
  * @property {"write" | "rewrite" | "progress" | "store" | "replayed" | "conversation" | "wait" | "return" | "response" | "misuse" | "throw"} kind
  * @property {string} [text]
  * @property {string} [name] Of the step that it is about, or for a misuse what only the log may show.
+ * @property {string} [ifWritten] The text instead, if the function has written by the end of its call.
  * @property {Response} [response]
  *
  * @typedef {Said & {settle?: (reply?: string) => void}} Item

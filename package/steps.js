@@ -35,13 +35,12 @@ const never = () => new Promise(() => {});
 export class Steps {
   #outbox;
   #call;
+  #written;
   #journal;
   #hasSteps = false;
   #hasAdvanced = false;
   #inFlight = 0;
   #order = new Order();
-  /** The place in the journal of the step that is expected next. */
-  #nextPlace = 0;
   /** What ends this call, once no step is in flight. @type {Said | undefined} */
   #ending;
   #began = Date.now();
@@ -55,7 +54,7 @@ export class Steps {
     this.#outbox = outbox;
     this.#journal = journal;
     this.#call = call;
-    this.written = new Written(outbox, !journal.isEmpty);
+    this.#written = new Written(outbox, !journal.isEmpty);
   }
 
   /** @param {string} base @param {(context: StepContext) => unknown} work @param {StepOptions} [options] */
@@ -63,7 +62,7 @@ export class Steps {
     if (!running) return this.misuse("Steps need Node.js compatibility. Set the compatibility flag nodejs_compat.");
     const problem = problemWithStep(base, work, options);
     if (problem) return this.misuse(problem);
-    if (this.#isInsideStep(`The step "${base}"`)) return never();
+    if (this.#isOutOfPlace(`The step "${base}"`)) return never();
     const name = this.#journal.number(base.toWellFormed());
     const finished = this.#take(name);
     if (finished) return this.#replay(finished);
@@ -72,7 +71,7 @@ export class Steps {
     const isLate = this.#hasAdvanced && Date.now() > this.#began + LATEST_START_MS;
     if (isLate) return this.#suspend({ journal: { seconds: 0 } });
 
-    this.written.release();
+    this.#written.release();
     const outcome = await this.#fly(() => this.#perform(name, work, options));
     return outcome ? outcome.result : never();
   }
@@ -129,7 +128,7 @@ export class Steps {
   async ask(question) {
     const { text, data } = typeof question === "string" ? { text: question, data: undefined } : Object(question);
     if (!text && data === undefined) return this.misuse("`ask` takes a question: a text, or `{ text, data }`.");
-    if (this.#isInsideStep("`ask`")) return never();
+    if (this.#isOutOfPlace("`ask`")) return never();
     const name = this.#journal.number("(ask)");
     const finished = this.#take(name);
     return finished ? this.#replay(finished) : this.#suspend({ journal: { asking: name }, text, data });
@@ -138,7 +137,7 @@ export class Steps {
   /** @param {number} seconds */
   async sleep(seconds) {
     if (!Number.isFinite(seconds) || seconds < 0) return this.misuse("`sleep` takes seconds, as a number from 0.");
-    if (this.#isInsideStep("`sleep`")) return never();
+    if (this.#isOutOfPlace("`sleep`")) return never();
     const name = this.#journal.number("(sleep)");
     const finished = this.#take(name);
     await (finished ? this.#replay(finished) : this.#suspend({ journal: { sleeping: name, seconds } }));
@@ -151,7 +150,7 @@ export class Steps {
     if (step?.state === "failed") return;
     if (step?.state === "finished") return void this.misuse(`The step "${step.name}" wrote after it had finished.`);
     if (step) step.text += text;
-    this.written.add(text);
+    this.#written.add(text);
   }
 
   /** @param {string} text */
@@ -217,7 +216,9 @@ export class Steps {
   }
 
   /** @param {string} what */
-  #isInsideStep(what) {
+  #isOutOfPlace(what) {
+    // The task reads only the Response by then, so it is that which must fail.
+    if (this.#ending?.kind === "response") throw new Error(`${what} was called after the function had returned.`);
     const outer = running?.getStore();
     if (outer?.state !== "running") return false;
     this.misuse(`${what} was called inside the step "${outer.name}". Call it before or after that step.`);
@@ -229,23 +230,17 @@ export class Steps {
     const finished = this.#journal.take(name);
     if (!finished) return undefined;
     this.#hasSteps = true;
-    this.written.add(finished.text ?? "");
+    this.#written.add(finished.text ?? "");
     if (this.#journal.isEmpty) {
-      this.written.release();
+      this.#written.release();
       this.#outbox.add({ kind: "replayed" });
     }
-    if (finished.place === this.#nextPlace) this.#nextPlace += 1;
     return finished;
   }
 
   /** @param {Finished} finished */
   #replay({ place, result }) {
-    const end = () => {
-      this.#nextPlace = Math.max(this.#nextPlace, place + 1);
-      return result;
-    };
-    const isNext = this.#inFlight === 0 && place < this.#nextPlace;
-    return this.#fly(async () => (isNext ? end() : this.#order.inTurn(place, end)));
+    return this.#fly(() => this.#order.inTurn(place, () => result));
   }
 
   /** @param {object} update */
@@ -257,8 +252,9 @@ export class Steps {
 
   #endWhenIdle() {
     const close = () => {
-      if (this.#inFlight > 0) return;
-      this.written.release();
+      if (this.#inFlight > 0 || !this.#ending) return;
+      if (!this.#written.isEmpty) this.#ending.text = this.#ending.ifWritten ?? this.#ending.text;
+      this.#written.release();
       this.#outbox.close(this.#ending);
     };
     // The pause lets whatever runs beside a wait start its next step.

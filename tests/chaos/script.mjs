@@ -19,7 +19,6 @@ export function makeScript(random, { questions, held }) {
     return { id, name, words, pause: random.between(0, 80), ...fields };
   };
   const branch = (name) => Array.from({ length: random.between(1, 2) }, () => step(name));
-  // Steps of one name are numbered in the order in which they start, so each branch has its own name.
   const beside = (...branches) => ({ branches: [...branches, branch("left"), branch("right")] });
   const stages = [{ write: "first " }, { branches: [[step("think", { words: ["so "] }), step("think")]] }];
   const middle = [

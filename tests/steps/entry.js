@@ -73,7 +73,21 @@ defineAgents({
   }),
   hasty: agent(({ step, write, work }) => {
     step("slow", async (context) => write(await work("slow")(context)));
-    write("Quick, ");
+  }),
+  streams: agent(
+    ({ step }) => {
+      const pull = async (stream) =>
+        stream.enqueue(new TextEncoder().encode(await pause(5).then(() => step("late", () => "Late"))));
+      return new Response(new ReadableStream({ pull }), { headers: { "content-type": "text/plain" } });
+    },
+    { attempts: 1 },
+  ),
+  stragglers: agent(async ({ step, sleep }) => {
+    const early = step("first", () => pause(10)).then(() => step("model", () => "early"));
+    const late = new Response("{}").json().then(() => step("model", () => "late"));
+    const results = await Promise.all([early, late]);
+    await sleep(0);
+    return results.join();
   }),
   branches: agent(async ({ step, sleep }) => {
     async function branch(milliseconds) {

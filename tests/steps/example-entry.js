@@ -9,7 +9,11 @@ export * from "a2a-edge";
 defineAgents({
   assistant(turn, context) {
     const hooks = globalThis[Symbol.for("a2a-edge")];
-    hooks.beforeStepIsStored = (name) => fetch(`${context.env.TEST_URL}/done`, { method: "POST", body: name });
+    hooks.beforeStepIsStored = async (name) => {
+      // The step's usage goes to the task at the next tick, and no request leaves before that is stored.
+      await new Promise((resolve) => setTimeout(resolve, 0));
+      await fetch(`${context.env.TEST_URL}/done`, { method: "POST", body: name });
+    };
     return assistant(turn, context);
   },
 });

@@ -62,12 +62,14 @@ describe("steps", { concurrency: 4, timeout: 120_000 }, () => {
     assert.equal(work.ran(), "a a b");
   });
 
-  test("a return waits for the steps in flight", async () => {
-    assertCompleted(await api.a2a("hasty").send(job().text), "Quick, SLOW");
+  test("a return waits for the steps in flight, and none starts after it", async () => {
+    assertCompleted(await api.a2a("hasty").send(job().text), "SLOW");
+    assertFailed(await api.a2a("streams").send("Go"), "AGENT_UNAVAILABLE");
   });
 
   test("branches side by side that share names get their own results again", async () => {
     assertCompleted(await api.a2a("branches").send("Go"), "50=50=50,0=0=0,30=30=30,0=0=0,10=10=10");
+    assertCompleted(await api.a2a("stragglers").send("Go"), "early,late");
   });
 
   test("a step that throws costs those beside it nothing", async () => {

@@ -17,14 +17,14 @@ export async function play(line, receiver) {
   await takeTurn(line, 1, inline);
   if (webhook && !inline) await line.ask("webhook", WIRE["1.0 JSON-RPC"].addWebhook(line.agent, line.id, webhook));
   if (job.quiet) return receiver.ending(job);
-  await Promise.all([
+  const [turns] = await Promise.all([
     converse(line),
     job.subscribes && subscribe(line),
     job.cancelAfter !== undefined && cancel(line),
     ...(job.hot ? HOT_POLLERS.map((edge) => pollHard(line, edge)) : []),
   ]);
   if (!job.repeats) return;
-  for (let turn = 1; turn <= job.questions + 1; turn++) await send(line, turn, { mode: "immediate" });
+  for (let turn = 1; turn <= turns; turn++) await send(line, turn, { mode: "immediate" });
 }
 
 function takeTurn(line, turn, webhook) {
@@ -48,11 +48,11 @@ async function send(line, turn, { mode, webhook, edge }) {
   line.record("sighting", { via: "reply", ...shown });
 }
 
-/** Polls at an ordinary pace, and answers each question. */
+/** Polls at an ordinary pace, and answers each question. Gives the number of turns that were sent. */
 async function converse(line) {
   for (let turn = 1; ;) {
     const state = await poll(line);
-    if (hasEnded(state)) return;
+    if (hasEnded(state)) return turn;
     if (state === "input-required" && turn <= line.job.questions) await takeTurn(line, ++turn);
     else await line.pause(line.random.between(300, 900));
   }
