@@ -15,7 +15,8 @@ use hashlink::LinkedHashMap;
 use std::collections::HashMap;
 use std::rc::{Rc, Weak};
 
-const BUDGET_BYTES: usize = 4 * 1024 * 1024;
+/// Room for some 1,500 short tasks. A poll of one that has no copy costs twice as much.
+const BUDGET_BYTES: usize = 8 * 1024 * 1024;
 /// What a slot and its copy take besides the task's content.
 const OVERHEAD_BYTES: usize = 1024;
 /// More polls than this in a second make a task hot.
