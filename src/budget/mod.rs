@@ -14,8 +14,7 @@
 //! - **Who holds must leave.** An owner who has over 256 KiB of a pool gets more only if that leaves its
 //!   reserve free, and a third as much as they hold. So a quiet owner finds room beside busy ones,
 //!   and where other quiet ones have used up the small pool, in the large.
-//! - **In a crowd,** when the open pool is half full, large work has 8 MiB, or else goes alone but for
-//!   a quiet owner's.
+//! - **In a crowd,** when the open pool is half full, large work has 8 MiB, or else goes alone.
 //! - **A request** waits a few seconds for its permit, and is then refused.
 //! - **A task's own work** waits as long as it takes. The one that has waited longest goes first for
 //!   a large permit. If that does not come, it may overdraw, as one task at a time can. So neither a

@@ -169,7 +169,7 @@ impl Pool {
         let must_be_alone = self.kind == Kind::Large
             && ask.is_crowded
             && others + ask.size > LARGE_IN_CROWD
-            && (own > LITTLE || ask.size > reserve);
+            && ask.size > MAX_SMALL_BYTES;
         if is_past_share || (must_be_alone && others > 0) {
             return false;
         }

@@ -99,8 +99,7 @@ fn in_a_crowd_large_work_has_less_or_goes_alone() {
     let _crowd = [2, 3].map(|owner| bench.open_all(request(owner), 16 * KIB));
     assert_eq!(bench.take_all(request(1), 4 * MIB).len(), 2);
     let unread = bench.take(request(1), 8 * MIB).unwrap();
-    assert!(bench.take(request(4), 8 * MIB).is_none());
-    assert!(bench.take(request(4), 4 * MIB).is_some());
+    assert!(bench.take(request(4), 4 * MIB).is_none());
     drop(unread);
     assert!(bench.take(request(1), 16 * MIB).is_some());
 }
