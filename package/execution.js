@@ -4,6 +4,7 @@ import { describe } from "./given.js";
 import { Journal } from "./journal.js";
 import { Outbox } from "./outbox.js";
 import { Steps } from "./steps.js";
+import { describeUpload } from "./upload.js";
 
 /**
  * @import { Said } from "./outbox.js"
@@ -47,6 +48,14 @@ export class Execution {
       write: (text) => steps.write(text),
       progress: (text) => steps.progress(text),
       usage: (counts) => steps.usage(counts),
+      upload: async (body, options) => {
+        steps.requireUnreturned("`upload`");
+        const { name, response } = describeUpload(body, options);
+        const part = new Promise((reply) =>
+          this.#outbox.add({ kind: "upload", name, response: asBytes(response), reply }),
+        );
+        return JSON.parse(await part);
+      },
       conversation: async () => JSON.parse(String(await this.#outbox.send({ kind: "conversation" }))),
     };
     // Not at once, since the wasm is on the stack. No closure has the turn, which may be megabytes.

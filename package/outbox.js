@@ -3,11 +3,12 @@
 
 /**
  * @typedef {object} Said
- * @property {"write" | "rewrite" | "progress" | "store" | "replayed" | "conversation" | "wait" | "return" | "response" | "misuse" | "throw"} kind
+ * @property {"write" | "rewrite" | "progress" | "store" | "replayed" | "conversation" | "upload" | "wait" | "return" | "response" | "misuse" | "throw"} kind
  * @property {string} [text]
- * @property {string} [name] Of the step that it is about, or for a misuse what only the log may show.
+ * @property {string} [name] Of the step or the file that it is about, or for a misuse what only the log may show.
  * @property {string} [ifWritten] The text instead, if the function has written by the end of its call.
  * @property {Response} [response]
+ * @property {(json: string) => void} [reply] For an upload, which the task does not wait for.
  *
  * @typedef {Said & {settle?: (reply?: string) => void}} Item
  */

@@ -215,10 +215,14 @@ export class Steps {
     return never();
   }
 
+  /** The task reads only the Response by then, so it is that which must fail. @param {string} what */
+  requireUnreturned(what) {
+    if (this.#ending?.kind === "response") throw new Error(`${what} was called after the function had returned.`);
+  }
+
   /** @param {string} what */
   #isOutOfPlace(what) {
-    // The task reads only the Response by then, so it is that which must fail.
-    if (this.#ending?.kind === "response") throw new Error(`${what} was called after the function had returned.`);
+    this.requireUnreturned(what);
     const outer = running?.getStore();
     if (outer?.state !== "running") return false;
     this.misuse(`${what} was called inside the step "${outer.name}". Call it before or after that step.`);

@@ -121,8 +121,21 @@ export interface Context<Env = Record<string, any>> {
   progress(text: string): void;
   /** Adds whole numbers by name, such as `input_tokens`, to the owner's usage. Call it inside the step that did the work. */
   usage(counts: Record<string, number | undefined>): void;
+  /**
+   * Stores a file of up to 100 MiB, and gives the part that names it in an answer's artifact. It needs the `FILES` bucket.
+   * Call it inside a step, so that it is not done again.
+   */
+  upload(body: UploadBody, options?: UploadOptions): Promise<Part & { url: string }>;
   /** The earlier completed exchanges of this caller, agent and context, oldest first. */
   conversation(): Promise<Exchange[]>;
+}
+
+export type UploadBody = string | ArrayBuffer | ArrayBufferView<ArrayBuffer> | Blob | ReadableStream | Response;
+
+export interface UploadOptions {
+  name?: string;
+  /** By default the body's own, or else `application/octet-stream`. */
+  mediaType?: string;
 }
 
 export interface StepContext {

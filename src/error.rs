@@ -29,6 +29,7 @@ pub enum Kind {
     WebhookNotFound,
     KeyNotFound,
     OwnerNotFound,
+    FileNotFound,
     NotCancelable,
     /// The task's state does not allow the operation.
     WrongState,
@@ -37,6 +38,8 @@ pub enum Kind {
     KeyConflict,
     BodyTooLarge,
     BodyTimeout,
+    LengthRequired,
+    UploadBroken,
     TaskTooLarge,
     TooManyWebhooks,
     TooManyStreams,
@@ -92,12 +95,15 @@ impl Kind {
             Self::WebhookNotFound => (404, "WEBHOOK_NOT_FOUND"),
             Self::KeyNotFound => (404, "KEY_NOT_FOUND"),
             Self::OwnerNotFound => (404, "OWNER_NOT_FOUND"),
+            Self::FileNotFound => (404, "FILE_NOT_FOUND"),
             Self::NotCancelable | Self::WrongState | Self::StaleAnswer => {
                 (409, "INVALID_STATUS_TRANSITION")
             }
             Self::KeyConflict => (409, "IDEMPOTENCY_KEY_CONFLICT"),
             Self::BodyTooLarge => (413, "BODY_TOO_LARGE"),
             Self::BodyTimeout => (408, "BODY_TIMEOUT"),
+            Self::LengthRequired => (411, "LENGTH_REQUIRED"),
+            Self::UploadBroken => (400, "UPLOAD_BROKEN"),
             Self::TaskTooLarge => (413, "TASK_TOO_LARGE"),
             Self::TooManyWebhooks => (400, "TOO_MANY_WEBHOOKS"),
             Self::TooManyStreams => (429, "TOO_MANY_STREAMS"),

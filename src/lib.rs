@@ -16,7 +16,7 @@
 //! | `task`, `queue`, `budget`, `a2a` | The lifecycle, slots and turns, the isolate's memory, and A2A's objects. None imports another. |
 //! | `protocol`, `driver`, `dispatcher` | What the objects are asked, and the loops that commit and act for a task and a queue. |
 //! | `platform` | The Workers runtime. Nothing before this line knows of it. |
-//! | `outbound`, `agent`, `auth`, `admin`, `config` | Who does the work, who may ask for it, what the operator asks, and the settings. |
+//! | `outbound`, `files`, `agent`, `auth`, `admin`, `config` | Who does the work, who may ask for it, what the operator asks, and the settings. |
 //! | `service` | `Tasks`: whole requests in, values out. It reaches the runtime only through its port. |
 //! | `exchange`, `dialect` | A request in hand, and the APIs that it may be in. |
 //! | `edge`, `objects` | The entry points, which `entry/index.js` calls. |
@@ -46,6 +46,7 @@ mod driver;
 mod edge;
 mod error;
 mod exchange;
+mod files;
 #[cfg(any(test, fuzzing))]
 mod fuzzing;
 mod http;

@@ -34,6 +34,12 @@ export function judgeBindings(upload) {
     }
   }
 
+  const files = upload.bindings.find(({ name }) => name === "FILES");
+  if (files?.type !== "r2_bucket") {
+    const lack = files ? "is no R2 bucket" : "is not bound";
+    notes.push({ field: "FILES", message: `${lack}. For /a2a/files, add it to r2_buckets` });
+  }
+
   for (const binding of upload.bindings) {
     if (binding.type === "inherit") {
       const message = "was not judged. wrangler refuses the deploy unless it is uploaded, or Cloudflare has it";

@@ -6,6 +6,7 @@ import { localSecrets, sign } from "../credentials.js";
 import { explain } from "../explain.js";
 import { findConfig } from "../project.js";
 import { dialects, Server, TEXT } from "../smoke/dialects.js";
+import { assertGone, discardFile, uploadFile } from "../smoke/files.js";
 
 /** The unlisted `echo` that every server has. */
 const SMOKE_AGENT = "smoke-check";
@@ -37,6 +38,17 @@ export async function smoke(url, options) {
     }),
   );
   await step("delete", () => Promise.all(made.map((id) => server.call("DELETE", `/a2a/tasks/${id}`, { status: 202 }))));
+  await tryFile(server, agent);
+}
+
+/** An agent of the user's may take no file, so with one the file is left to go after its day. @param {Server} server @param {string} agent */
+async function tryFile(server, agent) {
+  const url = await step("file", () => uploadFile(server), "FILES is not bound");
+  if (!url || !["echo", SMOKE_AGENT].includes(agent)) return;
+  await step("file goes with its task", async () => {
+    await discardFile(server, agent, url);
+    await within(30, () => assertGone(url));
+  });
 }
 
 /** It has no org, so that it sees nobody's tasks but its own. @param {Options} options */
@@ -106,11 +118,17 @@ async function within(seconds, attempt) {
   }
 }
 
-/** @template T @param {string} name @param {() => Promise<T>} run @returns {Promise<T | undefined>} */
-async function step(name, run) {
+/**
+ * @template T
+ * @param {string} name
+ * @param {() => Promise<T>} run
+ * @param {string} [whySkipped] For a step that gives nothing if it could not be tried.
+ * @returns {Promise<T | undefined>}
+ */
+async function step(name, run, whySkipped) {
   try {
     const result = await run();
-    console.log(`ok    ${name}`);
+    console.log(whySkipped && !result ? `skip  ${name}: ${whySkipped}` : `ok    ${name}`);
     return result;
   } catch (error) {
     console.log(`FAIL  ${name}: ${explain(error)}`);

@@ -21,6 +21,17 @@ export class Server {
     this.#token = token;
   }
 
+  /** @param {string} method @param {string} path @param {string} [body] @param {Record<string, string>} [headers] */
+  request(method, path, body, headers) {
+    return fetch(this.#url + path, {
+      method,
+      headers: { Authorization: `Bearer ${this.#token}`, "Content-Type": "application/json", ...headers },
+      body,
+      redirect: "manual",
+      signal: AbortSignal.timeout(TIMEOUT_MS),
+    });
+  }
+
   /**
    * Makes a request, and gives the body of a reply that has the expected status.
    * @param {string} method
@@ -28,13 +39,7 @@ export class Server {
    * @param {Details} [details]
    */
   async call(method, path, { body, status = 200, headers } = {}) {
-    const response = await fetch(this.#url + path, {
-      method,
-      headers: { Authorization: `Bearer ${this.#token}`, "Content-Type": "application/json", ...headers },
-      body: body && JSON.stringify(body),
-      redirect: "manual",
-      signal: AbortSignal.timeout(TIMEOUT_MS),
-    });
+    const response = await this.request(method, path, body && JSON.stringify(body), headers);
     const text = await response.text();
     assert(response.status === status, `${method} ${path} gave ${response.status}: ${text.slice(0, 300)}`);
     return text;

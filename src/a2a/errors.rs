@@ -30,7 +30,7 @@ pub fn map(kind: Kind) -> Mapped {
         }
         Kind::UnsupportedVersion => (-32009, "FAILED_PRECONDITION", "VERSION_NOT_SUPPORTED"),
         Kind::MalformedJson => (-32700, "INVALID_ARGUMENT", "INVALID_REQUEST"),
-        Kind::InvalidEnvelope | Kind::BodyTooLarge => {
+        Kind::InvalidEnvelope | Kind::BodyTooLarge | Kind::LengthRequired | Kind::UploadBroken => {
             (-32600, "INVALID_ARGUMENT", "INVALID_REQUEST")
         }
         Kind::BodyTimeout => (SERVER, "DEADLINE_EXCEEDED", kind.code()),
@@ -40,7 +40,7 @@ pub fn map(kind: Kind) -> Mapped {
             (-32602, "INVALID_ARGUMENT", "INVALID_PARAMS")
         }
         Kind::KeyConflict => (-32602, "ALREADY_EXISTS", kind.code()),
-        Kind::UnknownAgent | Kind::KeyNotFound | Kind::OwnerNotFound => {
+        Kind::UnknownAgent | Kind::KeyNotFound | Kind::OwnerNotFound | Kind::FileNotFound => {
             (SERVER, "NOT_FOUND", kind.code())
         }
         Kind::TokenMissing | Kind::TokenExpired | Kind::TokenInvalid => {

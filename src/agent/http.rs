@@ -89,9 +89,10 @@ impl Http {
         let reporter = run.reporter;
         let can_call_back = run.base_url.is_some();
         let answer = Answer::new(run.content.answer_id(run.task.number));
+        let files = run.files().ok();
 
         let reply = self.post(run).await?;
-        let report = reply::read(reply, self.format, answer, reporter).await?;
+        let report = reply::read(reply, self.format, answer, reporter, files).await?;
         reply::conclude(report, reporter, can_call_back)
     }
 

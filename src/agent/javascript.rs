@@ -6,15 +6,20 @@ use super::http::{reply, request};
 use super::{Attempt, Kind, Run};
 use crate::budget::Permit;
 use crate::error::{Error, Result, excerpt};
+use crate::files;
 use crate::json::read::{self, Object};
-use crate::json::{Out, object};
+use crate::json::{Out, Rope, object};
 use crate::model::{
     Chunk, FailureCode, Fault, MAX_TASK_BYTES, Outcome, Report, Role, Span, Task, Timer, Update,
 };
 use crate::outbound::Endpoint;
 use crate::platform::{self, Env, Execution, Function, Runtime, Said};
 use crate::protocol::Unreachable;
+use futures_util::TryStreamExt;
+use futures_util::future::{Either, select};
+use futures_util::stream::FuturesUnordered;
 use std::ops::ControlFlow;
+use std::pin::pin;
 use std::rc::Rc;
 
 /// `defineAgents` sets `function`.
@@ -65,6 +70,8 @@ struct Call<'a> {
     /// That artifact has text: this call's, or until this call says otherwise an earlier one's.
     has_text: bool,
     has_written: bool,
+    /// They go on beside whatever else the function says, since it may be what feeds them.
+    uploads: FuturesUnordered<Attempt<'a, ()>>,
 }
 
 impl<'a> Call<'a> {
@@ -109,6 +116,7 @@ impl<'a> Call<'a> {
             id,
             has_text,
             has_written: false,
+            uploads: FuturesUnordered::new(),
         })
     }
 
@@ -122,15 +130,43 @@ impl<'a> Call<'a> {
                 platform::sleep(Span::ZERO).await;
             }
             self.permit.force(0);
-            let next = self.execution.next(reply.take());
-            let said = self.agent.endpoint.patiently(&mut timer, next).await?;
-            match self.take(said.map_err(threw)?).await? {
+            let said = self.next(reply.take(), &mut timer).await?;
+            match self.take(said).await? {
                 ControlFlow::Continue(answer) => reply = answer,
                 ControlFlow::Break(report) => {
                     return reply::conclude(report, self.run.reporter, self.run.base_url.is_some());
                 }
             }
         }
+    }
+
+    /// A function that waits for an upload is not silent.
+    async fn next(&mut self, reply: Option<String>, timer: &mut Timer) -> Result<Said, Fault> {
+        let mut next = pin!(self.execution.next(reply));
+        while !self.uploads.is_empty() {
+            match select(next.as_mut(), self.uploads.try_next()).await {
+                Either::Left((said, _)) => return said.map_err(threw),
+                Either::Right((uploaded, _)) => uploaded?,
+            };
+        }
+        let said = self.agent.endpoint.patiently(timer, next).await?;
+        said.map_err(threw)
+    }
+
+    fn upload(&mut self, said: Said) -> Result<(), Fault> {
+        let files = self.run.files()?;
+        let mut body = self
+            .agent
+            .endpoint
+            .reply(said.response(), self.permit.another());
+        let label = files::label(said.name(), body.header("content-type").as_deref())
+            .map_err(|error| Fault::lasting(FailureCode::AgentError, error.into_message()))?;
+        self.uploads.push(Box::pin(async move {
+            let part = files.put(&mut body, Rope::default(), label).await?;
+            let json = object! { "url": part.payload(), "filename": part.filename.as_ref(), "mediaType": part.media_type.as_ref() };
+            said.reply(&json.into_string()).map_err(threw)
+        }));
+        Ok(())
     }
 
     /// Goes on with any reply to the function, or ends the call.
@@ -146,12 +182,15 @@ impl<'a> Call<'a> {
             "conversation" => return Ok(ControlFlow::Continue(Some(self.conversation().await?))),
             "wait" => return Ok(ControlFlow::Break(updates_in(&text)?)),
             "return" => return Ok(ControlFlow::Break(self.returned(text))),
+            "upload" => self.upload(said)?,
             "response" => {
+                while self.uploads.try_next().await?.is_some() {}
                 let reply = self
                     .agent
                     .endpoint
                     .reply(said.response(), self.permit.another());
-                let report = reply::read(reply, self.agent.format, self.answer(), reporter);
+                let files = self.run.files().ok();
+                let report = reply::read(reply, self.agent.format, self.answer(), reporter, files);
                 return Ok(ControlFlow::Break(report.await?));
             }
             "misuse" => {

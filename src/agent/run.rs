@@ -4,6 +4,7 @@ use super::Attempt;
 use crate::budget::Permit;
 use crate::driver::Reporter;
 use crate::error::Error;
+use crate::files::ReplyStore;
 use crate::json::Rope;
 use crate::json::read::{self, Object};
 use crate::model::{Digest, Fault, Message, Step, Task, TaskId, Turn, Update};
@@ -21,7 +22,6 @@ pub struct Run<'a> {
     pub reporter: &'a Reporter,
     pub records: &'a dyn Records,
     /// The Worker's bindings, as the `worker` crate has them: Workers AI, KV, R2 and the rest.
-    #[allow(dead_code, reason = "It is for agents that users write.")]
     pub env: &'a Env,
     /// Where this server can be reached, if anything vouches for that.
     pub base_url: Option<&'a str>,
@@ -45,7 +45,12 @@ pub trait Records {
     fn earlier_tasks<'a>(&'a self, visit: &'a mut dyn FnMut(Task) -> bool) -> Attempt<'a, ()>;
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
+    /// Fails if there is no bucket, or no URL to give a file.
+    pub fn files(&self) -> Result<ReplyStore<'a>, Fault> {
+        ReplyStore::new(self.env, self.task, self.base_url)
+    }
+
     /// The message to act on.
     pub fn message(&self) -> Result<&Message, Fault> {
         self.content

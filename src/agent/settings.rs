@@ -3,11 +3,12 @@
 use super::{KINDS, Kind};
 use crate::a2a::card::{Profile, Skill};
 use crate::error::{self, Error, Result, excerpt};
+use crate::json::Text;
 use crate::json::read::{self, Object, Raw};
-use crate::model::Span;
-use crate::model::{Message, Part};
+use crate::model::{Content, FileToken, Message, Owner, Part, Span};
 use crate::platform::{Bindings, Env};
 use crate::task::Policy;
+use std::borrow::Cow;
 
 /// The names of [`Common`]'s fields, and of the two that are read elsewhere.
 const COMMON: [&str; 15] = [
@@ -134,7 +135,7 @@ impl Agent {
     }
 
     /// Refuses a message that this agent cannot be sent.
-    pub fn check(&self, message: &Message, open_hosts: &[String]) -> Result<()> {
+    pub fn check(&self, message: &Message, owner: Owner, open_hosts: &[String]) -> Result<()> {
         if let Some(part) = message.parts.iter().find(|part| !self.takes(part)) {
             let mode = excerpt(&part.mode(), 60);
             let mut problem = format!(
@@ -146,7 +147,8 @@ impl Agent {
             }
             return Err(error::Kind::UnsupportedPart.because(problem));
         }
-        self.kind.check(message, open_hosts)
+        self.kind
+            .check(&with_uploads_as_bytes(message, owner), open_hosts)
     }
 
     pub fn takes(&self, part: &Part) -> bool {
@@ -154,6 +156,20 @@ impl Agent {
         self.kind.accepts(part)
             && (modes.is_empty() || modes.iter().any(|mode| overlap(mode, &part.mode())))
     }
+}
+
+/// An owner's own file is read from the bucket, so no rule for outside URLs bears on it.
+fn with_uploads_as_bytes(message: &Message, owner: Owner) -> Cow<'_, Message> {
+    let is_upload = |part: &Part| FileToken::in_part(part, owner).is_some();
+    let mut message = Cow::Borrowed(message);
+    if message.parts.iter().any(is_upload) {
+        for part in &mut message.to_mut().parts {
+            if is_upload(part) {
+                part.content = Content::Bytes(Text::default());
+            }
+        }
+    }
+    message
 }
 
 /// An id stands in URLs and in scopes as it is.

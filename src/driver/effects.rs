@@ -38,7 +38,7 @@ impl<H: Host> Driver<H> {
                 let call = IndexCall::update(&head, self.host.now());
                 let version = head.index_version();
                 let head = without_hooks(head);
-                let result = self.host.index(head.caller.owner, call).await;
+                let result = self.host.index(head.caller.owner, call).await.map(drop);
                 Command::Indexed {
                     version,
                     ok: self.went_well(&head, "index", result),

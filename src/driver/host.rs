@@ -9,7 +9,7 @@ use crate::model::{
     Clock, Digest, Fault, Instant, Outcome, Owner, QueueRequest, Secrets, Span, Step, Task,
     TicketState, Update,
 };
-use crate::protocol::IndexCall;
+use crate::protocol::{Found, IndexCall};
 use crate::task::{Head, Rules};
 use std::ops::Range;
 use std::rc::Rc;
@@ -127,5 +127,5 @@ pub trait Host: Storage + Clock + 'static {
     /// An error is a cause for the log, and means that the work is to be tried again.
     async fn cancel_at_agent(&self, head: &Head) -> Result<(), String>;
     async fn post(&self, post: Post) -> Result<(), String>;
-    async fn index(&self, owner: Owner, call: IndexCall) -> Result<(), String>;
+    async fn index(&self, owner: Owner, call: IndexCall) -> Result<Found, String>;
 }

@@ -4,7 +4,7 @@ use super::quotations::Quotations;
 use super::{Driver, Host};
 use crate::error::{Error, Result, excerpt};
 use crate::json::{Out, object};
-use crate::model::{Blame, Event, Fault};
+use crate::model::{Blame, Event, Fault, without_file_tokens};
 use crate::task::{Failure, Head};
 
 const MAX_CAUSE_CHARS: usize = 700;
@@ -52,7 +52,9 @@ impl<H: Host> Driver<H> {
     }
 
     fn loggable(&self, cause: &str) -> String {
-        self.without_messages(&excerpt(cause, MAX_CAUSE_CHARS))
+        // First, since a quotation that is left out may be a token's prefix.
+        let cause = without_file_tokens(cause);
+        self.without_messages(&excerpt(&cause, MAX_CAUSE_CHARS))
             .unwrap_or_else(|_| "The task could not be read.".into())
     }
 

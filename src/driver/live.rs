@@ -3,9 +3,10 @@
 
 use super::{Driver, Host, Reporter};
 use crate::error::Result;
-use crate::model::{Instant, Outcome, Report, Revision, Seq, Span};
+use crate::model::{Instant, Outcome, Report, Revision, Seq, Span, files_in};
 use crate::protocol::{Summary, framing};
 use crate::task::{Command, Context, Head};
+use std::collections::BTreeSet;
 use std::convert::Infallible;
 
 /// Text that comes faster than this is joined, since each piece costs every reader an event.
@@ -75,7 +76,19 @@ impl<H: Host> Driver<H> {
         outcome: Option<Outcome>,
     ) -> Result<()> {
         // This may be dropped while it waits, so the updates are taken only once the wait is over.
-        let quiet = self.quiet().await?;
+        let mut held = BTreeSet::new();
+        let quiet = loop {
+            let quiet = self.quiet().await?;
+            let owner = self.existing()?.caller.owner;
+            let mut files = reporter.files(owner);
+            files.extend(files_in(outcome.iter().flat_map(Outcome::parts), owner));
+            if files.is_subset(&held) {
+                break quiet;
+            }
+            drop(quiet);
+            self.hold_files(files.clone()).await?;
+            held = files;
+        };
         let head = self.existing()?;
         let report = Report {
             updates: reporter.take(),

@@ -3,10 +3,10 @@
 use crate::budget::Permit;
 use crate::error::Result;
 use crate::json::{Json, Text};
-use crate::model::{Artifact, Chunk, Content, Part, Update};
+use crate::model::{Artifact, Chunk, Content, FileKey, Owner, Part, Update, files_in};
 use event_listener::Event;
 use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 /// Past this, or sooner if the isolate is short of memory, [`Reporter::send`] makes the agent wait.
 const MAX_PENDING_BYTES: usize = 1024 * 1024;
@@ -58,6 +58,11 @@ impl Reporter {
 
     pub(super) fn is_empty(&self) -> bool {
         self.pending.borrow().is_empty() && self.checkpoint.borrow().is_none()
+    }
+
+    /// The owner's files that the pending updates name.
+    pub(super) fn files(&self, owner: Owner) -> BTreeSet<FileKey> {
+        files_in(self.pending.borrow().iter().flat_map(Update::parts), owner)
     }
 
     /// Sends updates that are stored in one commit with the outcome, which the run must return next.

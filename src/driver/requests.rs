@@ -3,7 +3,7 @@
 use super::tickets::Applicant;
 use super::{Driver, Host};
 use crate::error::{Error, Kind, Result};
-use crate::model::{ContextKey, Nonce, Report, RetryKey, TaskAddress, TaskId};
+use crate::model::{ContextKey, FileHolder, Nonce, Report, RetryKey, TaskAddress, TaskId};
 use crate::protocol::{Action, Place, Read, Summary, TaskCall, TaskReply};
 use crate::task::{Command, Head, NewTask, Phase, Submission, Verdict};
 use futures_util::lock::MutexGuard;
@@ -49,6 +49,7 @@ impl<H: Host> Driver<H> {
                 round,
                 state,
             } => Box::pin(self.on_notice(ticket, round, state)).await?,
+            TaskCall::Files { nonce } => Box::pin(self.named_files(nonce)).await?,
         };
         Ok(TaskReply::Task(summary))
     }
@@ -114,11 +115,12 @@ impl<H: Host> Driver<H> {
                 .because("The agent is being deployed or removed. Try again shortly."));
         }
         let agent = new.agent.clone();
+        let task = TaskAddress {
+            owner: new.caller.owner,
+            id,
+        };
         let applicant = Applicant {
-            task: TaskAddress {
-                owner: new.caller.owner,
-                id,
-            },
+            task,
             agent: &agent,
             conversation: new
                 .caller
@@ -126,14 +128,11 @@ impl<H: Host> Driver<H> {
             is_under_way: false,
         };
         let store = async |tickets| {
-            let opening = Head::open(
-                id,
-                new,
-                tickets,
-                self.host.random()?,
-                rules,
-                self.host.now(),
-            )?;
+            let random = self.host.random()?;
+            let nonce = Head::nonce_from(random);
+            self.hold_files_of_new(FileHolder { task, nonce }, &new)
+                .await?;
+            let opening = Head::open(id, new, tickets, random, rules, self.host.now())?;
             self.save(opening, None)
         };
         self.with_tickets(ticket_lock, applicant, store).await

@@ -45,7 +45,12 @@ impl<H: Host> Driver<H> {
         let lines = String::from_utf8(lines)
             .map_err(|_| Error::internal("the journal is no text"))?
             .into();
-        Ok(Some(Inheritance { key, steps, lines }))
+        Ok(Some(Inheritance {
+            nonce: head.nonce,
+            key,
+            steps,
+            lines,
+        }))
     }
 
     /// It waits for no lease, since callers are shown none of this.

@@ -9,14 +9,15 @@ use crate::exchange::Exchange;
 use crate::http::Response;
 use crate::json::object;
 use crate::model::{
-    Digest, Fault, MAX_TASK_BYTES, Outcome, Owner, Report, RetryKey, TaskAddress, TaskId,
+    CallbackToken, Digest, Fault, MAX_TASK_BYTES, Outcome, Owner, Report, RetryKey, TaskAddress,
+    TaskId,
 };
 use crate::platform;
 use crate::protocol::{Objects, Summary, TaskCall};
 use gate::Visitor;
 
 pub async fn serve(exchange: &Exchange, owner: &str, task: &str) -> Result<Response> {
-    let callback = Callback::new(exchange, owner, task)?;
+    let callback = Callback::new(exchange, address(owner, task)?)?;
     if !callback.may_read_first() {
         callback.check_token().await?;
     }
@@ -47,6 +48,26 @@ pub async fn serve(exchange: &Exchange, owner: &str, task: &str) -> Result<Respo
     }
 }
 
+/// The task of a request that is no update, and comes with the token of an open turn. It counts as a heartbeat.
+pub async fn open_turn(exchange: &Exchange, task: TaskAddress) -> Result<Summary> {
+    let summary = Callback::new(exchange, task)?
+        .deliver(Report::default())
+        .await?;
+    exchange.charge_to(task.owner);
+    Ok(summary)
+}
+
+/// What cannot be an id wakes no object.
+fn address(owner: &str, task: &str) -> Result<TaskAddress> {
+    let [Some(owner), Some(id)] = [owner, task].map(Digest::parse) else {
+        return Err(Error::callback_token());
+    };
+    Ok(TaskAddress {
+        owner: Owner(owner),
+        id: TaskId(id),
+    })
+}
+
 struct Callback<'a> {
     exchange: &'a Exchange,
     address: TaskAddress,
@@ -55,17 +76,11 @@ struct Callback<'a> {
 }
 
 impl<'a> Callback<'a> {
-    fn new(exchange: &'a Exchange, owner: &str, task: &str) -> Result<Self> {
-        let token = auth::bearer(exchange.header("authorization").as_deref())?.to_owned();
-        // What cannot be a token or an id wakes no object.
-        let [Some(owner), Some(id), Some(_)] = [owner, task, &token].map(Digest::parse) else {
-            return Err(Error::callback_token());
-        };
-        exchange.note_task(TaskId(id));
-        let address = TaskAddress {
-            owner: Owner(owner),
-            id: TaskId(id),
-        };
+    fn new(exchange: &'a Exchange, address: TaskAddress) -> Result<Self> {
+        let secret =
+            CallbackToken::secret_in(auth::bearer(exchange.header("authorization").as_deref())?);
+        let token = secret.ok_or_else(Error::callback_token)?.to_string();
+        exchange.note_task(address.id);
         let client = exchange.header("cf-connecting-ip");
         Ok(Self {
             exchange,

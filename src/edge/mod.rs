@@ -4,6 +4,7 @@
 mod admin;
 mod assets;
 mod callback;
+mod files;
 pub mod site;
 mod token;
 
@@ -15,7 +16,7 @@ use admin::Admin;
 use site::Site;
 use std::rc::Rc;
 
-const EXPOSED_HEADERS: &str = "ETag, Location, Retry-After, WWW-Authenticate, X-Task-Source, X-Request-Id, Idempotent-Replayed";
+const EXPOSED_HEADERS: &str = "ETag, Location, Retry-After, WWW-Authenticate, X-Task-Source, X-Request-Id, Idempotent-Replayed, Content-Disposition, Content-Range";
 
 pub async fn serve(exchange: &Rc<Exchange>) -> Outgoing {
     let method = exchange.request.method();

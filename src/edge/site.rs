@@ -1,7 +1,7 @@
-//! The routes that are about no task: discovery, tokens, callbacks and the console. Their errors are
+//! The routes that are about no task: discovery, tokens, callbacks, files and the console. Their errors are
 //! the REST dialect's.
 
-use super::{assets, callback, token};
+use super::{assets, callback, files, token};
 use crate::a2a::card::{self, Edition};
 use crate::agent::Agent;
 use crate::auth::OPERATE;
@@ -27,6 +27,8 @@ pub enum Route<'a> {
     Agents,
     DefaultCard(Option<Edition>),
     Callback { owner: &'a str, task: &'a str },
+    Upload,
+    Download(&'a str),
 }
 
 impl Dialect for Site {
@@ -39,6 +41,8 @@ impl Dialect for Site {
     fn route<'a>(verb: &str, path: &[&'a str]) -> Option<Route<'a>> {
         Some(match (verb, path) {
             ("POST", ["a2a", "callbacks", owner, task]) => Route::Callback { owner, task },
+            ("POST", ["a2a", "files"]) => Route::Upload,
+            ("GET", ["a2a", "files", token]) => Route::Download(token),
             ("POST", ["v1", "auth", "token"]) => Route::Token,
             ("GET", ["a2a", "agents"]) => Route::Agents,
             ("GET", [".well-known", "agent-card.json"]) => Route::DefaultCard(None),
@@ -60,6 +64,8 @@ impl Dialect for Site {
             Route::Agents => agents(exchange).await?,
             Route::DefaultCard(edition) => cards::serve(exchange, None, edition).await?,
             Route::Callback { owner, task } => callback::serve(exchange, owner, task).await?,
+            Route::Upload => files::upload(exchange).await?,
+            Route::Download(token) => return files::download(exchange, token).await,
         };
         Ok(response.into())
     }

@@ -4,7 +4,7 @@ use super::Exchange;
 use crate::error::{Error, Kind, Result, excerpt};
 use crate::http;
 use crate::model::Span;
-use crate::platform::{self, Body, Undecoded};
+use crate::platform::{self, Body, Source, Undecoded};
 use crate::protocol::framing::Pieces;
 
 const MAX_BODY_BYTES: usize = 4 * 1024 * 1024;
@@ -29,6 +29,19 @@ impl Exchange {
             return Err(too_large(MAX_SHORT_BODY_BYTES));
         }
         self.utf8_body(MAX_SHORT_BODY_BYTES).await
+    }
+
+    /// The body, unread, for the bucket.
+    pub fn body_as_source(&self) -> Result<Source> {
+        self.refuse_compression()?;
+        match self.body_in_hand.take() {
+            Some(body) if body.is_empty() => Err(too_slow()),
+            Some(body) => Ok(Source::Bytes(body)),
+            None => Ok(self
+                .request
+                .stream()
+                .map_or(Source::Bytes(Vec::new()), Source::Stream)),
+        }
     }
 
     /// Whether the entry has read the body, which is then short.

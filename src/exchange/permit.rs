@@ -44,8 +44,8 @@ impl Exchange {
         self.permit().cover_briefly(2 * length, &self.env).await
     }
 
-    /// For the time that a short body takes to arrive. Callers with no token do not wait for it.
-    pub(super) async fn open_upload(&self) -> Result<Permit> {
+    /// For the time that a short body or a file takes to arrive. Callers with no token do not wait for it.
+    pub async fn open_upload(&self) -> Result<Permit> {
         let deadline = platform::now() + BRIEF_WAIT;
         loop {
             let opened = self.try_to_open_upload();

@@ -3,7 +3,7 @@
 use super::{Exchange, Subject};
 use crate::budget::{Budget, Permit};
 use crate::config::Settings;
-use crate::error::Result;
+use crate::error::{Kind, Result};
 use crate::model::{Clock, Digest, Instant, Owner, Span, TaskAddress};
 use crate::outbound::guard;
 use crate::platform::{self, Bindings, cache};
@@ -65,6 +65,17 @@ impl Location {
 }
 
 impl Exchange {
+    pub async fn count_send(&self, owner: Owner) -> Result<()> {
+        if !self
+            .env
+            .is_within_limit("SEND_LIMIT", owner.to_string())
+            .await
+        {
+            return Err(Kind::RateLimited.because("Too many messages from this owner."));
+        }
+        Ok(())
+    }
+
     /// Whatever has waited calls this before it tells the caller any more.
     pub(super) async fn check_key(&self) -> Result<()> {
         match self.principal.get() {
@@ -155,11 +166,8 @@ impl Port for Location {
         cache::delete(&self.cache_key(task)).await;
     }
 
-    async fn admits_send(&self, owner: Owner) -> bool {
-        self.exchange
-            .env
-            .is_within_limit("SEND_LIMIT", owner.to_string())
-            .await
+    async fn count_send(&self, owner: Owner) -> Result<()> {
+        self.exchange.count_send(owner).await
     }
 
     fn check_webhook_url(&self, url: &str) -> Result<()> {

@@ -94,6 +94,8 @@ digest_types! {
     TicketId;
     /// Names an API key that was made through `/admin`.
     KeyId;
+    /// Names a file in the bucket and in the index. The file cannot be read by it.
+    FileKey;
 }
 
 impl ContextKey {
@@ -239,6 +241,36 @@ pub struct TaskAddress {
 impl fmt::Display for TaskAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.owner, self.id)
+    }
+}
+
+/// What an agent is given to call back with. It names its task, so it is good on a route that does not.
+#[derive(Clone, Copy)]
+pub struct CallbackToken {
+    pub secret: Digest,
+    pub task: TaskAddress,
+}
+
+impl CallbackToken {
+    pub fn parse(text: &str) -> Option<Self> {
+        let mut ids = text.split('_').map(Digest::parse);
+        let secret = ids.next()??;
+        let task = TaskAddress {
+            owner: Owner(ids.next()??),
+            id: TaskId(ids.next()??),
+        };
+        ids.next().is_none().then_some(Self { secret, task })
+    }
+
+    /// A job that began under task format 2 was given the secret alone.
+    pub fn secret_in(text: &str) -> Option<Digest> {
+        Digest::parse(text).or_else(|| Some(Self::parse(text)?.secret))
+    }
+}
+
+impl fmt::Display for CallbackToken {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}_{}_{}", self.secret, self.task.owner, self.task.id)
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod answer;
 mod event;
+mod file;
 mod ids;
 mod lines;
 mod message;
@@ -22,9 +23,11 @@ mod webhook;
 mod weight;
 
 pub use event::{Chunk, Entry, Event, Opening, Receipt, Seq};
+pub use file::{FileHolder, FileLabel, FileToken, MAX_FILE_BYTES, files_in, without_file_tokens};
 pub use ids::{
-    Caller, CallerKey, ContentHash, ContextKey, Credential, Digest, KeyId, Nonce, Owner, RetryKey,
-    Revision, Secret, TaskAddress, TaskId, TicketId, Trace, TurnKey, Wishes,
+    CallbackToken, Caller, CallerKey, ContentHash, ContextKey, Credential, Digest, FileKey, KeyId,
+    Nonce, Owner, RetryKey, Revision, Secret, TaskAddress, TaskId, TicketId, Trace, TurnKey,
+    Wishes,
 };
 pub use lines::{Entries, Lines};
 pub use message::{Artifact, Message, Role};

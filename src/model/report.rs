@@ -1,6 +1,6 @@
 //! What an agent tells its task.
 
-use super::{Chunk, FailureCode, Message, Meters, Span, State, Step, Tokens, is_default};
+use super::{Chunk, FailureCode, Message, Meters, Part, Span, State, Step, Tokens, is_default};
 use crate::error::excerpt;
 use crate::json::Json;
 use serde::{Deserialize, Serialize};
@@ -18,6 +18,11 @@ impl Report {
             updates: Vec::new(),
             outcome: Some(outcome),
         }
+    }
+
+    pub fn parts(&self) -> impl Iterator<Item = &Part> {
+        let closing = self.outcome.iter().flat_map(Outcome::parts);
+        self.updates.iter().flat_map(Update::parts).chain(closing)
     }
 }
 
@@ -44,6 +49,14 @@ impl Update {
     pub fn is_usage(&self) -> bool {
         matches!(self, Self::Spent(_) | Self::Metered(_))
     }
+
+    pub fn parts(&self) -> &[Part] {
+        match self {
+            Self::Progress(Some(note)) => &note.parts,
+            Self::Chunk(chunk) => &chunk.artifact.parts,
+            _ => &[],
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -60,6 +73,13 @@ pub enum Outcome {
 
 impl Outcome {
     pub const COMPLETED: Self = Self::Rest(State::Completed, None);
+
+    pub fn parts(&self) -> &[Part] {
+        match self {
+            Self::Rest(_, Some(message)) => &message.parts,
+            _ => &[],
+        }
+    }
 }
 
 /// Why a call went wrong. The caller and the log get the message, so it holds no address or secret.

@@ -1,6 +1,6 @@
 //! A finished step of an agent's function, as its task's journal has it.
 
-use super::{Message, TurnKey, is_default};
+use super::{Message, Nonce, TurnKey, is_default};
 use crate::json::{Json, Text};
 use serde::{Deserialize, Deserializer, Serialize};
 
@@ -45,6 +45,8 @@ fn also_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Json>,
 /// What a task that is run again takes over from the one that failed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Inheritance {
+    /// The failed task's. Its steps may have the URLs of files that it holds.
+    pub nonce: Nonce,
     pub key: TurnKey,
     pub steps: u32,
     /// As the journal has them, since many short steps would take far more memory decoded.

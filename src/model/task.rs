@@ -1,7 +1,8 @@
 //! A task as callers see it: its log, folded.
 
 use super::{
-    Artifact, Attempts, Chunk, Entry, Event, Instant, Message, Role, Seq, State, Status, TaskId,
+    Artifact, Attempts, Chunk, Entry, Event, Instant, Message, Part, Role, Seq, State, Status,
+    TaskId,
 };
 use crate::json::Json;
 use std::collections::HashMap;
@@ -136,6 +137,13 @@ impl Task {
     pub fn shown_artifacts(&self) -> impl Iterator<Item = &Artifact> {
         let artifacts = self.artifacts.iter();
         artifacts.filter(|artifact| !artifact.is_withdrawn)
+    }
+
+    /// All that callers can be shown.
+    pub fn parts(&self) -> impl Iterator<Item = &Part> {
+        let messages = self.history.iter().chain(&self.status.message);
+        let output = self.shown_artifacts().flat_map(|artifact| &artifact.parts);
+        messages.flat_map(|message| &message.parts).chain(output)
     }
 
     /// The message that the current turn acts on.

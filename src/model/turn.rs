@@ -1,12 +1,14 @@
 //! What an agent is told of the turn that it is called for.
 
-use super::{Caller, Digest, TaskAddress, TaskId, Trace, TurnKey};
+use super::{Caller, Digest, Instant, Nonce, TaskAddress, TaskId, Trace, TurnKey};
 use crate::json::Json;
 
 #[derive(Clone, Debug)]
 pub struct Turn {
     /// The task's.
     pub id: TaskId,
+    pub nonce: Nonce,
+    pub created_at: Instant,
     pub caller: Caller,
     /// The context, scoped by caller and agent.
     pub context: Digest,

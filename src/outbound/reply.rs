@@ -13,6 +13,8 @@ pub(super) const MAX_REPLY_BYTES: usize = MAX_TASK_BYTES as usize;
 /// A reply's permit grows in few steps, since replies that each hold one and wait for the next can
 /// only go on one at a time.
 const STEPS: [usize; 3] = [FREE_BYTES, 256 * 1024, MAX_SMALL_BYTES];
+/// A file is seldom short, and a larger permit has it read in larger pieces.
+const FILE_PERMIT_BYTES: usize = 256 * 1024;
 const MAX_ERROR_BYTES: usize = 64 * 1024;
 const ERROR_PATIENCE: Span = Span::seconds(5);
 
@@ -25,6 +27,8 @@ pub struct AgentReply<'a> {
     response: Response,
     is_from_ip_address: bool,
     body: Body,
+    /// The end of a piece that was more than its reader asked for.
+    unread: Vec<u8>,
     /// Made for the first piece of text, with the name of its charset.
     decoder: Option<(TextDecoder, String)>,
     permit: Permit,
@@ -44,6 +48,7 @@ impl<'a> AgentReply<'a> {
             is_from_ip_address: url.is_ip_address(),
             body: response.body(),
             response,
+            unread: Vec::new(),
             decoder: None,
             timer: Timer::default(),
             permit,
@@ -57,6 +62,14 @@ impl<'a> AgentReply<'a> {
     /// Empty if the reply declares none.
     pub fn media_type(&self) -> String {
         http::media_type(&self.header("content-type").unwrap_or_default())
+    }
+
+    /// A compressed body's length says nothing of what is read from it.
+    pub fn declared_length(&self) -> Option<u64> {
+        if self.header("content-encoding").is_some() {
+            return None;
+        }
+        self.header("content-length")?.parse().ok()
     }
 
     pub fn is_success(&self) -> bool {
@@ -107,8 +120,13 @@ impl<'a> AgentReply<'a> {
 
     /// Reads no further until there is a permit for so much of the reply. The agent waits.
     pub(super) async fn cover(&mut self, bytes: usize) {
+        self.cover_within(bytes, MAX_REPLY_BYTES).await;
+    }
+
+    /// The same, for a reader who will hold no more than `most`.
+    async fn cover_within(&mut self, bytes: usize, most: usize) {
         let step = STEPS.into_iter().find(|step| bytes <= step + step / 8);
-        let bytes = step.unwrap_or(MAX_REPLY_BYTES);
+        let bytes = step.unwrap_or(most).min(most);
         self.permit.cover(bytes, &Runtime).await;
         self.body.prepare_for(self.permit.size());
     }
@@ -142,25 +160,33 @@ impl<'a> AgentReply<'a> {
         }
     }
 
-    async fn up_to(&mut self, limit: usize, is_text: bool) -> Result<Rope, Fault> {
+    async fn text_up_to(&mut self, limit: usize) -> Result<Rope, Fault> {
         let mut body = Rope::default();
         loop {
             self.cover(body.len()).await;
-            let piece = if is_text {
-                self.next_text().await?.map(String::into_bytes)
-            } else {
-                self.next().await?
-            };
-            match piece {
+            match self.next_text().await? {
                 Some(piece) if body.len() + piece.len() > limit => return Err(Fault::too_large()),
-                Some(piece) => body.push(&piece),
+                Some(piece) => body.push(piece.as_bytes()),
                 None => return Ok(body),
             }
         }
     }
 
-    pub async fn bytes(&mut self) -> Result<Vec<u8>, Fault> {
-        Ok(self.up_to(MAX_REPLY_BYTES, false).await?.into_vec())
+    /// Adds to `bytes` until it has this length, or the reply has ended.
+    pub async fn read_into(&mut self, bytes: &mut Rope, length: usize) -> Result<(), Fault> {
+        while bytes.len() < length {
+            if self.unread.is_empty() {
+                self.cover_within(bytes.len().max(FILE_PERMIT_BYTES), length)
+                    .await;
+                match self.next().await? {
+                    Some(piece) => self.unread = piece,
+                    None => break,
+                }
+            }
+            let wanted = self.unread.len().min(length - bytes.len());
+            bytes.push(self.unread.drain(..wanted).as_slice());
+        }
+        Ok(())
     }
 
     /// A body that is text or JSON, in UTF-8.
@@ -170,16 +196,16 @@ impl<'a> AgentReply<'a> {
 
     /// The same, with a limit of the caller's.
     pub async fn utf8_up_to(&mut self, limit: usize) -> Result<Vec<u8>, Fault> {
-        Ok(self.up_to(limit, true).await?.into_vec())
+        Ok(self.text_up_to(limit).await?.into_vec())
     }
 
     pub async fn utf8_in_pieces(&mut self) -> Result<Rope, Fault> {
-        self.up_to(MAX_REPLY_BYTES, true).await
+        self.text_up_to(MAX_REPLY_BYTES).await
     }
 
     /// An error's body, or nothing if it is long or slow: the status already says enough.
     pub async fn error_body(&mut self) -> Vec<u8> {
-        match platform::within(ERROR_PATIENCE, self.up_to(MAX_ERROR_BYTES, true)).await {
+        match platform::within(ERROR_PATIENCE, self.text_up_to(MAX_ERROR_BYTES)).await {
             Some(Ok(body)) => body.into_vec(),
             Some(Err(_)) | None => Vec::new(),
         }

@@ -1,7 +1,7 @@
 //! Reads a body piece by piece, so that a limit holds while reading.
 
 use super::fetch::Abort;
-use super::js;
+use super::{Stream, js};
 use crate::model::{Instant, Span};
 use crate::protocol::Unreachable;
 use crate::protocol::framing::Pieces;
@@ -33,17 +33,27 @@ enum Source {
     Ended,
 }
 
+impl Source {
+    fn of(stream: js::Readable) -> Self {
+        stream.reader().map_or(Self::Ended, Self::Pieces)
+    }
+}
+
 impl Body {
     pub(super) fn new(message: js::Message, is_small: bool, abort: Option<Abort>) -> Self {
         let source = if is_small {
             Source::Whole(message)
-        } else if let Some(stream) = message.body()
-            && let Ok(reader) = stream.reader()
-        {
-            Source::Pieces(reader)
         } else {
-            Source::Ended
+            message.body().map_or(Source::Ended, Source::of)
         };
+        Self::from_source(source, abort)
+    }
+
+    pub fn of_stream(stream: Stream) -> Self {
+        Self::from_source(Source::of(stream.0.unchecked_into()), None)
+    }
+
+    fn from_source(source: Source, abort: Option<Abort>) -> Self {
         Self {
             source,
             patience: None,

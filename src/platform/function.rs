@@ -67,7 +67,7 @@ impl Said {
         js::member(&self.0, "kind").as_string().unwrap_or_default()
     }
 
-    /// Of the step that it is about, or for a misuse what only the log may show.
+    /// Of the step or the file that it is about, or for a misuse what only the log may show.
     pub fn name(&self) -> Option<String> {
         js::member(&self.0, "name").as_string()
     }
@@ -80,6 +80,13 @@ impl Said {
 
     pub fn text(&self) -> String {
         js::member(&self.0, "text").as_string().unwrap_or_default()
+    }
+
+    /// Replies to something that the function did not wait for before it said more.
+    pub fn reply(&self, json: &str) -> Result<(), Unreachable> {
+        let reply: worker::js_sys::Function = js::member(&self.0, "reply").unchecked_into();
+        reply.call1(&JsValue::NULL, &json.into())?;
+        Ok(())
     }
 
     pub fn response(&self) -> Response {

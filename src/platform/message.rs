@@ -1,7 +1,7 @@
 //! A request or a response that has come to us.
 
 use super::fetch::Abort;
-use super::{Body, js};
+use super::{Body, Stream, js};
 use crate::error::{Kind, Result};
 use crate::json;
 use crate::protocol::framing::{CALL_HEADER, Incoming};
@@ -80,6 +80,10 @@ impl Request {
 
     pub fn body(&self) -> Body {
         Body::new(self.raw.clone(), self.is_small(), None)
+    }
+
+    pub fn stream(&self) -> Option<Stream> {
+        self.raw.body().map(|body| Stream(body.into()))
     }
 
     /// Reads a call, in an object. One that cannot be read comes from a newer release, and will be

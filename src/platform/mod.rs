@@ -3,6 +3,7 @@
 
 mod bindings;
 mod body;
+mod bucket;
 pub mod cache;
 mod charset;
 mod context;
@@ -20,6 +21,7 @@ mod wait;
 
 pub use bindings::Bindings;
 pub use body::Body;
+pub use bucket::{Bucket, Source, StoredFile, Stream};
 pub use charset::{TextDecoder, Undecoded, decode_text};
 pub use context::Context;
 pub use fetch::Fetcher;
@@ -37,7 +39,7 @@ pub use worker::Env;
 use crate::budget::Budget;
 use crate::error::{Error, Result};
 use crate::json::Out;
-use crate::model::{Digest, Instant};
+use crate::model::{Digest, Instant, without_file_tokens};
 use futures_util::{FutureExt, TryFutureExt};
 use std::rc::Rc;
 use wasm_bindgen::JsValue;
@@ -101,7 +103,7 @@ pub fn random() -> Result<Digest> {
     Ok(Digest::from_bytes(bytes))
 }
 
-/// One line of JSON, in which users' text is escaped like any other.
+/// One line of JSON, in which users' text is escaped like any other. An agent's error may quote a file's URL.
 pub fn log(line: Out<'_>) {
-    worker::console_log!("{}", line.into_string());
+    worker::console_log!("{}", without_file_tokens(&line.into_string()));
 }

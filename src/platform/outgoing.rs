@@ -1,6 +1,6 @@
 //! A response on its way to the runtime.
 
-use super::{Context, Pipe, head, js, pipe};
+use super::{Context, Pipe, Stream, head, js, pipe};
 use crate::error::Result;
 use crate::http::Response;
 use crate::json::Rope;
@@ -51,6 +51,13 @@ impl Outgoing {
             },
             pipe,
         )
+    }
+
+    pub fn streamed(headers: Response, body: Stream) -> Self {
+        Self {
+            response: headers,
+            sending: Sending::Piped(body.0),
+        }
     }
 
     pub fn body(&self) -> &Rope {

@@ -65,7 +65,7 @@ impl Pipe {
     }
 
     /// Writes the whole of the body.
-    pub(super) async fn send(mut self, body: Rope) {
+    pub async fn send(mut self, body: Rope) {
         if self.write(body).await.is_ok() {
             self.close();
         }

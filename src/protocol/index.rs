@@ -1,9 +1,10 @@
 //! Calls to an owner's index, and its replies.
 
+use super::FileCall;
 use crate::error::Error;
 use crate::model::{
-    Blame, Caller, CallerKey, ContextKey, Filter, Instant, Meters, Nonce, Owner, Seq, State,
-    TaskId, Tokens, is_default,
+    Blame, Caller, CallerKey, ContextKey, FileKey, Filter, Instant, Meters, Nonce, Owner, Seq,
+    State, TaskId, Tokens, is_default,
 };
 use crate::task::{Head, Phase};
 use serde::{Deserialize, Serialize};
@@ -44,6 +45,7 @@ pub enum IndexCall {
         /// By the directory's clock.
         keys_revoked_at: Instant,
     },
+    Files(FileCall),
 }
 
 /// A task's last word to the index, which may not have heard of its ending.
@@ -144,6 +146,8 @@ pub struct Found {
     /// For a `Join`, the logs that are remembered of its tasks: up to [`MAX_REMEMBERED_BYTES`].
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub logs: Vec<(Nonce, String)>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub missing_files: Vec<FileKey>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -5,6 +5,7 @@
 //! safe to repeat.
 
 mod directory;
+mod files;
 pub mod framing;
 mod index;
 mod queue;
@@ -15,6 +16,7 @@ pub use directory::{
     Checked, DirectoryCall, DirectoryReply, MadeKey, OwnerReport, OwnerStanding, View, ViewPage,
     ViewQuery,
 };
+pub use files::{FileCall, LONGEST_UPLOAD, Uploader};
 pub use framing::Snapshot;
 pub use index::{
     Found, IndexCall, IndexReply, Listed, MAX_REMEMBERED_BYTES, Parting, Position, Row, total_bytes,

@@ -2,12 +2,13 @@
 
 use crate::error::Error;
 use crate::model::{
-    Caller, CallerKey, ContextKey, Credential, Inheritance, Instant, Nonce, QueueKind, Report,
-    RetryKey, Revision, Seq, Span, State, TaskId, TicketId, TicketState, Webhook, Wishes,
+    Caller, CallerKey, ContextKey, Credential, FileKey, Inheritance, Instant, Nonce, QueueKind,
+    Report, RetryKey, Revision, Seq, Span, State, TaskId, TicketId, TicketState, Webhook, Wishes,
     is_default,
 };
 use crate::task::{Head, NewTask, Phase, Submission};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 /// The longest that an edge may answer from its copy of a task that has not ended.
@@ -56,6 +57,10 @@ pub enum TaskCall {
         round: u32,
         #[serde(rename = "standing")]
         state: TicketState,
+    },
+    /// The index checks on a task that holds files. One that has ended says which it names.
+    Files {
+        nonce: Nonce,
     },
 }
 
@@ -219,6 +224,8 @@ pub struct Summary {
     pub context_id: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sender: Option<Box<Sender>>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub files: BTreeSet<FileKey>,
 }
 
 /// What a send has that its log entry does not.
@@ -267,6 +274,7 @@ impl Summary {
             webhooks: Vec::new(),
             context_id: None,
             sender: None,
+            files: BTreeSet::new(),
         }
     }
 }

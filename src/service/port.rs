@@ -31,8 +31,8 @@ pub trait Port: Objects + Clone + 'static {
     fn cache_put(&self, task: TaskAddress, reply: &Self::Reply, sent: Instant);
     async fn cache_delete(&self, task: TaskAddress);
 
-    /// Counts a send against the owner's rate limit, and returns whether it is within that.
-    async fn admits_send(&self, owner: Owner) -> bool;
+    /// Counts a send against the owner's rate limit, and fails past that.
+    async fn count_send(&self, owner: Owner) -> Result<()>;
     /// Refuses a URL that callers may not have this server post to.
     fn check_webhook_url(&self, url: &str) -> Result<()>;
 

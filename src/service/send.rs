@@ -222,7 +222,11 @@ impl<P: Port> Tasks<'_, P> {
             .scopes
             .require_send(agent.id(), agent.scope.as_deref())?;
         for message in submit.messages() {
-            agent.check(message, &self.agents.open_hosts)?;
+            agent.check(
+                message,
+                self.principal.caller.owner,
+                &self.agents.open_hosts,
+            )?;
         }
         Ok(())
     }
@@ -237,10 +241,21 @@ impl<P: Port> Tasks<'_, P> {
     }
 
     pub(super) async fn count_send(&self) -> Result<()> {
-        if !self.port.admits_send(self.principal.caller.owner).await {
-            return Err(Kind::RateLimited.because("Too many messages from this owner."));
+        self.port.count_send(self.principal.caller.owner).await
+    }
+
+    /// For an upload, which does not say which agent it is for.
+    pub fn require_some_send(&self) -> Result<()> {
+        let scopes = &self.principal.scopes;
+        let may_send = |agent: &Agent| {
+            scopes
+                .require_send(agent.id(), agent.scope.as_deref())
+                .is_ok()
+        };
+        if self.agents.all().iter().any(may_send) {
+            return Ok(());
         }
-        Ok(())
+        scopes.require_manage(None)
     }
 
     fn identify(&self, request: &SendRequest, agent: &str, dedupes: bool) -> Result<Identity> {

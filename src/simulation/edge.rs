@@ -177,8 +177,8 @@ impl Port for Edge {
         self.cache.borrow_mut().remove(&task);
     }
 
-    async fn admits_send(&self, _owner: Owner) -> bool {
-        true
+    async fn count_send(&self, _owner: Owner) -> Result<()> {
+        Ok(())
     }
 
     fn check_webhook_url(&self, _url: &str) -> Result<()> {

@@ -14,7 +14,7 @@ use crate::model::{
     Clock, Digest, Instant, Outcome, Owner, QueueRequest, Secrets, Span, Task, TaskAddress,
     TicketState,
 };
-use crate::protocol::{IndexCall, retrying};
+use crate::protocol::{Found, IndexCall, retrying};
 use crate::task::{Head, Rules};
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -224,7 +224,9 @@ impl Host for SimulatedHost {
         .await
     }
 
-    async fn index(&self, _owner: Owner, call: IndexCall) -> Result<(), String> {
-        self.request(|world| drop(world.index.answer(&call))).await
+    async fn index(&self, _owner: Owner, call: IndexCall) -> Result<Found, String> {
+        self.request(|world| drop(world.index.answer(&call)))
+            .await?;
+        Ok(Found::default())
     }
 }

@@ -14,6 +14,7 @@ impl Index {
         match call {
             IndexCall::Put(row) => drop(rows.insert(row.id, row.clone())),
             IndexCall::Remove { id, .. } => drop(rows.remove(id)),
+            IndexCall::Files(_) => {}
             other => panic!("{other:?} is not simulated"),
         }
         Found::default()

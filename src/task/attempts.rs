@@ -15,7 +15,8 @@ use super::change::Draft;
 use super::outline::spent;
 use crate::error::{Kind, Result};
 use crate::model::{
-    Chunk, Digest, Event, Outcome, Report, RetryKey, Seq, State, Task, Update, is_default,
+    CallbackToken, Chunk, Digest, Event, Outcome, Report, RetryKey, Seq, State, Task, Update,
+    is_default,
 };
 use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
@@ -35,22 +36,31 @@ pub(super) struct Author {
 }
 
 impl Head {
-    /// Its first four bytes hide the run, so that it can be checked with no search.
     pub fn callback_token(&self, run: u32) -> String {
-        let of_turn = self.token_of_turn();
-        if run == UNNUMBERED {
-            return of_turn.to_string();
-        }
-        let mut token = *of_turn.derive("run", run.into()).bytes();
-        let (start, _) = token.split_at_mut(4);
-        start.copy_from_slice(&(first_word(of_turn) ^ run).to_be_bytes());
-        Digest::from_bytes(token).to_string()
+        let token = CallbackToken {
+            secret: self.callback_secret(run),
+            task: self.address(),
+        };
+        token.to_string()
     }
 
-    /// The run of this turn that was given the token.
+    /// Its first four bytes hide the run, so that it can be checked with no search.
+    pub fn callback_secret(&self, run: u32) -> Digest {
+        let of_turn = self.token_of_turn();
+        if run == UNNUMBERED {
+            return of_turn;
+        }
+        let mut secret = *of_turn.derive("run", run.into()).bytes();
+        let (start, _) = secret.split_at_mut(4);
+        start.copy_from_slice(&(first_word(of_turn) ^ run).to_be_bytes());
+        Digest::from_bytes(secret)
+    }
+
+    /// The run of this turn that was given the token, of which the secret is enough.
     pub fn run_of(&self, token: &str) -> Option<u32> {
-        let run = first_word(Digest::parse(token)?) ^ first_word(self.token_of_turn());
-        let is_genuine = token.as_bytes().ct_eq(self.callback_token(run).as_bytes());
+        let secret = CallbackToken::secret_in(token)?;
+        let run = first_word(secret) ^ first_word(self.token_of_turn());
+        let is_genuine = secret.bytes().ct_eq(self.callback_secret(run).bytes());
         bool::from(is_genuine).then_some(run)
     }
 

@@ -44,9 +44,9 @@ use crate::error::Result;
 use crate::json::Json;
 use crate::model::time::DAY;
 use crate::model::{
-    Blame, Caller, ContextKey, Digest, Event, Instant, Meters, Nonce, Opening, QueueKind, Receipt,
-    Revision, Secret, Secrets, Seq, Span, State, Task, TaskAddress, TaskId, Tokens, Trace, Turn,
-    TurnKey, is_default,
+    Blame, Caller, ContextKey, Digest, Event, FileHolder, Instant, Meters, Nonce, Opening,
+    QueueKind, Receipt, Revision, Secret, Secrets, Seq, Span, State, Task, TaskAddress, TaskId,
+    Tokens, Trace, Turn, TurnKey, is_default,
 };
 use attempts::Author;
 use change::Draft;
@@ -262,7 +262,7 @@ impl Head {
             caller,
             agent,
             context: ContextKey::of(&context_id),
-            nonce: Nonce(random.derive("nonce", 0)),
+            nonce: Self::nonce_from(random),
             secret: Secret(random),
             created_at: now,
             state: State::Submitted,
@@ -384,6 +384,17 @@ impl Head {
         !matches!(self.phase, Phase::Expired | Phase::Erased)
     }
 
+    pub fn nonce_from(random: Digest) -> Nonce {
+        Nonce(random.derive("nonce", 0))
+    }
+
+    pub fn as_file_holder(&self) -> FileHolder {
+        FileHolder {
+            task: self.address(),
+            nonce: self.nonce,
+        }
+    }
+
     /// The same for every attempt of this turn, and for no other turn.
     pub fn turn_key(&self) -> TurnKey {
         TurnKey(self.nonce.0.derive("turn", self.turn.number.into()))
@@ -406,6 +417,8 @@ impl Head {
         let (number, key) = self.turn_of_function();
         Turn {
             id: self.id,
+            nonce: self.nonce,
+            created_at: self.created_at,
             caller: self.caller.clone(),
             context: self.agent_context(),
             number,

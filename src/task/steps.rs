@@ -212,7 +212,12 @@ impl Draft<'_> {
         function.take_if(|function| function.waits_in.is_none());
     }
 
-    pub(super) fn inherit(&mut self, Inheritance { key, steps, lines }: Inheritance) {
+    pub(super) fn inherit(
+        &mut self,
+        Inheritance {
+            key, steps, lines, ..
+        }: Inheritance,
+    ) {
         let function = self.function();
         (function.key, function.steps) = (key, steps);
         self.head.journal.end += lines.len() as u64;

@@ -92,6 +92,7 @@ impl Draft<'_> {
         runs.dedup();
         for run in runs {
             secrets.add(&self.head.callback_token(run));
+            secrets.add(&self.head.callback_secret(run).to_string());
         }
         secrets
     }

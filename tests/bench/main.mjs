@@ -8,6 +8,7 @@ import { python, root } from "../harness/index.mjs";
 import { CASES } from "./cases.mjs";
 import { isIsolated, restartIsolated, whyNoIsolation } from "./isolation.mjs";
 import { counts } from "./parts/counts.mjs";
+import { files } from "./parts/files.mjs";
 import { heaviest } from "./parts/heaviest.mjs";
 import { operator } from "./parts/operator.mjs";
 import { backlog, queue } from "./parts/queue.mjs";
@@ -20,9 +21,22 @@ import { throughput } from "./parts/throughput.mjs";
 import { scratchFolder } from "./program.mjs";
 import { STREAMS } from "./streams/cases.mjs";
 
-const PARTS = { throughput, streams, counts, startup, heaviest, queue, steps, restart, operator, scale, backlog };
+const PARTS = {
+  throughput,
+  streams,
+  counts,
+  startup,
+  heaviest,
+  queue,
+  steps,
+  files,
+  restart,
+  operator,
+  scale,
+  backlog,
+};
 // The last three take a minute or more each.
-const USUAL_PARTS = "throughput,streams,counts,startup,heaviest,queue,steps,restart";
+const USUAL_PARTS = "throughput,streams,counts,startup,heaviest,queue,steps,files,restart";
 const listed = (cases) =>
   Object.entries(cases)
     .map(([name, { title }]) => `                  ${name.padEnd(13)}${title}`)

@@ -26,3 +26,19 @@ export function printTable(title, note, header, rows) {
   const lines = [header, rule, ...rows].map((cells) => `| ${cells.join(" | ")} |`);
   console.log(`\n## ${title}\n\n${note}\n\n${lines.join("\n")}`);
 }
+
+/** The median of each measure. They take turns, and at going first, so that a slow spell of the machine falls on all. */
+export async function interleaved(measures, times) {
+  const samples = measures.map((measure) => ({ measure, values: [] }));
+  for (let time = 0; time < times; time++) {
+    for (const { measure, values } of time % 2 === 0 ? samples : samples.toReversed()) values.push(await measure());
+  }
+  return samples.map(({ values }) => median(values));
+}
+
+/** In ms. */
+export async function timed(work) {
+  const began = performance.now();
+  await work();
+  return performance.now() - began;
+}

@@ -23,6 +23,10 @@ export function startDurableFloor() {
   return startWorkerd({ modules: [source("durable-floor.mjs")], objects: { ROWS: "Row" } });
 }
 
+export function startPipingFloor() {
+  return startWorkerd({ modules: [source("piping-floor.mjs")], bucket: true });
+}
+
 export function startDurableTwin() {
   return startWorkerd({ modules: [source("durable-twin.mjs")], objects: { TASKS: "Task", INDEX: "Index" } });
 }
@@ -49,7 +53,7 @@ export function withEntry(build, file) {
 }
 
 /** With `metered`, it has `stats()` and an inspector, and is too slow for a measure of speed. `unbound` is a binding to leave out. */
-export async function startEdge({ build, metered = false, agents = wrangler.vars.AGENTS, vars, unbound }) {
+export async function startEdge({ build, metered = false, agents = wrangler.vars.AGENTS, vars, unbound, bucket }) {
   const secret = randomBytes(32).toString("hex");
   const counters = ["instrumented.mjs", "replaceable.mjs", "wasm-memory.mjs"].map((file) =>
     join(root, "tests/harness/workers", file),
@@ -64,6 +68,7 @@ export async function startEdge({ build, metered = false, agents = wrangler.vars
     vars: { JWT_SECRET: secret, AGENTS: agents, ...vars },
     objects: Object.fromEntries(bindings.map(({ name, class_name }) => [name, class_name])),
     observed: metered,
+    bucket,
   });
   const client = async (org, scope = "discovery purchase") => {
     const token = await new SignJWT({ org, sub: "bench", scope })

@@ -4,6 +4,7 @@ import { cpSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { basename, join } from "node:path";
 import { parse } from "smol-toml";
+import { localBucket } from "../harness/bucket.mjs";
 import { freePort, root } from "../harness/index.mjs";
 import { Program, scratchFolder } from "./program.mjs";
 
@@ -17,10 +18,20 @@ export const wrangler = parse(readFileSync(join(root, "wrangler.toml"), "utf8"))
  * - `objects`: binding name to Durable Object class.
  * - `d1`: binding name to the entry point that answers its queries.
  * - `flags`: compatibility flags, beside those in wrangler.toml.
+ * - `bucket`: binds wrangler's local R2 as `FILES`.
  * - `observed`: serves the `control` entry point at `controlUrl`, and the inspector at `inspectorPort`.
  */
-export async function startWorkerd({ modules, vars = {}, objects = {}, d1 = {}, flags = [], observed = false }) {
+export async function startWorkerd({
+  modules,
+  vars = {},
+  objects = {},
+  d1 = {},
+  flags = [],
+  bucket,
+  observed = false,
+}) {
   const dir = scratchFolder();
+  const r2 = bucket && localBucket(dir);
   mkdirSync(join(dir, "storage"));
   const [port, controlPort, inspectorPort] = [await freePort(), await freePort(), await freePort()];
   const embedded = modules.map((path) => {
@@ -37,6 +48,7 @@ export async function startWorkerd({ modules, vars = {}, objects = {}, d1 = {}, 
     ...Object.entries(objects).map(
       ([name, className]) => `(name = "${name}", durableObjectNamespace = "${className}")`,
     ),
+    ...(r2 ? [r2.binding] : []),
     ...Object.entries(d1).map(
       ([name, entrypoint]) => `(name = "${name}", wrapped = (moduleName = "cloudflare-internal:d1-api",
         innerBindings = [(name = "fetcher", service = ${service(entrypoint)})]))`,
@@ -56,6 +68,7 @@ const config :Workerd.Config = (
   services = [
     (name = "internet", network = (allow = ["local"])),
     (name = "storage", disk = (path = "storage", writable = true)),
+    ${r2 ? `${r2.services},` : ""}
     (name = "main", worker = (
       modules = [${embedded}],
       compatibilityDate = "${wrangler.compatibility_date}",
@@ -65,11 +78,13 @@ const config :Workerd.Config = (
       durableObjectStorage = (localDisk = "storage")
     ))
   ],
-  sockets = [${sockets}]
+  sockets = [${sockets}],
+  extensions = [${r2 ? r2.extensions : ""}]
 );
 `,
   );
   const args = ["serve", "config.capnp", ...(observed ? [`--inspector-addr=127.0.0.1:${inspectorPort}`] : [])];
+  if (bucket) args.push("--experimental");
   const program = await new Program({ command: WORKERD, args, dir, port }).start();
   return Object.assign(program, observed && { controlUrl: `http://127.0.0.1:${controlPort}`, inspectorPort });
 }

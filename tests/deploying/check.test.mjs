@@ -99,7 +99,7 @@ test("passes good settings, with secrets in the file or on Cloudflare, and an ol
     },
   });
   assert.equal(code, 0, output);
-  assert.deepEqual(noted, ["API_KEYS", "DIRECTORY", "HELD_KEY", "QUEUES"]);
+  assert.deepEqual(noted, ["API_KEYS", "DIRECTORY", "FILES", "HELD_KEY", "QUEUES"]);
 });
 
 test("DEFAULT_AGENT may name one of the agents in a secret that Cloudflare holds", async (t) => {

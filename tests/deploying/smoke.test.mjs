@@ -31,6 +31,16 @@ test("with the secret, tries every dialect and calls none of the server's agents
   }
   assert.deepEqual(handler.requests, []);
   assert.ok(!output.includes(server.secret));
+  assert.match(output, /skip +file: FILES is not bound/);
+});
+
+test("tries a file where there is a bucket, and leaves none", async (t) => {
+  const server = await startServer({ bucket: true });
+  t.after(() => server.stop());
+  const { code, output } = await smoke([server.url], { JWT_SECRET: server.secret });
+  assert.equal(code, 0, output);
+  assert.match(output, /ok +file goes with its task/);
+  assert.deepEqual(server.bucketSizes(), []);
 });
 
 test("its agent is not listed, and is closed to the general scopes", async () => {

@@ -20,7 +20,7 @@ let server, receiver, api, document;
 
 before(async () => {
   receiver = await listen();
-  server = await startServer({ vars: { WEBHOOK_ALLOW_HOSTS: [receiver.host] } });
+  server = await startServer({ vars: { WEBHOOK_ALLOW_HOSTS: [receiver.host] }, bucket: true });
   api = await server.client({ scope: "discovery purchase edge:operate" });
   document = (await new Client(server.url).get("/openapi.json")).json;
 });
@@ -29,6 +29,7 @@ after(() => Promise.all([server.stop(), receiver.close()]));
 test("each operation is served, and needs a token exactly if it says so", async () => {
   const id = crypto.randomUUID();
   const values = { agent: "echo", id, configId: "hook", owner: "0".repeat(32), file: "console.js" };
+  values.token = (await api.post("/a2a/files", {})).json.url.split("/").at(-1);
   for (const [template, { parameters: _parameters, ...operations }] of Object.entries(document.paths)) {
     const path = template.replace(/{(\w+)}/g, (_, name) => values[name]);
     for (const [method, { security, requestBody }] of Object.entries(operations)) {

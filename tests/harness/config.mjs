@@ -3,6 +3,7 @@
 import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "smol-toml";
+import { localBucket } from "./bucket.mjs";
 import { root } from "./paths.mjs";
 
 // Read from what is deployed, so that the tests cannot drift from it.
@@ -23,7 +24,8 @@ export function copyModules(build, dir) {
 }
 
 /** Writes the configuration into `dir`, with one edge isolate for each port, and gives its path. */
-export function writeConfig(dir, { ports, vars, services, instrument, cache, unbound = [], v8Flags = [] }) {
+export function writeConfig(dir, { ports, vars, services, instrument, cache, bucket, unbound = [], v8Flags = [] }) {
+  const r2 = bucket && localBucket(dir);
   const embed = (file, content) => {
     writeFileSync(join(dir, file), content);
     return `embed "${file}"`;
@@ -42,6 +44,7 @@ export function writeConfig(dir, { ports, vars, services, instrument, cache, unb
           : `(name = "${name}", json = ${embed(`${name}.var`, JSON.stringify(value))})`,
       ),
     ...Object.keys(services).map((name) => `(name = "${name}", service = "service-${name}")`),
+    ...(r2 ? [r2.binding] : []),
     ...Object.entries(OBJECTS)
       .filter(([name]) => !unbound.includes(name))
       .map(
@@ -67,6 +70,7 @@ export function writeConfig(dir, { ports, vars, services, instrument, cache, unb
       worker(`service-${name}`, [`(name = "main.mjs", esModule = ${embed(`${name}.service`, source)})`]),
     ),
     ...(cache ? [worker("cache", [esModule("cache.mjs")])] : []),
+    ...(r2 ? r2.services : []),
   ];
   const sockets = [
     ...ports.map((port, edge) => socket(`edge${edge}`, port, `"edge${edge}"`)),
@@ -84,6 +88,7 @@ const config :Workerd.Config = (
     ${workers.join(",\n    ")}
   ],
   sockets = [${sockets}],
+  extensions = [${r2 ? r2.extensions : ""}],
   v8Flags = ${JSON.stringify([OPTIMISE_LATE, ...v8Flags])}
 );
 `,

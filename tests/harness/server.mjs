@@ -37,6 +37,7 @@ for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => process.e
  * - `v8Flags`: flags for workerd's JavaScript engine.
  * - `edges`: how many separate edge isolates serve the same objects, each at one of `urls`.
  * - `cache`: gives the edges one shared Cache API. It is emptied by a restart.
+ * - `bucket`: binds wrangler's local R2 as `FILES`.
  * - `build`: the folder that holds `index.js` and `index_bg.wasm`.
  */
 export async function startServer({ vars, edges = 1, build = join(root, "build"), ...options } = {}) {
@@ -104,7 +105,8 @@ class Server {
     const { path, socketCount } = writeConfig(this.dir, { ...this.#options, vars: this.#vars });
     const { inspectorPort } = this.#options;
     const inspector = inspectorPort ? [`--inspector-addr=127.0.0.1:${inspectorPort}`] : [];
-    const child = spawn(WORKERD, ["serve", path, "--control-fd=3", ...inspector], {
+    const experimental = this.#options.bucket ? ["--experimental"] : [];
+    const child = spawn(WORKERD, ["serve", path, "--control-fd=3", ...inspector, ...experimental], {
       cwd: this.dir,
       stdio: ["ignore", "pipe", "pipe", "pipe"],
     });
@@ -198,11 +200,23 @@ class Server {
     return (await this.#sockets.cache.get("/")).json;
   }
 
-  /** The objects' tables on disk. workerd is paused meanwhile, so that they are of one moment. */
+  /** The objects' tables on disk. */
   storage() {
+    return this.#read("storage");
+  }
+
+  /** The size of each object in the bucket, and of each part of an upload that has not been joined. Needs `bucket`. */
+  bucketSizes() {
+    const { _mf_objects = [], _mf_multipart_parts = [] } = this.#read("bucket/r2")[0]?.tables ?? {};
+    const parts = _mf_multipart_parts.filter((part) => part.object_key === null);
+    return [..._mf_objects, ...parts].map(({ size }) => size).sort((a, b) => a - b);
+  }
+
+  /** workerd is paused meanwhile, so that they are of one moment. */
+  #read(folder) {
     this.#child.kill("SIGSTOP");
     try {
-      return readStorage(join(this.dir, "storage"));
+      return readStorage(join(this.dir, folder));
     } finally {
       this.#child.kill("SIGCONT");
     }

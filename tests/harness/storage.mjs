@@ -13,7 +13,7 @@ export function readStorage(directory) {
   const copy = mkdtempSync(join(tmpdir(), "a2a-edge-storage-"));
   try {
     cpSync(directory, copy, { recursive: true });
-    return globSync("*/*.sqlite", { cwd: copy, exclude: ["*/metadata.sqlite"] })
+    return globSync("**/*.sqlite", { cwd: copy, exclude: ["**/metadata.sqlite"] })
       .map((file) => ({
         className: dirname(file),
         id: basename(file, ".sqlite"),

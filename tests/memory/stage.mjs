@@ -13,8 +13,8 @@ export const LIMIT_MB = 96;
 const JAVASCRIPT_MB = 8;
 const OWNERS = 4;
 
-/** `work` gives how many requests were refused. `more` are further agents' settings. */
-export async function measured(build, work, more = {}) {
+/** `work` gives how many requests were refused. `more` are further agents' settings, and `options` the server's. */
+export async function measured(build, work, more = {}, options = {}) {
   const pages = Math.floor(((LIMIT_MB - JAVASCRIPT_MB) * 1e6) / 2 ** 16);
   const [agents, puppet] = await Promise.all([startAgents(), startPuppet()]);
   const server = await startServer({
@@ -27,6 +27,7 @@ export async function measured(build, work, more = {}) {
     unbound: [],
     inspect: true,
     build,
+    ...options,
   });
   try {
     const stop = await startGauge(server);

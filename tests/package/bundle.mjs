@@ -15,7 +15,7 @@ export function bundle(entry) {
     outfile: join(build, "index.js"),
     bundle: true,
     format: "esm",
-    external: ["./index_bg.wasm", "node:*"],
+    external: ["./index_bg.wasm", "node:*", "cloudflare:*"],
     conditions: ["workerd", "worker"],
     nodePaths: [join(root, "tests/node_modules")],
     alias: { "a2a-edge/agents": join(root, "package/agents.js"), "a2a-edge": join(root, "build/index.js") },

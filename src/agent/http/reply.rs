@@ -2,7 +2,10 @@
 
 use crate::agent::format::{self, Answer, Format, Reading, update};
 use crate::driver::Reporter;
+use crate::error::excerpt;
+use crate::files::{self, MAX_LABEL_CHARS, ReplyStore};
 use crate::http;
+use crate::json::Rope;
 use crate::model::{
     Content, FailureCode, Fault, MAX_TASK_BYTES, Message, Outcome, Part, Report, Role, State,
     Update,
@@ -10,6 +13,9 @@ use crate::model::{
 use crate::outbound::{AgentReply, Framing};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+
+/// A longer file goes to the bucket, if there is one.
+const MAX_INLINE_BYTES: usize = 1024 * 1024;
 
 const NO_WAY_BACK: &str = "The agent wants to call back, but was given no callback URL: nothing vouches for the host \
                            that the task was sent to. Set PUBLIC_URL.";
@@ -25,6 +31,7 @@ pub async fn read(
     format: Format,
     answer: Answer,
     reporter: &Reporter,
+    files: Option<ReplyStore<'_>>,
 ) -> Result<Report, Fault> {
     if !reply.is_success() || reply.status == 206 {
         return Err(reply.fault().await);
@@ -40,7 +47,7 @@ pub async fn read(
         }
         Body::Whole(format) => whole(&mut reply, format, answer).await?,
         Body::Page => return Err(Fault::invalid(PAGE).with_sample(&reply.error_body().await)),
-        Body::File => file(&mut reply).await?,
+        Body::File => file(&mut reply, files).await?,
     })
 }
 
@@ -150,19 +157,29 @@ fn empty(status: u16) -> Result<Report, Fault> {
     ))
 }
 
-async fn file(reply: &mut AgentReply<'_>) -> Result<Report, Fault> {
-    let body = reply.bytes().await?;
-    if body.is_empty() {
-        return empty(reply.status);
-    }
-    if body.len() as u64 / 3 * 4 > MAX_TASK_BYTES {
-        return Err(Fault::too_large());
-    }
-    let disposition = reply.header("content-disposition");
-    let file = Part {
-        media_type: Some(reply.media_type()),
-        filename: disposition.as_deref().and_then(http::filename),
-        ..Part::new(Content::Bytes(STANDARD.encode(body).into()))
+async fn file(reply: &mut AgentReply<'_>, files: Option<ReplyStore<'_>>) -> Result<Report, Fault> {
+    let limit = if files.is_some() {
+        MAX_INLINE_BYTES
+    } else {
+        MAX_TASK_BYTES as usize / 4 * 3
+    };
+    let mut body = Rope::default();
+    reply.read_into(&mut body, limit + 1).await?;
+    let name = reply.header("content-disposition");
+    let name = name.as_deref().and_then(http::filename);
+    let file = match files {
+        _ if body.len() == 0 => return empty(reply.status),
+        _ if body.len() <= limit => Part {
+            media_type: Some(reply.media_type()),
+            filename: name,
+            ..Part::new(Content::Bytes(STANDARD.encode(body.into_vec()).into()))
+        },
+        Some(files) => {
+            let name = name.map(|name| excerpt(&name, MAX_LABEL_CHARS - 1));
+            let label = files::label(name, Some(&reply.media_type()))?;
+            files.put(reply, body, label).await?
+        }
+        None => return Err(Fault::too_large()),
     };
     let answer = Message::new(Role::Agent, vec![file]);
     Ok(Report::ending_in(Outcome::Rest(

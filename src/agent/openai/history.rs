@@ -3,9 +3,10 @@
 //! Words come first. An image is sent again only if there is room once all the words are in, and an
 //! exchange that is too long for the budget is shortened, so neither can end the conversation.
 
-use super::{Kind, OpenAi, Run, prompt};
+use super::{Kind, OpenAi, Run, prompt, uploads};
 use crate::json::Rope;
 use crate::model::{Fault, Message, Role, Task};
+use std::rc::Rc;
 
 /// Less of an exchange than this is not worth sending.
 const SHORTEST_BYTES: usize = 512;
@@ -17,6 +18,8 @@ struct Exchange {
     question: Rope,
     /// The question with its images, if it has any and they might fit.
     illustrated: Option<Rope>,
+    /// The same, until the images that were uploaded have been read.
+    unread: Option<Message>,
     answer: Rope,
 }
 
@@ -25,6 +28,7 @@ impl Exchange {
         Self {
             question: prompt::turn(Role::User, question.into()).render(),
             illustrated: None,
+            unread: None,
             answer: prompt::turn(Role::Agent, answer.into()).render(),
         }
     }
@@ -32,6 +36,15 @@ impl Exchange {
     fn len(&self) -> usize {
         self.question.len() + self.answer.len()
     }
+}
+
+/// Those of an earlier question, if it has any.
+#[derive(Clone, Copy, PartialEq)]
+enum Images {
+    Given,
+    Uploaded,
+    /// By the settings as they are now.
+    Refused,
 }
 
 /// The exchanges that fit, newest first.
@@ -53,12 +66,14 @@ pub async fn earlier_turns(
         return Ok(Vec::new());
     }
     if let Some(short) = read(agent, run, budget, SHORT_BYTES).await? {
-        return Ok(short.into_messages());
+        return Ok(short.with_uploads(agent, run).await?.into_messages());
     }
     // In one step, so that turns do not each hold a part and wait for the rest.
     run.records.make_room_for(2 * budget).await?;
-    let long = read(agent, run, budget, usize::MAX).await?;
-    Ok(long.map(History::into_messages).unwrap_or_default())
+    match read(agent, run, budget, usize::MAX).await? {
+        Some(long) => Ok(long.with_uploads(agent, run).await?.into_messages()),
+        None => Ok(Vec::new()),
+    }
 }
 
 /// `None` if it would hold more than `most` bytes.
@@ -76,8 +91,14 @@ async fn read(
         if is_resent(question, run) {
             return true;
         }
-        let may_show_images = agent.check(question, run.open_hosts).is_ok();
-        let goes_on = kept.add(question, &answer, may_show_images);
+        let images = if uploads::has_any(run, question) {
+            Images::Uploaded
+        } else if agent.check(question, run.open_hosts).is_ok() {
+            Images::Given
+        } else {
+            Images::Refused
+        };
+        let goes_on = kept.add(question, &answer, images);
         history.take_if(|kept| kept.held_bytes() > most);
         goes_on && history.is_some()
     };
@@ -125,7 +146,7 @@ impl History {
     }
 
     /// Takes the next older exchange. Returns whether to go on.
-    fn add(&mut self, question: &Message, answer: &str, may_show_images: bool) -> bool {
+    fn add(&mut self, question: &Message, answer: &str, images: Images) -> bool {
         let words = prompt::words(question);
         let mut exchange = Exchange::new(&words, answer);
         if exchange.len() > self.budget {
@@ -134,7 +155,12 @@ impl History {
                 return false;
             };
             exchange = shortened;
-        } else if may_show_images && question.parts.iter().any(|part| part.is_file()) {
+        } else if images == Images::Uploaded
+            && let Some(room) = self.image_room.checked_sub(question.weight())
+        {
+            self.image_room = room;
+            exchange.unread = Some(question.clone());
+        } else if images == Images::Given && question.parts.iter().any(|part| part.is_file()) {
             exchange.illustrated = self.hold(prompt::message(question).render());
         }
         let Some(room) = self.room.checked_sub(exchange.len()) else {
@@ -143,6 +169,20 @@ impl History {
         self.room = room;
         self.exchanges.push(exchange);
         room > 0
+    }
+
+    async fn with_uploads(mut self, agent: &OpenAi, run: &Run<'_>) -> Result<Self, Fault> {
+        for exchange in &mut self.exchanges {
+            let Some(question) = exchange.unread.take() else {
+                continue;
+            };
+            let (read, permit) = uploads::read_into(run, &question, &mut self.image_room).await?;
+            if !uploads::has_any(run, &read) && agent.check(&read, run.open_hosts).is_ok() {
+                let illustrated = prompt::message(&read).render();
+                exchange.illustrated = Some(illustrated.keeping(Rc::new(permit)));
+            }
+        }
+        Ok(self)
     }
 
     fn hold(&mut self, illustrated: Rope) -> Option<Rope> {
@@ -156,6 +196,7 @@ impl History {
             mut question,
             illustrated,
             answer,
+            ..
         } in self.exchanges
         {
             if let Some(illustrated) = illustrated
@@ -202,7 +243,11 @@ mod tests {
     fn sent(budget: usize, newest_first: &[(Vec<Part>, &str)]) -> String {
         let mut history = History::new(budget);
         for (parts, answer) in newest_first {
-            assert!(history.add(&Message::new(Role::User, parts.clone()), answer, true));
+            assert!(history.add(
+                &Message::new(Role::User, parts.clone()),
+                answer,
+                Images::Given
+            ));
         }
         let sent = String::from_utf8(
             history

@@ -2,6 +2,7 @@
 
 mod history;
 mod prompt;
+mod uploads;
 
 use super::format::{self, Answer, Format, Reading};
 use super::{Attempt, Kind, Run};
@@ -14,6 +15,7 @@ use crate::model::{Content, FailureCode, Fault, Message, Outcome, Part, Role};
 use crate::outbound::{AgentReply, Call, Endpoint, Framing, guard};
 use crate::platform::Env;
 use futures_util::future::LocalBoxFuture;
+use std::rc::Rc;
 
 pub const SETTINGS: &[&str] = &[
     "url",
@@ -29,6 +31,10 @@ pub const SETTINGS: &[&str] = &[
 const ANSWER: &str = "answer";
 const DEFAULT_HISTORY_BYTES: u32 = 32 * 1024;
 const MAX_HISTORY_BYTES: u32 = 4 * 1024 * 1024;
+/// In base64, which makes it 12 MiB of images.
+const MAX_UPLOADS_BYTES: usize = 16 * 1024 * 1024;
+const UPLOAD_NOT_SENT: &str = "An uploaded image is gone, or takes the task's images past 12 MiB. It would go as \
+                               its URL, but the model's server can fetch only from a public host.";
 
 fn parameters(raw: &Raw) -> Result<Json> {
     if read::object(raw)?.has("messages") {
@@ -161,30 +167,42 @@ impl OpenAi {
             run.fetch_content().await?;
             let earlier = history::earlier_turns(self, run, budget).await?;
             *history_bytes = earlier.iter().map(Rope::len).sum();
-            let body = self.body(run, earlier)?;
+            let body = self.body(earlier, self.own_messages(run).await?)?;
             Ok(Some(run.put_content_into(body)))
         };
         self.endpoint.send_made(call, make_body).await
     }
 
-    fn body(&self, run: &Run<'_>, earlier: Vec<Rope>) -> Result<Rope, Fault> {
-        // The settings may have changed since the send.
-        for said in &run.content.history {
-            self.check(said, run.open_hosts)
-                .map_err(|error| Fault::lasting(FailureCode::AgentError, error.into_message()))?;
+    async fn own_messages(&self, run: &Run<'_>) -> Result<Vec<Rope>, Fault> {
+        let mut messages = Vec::new();
+        let mut room = MAX_UPLOADS_BYTES;
+        // The newest have the room first.
+        for said in run.content.history.iter().rev() {
+            let (said, permit) = uploads::read_into(run, said, &mut room).await?;
+            // The settings may have changed since the send.
+            if let Err(error) = self.check(&said, run.open_hosts) {
+                let message = if uploads::has_any(run, &said) {
+                    UPLOAD_NOT_SENT.into()
+                } else {
+                    error.into_message()
+                };
+                return Err(Fault::lasting(FailureCode::AgentError, message));
+            }
+            if !prompt::is_empty(&said) {
+                messages.push(prompt::message(&said).render().keeping(Rc::new(permit)));
+            }
         }
+        messages.reverse();
+        Ok(messages)
+    }
+
+    fn body(&self, earlier: Vec<Rope>, own: Vec<Rope>) -> Result<Rope, Fault> {
         let request = read::object(self.request.raw())?;
         let mut messages = Vec::new();
         if let Some(system) = &self.system {
             messages.push(object! { "role": "system", "content": system });
         }
-        messages.extend(earlier.into_iter().map(Out::Rendered));
-        let own = run
-            .content
-            .history
-            .iter()
-            .filter(|said| !prompt::is_empty(said));
-        messages.extend(own.map(|said| prompt::message(said)));
+        messages.extend(earlier.into_iter().chain(own).map(Out::Rendered));
 
         let mut fields = Vec::new();
         for (name, value) in request.members() {

@@ -1,7 +1,7 @@
 //! A message as a model is sent it.
 
-use crate::json::{Out, object};
-use crate::model::{Content, Message, Part, Role};
+use crate::json::{Fragment, Out, object};
+use crate::model::{Content, Message, Part, Role, Whole};
 
 /// Some servers refuse a whole conversation for one empty turn in it.
 pub fn is_empty(message: &Message) -> bool {
@@ -21,10 +21,8 @@ pub fn message(message: &Message) -> Out<'_> {
     turn(
         message.role,
         Out::list(
-            message
-                .parts
-                .iter()
-                .filter(|part| !part.is_blank())
+            Whole::all_in(&message.parts)
+                .filter(|part| !part.first.is_blank())
                 .map(block),
         ),
     )
@@ -50,18 +48,17 @@ pub fn turn(role: Role, content: Out<'_>) -> Out<'_> {
     object! { "role": role, "content": content }
 }
 
-fn block(part: &Part) -> Out<'_> {
-    let url = match &part.content {
+fn block(part: Whole<'_>) -> Out<'_> {
+    let url = match &part.first.content {
         Content::Text(_) | Content::Data(_) => {
-            return object! { "type": "text", "text": part.payload() };
+            return object! { "type": "text", "text": part.string() };
         }
         Content::Url(url) => url.into(),
-        Content::Bytes(bytes) => Out::Joined(vec![
-            "data:",
-            part.media_type.as_deref().unwrap_or("image/*"),
-            ";base64,",
-            bytes,
-        ]),
+        Content::Bytes(_) => {
+            let media_type = part.first.media_type.as_deref().unwrap_or("image/*");
+            let start = ["data:", media_type, ";base64,"].map(Fragment::Short);
+            Out::Texts(start.into_iter().chain(part.fragments()).collect())
+        }
     };
     object! { "type": "image_url", "image_url": object! { "url": url } }
 }

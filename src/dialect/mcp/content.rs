@@ -2,14 +2,14 @@
 
 use super::client::Client;
 use crate::error::excerpt;
+use crate::http::ESCAPED_IN_NAMES;
 use crate::json::{Fragment, Out, object};
 use crate::model::{Content, Part, TaskId, Whole};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::utf8_percent_encode;
 
 /// Hosts pass an `image` on to their model, whose API refuses the whole conversation over any other.
 const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 const MAX_NAME_CHARS: usize = 1000;
-const ESCAPED_IN_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
 
 pub fn text(text: Out<'_>) -> Out<'_> {
     object! { "type": "text", "text": text }

@@ -8,7 +8,7 @@ use crate::a2a;
 use crate::error::{Error, Kind, Result, excerpt};
 use crate::http::{self, jsonrpc};
 use crate::json::Json;
-use crate::json::read::{self, Object, Raw};
+use crate::json::read::{self, Object, Quota, Raw};
 use crate::model::{Content, Part, TaskRef};
 
 /// It borrows nothing, so that the body is gone before a call is held.
@@ -41,8 +41,12 @@ pub enum ToolCall {
     Cancel(Result<TaskRef>),
 }
 
+/// Each may be a request to the bucket.
+const MAX_FILES: usize = 100;
+
 pub struct Arguments {
     pub message: String,
+    pub files: Vec<Part>,
     pub context_id: Option<String>,
     pub task: Option<TaskRef>,
     /// From `_meta`, which is where MCP carries it.
@@ -151,9 +155,27 @@ fn agent_arguments(arguments: &Object<'_>, meta: &Object<'_>) -> Result<Argument
     let context_id = a2a::decode::context_id(arguments).map_err(about_context)?;
     Ok(Arguments {
         message: arguments.need_text("message")?,
+        files: arguments.get("files", files)?.unwrap_or_default(),
         context_id: context_id.filter(|id| is_given(id)),
         task,
         traceparent: meta.loose_text("traceparent").and_then(http::traceparent),
+    })
+}
+
+fn files(raw: &Raw) -> Result<Vec<Part>> {
+    Quota::new(MAX_FILES, "files in one call").list(raw, file)
+}
+
+/// A URL, or an object such as an upload's reply or a result's `files` has.
+fn file(raw: &Raw) -> Result<Part> {
+    if read::is_string(raw) {
+        return Ok(Part::new(Content::Url(read::string(raw)?.into())));
+    }
+    let fields = read::object(raw)?;
+    Ok(Part {
+        filename: fields.text("name")?,
+        media_type: fields.text("media_type")?,
+        ..Part::new(Content::Url(fields.need_text("url")?.into()))
     })
 }
 

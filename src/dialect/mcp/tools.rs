@@ -5,8 +5,8 @@ use super::extension::copy_of;
 use super::{Request, catalog, errors, outcome};
 use crate::error::{Error, Kind, Result, Step, excerpt};
 use crate::json::{Json, read};
-use crate::model::{Content, Message, Part, Role, Span, State, Submit, TaskRef};
-use crate::platform::Outgoing;
+use crate::model::{Content, FileToken, Message, Part, Role, Span, State, Submit, TaskRef};
+use crate::platform::{Bucket, Outgoing};
 use crate::service::{Poll, Polled, Show};
 
 /// Clients give up on a call after 60 s.
@@ -37,10 +37,14 @@ impl Request<'_> {
         };
         let agent = agent.id();
         let arguments = *arguments?;
+        let mut message = self.message_for(agent, Part::text(arguments.message));
+        for file in arguments.files {
+            message.parts.push(self.described(file).await?);
+        }
         let mut request = self.exchange.send_request(Submit {
             task: arguments.task,
             context_id: arguments.context_id,
-            ..Submit::new(self.message_for(agent, Part::text(arguments.message)))
+            ..Submit::new(message)
         })?;
         if arguments.traceparent.is_some() {
             request.trace.traceparent = arguments.traceparent;
@@ -69,6 +73,19 @@ impl Request<'_> {
             self.reply(outcome::of(task, self.client))
         };
         Ok(response.private().replayed(sent.is_replay).into())
+    }
+
+    /// A model may know no more of an upload than its URL.
+    async fn described(&self, mut file: Part) -> Result<Part> {
+        if let Some(token) = FileToken::in_part(&file, self.tasks.principal.caller.owner)
+            && let Some(bucket) = Bucket::of(&self.exchange.env)
+            && let Some(stored) = bucket.head(token.key()).await?
+        {
+            let label = stored.label()?;
+            file.filename = file.filename.or(label.name);
+            file.media_type.get_or_insert(label.media_type);
+        }
+        Ok(file)
     }
 
     async fn show(&self, task: TaskRef, wait: Option<Span>) -> Result<Outgoing> {

@@ -36,7 +36,7 @@ impl Index {
                 return Ok(Found {
                     logs: logs::of(&tasks),
                     tasks,
-                    total: 0,
+                    ..Found::default()
                 });
             }
             IndexCall::Remember(all) => {
@@ -67,10 +67,15 @@ impl Index {
                 owner,
                 keys_revoked_at,
             } => self.change(&|| {
-                self.erasure()
-                    .start(owner, keys_revoked_at, platform::now())?;
+                if self
+                    .erasure()
+                    .start(owner, keys_revoked_at, platform::now())?
+                {
+                    self.change_files(|files| files.end_all())?;
+                }
                 self.hurry()
             })?,
+            IndexCall::Files(call) => return self.answer_about_files(call),
         }
         Ok(Found::default())
     }
@@ -140,6 +145,7 @@ impl Index {
         self.ledger()
             .before_removal(id, nonce, is_settled, platform::now())?;
         logs::forget(nonce);
+        self.change_files(|files| files.on_removal(nonce))?;
         self.table.remove(id, nonce)
     }
 

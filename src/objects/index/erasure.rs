@@ -30,16 +30,32 @@ const COVERS: &str = "
 pub struct Erasure<'a>(pub &'a Database);
 
 impl Erasure<'_> {
-    pub fn start(&self, owner: Owner, keys_revoked_at: Instant, now: Instant) -> Result<()> {
+    /// Returns false for a repeat.
+    pub fn start(&self, owner: Owner, keys_revoked_at: Instant, now: Instant) -> Result<bool> {
         let repeat = "SELECT 1 FROM ledger WHERE keys_revoked_at >= ?";
         if self.0.row::<1>(repeat, &[Time(keys_revoked_at)])?.is_some() {
             // It may come after the operator has had the reply, and the owner has started afresh.
-            return Ok(());
+            return Ok(false);
         }
         self.0.run(
             START,
             &[Text(&owner.to_string()), Time(now), Time(keys_revoked_at)],
-        )
+        )?;
+        Ok(true)
+    }
+
+    /// Whether a task or a key of that age is older than an erasure.
+    pub fn predates(
+        &self,
+        created_at: Option<Instant>,
+        key_made_at: Option<Instant>,
+    ) -> Result<bool> {
+        let values = [
+            created_at.map_or(Null, Time),
+            key_made_at.map_or(Null, Time),
+            Null,
+        ];
+        Ok(self.0.row::<1>(COVERS, &values)?.is_some())
     }
 
     pub fn covers(&self, row: &Row) -> Result<bool> {

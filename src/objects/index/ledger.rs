@@ -12,6 +12,7 @@
 //! **It reaches the directory once.** One transaction moves `usage` and `failures` into a report.
 //! That very report is sent until it is confirmed, and the directory knows a repeat by its serial.
 
+use super::files::Files;
 use crate::error::Result;
 use crate::json;
 use crate::model::{Caller, Instant, Meters, Nonce, Owner, Span, TaskId};
@@ -220,7 +221,7 @@ impl Ledger<'_> {
             return Ok(());
         }
         self.sweep()?;
-        let Some(standing) = self.standing()? else {
+        let Some(standing) = self.standing(now)? else {
             return Ok(());
         };
         let standing_text = json::save(&standing)?.into_string();
@@ -256,7 +257,7 @@ impl Ledger<'_> {
         self.holds(query, &[Number(MAX_LINES)])
     }
 
-    fn standing(&self) -> Result<Option<OwnerStanding>> {
+    fn standing(&self, now: Instant) -> Result<Option<OwnerStanding>> {
         let Some(
             [
                 owner,
@@ -273,6 +274,13 @@ impl Ledger<'_> {
             return Ok(None);
         };
         let [loads] = self.0.one(LOADS, &[])?;
+        let files = Files {
+            database: self.0,
+            now,
+        };
+        let has_files_left =
+            is_gone.is_true() && self.0.has_table("files")? && files.has_overdue()?;
+        let is_erasing = is_erasing.is_true() || has_files_left;
         Ok(Some(OwnerStanding {
             owner: Owner(owner.digest()?),
             org: org.optional_text()?,
@@ -280,8 +288,8 @@ impl Ledger<'_> {
             issuer: issuer.optional_text()?,
             last_seen: last_seen.time()?,
             erased_at: erased_at.time()?,
-            is_erasing: is_erasing.is_true(),
-            is_gone: is_gone.is_true() && !is_erasing.is_true(),
+            is_erasing,
+            is_gone: is_gone.is_true() && !is_erasing,
             loads: loads.json()?,
         }))
     }

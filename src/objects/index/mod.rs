@@ -1,8 +1,10 @@
-//! The Durable Object of one owner: the list of their tasks, the lines of their conversations, what
-//! the directory is to hear of them, and their erasure.
+//! The Durable Object of one owner: the list of their tasks, the queues of their conversations, their
+//! files, what the directory is to hear of them, and their erasure.
 
 mod calls;
 mod erasure;
+mod file_upkeep;
+mod files;
 mod ledger;
 mod logs;
 mod pages;
@@ -47,6 +49,8 @@ struct Index {
     env: Env,
     context: Context,
     has_directory: bool,
+    /// Absent until that has been looked up.
+    has_files: Cell<Option<bool>>,
     next_report_at: Cell<Instant>,
     /// How far the present round of an erasure has got.
     erased_up_to: Cell<Option<Nonce>>,
@@ -65,6 +69,7 @@ impl IndexObject {
             conversations: QueueObject::with_alarm(state(), env.clone(), Some(alarm.clone())),
             alarm,
             has_directory: platform::has_directory(&env),
+            has_files: Cell::new(None),
             env,
             context: Context::Object(state()),
             next_report_at: Cell::new(Instant::EPOCH),

@@ -1,4 +1,4 @@
-//! What an index does on its alarm: it carries an erasure on, and reports to the directory.
+//! What an index does on its alarm: it keeps its files, carries an erasure on, and reports to the directory.
 //!
 //! Each sets the next alarm before it calls anyone, so a handler that is cut off loses nothing.
 
@@ -40,6 +40,7 @@ impl Index {
         if !self.table.exists()? {
             return Ok(());
         }
+        self.keep_files().await?;
         let Some(owner) = self.ledger().owner()? else {
             return Ok(());
         };
@@ -81,7 +82,7 @@ impl Index {
             self.erasure().on_erased(nonce)
         };
         if let Err(error) = deleted.and_then(|()| self.change(&forget)) {
-            self.log_undelivered(owner, Some(id), "task", &error);
+            self.log_undelivered(Some(owner), Some(id), "task", &error);
         }
     }
 
@@ -128,7 +129,7 @@ impl Index {
         self.alarm.ring_by(next)?;
         let call = DirectoryCall::Report(report);
         if let Err(error) = platform::ask_directory(&self.env, &call).await {
-            self.log_undelivered(owner, None, "directory", &error);
+            self.log_undelivered(Some(owner), None, "directory", &error);
             return Ok(());
         }
         ledger.on_confirmed()?;
@@ -138,7 +139,13 @@ impl Index {
         Ok(())
     }
 
-    fn log_undelivered(&self, owner: Owner, task: Option<TaskId>, target: &str, error: &Error) {
+    pub(super) fn log_undelivered(
+        &self,
+        owner: Option<Owner>,
+        task: Option<TaskId>,
+        target: &str,
+        error: &Error,
+    ) {
         platform::log(object! {
             "event": "delivery_failed",
             "task_id": task,

@@ -14,7 +14,7 @@ use crate::model::{
 };
 use crate::outbound::guard;
 use crate::platform::{self, Database, Env, Fetcher};
-use crate::protocol::{IndexCall, Objects};
+use crate::protocol::{Found, IndexCall, Objects};
 use crate::task::{Head, Rules};
 use std::rc::Rc;
 
@@ -177,10 +177,9 @@ impl Host for Workerd {
         }
     }
 
-    async fn index(&self, owner: Owner, call: IndexCall) -> Result<(), String> {
-        match in_time(self.env.call_index(owner, &call)).await? {
-            Ok(_) => Ok(()),
-            Err(error) => Err(error.to_string()),
-        }
+    async fn index(&self, owner: Owner, call: IndexCall) -> Result<Found, String> {
+        in_time(self.env.call_index(owner, &call))
+            .await?
+            .map_err(|error| error.to_string())
     }
 }

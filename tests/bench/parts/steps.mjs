@@ -5,7 +5,7 @@ import { growth } from "../../costs/workloads.mjs";
 import { answerOf, listen, repeat, userMessage } from "../../harness/index.mjs";
 import { isIsolated } from "../isolation.mjs";
 import { stillStats } from "../meter.mjs";
-import { figure, median, printTable, progress } from "../report.mjs";
+import { figure, interleaved, printTable, progress } from "../report.mjs";
 import { invokeSteps, startRestate } from "../restate.mjs";
 import { startEdge, withEntry } from "../servers.mjs";
 
@@ -42,15 +42,6 @@ async function timeOf(run, server, job) {
   const began = performance.now();
   assert.equal(await run(server, job), job.count);
   return performance.now() - began;
-}
-
-/** The median of each measure. They take turns, and at going first, so that a slow spell of the machine falls on all. */
-async function interleaved(measures, times) {
-  const samples = measures.map((measure) => ({ measure, values: [] }));
-  for (let time = 0; time < times; time++) {
-    for (const { measure, values } of time % 2 === 0 ? samples : samples.toReversed()) values.push(await measure());
-  }
-  return samples.map(({ values }) => median(values));
 }
 
 async function printBesideRestate(server, jobs, rounds) {

@@ -2,12 +2,16 @@
 
 use super::{Mirror, Polled};
 use crate::agent::a2a::replies::Reading;
-use crate::model::{Caller, Digest, Instant, Outcome, Report, Task, TaskId, Trace, Turn, TurnKey};
+use crate::model::{
+    Caller, Digest, Instant, Nonce, Outcome, Report, Task, TaskId, Trace, Turn, TurnKey,
+};
 
 /// The upstream keeps no task, so its stream is all that there is.
 pub fn replay<'a>(task: &Task, events: impl IntoIterator<Item = &'a [u8]>) -> Report {
     let turn = Turn {
         id: TaskId::default(),
+        nonce: Nonce::default(),
+        created_at: Instant::EPOCH,
         caller: Caller::new("", None, "tester".into()),
         context: Digest::default(),
         number: 1,
