@@ -5,6 +5,9 @@ import { Execution } from "./execution.js";
 
 /** @import { Agent, JavaScriptAgent } from "./types.js" */
 
+/** Half of what one call may last. No step starts later, so that one which takes minutes is seldom cut off. */
+const LATEST_START_MS = 7 * 60_000;
+
 /** See src/entry/hooks.js. */
 const hooks = Reflect.get(globalThis, Symbol.for("a2a-edge"));
 
@@ -42,7 +45,7 @@ function withAgents(env) {
     AGENTS[id] = agent;
     if (!isJavaScript(agent)) continue;
     const binding = `agent:${id}`;
-    functions[binding] = { prepare: () => new Execution(agent, env) };
+    functions[binding] = { prepare: () => new Execution(agent, inWorker(env)) };
     AGENTS[id] = { kind: "javascript", function: binding, ...agent, run: undefined };
   }
   for (const [id, settings] of Object.entries(variable)) {
@@ -51,6 +54,26 @@ function withAgents(env) {
     AGENTS[id] = isAmendment ? { ...base, ...settings } : settings;
   }
   return { ...env, ...functions, AGENTS };
+}
+
+/** @param {object} env @returns {import("./execution.js").Place} */
+function inWorker(env) {
+  const latestStart = Date.now() + LATEST_START_MS;
+  return { env, isTimeToStop: (hasAdvanced) => hasAdvanced && Date.now() > latestStart, forReading: asBytes };
+}
+
+/**
+ * A stream that is made in JavaScript may hold anything. This makes it one of bytes, as off the network.
+ *
+ * @param {Response} response
+ * @param {(error: unknown) => void} [onError]
+ */
+function asBytes(response, onError = () => {}) {
+  if (!response.body) return response;
+  const { IdentityTransformStream } = /** @type {any} */ (globalThis);
+  const { readable, writable } = new IdentityTransformStream();
+  response.body.pipeTo(writable).catch(onError);
+  return new Response(readable, response);
 }
 
 /** @param {unknown} agent @returns {agent is JavaScriptAgent<any>} */

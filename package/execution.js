@@ -1,4 +1,4 @@
-// One call of a JavaScript agent's function. `src/platform/function.rs` calls these methods.
+// One call of a JavaScript agent's function. `src/platform/function.rs` calls these methods, and so does `runner/job.js`.
 
 import { describe } from "./given.js";
 import { Journal } from "./journal.js";
@@ -9,6 +9,11 @@ import { describeUpload } from "./upload.js";
 /**
  * @import { Said } from "./outbox.js"
  * @import { Context, JavaScriptAgent, Turn } from "./types.js"
+ *
+ * @typedef {object} Place Where the function runs.
+ * @property {object} env
+ * @property {(hasAdvanced: boolean) => boolean} isTimeToStop Whether the next step is to be left to a new call.
+ * @property {(response: Response, onError?: (error: unknown) => void) => Response} forReading
  */
 
 const COMPLETED = JSON.stringify({ state: "completed" });
@@ -16,15 +21,15 @@ const NO_REPLY = { state: "failed", text: "The agent's function returned nothing
 
 export class Execution {
   #agent;
-  #env;
+  #place;
   #outbox = new Outbox();
   #aborter = new AbortController();
   #journal = new Journal();
 
-  /** @param {JavaScriptAgent<any>} agent @param {object} env */
-  constructor(agent, env) {
+  /** @param {Pick<JavaScriptAgent<any>, "run">} agent @param {Place} place */
+  constructor(agent, place) {
     this.#agent = agent;
-    this.#env = env;
+    this.#place = place;
   }
 
   /** @param {string} json */
@@ -36,11 +41,12 @@ export class Execution {
   start(turn, headers) {
     const given = JSON.parse(headers);
     const call = { idempotencyKey: given["idempotency-key"], signal: this.#aborter.signal };
-    const steps = new Steps(this.#outbox, this.#journal, call);
+    const { env, isTimeToStop, forReading } = this.#place;
+    const steps = new Steps(this.#outbox, this.#journal, call, isTimeToStop);
     /** @type {Context<any>} */
     const context = {
       ...call,
-      env: this.#env,
+      env,
       headers: new Headers(given),
       step: (name, work, options) => /** @type {Promise<any>} */ (steps.step(name, work, options)),
       ask: (question) => /** @type {Promise<any>} */ (steps.ask(question)),
@@ -51,17 +57,20 @@ export class Execution {
       upload: async (body, options) => {
         steps.requireUnreturned("`upload`");
         const { name, response } = describeUpload(body, options);
-        const part = new Promise((reply) =>
-          this.#outbox.add({ kind: "upload", name, response: asBytes(response), reply }),
-        );
-        return JSON.parse(await part);
+        const { promise, resolve, reject } = Promise.withResolvers();
+        this.#outbox.add({ kind: "upload", name, response: forReading(response, reject), resolve, reject });
+        return promise.then(JSON.parse, (cause) => {
+          throw cause instanceof Error ? cause : new Error(`The upload failed: ${cause}`);
+        });
       },
       conversation: async () => JSON.parse(String(await this.#outbox.send({ kind: "conversation" }))),
     };
     // Not at once, since the wasm is on the stack. No closure has the turn, which may be megabytes.
     Promise.resolve(turn)
       .then((json) => this.#agent.run(/** @type {Turn} */ (JSON.parse(json)), context))
-      .then((reply) => steps.end(ending(reply)))
+      .then((reply) =>
+        steps.end(reply instanceof Response ? { kind: "response", response: forReading(reply) } : ending(reply)),
+      )
       .catch((error) => steps.end({ kind: "throw", text: describe(error) }));
   }
 
@@ -78,20 +87,8 @@ export class Execution {
 
 /** @param {unknown} reply @returns {Said} */
 function ending(reply) {
-  if (reply instanceof Response) return { kind: "response", response: asBytes(reply) };
   if (reply === undefined || reply === null)
     return { kind: "return", text: JSON.stringify(NO_REPLY), ifWritten: COMPLETED };
   const text = JSON.stringify(typeof reply === "string" ? { text: reply } : reply);
   return { kind: "return", text, ifWritten: reply === "" ? COMPLETED : undefined };
-}
-
-/**
- * A stream that is made in JavaScript may hold anything. This makes it one of bytes, as off the network.
- *
- * @param {Response} response
- */
-function asBytes(response) {
-  if (!response.body) return response;
-  const { IdentityTransformStream } = /** @type {any} */ (globalThis);
-  return new Response(response.body.pipeThrough(new IdentityTransformStream()), response);
 }

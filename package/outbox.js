@@ -1,5 +1,5 @@
 // What a function has to say to its task. The task takes one thing at a time, and asks for the next
-// only once it has dealt with the last. `src/agent/javascript.rs` is the other side.
+// only once it has dealt with the last. `src/agent/javascript.rs` or `runner/job.js` is the other side.
 
 /**
  * @typedef {object} Said
@@ -8,7 +8,8 @@
  * @property {string} [name] Of the step or the file that it is about, or for a misuse what only the log may show.
  * @property {string} [ifWritten] The text instead, if the function has written by the end of its call.
  * @property {Response} [response]
- * @property {(json: string) => void} [reply] For an upload, which the task does not wait for.
+ * @property {(json: string) => void} [resolve] For an upload, which the task does not wait for.
+ * @property {(cause: unknown) => void} [reject]
  *
  * @typedef {Said & {settle?: (reply?: string) => void}} Item
  */

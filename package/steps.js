@@ -18,10 +18,7 @@ import { Written } from "./written.js";
  * @typedef {{name: string, text: string, usage?: Record<string, number | undefined>, state: "running" | "finished" | "failed"}} Running
  */
 
-/** Half of what one call may last. No step starts later, so that one which takes minutes is seldom cut off. */
-const LATEST_START_MS = 7 * 60_000;
-
-/** See src/entry/hooks.js. */
+/** See src/entry/hooks.js. A runner has none. */
 const hooks = Reflect.get(globalThis, Symbol.for("a2a-edge"));
 
 /** It is not imported, so that a bundler need not know of it. */
@@ -43,14 +40,16 @@ export class Steps {
   #order = new Order();
   /** What ends this call, once no step is in flight. @type {Said | undefined} */
   #ending;
-  #began = Date.now();
+  #isTimeToStop;
 
   /**
    * @param {Outbox} outbox
    * @param {Journal} journal
    * @param {StepContext} call The key and the signal of the whole call.
+   * @param {(hasAdvanced: boolean) => boolean} isTimeToStop Whether the next step is to be left to a new call.
    */
-  constructor(outbox, journal, call) {
+  constructor(outbox, journal, call, isTimeToStop) {
+    this.#isTimeToStop = isTimeToStop;
     this.#outbox = outbox;
     this.#journal = journal;
     this.#call = call;
@@ -68,8 +67,7 @@ export class Steps {
     if (finished) return this.#replay(finished);
     // Work beside a wait goes on.
     if (this.#outbox.isClosed || (this.#ending && this.#ending.kind !== "wait")) return never();
-    const isLate = this.#hasAdvanced && Date.now() > this.#began + LATEST_START_MS;
-    if (isLate) return this.#suspend({ journal: { seconds: 0 } });
+    if (this.#isTimeToStop(this.#hasAdvanced)) return this.#suspend({ journal: { seconds: 0 } });
 
     this.#written.release();
     const outcome = await this.#fly(() => this.#perform(name, work, options));
@@ -113,7 +111,7 @@ export class Steps {
   async #finish(step, value) {
     const { name } = step;
     const result = this.#json(value, `The result of the step "${name}"`);
-    if (hooks.beforeStepIsStored) await hooks.beforeStepIsStored(name);
+    if (hooks?.beforeStepIsStored) await hooks.beforeStepIsStored(name);
     const described = JSON.stringify({ finished: name, text: step.text.toWellFormed() || undefined });
     const journal = result === undefined ? described : `${described.slice(0, -1)},"result":${result}}`;
     const usage = JSON.stringify(step.usage ?? null);

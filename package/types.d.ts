@@ -28,7 +28,7 @@ export interface JavaScriptAgent<Env = Record<string, any>> extends Settings {
 export type Format = "native" | "text" | "openai" | "anthropic" | "ai-sdk";
 
 /** An agent with the settings that it would have under `AGENTS`. `a2a-edge check` judges them. */
-export type ConfiguredAgent = OpenAiAgent | A2aAgent | HttpAgent | EchoAgent;
+export type ConfiguredAgent = OpenAiAgent | A2aAgent | HttpAgent | RunnerAgent | EchoAgent;
 
 /** Where an agent is, and how to be let in. It needs a `url` or a `service`. */
 export interface Endpoint extends Settings {
@@ -59,6 +59,13 @@ export interface HttpAgent extends Endpoint {
   kind: "http";
   cancel_url?: string;
   format?: Format;
+  heartbeat_seconds?: number;
+}
+
+/** An agent whose runners take its jobs: see `a2a-edge/runner`. */
+export interface RunnerAgent extends Settings {
+  kind: "runner";
+  run?: never;
   heartbeat_seconds?: number;
 }
 

@@ -8,7 +8,7 @@
  */
 export function describeUpload(body, { name, mediaType } = {}) {
   if (typeof body === "string") body = new Blob([body], { type: "text/plain; charset=utf-8" });
-  if (body instanceof ArrayBuffer || ArrayBuffer.isView(body)) body = new Blob([body]);
+  if (body instanceof ArrayBuffer || ArrayBuffer.isView(body)) body = new Blob([/** @type {ArrayBuffer} */ (body)]);
   /** @type {Record<string, string | null | undefined>} */
   let declared = {};
   if (body instanceof Blob) {

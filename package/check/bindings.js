@@ -10,7 +10,7 @@ const MAX_VARIABLE_BYTES = 5 * 1024;
 const OBJECTS = [
   { binding: "TASKS", className: "TaskObject" },
   { binding: "INDEX", className: "IndexObject" },
-  { binding: "QUEUES", className: "QueueObject", onlyFor: "max_concurrency" },
+  { binding: "QUEUES", className: "QueueObject", onlyFor: "max_concurrency and runners" },
   { binding: "DIRECTORY", className: "DirectoryObject", onlyFor: "/admin" },
 ];
 

@@ -4,7 +4,7 @@ import { fork } from "node:child_process";
 import { once } from "node:events";
 import http from "node:http";
 import https from "node:https";
-import { dirname } from "node:path";
+import { dirname, join, relative } from "node:path";
 import { json } from "node:stream/consumers";
 import { LOCAL_CALLER, localSecrets, localToken } from "../credentials.js";
 import { explain } from "../explain.js";
@@ -12,6 +12,7 @@ import { findConfig, WRANGLER } from "../project.js";
 
 /** How the user runs this command's siblings. The scripts of a checkout set their own. */
 const PREFIX = process.env.A2A_EDGE_PREFIX ?? "npx a2a-edge ";
+const EXAMPLE_RUNNER = join(import.meta.dirname, "../../docs/examples/runner.mjs");
 
 /**
  * @param {string[]} flags
@@ -54,7 +55,8 @@ async function protocolOf(config) {
  */
 async function announce(url, { JWT_SECRET, LOCAL_API_KEY }) {
   const token = localToken(LOCAL_CALLER, JWT_SECRET);
-  const skill = await firstAgent(url, token);
+  const listed = await get(`${url}/a2a/agents`, token);
+  const skill = listed.default ?? listed.agents[0]?.id;
   const task = { skill, messages: [{ role: "user", parts: [{ type: "text", text: "Hello" }] }] };
   const curl = [
     `curl ${isHttps(url) ? "--insecure " : ""}${url}/a2a/tasks`,
@@ -67,24 +69,44 @@ a2a-edge is ready. Send it a task:
 
 ${curl.join(" ")}
 
+${await aboutRunners(url, JWT_SECRET)}
+
 Console: ${url}/console
 ${LOCAL_API_KEY ? `API key: ${LOCAL_API_KEY}\n` : ""}More tokens: ${PREFIX}token
 `);
 }
 
 /**
- * The default agent, or else the first.
- *
+ * @param {string} url
+ * @param {string} secret
+ */
+async function aboutRunners(url, secret) {
+  /** @param {string} scope */
+  const tokenFor = (scope) => localToken({ ...LOCAL_CALLER, scope }, secret);
+  // A project may have no /admin.
+  const { agents } = await get(`${url}/admin/agents`, tokenFor("edge:operate")).catch(() => ({ agents: [] }));
+  /** @type {string | undefined} */
+  const agent = agents.find((/** @type {{runners?: object}} */ each) => each.runners)?.id;
+  if (!agent) return 'To run an agent in a process of its own, give it kind = "runner": see docs/runners.md.';
+  const command = [
+    ...(isHttps(url) ? ["NODE_TLS_REJECT_UNAUTHORIZED=0"] : []),
+    `A2A_EDGE_URL='${url}' A2A_EDGE_KEY=${tokenFor(`agents:${agent}:serve`)}`,
+    `node '${relative(process.cwd(), EXAMPLE_RUNNER).replaceAll("'", "'\\''")}' ${agent}`,
+  ];
+  return `Start a runner for the agent "${agent}":\n\n${command.join(" ")}`;
+}
+
+/**
  * @param {string} url
  * @param {string} token
- * @returns {Promise<string | undefined>}
+ * @returns {Promise<any>}
  */
-async function firstAgent(url, token) {
+async function get(url, token) {
   const options = { headers: { Authorization: `Bearer ${token}` }, rejectUnauthorized: false };
-  const [response] = await once((isHttps(url) ? https : http).get(`${url}/a2a/agents`, options), "response");
+  const [response] = await once((isHttps(url) ? https : http).get(url, options), "response");
   const body = /** @type {any} */ (await json(response));
   if (response.statusCode !== 200) throw new Error(body.message);
-  return body.default ?? body.agents[0]?.id;
+  return body;
 }
 
 /**

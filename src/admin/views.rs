@@ -5,7 +5,7 @@ use crate::error::{Error, Result};
 use crate::http;
 use crate::json::read::{self, Raw};
 use crate::json::{self, Out, object};
-use crate::model::{Cursor, Digest, Instant};
+use crate::model::{Cursor, Digest, Instant, RunnerLoad};
 use crate::protocol::{View, ViewPage, ViewQuery};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -113,8 +113,19 @@ pub fn encode(query: &ViewQuery, page: ViewPage) -> Result<Out<'static>> {
     Ok(object! { name: Out::list(items), "next_cursor": next_cursor })
 }
 
-/// Every agent in the settings, by its id and cap, and then any other that still has open tasks.
-pub fn agents<'a>(configured: &[(&'a str, Option<u32>)], loads: &'a ViewPage) -> Result<Out<'a>> {
+/// An agent in the settings.
+pub struct Configured<'a> {
+    pub id: &'a str,
+    pub cap: Option<u32>,
+    pub runners: Option<Vec<RunnerLoad>>,
+}
+
+fn runner(runner: &RunnerLoad) -> Out<'_> {
+    object! { "name": &runner.name, "open_jobs": runner.open_jobs, "last_seen": runner.last_seen.to_rfc3339() }
+}
+
+/// Every agent in the settings, and then any other that still has open tasks.
+pub fn agents<'a>(configured: &'a [Configured<'a>], loads: &'a ViewPage) -> Result<Out<'a>> {
     let mut busy = Vec::new();
     for load in &loads.items {
         let load = read::object(load.raw())?;
@@ -130,12 +141,17 @@ pub fn agents<'a>(configured: &[(&'a str, Option<u32>)], loads: &'a ViewPage) ->
         }
     };
     let mut listed = Vec::new();
-    for (id, cap) in configured {
+    for Configured { id, cap, runners } in configured {
         let load = match busy.iter().position(|(busy_id, _)| busy_id == id) {
             Some(place) => busy.remove(place).1,
             None => read::Object::EMPTY,
         };
-        listed.push(object! { "id": *id, "max_concurrency": *cap }.and(counts(&load)));
+        let runners = runners
+            .as_ref()
+            .map(|all| Out::list(all.iter().map(runner)));
+        listed.push(
+            object! { "id": *id, "max_concurrency": *cap, "runners": runners }.and(counts(&load)),
+        );
     }
     for (id, load) in busy {
         listed.push(object! { "id": id, "removed": true }.and(counts(&load)));
@@ -200,7 +216,16 @@ mod tests {
             next: None,
         };
         assert_eq!(
-            agents(&[("idle", Some(4))], &loads).unwrap().into_string(),
+            agents(
+                &[Configured {
+                    id: "idle",
+                    cap: Some(4),
+                    runners: None
+                }],
+                &loads
+            )
+            .unwrap()
+            .into_string(),
             concat!(
                 r#"{"agents":[{"id":"idle","max_concurrency":4,"running":0,"waiting":0,"stalled":0,"asking":0},"#,
                 r#"{"id":"old","removed":true,"running":0,"waiting":0,"stalled":2,"asking":0}]}"#

@@ -6,8 +6,8 @@ pub(super) mod request;
 use super::format::{self, Answer, Format};
 use super::{Attempt, Kind, Run};
 use crate::error::Result;
+use crate::json::object;
 use crate::json::read::{self, Object};
-use crate::json::{Out, object};
 use crate::model::{Fault, Outcome, Turn};
 use crate::outbound::{AgentReply, Call, Endpoint, http_url};
 use crate::platform::{Env, Url};
@@ -89,7 +89,7 @@ impl Http {
         let reporter = run.reporter;
         let can_call_back = run.base_url.is_some();
         let answer = Answer::new(run.content.answer_id(run.task.number));
-        let files = run.files().ok();
+        let files = run.files();
 
         let reply = self.post(run).await?;
         let report = reply::read(reply, self.format, answer, reporter, files).await?;
@@ -108,11 +108,7 @@ impl Http {
         let make_body = async || {
             run.fetch_content().await?;
             run.scope_to_caller().await?;
-            let mut steps = Vec::new();
-            request::visit_steps(&run, |step| steps.push(Out::Rendered(step)))?;
-            let has_steps = !steps.is_empty();
-            let steps = object! { "steps": Out::list(steps).when(has_steps) };
-            let body = request::body(&run)?.and(steps).render();
+            let body = request::body_with_steps(&run)?.render();
             Ok(Some(run.put_content_into(body)))
         };
         self.endpoint.send_made(call, make_body).await

@@ -3,14 +3,14 @@
 
 use super::format::{self, Answer, Format, Reading, update};
 use super::http::{reply, request};
-use super::{Attempt, Kind, Run};
+use super::{Attempt, Kind, Run, conversation};
 use crate::budget::Permit;
 use crate::error::{Error, Result, excerpt};
 use crate::files;
 use crate::json::read::{self, Object};
-use crate::json::{Out, Rope, object};
+use crate::json::{Rope, object};
 use crate::model::{
-    Chunk, FailureCode, Fault, MAX_TASK_BYTES, Outcome, Report, Role, Span, Task, Timer, Update,
+    Chunk, FailureCode, Fault, MAX_TASK_BYTES, Outcome, Report, Span, Timer, Update,
 };
 use crate::outbound::Endpoint;
 use crate::platform::{self, Env, Execution, Function, Runtime, Said};
@@ -20,14 +20,12 @@ use futures_util::future::{Either, select};
 use futures_util::stream::FuturesUnordered;
 use std::ops::ControlFlow;
 use std::pin::pin;
-use std::rc::Rc;
 
 /// `defineAgents` sets `function`.
 pub const SETTINGS: &[&str] = &["function", "format", "heartbeat_seconds"];
 
 /// Steps that wait for nothing would keep the isolate's other work waiting for as long as they last.
 const SAID_IN_A_ROW: u32 = 256;
-const MAX_CONVERSATION_BYTES: usize = 1024 * 1024;
 
 pub fn build(fields: &Object<'_>, env: &Env) -> Result<Box<dyn Kind>> {
     let binding = fields.text("function")?.unwrap_or_default();
@@ -91,17 +89,7 @@ impl<'a> Call<'a> {
         added.map_err(threw)?;
 
         let key = turn.turn_key().to_string();
-        let mut headers = request::headers(turn, &key);
-        headers.extend(
-            turn.trace
-                .traceparent
-                .as_deref()
-                .map(|id| ("traceparent", id)),
-        );
-        let headers = headers
-            .into_iter()
-            .map(|(name, value)| (name, value.into()));
-        let headers = Out::Object(headers.collect()).render();
+        let headers = request::headers_as_json(turn, &key).render();
         let body = request::body(&run)?.render();
         run.put_content_away();
         let unread_steps = run.records.permit();
@@ -162,9 +150,13 @@ impl<'a> Call<'a> {
         let label = files::label(said.name(), body.header("content-type").as_deref())
             .map_err(|error| Fault::lasting(FailureCode::AgentError, error.into_message()))?;
         self.uploads.push(Box::pin(async move {
-            let part = files.put(&mut body, Rope::default(), label).await?;
+            let part = match files.put(&mut body, Rope::default(), label).await {
+                Ok(part) => part,
+                Err(fault) if fault.is_lasting() => return Err(fault),
+                Err(fault) => return said.answer("reject", &fault.exception.unwrap_or(fault.message)).map_err(threw),
+            };
             let json = object! { "url": part.payload(), "filename": part.filename.as_ref(), "mediaType": part.media_type.as_ref() };
-            said.reply(&json.into_string()).map_err(threw)
+            said.answer("resolve", &json.into_string()).map_err(threw)
         }));
         Ok(())
     }
@@ -179,7 +171,10 @@ impl<'a> Call<'a> {
             "progress" => reporter.send(updates_in(&text)?.updates).await,
             "store" => self.run.records.store_steps(updates_in(&text)?.updates)?,
             "replayed" => self.unread_steps.force(0),
-            "conversation" => return Ok(ControlFlow::Continue(Some(self.conversation().await?))),
+            "conversation" => {
+                let exchanges = conversation::read(&self.run).await?;
+                return Ok(ControlFlow::Continue(Some(exchanges.into_string())));
+            }
             "wait" => return Ok(ControlFlow::Break(updates_in(&text)?)),
             "return" => return Ok(ControlFlow::Break(self.returned(text))),
             "upload" => self.upload(said)?,
@@ -189,7 +184,7 @@ impl<'a> Call<'a> {
                     .agent
                     .endpoint
                     .reply(said.response(), self.permit.another());
-                let files = self.run.files().ok();
+                let files = self.run.files();
                 let report = reply::read(reply, self.agent.format, self.answer(), reporter, files);
                 return Ok(ControlFlow::Break(report.await?));
             }
@@ -236,42 +231,6 @@ impl<'a> Call<'a> {
 
     fn returned(&self, update: String) -> Report {
         Reading::new(Format::Native, self.answer()).whole(update.into_bytes())
-    }
-
-    /// As JSON, oldest first.
-    async fn conversation(&self) -> Result<String, Fault> {
-        self.permit.cover(MAX_CONVERSATION_BYTES, &Runtime).await;
-        let (mut exchanges, mut bytes) = (Vec::new(), 0);
-        let visit = |task: Task| {
-            let exchange = exchange_of(&task).render();
-            // With its comma, the whole can be a step's result.
-            bytes += exchange.len() + 1;
-            let fits = bytes <= MAX_CONVERSATION_BYTES;
-            exchanges.extend(fits.then_some(exchange));
-            fits
-        };
-        self.run.earlier_tasks(visit).await?;
-        Ok(Out::list(exchanges.into_iter().rev().map(Out::Rendered)).into_string())
-    }
-}
-
-/// The text of the message that began a task, and of its answer.
-fn exchange_of(task: &Task) -> Out<'_> {
-    let first_question = task
-        .questions
-        .first()
-        .and_then(|asked| asked.message.as_ref());
-    let is_before_questions =
-        |said: &&Rc<_>| first_question.is_none_or(|asked| !Rc::ptr_eq(asked, said));
-    let opening = task.history.iter().take_while(is_before_questions);
-    let question = opening.filter(|said| said.role == Role::User).last();
-    let texts = task
-        .answer()
-        .into_iter()
-        .filter(|part| part.first.as_text().is_some());
-    object! {
-        "question": question.map(|said| said.text()).unwrap_or_default(),
-        "answer": Out::Joined(texts.flat_map(|part| part.payloads()).collect()),
     }
 }
 

@@ -1,6 +1,7 @@
 //! Agents: what does a task's work. Each kind is one module, which runs one attempt and reports.
 
 mod catalog;
+pub mod conversation;
 #[cfg(test)]
 mod examples;
 pub mod format;
@@ -33,6 +34,7 @@ kinds! {
     http,
     javascript,
     openai,
+    runner,
 }
 
 type Build = fn(&Object<'_>, &Env) -> Result<Box<dyn Kind>>;
@@ -71,6 +73,11 @@ pub trait Kind {
     /// Whether output that a crash loses will come again. Its text is then shown before it is stored.
     fn can_repeat_output(&self) -> bool {
         self.starts_over()
+    }
+
+    /// Whether runners take its turns, in place of [`Self::run`] being called.
+    fn has_runners(&self) -> bool {
+        false
     }
 
     /// Whether [`Self::cancel`] does anything.

@@ -29,6 +29,8 @@ const COMMON: [&str; 15] = [
     "ordered",
 ];
 
+const RUNNERS_HEARTBEAT: Span = Span::seconds(30);
+
 fn one_scope(raw: &Raw) -> Result<String> {
     match read::words(raw)?.as_slice() {
         [scope] => Ok(scope.clone()),
@@ -47,6 +49,7 @@ fn policy(fields: &Object<'_>, kind: &dyn Kind) -> Result<Policy> {
         takes_cancels: kind.takes_cancels(),
         starts_over: kind.starts_over(),
         can_repeat_output: kind.can_repeat_output(),
+        has_runners: kind.has_runners(),
         cap: count("max_concurrency", 1..=1_000_000)?,
         max_waiting: count("max_waiting", 0..=10_000_000)?.unwrap_or(usual.max_waiting),
         queue_timeout: seconds("queue_timeout_seconds")?.unwrap_or(usual.queue_timeout),
@@ -54,7 +57,8 @@ fn policy(fields: &Object<'_>, kind: &dyn Kind) -> Result<Policy> {
             .get("ordered", read::boolean)?
             .unwrap_or(kind.is_ordered()),
         // Only a kind that works on after its call allows this one.
-        heartbeat: seconds("heartbeat_seconds")?,
+        heartbeat: seconds("heartbeat_seconds")?
+            .or(kind.has_runners().then_some(RUNNERS_HEARTBEAT)),
     })
 }
 
@@ -75,9 +79,14 @@ impl Agent {
         fields.allow_only(&[&COMMON, own_names].concat())?;
         let kind = build(&fields, env)?;
         let policy = policy(&fields, kind.as_ref())?;
-        if policy.cap.is_some() && env.stub("QUEUES", id).is_err() {
+        if policy.has_queue() && env.stub("QUEUES", id).is_err() {
             let problem = "needs the Durable Object binding QUEUES, of the class QueueObject";
-            return Err(Error::invalid(problem).at("max_concurrency"));
+            let setting = if policy.has_runners {
+                "kind"
+            } else {
+                "max_concurrency"
+            };
+            return Err(Error::invalid(problem).at(setting));
         }
         Ok(Self {
             policy,

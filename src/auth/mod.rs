@@ -152,7 +152,7 @@ impl Authority {
         };
         let mut claims = provider.verify(&jwt, now).await?;
         // Whoever can edit a provider's clients or roles must not thereby reach every owner's tasks.
-        claims.scopes.retain(|scope| scope != OPERATE);
+        claims.scopes.retain(|scope| !scopes::crosses_owners(scope));
         let realm = if provider.shares_local_orgs && claims.org.is_some() {
             LOCAL_REALM
         } else {

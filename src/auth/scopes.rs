@@ -4,6 +4,7 @@ use crate::error::{Error, Kind, Result, excerpt};
 
 /// Opens `/admin`, and with it every owner's tasks.
 pub const OPERATE: &str = "edge:operate";
+const SERVE: &str = ":serve";
 const READ: [&str; 3] = ["discovery", "agents:read", "agents:*:read"];
 const RUN: [&str; 3] = ["purchase", "agents:run", "agents:*:run"];
 
@@ -87,6 +88,17 @@ impl Scopes {
         Err(self.lacks(Some(agent), ":run", scope))
     }
 
+    /// It reads every owner's work for that agent, so nothing but the very scope will do.
+    pub fn require_serve(&self, agent: &str) -> Result<()> {
+        if agent != "*" && self.names(Some(agent), SERVE) {
+            return Ok(());
+        }
+        Err(Kind::ScopeRequired.because(format!(
+            "This needs the agents:{}{SERVE} scope, on an API key or a token signed with JWT_SECRET.",
+            excerpt(agent, 64)
+        )))
+    }
+
     pub fn require_operate(&self) -> Result<()> {
         if self.has(&[OPERATE]) {
             return Ok(());
@@ -110,6 +122,11 @@ impl Scopes {
         };
         Kind::ScopeRequired.because(format!("This endpoint requires the {scope} scope."))
     }
+}
+
+/// Whether it reaches other owners' tasks.
+pub fn crosses_owners(scope: &str) -> bool {
+    scope == OPERATE || (scope.starts_with("agents:") && scope.ends_with(SERVE))
 }
 
 fn is_general(scope: &str) -> bool {

@@ -120,7 +120,7 @@ impl<H: Host> Driver<H> {
         false
     }
 
-    fn log_undelivered(&self, head: &Head, target: &str, cause: String) {
+    pub(super) fn log_undelivered(&self, head: &Head, target: &str, cause: String) {
         self.log(
             "delivery_failed",
             head,

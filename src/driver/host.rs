@@ -101,6 +101,13 @@ pub trait Archive {
     fn store_steps(&self, run: u32, updates: Vec<Update>) -> Result<(), Fault>;
 }
 
+/// What a runner may ask a task for.
+#[derive(Clone, Copy)]
+pub enum Document<'a> {
+    Job { base_url: &'a str },
+    Conversation,
+}
+
 /// One try at a webhook.
 pub struct Post {
     pub url: String,
@@ -118,12 +125,19 @@ pub trait Host: Storage + Clock + 'static {
     fn rules(&self, agent: &str) -> Result<Rules>;
     /// What callers must not read in this agent's words.
     fn secrets(&self, agent: &str) -> Secrets;
+    /// `PUBLIC_URL`.
+    fn public_url(&self) -> Option<String>;
     fn log(&self, line: Out<'_>);
     /// The task in the REST dialect, which the driver does not know.
     fn rest_task(&self, task: &Task) -> Rope;
 
     async fn ask_queue(&self, request: QueueRequest) -> Result<TicketState>;
     async fn run_agent(&self, assignment: Assignment<'_>) -> Outcome;
+    async fn make_document(
+        &self,
+        wanted: Document<'_>,
+        assignment: Assignment<'_>,
+    ) -> Result<Rope, Fault>;
     /// An error is a cause for the log, and means that the work is to be tried again.
     async fn cancel_at_agent(&self, head: &Head) -> Result<(), String>;
     async fn post(&self, post: Post) -> Result<(), String>;

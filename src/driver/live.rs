@@ -86,7 +86,7 @@ impl<H: Host> Driver<H> {
                 break quiet;
             }
             drop(quiet);
-            self.hold_files(files.clone()).await?;
+            self.hold_files_of_run(&files).await?;
             held = files;
         };
         let head = self.existing()?;

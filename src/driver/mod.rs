@@ -7,6 +7,7 @@ mod delivery;
 mod effects;
 mod files;
 mod host;
+mod jobs;
 mod journal;
 mod leases;
 mod live;
@@ -23,13 +24,13 @@ pub mod tests;
 mod tickets;
 mod watchdog;
 
-pub use host::{Archive, Assignment, HeadRow, Host, Post, StepRow, Storage, Write};
+pub use host::{Archive, Assignment, Document, HeadRow, Host, Post, StepRow, Storage, Write};
 pub use readers::LogReader;
 pub use reporter::Reporter;
 pub use serve::Served;
 
 use crate::error::{Error, Result};
-use crate::model::{Instant, Secrets, Span, Task, files_in};
+use crate::model::{Instant, Secrets, Span, Task};
 use crate::task::{Change, Command, Context, Head, Live, Log, Rules, Verdict};
 use event_listener::Event;
 use futures_util::future::{Either, select};
@@ -114,14 +115,7 @@ impl<H: Host> Driver<H> {
     /// Commits a command. One that callers could notice first waits until no edge may still answer
     /// from its copy.
     async fn apply(&self, command: Command) -> Result<Verdict> {
-        match &command {
-            Command::Answer { submission, .. } => self.hold_files_of_answer(submission).await?,
-            Command::Callback { report, .. } => {
-                let owner = self.existing()?.caller.owner;
-                self.hold_files(files_in(report.parts(), owner)).await?;
-            }
-            _ => {}
-        }
+        self.hold_files_of(&command).await?;
         let quiet = if command.is_seen_by_callers() {
             Some(self.quiet().await?)
         } else {

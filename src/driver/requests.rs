@@ -4,7 +4,7 @@ use super::tickets::Applicant;
 use super::{Driver, Host};
 use crate::error::{Error, Kind, Result};
 use crate::model::{ContextKey, FileHolder, Nonce, Report, RetryKey, TaskAddress, TaskId};
-use crate::protocol::{Action, Place, Read, Summary, TaskCall, TaskReply};
+use crate::protocol::{Action, Place, Read, Summary, TaskCall, TaskReply, framing};
 use crate::task::{Command, Head, NewTask, Phase, Submission, Verdict};
 use futures_util::lock::MutexGuard;
 use std::rc::Rc;
@@ -50,6 +50,9 @@ impl<H: Host> Driver<H> {
                 state,
             } => Box::pin(self.on_notice(ticket, round, state)).await?,
             TaskCall::Files { nonce } => Box::pin(self.named_files(nonce)).await?,
+            TaskCall::TakeJob { .. } | TaskCall::Conversation { .. } => {
+                return Err(framing::misfit());
+            }
         };
         Ok(TaskReply::Task(summary))
     }
@@ -241,9 +244,11 @@ impl<H: Host> Driver<H> {
         if verdict == Verdict::Overflowed {
             return Err(Error::update_too_large());
         }
+        let head = self.existing()?;
         Ok(Summary {
             replayed: verdict == Verdict::Replayed,
-            ..Summary::of(&*self.existing()?)
+            runner: head.runner().map(String::from),
+            ..Summary::of(&head)
         })
     }
 }

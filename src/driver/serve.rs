@@ -30,6 +30,14 @@ impl<H: Host> Driver<H> {
 
     async fn try_serve(self: &Rc<Self>, call: TaskCall) -> Result<Served<H>> {
         let watches = match call {
+            TaskCall::TakeJob { claim, base_url } => {
+                return Box::pin(self.take_job(claim, &base_url))
+                    .await
+                    .map(document);
+            }
+            TaskCall::Conversation { token } => {
+                return Box::pin(self.conversation(&token)).await.map(document);
+            }
             TaskCall::Watch { after, .. } => Some(after),
             _ => None,
         };
@@ -66,4 +74,11 @@ fn whole<H: Host>(reply: &TaskReply, log: Rope) -> Result<Served<H>> {
         response: framing::whole_reply(reply, log)?,
         rest: None,
     })
+}
+
+fn document<H: Host>(json: Rope) -> Served<H> {
+    Served {
+        response: framing::document(json),
+        rest: None,
+    }
 }

@@ -1,6 +1,8 @@
 //! `/admin`: the operator's routes. Their errors are the REST dialect's.
 
-use crate::admin::{self, keys, views};
+use super::jobs;
+use crate::admin::views::{self, Configured};
+use crate::admin::{self, keys};
 use crate::dialect::{Dialect, rest};
 use crate::error::{Error, Kind, Result};
 use crate::exchange::{self, Exchange, Operator};
@@ -9,6 +11,7 @@ use crate::json::{self, Json, object};
 use crate::model::{Digest, Instant, KeyId};
 use crate::platform::{self, Outgoing};
 use crate::protocol::{DirectoryCall, IndexCall, Objects, View};
+use futures_util::future::try_join_all;
 use std::rc::Rc;
 
 const NO_DIRECTORY: &str = "/admin needs the Durable Object class DirectoryObject, bound as DIRECTORY. \
@@ -80,8 +83,15 @@ async fn list(exchange: &Exchange, view: View) -> Result<Response> {
         return Ok(Response::json(200, views::encode(&query, page)?));
     }
     let settings = exchange.settings()?;
-    let agents = settings.agents.all().iter();
-    let configured: Vec<_> = agents.map(|agent| (agent.id(), agent.policy.cap)).collect();
+    let configured = try_join_all(settings.agents.all().iter().map(async |agent| {
+        let mut runners = None;
+        if agent.policy.has_runners {
+            runners = Some(jobs::runners(exchange, agent.id()).await?);
+        }
+        let (id, cap) = (agent.id(), agent.policy.cap);
+        Ok::<_, Error>(Configured { id, cap, runners })
+    }))
+    .await?;
     Ok(Response::json(200, views::agents(&configured, &page)?))
 }
 

@@ -1,7 +1,8 @@
-//! Takes an `http` agent's updates. The task itself checks the token, which is its own.
+//! Takes the updates of an `http` agent or a runner. The task itself checks the token, which is its own.
 
 mod gate;
 
+use super::jobs;
 use crate::agent::format::update;
 use crate::auth;
 use crate::error::{Error, Kind, Result};
@@ -12,7 +13,7 @@ use crate::model::{
     CallbackToken, Digest, Fault, MAX_TASK_BYTES, Outcome, Owner, Report, RetryKey, TaskAddress,
     TaskId,
 };
-use crate::platform;
+use crate::platform::{self, Outgoing};
 use crate::protocol::{Objects, Summary, TaskCall};
 use gate::Visitor;
 
@@ -29,11 +30,12 @@ pub async fn serve(exchange: &Exchange, owner: &str, task: &str) -> Result<Respo
             .await?;
         return Err(Error::update_too_large());
     };
-    let decoded = update::of_callback(&body);
+    let decoded = update::of_job(&body);
     drop(body);
     match decoded {
         Ok(report) => {
             let stored = callback.deliver(report).await?;
+            jobs::note_contact(exchange, &stored);
             Ok(Response::json(
                 200,
                 object! { "id": stored.id, "state": stored.state.name() },
@@ -46,6 +48,18 @@ pub async fn serve(exchange: &Exchange, owner: &str, task: &str) -> Result<Respo
             Err(refusal)
         }
     }
+}
+
+pub async fn conversation(exchange: &Exchange, owner: &str, task: &str) -> Result<Outgoing> {
+    let Callback {
+        address,
+        token,
+        visitor,
+        ..
+    } = Callback::new(exchange, address(owner, task)?)?;
+    let call = TaskCall::Conversation { token };
+    let fetched = gate::pass(&visitor, exchange.env.fetch_document(address, &call));
+    Ok(jobs::document(fetched.await?))
 }
 
 /// The task of a request that is no update, and comes with the token of an open turn. It counts as a heartbeat.

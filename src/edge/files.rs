@@ -52,12 +52,16 @@ async fn uploader(exchange: &Rc<Exchange>) -> Result<Uploader> {
 }
 
 fn label(exchange: &Exchange) -> Result<FileLabel> {
-    let content_type = exchange.content_type();
-    if content_type.map(http::media_type).as_deref() == Some("multipart/form-data") {
-        return Err(Kind::UnsupportedBody.because(
-            "The body is a form. Send the file's bytes alone, as with curl --data-binary.",
-        ));
-    }
+    let content_type = match exchange.content_type().map(http::media_type).as_deref() {
+        Some("multipart/form-data") => {
+            let advice =
+                "The body is a form. Send the file's bytes alone, as with curl --data-binary.";
+            return Err(Kind::UnsupportedBody.because(advice));
+        }
+        // It is what curl says when it is told nothing.
+        Some("application/x-www-form-urlencoded") => None,
+        Some(_) | None => exchange.content_type(),
+    };
     let query = http::query(exchange.query())?;
     files::label(read::object(query.raw())?.text("name")?, content_type)
 }

@@ -5,6 +5,7 @@ mod admin;
 mod assets;
 mod callback;
 mod files;
+mod jobs;
 pub mod site;
 mod token;
 
@@ -31,6 +32,10 @@ pub async fn serve(exchange: &Rc<Exchange>) -> Outgoing {
 async fn dispatch(exchange: &Rc<Exchange>, verb: &str) -> Outgoing {
     let segments = http::segments(exchange.path());
     let path: Vec<&str> = segments.iter().map(AsRef::as_ref).collect();
+    // The path is an agent's, which the dialects would otherwise claim.
+    if let ["a2a", "agents", _, "jobs:take" | "jobs:leave"] = path.as_slice() {
+        return Box::pin(dialect::serve_in::<Site>(exchange, verb, &path)).await;
+    }
     match dialect::serve(exchange, verb, &path).await {
         Some(outgoing) => outgoing,
         None if Admin::owns(&path) => {

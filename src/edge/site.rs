@@ -1,7 +1,7 @@
-//! The routes that are about no task: discovery, tokens, callbacks, files and the console. Their errors are
+//! The routes that are about no task: discovery, tokens, jobs, callbacks, files and the console. Their errors are
 //! the REST dialect's.
 
-use super::{assets, callback, files, token};
+use super::{assets, callback, files, jobs, token};
 use crate::a2a::card::{self, Edition};
 use crate::agent::Agent;
 use crate::auth::OPERATE;
@@ -27,6 +27,9 @@ pub enum Route<'a> {
     Agents,
     DefaultCard(Option<Edition>),
     Callback { owner: &'a str, task: &'a str },
+    Conversation { owner: &'a str, task: &'a str },
+    TakeJob(&'a str),
+    Leave(&'a str),
     Upload,
     Download(&'a str),
 }
@@ -41,6 +44,11 @@ impl Dialect for Site {
     fn route<'a>(verb: &str, path: &[&'a str]) -> Option<Route<'a>> {
         Some(match (verb, path) {
             ("POST", ["a2a", "callbacks", owner, task]) => Route::Callback { owner, task },
+            ("GET", ["a2a", "callbacks", owner, task, "conversation"]) => {
+                Route::Conversation { owner, task }
+            }
+            ("POST", ["a2a", "agents", agent, "jobs:take"]) => Route::TakeJob(agent),
+            ("POST", ["a2a", "agents", agent, "jobs:leave"]) => Route::Leave(agent),
             ("POST", ["a2a", "files"]) => Route::Upload,
             ("GET", ["a2a", "files", token]) => Route::Download(token),
             ("POST", ["v1", "auth", "token"]) => Route::Token,
@@ -64,6 +72,11 @@ impl Dialect for Site {
             Route::Agents => agents(exchange).await?,
             Route::DefaultCard(edition) => cards::serve(exchange, None, edition).await?,
             Route::Callback { owner, task } => callback::serve(exchange, owner, task).await?,
+            Route::Conversation { owner, task } => {
+                return callback::conversation(exchange, owner, task).await;
+            }
+            Route::TakeJob(agent) => return jobs::take(exchange, agent).await,
+            Route::Leave(agent) => jobs::leave(exchange, agent).await?,
             Route::Upload => files::upload(exchange).await?,
             Route::Download(token) => return files::download(exchange, token).await,
         };

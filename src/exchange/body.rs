@@ -156,12 +156,15 @@ fn too_slow() -> Error {
 }
 
 fn too_large(limit: usize) -> Error {
-    let size = match limit / 1024 {
-        kib @ ..1024 => format!("{kib} KiB"),
-        kib => format!("{} MiB", kib / 1024),
+    let (size, advice) = match limit / 1024 {
+        kib @ ..1024 => (format!("{kib} KiB"), ""),
+        kib => (
+            format!("{} MiB", kib / 1024),
+            " Upload a large file to /a2a/files, and send its URL.",
+        ),
     };
     Kind::BodyTooLarge.because(format!(
-        "The request's body is larger than the limit of {size}."
+        "The request's body is larger than the limit of {size}.{advice}"
     ))
 }
 

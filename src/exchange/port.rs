@@ -7,7 +7,9 @@ use crate::error::{Kind, Result};
 use crate::model::{Clock, Digest, Instant, Owner, Span, TaskAddress};
 use crate::outbound::guard;
 use crate::platform::{self, Bindings, cache};
-use crate::protocol::{Failure, IndexCall, IndexReply, Objects, TaskCall, framing};
+use crate::protocol::{
+    Failure, IndexCall, IndexReply, Objects, QueueCall, QueueReply, TaskCall, framing,
+};
 use crate::service::{Copies, Port};
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -111,6 +113,10 @@ impl Objects for Location {
             self.exchange.subject.set(Subject::List);
         }
         self.exchange.env.try_index(owner, call).await
+    }
+
+    async fn try_queue(&self, agent: &str, call: &QueueCall) -> Result<QueueReply, Failure> {
+        self.exchange.env.try_queue(agent, call).await
     }
 }
 

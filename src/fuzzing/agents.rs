@@ -35,7 +35,7 @@ fn without_sample(mut report: Report) -> Report {
 
 /// Input: an `http` agent's JSON, read as a callback and as a reply in every format.
 pub fn update(body: &[u8]) {
-    match update::of_callback(body) {
+    match update::of_job(body) {
         Ok(report) => {
             assert!(!matches!(
                 report.outcome,

@@ -40,6 +40,13 @@ impl Task {
         ANSWER.into()
     }
 
+    /// The pieces of the answer's text parts.
+    pub fn answer_texts(&self) -> Vec<&str> {
+        let parts = self.answer().into_iter();
+        let texts = parts.filter(|part| part.first.as_text().is_some());
+        texts.flat_map(Whole::payloads).collect()
+    }
+
     /// The history less a completed task's closing message, which [`Self::answer`] covers.
     pub fn conversation(&self) -> &[Rc<Message>] {
         let closed = self.status.state == State::Completed && self.status.spoken().is_some();

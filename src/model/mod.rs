@@ -32,7 +32,9 @@ pub use ids::{
 pub use lines::{Entries, Lines};
 pub use message::{Artifact, Message, Role};
 pub use part::{Content, LONG_BYTES, Part, Whole};
-pub use queue::{QueueAction, QueueId, QueueKind, QueueRequest, Refusal, TicketState};
+pub use queue::{
+    Claim, QueueAction, QueueId, QueueKind, QueueRequest, Refusal, RunnerLoad, Take, TicketState,
+};
 pub use report::{Fault, Outcome, Report, Update};
 pub use request::{Cursor, Filter, Known, ListQuery, Submit, TaskRef};
 pub use secrets::{Care, Secrets};

@@ -1,6 +1,6 @@
 //! What a task and a queue say of a turn's ticket.
 
-use super::{Digest, Span, TaskAddress, TicketId, is_default};
+use super::{Digest, Instant, Span, TaskAddress, TicketId, is_default};
 use serde::{Deserialize, Serialize};
 
 /// What a turn may have to wait for, in the order in which it does.
@@ -60,7 +60,7 @@ pub struct QueueRequest {
     pub queue: QueueId,
     pub task: TaskAddress,
     pub ticket: TicketId,
-    /// Each refusal begins the ticket's next round.
+    /// Each refusal, and each job that a runner does not finish, begins the ticket's next round.
     #[serde(default, skip_serializing_if = "is_default")]
     pub round: u32,
     #[serde(rename = "wish")]
@@ -68,4 +68,33 @@ pub struct QueueRequest {
     /// A new ticket is not let in if it would have to wait, and this many of its owner's do already.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_waiting: Option<u32>,
+}
+
+/// A runner's wish for a job.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Take {
+    /// By this it is withdrawn.
+    pub id: Digest,
+    pub agent: String,
+    pub runner: String,
+    /// The agent's `max_concurrency`.
+    pub cap: Option<u32>,
+    pub wait: Span,
+}
+
+/// One round of a ticket, which a queue has granted to one take.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Claim {
+    pub task: TaskAddress,
+    pub ticket: TicketId,
+    pub round: u32,
+    pub runner: String,
+}
+
+/// A runner, as the operator is shown it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RunnerLoad {
+    pub name: String,
+    pub open_jobs: u64,
+    pub last_seen: Instant,
 }

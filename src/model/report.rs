@@ -68,6 +68,8 @@ pub enum Outcome {
     Sleep(u64),
     /// The agent works on by itself, and will call back.
     Detach,
+    /// A runner hands its job back.
+    Release,
     Fault(Fault),
 }
 

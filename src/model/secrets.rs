@@ -117,7 +117,10 @@ impl Secrets {
             }
             Some(Outcome::Rest(_, Some(message))) => self.conceal_message(message, Care::Content),
             Some(Outcome::Fault(fault)) => self.conceal_fault(fault),
-            Some(Outcome::Rest(_, None) | Outcome::Sleep(_) | Outcome::Detach) | None => {}
+            Some(
+                Outcome::Rest(_, None) | Outcome::Sleep(_) | Outcome::Detach | Outcome::Release,
+            )
+            | None => {}
         }
     }
 

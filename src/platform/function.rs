@@ -82,10 +82,10 @@ impl Said {
         js::member(&self.0, "text").as_string().unwrap_or_default()
     }
 
-    /// Replies to something that the function did not wait for before it said more.
-    pub fn reply(&self, json: &str) -> Result<(), Unreachable> {
-        let reply: worker::js_sys::Function = js::member(&self.0, "reply").unchecked_into();
-        reply.call1(&JsValue::NULL, &json.into())?;
+    /// For what the function did not wait for before it said more. `how` is `resolve` or `reject`.
+    pub fn answer(&self, how: &'static str, text: &str) -> Result<(), Unreachable> {
+        let settle: worker::js_sys::Function = js::member(&self.0, how).unchecked_into();
+        settle.call1(&JsValue::NULL, &text.into())?;
         Ok(())
     }
 

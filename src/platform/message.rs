@@ -143,6 +143,10 @@ impl Response {
         self.headers.get(&self.raw, name)
     }
 
+    pub fn stream(self) -> Stream {
+        Stream(self.raw.body().into())
+    }
+
     /// Someone else's body. Its declared length says nothing, since it may be compressed.
     pub fn body(&mut self) -> Body {
         Body::new(self.raw.clone(), false, self.abort.take())

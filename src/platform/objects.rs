@@ -36,6 +36,10 @@ impl Objects for Env {
     async fn try_index(&self, owner: Owner, call: &IndexCall) -> Result<IndexReply, Failure> {
         try_plainly(self, "INDEX", &owner.to_string(), call).await
     }
+
+    async fn try_queue(&self, agent: &str, call: &QueueCall) -> Result<QueueReply, Failure> {
+        try_plainly(self, "QUEUES", agent, call).await
+    }
 }
 
 pub async fn ask_queue(env: &Env, request: QueueRequest) -> Result<TicketState, Error> {
@@ -46,7 +50,7 @@ pub async fn ask_queue(env: &Env, request: QueueRequest) -> Result<TicketState, 
     let call = QueueCall::Ticket(request);
     match retrying(env, async || try_plainly(env, binding, &name, &call).await).await? {
         QueueReply::TicketState(state) => Ok(state),
-        QueueReply::Refused(error) => Err(error),
+        other => Err(other.into_error()),
     }
 }
 

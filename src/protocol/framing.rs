@@ -12,6 +12,8 @@
 //! Most polls of a running task find nothing new. Headers would be a tenth of what those cost, so
 //! their call is a bare URL, and their reply a bare 304.
 //!
+//! A job or a conversation is a document for a runner. It is the whole body, under a status of its own.
+//!
 //! A reply that holds the whole of an ended task also has `x-final-for`. The edge puts that very body
 //! into the Cache API, under `x-good-until`, and reads it back as it would a reply.
 
@@ -23,6 +25,7 @@ use crate::model::{Digest, Entries, Entry, Instant, Lines, Nonce, Span, Task};
 
 const RECHECK_URL: &str = "http://object/recheck/";
 const UNCHANGED_STATUS: u16 = 304;
+const DOCUMENT_STATUS: u16 = 203;
 /// A read travels in this header, which spares the object reading a body.
 pub const CALL_HEADER: &str = "x-call";
 const REPLY_HEADER: &str = "x-reply";
@@ -74,6 +77,14 @@ pub fn call_in_url(url: &str) -> Option<TaskCall> {
 
 pub fn is_unchanged(reply: &impl Incoming) -> bool {
     reply.status() == UNCHANGED_STATUS
+}
+
+pub fn document(json: Rope) -> Response {
+    Response::new(DOCUMENT_STATUS, "", json)
+}
+
+pub fn is_document(reply: &impl Incoming) -> bool {
+    reply.status() == DOCUMENT_STATUS
 }
 
 /// A reply whose log, if it has any, is in hand.

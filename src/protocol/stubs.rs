@@ -1,7 +1,7 @@
 //! Calls our own objects, from the edge or from a task, and repeats a call that does not get through.
 
-use super::framing::{Incoming, ReplyReader, Snapshot};
-use super::{Found, IndexCall, IndexReply, TaskCall};
+use super::framing::{self, Incoming, ReplyReader, Snapshot};
+use super::{Found, IndexCall, IndexReply, QueueCall, QueueReply, TaskCall};
 use crate::error::{Error, Kind, Result};
 use crate::model::time::SECOND;
 use crate::model::{Clock, Instant, Owner, Span, TaskAddress};
@@ -17,12 +17,14 @@ const PAUSES: [Span; 5] = [
 /// Bounds the retries of a call that fails slowly each time.
 const MAX_FRESH_STARTS: u32 = 30;
 
-/// The way to the objects. Each of the first two makes one try.
+/// The way to the objects. Each of the first three makes one try.
 pub trait Objects: Clock + Sized {
     type Reply: Incoming;
 
     async fn try_task(&self, task: TaskAddress, call: &TaskCall) -> Result<Self::Reply, Failure>;
     async fn try_index(&self, owner: Owner, call: &IndexCall) -> Result<IndexReply, Failure>;
+    /// An agent's.
+    async fn try_queue(&self, agent: &str, call: &QueueCall) -> Result<QueueReply, Failure>;
 
     async fn call_task(&self, task: TaskAddress, call: &TaskCall) -> Result<Snapshot> {
         retrying(self, async || {
@@ -31,6 +33,23 @@ pub trait Objects: Clock + Sized {
                 .await
         })
         .await
+    }
+
+    /// For a call whose reply is a document, which is passed on unread.
+    async fn fetch_document(&self, task: TaskAddress, call: &TaskCall) -> Result<Self::Reply> {
+        retrying(self, async || {
+            let reply = self.try_task(task, call).await?;
+            if framing::is_document(&reply) {
+                return Ok(reply);
+            }
+            ReplyReader::new(reply).reply().await?;
+            Err(framing::misfit().into())
+        })
+        .await
+    }
+
+    async fn call_queue(&self, agent: &str, call: &QueueCall) -> Result<QueueReply> {
+        retrying(self, async || self.try_queue(agent, call).await).await
     }
 
     async fn call_index(&self, owner: Owner, call: &IndexCall) -> Result<Found> {

@@ -2,9 +2,9 @@
 
 use crate::error::Error;
 use crate::model::{
-    Caller, CallerKey, ContextKey, Credential, FileKey, Inheritance, Instant, Nonce, QueueKind,
-    Report, RetryKey, Revision, Seq, Span, State, TaskId, TicketId, TicketState, Webhook, Wishes,
-    is_default,
+    Caller, CallerKey, Claim, ContextKey, Credential, FileKey, Inheritance, Instant, Nonce,
+    QueueKind, Report, RetryKey, Revision, Seq, Span, State, TaskId, TicketId, TicketState,
+    Webhook, Wishes, is_default,
 };
 use crate::task::{Head, NewTask, Phase, Submission};
 use serde::{Deserialize, Serialize};
@@ -57,6 +57,15 @@ pub enum TaskCall {
         round: u32,
         #[serde(rename = "standing")]
         state: TicketState,
+    },
+    /// The reply is a document: the job. `base_url` is where its runner reaches this server.
+    TakeJob {
+        claim: Claim,
+        base_url: String,
+    },
+    /// The same with the earlier exchanges, for the holder of this callback token.
+    Conversation {
+        token: String,
     },
     /// The index checks on a task that holds files. One that has ended says which it names.
     Files {
@@ -226,6 +235,9 @@ pub struct Summary {
     pub sender: Option<Box<Sender>>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub files: BTreeSet<FileKey>,
+    /// In the reply to a callback.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runner: Option<String>,
 }
 
 /// What a send has that its log entry does not.
@@ -275,6 +287,7 @@ impl Summary {
             context_id: None,
             sender: None,
             files: BTreeSet::new(),
+            runner: None,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Entry, Store, Throttle};
 use crate::error::Result;
-use crate::model::{Instant, Owner, QueueId, TicketId, TicketState};
+use crate::model::{Instant, Owner, QueueId, RunnerLoad, TicketId, TicketState};
 use std::cell::{Cell, RefCell};
 
 #[derive(Clone, Default)]
@@ -143,6 +143,27 @@ impl Store for MemoryStore {
         let holders =
             self.all(|entry| entry.task.owner == owner && entry.state == TicketState::Holding);
         Ok(holders.len() as u64)
+    }
+
+    fn busy_runners(&self) -> Result<Vec<RunnerLoad>> {
+        let mut runners: Vec<RunnerLoad> = Vec::new();
+        for entry in self.all(|entry| entry.state == TicketState::Holding) {
+            let Some((name, last_seen)) = entry.taken else {
+                continue;
+            };
+            match runners.iter_mut().find(|runner| runner.name == name) {
+                Some(runner) => {
+                    runner.open_jobs += 1;
+                    runner.last_seen = runner.last_seen.max(last_seen);
+                }
+                None => runners.push(RunnerLoad {
+                    name,
+                    open_jobs: 1,
+                    last_seen,
+                }),
+            }
+        }
+        Ok(runners)
     }
 
     fn refused_of(&self, owner: Owner) -> Result<u64> {

@@ -16,8 +16,8 @@
 //!
 //! `refusals.rs` has the rules for a turn that the agent will not take.
 //!
-//! A step does not deliver its grants, but returns them. So agents that pull their work would need
-//! another trigger for [`Step::fill`] and another way to deliver, over the same store.
+//! An agent with runners has a cap of zero here, so nothing is granted unasked. [`Step::on_take`] grants
+//! in the same order, and the runner's edge tells the task. If that is lost, the check repeats it.
 
 #[cfg(test)]
 pub mod memory;
@@ -32,7 +32,7 @@ pub use store::{Entry, Store};
 use crate::error::Result;
 use crate::model::time::DAY;
 use crate::model::{
-    Instant, Owner, QueueAction, QueueId, QueueRequest, Span, TicketId, TicketState,
+    Claim, Instant, Owner, QueueAction, QueueId, QueueRequest, Span, Take, TicketId, TicketState,
 };
 
 /// Until a task has confirmed its ticket. Most turns are over sooner, and are never checked.
@@ -133,6 +133,7 @@ impl<'a, S: Store> Step<'a, S> {
             round,
             backoff: None,
             early_tries: known.as_ref().map_or(0, |known| known.early_tries),
+            taken: known.as_ref().and_then(|known| known.taken.clone()),
         };
         if let QueueAction::Retry(refusal) = request.action {
             self.on_refusal(entry, refusal)?;
@@ -143,6 +144,26 @@ impl<'a, S: Store> Step<'a, S> {
             self.update_owner(&entry.queue, task.owner)?;
         }
         Ok(state)
+    }
+
+    pub fn on_take(&mut self, take: &Take) -> Result<Option<Claim>> {
+        let queue = QueueId::Agent(take.agent.clone());
+        if let Some(cap) = take.cap
+            && self.store.holding(&queue)? >= u64::from(cap)
+        {
+            return Ok(None);
+        }
+        let Some(mut entry) = self.next_in(&queue)? else {
+            return Ok(None);
+        };
+        entry.taken = Some((take.runner.clone(), self.now));
+        self.store_grant(&mut entry)?;
+        Ok(Some(Claim {
+            task: entry.task,
+            ticket: entry.ticket,
+            round: entry.round,
+            runner: take.runner.clone(),
+        }))
     }
 
     pub fn on_answer(&mut self, asked: &Entry, answer: Answer) -> Result<()> {
@@ -243,31 +264,39 @@ impl<'a, S: Store> Step<'a, S> {
         self.store.add_owner(queue, owner)
     }
 
-    /// Gives each free slot to the next owner in turn, and there to the oldest. Refused turns whose
-    /// time has come have those that are left.
     fn fill(&mut self, queue: &QueueId) -> Result<()> {
         for _ in 0..self.free_slots(queue)?.min(BATCH.into()) {
-            let next = match self.take_turn(queue)? {
-                Some(entry) => Some(entry),
-                None => self.due_retry()?,
+            let Some(entry) = self.next_in(queue)? else {
+                break;
             };
-            let Some(entry) = next else { break };
             self.grant(entry)?;
         }
         Ok(())
     }
 
+    /// The oldest of the next owner in turn. Failing that, a refused turn whose time has come.
+    fn next_in(&self, queue: &QueueId) -> Result<Option<Entry>> {
+        match self.take_turn(queue)? {
+            Some(entry) => Ok(Some(entry)),
+            None => self.due_retry(),
+        }
+    }
+
     fn grant(&mut self, mut entry: Entry) -> Result<()> {
-        entry.on_grant(self.now);
-        entry.state = TicketState::Holding;
-        entry.check_at = Some(self.now + CHECK_SOON);
-        self.store.put(&entry)?;
-        self.update_owner(&entry.queue, entry.task.owner)?;
+        self.store_grant(&mut entry)?;
         self.notices.push(Notice {
             entry,
             is_check: false,
         });
         Ok(())
+    }
+
+    fn store_grant(&self, entry: &mut Entry) -> Result<()> {
+        entry.on_grant(self.now);
+        entry.state = TicketState::Holding;
+        entry.check_at = Some(self.now + CHECK_SOON);
+        self.store.put(entry)?;
+        self.update_owner(&entry.queue, entry.task.owner)
     }
 
     fn take_turn(&self, queue: &QueueId) -> Result<Option<Entry>> {

@@ -2,7 +2,7 @@
 
 use super::{Backoff, Throttle};
 use crate::error::Result;
-use crate::model::{Instant, Owner, QueueId, TaskAddress, TicketId, TicketState};
+use crate::model::{Instant, Owner, QueueId, RunnerLoad, TaskAddress, TicketId, TicketState};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
@@ -13,12 +13,14 @@ pub struct Entry {
     pub state: TicketState,
     /// When to ask the task whether it still has this ticket.
     pub check_at: Option<Instant>,
-    /// How often the agent has refused the turn.
+    /// How often the turn has given its slot back.
     pub round: u32,
     /// Set while it waits after a refusal.
     pub backoff: Option<Backoff>,
     /// How many of its last grants in a row came before its time to retry.
     pub early_tries: u32,
+    /// The runner that it was last granted to, and when.
+    pub taken: Option<(String, Instant)>,
 }
 
 pub trait Store {
@@ -52,6 +54,8 @@ pub trait Store {
     fn throttle(&self) -> Result<Throttle>;
     fn set_throttle(&self, throttle: Throttle) -> Result<()>;
     fn holding_of(&self, owner: Owner) -> Result<u64>;
+    /// Those that hold slots, each as of its last take.
+    fn busy_runners(&self) -> Result<Vec<RunnerLoad>>;
     fn refused_of(&self, owner: Owner) -> Result<u64>;
     /// The refused entry whose `retry_at` comes first.
     fn next_retry(&self) -> Result<Option<Entry>>;

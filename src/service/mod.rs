@@ -8,6 +8,7 @@ mod copies;
 mod copy;
 pub mod cursor;
 mod feed;
+mod jobs;
 mod list;
 mod long_logs;
 mod placing;

@@ -1,6 +1,7 @@
 //! An edge location: the real service, over a clock that may disagree with the objects'.
 
 use super::network::{self, Body, Reply};
+use super::queue;
 use super::world::World;
 use crate::a2a::card::Profile;
 use crate::agent::{Agent, Agents, Attempt, Kind, Run};
@@ -9,9 +10,10 @@ use crate::budget::{Budget, Holder, Permit};
 use crate::error::Result;
 use crate::http::Headers;
 use crate::model::{Caller, Clock, Digest, Instant, Owner, Span, TaskAddress};
-use crate::protocol::{Failure, IndexCall, IndexReply, Objects, TaskCall, framing};
+use crate::protocol::{
+    Failure, IndexCall, IndexReply, Objects, QueueCall, QueueReply, TaskCall, framing,
+};
 use crate::service::{Copies, Port, Tasks};
-use crate::task::Policy;
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -68,10 +70,15 @@ impl Edge {
             },
             scope: None,
             dedupe: true,
-            policy: Policy::default(),
+            policy: self.world.policy.get(),
             kind: Box::new(Unreached),
         };
-        let scopes = Scopes::new(vec!["agents:read".into(), "agents:run".into()], &[]);
+        let scopes = Scopes::new(
+            ["agents:read", "agents:run", "agents:agent:serve"]
+                .map(String::from)
+                .into(),
+            &[],
+        );
         Tasks {
             port: self.clone(),
             agents: Rc::new(Agents::new(vec![agent])),
@@ -119,6 +126,10 @@ impl Clock for Edge {
 
 impl Objects for Edge {
     type Reply = Reply;
+
+    async fn try_queue(&self, _agent: &str, call: &QueueCall) -> Result<QueueReply, Failure> {
+        queue::call_queue(&self.world, call).await
+    }
 
     async fn try_task(&self, task: TaskAddress, call: &TaskCall) -> Result<Reply, Failure> {
         network::call_task(&self.world, task, call).await

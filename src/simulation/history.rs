@@ -70,7 +70,7 @@ impl History {
                 !before.state.has_ended() || before.seq == head.seq,
                 "an ending changed"
             );
-            // No callback here reports a fault, so this can only be a missed heartbeat.
+            // A missed heartbeat, or a job that a runner has given up.
             let has_lost_its_job =
                 matches!(head.phase, Phase::Scheduled { .. }) || head.state == State::Failed;
             if before.phase == Phase::Detached && has_lost_its_job {
@@ -188,7 +188,7 @@ impl TaskHistory {
                 "the answer is not one call's, exactly once: {answer}"
             );
         }
-        if head.state == State::Canceled && head.runs > 0 {
+        if head.state == State::Canceled && head.runs > 0 && policy.takes_cancels {
             assert!(self.agent_was_told, "the agent was not told of the cancel");
         }
     }

@@ -7,11 +7,11 @@ use super::{agent, queue};
 use crate::budget::Budget;
 use crate::dialect::rest;
 use crate::driver::tests::Disk;
-use crate::driver::{Assignment, Driver, HeadRow, Host, Post, Storage, Write};
+use crate::driver::{Assignment, Document, Driver, HeadRow, Host, Post, Storage, Write};
 use crate::error::Result;
 use crate::json::{self, Out, Rope};
 use crate::model::{
-    Clock, Digest, Instant, Outcome, Owner, QueueRequest, Secrets, Span, Task, TaskAddress,
+    Clock, Digest, Fault, Instant, Outcome, Owner, QueueRequest, Secrets, Span, Task, TaskAddress,
     TicketState,
 };
 use crate::protocol::{Found, IndexCall, retrying};
@@ -189,6 +189,10 @@ impl Host for SimulatedHost {
         Secrets::default()
     }
 
+    fn public_url(&self) -> Option<String> {
+        None
+    }
+
     fn log(&self, line: Out<'_>) {
         self.world.trace(|| line.into_string());
     }
@@ -198,14 +202,19 @@ impl Host for SimulatedHost {
     }
 
     async fn ask_queue(&self, request: QueueRequest) -> Result<TicketState> {
-        retrying(self, async || {
-            queue::call_queue(&self.world, &request).await
-        })
-        .await
+        retrying(self, async || queue::ask_queue(&self.world, &request).await).await
     }
 
     async fn run_agent(&self, assignment: Assignment<'_>) -> Outcome {
         agent::run(&self.world, &self.task.node, assignment).await
+    }
+
+    async fn make_document(
+        &self,
+        _wanted: Document<'_>,
+        assignment: Assignment<'_>,
+    ) -> Result<Rope, Fault> {
+        Ok(json::save(&assignment.head)?)
     }
 
     async fn cancel_at_agent(&self, head: &Head) -> Result<(), String> {

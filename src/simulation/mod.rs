@@ -17,6 +17,7 @@ mod neighbours;
 mod network;
 mod node;
 mod queue;
+mod runners;
 mod scenes;
 mod world;
 
@@ -59,4 +60,9 @@ fn a_crowd_takes_turns_under_faults() {
 #[test]
 fn no_owner_waits_on_anothers_refused_turns() {
     for_seeds(200, neighbours::tell);
+}
+
+#[test]
+fn a_job_is_with_one_runner_at_a_time_under_faults() {
+    for_seeds(100, runners::tell);
 }

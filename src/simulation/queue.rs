@@ -8,7 +8,7 @@ use crate::error::{Kind, Result};
 use crate::json::Out;
 use crate::model::{Clock, Instant, Owner, QueueId, QueueRequest, Span, TaskAddress, TicketState};
 use crate::protocol::framing::ReplyReader;
-use crate::protocol::{Failure, Summary, TaskCall};
+use crate::protocol::{Failure, QueueCall, QueueReply, Summary, TaskCall};
 use crate::queue::Entry;
 use crate::queue::memory::MemoryStore;
 use std::cell::RefCell;
@@ -69,6 +69,15 @@ impl QueueNode {
             .filter(is_granted)
             .map(|entry| entry.task.owner)
             .collect();
+        // A job that is taken again uses its owner's turn too.
+        let has_had_later_round = |owner| {
+            let is_taken_again = |entry: &Entry| {
+                entry.round > 0 && entry.state == TicketState::Holding && !before.contains(entry)
+            };
+            after
+                .iter()
+                .any(|entry| entry.task.owner == owner && is_taken_again(entry))
+        };
         let mut overtakers = self.overtakers.take();
         for (place, waiter) in after.iter().enumerate() {
             if waiter.state != TicketState::Waiting || waiter.round > 0 {
@@ -82,7 +91,10 @@ impl QueueNode {
                 "a younger turn went first"
             );
             let mut passed_by = overtakers.remove(&owner).unwrap_or_default();
-            if granted.contains(&owner) || before.iter().chain(&*after).any(has_lent) {
+            if granted.contains(&owner)
+                || has_had_later_round(owner)
+                || before.iter().chain(&*after).any(has_lent)
+            {
                 passed_by.clear();
             } else {
                 for other in &granted {
@@ -99,29 +111,40 @@ impl QueueNode {
 }
 
 /// One try of a task's call.
-pub async fn call_queue(world: &Rc<World>, request: &QueueRequest) -> Result<TicketState, Failure> {
+pub async fn ask_queue(world: &Rc<World>, request: &QueueRequest) -> Result<TicketState, Failure> {
+    match call_queue(world, &QueueCall::Ticket(request.clone())).await? {
+        QueueReply::TicketState(state) => Ok(state),
+        other => Err(other.into_error().into()),
+    }
+}
+
+pub async fn call_queue(world: &Rc<World>, call: &QueueCall) -> Result<QueueReply, Failure> {
     if world.fails() {
-        let copy = request.clone();
+        let copy = call.clone();
         world.spawn(async move |world| {
             world.pause(0..20_000).await;
             serve(&world, copy).await;
         });
     }
-    network::carry(world, serve(world, request.clone())).await
+    network::carry(world, serve(world, call.clone())).await
 }
 
-async fn serve(world: &Rc<World>, request: QueueRequest) -> Option<TicketState> {
-    let queue = world.queue(match request.queue {
-        QueueId::Conversation(_) => Some(request.task.owner),
-        QueueId::Agent(_) => None,
+async fn serve(world: &Rc<World>, call: QueueCall) -> Option<QueueReply> {
+    let queue = world.queue(match &call {
+        QueueCall::Ticket(QueueRequest {
+            queue: QueueId::Conversation(_),
+            task,
+            ..
+        }) => Some(task.owner),
+        _ => None,
     });
     let dispatcher = queue.dispatcher(world);
     let inside = (world.clone(), queue.node.clone());
     let work = async move {
         let (world, node) = inside;
-        let (state, notices) = dispatcher.serve(&request).ok()?;
+        let (reply, notices) = dispatcher.serve(call).await.ok()?;
         node.spawn(&world, async move { dispatcher.deliver(notices).await });
-        Some(state)
+        Some(reply)
     };
     queue.node.run(world, work).await?
 }
@@ -169,7 +192,7 @@ impl QueueHost for SimulatedHost {
 
     fn cap(&self, _agent: &str) -> Option<u32> {
         match self.world.rules().map(|rules| rules.policy) {
-            Ok(Some(policy)) => policy.cap,
+            Ok(Some(policy)) => policy.pushed_slots(),
             Ok(None) | Err(_) => Some(0),
         }
     }

@@ -77,9 +77,10 @@ impl Head {
         RetryKey(of_turn.derive("run", run.into()))
     }
 
-    pub(super) fn require_unreplaced(&self, run: u32) -> Result<()> {
+    pub fn require_unreplaced(&self, run: u32) -> Result<()> {
         if run < self.turn.fence {
-            let message = "A later call has taken this turn over, so this job must stop.";
+            let message =
+                "This job is over, or a later call has taken its turn over, so it must stop.";
             return Err(Kind::WrongState.because(message));
         }
         Ok(())

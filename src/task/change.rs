@@ -106,8 +106,12 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// A runner's job stays one while its agent is gone from the settings.
     pub fn policy(&self) -> Policy {
-        self.rules.policy.unwrap_or_default()
+        self.rules.policy.unwrap_or_else(|| Policy {
+            has_runners: self.head.runner().is_some(),
+            ..Policy::default()
+        })
     }
 
     /// The time for a new status. Objects move between machines, whose clocks may disagree.
@@ -117,6 +121,7 @@ impl<'a> Draft<'a> {
 
     pub fn finish(mut self) -> Change {
         self.leave_queues_if_at_rest();
+        self.give_slot_back_if_jobless();
         self.end_live_text_with_run();
         if self.head.phase == Phase::Expired
             && self.head.hooks.iter().all(|hook| hook.next.is_none())

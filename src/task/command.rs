@@ -3,8 +3,8 @@
 use super::Ticket;
 use crate::json::Json;
 use crate::model::{
-    Caller, ContentHash, Inheritance, Instant, Message, Receipt, Report, RetryKey, Seq, Span,
-    TaskId, TicketId, TicketState, Trace, Update, Webhook, is_default,
+    Caller, Claim, ContentHash, Inheritance, Instant, Message, Receipt, Report, RetryKey, Seq,
+    Span, TaskId, TicketId, TicketState, Trace, Update, Webhook, is_default,
 };
 use serde::{Deserialize, Serialize};
 
@@ -76,6 +76,7 @@ pub enum Command {
     Tick,
     /// Starts the run that is due.
     Begin,
+    TakeJob(Claim),
     /// The run that the task thinks is under way is not.
     Interrupt,
     /// A setting is bad, and nothing will be done for this long.
@@ -153,6 +154,7 @@ impl Command {
             | Self::SetWebhook(_)
             | Self::Tick
             | Self::Begin
+            | Self::TakeJob(_)
             | Self::Defer
             | Self::Interrupt
             | Self::Report { .. }

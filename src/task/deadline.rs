@@ -98,7 +98,7 @@ impl Draft<'_> {
 
     fn lateness(&self) -> Fault {
         if let Phase::InQueue(kind) = self.head.phase
-            && !self.head.is_refused()
+            && !self.head.waits_again()
         {
             let message = match kind {
                 QueueKind::Conversation => {

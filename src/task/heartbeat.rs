@@ -4,6 +4,7 @@
 //! was up for as long as a job may be silent.
 
 use super::change::Draft;
+use super::jobs::FIRST_HEARTBEAT;
 use super::{Head, Phase};
 use crate::error::Result;
 use crate::model::{Fault, Instant, Span};
@@ -13,6 +14,9 @@ use serde::{Deserialize, Serialize};
 const LATE: Span = Span::seconds(1);
 /// The job may have died early in the outage, and to call again is safe. So it is not awaited for long.
 const LONGEST_GRACE: Span = Span::seconds(20);
+
+/// An agent that is gone from the settings may come back with heartbeats, so its job is looked at this often.
+const WHILE_GONE: Span = Span::minutes(5);
 
 /// The time that a silence has been given beyond its own.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,14 +39,28 @@ impl Head {
 }
 
 impl Draft<'_> {
+    fn longest_silence(&self) -> Option<Span> {
+        if self.head.turn.is_unheard {
+            return Some(FIRST_HEARTBEAT);
+        }
+        match self.rules.policy {
+            Some(policy) => policy.heartbeat,
+            None => Some(WHILE_GONE),
+        }
+    }
+
     pub fn expect_heartbeat(&mut self) {
-        self.head.turn.silent_at = self.policy().heartbeat.map(|span| self.now + span);
+        self.head.turn.silent_at = self.longest_silence().map(|span| self.now + span);
         self.head.turn.grace = Grace::None;
     }
 
     pub fn on_silence(&mut self) -> Result<()> {
+        if self.rules.policy.is_none() {
+            self.expect_heartbeat();
+            return Ok(());
+        }
         // The setting may be gone by now.
-        let (Some(due), Some(span)) = (self.head.turn.silent_at.take(), self.policy().heartbeat)
+        let (Some(due), Some(span)) = (self.head.turn.silent_at.take(), self.longest_silence())
         else {
             return Ok(());
         };
@@ -64,6 +82,9 @@ impl Draft<'_> {
             return Ok(());
         }
         self.on_good_settings();
+        if std::mem::take(&mut self.head.turn.is_unheard) {
+            return self.on_job_unheard();
+        }
         if self.head.turn.grace == Grace::Short {
             return self.on_fault(
                 Fault::passing("Its job has not been heard from since this server was down.")

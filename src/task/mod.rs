@@ -9,6 +9,7 @@ mod closing;
 mod command;
 mod deadline;
 mod heartbeat;
+mod jobs;
 mod live;
 mod mark;
 mod outbox;
@@ -208,6 +209,11 @@ pub struct TurnState {
     /// The agent has a job that works on the turn by itself.
     #[serde(default, skip_serializing_if = "is_default")]
     has_job: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    runner: Option<String>,
+    /// That runner has not called back yet.
+    #[serde(default, skip_serializing_if = "is_default")]
+    is_unheard: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     grace: Grace,
     /// When an agent that has not been heard from again is taken to have lost the turn.
@@ -333,6 +339,7 @@ impl Head {
             Command::DeleteWebhook(id) => draft.head.hooks.retain(|hook| hook.config.id != id),
             Command::Tick => draft.tick()?,
             Command::Begin => draft.begin()?,
+            Command::TakeJob(claim) => draft.take_job(claim)?,
             Command::Interrupt => draft.interrupt()?,
             Command::Postpone(delay) => draft.postpone(delay),
             Command::HoldUp(span) => draft.hold_up(span),

@@ -69,7 +69,10 @@ impl Draft<'_> {
         tickets: Vec<Ticket>,
     ) -> Result<()> {
         let run = self.head.run_of(token).ok_or_else(Error::callback_token)?;
-        self.head.require_unreplaced(run)?;
+        // The latest run may repeat the callback by which it ended its own job.
+        if run < self.head.runs {
+            self.head.require_unreplaced(run)?;
+        }
         let is_heartbeat = report == Report::default();
         let mut receipt = Receipt::of_key(self.head.callback_key(key, run), self.now);
         if !key_is_drawn && run != UNNUMBERED {
@@ -78,6 +81,7 @@ impl Draft<'_> {
         if !is_heartbeat && self.replays(receipt)? {
             return Ok(());
         }
+        self.head.require_unreplaced(run)?;
         if self.head.state == State::AuthRequired && is_heartbeat {
             // Its job waits for credentials.
             return Ok(());
@@ -101,21 +105,22 @@ impl Draft<'_> {
         });
         self.replace_runs_before(run);
         self.head.turn.live = None;
-        self.on_job_heard();
+        self.on_job_heard()?;
         self.expect_heartbeat();
+        self.end_job_on(report.outcome.as_ref(), run)?;
         let author = Author {
             run,
             is_streaming: false,
         };
-        let has_updates = !report.updates.is_empty();
+        let has_news = !report.updates.is_empty() || report.outcome.is_some();
         self.take(report, author, Some(key))?;
-        if has_updates && self.receipt.is_some() {
+        if has_news && self.receipt.is_some() {
             return self.repeat_status();
         }
         Ok(())
     }
 
-    /// Usage alone makes no entry, and without one a repeat of it would be counted again.
+    /// Usage, a step or a release alone makes no entry, and without one a repeat of it would not be known.
     fn repeat_status(&mut self) -> Result<()> {
         let line = self.outline.line_of(self.outline.last_status);
         self.record_own(Event::Status(Status {
@@ -175,6 +180,13 @@ impl Draft<'_> {
             }
             Update::Chunk(mut chunk) => {
                 self.name_chunk(&mut chunk);
+                // A runner cannot know whether an earlier one has left text, so it always takes that back.
+                if self.policy().has_runners
+                    && chunk.is_withdrawal()
+                    && self.artifact_bytes(&chunk.artifact.id) == 0
+                {
+                    return Ok(());
+                }
                 self.withhold(&mut chunk, author, secrets)?;
                 match self.news_in(chunk)? {
                     Some(news) => self.record_chunk(news),
@@ -237,6 +249,7 @@ impl Draft<'_> {
                 self.head.turn.has_job = true;
                 self.expect_heartbeat();
             }
+            Outcome::Release => self.run_after(Span::ZERO),
             Outcome::Sleep(span) => {
                 // An upstream works on between two polls.
                 self.head.turn.has_job = self.policy().takes_cancels;

@@ -15,6 +15,8 @@ pub struct Policy {
     pub starts_over: bool,
     /// Output that a crash loses will come again, so it need not be stored before it is shown.
     pub can_repeat_output: bool,
+    /// It is never called. Its runners take their jobs from its queue.
+    pub has_runners: bool,
     /// The most turns that it holds at once.
     pub cap: Option<u32>,
     /// For each owner, under that cap.
@@ -34,12 +36,24 @@ impl Default for Policy {
             takes_cancels: false,
             starts_over: false,
             can_repeat_output: false,
+            has_runners: false,
             cap: None,
             max_waiting: 10_000,
             queue_timeout: 7 * DAY,
             is_ordered: false,
             heartbeat: None,
         }
+    }
+}
+
+impl Policy {
+    pub fn has_queue(self) -> bool {
+        self.cap.is_some() || self.has_runners
+    }
+
+    /// How many slots its queue hands out unasked.
+    pub fn pushed_slots(self) -> Option<u32> {
+        if self.has_runners { Some(0) } else { self.cap }
     }
 }
 
@@ -61,7 +75,7 @@ impl Rules {
         if self.policy.is_none_or(|policy| policy.is_ordered) {
             queues.push(QueueKind::Conversation);
         }
-        if self.policy.is_some_and(|policy| policy.cap.is_some()) {
+        if self.policy.is_some_and(Policy::has_queue) {
             queues.push(QueueKind::Agent);
         }
         queues

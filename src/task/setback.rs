@@ -33,8 +33,10 @@ impl Draft<'_> {
         };
         // An agent gives all its callers the same `Retry-After`, and they must not return as one.
         let asked_wait = least_wait.max(jittered(least_wait, self.head.nonce, self.head.runs));
-        let is_refused =
-            (fault.is_away || fault.is_cut_off) && !fault.agent_has_turn && !self.head.turn.has_job;
+        let is_refused = (fault.is_away || fault.is_cut_off)
+            && !self.policy().has_runners
+            && !fault.agent_has_turn
+            && !self.head.turn.has_job;
         let refusal = Refusal {
             least_wait: asked_wait,
             backoff: wait,
@@ -112,6 +114,13 @@ impl Draft<'_> {
         self.head.turn.last_error = Some(excerpt(&fault.message, MAX_CAUSE_CHARS));
         let attempts = self.attempts();
         self.fail(fault, attempts)
+    }
+
+    /// For a turn that is between two calls.
+    pub fn failed_attempts(&self) -> Option<Attempts> {
+        let count = self.head.turn.retries;
+        self.attempts()
+            .map(|attempts| Attempts { count, ..attempts })
     }
 
     /// The calls so far, the present one included. Absent if none has failed.

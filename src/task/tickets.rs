@@ -24,7 +24,7 @@ pub struct Ticket {
     pub id: TicketId,
     #[serde(rename = "standing")]
     pub state: TicketState,
-    /// How often the agent has refused the turn, and how it did last.
+    /// How often the turn has given its slot back, and how the agent refused it last.
     #[serde(default, skip_serializing_if = "is_default")]
     pub round: u32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -96,6 +96,7 @@ impl Head {
             let action = match (ticket.state, ticket.refusal) {
                 (TicketState::Gone, _) => QueueAction::Leave,
                 (TicketState::Holding, _) => QueueAction::Hold,
+                (TicketState::Reserved, _) => QueueAction::Reserve,
                 (_, Some(refusal)) => QueueAction::Retry(refusal),
                 (_, None) => QueueAction::Wait,
             };
@@ -104,10 +105,10 @@ impl Head {
         actions
     }
 
-    /// Whether the turn waits in its agent's queue after a refusal. Its deadline runs on meanwhile.
-    pub(super) fn is_refused(&self) -> bool {
-        let is_refused = |ticket: &Ticket| ticket.is_held_up() && ticket.round > 0;
-        self.tickets.iter().any(is_refused)
+    /// Whether the turn has given its slot back, and waits for another. Its deadline runs on meanwhile.
+    pub(super) fn waits_again(&self) -> bool {
+        let waits_again = |ticket: &Ticket| ticket.is_held_up() && ticket.round > 0;
+        self.tickets.iter().any(waits_again)
     }
 
     /// Whether the task has been stopped, and its job has not been told.
@@ -119,7 +120,7 @@ impl Head {
 impl Draft<'_> {
     /// A cap may have been set since the turn was accepted.
     pub fn take_missing_ticket(&mut self) {
-        if self.policy().cap.is_none() || self.head.is_in(QueueKind::Agent) {
+        if !self.policy().has_queue() || self.head.is_in(QueueKind::Agent) {
             return;
         }
         let id = TicketId(self.head.nonce.0.derive("ticket", self.head.seq.into()));
@@ -145,7 +146,7 @@ impl Draft<'_> {
         if self.head.phase == Phase::InQueue(kind) {
             return Ok(());
         }
-        if !self.head.is_queued() {
+        if !self.head.is_queued() && !self.head.waits_again() {
             self.set_deadline(self.policy().queue_timeout);
             // However long it waits, it writes nothing.
             self.head.turn.look_every = Span::ZERO;
@@ -157,6 +158,9 @@ impl Draft<'_> {
     fn say_what_it_waits_for(&mut self, kind: QueueKind) -> Result<()> {
         let note = match kind {
             QueueKind::Conversation => "Waiting for an earlier message in this conversation.",
+            QueueKind::Agent if self.policy().has_runners => {
+                "Waiting for a runner of this agent to take it."
+            }
             QueueKind::Agent => "Waiting for a slot: the agent is doing all that it can at once.",
         };
         self.head.turn.held_up = false;
@@ -166,38 +170,52 @@ impl Draft<'_> {
     pub fn say_while_submitted(&mut self, note: &str) -> Result<()> {
         self.record_own(Event::Status(Status {
             message: Some(Rc::new(Message::from_agent(note))),
+            attempts: self.failed_attempts(),
             ..Status::new(State::Submitted, self.stamp())
         }))
     }
 
     /// Gives the slot back until the queue says to try again. Returns false if the turn has none.
     pub fn lend_slot(&mut self, refusal: Refusal) -> bool {
-        let is_capped = self.policy().cap.is_some();
+        let is_lent = self.policy().cap.is_some()
+            && self.begin_next_round(TicketState::Waiting, Some(refusal));
+        if is_lent {
+            self.head.phase = Phase::InQueue(QueueKind::Agent);
+        }
+        is_lent
+    }
+
+    /// Returns false if the turn has no slot to give back.
+    pub(super) fn begin_next_round(
+        &mut self,
+        state: TicketState,
+        refusal: Option<Refusal>,
+    ) -> bool {
         let holds_slot = |ticket: &&mut Ticket| {
-            ticket.kind == QueueKind::Agent && ticket.state == TicketState::Holding && is_capped
+            ticket.kind == QueueKind::Agent && ticket.state == TicketState::Holding
         };
         let Some(ticket) = self.head.tickets.iter_mut().find(holds_slot) else {
             return false;
         };
         ticket.round += 1;
-        ticket.refusal = Some(refusal);
-        ticket.change(TicketState::Waiting, self.now);
-        self.head.phase = Phase::InQueue(QueueKind::Agent);
+        ticket.refusal = refusal;
+        ticket.change(state, self.now);
         true
     }
 
-    /// A job has called back. If its call seemed to be refused, it counts against the cap after all.
-    pub fn on_job_heard(&mut self) {
+    /// A job has called back. If it seemed to be refused or lost, it counts against the cap after all.
+    pub fn on_job_heard(&mut self) -> Result<()> {
         self.head.turn.has_job = true;
-        if !self.head.is_refused() {
-            return;
+        self.head.turn.is_unheard = false;
+        if !self.head.waits_again() {
+            return Ok(());
         }
         for ticket in &mut self.head.tickets {
             if ticket.is_held_up() {
                 ticket.change(TicketState::Holding, self.now);
             }
         }
-        self.head.phase = Phase::Detached;
+        self.resume_job()
     }
 
     /// Its slot is free at last.
@@ -233,7 +251,7 @@ impl Draft<'_> {
         if !self.head.is_let_through() {
             return self.wait_in_queue();
         }
-        if round == 0 {
+        if round == 0 && !self.policy().has_runners {
             self.set_deadline(self.policy().deadline);
         }
         self.head.phase = Phase::Scheduled { until: self.now };

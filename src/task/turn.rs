@@ -112,6 +112,14 @@ impl Draft<'_> {
         if !self.head.is_let_through() {
             return self.wait_in_queue();
         }
+        if self.policy().has_runners {
+            // It got its slot under other settings, and gives that back.
+            return Ok(());
+        }
+        self.start_run()
+    }
+
+    pub(super) fn start_run(&mut self) -> Result<()> {
         self.end_wait(None)?;
         self.head.phase = Phase::Running;
         self.head.runs += 1;
@@ -133,6 +141,10 @@ impl Draft<'_> {
         if self.head.phase != Phase::Running {
             return Ok(());
         }
+        self.count_interruption()
+    }
+
+    pub(super) fn count_interruption(&mut self) -> Result<()> {
         self.head.turn.interruptions += 1;
         self.head.phase = Phase::Scheduled { until: self.now };
         if self.head.turn.interruptions > MAX_INTERRUPTIONS {

@@ -13,6 +13,7 @@ import { heaviest } from "./parts/heaviest.mjs";
 import { operator } from "./parts/operator.mjs";
 import { backlog, queue } from "./parts/queue.mjs";
 import { restart } from "./parts/restart.mjs";
+import { fleet, runners } from "./parts/runners.mjs";
 import { scale } from "./parts/scale.mjs";
 import { startup } from "./parts/startup.mjs";
 import { steps } from "./parts/steps.mjs";
@@ -20,6 +21,7 @@ import { streams } from "./parts/streams.mjs";
 import { throughput } from "./parts/throughput.mjs";
 import { scratchFolder } from "./program.mjs";
 import { STREAMS } from "./streams/cases.mjs";
+import { benchPython } from "./temporal.mjs";
 
 const PARTS = {
   throughput,
@@ -30,19 +32,21 @@ const PARTS = {
   queue,
   steps,
   files,
+  runners,
   restart,
   operator,
   scale,
   backlog,
+  fleet,
 };
-// The last three take a minute or more each.
-const USUAL_PARTS = "throughput,streams,counts,startup,heaviest,queue,steps,files,restart";
+// The last four take a minute or more each.
+const USUAL_PARTS = "throughput,streams,counts,startup,heaviest,queue,steps,files,runners,restart";
 const listed = (cases) =>
   Object.entries(cases)
     .map(([name, { title }]) => `                  ${name.padEnd(13)}${title}`)
     .join("\n");
 const USAGE = `Usage: scripts/bench [options]
-  --parts A,B     Default: all but operator, scale and backlog, or only those whose cases are given.
+  --parts A,B     Default: all but operator, scale, backlog and fleet, or only those whose cases are given.
                   ${Object.keys(PARTS).join(", ")}
   --cases A,B     The cases of the throughput part. Default: all.
 ${listed(CASES)}
@@ -103,15 +107,17 @@ function readOptions() {
 function runnableCases({ parts, cases }) {
   const ordinary = cases.filter((name) => !CASES[name].isolated);
   const hasThroughput = parts.includes("throughput");
-  const needsIsolation = parts.includes("steps") || (hasThroughput && ordinary.length < cases.length);
+  const needsIsolation =
+    parts.includes("steps") || parts.includes("runners") || (hasThroughput && ordinary.length < cases.length);
   if (!needsIsolation || isIsolated()) return cases;
   const reason = whyNoIsolation();
   if (reason) {
-    console.log(`Restate is left out, since it needs a network namespace with only loopback: ${reason}`);
+    console.log(`Restate and Temporal are left out, since they need a network namespace with only loopback: ${reason}`);
     return ordinary;
   }
   // Nothing can be installed from in there.
   if (parts.includes("restart") || (hasThroughput && cases.some((name) => name.startsWith("python")))) python("sdk-1");
+  if (parts.includes("runners")) benchPython();
   return restartIsolated();
 }
 

@@ -42,6 +42,8 @@ test("the run did what it is meant to", () => {
     ["queue", "granted while another owner waited"],
     ["queue", "cap changes"],
     ["queue", "faults with a line"],
+    ["runners", "given again"],
+    ["runners", "lost replies"],
     ["operator", "cut by a kill"],
   ]) {
     assert.ok(did[group][name] > 0, `${group}: ${name}`);
@@ -254,6 +256,28 @@ const FALSEHOODS = [
     "an error for the crowd",
     (records) => records.push({ type: "refused", job: probes[0], status: 429, body: "" }),
   ],
+  ["lost job", "a job that never ends", (records) => remove(records, first(records, "done"))],
+  ["lost job", "a runner's write that is doubled", (records) => (first(records, "done").text += "0 ")],
+  [
+    "stale runner",
+    "a callback after another's take",
+    (records) =>
+      records.push(...["old", "new"].map((token) => ({ type: "given", id: "task", token, at: AFTER })), {
+        type: "callback",
+        token: "old",
+        sent: AFTER + 1,
+        isStored: true,
+      }),
+  ],
+  [
+    "unfair take",
+    "an owner whose jobs go first",
+    (records) => {
+      const runs = records.filter(({ type, job }) => type === "ran" && job === recorded.plan.fleet.jobs.at(-2).number);
+      for (const run of runs) remove(records, run);
+    },
+  ],
+  ["idle runner", "a runner with no job", (records) => first(records, "busy").runners--],
   ["wrong usage", "a task that is billed twice", (records) => first(records, "books").usage[0].completed++],
   ["wrong usage", "a line that is missing", (records) => first(records, "books").usage.pop()],
   ["wrong usage", "a failure that is not listed", (records) => first(records, "books").failures.pop()],

@@ -30,6 +30,15 @@
 //   outcome    {id, state}                            afterwards: how the task ended, or "gone"
 //   leftovers  {rows}                                 afterwards: the seats and tallies of every queue
 //
+// The runners' are these:
+//
+//   harm       {kind}                                 a runner was sent this signal in mid-step
+//   given      {id, token}                            a job reached a runner
+//   callback   {token, sent, isStored, isLost}        the server answered a runner's callback
+//   ran        {step, runner}                         a step began
+//   done       {id, state, text}                      the job's task ended
+//   busy       {runners}                              afterwards: how many held a job at once
+//
 // The operator's are these:
 //
 //   leaver     {org, tasks}                           an erasure was acknowledged, just before a kill

@@ -10,6 +10,8 @@ import { makeScript } from "./script.mjs";
 export const STANDARD = ["1.0 JSON-RPC", "1.0 HTTP+JSON", "0.3 JSON-RPC"];
 export const DIALECTS = ["REST", "AgentOS", ...STANDARD];
 export const OWNERS = ["north", "south", "east", "west"];
+export const FLEET_OWNERS = ["mill", "bakery"];
+export const RUNNERS = 3;
 export const KINDS = ["echo", "openai", "a2a", "http"];
 /** The kind of the one agent that has steps. */
 export const JAVASCRIPT = "javascript";
@@ -130,7 +132,23 @@ export function makePlan({ seed, tasks, kills, resets }) {
     const round = random.between(0, rounds.length - 1);
     return { ...ordinary(random, number, kind), ...PLOTS[plot].shape(random, kind), plot, round };
   });
-  return { seed, rounds, jobs, crowd: makeCrowd(seeded(`${seed} crowd`), { tasks, kills, rounds: rounds.length }) };
+  const crowd = makeCrowd(seeded(`${seed} crowd`), { tasks, kills, rounds: rounds.length });
+  return { seed, rounds, jobs, crowd, fleet: makeFleet(seeded(`${seed} fleet`), tasks + crowd.jobs.length, rounds) };
+}
+
+/** Jobs for runners, numbered from `first`, and what befalls a runner in each round. Calm jobs follow the last fault. */
+function makeFleet(random, first, rounds) {
+  const [busy, small] = FLEET_OWNERS;
+  const jobs = [
+    ...rounds.flatMap((_, round) =>
+      [busy, busy, busy, small].map((owner) => ({ round, owner, steps: random.between(2, 5) })),
+    ),
+    ...[...Array(6).fill(busy), small, small].map((owner) => ({ owner, steps: 1, isCalm: true })),
+  ];
+  return {
+    jobs: jobs.map((job, place) => ({ ...job, number: first + place, agent: "runners" })),
+    harms: rounds.map((_, round) => ["SIGKILL", "SIGSTOP", "SIGTERM"][round % 3]),
+  };
 }
 
 /** `cap` is the first, and `caps` has the one that each kill brings. Its jobs are numbered after the others. */

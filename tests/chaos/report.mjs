@@ -65,6 +65,12 @@ export function counts({ plan, records, serverErrors }) {
       all,
     ),
     ...crowdCounts(crowdOf(plan, all)),
+    runners: {
+      jobs: all("done").length,
+      "given again": all("given").length - new Set(all("given").map(({ id }) => id)).size,
+      "lost replies": all("callback").filter(({ isLost }) => isLost).length,
+      ...tally(all("harm"), ({ kind }) => kind),
+    },
     operator: {
       "endings billed": all("books")[0].usage.reduce(
         (sum, line) => sum + line.completed + line.failed + line.cancelled,

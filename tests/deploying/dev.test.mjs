@@ -5,12 +5,15 @@ import { writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { test } from "node:test";
 import { jwtVerify } from "jose";
-import { Client, restError, restTask, root, textOf } from "../harness/index.mjs";
+import { answerOf, Client, restError, restTask, root, textOf } from "../harness/index.mjs";
+import { startProcess } from "../runners/fleet.mjs";
 import { script, startDev } from "./commands.mjs";
 import { Project } from "./wrangler.mjs";
 
-test("scripts/dev prints a curl, a key and a console that work, and the other scripts fit it", async (t) => {
-  const project = new Project();
+test("scripts/dev prints a curl, a runner, a key and a console that work, and the other scripts fit it", async (t) => {
+  const edit = ({ vars }) =>
+    Object.assign(vars, { DEFAULT_AGENT: "echo", AGENTS: { ...vars.AGENTS, laptop: { kind: "runner" } } });
+  const project = new Project({ edit });
   const config = ["--config", project.config];
   const { url, printed, curl, stop } = await startDev([join(root, "scripts/dev"), ...config]);
   t.after(() => stop().then(() => project.remove()));
@@ -35,6 +38,9 @@ test("scripts/dev prints a curl, a key and a console that work, and the other sc
   assert.deepEqual(restTask(await (await clientFromScript()).get(path)), task);
   restError(await (await clientFromScript("--org", "other")).get(path), 404);
   restError(await (await clientFromScript("--scope", "purchase account")).get(path), 403);
+
+  startProcess(t, ["sh", "-c", `exec env ${printed(/^(A2A_EDGE_URL=.*)$/m)}`], { cwd: root });
+  assert.equal(answerOf(await (await clientFromScript()).a2a("laptop").send("Hello")), "HELLO");
 
   const smoke = await script("smoke", [url, ...config]);
   assert.equal(smoke.code, 0, smoke.output);

@@ -17,6 +17,7 @@ const handler = await listen(({ json }, response) => {
   const body = REPORT.subarray(0, Number(length));
   response.setHeader("content-type", "application/pdf");
   response.setHeader("content-disposition", 'attachment; filename="report.pdf"');
+  if (manner === "csv") return response.setHeader("content-type", "text/csv").end(body);
   if (manner === "gzip") return response.setHeader("content-encoding", "gzip").end(gzipSync(body, { level: 1 }));
   if (manner === "whole") return response.end(body);
   if (manner === "huge") response.setHeader("content-length", 101 * MIB);
@@ -105,6 +106,11 @@ for (const [length, manner] of [
   });
 }
 
+test("an attachment is a file, also if it is text", async () => {
+  const [file] = filesOf(await send(api, "reporter", `${2 * MIB} csv`));
+  assert.deepEqual([file.mediaType, (await download(file)).length], ["text/csv", 2 * MIB]);
+});
+
 test("a reply of 1 MiB stays inline, and with no bucket so does a longer one", async (t) => {
   const plain = await stage(t, { AGENTS }, { bucket: false });
   const caller = await plain.client();
@@ -141,6 +147,7 @@ test("a function uploads text, bytes, files, responses and streams", async () =>
   const streamed = await download(filesOf(await send(api, "streamer", "6000001"))[0]);
   assert.ok(streamed.length === 6_000_001 && streamed.every((byte, at) => byte === Math.floor(at / 100_000)));
   assert.equal(String(await download(filesOf(await send(api, "feeder", "Go"))[0])), "fed");
+  assert.equal((await send(api, "catcher", "Go")).result_message.parts[0].text, "No converter");
 });
 
 test("a model is sent an uploaded image's bytes, and again in the conversation while they fit", async () => {

@@ -34,6 +34,10 @@ defineAgents({
     const file = new File(["a,b"], "table.csv", { type: "text/csv" });
     return answer(...(await Promise.all(["é", bytes.subarray(1), bytes.buffer, file, ""].map((body) => upload(body)))));
   },
+  async catcher(_turn, { upload }) {
+    const broken = new ReadableStream({ pull: (controller) => controller.error(new Error("No converter")) });
+    return upload(broken).catch(({ message }) => message);
+  },
   /** The stream is fed only once a step has been stored. */
   async feeder(_turn, { step, upload }) {
     const { readable, writable } = new TransformStream();

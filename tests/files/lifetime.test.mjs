@@ -139,3 +139,26 @@ test("no log line holds a file's URL, and no index does", async (t) => {
   for (const secret of [file.url.slice(-64, -48), "private.pdf"])
     assert.ok(!(server.logs() + indexes).includes(secret));
 });
+
+test("behind PUBLIC_URL too, a file that is gone is refused", async (t) => {
+  const { server, client } = await stage(t, { PUBLIC_URL: "https://tasks.example" });
+  const api = await client();
+  const file = await upload(api, "x");
+  await remove(api, await send(api, "echo", "First", [file]));
+  await holds(server, []);
+  const again = await api.post("/a2a/tasks", { skill: "echo", messages: [{ role: "user", parts: [restFile(file)] }] });
+  assert.match(again.json.message, /file that is gone/);
+});
+
+test("an update that comes too late holds nothing", async (t) => {
+  const puppet = await startPuppet();
+  t.after(puppet.close);
+  const { server, client } = await stage(t, { AGENTS: puppet.agents });
+  const api = await client();
+  const [named, late] = [await upload(api, "1"), await upload(api, "22")];
+  const turn = await puppet.turn(await api.submit("Go", { skill: "puppet" }));
+  await turn.update({ state: "completed", artifacts: [{ parts: [named] }] });
+  assert.equal((await turn.post({ artifacts: [{ parts: [late] }] })).status, 409);
+  await remove(api, { id: turn.taskId });
+  await holds(server, [2]);
+});

@@ -13,11 +13,39 @@ use std::collections::HashSet;
 
 /// All that an update with no `state` may have.
 const FIELDS: [&str; 6] = ["text", "data", "artifacts", "usage", "metadata", "journal"];
+/// The same for a callback.
+const JOB_FIELDS: [&str; 3] = ["release", "fault", "reply"];
 /// Each appended chunk counts as one.
 const MAX_ARTIFACTS: usize = 25_000;
 const MAX_METER_NAME_BYTES: usize = 64;
 
-/// A callback, or the body of a 202. A report with no outcome means that the agent works on.
+/// A callback, which may also end its job as a call can end.
+pub fn of_job(json: &[u8]) -> Result<Report> {
+    let fields = fields_with(json, &JOB_FIELDS)?;
+    let mut report = report(&fields, State::Working)?;
+    if fields.has("state") || report.outcome.is_some() {
+        return Ok(report);
+    }
+    if let Some(reply) = fields.get("reply", |raw| of_reply(raw.get().as_bytes()))? {
+        report.updates.extend(reply.updates);
+        report.outcome = reply.outcome;
+    } else if let Some(fault) = fields.get("fault", fault)? {
+        report.outcome = Some(Outcome::Fault(fault));
+    } else if fields.flag("release")? {
+        report.outcome = Some(Outcome::Release);
+    }
+    Ok(report)
+}
+
+fn fault(raw: &Raw) -> Result<Fault> {
+    let fields = read::object(raw)?;
+    Ok(Fault {
+        exception: fields.text("exception")?.map(|text| excerpt(&text, 500)),
+        ..Fault::passing(excerpt(&fields.need_text("message")?, 700))
+    })
+}
+
+/// The body of a 202, or what a function says on its way. A report with no outcome means that the agent works on.
 pub fn of_callback(json: &[u8]) -> Result<Report> {
     report(&fields(json)?, State::Working)
 }
@@ -78,11 +106,16 @@ pub fn has_state(json: &[u8]) -> bool {
 
 /// An update with a `state` is believed. In any other, an unknown field may change what it means.
 pub fn fields(json: &[u8]) -> Result<Object<'_>> {
+    fields_with(json, &[])
+}
+
+fn fields_with<'a>(json: &'a [u8], more: &[&str]) -> Result<Object<'a>> {
     read::check_depth(json, read::MAX_PEER_DEPTH)?;
     let fields = read::outermost_object(json)
         .map_err(|error| Error::invalid(format!("an update is one JSON object ({error})")))?;
-    let is_unknown =
-        |(name, value): &(&str, &Raw)| value.get() != "null" && !read::is_among(name, &FIELDS);
+    let is_unknown = |(name, value): &(&str, &Raw)| {
+        value.get() != "null" && !read::is_among(name, &FIELDS) && !read::is_among(name, more)
+    };
     if !fields.has("state")
         && let Some((name, _)) = fields.members().find(is_unknown)
     {

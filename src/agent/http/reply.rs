@@ -31,7 +31,7 @@ pub async fn read(
     format: Format,
     answer: Answer,
     reporter: &Reporter,
-    files: Option<ReplyStore<'_>>,
+    files: Result<ReplyStore<'_>, Fault>,
 ) -> Result<Report, Fault> {
     if !reply.is_success() || reply.status == 206 {
         return Err(reply.fault().await);
@@ -40,6 +40,7 @@ pub async fn read(
     Ok(match Body::of(&reply, format) {
         _ if reply.status == 202 => accepted(&mut reply).await?,
         _ if matches!(reply.status, 204 | 205) => Report::ending_in(Outcome::COMPLETED),
+        _ if files.is_ok() && is_attachment(&reply) => file(&mut reply, files).await?,
         Body::Stream(format, framing) => {
             Reading::new(format, answer)
                 .follow(reply.events(framing), reporter)
@@ -73,6 +74,12 @@ fn format_of(reply: &AgentReply<'_>, setting: Format) -> Result<Format, Fault> {
         return Ok(Format::AiSdk);
     }
     Ok(setting)
+}
+
+/// So an agent can give a file that is text, such as a long CSV.
+fn is_attachment(reply: &AgentReply<'_>) -> bool {
+    let disposition = reply.header("content-disposition").unwrap_or_default();
+    http::media_type(&disposition) == "attachment" && !reply.media_type().is_empty()
 }
 
 /// What a reply's body is declared to be.
@@ -157,8 +164,11 @@ fn empty(status: u16) -> Result<Report, Fault> {
     ))
 }
 
-async fn file(reply: &mut AgentReply<'_>, files: Option<ReplyStore<'_>>) -> Result<Report, Fault> {
-    let limit = if files.is_some() {
+async fn file(
+    reply: &mut AgentReply<'_>,
+    files: Result<ReplyStore<'_>, Fault>,
+) -> Result<Report, Fault> {
+    let limit = if files.is_ok() {
         MAX_INLINE_BYTES
     } else {
         MAX_TASK_BYTES as usize / 4 * 3
@@ -174,12 +184,18 @@ async fn file(reply: &mut AgentReply<'_>, files: Option<ReplyStore<'_>>) -> Resu
             filename: name,
             ..Part::new(Content::Bytes(STANDARD.encode(body.into_vec()).into()))
         },
-        Some(files) => {
+        Ok(files) => {
             let name = name.map(|name| excerpt(&name, MAX_LABEL_CHARS - 1));
             let label = files::label(name, Some(&reply.media_type()))?;
             files.put(reply, body, label).await?
         }
-        None => return Err(Fault::too_large()),
+        Err(lack) => {
+            let message = format!(
+                "The agent's file would take the task past 16 MiB. {}",
+                lack.message
+            );
+            return Err(Fault::lasting(FailureCode::TaskTooLarge, message));
+        }
     };
     let answer = Message::new(Role::Agent, vec![file]);
     Ok(Report::ending_in(Outcome::Rest(

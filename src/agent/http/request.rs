@@ -14,6 +14,25 @@ pub fn headers<'a>(turn: &'a Turn, key: &'a str) -> Vec<(&'a str, &'a str)> {
     headers
 }
 
+/// For an agent that is sent no request.
+pub fn headers_as_json<'a>(turn: &'a Turn, key: &'a str) -> Out<'a> {
+    let mut headers = headers(turn, key);
+    if let Some(traceparent) = &turn.trace.traceparent {
+        headers.push(("traceparent", traceparent));
+    }
+    let members = headers
+        .into_iter()
+        .map(|(name, value)| (name, value.into()));
+    Out::Object(members.collect())
+}
+
+pub fn body_with_steps<'a>(run: &'a Run<'_>) -> Result<Out<'a>, Fault> {
+    let mut steps = Vec::new();
+    visit_steps(run, |step| steps.push(Out::Rendered(step)))?;
+    let has_steps = !steps.is_empty();
+    Ok(body(run)?.and(object! { "steps": Out::list(steps).when(has_steps) }))
+}
+
 /// Each as JSON.
 pub fn visit_steps(run: &Run<'_>, mut visit: impl FnMut(Rope)) -> Result<(), Fault> {
     let encoder = Encoder::new(Protocol::V1, &run.content);

@@ -110,11 +110,7 @@ async fn read(
 /// who sends history sends it each time.
 fn exchange_of(task: &Task) -> Option<(&Message, String)> {
     let question = task.last_user_message()?;
-    let texts = task
-        .answer()
-        .into_iter()
-        .filter(|part| part.first.as_text().is_some());
-    let answer: String = texts.flat_map(|part| part.payloads()).collect();
+    let answer = task.answer_texts().concat();
     if prompt::is_empty(question) || answer.trim().is_empty() {
         return None;
     }

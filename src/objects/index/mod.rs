@@ -84,7 +84,7 @@ impl IndexObject {
             let call = read_call(&Request::new(request), &permit).await;
             index.alarm.load().await?;
             let found = match call {
-                Ok(Call::Conversations(call)) => return index.conversations.serve(call),
+                Ok(Call::Conversations(call)) => return index.conversations.serve(call).await,
                 Ok(Call::List(call)) => index.answer(*call),
                 Err(error) => Err(error),
             };

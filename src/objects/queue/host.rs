@@ -63,7 +63,7 @@ impl QueueHost for Workerd {
         if let Ok(settings) = Settings::of(&self.env)
             && let Some(agent) = settings.agents.get(agent)
         {
-            return agent.policy.cap;
+            return agent.policy.pushed_slots();
         }
         Some(0)
     }

@@ -34,7 +34,7 @@ impl QueueObject {
         let queue = self.clone();
         platform::run(async move {
             match Request::new(request).call().await {
-                Ok(call) => queue.serve(call),
+                Ok(call) => queue.serve(call).await,
                 Err(error) => plain_reply(json::save(&QueueReply::Refused(error))?, &queue.context),
             }
         })
@@ -63,13 +63,13 @@ impl QueueObject {
     }
 
     /// An error is thrown, so that the task asks again with a new stub.
-    pub(super) fn serve(&self, QueueCall::Ticket(request): QueueCall) -> Result<JsValue> {
-        let (state, notices) = self.dispatcher.serve(&request)?;
+    pub(super) async fn serve(&self, call: QueueCall) -> Result<JsValue> {
+        let (reply, notices) = self.dispatcher.serve(call).await?;
         if !notices.is_empty() {
             let dispatcher = self.dispatcher.clone();
             self.context
                 .spawn(async move { dispatcher.deliver(notices).await });
         }
-        plain_reply(json::save(&QueueReply::TicketState(state))?, &self.context)
+        plain_reply(json::save(&reply)?, &self.context)
     }
 }

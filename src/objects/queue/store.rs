@@ -2,7 +2,9 @@
 
 use crate::error::{Error, Kind, Result};
 use crate::json;
-use crate::model::{Instant, Owner, QueueId, TaskAddress, TaskId, TicketId, TicketState};
+use crate::model::{
+    Instant, Owner, QueueId, RunnerLoad, TaskAddress, TaskId, TicketId, TicketState,
+};
 use crate::platform::Value::{Null, Number, Text, Time};
 use crate::platform::{Database, Value};
 use crate::queue::{Backoff, Entry, Store, Throttle};
@@ -42,18 +44,19 @@ const TO_FORMAT_2: &str = "
     ALTER TABLE seats ADD COLUMN retry_at INTEGER;
     ALTER TABLE seats ADD COLUMN early_at INTEGER;
     ALTER TABLE seats ADD COLUMN early_tries INTEGER DEFAULT 0;
+    ALTER TABLE seats ADD COLUMN runner TEXT;
+    ALTER TABLE seats ADD COLUMN taken_at INTEGER;
     CREATE INDEX refused ON seats (owner) WHERE retry_at IS NOT NULL;
     CREATE INDEX by_retry ON seats (retry_at) WHERE retry_at IS NOT NULL;
     UPDATE queue SET format = 2";
 
-const COLUMNS: &str =
-    "ticket, lane, owner, task, standing, check_at, round, retry_at, early_at, early_tries";
+const COLUMNS: &str = "ticket, lane, owner, task, standing, check_at, round, retry_at, early_at, early_tries, runner, taken_at";
 
 const PUT: &str = "
-    INSERT INTO seats (ticket, lane, owner, task, standing, check_at, round, retry_at, early_at, early_tries)
-    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
+    INSERT INTO seats (ticket, lane, owner, task, standing, check_at, round, retry_at, early_at, early_tries, runner, taken_at)
+    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
     ON CONFLICT (ticket) DO UPDATE
-    SET standing = ?5, check_at = ?6, round = ?7, retry_at = ?8, early_at = ?9, early_tries = ?10";
+    SET standing = ?5, check_at = ?6, round = ?7, retry_at = ?8, early_at = ?9, early_tries = ?10, runner = ?11, taken_at = ?12";
 
 const ADD_OWNER: &str = "
     INSERT OR IGNORE INTO rota VALUES (?1, ?2, (SELECT coalesce(max(place), 0) + 1 FROM rota WHERE lane = ?1))";
@@ -117,6 +120,8 @@ impl SqlStore {
                 retry_at,
                 early_at,
                 early_tries,
+                runner,
+                taken_at,
             ] = row;
             let mut backoff = None;
             if !retry_at.is_null() {
@@ -141,6 +146,10 @@ impl SqlStore {
                 round: round.number()? as u32,
                 backoff,
                 early_tries: early_tries.number()? as u32,
+                taken: match runner.optional_text()? {
+                    Some(runner) => Some((runner, taken_at.time()?)),
+                    None => None,
+                },
             });
         }
         Ok(entries)
@@ -211,6 +220,11 @@ impl Store for SqlStore {
             entry.retry_at().map_or(Null, Time),
             entry.backoff.map_or(Null, |backoff| Time(backoff.early_at)),
             Number(entry.early_tries.into()),
+            entry
+                .taken
+                .as_ref()
+                .map_or(Null, |(runner, _)| Text(runner)),
+            entry.taken.as_ref().map_or(Null, |(_, at)| Time(*at)),
         ];
         self.database.run(PUT, &values)
     }
@@ -301,6 +315,21 @@ impl Store for SqlStore {
     fn holding_of(&self, owner: Owner) -> Result<u64> {
         let query = "SELECT count(*) FROM seats INDEXED BY by_check WHERE check_at IS NOT NULL AND standing = 'holding' AND owner = ?";
         self.number(query, &[Text(&owner.to_string())])
+    }
+
+    fn busy_runners(&self) -> Result<Vec<RunnerLoad>> {
+        let query = "
+            SELECT runner, count(*), max(taken_at) FROM seats INDEXED BY by_check
+            WHERE check_at IS NOT NULL AND standing = 'holding' AND runner IS NOT NULL GROUP BY runner";
+        let mut runners = Vec::new();
+        for [name, open_jobs, last_seen] in self.database.rows(query, &[])? {
+            runners.push(RunnerLoad {
+                name: name.text()?,
+                open_jobs: open_jobs.number()?,
+                last_seen: last_seen.time()?,
+            });
+        }
+        Ok(runners)
     }
 
     fn refused_of(&self, owner: Owner) -> Result<u64> {

@@ -2,11 +2,11 @@
 
 use super::pace;
 use super::records::Stored;
-use crate::agent::Run;
+use crate::agent::{Agent, Run, conversation, runner};
 use crate::budget::Budget;
 use crate::config::Settings;
 use crate::dialect::rest;
-use crate::driver::{Assignment, Host, Post};
+use crate::driver::{Assignment, Document, Host, Post};
 use crate::error::{Kind, Result};
 use crate::json::{Out, Rope};
 use crate::model::{
@@ -38,7 +38,8 @@ impl Workerd {
         Settings::of(&self.env).map_err(|error| error.to_string())
     }
 
-    async fn try_agent(
+    /// With no `base_url`, that of the settings or of the send.
+    async fn with_run<T>(
         &self,
         Assignment {
             head,
@@ -47,36 +48,31 @@ impl Workerd {
             archive,
             reporter,
         }: Assignment<'_>,
-    ) -> Result<Outcome, Fault> {
+        base_url: Option<&str>,
+        work: impl AsyncFnOnce(&Agent, Run<'_>) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
         let settings = self.settings().map_err(Fault::away)?;
         let agent = settings
             .agents
             .get(&head.agent)
             .ok_or_else(|| Fault::away(gone(&head)))?;
-        let base_url = match (&settings.public_url, head.turn.trace.origin.as_str()) {
-            (Some(url), _) => Some(url.as_str()),
-            (None, "") => None,
-            (None, origin) => Some(origin),
-        };
-        let open_hosts = &settings.agents.open_hosts;
+        let origin = Some(head.turn.trace.origin.as_str()).filter(|origin| !origin.is_empty());
         let records = Stored {
             head: &head,
             env: &self.env,
             archive,
             permit: permit.into(),
         };
-        agent
-            .kind
-            .run(Run {
-                task: &head.for_agent(),
-                content: task,
-                reporter: &reporter,
-                records: &records,
-                env: &self.env,
-                base_url,
-                open_hosts,
-            })
-            .await
+        let run = Run {
+            task: &head.for_agent(),
+            content: task,
+            reporter: &reporter,
+            records: &records,
+            env: &self.env,
+            base_url: base_url.or(settings.public_url.as_deref()).or(origin),
+            open_hosts: &settings.agents.open_hosts,
+        };
+        work(agent, run).await
     }
 }
 
@@ -132,6 +128,10 @@ impl Host for Workerd {
         secrets.unwrap_or_default()
     }
 
+    fn public_url(&self) -> Option<String> {
+        self.settings().ok()?.public_url.clone()
+    }
+
     fn log(&self, line: Out<'_>) {
         platform::log(line);
     }
@@ -148,9 +148,32 @@ impl Host for Workerd {
     }
 
     async fn run_agent(&self, assignment: Assignment<'_>) -> Outcome {
-        self.try_agent(assignment)
-            .await
-            .unwrap_or_else(Outcome::Fault)
+        self.with_run(assignment, None, async |agent, run| {
+            agent.kind.run(run).await
+        })
+        .await
+        .unwrap_or_else(Outcome::Fault)
+    }
+
+    async fn make_document(
+        &self,
+        wanted: Document<'_>,
+        assignment: Assignment<'_>,
+    ) -> Result<Rope, Fault> {
+        match wanted {
+            Document::Job { base_url } => {
+                let job = async |agent: &Agent, run: Run<'_>| {
+                    runner::job(run, agent.policy.heartbeat.unwrap_or_default()).await
+                };
+                self.with_run(assignment, Some(base_url), job).await
+            }
+            Document::Conversation => {
+                self.with_run(assignment, None, async |_, run| {
+                    conversation::read(&run).await
+                })
+                .await
+            }
+        }
     }
 
     async fn cancel_at_agent(&self, head: &Head) -> Result<(), String> {

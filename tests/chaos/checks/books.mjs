@@ -17,6 +17,9 @@ export function endingsOf(plan, all) {
     const records = [...all("outcome", job.number), ...all("deleted", job.number)];
     for (const { id, state } of records) add(job, id, state);
   }
+  for (const job of plan.fleet.jobs) {
+    for (const { id, state } of all("done", job.number)) add(job, id, state);
+  }
   return { tasks: [...tasks.values()], leavers: all("leaver") };
 }
 

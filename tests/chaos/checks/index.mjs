@@ -3,6 +3,7 @@
 import { indexRecords } from "../history.mjs";
 import { viewOf, viewsAlong } from "../view.mjs";
 import { endingsOf, unerased, wrongUsage } from "./books.mjs";
+import { FLEET_CHECKS } from "./fleet.mjs";
 import { missedList, missedWebhook, strangers } from "./outbox.mjs";
 import { capPassed, crowdOf, FOR_EACH_JOB, leakedSlot, outOfOrder, starved, unfairTurn } from "./queue.mjs";
 import { brokenStream, falseSighting, stalePoll } from "./reads.mjs";
@@ -59,6 +60,7 @@ export function check({ plan, records }) {
   for (const [name, rule] of Object.entries(FOR_EACH_JOB)) violations[name].push(...found(rule, crowdCases));
   const crowd = crowdOf(plan, all);
   for (const [name, rule] of Object.entries(QUEUE_CHECKS)) violations[name] = [...rule(crowd)];
+  for (const [name, rule] of Object.entries(FLEET_CHECKS)) violations[name] = [...rule(plan.fleet, all)];
   violations["wrong usage"] = [...wrongUsage(endingsOf(plan, all), all("books")[0])];
   violations.unerased = [...unerased(all)];
   return violations;

@@ -13,6 +13,7 @@ import { startBackend } from "./backend.mjs";
 import { Books } from "./books.mjs";
 import { play } from "./caller.mjs";
 import { Crowd } from "./crowd.mjs";
+import { Fleet, FLEET_AGENTS } from "./fleet.mjs";
 import { finishes, Line } from "./line.mjs";
 import { startReceiver } from "./receiver.mjs";
 import { startWitness } from "./witness.mjs";
@@ -41,7 +42,8 @@ export async function run(settings, say = () => {}) {
   const [agents, backend, receiver, witness] = await Promise.all(
     [startAgents, startBackend, startReceiver, startWitness].map((start) => start(shared)),
   );
-  const agentsWith = (cap) => ({ ...agents.settings, ...backend.settings(cap) });
+  const agentsWith = (cap) => ({ ...agents.settings, ...backend.settings(cap), ...FLEET_AGENTS });
+  const fleet = new Fleet();
   let server;
   try {
     server = await startServer({
@@ -61,11 +63,12 @@ export async function run(settings, say = () => {}) {
     const lines = plan.jobs.map((job) => new Line(job, context));
     const crowd = new Crowd(context);
     const books = new Books(context, await server.token({ scope: "edge:operate" }));
-    const playing = await shake(lines, crowd, books, context, say);
+    await fleet.start(context);
+    const playing = await shake(lines, { crowd, books, fleet }, context, say);
     agents.release();
     witness.release();
     const impatience = setTimeout(() => stop.abort(), settings.patience);
-    await Promise.all([...playing, crowd.settle()]);
+    await Promise.all([...playing, crowd.settle(), fleet.settle()]);
     clearTimeout(impatience);
     await audit(lines, context, settings.patience);
     await books.audit(plan, stop.signal.aborted ? 0 : settings.patience);
@@ -73,6 +76,7 @@ export async function run(settings, say = () => {}) {
     return { plan, records: history.records, serverErrors };
   } finally {
     stop.abort();
+    await fleet.close();
     await Promise.all([server?.stop(), agents.close(), backend.close(), receiver.close(), witness.close()]);
   }
 }
@@ -84,13 +88,14 @@ async function connect(server) {
 }
 
 /** Plays the rounds, and gives a promise for each job. */
-async function shake(lines, crowd, books, context, say) {
+async function shake(lines, { crowd, books, fleet }, context, say) {
   const { rounds, jobs, server, agents, history } = context;
   const playing = [];
   let stubborn = jobs.filter((job) => job.plot === "stubborn" && rounds[job.round].fault === "reset");
   for (const [round, { fault, span }] of rounds.entries()) {
     const starting = lines.filter(({ job }) => job.round === round);
     crowd.start((job) => job.round === round && !job.late);
+    fleet.play(round);
     for (const line of starting) {
       await Promise.all([sleep(span / starting.length), slack(context)]);
       playing.push(attend(line, context));

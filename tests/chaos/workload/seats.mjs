@@ -17,7 +17,7 @@ export function whilePaused({ pid }, read) {
 
 /** The seats in the capped agent's queue, oldest first. */
 export function readSeats(server) {
-  const rows = readTable(server, "QueueObject", "seats");
+  const rows = readTable(server, "QueueObject", "seats").filter(({ lane }) => !lane.includes("runners"));
   return rows.map(({ ticket, owner, task, standing }) => ({ ticket, owner, id: task, standing }));
 }
 

@@ -2,13 +2,16 @@
 //!
 //! It knows the platform only as a [`QueueHost`], so that the simulation runs this very code.
 
+mod takes;
+
 use crate::error::{Kind, Result};
 use crate::json::{Out, object};
-use crate::model::{Clock, Instant, QueueId, QueueRequest, Span, TaskAddress, TicketState};
-use crate::protocol::{Summary, TaskCall};
+use crate::model::{Clock, Instant, QueueId, Span, TaskAddress, TicketState};
+use crate::protocol::{QueueCall, QueueReply, Summary, TaskCall};
 use crate::queue::{Answer, Notice, Step, Store};
 use futures_util::future::join_all;
 use std::cell::Cell;
+use takes::Takes;
 
 /// The pause after a storage fault.
 const PAUSE: Span = Span::seconds(10);
@@ -38,6 +41,7 @@ pub struct Dispatcher<H> {
     /// The alarm, if this instance has set it and it has not rung.
     armed: Cell<Option<Instant>>,
     next_grant_at: Cell<Instant>,
+    takes: Takes,
 }
 
 impl<H: QueueHost> Dispatcher<H> {
@@ -46,18 +50,39 @@ impl<H: QueueHost> Dispatcher<H> {
             host,
             armed: Cell::new(None),
             next_grant_at: Cell::new(Instant::EPOCH),
+            takes: Takes::default(),
         }
     }
 
     /// The notices are for [`Self::deliver`], which the reply must not wait for: the task that asks
     /// may be one of those to be told.
-    pub fn serve(&self, request: &QueueRequest) -> Result<(TicketState, Vec<Notice>)> {
-        let mut state = TicketState::Gone;
-        let notices = self.commit(|step| {
-            state = step.on_request(request)?;
-            Ok(())
-        })?;
-        Ok((state, notices))
+    pub async fn serve(&self, call: QueueCall) -> Result<(QueueReply, Vec<Notice>)> {
+        let mut notices = Vec::new();
+        let reply = match call {
+            QueueCall::Ticket(request) => {
+                let mut state = TicketState::Gone;
+                notices = self.commit(|step| {
+                    state = step.on_request(&request)?;
+                    Ok(())
+                })?;
+                QueueReply::TicketState(state)
+            }
+            QueueCall::Take(take) => QueueReply::Claim(self.take(take).await?),
+            QueueCall::Withdraw(id) => {
+                self.takes.reply(id, None);
+                QueueReply::Done
+            }
+            QueueCall::Leave(runner) => {
+                self.takes.let_go(&runner);
+                QueueReply::Done
+            }
+            QueueCall::Contact(runner) => {
+                self.takes.note_contact(runner, self.host.now());
+                QueueReply::Done
+            }
+            QueueCall::Runners => QueueReply::Runners(self.runners()?),
+        };
+        Ok((reply, notices))
     }
 
     /// The next alarm is set before any task is called, so a handler that is cut off loses nothing.
@@ -131,6 +156,7 @@ impl<H: QueueHost> Dispatcher<H> {
         self.commit(|step| step.on_answer(entry, answer))
     }
 
+    /// Every step ends by serving the runners that wait, so none idles while there is a job.
     fn commit(
         &self,
         mut change: impl FnMut(&mut Step<'_, H::Store>) -> Result<()>,
@@ -138,10 +164,12 @@ impl<H: QueueHost> Dispatcher<H> {
         let now = self.host.now();
         let caps = |agent: &str| self.host.cap(agent);
         let mut notices = Vec::new();
+        let mut claims = Vec::new();
         let mut moved_alarm = None;
         self.host.transaction(|| {
             let mut step = Step::new(self.host.store(), &caps, now);
             change(&mut step)?;
+            claims = self.takes.claim(&mut step)?;
             let outcome = step.finish()?;
             notices = outcome.notices;
             moved_alarm = outcome.alarm.and_then(|due| self.alarm_to_set(due, now));
@@ -152,6 +180,9 @@ impl<H: QueueHost> Dispatcher<H> {
         })?;
         if moved_alarm.is_some() {
             self.armed.set(moved_alarm);
+        }
+        for (take, claim) in claims {
+            self.takes.reply(take, Some(claim));
         }
         Ok(notices)
     }

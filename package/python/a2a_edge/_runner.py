@@ -1,0 +1,185 @@
+"""Takes jobs in each slot until it is stopped, and then until each has been finished or handed back."""
+
+import asyncio
+import inspect
+import os
+import signal
+import socket
+import threading
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+from ._async_context import AsyncContext, run_async
+from ._call import Call
+from ._context import Context, run_plain
+from ._job import Job
+from ._types import Reply, Turn
+from ._wire import GivenUp, insist, log
+
+WAIT = 30
+GRACE = 8.0
+"""Docker kills a process 10 s after its SIGTERM."""
+FAREWELL = 1.5
+"""How long the last callbacks are tried for, once the grace is over."""
+GLANCE = 0.05
+
+
+def serve(
+    run: Callable[[Turn, Context], Reply] | Callable[[Turn, AsyncContext], Awaitable[Reply]],
+    *,
+    url: str,
+    key: str,
+    agent: str,
+    slots: int = 1,
+    name: str | None = None,
+    grace_seconds: float = GRACE,
+    stop: threading.Event | None = None,
+) -> None:
+    """Takes the agent's jobs until SIGTERM or SIGINT. It waits for a server that is away.
+
+    Args:
+        run: A plain function runs on a thread for each slot, and an async one on a loop that all slots share.
+        url: The server's, such as `https://tasks.example.com`.
+        key: An API key, or a token, with the scope `agents:<agent>:serve`.
+        agent: The id of an agent whose `kind` is `runner`.
+        slots: How many jobs it works on at once.
+        name: What the operator sees it as. By default the host's name and the process's id.
+        grace_seconds: How long a job may go on after SIGTERM before it is handed back.
+        stop: Stops it, in place of those signals.
+
+    Raises:
+        Refusal: The server refuses the key or the agent.
+    """
+    for option, value in {"url": url, "key": key, "agent": agent}.items():
+        if not isinstance(value, str) or not value.strip():
+            raise TypeError(f"serve needs `{option}`.")
+    if not url.strip().lower().startswith(("http://", "https://")):
+        raise ValueError("`url` must be an http or https URL.")
+    if not isinstance(slots, int) or slots < 1:
+        raise ValueError("`slots` must be a whole number from 1.")
+    if not callable(run):
+        raise TypeError("serve takes the agent's function first.")
+
+    with _caller_of(run, slots) as call_function:
+        name = name or f"{socket.gethostname()}-{os.getpid()}"
+        runner = Runner(call_function, url.strip().rstrip("/"), key.strip(), agent, name)
+        with _counting_signals(stop is None) as signals:
+            for _ in range(slots):
+                threading.Thread(target=runner.work_in_slot, daemon=True).start()
+            while not (signals or runner.failure or (stop and stop.is_set())):
+                time.sleep(GLANCE)
+            deadline = time.monotonic() + grace_seconds
+            # A second signal ends the grace.
+            runner.drain(is_overdue=lambda: time.monotonic() > deadline or len(signals) > 1)
+    if runner.failure:
+        raise runner.failure
+
+
+class Runner:
+    def __init__(self, call_function: Callable[[Turn, Call], None], url: str, key: str, agent: str, name: str) -> None:
+        self.failure: Exception | None = None
+        self._call_function = call_function
+        self._url = url
+        self._http = httpx.Client(timeout=60, limits=httpx.Limits(max_connections=None, keepalive_expiry=4))
+        jobs = f"{url}/a2a/agents/{quote(agent, safe='')}/jobs"
+        headers = {"authorization": f"Bearer {key}", "prefer": f"wait={WAIT}"}
+        request = partial(self._http.build_request, "POST", headers=headers, json={"runner": name})
+        self._take = request(f"{jobs}:take", timeout=WAIT + 15)
+        self._leave = request(f"{jobs}:leave", timeout=FAREWELL)
+        self._asking: set[threading.Thread] = set()
+        self._asked = threading.local()
+        self._draining = threading.Event()
+        self._jobs: set[Job] = set()
+
+    def work_in_slot(self) -> None:
+        try:
+            while True:
+                if taken := self._take_job():
+                    job, age = taken
+                    job.work(self._call_function, age)
+                    self._jobs.discard(job)
+        except GivenUp:
+            pass
+        except Exception as error:
+            self.failure = self.failure or error
+
+    def _take_job(self) -> tuple[Job, float] | None:
+        self._asking.add(threading.current_thread())
+        try:
+            reply = insist(self._ask, self._draining)
+            if reply.status_code == 204:
+                return None
+            job = Job(self._http, self._url, reply.json(), self._draining)
+            self._jobs.add(job)
+            return job, time.time() - self._asked.at - int(reply.headers.get("x-waited-ms", 0)) / 1000
+        finally:
+            self._asking.discard(threading.current_thread())
+
+    def _ask(self) -> httpx.Response:
+        self._asked.at = time.time()
+        return self._http.send(self._take)
+
+    def _end_takes(self) -> None:
+        """A take that is only cut off may still be given a job. One may be on its way, so this asks till none is."""
+        deadline = time.monotonic() + FAREWELL
+        while True:
+            with suppress(httpx.HTTPError):
+                self._http.send(self._leave)
+            time.sleep(GLANCE)
+            if not self._asking or time.monotonic() > deadline:
+                return
+
+    def drain(self, is_overdue: Callable[[], bool]) -> None:
+        self._draining.set()
+        log.warning("a2a-edge: stopping. Open jobs are finished or handed back.")
+        self._end_takes()
+        while self._jobs and not is_overdue():
+            time.sleep(GLANCE)
+        jobs = self._jobs.copy()
+        handing = [threading.Thread(target=job.call.hand_back, daemon=True) for job in jobs]
+        for thread in handing:
+            thread.start()
+        for thread in handing:
+            thread.join()
+        deadline = time.monotonic() + FAREWELL
+        for job in jobs:
+            job.is_told.wait(deadline - time.monotonic())
+            job.is_told.set()
+
+
+@contextmanager
+def _caller_of(run: Any, slots: int) -> Iterator[Callable[[Turn, Call], None]]:
+    if not (inspect.iscoroutinefunction(run) or inspect.iscoroutinefunction(type(run).__call__)):
+        yield partial(run_plain, run)
+        return
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    # Not the loop's own, which the function may fill.
+    requests = ThreadPoolExecutor(8 * slots)
+    try:
+        yield lambda turn, call: asyncio.run_coroutine_threadsafe(run_async(run, turn, call, requests), loop).result()
+    finally:
+        loop.call_soon_threadsafe(loop.stop)
+        requests.shutdown(wait=False)
+
+
+@contextmanager
+def _counting_signals(is_wanted: bool) -> Iterator[list[int]]:
+    """Only the main thread can be sent any."""
+    received: list[int] = []
+    names = (
+        (signal.SIGTERM, signal.SIGINT) if is_wanted and threading.current_thread() is threading.main_thread() else ()
+    )
+    before = {name: signal.signal(name, lambda number, _: received.append(number)) for name in names}
+    try:
+        yield received
+    finally:
+        for name, handler in before.items():
+            signal.signal(name, handler)

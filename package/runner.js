@@ -1,0 +1,78 @@
+// Runs an agent's function on any machine: it takes jobs from the server, and needs no address of its own.
+
+import { hostname } from "node:os";
+import { Job } from "./runner/job.js";
+import { Pulse } from "./runner/pulse.js";
+import { Takes } from "./runner/takes.js";
+import { Refusal } from "./runner/wire.js";
+
+/** @import { Runner } from "./runner/job.js" */
+
+/** Docker kills a process 10 s after its SIGTERM. */
+const GRACE_SECONDS = 8;
+const SIGNALS = ["SIGTERM", "SIGINT"];
+
+/** @type {typeof import("./runner.js").serve} */
+export async function serve(options, run) {
+  const { url, key, agent, slots = 1, graceSeconds = GRACE_SECONDS, signal } = options;
+  for (const [option, value] of Object.entries({ url, key, agent })) {
+    if (typeof value !== "string" || value.trim() === "") throw new TypeError(`serve needs \`${option}\`.`);
+  }
+  if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) throw new TypeError("`url` must be an http or https URL.");
+  if (!Number.isInteger(slots) || slots < 1) throw new TypeError("`slots` must be a whole number from 1.");
+  if (typeof run !== "function") throw new TypeError("serve takes its options, and then the agent's function.");
+
+  const [draining, overdue] = [new AbortController(), new AbortController()];
+  /** @type {Runner} */
+  const runner = {
+    url: url.trim().replace(/\/+$/, ""),
+    run,
+    pulse: new Pulse(),
+    draining: draining.signal,
+    overdue: overdue.signal,
+  };
+  const name = options.name ?? `${hostname()}-${process.pid}`;
+  const takes = new Takes({ url: runner.url, key: key.trim(), agent, name });
+  /** @type {NodeJS.Timeout | undefined} */
+  let grace;
+  /** @type {Promise<void> | undefined} */
+  let leaving;
+  function drain() {
+    if (draining.signal.aborted) return;
+    console.error("a2a-edge: stopping. Open jobs are finished or handed back.");
+    draining.abort();
+    leaving = takes.leave();
+    grace = setTimeout(() => overdue.abort(), graceSeconds * 1000);
+  }
+  // A second signal ends the grace.
+  const onSignal = () => (draining.signal.aborted ? overdue.abort() : drain());
+  if (signal?.aborted) drain();
+  signal?.addEventListener("abort", drain);
+  for (const each of signal ? [] : SIGNALS) process.on(each, onSignal);
+
+  const work = () => workInSlot(runner, takes).finally(drain);
+  const endings = await Promise.allSettled(Array.from({ length: slots }, work));
+
+  clearTimeout(grace);
+  signal?.removeEventListener("abort", drain);
+  for (const each of SIGNALS) process.off(each, onSignal);
+  await Promise.all([leaving, runner.pulse.close()]);
+  const failure = endings.find((ending) => ending.status === "rejected");
+  if (failure) throw failure.reason;
+}
+
+/** @param {Runner} runner @param {Takes} takes */
+async function workInSlot(runner, takes) {
+  while (!runner.draining.aborted) {
+    let taken;
+    try {
+      taken = await takes.next();
+    } catch (error) {
+      if (error instanceof Refusal)
+        throw new Error(`The server refuses this runner. ${error.message}`, { cause: error });
+      if (runner.draining.aborted) return;
+      throw error;
+    }
+    if (taken) await new Job(runner, taken.given).work(taken.ageMs);
+  }
+}

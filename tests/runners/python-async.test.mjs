@@ -1,0 +1,3 @@
+import { libraryCases } from "./cases.mjs";
+
+libraryCases("async Python");
