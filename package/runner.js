@@ -61,18 +61,22 @@ export async function serve(options, run) {
   if (failure) throw failure.reason;
 }
 
-/** @param {Runner} runner @param {Takes} takes */
+/** It asks for its next job while the last one's ending is on its way. @param {Runner} runner @param {Takes} takes */
 async function workInSlot(runner, takes) {
-  while (!runner.draining.aborted) {
-    let taken;
-    try {
-      taken = await takes.next();
-    } catch (error) {
-      if (error instanceof Refusal)
-        throw new Error(`The server refuses this runner. ${error.message}`, { cause: error });
-      if (runner.draining.aborted) return;
-      throw error;
+  let lastTold = Promise.resolve();
+  try {
+    while (!runner.draining.aborted) {
+      const taken = await takes.next();
+      if (!taken) continue;
+      const job = new Job(runner, taken.given);
+      await job.work(taken.ageMs);
+      await lastTold;
+      lastTold = job.told;
     }
-    if (taken) await new Job(runner, taken.given).work(taken.ageMs);
+  } catch (error) {
+    if (error instanceof Refusal) throw new Error(`The server refuses this runner. ${error.message}`, { cause: error });
+    if (!runner.draining.aborted) throw error;
+  } finally {
+    await lastTold;
   }
 }

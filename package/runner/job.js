@@ -1,7 +1,7 @@
 // One job: it runs the function, and turns what that says into callbacks.
 
 import { setMaxListeners } from "node:events";
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { Execution } from "../execution.js";
 import { explain } from "../explain.js";
 import { Activity } from "./activity.js";
@@ -32,6 +32,8 @@ const FAREWELL_MS = 1500;
 const NO_RESPONSE = "A runner's function cannot return a Response. Use `write`, `upload`, or return the answer.";
 
 export class Job {
+  /** Resolves once the server has its ending, or has no more use for it. */
+  told = Promise.resolve();
   #runner;
   #given;
   #execution;
@@ -55,7 +57,11 @@ export class Job {
     );
   }
 
-  /** Returns when its slot is free. @param {number} ageMs The most time that may have passed since its take. */
+  /**
+   * Returns when its slot is free. Its ending may still be on its way then: see `told`.
+   *
+   * @param {number} ageMs The most time that may have passed since its take.
+   */
   async work(ageMs) {
     const { callback, heartbeatSeconds } = this.#given;
     const { pulse, overdue } = this.#runner;
@@ -63,10 +69,13 @@ export class Job {
     const onOverdue = () => this.#handBackIfOverdue();
     overdue.addEventListener("abort", onOverdue);
     await this.#follow(ageMs).catch((error) => this.#onError(error));
-    await this.#ending;
-    this.#drop();
-    stopBeating();
-    overdue.removeEventListener("abort", onOverdue);
+    this.told = Promise.resolve(this.#ending).then(() => {
+      this.#drop();
+      stopBeating();
+      overdue.removeEventListener("abort", onOverdue);
+    });
+    // A function that has returned is idle by the next turn of the event loop.
+    await nextTurn();
     while (!this.#activity.isIdle && !overdue.aborted) await sleep(20);
   }
 

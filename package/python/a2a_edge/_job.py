@@ -34,7 +34,10 @@ class Job:
         """Set once the server has its ending, or has no more use for it."""
 
     def work(self, run: Callable[[Turn, Call], None], age: float) -> None:
-        """Returns when its slot is free. `age` is the most time that may have passed since its take."""
+        """Returns when its slot is free, which may be before it `is_told`.
+
+        `age` is the most time that may have passed since its take.
+        """
         for target in (self._keep_beating, self._keep_telling):
             threading.Thread(target=target, daemon=True).start()
         with suppress(CallEnded):
@@ -47,7 +50,6 @@ class Job:
             if not self.call.signal.is_set():
                 turn = {key: value for key, value in self._given.items() if key != "steps"}
                 run(cast(Turn, turn), self.call)
-        self.is_told.wait()
 
     def _keep_beating(self) -> None:
         interval = min(self._given["heartbeatSeconds"] / 3, LONGEST_BEAT_INTERVAL)

@@ -99,16 +99,24 @@ class Runner:
         self._jobs: set[Job] = set()
 
     def work_in_slot(self) -> None:
+        """It asks for its next job while the last one's ending is on its way."""
+        last: Job | None = None
         try:
             while True:
                 if taken := self._take_job():
                     job, age = taken
                     job.work(self._call_function, age)
-                    self._jobs.discard(job)
+                    if last:
+                        last.is_told.wait()
+                        self._jobs.discard(last)
+                    last = job
         except GivenUp:
             pass
         except Exception as error:
             self.failure = self.failure or error
+        if last:
+            last.is_told.wait()
+            self._jobs.discard(last)
 
     def _take_job(self) -> tuple[Job, float] | None:
         self._asking.add(threading.current_thread())
