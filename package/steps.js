@@ -15,7 +15,7 @@ import { Written } from "./written.js";
  * @import { Outbox, Said } from "./outbox.js"
  * @import { StepContext, StepOptions } from "./types.js"
  *
- * @typedef {{name: string, text: string, usage?: Record<string, number | undefined>, state: "running" | "finished" | "failed"}} Running
+ * @typedef {{name: string, text: string, usage?: Record<string, number | undefined>, state: "running" | "finished" | "failed", began: number}} Running
  */
 
 /** See src/entry/hooks.js. A runner has none. */
@@ -90,7 +90,7 @@ export class Steps {
     if (options?.once)
       await this.#outbox.send({ kind: "store", text: JSON.stringify({ journal: { starting: name } }) });
     /** @type {Running} */
-    const step = { name, text: "", state: "running" };
+    const step = { name, text: "", state: "running", began: Date.now() };
     const idempotencyKey = `${this.#call.idempotencyKey}:${encodeURIComponent(name)}`;
     /** @type {unknown} */
     let value;
@@ -112,7 +112,8 @@ export class Steps {
     const { name } = step;
     const result = this.#json(value, `The result of the step "${name}"`);
     if (hooks?.beforeStepIsStored) await hooks.beforeStepIsStored(name);
-    const described = JSON.stringify({ finished: name, text: step.text.toWellFormed() || undefined });
+    const seconds = Math.max(Date.now() - step.began, 0) / 1000;
+    const described = JSON.stringify({ finished: name, seconds, text: step.text.toWellFormed() || undefined });
     const journal = result === undefined ? described : `${described.slice(0, -1)},"result":${result}}`;
     const usage = JSON.stringify(step.usage ?? null);
     step.usage = undefined;

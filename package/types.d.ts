@@ -86,6 +86,7 @@ export interface Settings {
   attempts?: number;
   dedupe?: boolean;
   max_concurrency?: number;
+  location_hint?: "wnam" | "enam" | "sam" | "weur" | "eeur" | "apac" | "apac-ne" | "apac-se" | "oc" | "afr" | "me";
   max_waiting?: number;
   queue_timeout_seconds?: number;
   ordered?: boolean;

@@ -1,12 +1,12 @@
 //! The settings, read once for each isolate. One bad setting makes all of them an error, so that
 //! nothing runs on a guess.
 
-use crate::agent::Agents;
+use crate::agent::{Agent, Agents};
 use crate::auth::Authority;
 use crate::error::{Error, Kind, Result};
 use crate::model::{Instant, Span};
 use crate::outbound::guard;
-use crate::platform::{self, Bindings, Env, Url};
+use crate::platform::{self, Bindings, Env, LocationHint, Url};
 use std::cell::RefCell;
 use std::rc::Rc;
 use wasm_bindgen::prelude::wasm_bindgen;
@@ -44,6 +44,12 @@ impl Settings {
                 Ok(settings) => Ok(Rc::new(settings)),
                 Err(error) => Err(error.with_kind(Kind::BadSetting)),
             };
+            if let Ok(settings) = &settings {
+                let hint_of = |agent: &Agent| Some((agent.id().to_owned(), agent.location_hint?));
+                LocationHint::set_for_agents(
+                    settings.agents.all().iter().filter_map(hint_of).collect(),
+                );
+            }
             *latest = Some(Reading {
                 env: env.clone(),
                 settings: settings.clone(),
@@ -59,6 +65,7 @@ impl Settings {
             .iter()
             .filter_map(|agent| agent.scope.clone())
             .collect();
+        LocationHint::of_directory(env)?;
         Ok(Self {
             authority: Authority::from_settings(env, own_scopes)?,
             agents: Rc::new(agents),

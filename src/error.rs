@@ -45,6 +45,7 @@ pub enum Kind {
     TooManyStreams,
     RateLimited,
     QueueFull,
+    AllowanceUsed,
     Unavailable,
     /// The isolate has as much in hand as it may.
     NoRoom,
@@ -109,6 +110,7 @@ impl Kind {
             Self::TooManyStreams => (429, "TOO_MANY_STREAMS"),
             Self::RateLimited => (429, "RATE_LIMITED"),
             Self::QueueFull => (429, "QUEUE_FULL"),
+            Self::AllowanceUsed => (402, "ALLOWANCE_USED"),
             Self::Unavailable | Self::NoRoom | Self::Storage => (503, "UNAVAILABLE"),
             Self::BadSetting => (500, "BAD_SETTING"),
             Self::NotConfigured => (501, "NOT_CONFIGURED"),

@@ -19,6 +19,7 @@ import { Refusal, insist } from "./wire.js";
  * @property {import("./pulse.js").Pulse} pulse
  * @property {AbortSignal} draining It takes no more jobs, and starts no more steps.
  * @property {AbortSignal} overdue Its jobs are to be handed back now.
+ * @property {boolean} [hasAbandonedWork] One was handed back while its function still ran.
  *
  * @typedef {Turn & {
  *   callback: {url: string, token: string}, heartbeatSeconds: number, isRepeat: boolean, answerId: string, headers: object
@@ -61,14 +62,17 @@ export class Job {
    * Returns when its slot is free. Its ending may still be on its way then: see `told`.
    *
    * @param {number} ageMs The most time that may have passed since its take.
+   * @param {Promise<void>} lastTold The function may block or crash, so the slot's last ending goes first.
    */
-  async work(ageMs) {
+  async work(ageMs, lastTold) {
     const { callback, heartbeatSeconds } = this.#given;
     const { pulse, overdue } = this.#runner;
     const stopBeating = pulse.start({ ...callback, heartbeatSeconds }, () => this.#drop());
     const onOverdue = () => this.#handBackIfOverdue();
     overdue.addEventListener("abort", onOverdue);
-    await this.#follow(ageMs).catch((error) => this.#onError(error));
+    const began = Date.now();
+    await lastTold;
+    await this.#follow(ageMs + Date.now() - began).catch((error) => this.#onError(error));
     this.told = Promise.resolve(this.#ending).then(() => {
       this.#drop();
       stopBeating();
@@ -77,6 +81,7 @@ export class Job {
     // A function that has returned is idle by the next turn of the event loop.
     await nextTurn();
     while (!this.#activity.isIdle && !overdue.aborted) await sleep(20);
+    this.#runner.hasAbandonedWork ||= !this.#activity.isIdle;
   }
 
   /** @param {number} ageMs */
@@ -136,7 +141,9 @@ export class Job {
 
   /** A step that runs only once is waited for, since its task would fail without it. */
   #handBackIfOverdue() {
-    if (!this.#runner.overdue.aborted || (this.#onceSteps.size > 0 && !this.#ending)) return;
+    if (!this.#runner.overdue.aborted) return;
+    const [step] = this.#ending ? [] : this.#onceSteps;
+    if (step) return this.#log(`Waiting for the step "${step}", which runs only once.`);
     this.#release();
     setTimeout(() => this.#requests.abort(), FAREWELL_MS).unref();
   }

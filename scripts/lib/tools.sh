@@ -152,6 +152,10 @@ need_actionlint() {
   is_at_least 1.7 actionlint || from_conda actionlint "$ACTIONLINT_VERSION" actionlint "Install actionlint 1.7 or later."
 }
 
+need_prometheus() {
+  has promtool || need_debian "Prometheus, with promtool" prometheus
+}
+
 need_chromium() {
   has chromium-headless-shell || has chromium ||
     need_debian "Chromium, on PATH as 'chromium-headless-shell' or 'chromium'" chromium-headless-shell

@@ -163,6 +163,8 @@ impl<'a> Encoder<'a> {
             Event::Status(status) => self.status_event(status, last),
             Event::Opened(opening) => implied(State::Submitted, opening.at),
             Event::Answered { at, .. } => implied(State::Working, *at),
+            // It follows the ending, and so every stream's end.
+            Event::Retried(_) => Out::NULL,
         }
     }
 

@@ -47,7 +47,7 @@ pub fn map(kind: Kind) -> Mapped {
             (SERVER, "UNAUTHENTICATED", kind.code())
         }
         Kind::ScopeRequired => (SERVER, "PERMISSION_DENIED", kind.code()),
-        Kind::RateLimited | Kind::QueueFull | Kind::TooManyStreams => {
+        Kind::RateLimited | Kind::QueueFull | Kind::TooManyStreams | Kind::AllowanceUsed => {
             (SERVER, "RESOURCE_EXHAUSTED", kind.code())
         }
         Kind::Unavailable | Kind::NoRoom | Kind::Storage => (INTERNAL, "UNAVAILABLE", kind.code()),

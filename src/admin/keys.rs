@@ -2,14 +2,15 @@
 
 use crate::auth::claims::MAX_NAME_BYTES;
 use crate::auth::{self, KeyText, OPERATE};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, excerpt};
 use crate::json::read::{self, Raw};
 use crate::json::{Out, object};
-use crate::model::Instant;
-use crate::protocol::MadeKey;
+use crate::model::{Instant, Span};
+use crate::protocol::{KeyEdit, MadeKey};
 
 /// With the org, they must fit in a token that is made from the key.
 const MAX_SCOPES_BYTES: usize = 2048;
+const MAX_GRACE_SECONDS: u32 = 90 * 24 * 60 * 60;
 
 #[derive(Debug)]
 pub struct Order {
@@ -20,7 +21,8 @@ pub struct Order {
 }
 
 impl Order {
-    pub fn decode(body: &[u8], now: Instant) -> Result<Self> {
+    /// `knows` says whether the server has any use for a scope.
+    pub fn decode(body: &[u8], now: Instant, knows: &dyn Fn(&str) -> bool) -> Result<Self> {
         let fields = read::body(body)?;
         // A misspelt `expires_at` would make a key that lasts for good.
         fields.allow_only(&["org", "scopes", "name", "expires_at"])?;
@@ -29,7 +31,7 @@ impl Order {
                 .get("org", label)?
                 .flatten()
                 .ok_or_else(|| read::missing("org"))?,
-            scopes: fields.need("scopes", scopes)?,
+            scopes: fields.need("scopes", |raw| scopes(raw, knows))?,
             name: fields.get("name", label)?.flatten(),
             expires_at: fields.get("expires_at", |raw| expiry(raw, now))?,
         })
@@ -37,7 +39,7 @@ impl Order {
 
     pub fn fill(self, text: &KeyText, now: Instant) -> MadeKey {
         MadeKey {
-            id: text.id(),
+            id: text.name().id,
             sha256: text.sha256(),
             owner: auth::owner_of_org(&self.org),
             org: self.org,
@@ -45,8 +47,48 @@ impl Order {
             name: self.name,
             created_at: now,
             expires_at: self.expires_at,
+            rotated_at: Instant::EPOCH,
+            old_texts: Vec::new(),
         }
     }
+}
+
+/// A `name` or an `expires_at` that is `null` is taken away.
+pub fn decode_edits(
+    body: &[u8],
+    now: Instant,
+    knows: &dyn Fn(&str) -> bool,
+) -> Result<Vec<KeyEdit>> {
+    let fields = read::body(body)?;
+    fields.allow_only(&["scopes", "name", "expires_at"])?;
+    let mut edits = Vec::new();
+    edits.extend(
+        fields
+            .get("scopes", |raw| scopes(raw, knows))?
+            .map(KeyEdit::Scopes),
+    );
+    if fields.nullable("name").is_some() {
+        edits.push(KeyEdit::Name(fields.get("name", label)?.flatten()));
+    }
+    if fields.nullable("expires_at").is_some() {
+        edits.push(KeyEdit::ExpiresAt(
+            fields.get("expires_at", |raw| expiry(raw, now))?,
+        ));
+    }
+    Ok(edits)
+}
+
+/// The body of a rotation, which may be empty.
+pub fn decode_grace(body: &[u8]) -> Result<Span> {
+    if body.trim_ascii().is_empty() {
+        return Ok(Span::ZERO);
+    }
+    let fields = read::body(body)?;
+    fields.allow_only(&["grace_seconds"])?;
+    let seconds = fields.get("grace_seconds", |raw| {
+        read::count_within(raw, 0..=MAX_GRACE_SECONDS)
+    })?;
+    Ok(Span::seconds(seconds.unwrap_or(0).into()))
 }
 
 /// A blank one is absent. A space that was pasted with an org's name must not make another owner.
@@ -60,7 +102,7 @@ fn label(raw: &Raw) -> Result<Option<String>> {
     Ok((!text.is_empty()).then_some(text))
 }
 
-fn scopes(raw: &Raw) -> Result<Vec<String>> {
+fn scopes(raw: &Raw, knows: &dyn Fn(&str) -> bool) -> Result<Vec<String>> {
     if raw.get().len() > MAX_SCOPES_BYTES {
         return Err(Error::invalid("must be at most 2 KiB in all"));
     }
@@ -70,6 +112,13 @@ fn scopes(raw: &Raw) -> Result<Vec<String>> {
     if scopes.iter().any(|scope| scope == OPERATE) {
         return Err(Error::invalid(format!(
             "must not have {OPERATE}: only a key in API_KEYS can operate"
+        )));
+    }
+    if let Some(unknown) = scopes.iter().find(|scope| !knows(scope)) {
+        return Err(Error::invalid(format!(
+            "\"{}\" is no scope of this server. It has agents:read, agents:run, tasks:own, an agent's own `scope`, and \
+             agents:<id>:read, :run or :serve for each of its agents",
+            excerpt(unknown, 100)
         )));
     }
     read::filled(scopes)
@@ -95,6 +144,7 @@ pub fn encode(key: MadeKey) -> Out<'static> {
         "scopes": Out::list(key.scopes),
         "created_at": key.created_at.to_rfc3339(),
         "expires_at": key.expires_at.map(Instant::to_rfc3339),
+        "rotated_at": Out::from(key.rotated_at.to_rfc3339()).when(key.rotated_at > Instant::EPOCH),
     }
 }
 
@@ -104,7 +154,7 @@ mod tests {
 
     fn decode(fields: &str) -> Result<Order> {
         let now = Instant::parse("2030-01-01T00:00:00Z").unwrap();
-        Order::decode(format!("{{{fields}}}").as_bytes(), now)
+        Order::decode(format!("{{{fields}}}").as_bytes(), now, &|_| true)
     }
 
     #[test]

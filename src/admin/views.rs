@@ -1,11 +1,12 @@
 //! The queries and pages of the operator's lists.
 
-use super::keys;
+use super::{failure_code, keys};
 use crate::error::{Error, Result};
 use crate::http;
 use crate::json::read::{self, Raw};
 use crate::json::{self, Out, object};
-use crate::model::{Cursor, Digest, Instant, RunnerLoad};
+use crate::model::time::DAY;
+use crate::model::{Cursor, Digest, Instant, Span};
 use crate::protocol::{View, ViewPage, ViewQuery};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -16,23 +17,27 @@ const MAX_LIMIT: u32 = 1000;
 /// What a reply calls its list, and the query parameters.
 fn vocabulary(view: View) -> (&'static str, &'static [&'static str]) {
     match view {
-        View::Keys => ("keys", &["org", "limit", "cursor"]),
-        View::Owners => ("owners", &["org", "limit", "cursor"]),
+        View::Keys => ("keys", &["org", "owner", "limit", "cursor"]),
+        View::Owners => ("owners", &["org", "owner", "search", "limit", "cursor"]),
         View::Agents => ("agents", &[]),
-        View::Failures => ("failures", &["org", "agent", "limit", "cursor"]),
-        View::Usage => ("usage", &["org", "agent", "from", "to", "limit", "cursor"]),
+        View::Failures => (
+            "failures",
+            &[
+                "org", "owner", "agent", "code", "from", "to", "limit", "cursor",
+            ],
+        ),
+        View::Usage => (
+            "usage",
+            &["org", "owner", "agent", "from", "to", "limit", "cursor"],
+        ),
     }
 }
 
 pub fn decode(view: View, query: &str) -> Result<ViewQuery> {
     let mut decoded = ViewQuery {
         view,
-        org: None,
-        agent: None,
-        from: None,
-        to: None,
-        after: None,
         limit: MAX_LIMIT,
+        ..ViewQuery::default()
     };
     if view == View::Agents {
         if !query.is_empty() {
@@ -49,9 +54,22 @@ pub fn decode(view: View, query: &str) -> Result<ViewQuery> {
     fields.allow_only(vocabulary(view).1)?;
     decoded.org = fields.text("org")?;
     decoded.agent = fields.text("agent")?;
-    decoded.from = fields.get("from", day)?;
-    decoded.to = fields.get("to", day)?;
-    if decoded.to.is_some() && decoded.to < decoded.from {
+    decoded.owner = fields
+        .get("owner", super::owner_field)?
+        .map(|owner| owner.to_string());
+    decoded.code = fields.get("code", failure_code)?;
+    decoded.search = fields.text("search")?;
+    let (from, to) = (
+        fields.get("from", first_moment)?,
+        fields.get("to", last_moment)?,
+    );
+    if view == View::Usage {
+        let day = |at: Instant| at.to_rfc3339().chars().take("YYYY-MM-DD".len()).collect();
+        (decoded.from, decoded.to) = (from.map(day), to.map(day));
+    } else {
+        (decoded.since, decoded.until) = (from, to);
+    }
+    if to.is_some() && (&decoded.to, decoded.until) < (&decoded.from, decoded.since) {
         return Err(Error::invalid("must not be before from").at("to"));
     }
     let limit = fields.get("limit", |raw| read::count_within(raw, 1..=MAX_LIMIT))?;
@@ -72,18 +90,37 @@ fn refuse_empty_filters(query: &str) -> Result<()> {
     Ok(())
 }
 
-/// A day in UTC, or a time, which stands for its day.
-fn day(raw: &Raw) -> Result<String> {
+/// A day in UTC, or a time.
+pub fn first_moment(raw: &Raw) -> Result<Instant> {
+    moment(raw, Span::ZERO)
+}
+
+fn last_moment(raw: &Raw) -> Result<Instant> {
+    moment(raw, DAY - Span::millis(1))
+}
+
+fn moment(raw: &Raw, time_of_day: Span) -> Result<Instant> {
     let text = read::string(raw)?;
-    let at = Instant::parse(&format!("{text}T00:00:00Z"))
+    Instant::parse(&format!("{text}T00:00:00Z"))
+        .map(|midnight| midnight + time_of_day)
         .or_else(|| Instant::parse(&text))
-        .ok_or_else(|| Error::invalid("must be a day, such as 2030-01-31"))?;
-    Ok(at.to_rfc3339().chars().take("YYYY-MM-DD".len()).collect())
+        .ok_or_else(|| Error::invalid("must be a day, such as 2030-01-31, or an RFC 3339 time"))
 }
 
 /// It grants nothing. Its check turns one that is cut short, or from another list, into a clear error.
 fn cursor(query: &ViewQuery, position: &str) -> String {
-    let filters = [&query.org, &query.agent, &query.from, &query.to];
+    let [since, until] = [query.since, query.until].map(|at| at.map(Instant::to_rfc3339));
+    let filters = [
+        &query.org,
+        &query.agent,
+        &query.from,
+        &query.to,
+        &query.owner,
+        &query.code,
+        &query.search,
+        &since,
+        &until,
+    ];
     let mut parts = vec![vocabulary(query.view).0.as_bytes(), position.as_bytes()];
     parts.extend(filters.map(|filter| filter.as_deref().unwrap_or("").as_bytes()));
     let check = Digest::of("admin cursor", &parts);
@@ -113,56 +150,9 @@ pub fn encode(query: &ViewQuery, page: ViewPage) -> Result<Out<'static>> {
     Ok(object! { name: Out::list(items), "next_cursor": next_cursor })
 }
 
-/// An agent in the settings.
-pub struct Configured<'a> {
-    pub id: &'a str,
-    pub cap: Option<u32>,
-    pub runners: Option<Vec<RunnerLoad>>,
-}
-
-fn runner(runner: &RunnerLoad) -> Out<'_> {
-    object! { "name": &runner.name, "open_jobs": runner.open_jobs, "last_seen": runner.last_seen.to_rfc3339() }
-}
-
-/// Every agent in the settings, and then any other that still has open tasks.
-pub fn agents<'a>(configured: &'a [Configured<'a>], loads: &'a ViewPage) -> Result<Out<'a>> {
-    let mut busy = Vec::new();
-    for load in &loads.items {
-        let load = read::object(load.raw())?;
-        busy.push((load.need_text("id")?, load));
-    }
-    let counts = |load: &read::Object<'_>| {
-        let count = |name| load.loose(name, read::count).unwrap_or(0);
-        object! {
-            "running": count("running"),
-            "waiting": count("waiting"),
-            "stalled": count("stalled"),
-            "asking": count("asking"),
-        }
-    };
-    let mut listed = Vec::new();
-    for Configured { id, cap, runners } in configured {
-        let load = match busy.iter().position(|(busy_id, _)| busy_id == id) {
-            Some(place) => busy.remove(place).1,
-            None => read::Object::EMPTY,
-        };
-        let runners = runners
-            .as_ref()
-            .map(|all| Out::list(all.iter().map(runner)));
-        listed.push(
-            object! { "id": *id, "max_concurrency": *cap, "runners": runners }.and(counts(&load)),
-        );
-    }
-    for (id, load) in busy {
-        listed.push(object! { "id": id, "removed": true }.and(counts(&load)));
-    }
-    Ok(object! { "agents": Out::list(listed) })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::json::Json;
 
     #[test]
     fn a_cursor_reads_back_whole_and_for_its_own_list_only() {
@@ -207,29 +197,5 @@ mod tests {
                 "{bad}"
             );
         }
-    }
-
-    #[test]
-    fn an_idle_agent_is_listed_and_so_is_a_removed_one_with_open_tasks() {
-        let loads = ViewPage {
-            items: vec![Json::of(r#"{"id":"old","stalled":2}"#)],
-            next: None,
-        };
-        assert_eq!(
-            agents(
-                &[Configured {
-                    id: "idle",
-                    cap: Some(4),
-                    runners: None
-                }],
-                &loads
-            )
-            .unwrap()
-            .into_string(),
-            concat!(
-                r#"{"agents":[{"id":"idle","max_concurrency":4,"running":0,"waiting":0,"stalled":0,"asking":0},"#,
-                r#"{"id":"old","removed":true,"running":0,"waiting":0,"stalled":2,"asking":0}]}"#
-            )
-        );
     }
 }

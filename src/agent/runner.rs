@@ -36,7 +36,7 @@ pub async fn job(mut run: Run<'_>, heartbeat: Span) -> Result<Rope, Fault> {
     let answer_id = run.content.answer_id(turn.number);
     run.scope_to_caller().await?;
     let key = turn.turn_key().to_string();
-    let heartbeat_seconds = (heartbeat.as_millis() as f64 / 1000.0).to_string();
+    let heartbeat_seconds = heartbeat.as_fractional_seconds().to_string();
     let more = object! {
         "idempotencyKey": &key,
         "heartbeatSeconds": Out::Raw(&heartbeat_seconds),

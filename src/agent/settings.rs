@@ -6,12 +6,12 @@ use crate::error::{self, Error, Result, excerpt};
 use crate::json::Text;
 use crate::json::read::{self, Object, Raw};
 use crate::model::{Content, FileToken, Message, Owner, Part, Span};
-use crate::platform::{Bindings, Env};
+use crate::platform::{Bindings, Env, LocationHint};
 use crate::task::Policy;
 use std::borrow::Cow;
 
 /// The names of [`Common`]'s fields, and of the two that are read elsewhere.
-const COMMON: [&str; 15] = [
+const COMMON: [&str; 16] = [
     "kind",
     "name",
     "description",
@@ -27,6 +27,7 @@ const COMMON: [&str; 15] = [
     "max_waiting",
     "queue_timeout_seconds",
     "ordered",
+    "location_hint",
 ];
 
 const RUNNERS_HEARTBEAT: Span = Span::seconds(30);
@@ -67,6 +68,7 @@ pub struct Agent {
     pub declared: Profile,
     pub scope: Option<String>,
     pub dedupe: bool,
+    pub location_hint: Option<LocationHint>,
     pub policy: Policy,
     pub kind: Box<dyn Kind>,
 }
@@ -79,7 +81,7 @@ impl Agent {
         fields.allow_only(&[&COMMON, own_names].concat())?;
         let kind = build(&fields, env)?;
         let policy = policy(&fields, kind.as_ref())?;
-        if policy.has_queue() && env.stub("QUEUES", id).is_err() {
+        if policy.has_queue() && env.stub("QUEUES", id, None).is_err() {
             let problem = "needs the Durable Object binding QUEUES, of the class QueueObject";
             let setting = if policy.has_runners {
                 "kind"
@@ -93,6 +95,7 @@ impl Agent {
             kind,
             scope: fields.get("scope", one_scope)?,
             dedupe: fields.get("dedupe", read::boolean)?.unwrap_or(true),
+            location_hint: fields.get("location_hint", LocationHint::decode)?,
             declared: Profile {
                 id: id.to_owned(),
                 name: fields.text("name")?.unwrap_or_else(|| id.to_owned()),

@@ -2,45 +2,59 @@
 //! the directory's stamp can make. The mark admits no one. It lets an isolate refuse a made-up key
 //! with no call to the directory.
 
-use crate::model::{Digest, KeyId, Secret};
+use crate::model::{Digest, Instant, KeyId, Secret};
 use sha2::{Digest as _, Sha256};
 use subtle::ConstantTimeEq;
 
 const PREFIX: &str = "a2a_";
 const RANDOM_BYTES: usize = 32;
-const BYTES: usize = RANDOM_BYTES + 16;
+/// A key's id and a time, which only a text from a rotation has. A first text's hash is its key's id.
+const ROTATION_BYTES: usize = 16 + 8;
+const MARK_BYTES: usize = 16;
 
-pub struct KeyText([u8; BYTES]);
+pub struct KeyText(Vec<u8>);
 
 impl KeyText {
-    pub fn new(random: [Digest; 2], stamp: Secret) -> Self {
-        let random = random.map(|half| *half.bytes());
-        let mark = mark(random.as_flattened(), stamp);
-        let mut bytes = [0; BYTES];
-        let given = random.as_flattened().iter().chain(mark.bytes());
-        for (byte, given) in bytes.iter_mut().zip(given) {
-            *byte = *given;
+    /// `rotation` is the key that it is a new text for, and the present time.
+    pub fn new(random: [Digest; 2], rotation: Option<(KeyId, Instant)>, stamp: Secret) -> Self {
+        let mut bytes = random.map(|half| *half.bytes()).concat();
+        if let Some((id, at)) = rotation {
+            bytes.extend(id.0.bytes());
+            bytes.extend(at.as_millis().to_be_bytes());
         }
+        let mark = mark(&bytes, stamp);
+        bytes.extend(mark.bytes());
         Self(bytes)
     }
 
     pub fn parse(text: &str) -> Option<Self> {
-        let mut bytes = [0; BYTES];
-        hex::decode_to_slice(text.strip_prefix(PREFIX)?, &mut bytes).ok()?;
-        Some(Self(bytes))
+        let bytes = hex::decode(text.strip_prefix(PREFIX)?).ok()?;
+        let rotation_bytes = bytes.len().checked_sub(RANDOM_BYTES + MARK_BYTES)?;
+        matches!(rotation_bytes, 0 | ROTATION_BYTES).then_some(Self(bytes))
     }
 
     pub fn reveal(&self) -> String {
-        format!("{PREFIX}{}", hex::encode(self.0))
+        format!("{PREFIX}{}", hex::encode(&self.0))
     }
 
     pub fn is_marked_by(&self, stamp: Secret) -> bool {
-        let (random, given) = self.0.split_at(RANDOM_BYTES);
-        given.ct_eq(mark(random, stamp).bytes()).into()
+        let (marked, given) = self.0.split_at(self.0.len() - MARK_BYTES);
+        given.ct_eq(mark(marked, stamp).bytes()).into()
     }
 
-    pub fn id(&self) -> KeyId {
-        KeyId(Digest::of("key id", &[&self.0]))
+    pub fn name(&self) -> TextName {
+        self.rotation().unwrap_or_else(|| TextName {
+            id: KeyId(Digest::of("key id", &[&self.0])),
+            since: Instant::EPOCH,
+        })
+    }
+
+    fn rotation(&self) -> Option<TextName> {
+        let (id, rest) = self.0.get(RANDOM_BYTES..)?.split_first_chunk()?;
+        Some(TextName {
+            id: KeyId(Digest::from_bytes(*id)),
+            since: Instant::from_millis(u64::from_be_bytes(*rest.first_chunk()?)),
+        })
     }
 
     pub fn sha256(&self) -> String {
@@ -48,8 +62,35 @@ impl KeyText {
     }
 }
 
-fn mark(random: &[u8], stamp: Secret) -> Digest {
-    Digest::of("key mark", &[stamp.0.bytes(), random])
+/// One text of one key. It is no secret.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TextName {
+    pub id: KeyId,
+    /// The time of the rotation that made it, or the epoch.
+    pub since: Instant,
+}
+
+impl TextName {
+    /// Each token that is made from the text carries this, and so ends with it.
+    pub fn fingerprint(self) -> String {
+        match self.since.as_millis() {
+            0 => format!("made:{}", self.id),
+            since => format!("made:{}:{since}", self.id),
+        }
+    }
+
+    pub fn of_fingerprint(fingerprint: &str) -> Option<Self> {
+        let name = fingerprint.strip_prefix("made:")?;
+        let (id, since) = name.split_once(':').unwrap_or((name, "0"));
+        Some(Self {
+            id: KeyId(Digest::parse(id)?),
+            since: Instant::from_millis(since.parse().ok()?),
+        })
+    }
+}
+
+fn mark(marked: &[u8], stamp: Secret) -> Digest {
+    Digest::of("key mark", &[stamp.0.bytes(), marked])
 }
 
 #[cfg(test)]
@@ -59,8 +100,13 @@ mod tests {
     #[test]
     fn a_key_with_any_digit_changed_has_lost_its_mark() {
         let [one, two, stamp, other] = ["a", "b", "c", "d"].map(|name| Digest::of(name, &[]));
-        let text = KeyText::new([one, two], Secret(stamp)).reveal();
+        let (id, since) = (KeyId(other), Instant::from_millis(7));
+        let text = KeyText::new([one, two], Some((id, since)), Secret(stamp)).reveal();
         let key = KeyText::parse(&text).unwrap();
+        assert_eq!(
+            TextName::of_fingerprint(&key.name().fingerprint()),
+            Some(TextName { id, since })
+        );
         assert!(key.is_marked_by(Secret(stamp)) && !key.is_marked_by(Secret(other)));
         for place in PREFIX.len()..text.len() {
             let mut changed = text.clone();
@@ -75,7 +121,9 @@ mod tests {
                     .unwrap()
                     .is_marked_by(Secret(stamp))
             );
-            assert!(KeyText::parse(&text[..place]).is_none());
+            assert!(
+                KeyText::parse(&text[..place]).is_none_or(|cut| !cut.is_marked_by(Secret(stamp)))
+            );
         }
     }
 }

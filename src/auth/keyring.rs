@@ -1,10 +1,11 @@
 //! What one isolate knows of the keys that were made through `/admin`, and when it must ask again.
 //!
-//! Each reply of the directory says how many keys it has ever revoked. While that number stands, so
+//! Each reply of the directory says how often it has revoked or changed a key. While that number stands, so
 //! does every key that is known here. So one call in half a minute vouches for any number of keys.
 //! A reply counts from when its call was sent, and for [`LONGEST_TRUST`] at most, whether or not the
 //! directory can be reached after that.
 
+use super::key_text::TextName;
 use crate::model::time::SECOND;
 use crate::model::{Instant, KeyId, Secret, Span};
 use crate::protocol::{Checked, MadeKey};
@@ -76,6 +77,14 @@ impl Keyring {
                 Advice::Known(known)
             }
             advice => advice,
+        }
+    }
+
+    pub fn forget_if_older(&mut self, text: TextName) {
+        if let Some(Some(key)) = self.keys.peek(&text.id)
+            && key.rotated_at < text.since
+        {
+            self.keys.remove(&text.id);
         }
     }
 
@@ -152,6 +161,8 @@ mod tests {
             stamp: Secret(Digest::default()),
             revocations: revoked.len() as u64,
             key: in_force.map(|id| MadeKey {
+                rotated_at: Instant::EPOCH,
+                old_texts: Vec::new(),
                 id,
                 sha256: String::new(),
                 owner: Owner::default(),

@@ -1,6 +1,6 @@
 //! Checks the keys that were made through `/admin`, asking the directory when the keyring says so.
 
-use super::key_text::KeyText;
+use super::key_text::{KeyText, TextName};
 use super::keyring::{Advice, Keyring};
 use crate::error::{Kind, Result};
 use crate::json;
@@ -13,6 +13,15 @@ use subtle::ConstantTimeEq;
 
 /// The request that asks runs in its own context, so it cannot wake those that wait.
 const GLANCE: Span = Span::millis(10);
+
+/// A key, as found by one of its texts.
+pub struct InForce {
+    pub key: Rc<MadeKey>,
+    pub name: TextName,
+    sha256: String,
+    /// Until then it need not be checked again.
+    pub good_until: Instant,
+}
 
 pub struct MadeKeys {
     env: Env,
@@ -32,35 +41,44 @@ impl MadeKeys {
     }
 
     /// `None` if no key with this text is in force.
-    pub async fn by_text(&self, text: &KeyText) -> Result<Option<Rc<MadeKey>>> {
+    pub async fn by_text(&self, text: &KeyText) -> Result<Option<InForce>> {
         if !platform::has_directory(&self.env) || !text.is_marked_by(self.stamp().await?) {
             return Ok(None);
         }
-        let Some(key) = self.by_id(text.id()).await? else {
-            return Ok(None);
-        };
-        let is_same = key.sha256.as_bytes().ct_eq(text.sha256().as_bytes());
-        Ok(bool::from(is_same).then_some(key))
+        let found = self.by_name(text.name()).await?;
+        Ok(found.filter(|found| {
+            found
+                .sha256
+                .as_bytes()
+                .ct_eq(text.sha256().as_bytes())
+                .into()
+        }))
     }
 
-    /// Only for an id that is known not to be made up.
-    pub async fn by_id(&self, id: KeyId) -> Result<Option<Rc<MadeKey>>> {
+    /// Only for a name that is known not to be made up.
+    pub async fn by_name(&self, name: TextName) -> Result<Option<InForce>> {
         if !platform::has_directory(&self.env) {
             return Ok(None);
         }
-        let key = self.follow(|ring, now| ring.key(id, now)).await?;
-        if key
-            .as_ref()
-            .is_some_and(|key| expiry(key) <= platform::now())
-        {
+        // A text from a rotation works at once, also where the key is known as it was before.
+        self.ring.borrow_mut().forget_if_older(name);
+        let Some(key) = self.follow(|ring, now| ring.key(name.id, now)).await? else {
+            return Ok(None);
+        };
+        let now = platform::now();
+        let Some(text) = key.text(name.since).filter(|text| now < text.until) else {
+            return Ok(None);
+        };
+        let expiry = key.expires_at.unwrap_or(Instant::NEVER);
+        if expiry <= now {
             return Err(Kind::TokenExpired.because("The API key has expired."));
         }
-        Ok(key)
-    }
-
-    /// Until when a key that has just been found need not be checked again.
-    pub fn good_until(&self, key: &MadeKey) -> Instant {
-        self.ring.borrow().fresh_until().min(expiry(key))
+        Ok(Some(InForce {
+            good_until: self.ring.borrow().fresh_until().min(expiry).min(text.until),
+            sha256: text.sha256,
+            name,
+            key,
+        }))
     }
 
     pub fn on_revocation(&self) {
@@ -97,8 +115,4 @@ impl MadeKeys {
             .borrow_mut()
             .on_reply(subject, sent, checked.ok(), platform::now());
     }
-}
-
-fn expiry(key: &MadeKey) -> Instant {
-    key.expires_at.unwrap_or(Instant::NEVER)
 }

@@ -10,22 +10,21 @@ mod made_keys;
 mod provider;
 mod scopes;
 
-pub use key_text::KeyText;
+pub use key_text::{KeyText, TextName};
 pub use scopes::{OPERATE, Scopes};
 
 use crate::error::{Error, Kind, Result};
 use crate::http;
 use crate::json::read;
 use crate::model::time::{HOUR, MINUTE};
-use crate::model::{Caller, CallerKey, Credential, Digest, Instant, KeyId, Owner, Span};
+use crate::model::{Caller, CallerKey, Credential, Instant, KeyId, Owner, Span};
 use crate::platform::{self, Bindings, Env};
-use crate::protocol::MadeKey;
 use api_keys::ApiKey;
 use claims::{ClaimNames, Jwt};
 use grant::Credentials;
 use hashlink::LruCache;
 use jwt_compact::alg::{Hs256, Hs256Key};
-use made_keys::MadeKeys;
+use made_keys::{InForce, MadeKeys};
 use provider::Provider;
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -35,8 +34,6 @@ const MAX_TOKEN_BYTES: usize = 8 * 1024;
 const MIN_SECRET_BYTES: usize = 32;
 /// All tokens signed with `JWT_SECRET` share this realm. No provider's name can be empty.
 const LOCAL_REALM: &str = "";
-/// With its id, this is the fingerprint of a key that was made through `/admin`.
-const MADE_KEY_PREFIX: &str = "made:";
 /// With tokens at their largest, this is 8 MiB.
 const REMEMBERED_TOKENS: usize = 1024;
 /// A provider can withdraw a key at any time, so its tokens are checked again this often.
@@ -48,6 +45,8 @@ pub struct Principal {
     /// [`Caller::key`], which every poll would otherwise hash anew.
     pub key: CallerKey,
     pub scopes: Scopes,
+    /// For a key from `/admin`, or a token that was made from one.
+    pub key_text: Option<TextName>,
 }
 
 pub struct Authority {
@@ -106,15 +105,22 @@ impl Authority {
         Ok(principal)
     }
 
-    /// For a caller with a key from `/admin`: fails once that is revoked or has expired. A token's own
+    /// For a caller with a key from `/admin`: fails once that is revoked, narrowed or has expired. A token's own
     /// expiry does not end an open request, since the key's holder could have a new one for the asking.
-    pub async fn check_key(&self, caller: &Caller) -> Result<()> {
-        let id =
-            Digest::parse(&caller.sub).ok_or_else(|| Error::internal("a made key has no id"))?;
-        match Box::pin(self.made_keys.by_id(KeyId(id))).await? {
-            Some(_) => Ok(()),
+    pub async fn check_key(&self, principal: &Principal) -> Result<()> {
+        let Some(name) = principal.key_text else {
+            return Ok(());
+        };
+        match Box::pin(self.made_keys.by_name(name)).await? {
+            Some(found) if principal.scopes.is_within(&found.key.scopes) => Ok(()),
+            Some(_) => Err(claims::invalid("its API key has lost a scope")),
             None => Err(claims::invalid("its API key was revoked")),
         }
+    }
+
+    /// Whether a key could have any use for this scope.
+    pub fn knows_scope(&self, scope: &str, is_agent: impl Fn(&str) -> bool) -> bool {
+        scopes::is_known(scope, &self.own_scopes, is_agent)
     }
 
     /// What an operator is to the tasks of this owner: someone with every scope.
@@ -124,13 +130,17 @@ impl Authority {
         self.principal(Caller::stand_in(owner), scopes)
     }
 
-    /// A new key, which nothing admits until the directory has it.
-    pub async fn draw_key(&self) -> Result<KeyText> {
+    /// A text for a new key, or a new text for this one. Nothing admits it until the directory has it.
+    pub async fn draw_key(&self, rotated: Option<KeyId>) -> Result<KeyText> {
         let random = [platform::random()?, platform::random()?];
-        Ok(KeyText::new(random, self.made_keys.stamp().await?))
+        Ok(KeyText::new(
+            random,
+            rotated.map(|id| (id, platform::now())),
+            self.made_keys.stamp().await?,
+        ))
     }
 
-    /// The isolate that has revoked a key refuses it at once.
+    /// The isolate that has revoked or changed a key goes by that at once.
     pub fn on_revocation(&self) {
         self.made_keys.on_revocation();
         self.verified.borrow_mut().clear();
@@ -139,7 +149,11 @@ impl Authority {
     /// The principal, and until when it need not be verified again.
     async fn verify(&self, token: &str, now: Instant) -> Result<(Principal, Instant)> {
         if let Some(key) = self.find_key(token).await? {
-            return Ok((self.principal(key.caller, key.scopes), key.good_until));
+            let principal = Principal {
+                key_text: key.text,
+                ..self.principal(key.caller, key.scopes)
+            };
+            return Ok((principal, key.good_until));
         }
         let jwt = Jwt::parse(token)?;
         let issuer = jwt.issuer();
@@ -168,6 +182,7 @@ impl Authority {
             key: caller.key(),
             caller,
             scopes: Scopes::new(scopes, &self.own_scopes),
+            key_text: None,
         }
     }
 
@@ -181,7 +196,7 @@ impl Authority {
                 "it is signed neither with this server's secret nor by a known issuer",
             ));
         }
-        let mut claims = jwt.claims(&ClaimNames::default(), now)?;
+        let claims = jwt.claims(&ClaimNames::default(), now)?;
         if claims
             .audiences
             .as_ref()
@@ -192,9 +207,12 @@ impl Authority {
         if let Some(fingerprint) = &claims.api_key {
             let key = self.key_behind(fingerprint).await?;
             let key = key.ok_or_else(|| claims::invalid("its API key was revoked"))?;
-            claims.scopes.retain(|scope| key.scopes.contains(scope));
-            let until = claims.expires_at.min(key.good_until);
-            return Ok((self.principal(key.caller, claims.scopes), until));
+            let scopes = scopes::narrowed(claims.scopes, &key.scopes);
+            let principal = Principal {
+                key_text: key.text,
+                ..self.principal(key.caller, scopes)
+            };
+            return Ok((principal, claims.expires_at.min(key.good_until)));
         }
         if claims.org.is_none()
             && self
@@ -218,24 +236,19 @@ impl Authority {
         let Some(text) = KeyText::parse(text) else {
             return Ok(None);
         };
-        let key = self.made_keys.by_text(&text).await?;
-        Ok(key.map(|key| Key::made(&key, &self.made_keys)))
+        Ok(self.made_keys.by_text(&text).await?.map(Key::made))
     }
 
     /// The key that a token was made from, if it is still in force.
     async fn key_behind(&self, fingerprint: &str) -> Result<Option<Key>> {
-        let Some(id) = fingerprint
-            .strip_prefix(MADE_KEY_PREFIX)
-            .and_then(Digest::parse)
-        else {
+        let Some(name) = TextName::of_fingerprint(fingerprint) else {
             let key = self
                 .api_keys
                 .iter()
                 .find(|key| key.fingerprint() == fingerprint);
             return Ok(key.map(Key::listed));
         };
-        let key = self.made_keys.by_id(KeyId(id)).await?;
-        Ok(key.map(|key| Key::made(&key, &self.made_keys)))
+        Ok(self.made_keys.by_name(name).await?.map(Key::made))
     }
 
     /// Trades an API key for a token.
@@ -286,6 +299,7 @@ struct Key {
     scopes: Vec<String>,
     /// Each token that is made from it carries this.
     fingerprint: String,
+    text: Option<TextName>,
     good_until: Instant,
 }
 
@@ -296,19 +310,28 @@ impl Key {
                 .holding(Credential::Key),
             scopes: key.scopes().to_vec(),
             fingerprint: key.fingerprint(),
+            text: None,
             good_until: Instant::NEVER,
         }
     }
 
-    fn made(key: &MadeKey, keys: &MadeKeys) -> Self {
+    fn made(
+        InForce {
+            key,
+            name,
+            good_until,
+            ..
+        }: InForce,
+    ) -> Self {
         Self {
             caller: Caller {
                 key_made_at: Some(key.created_at),
                 ..Caller::new(LOCAL_REALM, Some(key.org.clone()), key.id.to_string())
             },
             scopes: key.scopes.clone(),
-            fingerprint: format!("{MADE_KEY_PREFIX}{}", key.id),
-            good_until: keys.good_until(key),
+            fingerprint: name.fingerprint(),
+            text: Some(name),
+            good_until,
         }
     }
 }

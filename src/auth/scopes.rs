@@ -4,8 +4,10 @@ use crate::error::{Error, Kind, Result, excerpt};
 
 /// Opens `/admin`, and with it every owner's tasks.
 pub const OPERATE: &str = "edge:operate";
+/// Reads the tasks that its holder has sent, and hides all others, whatever else the token has.
+pub const OWN: &str = "tasks:own";
 const SERVE: &str = ":serve";
-const READ: [&str; 3] = ["discovery", "agents:read", "agents:*:read"];
+const READ: [&str; 4] = ["discovery", "agents:read", "agents:*:read", OWN];
 const RUN: [&str; 3] = ["purchase", "agents:run", "agents:*:run"];
 
 #[derive(Debug)]
@@ -13,12 +15,14 @@ pub struct Scopes {
     granted: Vec<String>,
     /// It has been given some agents by name, or by a scope of their own.
     is_narrow: bool,
+    pub is_own_only: bool,
 }
 
 impl Scopes {
     /// `own_scopes` are the agents' `scope` settings.
     pub fn new(granted: Vec<String>, own_scopes: &[String]) -> Self {
         let mut scopes = Self {
+            is_own_only: granted.iter().any(|scope| scope == OWN),
             granted,
             is_narrow: false,
         };
@@ -38,6 +42,11 @@ impl Scopes {
         self.granted
             .iter()
             .any(|scope| wanted.contains(&scope.as_str()))
+    }
+
+    /// Whether a key with these scopes may still do all that this one may.
+    pub fn is_within(&self, others: &[String]) -> bool {
+        self.granted == narrowed(self.granted.clone(), others)
     }
 
     /// The agents that are named in a scope `agents:<id><suffix>`.
@@ -122,6 +131,23 @@ impl Scopes {
         };
         Kind::ScopeRequired.because(format!("This endpoint requires the {scope} scope."))
     }
+}
+
+/// What is left of a token's scopes, given those that its key has now. It cannot shed the key's wall.
+pub fn narrowed(mut scopes: Vec<String>, of_key: &[String]) -> Vec<String> {
+    scopes.retain(|scope| scope == OWN || of_key.contains(scope));
+    let own = OWN.to_owned();
+    if of_key.contains(&own) && !scopes.contains(&own) {
+        scopes.push(own);
+    }
+    scopes
+}
+
+/// `is_agent` says whether an agent has this id.
+pub fn is_known(scope: &str, own_scopes: &[String], is_agent: impl Fn(&str) -> bool) -> bool {
+    let named = |suffix| scope.strip_prefix("agents:")?.strip_suffix(suffix);
+    let agent = [":read", ":run", SERVE].into_iter().find_map(named);
+    is_general(scope) || own_scopes.iter().any(|own| own == scope) || agent.is_some_and(is_agent)
 }
 
 /// Whether it reaches other owners' tasks.

@@ -60,7 +60,7 @@ pub async fn serve_in<D: Dialect>(exchange: &Rc<Exchange>, verb: &str, path: &[&
             Err(error) => exchange.refuse(error, encode),
         };
     }
-    let mut allowed = vec!["GET", "POST", "DELETE"];
+    let mut allowed = vec!["GET", "POST", "PATCH", "DELETE"];
     allowed.retain(|verb| D::route(verb, path).is_some());
     if allowed.is_empty() {
         return exchange.refuse(Kind::UnknownRoute.because(D::advice(path)), encode);

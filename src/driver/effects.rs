@@ -5,7 +5,7 @@ use crate::budget::{Holder, Permit};
 use crate::error::{Error, Kind, Result};
 use crate::json::object;
 use crate::model::{Fault, QueueAction, QueueRequest, Step, Task, TicketState, Update};
-use crate::protocol::IndexCall;
+use crate::protocol::{Found, IndexCall};
 use crate::task::{Command, Effect, Head};
 use futures_util::future::{Either, select};
 use std::pin::pin;
@@ -38,7 +38,14 @@ impl<H: Host> Driver<H> {
                 let call = IndexCall::update(&head, self.host.now());
                 let version = head.index_version();
                 let head = without_hooks(head);
-                let result = self.host.index(head.caller.owner, call).await.map(drop);
+                let reply = self.host.index(head.caller.owner, call).await;
+                if let Ok(Found { webhook, .. }) = &reply
+                    && (webhook.is_some() || !self.existing()?.hooks.is_empty())
+                {
+                    // First, so that a crash in between has the index asked again.
+                    self.apply(Command::TellOwner(webhook.clone())).await?;
+                }
+                let result = reply.map(drop).map_err(|error| error.to_string());
                 Command::Indexed {
                     version,
                     ok: self.went_well(&head, "index", result),
@@ -177,7 +184,7 @@ impl<H: Host> Archive for Driver<H> {
     }
 
     fn visit_steps(&self, visit: &mut dyn FnMut(Step)) -> Result<()> {
-        self.read_steps(&*self.existing()?, visit)
+        self.read_steps(self.existing()?.steps(), visit)
     }
 
     fn store_steps(&self, run: u32, updates: Vec<Update>) -> Result<(), Fault> {

@@ -68,7 +68,7 @@ impl<H: Host> Driver<H> {
         });
         match Box::pin(self.host.index(holder.task.owner, call)).await {
             Ok(found) => Ok(found.missing_files.into_iter().collect()),
-            Err(cause) => Err(Kind::Unavailable.because(cause)),
+            Err(error) => Err(error.with_kind(Kind::Unavailable)),
         }
     }
 

@@ -138,8 +138,8 @@ pub trait Host: Storage + Clock + 'static {
         wanted: Document<'_>,
         assignment: Assignment<'_>,
     ) -> Result<Rope, Fault>;
+    async fn index(&self, owner: Owner, call: IndexCall) -> Result<Found>;
     /// An error is a cause for the log, and means that the work is to be tried again.
     async fn cancel_at_agent(&self, head: &Head) -> Result<(), String>;
     async fn post(&self, post: Post) -> Result<(), String>;
-    async fn index(&self, owner: Owner, call: IndexCall) -> Result<Found, String>;
 }

@@ -4,8 +4,8 @@ use super::quotations::Quotations;
 use super::{Driver, Host};
 use crate::error::{Error, Result, excerpt};
 use crate::json::{Out, object};
-use crate::model::{Blame, Event, Fault, without_file_tokens};
-use crate::task::{Failure, Head};
+use crate::model::{Blame, Event, FailureCode, Fault, without_file_tokens};
+use crate::task::Head;
 
 const MAX_CAUSE_CHARS: usize = 700;
 
@@ -22,10 +22,10 @@ impl<H: Host> Driver<H> {
         self.host.log(line.and(details));
     }
 
-    pub(super) fn blame(&self, failure: &Failure) -> Blame {
+    pub(super) fn blame(&self, code: FailureCode, cause: &str) -> Blame {
         Blame {
-            code: failure.code,
-            cause: self.loggable(&failure.cause),
+            code,
+            cause: self.loggable(cause),
         }
     }
 
@@ -66,7 +66,7 @@ impl<H: Host> Driver<H> {
             let messages = match self.store.entry(&self.host, seq)?.event {
                 Event::Opened(opening) => opening.messages,
                 Event::Answered { message, .. } => vec![message],
-                Event::Status(_) | Event::Chunk(_) => {
+                Event::Status(_) | Event::Chunk(_) | Event::Retried(_) => {
                     return Err(Error::internal("a turn began with no message"));
                 }
             };

@@ -22,6 +22,7 @@ mod store;
 #[cfg(test)]
 pub mod tests;
 mod tickets;
+mod timeline;
 mod watchdog;
 
 pub use host::{Archive, Assignment, Document, HeadRow, Host, Post, StepRow, Storage, Write};
@@ -178,9 +179,12 @@ impl<H: Host> Driver<H> {
 
     fn save(&self, mut change: Change, before: Option<&Head>) -> Result<()> {
         if let Some(failure) = change.failure.take() {
-            change.head.blame = Some(self.blame(&failure));
+            change.head.blame = Some(self.blame(failure.code, &failure.cause));
         }
         let fault = change.fault.take();
+        if let Some(fault) = &fault {
+            change.head.trouble = Some(self.blame(fault.code, &fault.message));
+        }
         // Nobody waits for that, and there may be thousands in a row.
         let is_only_step = change.steps.len() > 0
             && before.is_some_and(|before| {

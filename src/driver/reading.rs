@@ -2,13 +2,15 @@
 
 use super::{Driver, HEARTBEAT, Host, leases};
 use crate::error::{Error, Result};
-use crate::model::{Instant, Span};
+use crate::model::{Instant, Span, State, Webhook};
 use crate::protocol::{Hold, Log, MAX_LEASE, Read, SHORT_LOG_BYTES, Sender, Summary, Until};
 use crate::task::{Command, Head, Verdict};
 use std::rc::Rc;
 
 /// How long an edge may keep a task that has ended. It bounds how long a deleted one is seen.
 const COPY_LIFETIME: Span = Span::minutes(5);
+/// The same for one that can be retried, and will then say so.
+const RETRIABLE_COPY_LIFETIME: Span = Span::seconds(10);
 
 impl<H: Host> Driver<H> {
     /// `verdict` is that of the command which this read follows.
@@ -37,6 +39,7 @@ impl<H: Host> Driver<H> {
             summary.sender = Some(Box::new(Sender {
                 caller: head.caller.clone(),
                 wishes: head.turn.trace.wishes.clone(),
+                webhooks: head.webhooks().cloned().collect(),
                 inheritance: if read.steps {
                     self.inheritance(&head)?
                 } else {
@@ -49,14 +52,13 @@ impl<H: Host> Driver<H> {
             summary.log = head.bytes - start;
         }
         if read.webhooks {
-            summary.webhooks = head
-                .hooks
-                .iter()
-                .map(|hook| hook.config.without_secrets())
-                .collect();
+            summary.webhooks = head.webhooks().map(Webhook::without_secrets).collect();
         }
         if read.context_id {
             summary.context_id = Some(self.store.outline(&self.host)?.context_id.clone());
+        }
+        if read.timeline {
+            summary.timeline = Some(Box::new(Box::pin(self.timeline(&head)).await?));
         }
         Ok(summary)
     }
@@ -88,7 +90,10 @@ impl<H: Host> Driver<H> {
         let now = self.host.now().max(arrived);
         if head.state.has_ended() {
             let until_purge = head.purge_at().unwrap_or(Instant::NEVER) - now;
-            return Ok(until_purge.min(COPY_LIFETIME));
+            return Ok(until_purge.min(match head.state {
+                State::Completed => COPY_LIFETIME,
+                _ => RETRIABLE_COPY_LIFETIME,
+            }));
         }
         if lease.is_zero() {
             return Ok(Span::ZERO);

@@ -4,7 +4,7 @@ use super::tickets::Applicant;
 use super::{Driver, Host};
 use crate::error::{Error, Kind, Result};
 use crate::model::{ContextKey, FileHolder, Nonce, Report, RetryKey, TaskAddress, TaskId};
-use crate::protocol::{Action, Place, Read, Summary, TaskCall, TaskReply, framing};
+use crate::protocol::{Action, IndexCall, Place, Read, Summary, TaskCall, TaskReply, framing};
 use crate::task::{Command, Head, NewTask, Phase, Submission, Verdict};
 use futures_util::lock::MutexGuard;
 use std::rc::Rc;
@@ -50,6 +50,7 @@ impl<H: Host> Driver<H> {
                 state,
             } => Box::pin(self.on_notice(ticket, round, state)).await?,
             TaskCall::Files { nonce } => Box::pin(self.named_files(nonce)).await?,
+            TaskCall::Exists { nonce } => Box::pin(self.exists(nonce)).await?,
             TaskCall::TakeJob { .. } | TaskCall::Conversation { .. } => {
                 return Err(framing::misfit());
             }
@@ -73,6 +74,19 @@ impl<H: Host> Driver<H> {
             return Err(Error::task_not_found());
         }
         Ok(head)
+    }
+
+    /// Also once it has been deleted.
+    async fn exists(&self, nonce: Nonce) -> Result<Summary> {
+        // A task that is being made has been admitted already, and must not deny that it is there.
+        drop(self.ticket_lock.lock().await);
+        let head = self.stored()?.filter(|head| head.nonce == nonce);
+        let head = head.ok_or_else(Error::task_not_found)?;
+        self.arm_if_overdue(&head)?;
+        Ok(Summary {
+            owes_index: head.owes_index(),
+            ..Summary::of(&head)
+        })
     }
 
     /// A task past its retention is hidden, but keeps its content while a webhook is owed it.
@@ -135,7 +149,13 @@ impl<H: Host> Driver<H> {
             let nonce = Head::nonce_from(random);
             self.hold_files_of_new(FileHolder { task, nonce }, &new)
                 .await?;
-            let opening = Head::open(id, new, tickets, random, rules, self.host.now())?;
+            let mut now = self.host.now();
+            if new.needs_admission {
+                // The index's clock says which month the task counts in.
+                let call = IndexCall::Admit { task, nonce };
+                now = Box::pin(self.host.index(task.owner, call)).await?.at;
+            }
+            let opening = Head::open(id, new, tickets, random, rules, now)?;
             self.save(opening, None)
         };
         self.with_tickets(ticket_lock, applicant, store).await
@@ -185,6 +205,7 @@ impl<H: Host> Driver<H> {
             Action::Cancel { key } => Command::Cancel { key },
             Action::SetWebhook(webhook) => Command::SetWebhook(webhook),
             Action::DeleteWebhook(id) => Command::DeleteWebhook(id),
+            Action::NoteRetry(retry) => Command::NoteRetry(retry),
             Action::Delete => return self.delete(nonce).await,
         };
         self.named(nonce).await?;

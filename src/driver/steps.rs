@@ -5,10 +5,14 @@ use crate::error::{Error, Result};
 use crate::json;
 use crate::model::{Fault, Inheritance, Lines, Step, Task, Update};
 use crate::task::{Command, Head, Phase};
+use std::ops::Range;
 
 impl<H: Host> Driver<H> {
-    fn read_journal(&self, head: &Head, mut take: impl FnMut(Vec<u8>) -> Result<()>) -> Result<()> {
-        let mut unread = head.steps();
+    fn read_journal(
+        &self,
+        mut unread: Range<u64>,
+        mut take: impl FnMut(Vec<u8>) -> Result<()>,
+    ) -> Result<()> {
         while !unread.is_empty() {
             let part = self.host.steps(unread.start)?.unwrap_or_default();
             if part.is_empty() {
@@ -20,9 +24,9 @@ impl<H: Host> Driver<H> {
         Ok(())
     }
 
-    pub(super) fn read_steps(&self, head: &Head, visit: &mut dyn FnMut(Step)) -> Result<()> {
+    pub(super) fn read_steps(&self, range: Range<u64>, visit: &mut dyn FnMut(Step)) -> Result<()> {
         let mut lines = Lines::default();
-        self.read_journal(head, |part| {
+        self.read_journal(range, |part| {
             lines.feed(part);
             while let Some(step) = lines.next(|line| json::load(line))? {
                 visit(step);
@@ -37,7 +41,7 @@ impl<H: Host> Driver<H> {
         }
         let (_, key) = head.turn_of_function();
         let mut lines = Vec::with_capacity((head.steps().end - head.steps().start) as usize);
-        self.read_journal(head, |part| {
+        self.read_journal(head.steps(), |part| {
             lines.extend(part);
             Ok(())
         })?;

@@ -62,7 +62,10 @@ fn preflight(exchange: &Exchange) -> Response {
         _ => "Authorization, Content-Type".into(),
     };
     Response::empty(204)
-        .header("access-control-allow-methods", "GET, POST, DELETE, OPTIONS")
+        .header(
+            "access-control-allow-methods",
+            "GET, POST, PATCH, DELETE, OPTIONS",
+        )
         .header("access-control-allow-headers", allowed)
         .header("access-control-max-age", "86400")
 }

@@ -124,6 +124,7 @@ async fn agents(exchange: &Rc<Exchange>) -> Result<Response> {
             "owner": caller.owner.to_string(),
             "org": caller.org.as_ref(),
             "sub": &caller.sub,
+            "sees_only_own": Out::from(true).when(scopes.is_own_only),
             "can_operate": scopes.has(&[OPERATE]),
         },
     };

@@ -66,7 +66,7 @@ impl Exchange {
         match self.operator().await {
             Err(error) => error,
             Ok(_) => {
-                Error::invalid("works only to get, list, cancel, retry and delete under /a2a/tasks")
+                Error::invalid("works only to get, list, cancel, retry and delete under /a2a/tasks, and for /a2a/allowance")
                     .at("X-Owner")
             }
         }

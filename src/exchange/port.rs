@@ -6,7 +6,7 @@ use crate::config::Settings;
 use crate::error::{Kind, Result};
 use crate::model::{Clock, Digest, Instant, Owner, Span, TaskAddress};
 use crate::outbound::guard;
-use crate::platform::{self, Bindings, cache};
+use crate::platform::{self, Bindings, allowances, cache};
 use crate::protocol::{
     Failure, IndexCall, IndexReply, Objects, QueueCall, QueueReply, TaskCall, framing,
 };
@@ -81,9 +81,8 @@ impl Exchange {
     /// Whatever has waited calls this before it tells the caller any more.
     pub(super) async fn check_key(&self) -> Result<()> {
         match self.principal.get() {
-            Some(principal) if principal.caller.key_made_at.is_some() => {
-                let settings = self.settings()?;
-                settings.authority.check_key(&principal.caller).await
+            Some(principal) if principal.key_text.is_some() => {
+                self.settings()?.authority.check_key(principal).await
             }
             _ => Ok(()),
         }
@@ -174,6 +173,10 @@ impl Port for Location {
 
     async fn count_send(&self, owner: Owner) -> Result<()> {
         self.exchange.count_send(owner).await
+    }
+
+    async fn may_have_allowance(&self, owner: Owner) -> bool {
+        allowances::may_have(&self.exchange.env, &self.exchange.context, owner).await
     }
 
     fn check_webhook_url(&self, url: &str) -> Result<()> {

@@ -165,6 +165,7 @@ pub fn report(mut report: Report) {
 
 fn opening(context_id: &str, messages: Vec<Message>, metadata: Option<Json>) -> Event {
     Event::Opened(Opening {
+        retry_of: None,
         id: TaskId::default(),
         context_id: context_id.to_owned(),
         at: Instant::EPOCH,

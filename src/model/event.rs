@@ -82,6 +82,8 @@ pub enum Event {
     },
     Status(Status),
     Chunk(Chunk),
+    /// The task has ended, and has been run again as this one.
+    Retried(TaskId),
 }
 
 impl Event {
@@ -91,7 +93,7 @@ impl Event {
             Self::Opened(opening) => Some(Status::new(State::Submitted, opening.at)),
             Self::Answered { at, .. } => Some(Status::new(State::Working, *at)),
             Self::Status(status) => Some(status.clone()),
-            Self::Chunk(_) => None,
+            Self::Chunk(_) | Self::Retried(_) => None,
         }
     }
 }
@@ -107,6 +109,8 @@ pub struct Opening {
     pub skill: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub metadata: Option<Json>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry_of: Option<TaskId>,
 }
 
 /// An artifact, or with `append` more of one. Without it, an artifact of the same id is replaced.

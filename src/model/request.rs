@@ -1,6 +1,8 @@
 //! What callers ask for, in no dialect.
 
-use super::{ContextKey, Digest, Instant, Message, Revision, Seq, State, TaskId, Webhook};
+use super::{
+    CallerKey, ContextKey, Digest, Instant, Message, Revision, Seq, State, TaskId, Webhook,
+};
 use crate::error::{Error, Result};
 use crate::json::Json;
 use crate::json::read::{self, Object};
@@ -113,6 +115,9 @@ pub struct Filter {
     pub states: Vec<State>,
     pub context: Option<ContextKey>,
     pub changed_since: Instant,
+    /// Absent: all of the owner's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub caller: Option<CallerKey>,
 }
 
 /// A place in a list or a stream, as an earlier reply gave it.

@@ -72,6 +72,19 @@ pub enum FailureCode {
 }
 
 impl FailureCode {
+    pub const ALL: [Self; 10] = [
+        Self::AgentError,
+        Self::AgentUnavailable,
+        Self::InvalidAgentResponse,
+        Self::AnswerCutShort,
+        Self::DeadlineExceeded,
+        Self::InputTimeout,
+        Self::QueueTimeout,
+        Self::TaskTooLarge,
+        Self::StepInterrupted,
+        Self::Rejected,
+    ];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::AgentError => "AGENT_ERROR",

@@ -1,6 +1,6 @@
 //! A finished step of an agent's function, as its task's journal has it.
 
-use super::{Message, Nonce, TurnKey, is_default};
+use super::{Instant, Message, Nonce, Span, TurnKey, is_default};
 use crate::json::{Json, Text};
 use serde::{Deserialize, Deserializer, Serialize};
 
@@ -20,6 +20,12 @@ pub struct Step {
     /// The result of a step that asked the caller.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub answer: Option<Message>,
+    /// When it was stored. The epoch for a question or a sleep.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub at: Instant,
+    /// How long its work took, if its agent has said.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub length: Option<Span>,
 }
 
 impl Step {

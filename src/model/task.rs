@@ -30,6 +30,8 @@ pub struct Task {
     pub metadata: Option<Json>,
     /// The skill that a REST send named.
     pub skill: Option<String>,
+    pub retry_of: Option<TaskId>,
+    pub retried_as: Option<TaskId>,
     /// Absent until the agent has been called.
     pub attempts: Option<Attempts>,
     /// Whether this turn has put text or data in an artifact, and not only files.
@@ -62,6 +64,7 @@ impl Task {
                 self.history = opening.messages.into_iter().map(Rc::new).collect();
                 self.metadata = opening.metadata;
                 self.skill = opening.skill;
+                self.retry_of = opening.retry_of;
             }
             Event::Answered {
                 at,
@@ -76,6 +79,7 @@ impl Task {
             }
             Event::Status(status) => self.set_status(status),
             Event::Chunk(chunk) => self.add_chunk(chunk),
+            Event::Retried(retry) => self.retried_as = Some(retry),
         }
     }
 

@@ -5,7 +5,7 @@
 
 use crate::error::{Error, Result};
 use crate::json::read::Raw;
-use chrono::{DateTime, SecondsFormat};
+use chrono::{DateTime, Datelike, SecondsFormat};
 use serde::{Deserialize, Serialize};
 use std::ops::{Add, AddAssign, Div, Mul, Sub};
 
@@ -61,6 +61,18 @@ impl Instant {
         Some(Self(millis + u64::from(is_between)))
     }
 
+    /// The first moment of its month, in UTC.
+    pub fn start_of_month(self) -> Self {
+        let at =
+            DateTime::from_timestamp_millis(self.0.cast_signed()).unwrap_or(DateTime::UNIX_EPOCH);
+        Self(self.0 - self.0 % DAY.0).earlier_by(u64::from(at.day0()) * DAY)
+    }
+
+    /// As `YYYY-MM`.
+    pub fn month(self) -> String {
+        self.to_rfc3339().chars().take("YYYY-MM".len()).collect()
+    }
+
     pub fn to_rfc3339(self) -> String {
         let at =
             DateTime::from_timestamp_millis(self.0.cast_signed()).unwrap_or(DateTime::UNIX_EPOCH);
@@ -102,6 +114,10 @@ impl Span {
 
     pub const fn as_millis(self) -> u64 {
         self.0
+    }
+
+    pub fn as_fractional_seconds(self) -> f64 {
+        self.0 as f64 / 1000.0
     }
 
     pub const fn as_seconds_rounded_up(self) -> u64 {

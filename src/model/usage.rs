@@ -1,12 +1,23 @@
 //! What the operator is told of a task's ending.
 
 use super::FailureCode;
+use crate::error::{Error, Result};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::ops::AddAssign;
 
 /// What an agent has counted besides tokens, by name.
 pub type Meters = BTreeMap<String, u64>;
+
+pub fn check_meter_name(name: &str) -> Result<()> {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);
+    if !(1..=64).contains(&name.len()) || !name.bytes().all(is_plain) {
+        return Err(Error::invalid(
+            "a name is up to 64 letters, digits, '_', '-' and '.'",
+        ));
+    }
+    Ok(())
+}
 
 /// A model's tokens, as its server counted them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

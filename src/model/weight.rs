@@ -31,6 +31,7 @@ impl Event {
                 status.message.as_deref().map_or(0, Message::weight) + sources.sum::<usize>()
             }
             Self::Chunk(chunk) => chunk.weight(),
+            Self::Retried(_) => 0,
         }
     }
 }

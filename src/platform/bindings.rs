@@ -3,7 +3,7 @@
 //! `Env`'s own getters know a binding by the name of its class, and so refuse a table in `[vars]`, a
 //! Workers VPC binding, and any binding that a wrapping Worker has put a proxy around.
 
-use super::{Env, Fetcher, js};
+use super::{Env, Fetcher, LocationHint, js};
 use crate::error::{Kind, Result};
 use crate::json::read::{self, Raw};
 use wasm_bindgen::{JsCast, JsValue};
@@ -17,7 +17,12 @@ pub trait Bindings {
     fn fetcher(&self, name: &str) -> Option<Fetcher>;
 
     /// A new stub each time: one that has thrown stays broken.
-    fn stub(&self, binding: &'static str, name: &str) -> Result<Fetcher>;
+    fn stub(
+        &self,
+        binding: &'static str,
+        name: &str,
+        hint: Option<LocationHint>,
+    ) -> Result<Fetcher>;
 
     /// Counts one call against a rate limit. With no such binding, or a broken one, all calls pass.
     async fn is_within_limit(&self, binding: &'static str, key: String) -> bool;
@@ -62,9 +67,18 @@ impl Bindings for Env {
         Some(Fetcher(binding.unchecked_into()))
     }
 
-    fn stub(&self, binding: &'static str, name: &str) -> Result<Fetcher> {
+    fn stub(
+        &self,
+        binding: &'static str,
+        name: &str,
+        hint: Option<LocationHint>,
+    ) -> Result<Fetcher> {
         let namespace: ObjectNamespace = js::member(self, binding).unchecked_into();
-        match namespace.get_by_name(name) {
+        let stub = match hint {
+            Some(hint) => namespace.get_by_name_with_location_hint(name, hint.name()),
+            None => namespace.get_by_name(name),
+        };
+        match stub {
             Ok(stub) => Ok(Fetcher(stub.into_rpc())),
             Err(_) => Err(Kind::BadSetting
                 .because("must be a Durable Object binding")

@@ -1,6 +1,7 @@
 //! The Workers runtime. It is reached through the `worker` crate, and through a binding of our own
 //! only where `js.rs` gives a reason.
 
+pub mod allowances;
 mod bindings;
 mod body;
 mod bucket;
@@ -11,6 +12,7 @@ mod fetch;
 mod function;
 mod head;
 mod js;
+mod location;
 mod message;
 mod objects;
 mod outgoing;
@@ -27,6 +29,7 @@ pub use context::Context;
 pub use fetch::Fetcher;
 pub use function::{Execution, Function, Said};
 pub use js::console_file;
+pub use location::LocationHint;
 pub use message::{Request, Response};
 pub use objects::{DIRECTORY_TIMEOUT, ask_directory, ask_queue, has_directory};
 pub use outgoing::Outgoing;

@@ -1,6 +1,6 @@
 //! The way to this Worker's Durable Objects.
 
-use super::{Bindings, Env, Response};
+use super::{Bindings, Env, LocationHint, Response};
 use crate::error::{Error, Kind};
 use crate::json::{self, Json};
 use crate::model::{Clock, Instant, Owner, QueueId, QueueRequest, Span, TaskAddress, TicketState};
@@ -29,7 +29,11 @@ impl Objects for Env {
     type Reply = Response;
 
     async fn try_task(&self, task: TaskAddress, call: &TaskCall) -> Result<Response, Failure> {
-        let stub = self.stub("TASKS", &task.to_string())?;
+        let hint = match call {
+            TaskCall::Create { task, .. } => LocationHint::of_agent(&task.agent),
+            _ => None,
+        };
+        let stub = self.stub("TASKS", &task.to_string(), hint)?;
         Ok(stub.call(framing::frame_call(call)?).await?)
     }
 
@@ -55,7 +59,7 @@ pub async fn ask_queue(env: &Env, request: QueueRequest) -> Result<TicketState, 
 }
 
 pub fn has_directory(env: &Env) -> bool {
-    env.stub("DIRECTORY", DIRECTORY_NAME).is_ok()
+    env.stub("DIRECTORY", DIRECTORY_NAME, None).is_ok()
 }
 
 /// Gives what the call says that it gives. It fails within [`DIRECTORY_TIMEOUT`].
@@ -75,8 +79,16 @@ async fn try_plainly<T: DeserializeOwned>(
     name: &str,
     call: &impl Serialize,
 ) -> Result<T, Failure> {
+    let hint = match binding {
+        "QUEUES" => LocationHint::of_agent(name),
+        // Not even a bad setting may have the directory made in the wrong place.
+        "DIRECTORY" => {
+            LocationHint::of_directory(env).map_err(|error| error.with_kind(Kind::BadSetting))?
+        }
+        _ => None,
+    };
     let response = env
-        .stub(binding, name)?
+        .stub(binding, name, hint)?
         .call(FramedCall::Body(json::save(call)?))
         .await?;
     // A length that is known to be small has the body read in one step.

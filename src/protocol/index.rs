@@ -3,8 +3,8 @@
 use super::FileCall;
 use crate::error::Error;
 use crate::model::{
-    Blame, Caller, CallerKey, ContextKey, FileKey, Filter, Instant, Meters, Nonce, Owner, Seq,
-    State, TaskId, Tokens, is_default,
+    Account, Blame, Caller, CallerKey, ContextKey, FileKey, Filter, Instant, Meters, Nonce, Owner,
+    Seq, State, TaskAddress, TaskId, TermsChange, Tokens, Webhook, is_default,
 };
 use crate::task::{Head, Phase};
 use serde::{Deserialize, Serialize};
@@ -46,6 +46,26 @@ pub enum IndexCall {
         keys_revoked_at: Instant,
     },
     Files(FileCall),
+    /// Counts a task that is about to be made, and gives the time. It is refused past the owner's allowance.
+    Admit {
+        task: TaskAddress,
+        nonce: Nonce,
+    },
+    /// Gives `has_allowance` and `is_known`, and writes nothing.
+    Glance,
+    /// Gives the account, after any change.
+    Account {
+        owner: Owner,
+        change: Option<TermsChange>,
+    },
+    /// Has the open tasks cancelled that were made by then, also those that have not reported yet.
+    CancelAll {
+        owner: Owner,
+        agent: String,
+        /// Absent: everyone's.
+        caller: Option<CallerKey>,
+        until: Instant,
+    },
 }
 
 /// A task's last word to the index, which may not have heard of its ending.
@@ -101,6 +121,12 @@ pub struct Row {
     pub meters: Meters,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub blame: Option<Blame>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub failed_calls: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trouble: Option<Blame>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retried_as: Option<TaskId>,
 }
 
 impl Row {
@@ -120,6 +146,9 @@ impl Row {
             tokens: head.tokens,
             meters: head.meters.clone(),
             blame: head.blame.clone(),
+            failed_calls: head.failed_calls,
+            trouble: head.trouble.clone(),
+            retried_as: head.retried_as.first().copied(),
         }
     }
 }
@@ -148,6 +177,18 @@ pub struct Found {
     pub logs: Vec<(Nonce, String)>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub missing_files: Vec<FileKey>,
+    /// The owner's, in the reply to a `Put`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub webhook: Option<Webhook>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub at: Instant,
+    #[serde(skip_serializing_if = "is_default")]
+    pub has_allowance: bool,
+    /// The owner has had a task, a file or terms, and has not been erased since.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_known: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub account: Option<Box<Account>>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

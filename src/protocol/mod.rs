@@ -13,8 +13,8 @@ mod stubs;
 mod task;
 
 pub use directory::{
-    Checked, DirectoryCall, DirectoryReply, MadeKey, OwnerReport, OwnerStanding, View, ViewPage,
-    ViewQuery,
+    Checked, DirectoryCall, DirectoryReply, KeyChange, KeyEdit, MadeKey, OwnerReport,
+    OwnerStanding, RetryOrder, View, ViewPage, ViewQuery,
 };
 pub use files::{FileCall, LONGEST_UPLOAD, Uploader};
 pub use framing::Snapshot;

@@ -4,7 +4,7 @@ use crate::error::Error;
 use crate::model::{
     Caller, CallerKey, Claim, ContextKey, Credential, FileKey, Inheritance, Instant, Nonce,
     QueueKind, Report, RetryKey, Revision, Seq, Span, State, TaskId, TicketId, TicketState,
-    Webhook, Wishes, is_default,
+    Timeline, Webhook, Wishes, is_default,
 };
 use crate::task::{Head, NewTask, Phase, Submission};
 use serde::{Deserialize, Serialize};
@@ -67,6 +67,10 @@ pub enum TaskCall {
     Conversation {
         token: String,
     },
+    /// The index checks on a task that it has admitted or erased.
+    Exists {
+        nonce: Nonce,
+    },
     /// The index checks on a task that holds files. One that has ended says which it names.
     Files {
         nonce: Nonce,
@@ -92,6 +96,7 @@ pub enum Action {
     Delete,
     SetWebhook(Webhook),
     DeleteWebhook(String),
+    NoteRetry(TaskId),
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -114,6 +119,8 @@ pub struct Read {
     pub webhooks: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub context_id: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub timeline: bool,
     /// With [`Log::FirstSend`].
     #[serde(skip_serializing_if = "is_default")]
     pub steps: bool,
@@ -238,6 +245,11 @@ pub struct Summary {
     /// In the reply to a callback.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub runner: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeline: Option<Box<Timeline>>,
+    /// In the reply to [`TaskCall::Exists`].
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub owes_index: bool,
 }
 
 /// What a send has that its log entry does not.
@@ -245,6 +257,8 @@ pub struct Summary {
 pub struct Sender {
     pub caller: Caller,
     pub wishes: Wishes,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub webhooks: Vec<Webhook>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inheritance: Option<Inheritance>,
 }
@@ -288,6 +302,8 @@ impl Summary {
             sender: None,
             files: BTreeSet::new(),
             runner: None,
+            timeline: None,
+            owes_index: false,
         }
     }
 }

@@ -40,16 +40,17 @@ impl<P: Port> Tasks<'_, P> {
         found.caller == self.principal.key || self.principal.caller.credential.is_some()
     }
 
-    pub(super) fn is_namesakes(&self, found: &Summary) -> bool {
-        found.credential.is_some() && found.credential == self.principal.caller.namesake()
+    /// The owner's task is not there for this caller.
+    pub(super) fn is_hidden(&self, found: &Summary) -> bool {
+        let is_namesakes =
+            found.credential.is_some() && found.credential == self.principal.caller.namesake();
+        is_namesakes || (self.principal.scopes.is_own_only && !self.has_sent(found))
     }
 
     /// A task under another agent or context is not the one that was asked for.
     fn check_address(&self, task: &TaskRef, found: &Summary) -> Result<()> {
         let has_other_agent = self.agent.is_some_and(|agent| agent != found.agent);
-        if has_other_agent
-            || found.contradicts(task.context_id.as_deref())
-            || self.is_namesakes(found)
+        if has_other_agent || found.contradicts(task.context_id.as_deref()) || self.is_hidden(found)
         {
             return Err(Error::task_not_found());
         }

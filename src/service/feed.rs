@@ -306,12 +306,11 @@ impl<P: Port> Feed<P> {
     }
 
     fn change(&mut self, entry: Box<Entry>) -> News {
-        let ends_a_turn = entry
-            .event
-            .status()
-            .is_some_and(|status| status.state.is_at_rest());
+        let state = entry.event.status().map(|status| status.state);
         // A resumed stream passes over questions that have been answered since.
-        self.has_ended = ends_a_turn && entry.seq >= self.latest;
+        self.has_ended = state.is_some_and(|state| {
+            state.has_ended() || (state.is_at_rest() && entry.seq >= self.latest)
+        });
         News::Change {
             entry,
             is_last: self.has_ended,
@@ -363,7 +362,7 @@ impl Gathering {
             Event::Chunk(chunk) if !self.written.contains(&chunk.artifact.id) => {
                 self.written.insert(chunk.artifact.id.clone());
             }
-            Event::Opened(_) | Event::Status(_) | Event::Chunk(_) => {}
+            Event::Opened(_) | Event::Status(_) | Event::Chunk(_) | Event::Retried(_) => {}
         }
         self.task.fold(entry);
     }

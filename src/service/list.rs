@@ -127,6 +127,9 @@ impl<P: Port> Tasks<'_, P> {
             filter.agents = Some(vec![agent.to_owned()]);
         }
         let scopes = &self.principal.scopes;
+        if scopes.is_own_only && self.principal.caller.org.is_some() {
+            filter.caller = Some(self.principal.key);
+        }
         match &filter.agents {
             Some(named) => {
                 for agent in named {
@@ -195,7 +198,7 @@ impl<P: Port> Tasks<'_, P> {
             // The index may be a moment behind, and the task in another state by now.
             if let Some(copy) = copy
                 && copy.summary.revision.nonce == listed.nonce
-                && !self.is_namesakes(&copy.summary)
+                && !self.is_hidden(&copy.summary)
                 && filter.states.contains(&copy.summary.state)
                 && !page.add(&copy, render(&copy), &self.port.permit())?
             {

@@ -11,6 +11,7 @@ mod feed;
 mod jobs;
 mod list;
 mod long_logs;
+mod owner;
 mod placing;
 mod poll;
 mod port;
@@ -31,7 +32,7 @@ use crate::agent::{Agent, Agents};
 use crate::auth::Principal;
 use crate::budget::{Holder, Permit};
 use crate::error::{Error, Kind, Result};
-use crate::model::{Instant, RetryKey, State, Task, TaskAddress, TaskId, TaskRef};
+use crate::model::{Instant, RetryKey, State, Task, TaskAddress, TaskId, TaskRef, Timeline};
 use crate::protocol::{Action, Log, Read, SHORT_LOG_BYTES, Snapshot, Summary, TaskCall};
 use futures_util::future::{Either, select};
 use std::pin::pin;
@@ -61,6 +62,15 @@ impl<P: Port> Tasks<'_, P> {
             .await?;
         self.port.on_stored(false);
         Ok(self.copy_of(cancelled, Instant::NEVER).await?.task.clone())
+    }
+
+    pub async fn timeline(&self, task: &TaskRef) -> Result<Timeline> {
+        let read = Read {
+            timeline: true,
+            ..Read::default()
+        };
+        let timeline = self.find_to_read(task, read).await?.timeline;
+        Ok(*timeline.ok_or_else(|| Kind::Unavailable.because("the task gave no timeline"))?)
     }
 
     pub async fn delete(&self, task: &TaskRef) -> Result<()> {

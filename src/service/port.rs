@@ -18,28 +18,43 @@ pub trait Port: Objects + Clone + 'static {
     fn budget(&self) -> Rc<Budget>;
     /// The request's own, which lasts until its reply has been sent.
     fn permit(&self) -> Rc<Permit>;
-    /// Keeps a copy's permit for as long too.
-    fn hold_for_reply(&self, permit: Rc<Permit>);
-    /// What the request asked for has been stored, so its body is not needed any more. Unless that
-    /// was so before, its reply must not be refused.
-    fn on_stored(&self, is_replay: bool);
-
-    /// This location's cache. It may do nothing, so every failure is a miss.
-    async fn cache_find(&self, task: TaskAddress) -> Option<Self::Reply>;
-    /// Stores a copy of the reply in the background, if its object has promised that it is final.
-    /// The promise counts from `sent`, when the reply was asked for.
-    fn cache_put(&self, task: TaskAddress, reply: &Self::Reply, sent: Instant);
-    async fn cache_delete(&self, task: TaskAddress);
-
-    /// Counts a send against the owner's rate limit, and fails past that.
-    async fn count_send(&self, owner: Owner) -> Result<()>;
-    /// Refuses a URL that callers may not have this server post to.
-    fn check_webhook_url(&self, url: &str) -> Result<()>;
-
-    /// Fails if the caller's API key has been revoked, or has expired, since the request began.
-    async fn check_key(&self) -> Result<()>;
-    /// Returns when the caller has gone.
-    async fn hang_up(&self);
+    /// It may be a minute behind. In doubt it says yes, which leaves the matter to the owner's index.
+    async fn may_have_allowance(&self, owner: Owner) -> bool;
     /// Runs `work` on after the reply has been sent.
     fn spawn(&self, work: impl Future<Output = ()> + 'static);
+
+    // The rest is for a port that serves a caller's request. Any other has nothing to do in it.
+
+    /// Keeps a copy's permit until the reply has been sent.
+    fn hold_for_reply(&self, _permit: Rc<Permit>) {}
+    /// What the request asked for has been stored, so its body is not needed any more. Unless that
+    /// was so before, its reply must not be refused.
+    fn on_stored(&self, _is_replay: bool) {}
+
+    /// This location's cache. It may do nothing, so every failure is a miss.
+    async fn cache_find(&self, _task: TaskAddress) -> Option<Self::Reply> {
+        None
+    }
+    /// Stores a copy of the reply in the background, if its object has promised that it is final.
+    /// The promise counts from `sent`, when the reply was asked for.
+    fn cache_put(&self, _task: TaskAddress, _reply: &Self::Reply, _sent: Instant) {}
+    async fn cache_delete(&self, _task: TaskAddress) {}
+
+    /// Counts a send against the owner's rate limit, and fails past that.
+    async fn count_send(&self, _owner: Owner) -> Result<()> {
+        Ok(())
+    }
+    /// Refuses a URL that callers may not have this server post to. Each delivery checks it too.
+    fn check_webhook_url(&self, _url: &str) -> Result<()> {
+        Ok(())
+    }
+
+    /// Fails if the caller's API key has been revoked, or has expired, since the request began.
+    async fn check_key(&self) -> Result<()> {
+        Ok(())
+    }
+    /// Returns when the caller has gone.
+    async fn hang_up(&self) {
+        std::future::pending().await
+    }
 }

@@ -3,7 +3,7 @@
 use super::{Port, Sent, Show, Tasks};
 use crate::error::{Error, Kind, Result};
 use crate::model::{ContentHash, Message, RetryKey, Role, State, Submit, Task, TaskRef, Trace};
-use crate::protocol::{Log, Read, Sender};
+use crate::protocol::{Action, Log, Read, Sender};
 use crate::task::{NewTask, Submission};
 use std::rc::Rc;
 
@@ -48,6 +48,7 @@ impl<P: Port> Tasks<'_, P> {
         let Sender {
             caller,
             wishes,
+            mut webhooks,
             inheritance,
         } = *summary
             .sender
@@ -60,9 +61,18 @@ impl<P: Port> Tasks<'_, P> {
 
         let drops_steps = is_fresh && found.step_bytes.is_some();
         let key = RetryKey(found.revision.nonce.0.derive("retry", drops_steps.into()));
+        for default in webhooks
+            .iter_mut()
+            .filter(|webhook| webhook.id == found.id.to_string())
+        {
+            default.id.clear();
+        }
         let new = NewTask {
+            needs_admission: self.port.may_have_allowance(caller.owner).await,
+            retry_of: Some(found.id),
+            webhooks,
             caller,
-            agent: found.agent,
+            agent: found.agent.clone(),
             context_id,
             history: submit.history,
             trailing: submit.trailing,
@@ -80,7 +90,29 @@ impl<P: Port> Tasks<'_, P> {
                 seen: None,
             },
         };
-        let stored = self.place(new, plan.first_read).await?;
+        // The old task is told before any wait.
+        let stored = self
+            .place(
+                new,
+                Read {
+                    hold: None,
+                    ..plan.first_read
+                },
+            )
+            .await?;
+        let noted = self
+            .act(
+                &found,
+                Action::NoteRetry(stored.summary.id),
+                Read::default(),
+            )
+            .await;
+        self.forget(found.id).await;
+        if let Err(error) = noted
+            && error.kind != Kind::TaskNotFound
+        {
+            return Err(error);
+        }
         self.confirm(stored, plan).await
     }
 }

@@ -180,6 +180,12 @@ impl<P: Port> Tasks<'_, P> {
             skill: submit.skill.take(),
             submission: identity.submission(submit, trace),
             inheritance: None,
+            retry_of: None,
+            webhooks: Vec::new(),
+            needs_admission: self
+                .port
+                .may_have_allowance(self.principal.caller.owner)
+                .await,
         };
         Ok(identity.hide_own_repeat(self.place(task, then).await?))
     }

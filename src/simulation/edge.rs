@@ -70,6 +70,7 @@ impl Edge {
             },
             scope: None,
             dedupe: true,
+            location_hint: None,
             policy: self.world.policy.get(),
             kind: Box::new(Unreached),
         };
@@ -86,6 +87,7 @@ impl Edge {
                 key: caller.key(),
                 caller: caller.clone(),
                 scopes,
+                key_text: None,
             }),
             agent: None,
             arrived: self.now(),
@@ -160,10 +162,6 @@ impl Port for Edge {
         Rc::new(self.budget.permit(Holder::Request(Owner::default())))
     }
 
-    fn hold_for_reply(&self, _permit: Rc<Permit>) {}
-
-    fn on_stored(&self, _is_replay: bool) {}
-
     async fn cache_find(&self, task: TaskAddress) -> Option<Reply> {
         self.world.pause(0..3).await;
         let (headers, bytes) = self.cache.borrow().get(&task)?.clone();
@@ -188,20 +186,8 @@ impl Port for Edge {
         self.cache.borrow_mut().remove(&task);
     }
 
-    async fn count_send(&self, _owner: Owner) -> Result<()> {
-        Ok(())
-    }
-
-    fn check_webhook_url(&self, _url: &str) -> Result<()> {
-        Ok(())
-    }
-
-    async fn check_key(&self) -> Result<()> {
-        Ok(())
-    }
-
-    async fn hang_up(&self) {
-        std::future::pending().await
+    async fn may_have_allowance(&self, _owner: Owner) -> bool {
+        false
     }
 
     fn spawn(&self, work: impl Future<Output = ()> + 'static) {

@@ -233,9 +233,10 @@ impl Host for SimulatedHost {
         .await
     }
 
-    async fn index(&self, _owner: Owner, call: IndexCall) -> Result<Found, String> {
+    async fn index(&self, _owner: Owner, call: IndexCall) -> Result<Found> {
         self.request(|world| drop(world.index.answer(&call)))
-            .await?;
+            .await
+            .map_err(|cause| crate::error::Kind::Unavailable.because(cause))?;
         Ok(Found::default())
     }
 }

@@ -123,6 +123,7 @@ impl<'a> Draft<'a> {
         self.leave_queues_if_at_rest();
         self.give_slot_back_if_jobless();
         self.end_live_text_with_run();
+        self.keep_timeline();
         if self.head.phase == Phase::Expired
             && self.head.hooks.iter().all(|hook| hook.next.is_none())
         {
@@ -137,6 +138,10 @@ impl<'a> Draft<'a> {
             failure: self.failure,
             fault: self.fault,
         }
+    }
+
+    pub fn has_recorded_status(&self) -> bool {
+        self.marks.iter().any(|mark| mark.sets_status)
     }
 
     /// Records what a user or an agent said, if the task has room for it.
@@ -228,7 +233,7 @@ impl<'a> Draft<'a> {
                 message: Some(message),
                 ..
             }) => self.name_message(Rc::make_mut(message), 0),
-            Event::Status(_) | Event::Chunk(_) => {}
+            Event::Status(_) | Event::Chunk(_) | Event::Retried(_) => {}
         }
     }
 

@@ -57,6 +57,14 @@ pub struct NewTask {
     pub submission: Submission,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inheritance: Option<Inheritance>,
+    /// The task that this one runs again, and that task's webhooks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry_of: Option<TaskId>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub webhooks: Vec<Webhook>,
+    /// Its owner may have an allowance, so their index must admit it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub needs_admission: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -72,6 +80,9 @@ pub enum Command {
     Delete,
     SetWebhook(Webhook),
     DeleteWebhook(String),
+    /// The owner's index has said that this is their webhook.
+    TellOwner(Option<Webhook>),
+    NoteRetry(TaskId),
     /// Fires the timers that have run out. Like each command that callers could notice, it stores live text.
     Tick,
     /// Starts the run that is due.
@@ -164,6 +175,8 @@ impl Command {
             | Self::Steps { .. }
             | Self::QueueUnreached(_)
             | Self::DeleteWebhook(_)
+            | Self::TellOwner(_)
+            | Self::NoteRetry(_)
             | Self::Postpone(_)
             | Self::HoldUp(_)
             | Self::Delivered { .. }

@@ -94,7 +94,7 @@ impl Draft<'_> {
         self.head.turn.has_job = false;
         self.on_fault(Fault::passing(format!(
             "The agent took the turn, and then sent no heartbeat or update for {} s.",
-            span.as_millis() as f64 / 1000.0
+            span.as_fractional_seconds()
         )))
     }
 }

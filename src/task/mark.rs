@@ -57,7 +57,7 @@ impl Mark {
             adds_to: None,
             renews: None,
             begins_turn: false,
-            sets_status: !matches!(entry.event, Event::Chunk(_)),
+            sets_status: !matches!(entry.event, Event::Chunk(_) | Event::Retried(_)),
             context_id: None,
             receipt: entry.receipt,
         };
@@ -67,6 +67,7 @@ impl Mark {
                 mark.context_id = Some(opening.context_id.clone());
             }
             Event::Answered { .. } => mark.begins_turn = true,
+            Event::Retried(_) => (mark.is_quiet, mark.milestone) = (true, false),
             Event::Status(status) => {
                 mark.is_quiet = status.repeats;
                 mark.milestone = !status.repeats;

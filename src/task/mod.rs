@@ -23,6 +23,7 @@ mod schedule;
 mod setback;
 mod steps;
 mod tickets;
+mod timeline;
 mod turn;
 mod webhooks;
 mod withheld;
@@ -46,8 +47,8 @@ use crate::json::Json;
 use crate::model::time::DAY;
 use crate::model::{
     Blame, Caller, ContextKey, Digest, Event, FileHolder, Instant, Meters, Nonce, Opening,
-    QueueKind, Receipt, Revision, Secret, Secrets, Seq, Span, State, Task, TaskAddress, TaskId,
-    Tokens, Trace, Turn, TurnKey, is_default,
+    QueueKind, Receipt, Revision, Secret, Secrets, Seq, Span, State, Stretches, Task, TaskAddress,
+    TaskId, Tokens, Trace, Turn, TurnKey, is_default,
 };
 use attempts::Author;
 use change::Draft;
@@ -136,6 +137,17 @@ pub struct Head {
     /// Kept until the index has the ending.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub blame: Option<Blame>,
+    /// Over all turns.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub failed_calls: u32,
+    /// Why the latest of them failed. Kept until the index has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trouble: Option<Blame>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub timeline: Stretches,
+    /// The latest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub retried_as: Vec<TaskId>,
     /// When the index first confirmed that it has the ending.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     counted_at: Option<Instant>,
@@ -262,6 +274,9 @@ impl Head {
             skill,
             submission,
             inheritance,
+            retry_of,
+            webhooks,
+            ..
         } = new;
         let head = Self {
             id,
@@ -290,6 +305,10 @@ impl Head {
             tokens: Tokens::default(),
             meters: Meters::new(),
             blame: None,
+            failed_calls: 0,
+            trouble: None,
+            timeline: Stretches::default(),
+            retried_as: Vec::new(),
             counted_at: None,
             cancel_owed: None,
             successor: None,
@@ -304,6 +323,9 @@ impl Head {
             now,
         };
         let mut draft = Draft::new(head, context);
+        for webhook in webhooks {
+            draft.set_webhook(webhook)?;
+        }
         draft.start_turn(submission, tickets, |message, metadata| {
             messages.push(message);
             messages.extend(trailing);
@@ -314,6 +336,7 @@ impl Head {
                 messages,
                 skill,
                 metadata,
+                retry_of,
             })
         })?;
         if let Some(inheritance) = inheritance {
@@ -336,7 +359,8 @@ impl Head {
             Command::Cancel { key } => draft.cancel(Receipt::of_key(key, draft.now))?,
             Command::Delete => draft.delete()?,
             Command::SetWebhook(webhook) => draft.set_webhook(webhook)?,
-            Command::DeleteWebhook(id) => draft.head.hooks.retain(|hook| hook.config.id != id),
+            Command::DeleteWebhook(id) => draft.delete_webhook(&id),
+            Command::NoteRetry(retry) => draft.note_retry(retry)?,
             Command::Tick => draft.tick()?,
             Command::Begin => draft.begin()?,
             Command::TakeJob(claim) => draft.take_job(claim)?,
@@ -355,6 +379,7 @@ impl Head {
             } => draft.callback(&token, key, key_is_drawn, report, tickets)?,
             Command::Delivered { serial, seq, ok } => draft.on_delivered(serial, seq, ok),
             Command::Indexed { version, ok } => draft.on_indexed(version, ok),
+            Command::TellOwner(webhook) => draft.tell_owner(webhook),
             Command::CancelSent { ok } => draft.on_cancel_sent(ok),
             Command::JobStopped => draft.on_job_stopped(),
             Command::Ticket {

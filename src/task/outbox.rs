@@ -21,8 +21,13 @@ impl Head {
         match self.phase {
             Phase::Expired => Seq::MAX - 1,
             Phase::Erased => Seq::MAX,
+            Phase::Ended { .. } => self.seq,
             _ => self.status_seq,
         }
+    }
+
+    pub fn owes_index(&self) -> bool {
+        self.index.is_some()
     }
 
     /// Whether it waits for an agent that is away.
@@ -69,9 +74,12 @@ impl Draft<'_> {
             self.head.index = Some(pending.failed(self.head.nonce, MINUTE, self.now));
         } else if version != self.head.index_version() {
             self.index_soon();
-        } else if self.head.state.has_ended() {
-            self.head.counted_at.get_or_insert(self.now);
-            self.head.blame = None;
+        } else {
+            self.head.trouble = None;
+            if self.head.state.has_ended() {
+                self.head.counted_at.get_or_insert(self.now);
+                self.head.blame = None;
+            }
         }
     }
 

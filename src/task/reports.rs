@@ -7,7 +7,7 @@ use crate::error::{Error, Kind, Result};
 use crate::json;
 use crate::model::{
     Chunk, ContentHash, Digest, Event, FailureCode, Fault, Meters, Outcome, Receipt, Report,
-    RetryKey, Secrets, Span, State, Status, Update,
+    RetryKey, Secrets, Span, State, Status, Step, Update,
 };
 use std::rc::Rc;
 
@@ -203,7 +203,13 @@ impl Draft<'_> {
             Update::Spent(tokens) => self.head.tokens += tokens,
             Update::Metered(counts) => self.add_to_meters(counts),
             Update::Checkpoint(note) => self.head.checkpoint = Some(note),
-            Update::Step(step) => self.finish_step(&step, run)?,
+            Update::Step(step) => self.finish_step(
+                &Step {
+                    at: self.now,
+                    ..step
+                },
+                run,
+            )?,
             Update::Once(name) => self.start_once(name, run),
             Update::Wait(name) => self.wait_in(name),
             Update::Progress(_) | Update::Chunk(_) => {

@@ -4,7 +4,7 @@ use super::change::Draft;
 use super::steps::Journal;
 use super::{Phase, RETRY_WINDOW};
 use crate::error::{Kind, Result};
-use crate::model::TaskId;
+use crate::model::{Event, TaskId};
 
 impl Draft<'_> {
     pub fn start_retention(&mut self) {
@@ -41,11 +41,27 @@ impl Draft<'_> {
         // An agent's reason may quote the message.
         self.head.turn.last_error = None;
         self.head.turn.withheld.clear();
+        self.head.timeline.0.clear();
+        self.head.trouble = None;
         self.head.bytes = 0;
         self.head.journal = Journal::default();
         if self.head.cancel_owed.is_none() {
             self.head.checkpoint = None;
         }
+    }
+
+    /// The only entry that may follow an ending. No stream or webhook is told of it.
+    pub fn note_retry(&mut self, retry: TaskId) -> Result<()> {
+        if !matches!(self.head.phase, Phase::Ended { .. }) || self.head.retried_as.contains(&retry)
+        {
+            return Ok(());
+        }
+        // One with its steps, and one afresh.
+        self.head.retried_as.insert(0, retry);
+        self.head.retried_as.truncate(2);
+        self.record_own(Event::Retried(retry))?;
+        self.index_soon();
+        Ok(())
     }
 
     /// Retries find the successor only through this object, so it must outlast the successor's window.

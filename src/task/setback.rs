@@ -15,6 +15,7 @@ const MAX_CAUSE_CHARS: usize = 600;
 impl Draft<'_> {
     pub fn on_fault(&mut self, mut fault: Fault) -> Result<()> {
         self.fault = Some(fault.clone());
+        self.head.failed_calls = self.head.failed_calls.saturating_add(1);
         let Some(least_wait) = fault.retry_after else {
             return self.fail_call(fault);
         };

@@ -145,6 +145,7 @@ impl Draft<'_> {
     }
 
     pub(super) fn count_interruption(&mut self) -> Result<()> {
+        self.explain_attempt("It was cut off, or never reached its runner.");
         self.head.turn.interruptions += 1;
         self.head.phase = Phase::Scheduled { until: self.now };
         if self.head.turn.interruptions > MAX_INTERRUPTIONS {

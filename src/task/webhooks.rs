@@ -3,10 +3,13 @@
 //! A 0.3 delivery is the whole task, so to send one for each step would cost the square of the job.
 //! A large task's progress is therefore paced: a webhook may be sent a multiple of the task's size,
 //! and beyond that only so many bytes a second. Questions and the ending are never held back.
+//!
+//! An owner's own webhook is in their index, which hears of each question and ending anyway. Its reply names
+//! the webhook, so a send has nothing to look up, and a change reaches tasks that are already open.
 
-use super::Mark;
 use super::change::Draft;
 use super::retry::Retry;
+use super::{Head, Mark};
 use crate::error::{Error, Kind, Result};
 use crate::model::time::{DAY, HOUR};
 use crate::model::{Instant, Protocol, Seq, Span, Webhook, is_default};
@@ -35,6 +38,9 @@ pub struct Hook {
     pub next: Option<Delivery>,
     #[serde(default, skip_serializing_if = "is_default")]
     pace: Pace,
+    /// For the owner's: the last entry that it has been sent, or is being sent.
+    #[serde(default, skip_serializing_if = "is_default")]
+    told: Seq,
 }
 
 /// What a 0.3 webhook has been sent since its task grew large.
@@ -99,7 +105,29 @@ impl Delivery {
     }
 }
 
+impl Head {
+    /// Those that callers have set, and may see.
+    pub fn webhooks(&self) -> impl Iterator<Item = &Webhook> {
+        let hooks = self.hooks.iter().filter(|hook| !hook.is_owners());
+        hooks.map(|hook| &hook.config)
+    }
+
+    /// The last entry that a webhook may be sent.
+    fn newest_news(&self) -> Seq {
+        if self.state.has_ended() {
+            self.status_seq
+        } else {
+            self.seq
+        }
+    }
+}
+
 impl Hook {
+    /// Any other is given an id.
+    fn is_owners(&self) -> bool {
+        self.config.id.is_empty()
+    }
+
     /// The events that it is still owed are about to be dropped, so it gets the whole task instead.
     pub(super) fn catch_up_if_before(&mut self, horizon: Seq, newest: Seq, now: Instant) {
         if let Some(owed) = &mut self.next
@@ -129,7 +157,7 @@ impl Draft<'_> {
             .hooks
             .extract_if(.., |hook| hook.config.id == config.id)
             .next();
-        if head.hooks.len() >= MAX_WEBHOOKS {
+        if head.webhooks().count() >= MAX_WEBHOOKS {
             return Err(Kind::TooManyWebhooks
                 .because(format!("A task can have at most {MAX_WEBHOOKS} webhooks.")));
         }
@@ -144,9 +172,10 @@ impl Draft<'_> {
                 since: self.now,
                 ..owed
             });
-        } else if head.state.has_ended() {
-            // A quick task can end between a send and the registration that follows it.
-            next = Some(Delivery::new(head.seq, self.now));
+        } else if head.state.is_at_rest() && self.receipt.is_none() {
+            // A quick task can ask or end between a send and the registration that follows it. An
+            // answer, which has a receipt, needs no word of its question.
+            next = Some(Delivery::new(head.status_seq, self.now));
         }
         head.hooks_made += 1;
         head.hooks.push(Hook {
@@ -154,8 +183,47 @@ impl Draft<'_> {
             serial: head.hooks_made,
             next,
             pace: Pace::default(),
+            told: 0,
         });
         Ok(())
+    }
+
+    pub fn delete_webhook(&mut self, id: &str) {
+        let hooks = &mut self.head.hooks;
+        hooks.retain(|hook| hook.is_owners() || hook.config.id != id);
+    }
+
+    /// It is owed each question and the ending that it has not had.
+    pub fn tell_owner(&mut self, config: Option<Webhook>) {
+        let head = &mut self.head;
+        if !head.is_visible() {
+            return;
+        }
+        let before = head.hooks.extract_if(.., |hook| hook.is_owners()).next();
+        let told = before.as_ref().map_or(0, |hook| hook.told);
+        let unsent = self.outline.turn_end_from(told + 1);
+        let Some(config) = config.filter(|_| told > 0 || unsent.is_some()) else {
+            return;
+        };
+        let mut hook = before.unwrap_or_else(|| {
+            head.hooks_made += 1;
+            Hook {
+                config: config.clone(),
+                serial: head.hooks_made,
+                next: None,
+                pace: Pace::default(),
+                told,
+            }
+        });
+        hook.config = Webhook {
+            id: String::new(),
+            ..config
+        };
+        if let (None, Some(seq)) = (hook.next, unsent) {
+            hook.next = Some(Delivery::new(seq, self.now));
+            hook.told = seq;
+        }
+        head.hooks.push(hook);
     }
 
     pub fn wake_webhooks(&mut self, mark: &Mark) {
@@ -166,9 +234,10 @@ impl Draft<'_> {
             .end
             .min(self.live.bytes + self.outline.superseded_bytes);
         for hook in &mut self.head.hooks {
-            if hook
-                .next
-                .is_some_and(|owed| !owed.may_be_replaced(self.now))
+            if hook.is_owners()
+                || hook
+                    .next
+                    .is_some_and(|owed| !owed.may_be_replaced(self.now))
             {
                 continue;
             }
@@ -206,11 +275,15 @@ impl Draft<'_> {
         {
             hook.next = next;
             hook.pace = pace;
+            if let (Some(next), true) = (next, hook.is_owners()) {
+                hook.told = next.seq;
+            }
         }
     }
 
     fn event_after(&self, sent: Seq) -> Option<Delivery> {
-        Some(Delivery::new(self.outline.seq_after(sent)?, self.now))
+        let seq = self.outline.seq_after(sent)?;
+        (seq <= self.head.newest_news()).then(|| Delivery::new(seq, self.now))
     }
 
     fn turn_end_after(&self, sent: Seq) -> Option<Delivery> {
@@ -232,10 +305,11 @@ impl Draft<'_> {
     }
 
     fn after_failure(&self, sent: Delivery) -> Option<Delivery> {
-        let backlog = self.head.seq - sent.seq;
+        let newest = self.head.newest_news();
+        let backlog = newest.saturating_sub(sent.seq);
         let catch_up = Delivery {
             catches_up: true,
-            ..Delivery::new(self.head.seq, self.now)
+            ..Delivery::new(newest, self.now)
         };
         if self.now >= sent.since + GIVE_UP_AFTER {
             // The newest state gets a day of its own, so it is never what is skipped.

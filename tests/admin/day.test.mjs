@@ -6,8 +6,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { promisify } from "node:util";
-import { startBridge } from "../clients/drivers/bridge.mjs";
-import { Client, listen, root, serve, stateOf, storedText, until, userMessage } from "../harness/index.mjs";
+import { Client, listen, repeat, restSend, root, serve, storedText, until, WAIT } from "../harness/index.mjs";
 import { listedKey, REPORTED } from "./office.mjs";
 
 const COMMANDS = readFileSync(join(root, "docs/operating.md"), "utf8")
@@ -15,57 +14,61 @@ const COMMANDS = readFileSync(join(root, "docs/operating.md"), "utf8")
   .split("\n")
   .filter((line) => line.startsWith("curl "));
 
-test("the manual's commands do the daily jobs, with no restart", async (t) => {
-  let isBroken = true;
+test("the manual's commands take a customer from their first key through an incident to their erasure", async (t) => {
+  let isBroken = false;
   const agent = await listen((_request, response) => {
     response.writeHead(isBroken ? 403 : 200, { "content-type": "application/json" });
     response.end(JSON.stringify(isBroken ? { error: "The licence has run out." } : { text: "Done" }));
   });
-  t.after(agent.close);
+  const receiver = await listen();
+  t.after(() => Promise.all([agent.close(), receiver.close()]));
   const boss = listedKey("ada", ["edge:operate"]);
-  const server = await serve(
-    { vars: { AGENTS: { writer: { kind: "http", url: agent.url } }, API_KEYS: [boss.entry] } },
-    t,
-  );
+  const AGENTS = { assistant: { kind: "http", url: agent.url } };
+  const server = await serve({ vars: { AGENTS, API_KEYS: [boss.entry], WEBHOOK_ALLOW_HOSTS: [receiver.host] } }, t);
   const env = { PATH: process.env.PATH, URL: server.url, OPERATOR: `Authorization: Bearer ${boss.key}` };
   const unused = new Set(COMMANDS);
-  async function curl(pattern) {
+  async function curl(pattern, read = JSON.parse) {
     const command = COMMANDS.find((line) => pattern.test(line));
     unused.delete(command);
     const { stdout } = await promisify(execFile)("bash", ["-c", `${command} --fail-with-body`], { env });
-    return stdout && JSON.parse(stdout);
+    return stdout && read(stdout);
   }
-  const firstOf = (pattern, name) => until(async () => (await curl(pattern))[name][0], REPORTED);
 
-  const { id, key, owner } = await curl(/admin\/keys .*-d/);
-  const target = { url: `${server.url}/a2a/agents/writer`, token: key, binding: "JSONRPC", version: "1.0" };
-  const python = startBridge("sdk-1", "sdk_1.py", target);
-  t.after(python.close);
-  const perform = async (operation, params) => (await Array.fromAsync(python.perform(operation, params)))[0];
-  const { task } = await perform("SendMessage", { message: userMessage("A private matter") });
-  assert.equal(stateOf(task), "failed");
+  let { id, key, owner } = await curl(/admin\/keys -H.*-d/);
+  const send = () => new Client(server.url, key).post("/a2a/tasks", restSend("A private matter", { context_id: "talk" }), WAIT);
+  Object.assign(env, { KEY_ID: id, OWNER: owner, TASKS: 1, WEBHOOK: receiver.url });
+  await curl(/PATCH.*owners/);
+  assert.deepEqual([(await send()).status, (await send()).status], [200, 402]);
+  env.TASKS = 100;
+  await curl(/PATCH.*owners/);
+  assert.equal((await curl(/-s \$URL\/admin\/owners\/\$OWNER/)).used.tasks, 1);
+  assert.equal((await curl(/PATCH.*keys/)).name, "Billing");
+  ({ key } = await curl(/rotate/));
 
-  const failure = await firstOf(/admin\/failures/, "failures");
-  assert.deepEqual([failure.task_id, failure.owner], [task.id, owner]);
-  assert.match(failure.cause, /The licence has run out/);
-  assert.equal((await curl(/admin\/agents/)).agents[0].id, "writer");
-  Object.assign(env, { KEY_ID: id, OWNER: (await firstOf(/admin\/owners\?/, "owners")).owner, TASK: failure.task_id });
-  assert.equal((await curl(/tasks\/\$TASK /)).status, "failed");
+  isBroken = true;
+  const failed = await repeat(3, async () => (await send()).json.id);
+  assert.equal(new Set(agent.requests.map(({ json }) => json.task.contextId)).size, 1);
+  await until(async () => /ended_tasks_total{agent="assistant",state="failed"} 3/.test(await curl(/metrics/, String)), REPORTED);
+  const [{ trouble }] = (await curl(/admin\/agents/)).agents;
+  assert.deepEqual([/The licence has run out/.test(trouble.cause), trouble.org], [true, "acme"]);
+  assert.equal((await curl(/admin\/failures\?/)).failures.length, 3);
+  env.TASK = trouble.task_id;
+  assert.match((await curl(/timeline/)).timeline.at(-1).cause, /licence/);
   isBroken = false;
-  const again = await curl(/retry/);
-  await until(async () => stateOf(await perform("GetTask", { id: again.id })) === "completed");
+  assert.equal((await curl(/failures:retry/)).matched, 3);
+  const results = () => receiver.requests.map(({ json }) => json).filter(({ retry_of }) => retry_of);
+  await until(() => results().length === 3);
+  assert.deepEqual(results().map(({ retry_of, status }) => [retry_of, status]).sort(), failed.sort().map((old) => [old, "completed"]));
+  assert.equal((await curl(/TASK\/retry/)).id, results().find(({ retry_of }) => retry_of === env.TASK).id);
 
-  Object.assign(env, { FROM: task.status.timestamp.slice(0, 10), TO: "2999-12-31" });
-  await until(async () => {
-    const { usage } = await curl(/admin\/usage/);
-    return usage.some(({ completed }) => completed === 1) && usage.some(({ failed }) => failed === 1);
-  }, REPORTED);
+  Object.assign(env, { FROM: trouble.at.slice(0, 10), TO: "2999-12-31" });
+  await until(async () => (await curl(/admin\/usage/)).usage.some(({ completed, failed }) => completed === 4 && failed === 3), REPORTED);
 
   assert.equal((await curl(/admin\/keys\?/)).keys[0].id, id);
   await curl(/DELETE.*keys/);
   assert.equal((await new Client(server.url, key).get("/a2a/tasks")).status, 401);
   await curl(/DELETE.*owners/);
   await until(async () => (await curl(/admin\/owners\?/)).owners.length === 0, REPORTED);
-  assert.ok(!storedText(server).includes("A private matter"));
+  assert.doesNotMatch(storedText(server), new RegExp(`A private matter|licence|${receiver.host}`));
   assert.deepEqual([...unused], []);
 });

@@ -128,13 +128,13 @@ describe("an erasure", { concurrency: true }, () => {
     await isErased(server);
   });
 
-  test("takes an owner's id, known or not, and neither an org's name nor a key's id", async (t) => {
+  test("takes a known owner's id, and neither an org's name nor a key's id", async (t) => {
     const { operator } = await serveOffice({}, t);
-    await operator.erase(randomUUID());
+    restError(await operator.delete(`/admin/owners/${randomUUID()}`), 404);
     const keys = [await operator.makeKey("acme"), await operator.makeKey("acme")];
     await operator.delete(`/admin/keys/${keys[0].id}`);
     for (const { id } of keys)
-      assert.match(restError(await operator.delete(`/admin/owners/${id}`), 404).message, /of a key/);
+      assert.match(restError(await operator.delete(`/admin/owners/${id}`), 404).message, /No owner has this id/);
     assert.match(restError(await operator.delete("/admin/owners/acme"), 404).message, /\/admin\/owners\?org=/);
   });
 });

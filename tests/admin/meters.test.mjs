@@ -63,6 +63,8 @@ describe("meters", { concurrency: true }, () => {
   test("are exact when calls are lost, unanswered, late and repeated", async (t) => {
     const { server, operator, faults } = await serveOffice({ vars }, t);
     const api = await server.client({ org: "acme" });
+    // With neither to ask, an edge could not know that this owner has no allowance.
+    await spend(api, { pages: 0 });
     for (const INDEX of ["down", "mute", null]) {
       await faults({ INDEX, DIRECTORY: "mute" });
       await api.delete(`/a2a/tasks/${await spend(api, { pages: 1 })}`);
@@ -70,9 +72,9 @@ describe("meters", { concurrency: true }, () => {
     }
     await until(() => server.logEntries().some(({ target }) => target === "directory"), REPORTED);
     await faults({ DIRECTORY: null });
-    assert.deepEqual(await metersAt(operator, "acme", 6), { pages: 33 });
+    assert.deepEqual(await metersAt(operator, "acme", 7), { pages: 33 });
     await faults({ replays: true });
     await spend(api, { pages: 100 });
-    assert.deepEqual(await metersAt(operator, "acme", 7), { pages: 133 });
+    assert.deepEqual(await metersAt(operator, "acme", 8), { pages: 133 });
   });
 });

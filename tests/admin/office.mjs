@@ -56,6 +56,12 @@ export class Operator extends Client {
     return until(async () => (assert.deepEqual(await this.totals(filters), wanted), true), REPORTED);
   }
 
+  async setTerms(owner, terms) {
+    const reply = await this.patch(`/admin/owners/${owner}`, terms);
+    assert.equal(reply.status, 200, reply.text);
+    return reply.json;
+  }
+
   async erase(owner) {
     const reply = await this.delete(`/admin/owners/${owner}`);
     assert.equal(reply.status, 202, reply.text);

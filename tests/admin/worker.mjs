@@ -7,12 +7,31 @@ import * as built from "../../build/index.js";
 const faults = { clockShift: 0, INDEX: undefined, DIRECTORY: undefined, TASKS: undefined };
 const calls = { INDEX: [], DIRECTORY: [] };
 
+/** The location hints that each binding's stubs were asked for with. */
+const hints = { TASKS: new Set(), INDEX: new Set(), QUEUES: new Set(), DIRECTORY: new Set() };
+
+/** The setting `CLOCK_SHIFT` outlives a restart. */
+function prepare(env) {
+  faults.clockShift ||= Number(env.CLOCK_SHIFT ?? 0);
+  for (const [binding, seen] of Object.entries(hints)) {
+    const namespace = env[binding];
+    if (!namespace || Object.hasOwn(namespace, "getByName")) continue;
+    const getByName = namespace.getByName.bind(namespace);
+    namespace.getByName = (name, options) => {
+      const stub = getByName(name, options);
+      const fetch = stub.fetch.bind(stub);
+      return { fetch: (...request) => (seen.add(options?.locationHint ?? "none"), fetch(...request)) };
+    };
+  }
+}
+
 const realNow = Date.now;
 Date.now = () => realNow() + faults.clockShift;
 
 function faulty(Built, binding) {
   return class {
     constructor(ctx, env) {
+      prepare(env);
       const setAlarm = ctx.storage.setAlarm.bind(ctx.storage);
       ctx.storage.setAlarm = (at) => setAlarm(Math.max(at - faults.clockShift, realNow() + 1));
       this.id = ctx.id.toString();
@@ -60,11 +79,12 @@ async function reportAgain(env, failures) {
 
 export default {
   async fetch(request, env, context) {
+    prepare(env);
     if (!request.url.endsWith("/faults")) return built.default.fetch(request, env, context);
     const { replays, failures, ...changes } = await request.json();
     Object.assign(faults, changes);
     if (replays) await replay(env);
     if (failures) await reportAgain(env, failures);
-    return Response.json({ directoryCalls: calls.DIRECTORY.length });
+    return Response.json({ directoryCalls: calls.DIRECTORY.length, indexCalls: calls.INDEX.length, hints: Object.fromEntries(Object.entries(hints).map(([binding, seen]) => [binding, [...seen]])) });
   },
 };

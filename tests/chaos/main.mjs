@@ -3,6 +3,7 @@
 import { randomBytes } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { check } from "./checks/index.mjs";
+import { runCustomers } from "./customers.mjs";
 import { readOptions } from "./options.mjs";
 import { report } from "./report.mjs";
 import { run, timeLimit } from "./workload/index.mjs";
@@ -40,6 +41,8 @@ setTimeout(() => {
 }, timeLimit(settings)).unref();
 const recorded = await run(settings, (line) => console.error(line));
 if (options.history) writeFileSync(options.history, JSON.stringify(recorded));
-const violations = check(recorded);
+const customers = await runCustomers({ seed: settings.seed, allowance: Math.ceil(settings.tasks / 5), kills: 8 });
+console.error(`${customers.sends} sends raced for an allowance`);
+const violations = { ...check(recorded), customers: customers.violations };
 console.log(report(recorded, violations));
 process.exitCode = Object.values(violations).flat().length > 0 ? 1 : 0;

@@ -129,6 +129,24 @@ export function libraryCases(library) {
       assert.match(server.logs(), /A private cause/);
     });
 
+    test("a step in `finally` runs at the end, and not at a wait", async (t) => {
+      const { witness, start, run } = await stage(t);
+      start();
+      resultsOf(await run([["finally", [step("lock"), ["sleep", 0.1], step("use")], [step("unlock")]]]));
+      assert.deepEqual(witness.steps(), ["lock", "use", "unlock"]);
+    });
+
+    if (library !== "Node") {
+      test("sys.exit in a branch, or a note that is no text, ends only its own job", async (t) => {
+        const { start, run } = await stage(t, { settings: { attempts: 1 } });
+        start();
+        const exiting = [["side by side", [[step("a", { inside: [["exit"]] })]]]];
+        assert.match((await run(exiting)).error.message, /threw an exception/);
+        assert.match((await run([["progress", 1]])).error.message, /takes a string/);
+        assert.equal(answerOf(await run([], { returns: "Well" })), "Well");
+      });
+    }
+
     test("steps side by side keep their own results on a later call", async (t) => {
       const { promise: isLate, resolve } = Promise.withResolvers();
       const answer = ({ step, branch }) =>
@@ -336,6 +354,7 @@ export function libraryCases(library) {
       for (const [options, words] of [
         [{ key: api.token }, /agents:work:serve/],
         [{ key: "a2a_wrong" }, /HTTP 401/],
+        [{ key: "a2a_wrapped\nrest" }, /^(?!.*a2a_wrapped).*no key has/s],
         [{ key: null }, /serve needs `key`/],
         [{ url: "localhost:8787" }, /http or https/],
       ]) {

@@ -6,8 +6,9 @@ import inspect
 import itertools
 import math
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
+from contextvars import ContextVar
 from typing import Any, NoReturn, TypeVar, cast, overload
 
 from ._call import Call, CallEnded, Running, scope
@@ -19,6 +20,22 @@ Result = TypeVar("Result")
 
 ROUNDS_TO_SETTLE = 20
 """Each `gather` or task between a step and the next takes the loop a few rounds."""
+
+
+GLANCE = 0.02
+
+_on_threads: ContextVar[set[Future[Any]]] = ContextVar("a2a_edge.on_threads")
+
+
+class JobThreads(ThreadPoolExecutor):
+    """The loop's default executor. A cancel cannot stop `asyncio.to_thread`, so that work keeps its job's slot."""
+
+    def submit(self, work: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Future[Result]:
+        future = super().submit(work, *args, **kwargs)
+        pending = _on_threads.get(set())
+        pending.add(future)
+        future.add_done_callback(pending.discard)
+        return future
 
 
 async def _settle() -> None:
@@ -153,8 +170,9 @@ class AsyncContext(BaseContext):
     async def _never(self) -> NoReturn:
         """What a function awaits when its call ends there. It is cancelled once no step is in flight."""
         self._may_be_over.set()
-        await asyncio.get_running_loop().create_future()
-        raise CallEnded
+        if not self.signal.is_set():
+            await asyncio.get_running_loop().create_future()
+        raise asyncio.CancelledError
 
     async def _run(self, run: "Callable[[Turn, AsyncContext], Awaitable[Reply]]", turn: Turn) -> None:
         scope.set(self._call)
@@ -182,11 +200,15 @@ class AsyncContext(BaseContext):
 async def run_async(
     run: Callable[[Turn, AsyncContext], Awaitable[Reply]], turn: Turn, call: Call, requests: Executor
 ) -> None:
-    """Returns once the call is over, and the function has ended or has been cancelled."""
+    """Returns once the call is over, and the function and its threads have ended."""
     context = AsyncContext(call, requests)
     loop = asyncio.get_running_loop()
     call.on_over = lambda: loop.call_soon_threadsafe(context._may_be_over.set)
+    on_threads: set[Future[Any]] = set()
+    _on_threads.set(on_threads)
     function = asyncio.create_task(context._run(run, turn))
     await context._until_settled()
     function.cancel()
     await asyncio.wait([function])
+    while on_threads:
+        await asyncio.sleep(GLANCE)

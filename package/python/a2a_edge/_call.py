@@ -5,6 +5,7 @@ path that the journal has. `src/task/steps.rs` has the argument.
 """
 
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -34,6 +35,7 @@ class Running:
     pieces: list[str] = field(default_factory=list)
     usage: dict[str, int] = field(default_factory=dict)
     is_over: bool = False
+    began: float = field(default_factory=time.monotonic)
 
 
 scope: ContextVar["Running | Call | None"] = ContextVar("a2a_edge.scope", default=None)
@@ -49,6 +51,8 @@ class Call:
         self.on_over: Callable[[], object] = lambda: None
         self.ending: Json | None = None
         """Its last callback. It has none if the job was taken from it."""
+        self.unwinds = False
+        """A plain function leaves a wait through its `finally` blocks, in which nothing more may start."""
         self._draining = draining
         self._journal = Journal(job.get("steps", []))
         self._changed = threading.Condition()
@@ -86,7 +90,8 @@ class Call:
         """Gives a copy of the result, as a later call gets one."""
         step.is_over = True
         result = self._json(value, f'The result of the step "{step.name}"')
-        journal = {"finished": step.name, "result": result, "text": "".join(step.pieces)}
+        seconds = round(time.monotonic() - step.began, 3)
+        journal = {"finished": step.name, "result": result, "text": "".join(step.pieces), "seconds": seconds}
         with self.asking_server():
             self.callbacks.send({"journal": journal, "usage": self._take_usage(step)})
         self._has_steps = True
@@ -128,6 +133,8 @@ class Call:
             self._write(text)
 
     def progress(self, text: str) -> None:
+        if not isinstance(text, str):
+            self.misuse(f"`progress` takes a string, and was given {type(text).__name__}.")
         self._require_open()
         if self._journal.is_empty or isinstance(scope.get(), Running):
             self.callbacks.progress(text)
@@ -183,6 +190,9 @@ class Call:
     def hand_back(self) -> None:
         """A step that runs only once is waited for, since its task would fail without it."""
         with self._changed:
+            for step in self._in_flight:
+                if step.once:
+                    log.warning("a2a-edge: waiting for the step %r, which runs only once.", step.name)
             self._changed.wait_for(lambda: not any(step.once for step in self._in_flight))
             self.close(self.ending if self.is_settled else {"release": True})
 
@@ -210,7 +220,8 @@ class Call:
 
     @contextmanager
     def asking_server(self) -> Iterator[None]:
-        self._require_open()
+        if self.signal.is_set():
+            raise CallEnded
         try:
             yield
         except Refusal as refusal:
@@ -222,7 +233,8 @@ class Call:
             raise CallEnded from None
 
     def _require_open(self) -> None:
-        if self.signal.is_set():
+        is_unwinding = self.unwinds and self.ending is not None and not isinstance(scope.get(), Running)
+        if self.signal.is_set() or is_unwinding:
             raise CallEnded
 
     def _find(self, base: str, what: str) -> tuple[str, Finished | None]:

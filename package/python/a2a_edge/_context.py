@@ -126,6 +126,7 @@ class Context(BaseContext):
 
 
 def run_plain(run: Callable[[Turn, Context], Reply], turn: Turn, call: Call) -> None:
+    call.unwinds = True
     outer = scope.set(call)
     try:
         call.on_return(run(turn, Context(call)))

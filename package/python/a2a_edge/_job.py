@@ -4,6 +4,7 @@ So a function that blocks loses neither its job nor the chance to hand that back
 """
 
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import cast
@@ -33,13 +34,17 @@ class Job:
         self.is_told = self._callbacks.give_up
         """Set once the server has its ending, or has no more use for it."""
 
-    def work(self, run: Callable[[Turn, Call], None], age: float) -> None:
+    def work(self, run: Callable[[Turn, Call], None], age: float, last: "Job | None") -> None:
         """Returns when its slot is free, which may be before it `is_told`.
 
-        `age` is the most time that may have passed since its take.
+        `age` is the most time that may have passed since its take. It starts once the slot's `last` job is told.
         """
         for target in (self._keep_beating, self._keep_telling):
             threading.Thread(target=target, daemon=True).start()
+        began = time.time()
+        if last:
+            last.is_told.wait()
+        age += time.time() - began
         with suppress(CallEnded):
             if self._draining.is_set():
                 self.call.hand_back()
@@ -74,6 +79,9 @@ class Job:
             if self.call.ending:
                 with suppress(Refusal, GivenUp):
                     self._tell(self.call.ending)
+        except Exception as error:
+            log.error("Task %s: an update could not be sent.", self._given["task"]["id"], exc_info=error)
+            self.call.close(None)
         finally:
             self.is_told.set()
 

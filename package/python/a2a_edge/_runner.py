@@ -3,8 +3,10 @@
 import asyncio
 import inspect
 import os
+import re
 import signal
 import socket
+import sys
 import threading
 import time
 from collections.abc import Awaitable, Callable, Iterator
@@ -16,7 +18,7 @@ from urllib.parse import quote
 
 import httpx
 
-from ._async_context import AsyncContext, run_async
+from ._async_context import AsyncContext, JobThreads, run_async
 from ._call import Call
 from ._context import Context, run_plain
 from ._job import Job
@@ -62,10 +64,14 @@ def serve(
             raise TypeError(f"serve needs `{option}`.")
     if not url.strip().lower().startswith(("http://", "https://")):
         raise ValueError("`url` must be an http or https URL.")
+    if not re.fullmatch(r"[!-~]+", key.strip()):
+        raise ValueError("`key` has white space or another character that no key has.")
     if not isinstance(slots, int) or slots < 1:
         raise ValueError("`slots` must be a whole number from 1.")
     if not callable(run):
         raise TypeError("serve takes the agent's function first.")
+    if _is(run, inspect.isgeneratorfunction) or _is(run, inspect.isasyncgenfunction):
+        raise TypeError("The function is a generator. To stream its answer, have it call `context.write`.")
 
     with _caller_of(run, slots) as call_function:
         name = name or f"{socket.gethostname()}-{os.getpid()}"
@@ -80,6 +86,11 @@ def serve(
             runner.drain(is_overdue=lambda: time.monotonic() > deadline or len(signals) > 1)
     if runner.failure:
         raise runner.failure
+    if signals and runner.is_at_work:
+        # Another runner is about to have its job, and nothing else can stop a thread.
+        log.warning("a2a-edge: ending the process, since a function is still at work.")
+        sys.stdout.flush()
+        os._exit(0)
 
 
 class Runner:
@@ -97,6 +108,11 @@ class Runner:
         self._asked = threading.local()
         self._draining = threading.Event()
         self._jobs: set[Job] = set()
+        self._working: set[Job] = set()
+
+    @property
+    def is_at_work(self) -> bool:
+        return bool(self._working)
 
     def work_in_slot(self) -> None:
         """It asks for its next job while the last one's ending is on its way."""
@@ -105,9 +121,10 @@ class Runner:
             while True:
                 if taken := self._take_job():
                     job, age = taken
-                    job.work(self._call_function, age)
+                    self._working.add(job)
+                    job.work(self._call_function, age, last)
+                    self._working.discard(job)
                     if last:
-                        last.is_told.wait()
                         self._jobs.discard(last)
                     last = job
         except GivenUp:
@@ -162,13 +179,25 @@ class Runner:
             job.is_told.set()
 
 
+def _is(run: Any, has_shape: Callable[[Any], bool]) -> bool:
+    return any(has_shape(function) for function in (run, inspect.unwrap(run), type(run).__call__))
+
+
+def _keep_running(loop: asyncio.AbstractEventLoop) -> None:
+    """A task that calls `sys.exit` breaks out of the loop, which other jobs share. Its own job hears of the error."""
+    while True:
+        with suppress(SystemExit, KeyboardInterrupt):
+            return loop.run_forever()
+
+
 @contextmanager
 def _caller_of(run: Any, slots: int) -> Iterator[Callable[[Turn, Call], None]]:
-    if not (inspect.iscoroutinefunction(run) or inspect.iscoroutinefunction(type(run).__call__)):
+    if not _is(run, inspect.iscoroutinefunction):
         yield partial(run_plain, run)
         return
     loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, daemon=True).start()
+    loop.set_default_executor(JobThreads())
+    threading.Thread(target=_keep_running, args=(loop,), daemon=True).start()
     # Not the loop's own, which the function may fill.
     requests = ThreadPoolExecutor(8 * slots)
     try:
@@ -185,7 +214,14 @@ def _counting_signals(is_wanted: bool) -> Iterator[list[int]]:
     names = (
         (signal.SIGTERM, signal.SIGINT) if is_wanted and threading.current_thread() is threading.main_thread() else ()
     )
-    before = {name: signal.signal(name, lambda number, _: received.append(number)) for name in names}
+
+    def on_signal(number: int, _: object) -> None:
+        received.append(number)
+        if len(received) > 1:
+            # A third ends the process, whatever it waits for.
+            signal.signal(number, signal.SIG_DFL)
+
+    before = {name: signal.signal(name, on_signal) for name in names}
     try:
         yield received
     finally:

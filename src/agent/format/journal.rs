@@ -32,7 +32,10 @@ impl Journal {
             named("asking")?,
             seconds,
         ) {
-            (Some(name), None, None, None) => finished(name, &fields).map(Self::Finished),
+            (Some(name), None, None, length) => Ok(Self::Finished(Step {
+                length,
+                ..finished(name, &fields)?
+            })),
             (None, Some(name), None, None) => Ok(Self::Starting(name)),
             (None, None, Some(name), None) => Ok(Self::Asking(name)),
             (None, None, None, Some(span)) => Ok(Self::Sleeping(named("sleeping")?, span)),

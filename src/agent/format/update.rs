@@ -7,7 +7,7 @@ use crate::json::read::{self, Object, Quota, Raw};
 use crate::json::{Json, LongestString, Rope};
 use crate::model::{
     Chunk, Content, Fault, LONG_BYTES, Message, Meters, Outcome, Part, Report, Role, State, Tokens,
-    Update,
+    Update, check_meter_name,
 };
 use std::collections::HashSet;
 
@@ -17,7 +17,6 @@ const FIELDS: [&str; 6] = ["text", "data", "artifacts", "usage", "metadata", "jo
 const JOB_FIELDS: [&str; 3] = ["release", "fault", "reply"];
 /// Each appended chunk counts as one.
 const MAX_ARTIFACTS: usize = 25_000;
-const MAX_METER_NAME_BYTES: usize = 64;
 
 /// A callback, which may also end its job as a call can end.
 pub fn of_job(json: &[u8]) -> Result<Report> {
@@ -196,12 +195,7 @@ fn usage(raw: &Raw) -> Result<Vec<Update>> {
     let mut tokens = Tokens::default();
     let mut meters = Meters::new();
     for (name, count) in read::object(raw)?.members() {
-        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);
-        if !(1..=MAX_METER_NAME_BYTES).contains(&name.len()) || !name.bytes().all(is_plain) {
-            return Err(Error::invalid(
-                "a name is up to 64 letters, digits, '_', '-' and '.'",
-            ));
-        }
+        check_meter_name(name)?;
         let is_number = count
             .get()
             .starts_with(|first: char| first == '-' || first.is_ascii_digit());

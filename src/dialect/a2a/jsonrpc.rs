@@ -57,7 +57,7 @@ pub fn error<'a>(id: Option<&'a Json>, error: &'a Error) -> (u16, Out<'a>) {
             | Kind::StaleAnswer,
             status,
         ) => status,
-        (_, status @ (401 | 403 | 405 | 408 | 415 | 429 | 500..)) => status,
+        (_, status @ (401 | 402 | 403 | 405 | 408 | 415 | 429 | 500..)) => status,
         _ => 200,
     };
     let code = errors::map(error.kind).rpc_code;

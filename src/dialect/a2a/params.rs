@@ -112,6 +112,7 @@ impl Params<'_> {
         };
         let view = self.view(artifacts)?;
         let filter = Filter {
+            caller: None,
             agents: None,
             states: match fields.get("status", decode::state)?.flatten() {
                 Some(state) => vec![state],

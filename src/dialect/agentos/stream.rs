@@ -120,7 +120,7 @@ impl Transcript {
             {
                 self.send(self.encoder().status_event(status, false), out);
             }
-            Event::Status(_) | Event::Opened(_) | Event::Answered { .. } => {}
+            Event::Status(_) | Event::Opened(_) | Event::Answered { .. } | Event::Retried(_) => {}
         }
         self.task.fold(entry);
         if is_last { self.close(out) } else { Ok(()) }

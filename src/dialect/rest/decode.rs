@@ -6,8 +6,7 @@ use crate::error::{Error, Result};
 use crate::http;
 use crate::json::read::{self, Object, Quota, Raw};
 use crate::model::{
-    ContextKey, Cursor, Filter, Instant, ListQuery, Message, Protocol, Role, State, Submit,
-    TaskRef, Webhook,
+    ContextKey, Cursor, Filter, ListQuery, Message, Protocol, Role, State, Submit, TaskRef, Webhook,
 };
 
 const STATUSES: [&str; 5] = ["submitted", "working", "completed", "failed", "cancelled"];
@@ -94,7 +93,7 @@ pub fn list_query(query: &str) -> Result<ListQuery> {
         agents: query.text("agent")?.map(|agent| vec![agent]),
         states,
         context: query.text("context_id")?.map(|id| ContextKey::of(&id)),
-        changed_since: Instant::EPOCH,
+        ..Filter::default()
     };
     Ok(ListQuery {
         filter,
@@ -120,4 +119,11 @@ pub fn is_fresh(body: &[u8]) -> Result<bool> {
         return Ok(false);
     }
     read::body(body)?.flag("fresh")
+}
+
+pub fn agent_to_cancel(body: &[u8]) -> Result<String> {
+    let fields = read::body(body)?;
+    // A filter that was ignored would cancel more than was meant.
+    fields.allow_only(&["agent"])?;
+    fields.need_text("agent")
 }

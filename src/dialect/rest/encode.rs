@@ -59,6 +59,8 @@ pub fn standing(task: &Task) -> Out<'_> {
         "last_event_id": waiting_for(state).map(|_| task.seq.to_string()),
         "attempts": attempts,
         "error": failure(task),
+        "retry_of": task.retry_of,
+        "retried_as": task.retried_as,
         "created_at": task.created_at.to_rfc3339(),
         "updated_at": task.status.at.to_rfc3339(),
     }

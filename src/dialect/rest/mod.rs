@@ -2,16 +2,18 @@
 
 pub mod decode;
 pub mod encode;
+mod timeline;
 mod views;
 
 use super::Dialect;
+use crate::admin::owners;
 use crate::error::{Error, Result};
 use crate::exchange::{Exchange, Tasks};
 use crate::http::{self, Response};
 use crate::json::{Out, object};
 use crate::model::{Submit, TaskRef};
 use crate::platform::Outgoing;
-use crate::service::{Sent, Show};
+use crate::service::{Poll, Sent, Show};
 use std::rc::Rc;
 use views::View;
 
@@ -26,13 +28,18 @@ pub enum Route<'a> {
     Cancel(&'a str),
     Retry(&'a str),
     Delete(&'a str),
+    CancelAll,
+    Allowance,
 }
 
 impl Dialect for Api {
     type Route<'a> = Route<'a>;
 
     fn owns(path: &[&str]) -> bool {
-        matches!(path, ["a2a", "tasks", ..])
+        matches!(
+            path,
+            ["a2a", "tasks", ..] | ["a2a", "tasks:cancel" | "allowance"]
+        )
     }
 
     fn route<'a>(verb: &str, path: &[&'a str]) -> Option<Route<'a>> {
@@ -44,6 +51,8 @@ impl Dialect for Api {
             ("POST", ["a2a", "tasks", id, "cancel"]) => Some(Route::Cancel(id)),
             ("POST", ["a2a", "tasks", id, "retry"]) => Some(Route::Retry(id)),
             ("POST", ["a2a", "tasks", id, "messages"]) => Some(Route::Answer(id)),
+            ("POST", ["a2a", "tasks:cancel"]) => Some(Route::CancelAll),
+            ("GET", ["a2a", "allowance"]) => Some(Route::Allowance),
             _ => None,
         }
     }
@@ -68,6 +77,10 @@ impl Dialect for Api {
             Route::Cancel(id) => Box::pin(cancel(&tasks, id)).await?,
             Route::Retry(id) => Box::pin(retry(exchange, &tasks, id)).await?,
             Route::Delete(id) => Box::pin(delete(&tasks, id)).await?,
+            Route::CancelAll => Box::pin(cancel_all(exchange, &tasks)).await?,
+            Route::Allowance => {
+                Response::json(200, owners::allowance(&Box::pin(tasks.account()).await?)?).private()
+            }
         };
         Ok(response.into())
     }
@@ -78,13 +91,41 @@ impl Dialect for Api {
 }
 
 async fn get(exchange: &Exchange, tasks: &Tasks<'_>, id: &str) -> Result<Outgoing> {
-    let view = View::of_query(exchange.query())?;
+    let Some(view) = View::of_query(exchange.query())? else {
+        return Box::pin(get_timeline(tasks, id)).await;
+    };
     let polled = tasks
         .poll(&exchange.poll_request(TaskRef::parse(id)?))
         .await?;
     Ok(exchange.polled(&polled, |copy| {
         Response::json(200, copy.show(view.form, view.render))
     }))
+}
+
+/// It changes with no entry in the log, so it has no ETag, and no edge keeps it.
+async fn get_timeline(tasks: &Tasks<'_>, id: &str) -> Result<Outgoing> {
+    let task = TaskRef::parse(id)?;
+    let timeline = tasks.timeline(&task).await?;
+    let poll = Poll {
+        task,
+        known: None,
+        takes_unchanged: false,
+        wait: None,
+    };
+    let copy = tasks
+        .poll(&poll)
+        .await?
+        .copy
+        .ok_or_else(|| Error::internal("a poll gave no task"))?;
+    let body = encode::standing(&copy.task)
+        .and(object! { "timeline": timeline::encode(&timeline, &copy.task) });
+    Ok(Response::json(200, body).private().into())
+}
+
+async fn cancel_all(exchange: &Exchange, tasks: &Tasks<'_>) -> Result<Response> {
+    let agent = decode::agent_to_cancel(&exchange.short_body().await?)?;
+    tasks.cancel_all(&agent).await?;
+    Ok(Response::json(202, object! { "agent": agent, "cancelling": true }).private())
 }
 
 async fn send(exchange: &Exchange, tasks: &Tasks<'_>, submit: Submit) -> Result<Response> {
@@ -124,6 +165,8 @@ fn sent_response(sent: &Sent) -> Response {
 
 async fn list(exchange: &Exchange, tasks: &Tasks<'_>) -> Result<Response> {
     let view = View::of_query(exchange.query())?;
+    let view =
+        view.ok_or_else(|| Error::invalid("timeline is for one task, not for a list").at("view"))?;
     let page = tasks
         .list(decode::list_query(exchange.query())?, &|copy| {
             copy.show(view.form, view.render).render()

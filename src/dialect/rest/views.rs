@@ -33,15 +33,20 @@ const TRANSCRIPT: View = View {
 };
 
 impl View {
-    pub fn of_query(query: &str) -> Result<Self> {
+    /// `None` for the timeline, which is not made of the task's log.
+    pub fn of_query(query: &str) -> Result<Option<Self>> {
         // Nearly every poll has none.
         if query.is_empty() {
-            return Ok(DEFAULT);
+            return Ok(Some(DEFAULT));
         }
         let query = http::query(query)?;
-        let choices = [("summary", SUMMARY), ("transcript", TRANSCRIPT)];
+        let choices = [
+            ("summary", Some(SUMMARY)),
+            ("transcript", Some(TRANSCRIPT)),
+            ("timeline", None),
+        ];
         let chosen = read::object(query.raw())?.get("view", |raw| read::choice(raw, &choices))?;
-        Ok(chosen.unwrap_or(DEFAULT))
+        Ok(chosen.unwrap_or(Some(DEFAULT)))
     }
 }
 

@@ -1,9 +1,10 @@
 //! Takes the indexes' reports. `index/ledger.rs` has the argument for their exactness.
 
+use super::agents;
 use crate::error::Result;
-use crate::json::object;
+use crate::json::{Json, object};
 use crate::model::time::HOUR;
-use crate::model::{Instant, Span};
+use crate::model::{Instant, Owner, Span};
 use crate::objects::{ADD_USAGE, meters};
 use crate::platform::Value::{self, Number, Text, Time};
 use crate::platform::{self, Database};
@@ -37,25 +38,31 @@ pub const SCHEMA: &str = "
     CREATE INDEX failures_by_org ON failures (org, at, task_id);
     CREATE INDEX failures_by_owner ON failures (owner, at)";
 
-pub const TO_FORMAT_2: &str = "ALTER TABLE usage ADD meters TEXT";
+/// An owner exists from their first key.
+pub const TO_FORMAT_2: &str = "
+    ALTER TABLE usage ADD meters TEXT;
+    CREATE INDEX usage_by_owner ON usage (owner, day, agent);
+    ALTER TABLE owners ADD terms TEXT;
+    ALTER TABLE owners ADD is_closed INTEGER DEFAULT 0;
+    UPDATE owners SET is_closed = 1 WHERE is_gone;
+    INSERT INTO owners (owner, serial, last_seen, loads, org, is_erasing, is_gone)
+    SELECT DISTINCT owner, 0, 0, '[]', org, 0, 0 FROM keys WHERE true
+    ON CONFLICT DO UPDATE SET is_gone = 0 WHERE is_gone;
+    ALTER TABLE failures ADD retried_as TEXT";
 
 /// It sets no column that an index has, so it writes one row.
 const SEE_OWNER: &str = "
-    INSERT INTO owners (owner, serial, last_seen, loads) VALUES (?1, ?2, ?3, ?4)
-    ON CONFLICT DO UPDATE SET serial = ?2, last_seen = max(last_seen, ?3), loads = ?4";
+    INSERT INTO owners (owner, serial, last_seen, loads, terms, is_closed) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+    ON CONFLICT DO UPDATE SET serial = ?2, last_seen = max(last_seen, ?3), loads = ?4, terms = ?5, is_closed = ?6";
 
+/// An index may not know its org yet, nor of a key that was made after an erasure.
 const NAME_OWNER: &str = "
-    UPDATE owners SET (org, sub, issuer, is_erasing, is_gone) = (?2, ?3, ?4, ?5, ?6)
-    WHERE owner = ?1 AND (org, sub, issuer, is_erasing, is_gone) IS NOT (?2, ?3, ?4, ?5, ?6)";
-
-/// `?2` is 1 to add the loads, and -1 to take them off.
-const ADD_LOADS: &str = "
-    INSERT INTO agents
-    SELECT value ->> 'agent', ?2 * (value ->> 'running'), ?2 * (value ->> 'waiting'),
-        ?2 * (value ->> 'stalled'), ?2 * (value ->> 'asking')
-    FROM json_each(?1) WHERE true
-    ON CONFLICT DO UPDATE SET running = running + excluded.running, waiting = waiting + excluded.waiting,
-        stalled = stalled + excluded.stalled, asking = asking + excluded.asking";
+    WITH new (org, is_gone) AS (
+        SELECT coalesce(?2, org), ?6 AND NOT EXISTS (SELECT 1 FROM keys WHERE owner = ?1) FROM owners WHERE owner = ?1
+    )
+    UPDATE owners SET (org, sub, issuer, is_erasing, is_gone) = (new.org, ?3, ?4, ?5, new.is_gone) FROM new
+    WHERE owner = ?1
+        AND (owners.org, sub, issuer, is_erasing, owners.is_gone) IS NOT (new.org, ?3, ?4, ?5, new.is_gone)";
 
 const INSERT_USAGE: &str = "
     INSERT INTO usage
@@ -68,9 +75,13 @@ const METERED_LINES: &str = "
     WHERE value ->> 'meters' IS NOT NULL";
 
 const ADD_FAILURES: &str = "
-    INSERT OR IGNORE INTO failures
+    INSERT OR IGNORE INTO failures (at, task_id, owner, org, agent, code, cause)
     SELECT value ->> 'at', value ->> 'task_id', ?1, ?2, value ->> 'agent', value ->> 'code', value ->> 'cause'
-    FROM json_each(?3)";
+    FROM json_each(?3) WHERE value ->> 'retried_as' IS NULL";
+
+const NOTE_RETRIES: &str = "
+    UPDATE failures SET retried_as = value ->> 'retried_as', retry_refused = NULL FROM json_each(?)
+    WHERE value ->> 'retried_as' IS NOT NULL AND at = value ->> 'at' AND task_id = value ->> 'task_id'";
 
 const DROP_SURPLUS_FAILURES: &str = "
     DELETE FROM failures WHERE owner = ?1
@@ -80,16 +91,16 @@ pub fn take(database: &Database, report: &OwnerReport, now: Instant) -> Result<(
     let standing = &report.standing;
     let owner = standing.owner.to_string();
     let mut earlier_loads = "[]".to_owned();
-    let mut was_gone = false;
-    let query = "SELECT serial, loads, is_gone FROM owners WHERE owner = ?";
-    if let Some([serial, loads, is_gone]) = database.row(query, &[Text(&owner)])? {
+    let mut was_closed = false;
+    let query = "SELECT serial, loads, is_closed FROM owners WHERE owner = ?";
+    if let Some([serial, loads, is_closed]) = database.row(query, &[Text(&owner)])? {
         if report.serial <= serial.time()? {
             return Ok(());
         }
         earlier_loads = loads.text()?;
-        was_gone = is_gone.is_true();
+        was_closed = is_closed.is_true();
     }
-    if standing.is_gone && !was_gone {
+    if standing.is_closed && !was_closed {
         let org = standing.org.as_ref();
         platform::log(object! { "event": "owner_erased", "owner": standing.owner, "org": org });
     }
@@ -99,34 +110,34 @@ pub fn take(database: &Database, report: &OwnerReport, now: Instant) -> Result<(
         Time(report.serial),
         Time(standing.last_seen),
         Text(loads),
+        Value::text_or_null(standing.terms.as_ref().map(Json::text)),
+        Number(standing.is_closed.into()),
     ];
     database.run(SEE_OWNER, &seen)?;
     name_owner(database, standing)?;
-    if loads != earlier_loads {
-        database.run(ADD_LOADS, &[Text(&earlier_loads), Text("-1")])?;
-        database.run(ADD_LOADS, &[Text(loads), Text("1")])?;
-    }
+    agents::take(database, report, &earlier_loads, now)?;
 
     let org = Value::text_or_null(standing.org.as_deref());
     let usage = [Text(&owner), org, Text(report.usage.text())];
     database.run(&format!("{INSERT_USAGE} {ADD_USAGE}"), &usage)?;
     add_meters(database, &owner, report)?;
-    let had_failures = oldest_failure(database)?.is_some();
     database.run(
         ADD_FAILURES,
         &[Text(&owner), org, Text(report.failures.text())],
     )?;
     if report.failures.text() != "[]" {
+        database.run(NOTE_RETRIES, &[Text(report.failures.text())])?;
         database.run(DROP_SURPLUS_FAILURES, &[Text(&owner), Number(MAX_FAILURES)])?;
     }
     let erased = [Text(&owner), Time(standing.erased_at)];
-    database.run("DELETE FROM failures WHERE owner = ? AND at <= ?", &erased)?;
-    // The second is for an alarm that was lost.
-    let is_overdue = |at| at + 2 * HOUR < oldest_shown(now);
-    if !had_failures || oldest_failure(database)?.is_some_and(is_overdue) {
-        drop_old_failures(database, now)?;
-    }
-    Ok(())
+    database.run("DELETE FROM failures WHERE owner = ? AND at <= ?", &erased)
+}
+
+pub fn has_allowance(database: &Database, owner: Owner) -> Result<bool> {
+    let query = "SELECT 1 FROM owners WHERE owner = ? AND terms -> 'monthly' IS NOT NULL";
+    Ok(database
+        .row::<1>(query, &[Text(&owner.to_string())])?
+        .is_some())
 }
 
 /// The report's lines have their rows.
@@ -161,21 +172,17 @@ pub fn oldest_shown(now: Instant) -> Instant {
     now.earlier_by(FAILURE_LIFETIME)
 }
 
-/// Sets the alarm to do so again, an hour's worth at a time.
 pub fn drop_old_failures(database: &Database, now: Instant) -> Result<()> {
     database.run(
         "DELETE FROM failures WHERE at < ?",
         &[Time(oldest_shown(now))],
-    )?;
-    match oldest_failure(database)? {
-        Some(at) => database.set_alarm(Some(at + FAILURE_LIFETIME + HOUR)),
-        None => Ok(()),
-    }
+    )
 }
 
-fn oldest_failure(database: &Database) -> Result<Option<Instant>> {
+/// They are dropped an hour's worth at a time.
+pub fn next_drop(database: &Database) -> Result<Option<Instant>> {
     match database.row("SELECT at FROM failures ORDER BY at LIMIT 1", &[])? {
-        Some([at]) => at.time().map(Some),
+        Some([at]) => Ok(Some(at.time()? + FAILURE_LIFETIME + HOUR)),
         None => Ok(None),
     }
 }

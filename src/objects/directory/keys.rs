@@ -1,11 +1,11 @@
 //! The keys that were made through `/admin`.
 
-use crate::error::{Kind, Result};
+use crate::error::{Error, Kind, Result};
 use crate::json;
 use crate::model::{Instant, KeyId, Owner, Secret};
 use crate::platform::Database;
 use crate::platform::Value::{self, Text};
-use crate::protocol::{Checked, MadeKey};
+use crate::protocol::{Checked, KeyChange, KeyEdit, MadeKey};
 
 /// A revoked key leaves its id, so that a late repeat of the call that added it cannot bring it back.
 pub const SCHEMA: &str = "
@@ -24,6 +24,13 @@ const CHECK: &str = "
 const ADD: &str = "
     INSERT OR IGNORE INTO keys (id, owner, org, record)
     SELECT ?1, ?2, ?3, ?4 WHERE NOT EXISTS (SELECT 1 FROM revoked WHERE id = ?1)";
+
+const ADD_OWNER: &str = "
+    INSERT INTO owners (owner, serial, last_seen, loads, org, is_erasing, is_gone)
+    SELECT owner, 0, 0, '[]', org, 0, 0 FROM keys WHERE id = ?
+    ON CONFLICT DO UPDATE SET is_gone = 0 WHERE is_gone";
+
+const MAX_OLD_TEXTS: usize = 8;
 
 pub fn check(database: &Database, id: Option<KeyId>) -> Result<Checked> {
     let id = id.map(|id| id.to_string());
@@ -50,7 +57,53 @@ pub fn add(database: &Database, mut key: MadeKey, now: Instant) -> Result<()> {
         Text(&key.org),
         Text(&json::save(&key)?.into_string()),
     ];
-    database.run(ADD, &values)
+    database.run(ADD, &values)?;
+    database.run(ADD_OWNER, &[Text(&key.id.to_string())])
+}
+
+/// Edges that know the key hear of this as they do of a revocation.
+pub fn change(database: &Database, id: KeyId, change: KeyChange, now: Instant) -> Result<MadeKey> {
+    let mut key = check(database, Some(id))?.key.ok_or_else(not_found)?;
+    match change {
+        KeyChange::Edit(edits) => {
+            for edit in edits {
+                match edit {
+                    KeyEdit::Scopes(scopes) => key.scopes = scopes,
+                    KeyEdit::Name(name) => key.name = name,
+                    KeyEdit::ExpiresAt(at) => key.expires_at = at,
+                }
+            }
+        }
+        KeyChange::Rotate { sha256, .. } if sha256 == key.sha256 => return Ok(key),
+        KeyChange::Rotate { at, .. } if at <= key.rotated_at => {
+            return Err(
+                Kind::WrongState.because("The key has just been rotated by another request.")
+            );
+        }
+        KeyChange::Rotate { sha256, at, grace } => {
+            key.old_texts.splice(0..0, key.text(key.rotated_at));
+            for text in &mut key.old_texts {
+                text.until = text.until.min(now + grace);
+            }
+            key.old_texts.retain(|text| now < text.until);
+            key.old_texts.truncate(MAX_OLD_TEXTS);
+            (key.sha256, key.rotated_at) = (sha256, at);
+        }
+    }
+    let values = [
+        Text(&json::save(&key)?.into_string()),
+        Text(&id.to_string()),
+    ];
+    database.transaction(|| {
+        database.run("UPDATE keys SET record = ? WHERE id = ?", &values)?;
+        database.run("INSERT INTO revoked (id) VALUES (NULL)", &[])
+    })?;
+    Ok(key)
+}
+
+fn not_found() -> Error {
+    Kind::KeyNotFound
+        .because("No key with this id was made through /admin, or it has been revoked.")
 }
 
 pub fn revoke(database: &Database, id: KeyId) -> Result<()> {
@@ -58,17 +111,11 @@ pub fn revoke(database: &Database, id: KeyId) -> Result<()> {
     database.run("DELETE FROM keys WHERE id = ?", &values)?;
     match database.row::<1>("SELECT 1 FROM revoked WHERE id = ?", &values)? {
         Some(_) => Ok(()),
-        None => Err(Kind::KeyNotFound.because("No key with this id was made through /admin.")),
+        None => Err(not_found()),
     }
 }
 
 pub fn revoke_all(database: &Database, owner: Owner) -> Result<()> {
     let values = [Text(&owner.to_string())];
-    // Both are UUIDs, and to accept the wrong one would say that a customer is erased who is not.
-    let as_key = "SELECT 1 FROM keys WHERE id = ?1 UNION ALL SELECT 1 FROM revoked WHERE id = ?1";
-    if database.row::<1>(as_key, &values)?.is_some() {
-        return Err(Kind::OwnerNotFound
-            .because("This is the id of a key. /admin/owners?org= finds its owner."));
-    }
     database.run("DELETE FROM keys WHERE owner = ?", &values)
 }

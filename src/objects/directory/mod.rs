@@ -1,10 +1,14 @@
 //! The one Durable Object that knows of all owners: the keys that were made through `/admin`, and
-//! the figures that the indexes report. It calls no one, and no send waits for it.
+//! the figures that the indexes report. No send waits for it.
 
+mod agents;
 mod figures;
 mod keys;
+mod port;
+mod retries;
 mod views;
 
+use super::alarm::SharedAlarm;
 use super::plain_reply;
 use crate::error::{Kind, Result};
 use crate::json::{self, Json};
@@ -26,17 +30,21 @@ pub struct DirectoryObject(Rc<Directory>);
 struct Directory {
     database: Database,
     is_open: Cell<bool>,
+    alarm: SharedAlarm,
+    env: Env,
     context: Context,
 }
 
 #[wasm_bindgen]
 impl DirectoryObject {
     #[wasm_bindgen(constructor)]
-    pub fn new(state: DurableObjectState, _env: Env) -> Self {
+    pub fn new(state: DurableObjectState, env: Env) -> Self {
         let state = worker::State::from(state);
         Self(Rc::new(Directory {
             database: Database::of(&state),
             is_open: Cell::new(false),
+            alarm: SharedAlarm::new(Database::of(&state)),
+            env,
             context: Context::Object(state),
         }))
     }
@@ -45,6 +53,7 @@ impl DirectoryObject {
         let directory = self.0.clone();
         platform::run(async move {
             let call = Request::new(request).call().await;
+            directory.alarm.load().await?;
             let reply = match call.and_then(|call| directory.answer(call)) {
                 Ok(result) => DirectoryReply::Done(result),
                 // Thrown, so that the call is made again with a new stub.
@@ -58,8 +67,11 @@ impl DirectoryObject {
     pub fn alarm(&self) -> JsValue {
         let directory = self.0.clone();
         platform::run(async move {
+            directory.alarm.on_ring();
             directory.open()?;
             figures::drop_old_failures(&directory.database, platform::now())?;
+            directory.retry_some().await?;
+            directory.set_alarm()?;
             Ok(JsValue::UNDEFINED)
         })
     }
@@ -75,14 +87,44 @@ impl Directory {
             DirectoryCall::View(query) => {
                 return Json::of_value(&views::page(database, &query, now)?);
             }
-            DirectoryCall::AddKey(key) => keys::add(database, key, now)?,
+            DirectoryCall::HasAllowance(owner) => {
+                return Json::of_value(&figures::has_allowance(database, owner)?);
+            }
+            DirectoryCall::ChangeKey(id, change) => {
+                return Json::of_value(&keys::change(database, id, change, now)?);
+            }
+            DirectoryCall::RetryAll(order) => {
+                let mut marked = 0;
+                database.transaction(|| {
+                    marked = retries::order(database, &order, now)?;
+                    self.set_alarm()
+                })?;
+                return Json::of_value(&marked);
+            }
+            DirectoryCall::AddKey(key) => {
+                database.transaction(|| keys::add(database, key.clone(), now))?
+            }
             DirectoryCall::RevokeKey(id) => keys::revoke(database, id)?,
             DirectoryCall::RevokeKeysOf(owner) => keys::revoke_all(database, owner)?,
             DirectoryCall::Report(report) => {
-                database.transaction(|| figures::take(database, &report, now))?;
+                database.transaction(|| {
+                    figures::take(database, &report, now)?;
+                    self.set_alarm()
+                })?;
             }
         }
         Json::of_value(&now)
+    }
+
+    fn set_alarm(&self) -> Result<()> {
+        let times = [
+            figures::next_drop(&self.database)?,
+            retries::next_due(&self.database)?,
+        ];
+        match times.into_iter().flatten().min() {
+            Some(at) => self.alarm.ring_by(at),
+            None => Ok(()),
+        }
     }
 
     /// Makes the tables, or brings them up to this format. New ones take the same steps as old ones.
@@ -108,7 +150,13 @@ impl Directory {
         }
         if format < FORMAT {
             database.transaction(|| {
-                database.run(figures::TO_FORMAT_2, &[])?;
+                for statements in [
+                    figures::TO_FORMAT_2,
+                    agents::TO_FORMAT_2,
+                    retries::TO_FORMAT_2,
+                ] {
+                    database.run(statements, &[])?;
+                }
                 database.run("UPDATE directory SET format = ?", &[Number(FORMAT)])
             })?;
         }

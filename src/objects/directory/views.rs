@@ -1,5 +1,6 @@
 //! The pages of `/admin`. Each is one range of one index, so it costs the same however much is stored.
 
+use super::agents::AGENT;
 use super::figures;
 use crate::error::Result;
 use crate::model::Instant;
@@ -8,20 +9,18 @@ use crate::platform::Value::{self, Number, Text, Time};
 use crate::protocol::{View, ViewPage, ViewQuery};
 
 /// `json_patch` leaves out the members that are null.
-const OWNER: &str = "json_patch('{}', json_object(
+const OWNER: &str = "json_patch(coalesce(terms, '{}'), json_object(
     'owner', owner, 'org', org, 'sub', sub, 'issuer', issuer, 'erasing', json(iif(is_erasing, 'true', NULL)),
-    'last_seen', strftime('%Y-%m-%dT%H:%M:%fZ', last_seen / 1000.0, 'unixepoch')
+    'last_seen', strftime('%Y-%m-%dT%H:%M:%fZ', nullif(last_seen, 0) / 1000.0, 'unixepoch')
 ))";
-
-const AGENT: &str = "
-    json_object('id', agent, 'running', running, 'waiting', waiting, 'stalled', stalled, 'asking', asking)";
 
 /// `sub` and `issuer` are looked up, here and in the usage, so that an erasure has one `sub` to remove.
 const FAILURE: &str = "json_patch('{}', json_object(
     'task_id', task_id, 'owner', owner, 'org', org,
     'sub', (SELECT sub FROM owners WHERE owner = failures.owner),
     'issuer', (SELECT issuer FROM owners WHERE owner = failures.owner),
-    'agent', agent, 'code', code, 'cause', cause,
+    'agent', agent, 'code', code, 'cause', cause, 'retried_as', retried_as, 'retry_refused', retry_refused,
+    'retrying', json(iif(retry_due IS NULL, NULL, 'true')),
     'at', strftime('%Y-%m-%dT%H:%M:%fZ', at / 1000.0, 'unixepoch')
 ))";
 
@@ -44,9 +43,11 @@ struct Source {
 }
 
 fn source(query: &ViewQuery) -> Source {
+    let has_owner = query.owner.is_some();
     let has_org = query.org.is_some();
     let (item, rows, order): (_, _, &[_]) = match query.view {
         View::Keys => ("record", "keys WHERE true", &["place"]),
+        View::Owners if has_owner => (OWNER, "owners WHERE NOT is_gone", &["owner"]),
         View::Owners if has_org => (
             OWNER,
             "owners INDEXED BY owners_by_org WHERE NOT is_gone",
@@ -57,10 +58,11 @@ fn source(query: &ViewQuery) -> Source {
             "owners INDEXED BY owners_listed WHERE NOT is_gone",
             &["owner"],
         ),
-        View::Agents => (
-            AGENT,
-            "agents WHERE running + waiting + stalled + asking > 0",
-            &["agent"],
+        View::Agents => (AGENT, "agents WHERE true", &["agent"]),
+        View::Failures if has_owner => (
+            FAILURE,
+            "failures INDEXED BY failures_by_owner WHERE true",
+            &["at", "task_id"],
         ),
         View::Failures if has_org => (
             FAILURE,
@@ -68,6 +70,11 @@ fn source(query: &ViewQuery) -> Source {
             &["at", "task_id"],
         ),
         View::Failures => (FAILURE, "failures WHERE true", &["at", "task_id"]),
+        View::Usage if has_owner => (
+            USAGE,
+            "usage INDEXED BY usage_by_owner WHERE true",
+            &["day", "agent"],
+        ),
         View::Usage if has_org => (
             USAGE,
             "usage INDEXED BY usage_by_org WHERE true",
@@ -91,7 +98,13 @@ pub fn page(database: &Database, query: &ViewQuery, now: Instant) -> Result<View
     };
     for (condition, value) in [
         (" AND org = ?", &query.org),
+        (" AND owner = ?", &query.owner),
         (" AND agent = ?", &query.agent),
+        (" AND code = ?", &query.code),
+        (
+            " AND instr(lower(coalesce(org, sub)), lower(?))",
+            &query.search,
+        ),
         (" AND day >= ?", from),
         (" AND day <= ?", &query.to),
     ] {
@@ -102,7 +115,13 @@ pub fn page(database: &Database, query: &ViewQuery, now: Instant) -> Result<View
     }
     if is_newest_first {
         conditions += " AND at >= ?";
-        values.push(Time(figures::oldest_shown(now)));
+        values.push(Time(
+            figures::oldest_shown(now).max(query.since.unwrap_or_default()),
+        ));
+        if let (Some(until), None) = (query.until, &query.after) {
+            conditions += " AND at <= ?";
+            values.push(Time(until));
+        }
     }
     let (beyond, direction) = if is_newest_first {
         ("<", " DESC")

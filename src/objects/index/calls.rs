@@ -5,23 +5,53 @@ use super::pages::Page;
 use super::upkeep::REPORT_INTERVAL;
 use super::{Index, logs};
 use crate::error::Result;
-use crate::model::{Caller, Nonce, TaskId};
+use crate::model::{Caller, Instant, Nonce, Span, TaskId};
 use crate::platform;
 use crate::protocol::{Found, IndexCall, Parting, Row};
 
+const LAST_PARTINGS: Span = Span::millis(200);
+
 impl Index {
-    pub(super) fn answer(&self, call: IndexCall) -> Result<Found> {
+    pub(super) async fn answer(&self, call: IndexCall) -> Result<Found> {
         if !self.table.exists()? {
             if matches!(
                 call,
-                IndexCall::List { .. } | IndexCall::Remove { parting: None, .. }
+                IndexCall::List { .. }
+                    | IndexCall::Remove { parting: None, .. }
+                    | IndexCall::Glance
             ) {
                 return Ok(Found::default());
             }
             self.table.create()?;
         }
+        let mut found = Found::default();
         match call {
-            IndexCall::Put(row) => self.change(&|| self.put(&row))?,
+            IndexCall::Put(row) => {
+                self.change(&|| self.put(&row))?;
+                found.webhook = self.terms()?.webhook;
+            }
+            IndexCall::Admit { task, nonce } => {
+                found.at = Box::pin(self.admit_task(task, nonce)).await?
+            }
+            IndexCall::Glance => {
+                found.has_allowance = !self.terms()?.monthly.is_empty();
+                found.is_known = self.ledger().is_known()?;
+            }
+            IndexCall::Account { owner, change } => {
+                if let Some(change) = change {
+                    self.change_terms(owner, &change)?;
+                }
+                found.account = Some(Box::new(Box::pin(self.account(owner)).await?));
+            }
+            IndexCall::CancelAll {
+                owner,
+                agent,
+                caller,
+                until,
+            } => {
+                self.database
+                    .transaction(|| self.order_cancels(owner, &agent, caller, until))?;
+            }
             IndexCall::Remove { id, nonce, parting } => self.change(&|| match &parting {
                 Some(parting) => self.part(parting),
                 None => self.remove(id, nonce, false),
@@ -77,7 +107,7 @@ impl Index {
             })?,
             IndexCall::Files(call) => return self.answer_about_files(call),
         }
-        Ok(Found::default())
+        Ok(found)
     }
 
     /// Commits a change, of which the directory will hear in the next report.
@@ -95,6 +125,9 @@ impl Index {
         if self.record(row)? {
             self.doom(row)?;
         }
+        if !row.state.has_ended() {
+            self.cancel_if_ordered(row)?;
+        }
         Ok(())
     }
 
@@ -107,15 +140,21 @@ impl Index {
         } else {
             ledger.name_owner(&row.sender)?;
         }
-        if ledger.has_ending_of(row)? {
-            return Ok(is_doomed);
-        }
-        self.table.put(row)?;
-        if row.state.has_ended() {
-            ledger.on_ending(row)?;
-            if self.has_directory && !is_doomed {
-                ledger.note_failure(row)?;
+        let is_listed = self.has_directory && !is_doomed;
+        if !ledger.has_ending_of(row)? {
+            if is_listed {
+                ledger.note_trouble(row)?;
             }
+            self.table.put(row)?;
+            if row.state.has_ended() {
+                ledger.on_ending(row)?;
+                if is_listed {
+                    ledger.note_failure(row)?;
+                }
+            }
+        }
+        if is_listed {
+            ledger.note_retry(row)?;
         }
         Ok(is_doomed)
     }
@@ -132,6 +171,11 @@ impl Index {
         }
         self.remove(row.id, row.nonce, parting.is_settled)?;
         if !parting.lingers {
+            if self.erasure().covers(row)? {
+                // It may be the last that an erasure waits for.
+                self.next_report_at.set(Instant::EPOCH);
+                self.alarm.ring_by(platform::now() + LAST_PARTINGS)?;
+            }
             return self.erasure().on_erased(row.nonce);
         }
         self.erasure().on_lingering(row)?;

@@ -20,6 +20,8 @@ const START: &str = "
     INSERT OR IGNORE INTO doomed SELECT nonce, id FROM tasks;
     INSERT OR IGNORE INTO doomed SELECT nonce, id FROM lingering;
     DELETE FROM failures;
+    DELETE FROM terms;
+    UPDATE troubles SET latest = NULL;
     UPDATE ledger SET owner = ?, sub = NULL, is_gone = 1, erased_at = ?, keys_revoked_at = ?";
 
 const COVERS: &str = "

@@ -12,9 +12,10 @@
 //! **It reaches the directory once.** One transaction moves `usage` and `failures` into a report.
 //! That very report is sent until it is confirmed, and the directory knows a repeat by its serial.
 
+use super::account;
 use super::files::Files;
 use crate::error::Result;
-use crate::json;
+use crate::json::{self, object};
 use crate::model::{Caller, Instant, Meters, Nonce, Owner, Span, TaskId};
 use crate::objects::{ADD_USAGE, meters};
 use crate::platform::Database;
@@ -26,6 +27,9 @@ use std::collections::BTreeMap;
 const MAX_LINES: u64 = 100;
 /// A task that did not hear its removal confirmed asks again within a minute, if it can run at all.
 const MARK_LIFETIME: Span = Span::minutes(30 * 24 * 60);
+
+/// An edge trusts a key for 55 s, and its task reports within one more.
+const LAST_SENDS: Span = Span::seconds(56);
 
 /// As of format 2. `standing` is as last reported, and `pending` is the report that is not confirmed yet.
 pub const SCHEMA: &str = "
@@ -44,7 +48,22 @@ pub const SCHEMA: &str = "
         created_at INTEGER, nonce TEXT, removed_at INTEGER, PRIMARY KEY (created_at, nonce)
     ) WITHOUT ROWID";
 
-const ENDED: &str = "state IN ('completed', 'failed', 'rejected', 'canceled')";
+/// `spent` is what the counted tasks add to the `month` that began then. `troubles` has each agent's failed calls.
+pub const TO_FORMAT_3: &str = "
+    ALTER TABLE usage ADD meters TEXT;
+    ALTER TABLE ledger ADD month INTEGER DEFAULT 0;
+    ALTER TABLE ledger ADD spent TEXT;
+    ALTER TABLE failures ADD retried_as TEXT;
+    CREATE TABLE troubles (agent TEXT PRIMARY KEY, failed_calls INTEGER, latest TEXT) WITHOUT ROWID";
+
+/// It comes before the task's row is put, and adds what that does not have yet.
+const NOTE_TROUBLE: &str = "
+    INSERT INTO troubles
+    VALUES (?1, max(0, ?4 - coalesce((SELECT failed_calls FROM tasks WHERE id = ?2 AND nonce = ?3), 0)), ?5)
+    ON CONFLICT DO UPDATE SET failed_calls = failed_calls + excluded.failed_calls,
+        latest = iif(?5 ->> 'at' >= coalesce(latest ->> 'at', 0), ?5, latest)";
+
+pub(super) const ENDED: &str = "state IN ('completed', 'failed', 'rejected', 'canceled')";
 
 const DAY: &str = "date(status_at / 1000, 'unixepoch')";
 
@@ -66,14 +85,18 @@ const STANDING: &str = "
     FROM ledger WHERE owner IS NOT NULL";
 
 const LOADS: &str = "
-    SELECT json_group_array(json_object(
-        'agent', agent, 'running', working - stalled, 'waiting', waiting, 'stalled', stalled, 'asking', asking
-    )) FROM (
+    SELECT json_group_array(json_patch('{}', json_object(
+        'agent', agent, 'running', working - stalled, 'waiting', waiting, 'stalled', stalled, 'asking', asking,
+        'since', min(coalesce(waiting_since, stalled_since), coalesce(stalled_since, waiting_since)),
+        'failed_calls', failed_calls, 'trouble', json(latest)
+    ))) FROM (
         SELECT agent, sum(total * (state = 'working')) AS working, sum(total * (state = 'submitted')) AS waiting,
             sum(total * (state IN ('input-required', 'auth-required'))) AS asking,
-            (SELECT count(*) FROM tasks INDEXED BY stalled WHERE is_stalled AND agent = totals.agent) AS stalled
+            (SELECT count(*) FROM tasks INDEXED BY stalled WHERE is_stalled AND agent = totals.agent) AS stalled,
+            (SELECT min(status_at) FROM tasks INDEXED BY stalled WHERE is_stalled AND agent = totals.agent) AS stalled_since,
+            (SELECT min(status_at) FROM tasks INDEXED BY by_state WHERE agent = totals.agent AND state = 'submitted') AS waiting_since
         FROM totals GROUP BY agent
-    ) WHERE working + waiting + asking > 0";
+    ) LEFT JOIN troubles USING (agent) WHERE working + waiting + asking > 0 OR failed_calls IS NOT NULL";
 
 const LINES: &str = "
     SELECT (
@@ -82,7 +105,8 @@ const LINES: &str = "
             'input_tokens', input_tokens, 'output_tokens', output_tokens, 'meters', json(meters)
         )) FROM (SELECT * FROM usage ORDER BY day, agent LIMIT ?1)
     ), (
-        SELECT json_group_array(json_object('at', at, 'task_id', task_id, 'agent', agent, 'code', code, 'cause', cause))
+        SELECT json_group_array(json_object('at', at, 'task_id', task_id, 'agent', agent, 'code', code, 'cause', cause,
+            'retried_as', retried_as))
         FROM (SELECT * FROM failures ORDER BY rowid LIMIT ?1)
     )";
 
@@ -122,6 +146,22 @@ impl Ledger<'_> {
         org.optional_text()
     }
 
+    /// Whether there is anything of the owner that an erasure has not finished with.
+    pub fn is_known(&self) -> Result<bool> {
+        let query = "
+            SELECT (owner IS NOT NULL AND NOT is_gone) OR EXISTS (SELECT 1 FROM tasks) OR EXISTS (SELECT 1 FROM doomed)
+            FROM ledger";
+        self.holds(query, &[])
+    }
+
+    /// When the last task of a revoked key will have reported, if the owner has been erased.
+    pub fn closes_at(&self) -> Result<Option<Instant>> {
+        let erased = self
+            .0
+            .row("SELECT erased_at FROM ledger WHERE is_gone", &[])?;
+        erased.map(|[at]| Ok(at.time()? + LAST_SENDS)).transpose()
+    }
+
     pub fn has_ever_reported(&self) -> Result<bool> {
         self.holds("SELECT serial > 0 FROM ledger", &[])
     }
@@ -145,11 +185,47 @@ impl Ledger<'_> {
         let if_late =
             "tasks WHERE id = ? AND nonce = ? AND status_at <= (SELECT swept_until FROM ledger)";
         let values = [Text(&row.id.to_string()), Text(&row.nonce.to_string())];
-        self.count(if_late, &values)?;
-        if !row.meters.is_empty() {
-            self.count_meters(if_late, &values)?;
+        if !self.holds(&format!("SELECT EXISTS (SELECT 1 FROM {if_late})"), &values)? {
+            return Ok(());
         }
-        Ok(())
+        self.count(if_late, &values)?;
+        self.count_meters(if_late, &values)?;
+        self.add_to_month(if_late, &values, Instant::EPOCH)
+    }
+
+    pub fn note_trouble(&self, row: &Row) -> Result<()> {
+        let blame = row.blame.as_ref().or(row.trouble.as_ref());
+        if blame.is_none() && row.failed_calls == 0 {
+            return Ok(());
+        }
+        let latest = blame.map(|blame| {
+            let at = row.status_at.as_millis();
+            object! { "at": at, "task_id": row.id, "code": blame.code.name(), "cause": &blame.cause }.into_string()
+        });
+        let values = [
+            Text(&row.agent),
+            Text(&row.id.to_string()),
+            Text(&row.nonce.to_string()),
+            Number(row.failed_calls.into()),
+            Value::text_or_null(latest.as_deref()),
+        ];
+        self.0.run(NOTE_TROUBLE, &values)
+    }
+
+    /// A repeat does no harm.
+    pub fn note_retry(&self, row: &Row) -> Result<()> {
+        let Some(retry) = row.retried_as else {
+            return Ok(());
+        };
+        let values = [
+            Time(row.status_at),
+            Text(&row.id.to_string()),
+            Text(&retry.to_string()),
+        ];
+        self.0.run(
+            "INSERT INTO failures (at, task_id, retried_as) VALUES (?, ?, ?)",
+            &values,
+        )
     }
 
     pub fn note_failure(&self, row: &Row) -> Result<()> {
@@ -164,7 +240,7 @@ impl Ledger<'_> {
             Text(&blame.cause),
         ];
         self.0
-            .run("INSERT INTO failures VALUES (?, ?, ?, ?, ?)", &values)
+            .run("INSERT INTO failures VALUES (?, ?, ?, ?, ?, NULL)", &values)
     }
 
     pub fn before_removal(
@@ -281,7 +357,12 @@ impl Ledger<'_> {
         let has_files_left =
             is_gone.is_true() && self.0.has_table("files")? && files.has_overdue()?;
         let is_erasing = is_erasing.is_true() || has_files_left;
+        let is_gone = is_gone.is_true() && !is_erasing;
+        let is_closed =
+            is_gone && self.closes_at()?.is_some_and(|at| at <= now) && !self.is_behind()?;
         Ok(Some(OwnerStanding {
+            is_closed,
+            terms: account::shown_terms(self.0)?,
             owner: Owner(owner.digest()?),
             org: org.optional_text()?,
             sub: sub.optional_text()?,
@@ -289,12 +370,12 @@ impl Ledger<'_> {
             last_seen: last_seen.time()?,
             erased_at: erased_at.time()?,
             is_erasing,
-            is_gone: is_gone.is_true() && !is_erasing,
+            is_gone,
             loads: loads.json()?,
         }))
     }
 
-    fn sweep(&self) -> Result<()> {
+    pub fn sweep(&self) -> Result<()> {
         let query = format!("SELECT max(status_at), count(meters) > 0 FROM {UNSWEPT} AND {ENDED}");
         let [newest, has_meters] = self.0.one(&query, &[])?;
         if newest.is_null() {
@@ -304,8 +385,7 @@ impl Ledger<'_> {
         if has_meters.is_true() {
             self.count_meters(UNSWEPT, &[])?;
         }
-        self.0
-            .run("UPDATE ledger SET swept_until = ?", &[Time(newest.time()?)])
+        self.add_to_month(UNSWEPT, &[], newest.time()?)
     }
 
     /// Adds the ended ones among these tasks to the usage.

@@ -1,12 +1,15 @@
 //! The Durable Object of one owner: the list of their tasks, the queues of their conversations, their
-//! files, what the directory is to hear of them, and their erasure.
+//! files, their terms, what the directory is to hear of them, and their erasure.
 
+mod account;
 mod calls;
+mod cancels;
 mod erasure;
 mod file_upkeep;
 mod files;
 mod ledger;
 mod logs;
+mod month;
 mod pages;
 mod table;
 mod upkeep;
@@ -49,6 +52,7 @@ struct Index {
     env: Env,
     context: Context,
     has_directory: bool,
+    started_at: Instant,
     /// Absent until that has been looked up.
     has_files: Cell<Option<bool>>,
     next_report_at: Cell<Instant>,
@@ -69,6 +73,7 @@ impl IndexObject {
             conversations: QueueObject::with_alarm(state(), env.clone(), Some(alarm.clone())),
             alarm,
             has_directory: platform::has_directory(&env),
+            started_at: platform::now(),
             has_files: Cell::new(None),
             env,
             context: Context::Object(state()),
@@ -85,7 +90,7 @@ impl IndexObject {
             index.alarm.load().await?;
             let found = match call {
                 Ok(Call::Conversations(call)) => return index.conversations.serve(call).await,
-                Ok(Call::List(call)) => index.answer(*call),
+                Ok(Call::List(call)) => index.answer(*call).await,
                 Err(error) => Err(error),
             };
             let reply = match found {

@@ -3,27 +3,32 @@
 //! counted, since to keep one would cost each task a write, which is priced as a thousand reads.
 
 use crate::error::Result;
-use crate::model::{Credential, Filter, Instant, Nonce, TaskId};
+use crate::model::{CallerKey, Credential, Filter, Instant, Nonce, TaskId};
 use crate::platform::Value::{Number, Text, Time};
 use crate::platform::{Database, Value};
 use crate::protocol::{Found, Listed, Position};
+use std::borrow::Cow;
 use std::cmp::Reverse;
 
 /// Where a list's ranges are. In each query `?1` is the context, and `?2` the credential to leave out.
 struct Source {
-    totals: &'static str,
-    tasks: &'static str,
+    totals: Cow<'static, str>,
+    tasks: Cow<'static, str>,
 }
 
 const OWNER: Source = Source {
-    totals: "totals WHERE ?1 IS NULL",
-    tasks: "tasks INDEXED BY by_state WHERE ?1 IS NULL",
+    totals: Cow::Borrowed("totals WHERE ?1 IS NULL"),
+    tasks: Cow::Borrowed("tasks INDEXED BY by_state WHERE ?1 IS NULL"),
 };
 
 const CONTEXT: Source = Source {
-    totals: "context_totals WHERE context = ?1",
-    tasks: "tasks INDEXED BY by_long_context WHERE context = ?1 AND place > 16",
+    totals: Cow::Borrowed("context_totals WHERE context = ?1"),
+    tasks: Cow::Borrowed("tasks INDEXED BY by_long_context WHERE context = ?1 AND place > 16"),
 };
+
+/// Only an owner whose users list their own tasks pays for it.
+const BY_CALLER: &str =
+    "CREATE INDEX IF NOT EXISTS by_caller ON tasks (caller, agent, state, status_at)";
 
 const START_OF_CONTEXT: &str = "
     SELECT status_at, id, nonce, agent, state FROM tasks INDEXED BY by_context
@@ -54,7 +59,10 @@ impl Page<'_> {
         ];
         let mut found = Found::default();
         let mut source = OWNER;
-        if context.is_some() {
+        if let Some(caller) = self.filter.caller {
+            self.database.run(BY_CALLER, &[])?;
+            source = Source::of_caller(caller);
+        } else if context.is_some() {
             found = self.start_of_context(scope)?;
             source = CONTEXT;
         }
@@ -186,6 +194,20 @@ impl Page<'_> {
 }
 
 impl Source {
+    /// No totals are kept for one caller, so a page reads a row for each of their tasks.
+    fn of_caller(caller: CallerKey) -> Self {
+        let tasks = format!(
+            "tasks INDEXED BY by_caller WHERE caller = '{caller}' AND context = coalesce(?1, context)"
+        );
+        Self {
+            totals: format!(
+                "(SELECT agent, state, credential, 1 AS total FROM {tasks}) WHERE true"
+            )
+            .into(),
+            tasks: tasks.into(),
+        }
+    }
+
     /// That of the agent `?3` and the state `?4`.
     fn range(&self) -> String {
         format!(

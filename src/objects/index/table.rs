@@ -1,7 +1,8 @@
 //! The index's table of tasks: its formats, and the writes to it.
 
+use super::ledger::{self, Ledger};
 use super::pages::listed;
-use super::{erasure, ledger};
+use super::{account, cancels, erasure};
 use crate::error::{Kind, Result};
 use crate::model::{Credential, Nonce, TaskId};
 use crate::objects::meters;
@@ -42,8 +43,8 @@ const TO_FORMAT_2: &str = "
 /// A total is now of one `credential`, which is empty for a task that notes none.
 const TO_FORMAT_3: &str = "
     ALTER TABLE tasks ADD meters TEXT;
-    ALTER TABLE usage ADD meters TEXT;
     ALTER TABLE tasks ADD credential TEXT DEFAULT '';
+    ALTER TABLE tasks ADD failed_calls INTEGER DEFAULT 0;
     DROP TRIGGER added;
     DROP TRIGGER moved;
     DROP TRIGGER removed;
@@ -90,8 +91,9 @@ const LONG_CONTEXTS: &str = "
 
 /// Writes may come late or twice, so only a newer version of the same task replaces a row.
 const PUT: &str = "
-    INSERT INTO tasks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, (SELECT coalesce(max(place), 0) + 1 FROM tasks WHERE context = ?7), ?10, ?11, ?12, ?13, ?14)
-    ON CONFLICT DO UPDATE SET version = ?4, state = ?8, status_at = ?9, is_stalled = ?10, input_tokens = ?11, output_tokens = ?12, meters = ?13
+    INSERT INTO tasks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, (SELECT coalesce(max(place), 0) + 1 FROM tasks WHERE context = ?7), ?10, ?11, ?12, ?13, ?14, ?15)
+    ON CONFLICT DO UPDATE SET version = ?4, state = ?8, status_at = ?9, is_stalled = ?10, input_tokens = ?11, output_tokens = ?12, meters = ?13,
+        failed_calls = ?15
     WHERE nonce = ?2 AND version < ?4";
 
 /// Tasks that wait in line are listed in no certain order, so each takes its place when it runs.
@@ -154,8 +156,16 @@ impl Table {
                 self.database.run(statements, &[])?;
             }
         }
-        self.database.run(TO_FORMAT_3, &[])?;
-        self.database.run(LONG_CONTEXTS, &[])?;
+        for statements in [
+            TO_FORMAT_3,
+            LONG_CONTEXTS,
+            ledger::TO_FORMAT_3,
+            account::SCHEMA,
+            cancels::SCHEMA,
+        ] {
+            self.database.run(statements, &[])?;
+        }
+        Ledger(&self.database).start_month()?;
         self.database
             .run("UPDATE format SET version = ?", &[Number(FORMAT)])
     }
@@ -197,6 +207,7 @@ impl Table {
             Number(row.tokens.output.into()),
             Value::text_or_null(meters.as_deref()),
             Text(row.sender.credential.map_or("", Credential::name)),
+            Number(row.failed_calls.into()),
         ];
         self.database.run(PUT, &values)
     }

@@ -1,4 +1,4 @@
-//! What an index does on its alarm: it keeps its files, carries an erasure on, and reports to the directory.
+//! What an index does on its alarm: it keeps its files, carries cancels and an erasure on, and reports to the directory.
 //!
 //! Each sets the next alarm before it calls anyone, so a handler that is cut off loses nothing.
 
@@ -8,7 +8,7 @@ use crate::json::object;
 use crate::model::time::MINUTE;
 use crate::model::{Instant, Nonce, Owner, RetryKey, Span, TaskAddress, TaskId};
 use crate::platform;
-use crate::protocol::{Action, DirectoryCall, Objects, Read, TaskCall};
+use crate::protocol::{Action, DirectoryCall, Objects, Read, Summary, TaskCall};
 use futures_util::future::join_all;
 
 /// A report costs about seven rows, whatever it holds. The operator's views may be 15 s behind.
@@ -41,6 +41,7 @@ impl Index {
             return Ok(());
         }
         self.keep_files().await?;
+        self.cancel_some().await?;
         let Some(owner) = self.ledger().owner()? else {
             return Ok(());
         };
@@ -48,6 +49,13 @@ impl Index {
             self.erase_some(owner).await?;
         }
         if self.has_directory {
+            if let Some(at) = self
+                .ledger()
+                .closes_at()?
+                .filter(|at| platform::now() < *at)
+            {
+                self.alarm.ring_by(at)?;
+            }
             self.report(owner).await?;
         }
         Ok(())
@@ -71,19 +79,31 @@ impl Index {
         self.alarm.ring_by(platform::now())
     }
 
-    /// If this fails, the task stays doomed until the next round.
+    /// A task stays doomed until its last word, which has its usage. If it has none to say, it is forgotten here.
     async fn erase(&self, owner: Owner, id: TaskId, nonce: Nonce) {
-        let deletion = self.cancel_and_delete(TaskAddress { owner, id }, nonce);
-        let deleted = platform::within(CALL_TIMEOUT, deletion)
-            .await
-            .unwrap_or_else(|| Err(Kind::Unavailable.because("no reply in time")));
-        let forget = || {
-            self.remove(id, nonce, false)?;
-            self.erasure().on_erased(nonce)
+        let task = TaskAddress { owner, id };
+        let erasure = async {
+            self.cancel_and_delete(task, nonce).await?;
+            match self.call_in_time(task, &TaskCall::Exists { nonce }).await {
+                Ok(found) if found.owes_index => return Ok(()),
+                Err(error) if error.kind != Kind::TaskNotFound => return Err(error),
+                _ => {}
+            }
+            self.change(&|| {
+                self.remove(id, nonce, false)?;
+                self.erasure().on_erased(nonce)
+            })
         };
-        if let Err(error) = deleted.and_then(|()| self.change(&forget)) {
+        if let Err(error) = erasure.await {
             self.log_undelivered(Some(owner), Some(id), "task", &error);
         }
+    }
+
+    pub(super) async fn call_in_time(&self, task: TaskAddress, call: &TaskCall) -> Result<Summary> {
+        let reply = platform::within(CALL_TIMEOUT, Box::pin(self.env.call_task(task, call))).await;
+        Ok(reply
+            .ok_or_else(|| Kind::Unavailable.because("no reply in time"))??
+            .summary)
     }
 
     async fn cancel_and_delete(&self, task: TaskAddress, nonce: Nonce) -> Result<()> {
@@ -98,7 +118,7 @@ impl Index {
                 action,
                 then: Read::default(),
             };
-            match self.env.call_task(task, &call).await {
+            match self.call_in_time(task, &call).await {
                 Ok(_) if is_delete => return Ok(()),
                 Ok(_) => {}
                 Err(error) => match error.kind {

@@ -200,9 +200,8 @@ impl Host for Workerd {
         }
     }
 
-    async fn index(&self, owner: Owner, call: IndexCall) -> Result<Found, String> {
-        in_time(self.env.call_index(owner, &call))
-            .await?
-            .map_err(|error| error.to_string())
+    async fn index(&self, owner: Owner, call: IndexCall) -> Result<Found> {
+        let reply = in_time(self.env.call_index(owner, &call)).await;
+        reply.map_err(|cause| Kind::Unavailable.because(cause))?
     }
 }

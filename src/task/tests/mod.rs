@@ -73,6 +73,9 @@ fn answer(text: &str) -> Command {
 pub fn new_task(text: &str) -> NewTask {
     let caller = Caller::new("", None, "tester".into());
     NewTask {
+        retry_of: None,
+        webhooks: Vec::new(),
+        needs_admission: false,
         inheritance: None,
         caller,
         agent: "agent".into(),

@@ -14,9 +14,8 @@ import { wrk } from "../wrk.mjs";
 const CUSTOMERS = 10_000;
 const PAGE_READS = 41;
 const LOAD = { owners: 8, tasks: 800 };
-const PAGES = ["keys", "owners", "agents", "failures", "usage"].flatMap((name) =>
-  name === "agents" ? [name] : [name, `${name}?org=customer-7`],
-);
+const LISTS = ["keys", "owners", "failures", "usage"];
+const PAGES = ["agents", "metrics", ...LISTS.flatMap((name) => [name, `${name}?org=customer-7`])];
 
 export async function operator({ build, rounds, seconds }) {
   await manyCustomers(build, rounds, seconds);
@@ -29,7 +28,7 @@ async function addCustomers(server, boss, from, to) {
   await repeat(to - from, async (index) => {
     const { org, owner } = await boss.makeKey(`customer-${from + index}`);
     const [now, agent] = [Date.now(), "echo"];
-    const loads = [{ agent, running: 1, waiting: 0, stalled: 0, asking: 0 }];
+    const loads = [{ agent, running: 1, waiting: 1, stalled: 0, asking: 0, since: now }];
     const counts = { completed: 1, failed: 1, cancelled: 0, input_tokens: 0, output_tokens: 0 };
     const report = {
       serial: now,
@@ -47,7 +46,7 @@ async function pageCosts(server, boss, total) {
   const costs = [];
   for (const page of PAGES) {
     costs.push([page, await pageCost(server, boss, `/admin/${page}`)]);
-    if (page === "agents" || page.includes("?")) continue;
+    if (!LISTS.includes(page)) continue;
     let cursor = "";
     for (let skipped = 0; skipped < total / 2; skipped += 500) {
       cursor = (await boss.get(`/admin/${page}?limit=500&cursor=${cursor}`)).json.next_cursor;
@@ -61,7 +60,7 @@ async function pageCost(server, boss, path) {
   const read = async () => {
     const began = performance.now();
     const reply = await boss.get(path);
-    assert.ok(Object.values(reply.json)[0].length > 0 && reply.status === 200, reply.text);
+    assert.ok((reply.json ? Object.values(reply.json)[0] : reply.text).length > 0 && reply.status === 200, reply.text);
     return performance.now() - began;
   };
   const before = await server.stats();

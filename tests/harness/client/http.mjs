@@ -25,6 +25,10 @@ export class Http {
     return this.request("POST", path, body, options);
   }
 
+  patch(path, body, options) {
+    return this.request("PATCH", path, body, options);
+  }
+
   delete(path, options) {
     return this.request("DELETE", path, undefined, options);
   }

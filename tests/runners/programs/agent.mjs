@@ -27,6 +27,7 @@ async function act(script, context) {
       results.push(await context.step(argument, work, { once: more.once }));
     } else if (action === "side by side")
       results.push(await Promise.all(argument.map((branch) => act(branch, context))));
+    else if (action === "finally") await act(argument, context).finally(() => act(more, context));
     else if (action === "ask") results.push((await context.ask(argument)).parts[0].text);
     else if (action === "conversation") results.push(await context.conversation());
     else if (action === "headers") results.push(context.headers.get(argument));
@@ -50,5 +51,3 @@ await serve(options, async ({ message }, context) => {
   if (returns === "files") return { artifacts: [{ parts: results }] };
   return returns === "results" ? { data: { results } } : returns;
 });
-// A step may still wait for the witness.
-process.exit();

@@ -39,6 +39,8 @@ def act_at_once(action, argument, context):
         return [context.headers.get(argument)]
     if action == "block":
         time.sleep(argument)
+    elif action == "exit":
+        sys.exit(2)
     elif action == "die":
         os.kill(os.getpid(), signal.SIGKILL)
     else:
@@ -60,6 +62,11 @@ def act(script, context):
             with ThreadPoolExecutor() as pool:
                 branches = [pool.submit(contextvars.copy_context().run, act, branch, context) for branch in argument]
                 results.append([branch.result() for branch in branches])
+        elif action == "finally":
+            try:
+                act(argument, context)
+            finally:
+                act(more, context)
         elif action == "ask":
             results.append(context.ask(argument)["parts"][0]["text"])
         elif action == "conversation":
@@ -89,6 +96,11 @@ async def act_async(script, context):
             results.append(await context.step(argument, work, once=bool((more or {}).get("once"))))
         elif action == "side by side":
             results.append(await asyncio.gather(*(act_async(branch, context) for branch in argument)))
+        elif action == "finally":
+            try:
+                await act_async(argument, context)
+            finally:
+                await act_async(more, context)
         elif action == "ask":
             results.append((await context.ask(argument))["parts"][0]["text"])
         elif action == "sleep":
@@ -128,5 +140,3 @@ async def run_async(turn, context):
 
 
 serve(run_async if sys.argv[2] == "async" else run, **options)
-# A step may still wait for the witness.
-os._exit(0)
