@@ -150,13 +150,17 @@ fn file(raw: &Raw) -> Result<Part> {
     })
 }
 
-/// Takes either alphabet, padded or not, in lines or not, and gives the standard form.
 fn base64(raw: &Raw) -> Result<String> {
+    standard_base64(read::string(raw)?)
+}
+
+/// Takes either alphabet, padded or not, in lines or not.
+pub fn standard_base64(text: String) -> Result<String> {
     const LENIENT: GeneralPurpose = GeneralPurpose::new(
         &base64::alphabet::STANDARD,
         GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
     );
-    let mut text = read::string(raw)?.into_bytes();
+    let mut text = text.into_bytes();
     text.retain(|byte| !byte.is_ascii_whitespace());
     for byte in &mut text {
         *byte = match *byte {

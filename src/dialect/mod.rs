@@ -1,6 +1,8 @@
 //! The dialects. Each is one module that owns its routes, decoding, encoding and errors, and calls
 //! [`crate::service::Tasks`]. To add one, write a module whose `Api` is a [`Dialect`], and name it below.
 
+mod told;
+
 use crate::error::{Error, Kind, Result, excerpt};
 use crate::exchange::Exchange;
 use crate::http::Response;
@@ -29,6 +31,7 @@ dialects! {
     agentos,
     a2a,
     mcp,
+    openai,
 }
 
 pub trait Dialect {

@@ -3,6 +3,7 @@
 //! It knows the platform only as a [`Host`], so that tests run this very code on a virtual clock.
 
 mod alarm;
+mod creation;
 mod delivery;
 mod effects;
 mod files;
@@ -67,6 +68,9 @@ pub struct Driver<H> {
     armed: Cell<Option<Instant>>,
     /// This instance made the task, and no alarm has rung since.
     is_new: Cell<bool>,
+    started_at: Instant,
+    /// The task's send, or a repeat of it, has come to this instance.
+    has_sender: Cell<bool>,
     readers: Readers,
     /// How many of the readers are streams.
     watchers: Cell<u32>,
@@ -76,6 +80,8 @@ impl<H: Host> Driver<H> {
     pub fn new(host: H) -> Self {
         Self {
             leases: Leases::new(host.now()),
+            started_at: host.now(),
+            has_sender: Cell::new(false),
             store: Store::new(host.budget()),
             host,
             ticket_lock: Mutex::new(()),

@@ -2,11 +2,10 @@
 
 use super::tickets::Applicant;
 use super::{Driver, Host};
-use crate::error::{Error, Kind, Result};
-use crate::model::{ContextKey, FileHolder, Nonce, Report, RetryKey, TaskAddress, TaskId};
-use crate::protocol::{Action, IndexCall, Place, Read, Summary, TaskCall, TaskReply, framing};
-use crate::task::{Command, Head, NewTask, Phase, Submission, Verdict};
-use futures_util::lock::MutexGuard;
+use crate::error::{Error, Result};
+use crate::model::{Nonce, Report, RetryKey};
+use crate::protocol::{Action, Read, Summary, TaskCall, TaskReply, framing};
+use crate::task::{Command, Head, Phase, Submission, Verdict};
 use std::rc::Rc;
 
 impl<H: Host> Driver<H> {
@@ -50,6 +49,10 @@ impl<H: Host> Driver<H> {
                 state,
             } => Box::pin(self.on_notice(ticket, round, state)).await?,
             TaskCall::Files { nonce } => Box::pin(self.named_files(nonce)).await?,
+            TaskCall::Latest => match self.stored()?.and_then(|head| head.successor) {
+                Some(successor) => return Ok(TaskReply::Moved(successor)),
+                None => self.summary(&*self.visible().await?),
+            },
             TaskCall::Exists { nonce } => Box::pin(self.exists(nonce)).await?,
             TaskCall::TakeJob { .. } | TaskCall::Conversation { .. } => {
                 return Err(framing::misfit());
@@ -97,70 +100,6 @@ impl<H: Host> Driver<H> {
         }
     }
 
-    async fn create(
-        &self,
-        id: TaskId,
-        place: Place,
-        new: NewTask,
-        then: Read,
-    ) -> Result<TaskReply> {
-        let ticket_lock = self.ticket_lock.lock().await;
-        let Some(head) = self.current().await? else {
-            self.open(ticket_lock, id, new).await?;
-            return self.read(then, Verdict::Applied).await.map(TaskReply::Task);
-        };
-        drop(ticket_lock);
-        let receipt = new.submission.receipt(self.host.now());
-        let webhook = new.submission.webhook.clone();
-        drop(new);
-        if !head.is_visible() || !self.store.outline(&self.host)?.has_seen(&receipt)? {
-            return self.point_onward(&head, place).await;
-        }
-        if let Some(webhook) = webhook {
-            self.apply(Command::SetWebhook(webhook)).await?;
-        }
-        self.read(then, Verdict::Replayed)
-            .await
-            .map(TaskReply::Task)
-    }
-
-    async fn open(&self, ticket_lock: MutexGuard<'_, ()>, id: TaskId, new: NewTask) -> Result<()> {
-        let rules = self.host.rules(&new.agent)?;
-        if rules.policy.is_none() {
-            // During a deploy the edge can know an agent before this object does.
-            return Err(Kind::Unavailable
-                .because("The agent is being deployed or removed. Try again shortly."));
-        }
-        let agent = new.agent.clone();
-        let task = TaskAddress {
-            owner: new.caller.owner,
-            id,
-        };
-        let applicant = Applicant {
-            task,
-            agent: &agent,
-            conversation: new
-                .caller
-                .conversation(&agent, ContextKey::of(&new.context_id)),
-            is_under_way: false,
-        };
-        let store = async |tickets| {
-            let random = self.host.random()?;
-            let nonce = Head::nonce_from(random);
-            self.hold_files_of_new(FileHolder { task, nonce }, &new)
-                .await?;
-            let mut now = self.host.now();
-            if new.needs_admission {
-                // The index's clock says which month the task counts in.
-                let call = IndexCall::Admit { task, nonce };
-                now = Box::pin(self.host.index(task.owner, call)).await?.at;
-            }
-            let opening = Head::open(id, new, tickets, random, rules, now)?;
-            self.save(opening, None)
-        };
-        self.with_tickets(ticket_lock, applicant, store).await
-    }
-
     async fn answer(&self, nonce: Nonce, submission: Box<Submission>) -> Result<Verdict> {
         let ticket_lock = self.ticket_lock.lock().await;
         let head = self.named(nonce).await?;
@@ -181,19 +120,6 @@ impl<H: Host> Driver<H> {
         head.require_question()?;
         self.with_tickets(ticket_lock, Applicant::of(&head), store)
             .await
-    }
-
-    /// This task no longer stands for its retry key. `service/placing.rs` has the argument.
-    async fn point_onward(&self, head: &Head, place: Place) -> Result<TaskReply> {
-        let Place::First { spent } = place else {
-            return Ok(TaskReply::Spent);
-        };
-        let successor = match head.successor {
-            Some(successor) if Some(successor) != spent => successor,
-            _ => TaskId(self.host.random()?),
-        };
-        self.apply(Command::NameSuccessor(successor)).await?;
-        Ok(TaskReply::Moved(successor))
     }
 
     async fn act(&self, nonce: Nonce, action: Action, then: Read) -> Result<Summary> {

@@ -17,7 +17,7 @@ use admin::Admin;
 use site::Site;
 use std::rc::Rc;
 
-const EXPOSED_HEADERS: &str = "ETag, Location, Retry-After, WWW-Authenticate, X-Task-Source, X-Request-Id, Idempotent-Replayed, Content-Disposition, Content-Range";
+const EXPOSED_HEADERS: &str = "ETag, Location, Retry-After, WWW-Authenticate, X-Task-Source, X-Task-Id, X-Should-Retry, X-Request-Id, Idempotent-Replayed, Content-Disposition, Content-Range";
 
 pub async fn serve(exchange: &Rc<Exchange>) -> Outgoing {
     let method = exchange.request.method();

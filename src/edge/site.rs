@@ -109,7 +109,7 @@ async fn agents(exchange: &Rc<Exchange>) -> Result<Response> {
             "name": &profile.name,
             "description": &*profile.description,
             "url": card::agent_url(exchange.base_url(&settings), &profile.id),
-            "can_run": scopes.require_send(agent.id(), agent.scope.as_deref()).is_ok(),
+            "can_run": tasks.may_send(agent),
             "can_read": scopes.require_read(Some(agent.id())).is_ok(),
         }
     });

@@ -202,6 +202,7 @@ impl Exchange {
         Ok(SendRequest {
             submit,
             key: self.idempotency_key(),
+            likeness: None,
             trace: self.trace()?,
         })
     }

@@ -44,6 +44,11 @@ impl Exchange {
         self.permit().cover_briefly(2 * length, &self.env).await
     }
 
+    /// For what a request adds to its body.
+    pub async fn cover_more(&self, length: usize) -> Result<()> {
+        self.cover_body(self.permit().size() / 2 + length).await
+    }
+
     /// For the time that a short body or a file takes to arrive. Callers with no token do not wait for it.
     pub async fn open_upload(&self) -> Result<Permit> {
         let deadline = platform::now() + BRIEF_WAIT;

@@ -6,6 +6,7 @@ use crate::dialect::a2a::binding::Binding;
 use crate::dialect::a2a::stream::Events;
 use crate::dialect::agentos::encode::Envelope;
 use crate::dialect::agentos::stream::Transcript;
+use crate::dialect::openai::{self, stream::Narration, text::TurnView};
 use crate::dialect::{agentos, rest};
 use crate::error::Error;
 use crate::exchange::Narrator;
@@ -199,6 +200,8 @@ fn log(events: Vec<Event>, view: View) {
     json_line(agentos::encode::task(&task, view).render());
     super::mcp::result(&task);
     stream(Transcript::new(Envelope { id: None }), &entries);
+    json_line(openai::encode::completion(TurnView::latest(&task)).render());
+    stream(Narration::of_chat(true), &entries);
     for binding in bindings() {
         let encoder = Encoder::new(binding.protocol(), &task);
         json_line(binding.reply(encoder.task(&task, view)).body);

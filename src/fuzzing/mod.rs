@@ -10,6 +10,7 @@ mod cursor;
 mod http;
 mod json;
 mod mcp;
+mod openai;
 mod requests;
 
 type Target = fn(&[u8]);
@@ -24,6 +25,7 @@ const TARGETS: &[(&str, Target)] = &[
     ("json", json::document),
     ("jsonrpc", requests::jsonrpc),
     ("mcp", mcp::request),
+    ("openai", openai::request),
     ("rest", requests::rest),
     ("route", http::route),
     ("stream", agents::stream),

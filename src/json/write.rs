@@ -33,6 +33,16 @@ pub enum Fragment<'a> {
     Json(&'a Json),
 }
 
+impl<'a> Fragment<'a> {
+    pub fn as_str(&self) -> &'a str {
+        match *self {
+            Self::Short(text) => text,
+            Self::Text(text) => text,
+            Self::Json(json) => json.text(),
+        }
+    }
+}
+
 /// `object! { "id": id, "name": optional_name }`
 macro_rules! object {
     ($($key:tt: $value:expr),* $(,)?) => {
@@ -43,6 +53,7 @@ pub(crate) use object;
 
 impl<'a> Out<'a> {
     pub const NULL: Self = Self::Raw("null");
+    pub const EMPTY_LIST: Self = Self::Raw("[]");
 
     pub fn list<T: Into<Self> + 'a>(items: impl IntoIterator<Item = T, IntoIter: 'a>) -> Self {
         let mut items = items.into_iter();

@@ -1,6 +1,6 @@
 //! Where a task stands.
 
-use super::{Artifact, Instant, Message, is_default};
+use super::{Artifact, Instant, Message, Tokens, is_default};
 use serde::{Deserialize, Serialize};
 use std::rc::Rc;
 
@@ -125,6 +125,9 @@ pub struct Status {
     /// The task was not working before. Pruning keeps it, so the log gives the right state as of any entry.
     #[serde(default, skip_serializing_if = "is_default")]
     pub begins_work: bool,
+    /// With a question or an ending: the task's so far.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tokens: Tokens,
 }
 
 impl Status {

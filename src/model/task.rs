@@ -26,6 +26,8 @@ pub struct Task {
     pub messages_before: Vec<usize>,
     /// Each status with which the task has stopped to wait for its caller, oldest first.
     pub questions: Vec<Status>,
+    /// Where in the history each answer to a question is.
+    pub answer_places: Vec<usize>,
     /// What came with the first send.
     pub metadata: Option<Json>,
     /// The skill that a REST send named.
@@ -72,6 +74,7 @@ impl Task {
                 metadata,
             } => {
                 self.status = Status::new(State::Working, at);
+                self.answer_places.push(self.history.len());
                 self.history.push(Rc::new(message));
                 self.answer_metadata = Some(metadata);
                 self.attempts = Some(Attempts::FIRST);
@@ -132,6 +135,11 @@ impl Task {
         if let Some(messages_before) = self.messages_before.get_mut(place) {
             *messages_before = self.history.len();
         }
+    }
+
+    /// How many have begun.
+    pub fn turns(&self) -> u32 {
+        self.answer_places.len() as u32 + 1
     }
 
     pub fn artifact(&self, id: &str) -> Option<&Artifact> {

@@ -27,6 +27,10 @@ pub struct Tokens {
 }
 
 impl Tokens {
+    pub fn total(self) -> u64 {
+        u64::from(self.input) + u64::from(self.output)
+    }
+
     pub fn count(given: u64) -> u32 {
         u32::try_from(given).unwrap_or(u32::MAX)
     }

@@ -162,6 +162,10 @@ pub struct Position {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[allow(
+    clippy::large_enum_variant,
+    reason = "Nearly every reply is the large one."
+)]
 pub enum IndexReply {
     Found(Found),
     Refused(Error),

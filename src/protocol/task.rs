@@ -67,6 +67,8 @@ pub enum TaskCall {
     Conversation {
         token: String,
     },
+    /// The reply is the successor, or else the task.
+    Latest,
     /// The index checks on a task that it has admitted or erased.
     Exists {
         nonce: Nonce,
@@ -188,6 +190,10 @@ pub enum Until {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[allow(
+    clippy::large_enum_variant,
+    reason = "Nearly every reply is the large one."
+)]
 pub enum TaskReply {
     Task(Summary),
     Unchanged,
@@ -208,6 +214,9 @@ pub struct Summary {
     pub context: ContextKey,
     pub state: State,
     pub created_at: Instant,
+    /// How many of its questions have been answered.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub answers: u32,
     /// About how much memory the task takes while its log is read.
     #[serde(default, skip_serializing_if = "is_default")]
     pub weight: usize,
@@ -287,6 +296,7 @@ impl Summary {
             context: head.context,
             state: head.state,
             created_at: head.created_at,
+            answers: head.turn.number.saturating_sub(1),
             weight: head.weight(),
             step_bytes: (head.state.has_ended() && head.has_steps_to_pass_on())
                 .then(|| (head.weight_of_run() - head.weight()) as u32),

@@ -6,7 +6,9 @@ use super::{Port, SendRequest, Show, TaskCopy, Tasks};
 use crate::budget::{FREE_BYTES, Permit};
 use crate::error::{Error, Kind, Result};
 use crate::json::Rope;
-use crate::model::{Cursor, Entry, Event, Instant, Nonce, Seq, Span, Task, TaskAddress, TaskRef};
+use crate::model::{
+    Cursor, Entry, Event, Instant, Nonce, Seq, Span, Task, TaskAddress, TaskId, TaskRef,
+};
 use crate::protocol::framing::{Line, ReplyReader};
 use crate::protocol::{Failure, Objects, Read, Retries, Summary, TaskCall, retrying};
 use std::collections::HashSet;
@@ -199,6 +201,10 @@ impl<P: Port> Feed<P> {
             Start::Shared(copy) => feed.ready = Some(feed.begin(copy, HashSet::new())),
         }
         Ok(feed)
+    }
+
+    pub fn task(&self) -> TaskId {
+        self.address.id
     }
 
     /// Whether all its news has been taken.

@@ -23,6 +23,7 @@ mod webhooks;
 pub use copies::Copies;
 pub use copy::{Form, TaskCopy};
 pub use feed::{Feed, News, Opening};
+pub use placing::Likeness;
 pub use poll::{Poll, Polled};
 pub use port::Port;
 pub use send::{SendRequest, Sent, Show};
@@ -30,7 +31,7 @@ pub use sources::Source;
 
 use crate::agent::{Agent, Agents};
 use crate::auth::Principal;
-use crate::budget::{Holder, Permit};
+use crate::budget::{BRIEF_WAIT, Holder, Permit};
 use crate::error::{Error, Kind, Result};
 use crate::model::{Instant, RetryKey, State, Task, TaskAddress, TaskId, TaskRef, Timeline};
 use crate::protocol::{Action, Log, Read, SHORT_LOG_BYTES, Snapshot, Summary, TaskCall};
@@ -62,6 +63,20 @@ impl<P: Port> Tasks<'_, P> {
             .await?;
         self.port.on_stored(false);
         Ok(self.copy_of(cancelled, Instant::NEVER).await?.task.clone())
+    }
+
+    /// For a caller who is about to go on from it.
+    pub async fn copy_to_manage(&self, task: &TaskRef) -> Result<Rc<TaskCopy>> {
+        let found = self.find_to_manage(task, Read::default()).await?;
+        let copy = self.catch_up(&found, self.port.now() + BRIEF_WAIT).await?;
+        if copy.summary.revision.nonce != found.revision.nonce {
+            return Err(Error::task_not_found());
+        }
+        Ok(copy)
+    }
+
+    pub async fn turns_of(&self, task: &TaskRef) -> Result<u32> {
+        Ok(self.find_to_read(task, Read::default()).await?.answers + 1)
     }
 
     pub async fn timeline(&self, task: &TaskRef) -> Result<Timeline> {

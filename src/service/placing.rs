@@ -13,17 +13,21 @@
 //! it, names the same one to everyone, and draws another only when told that this very one is spent.
 //! A successor never names one of its own, so the way is never longer than above. The first object
 //! keeps itself for a day after it last named one, which is as long as a retry is recognised.
+//!
+//! Some clients have no key, and only say whether a request is a retry. Their sends' first object is that of the
+//! content, which then stands for the latest task that was made of it. A fresh send goes to a successor that follows
+//! from the edge's own key, so the edge's repeats still reach one task.
 
 use super::{Port, Tasks};
 use crate::error::{Kind, Result};
-use crate::model::TaskId;
+use crate::model::{Digest, TaskId};
 use crate::protocol::framing::{self, ReplyReader};
-use crate::protocol::{Failure, Place, Read, Snapshot, TaskCall, TaskReply, retrying};
-use crate::task::NewTask;
+use crate::protocol::{Failure, Place, Read, Snapshot, Summary, TaskCall, TaskReply, retrying};
+use crate::task::{NewTask, Repeat};
 use std::rc::Rc;
 
-/// The four of the longest way, with room for a race.
-const MAX_HOPS: usize = 8;
+/// The four of the longest way, with room for races.
+const MAX_HOPS: usize = 16;
 
 enum Hop {
     Arrived(Box<Snapshot>),
@@ -31,9 +35,50 @@ enum Hop {
     Spent,
 }
 
+/// What a send with no key is known by.
+#[derive(Clone, Copy)]
+pub struct Likeness {
+    pub digest: Digest,
+    pub repeat: Repeat,
+}
+
 impl<P: Port> Tasks<'_, P> {
+    pub(super) fn first_alike(&self, agent: &str, digest: Digest) -> TaskId {
+        TaskId(Digest::of(
+            "alike",
+            &[
+                self.principal.key.0.bytes(),
+                agent.as_bytes(),
+                digest.bytes(),
+            ],
+        ))
+    }
+
+    /// The last task that this caller has sent the named agent with this likeness.
+    pub async fn latest_alike(&self, digest: Digest) -> Result<Option<Summary>> {
+        let mut id = self.first_alike(self.agent.unwrap_or_default(), digest);
+        for _ in 0..2 {
+            match retrying(&self.port, async || self.hop(id, &TaskCall::Latest).await).await {
+                Ok(Hop::Arrived(found)) => return Ok(Some(found.summary)),
+                Ok(Hop::Moved(successor)) => id = successor,
+                Err(error) if error.kind != Kind::TaskNotFound => return Err(error),
+                _ => break,
+            }
+        }
+        Ok(None)
+    }
+
     pub(super) async fn place(&self, task: NewTask, then: Read) -> Result<Snapshot> {
-        let first = TaskId(task.submission.key.0.derive("task", 0));
+        self.place_from(TaskId(task.submission.key.0.derive("task", 0)), task, then)
+            .await
+    }
+
+    pub(super) async fn place_from(
+        &self,
+        first: TaskId,
+        task: NewTask,
+        then: Read,
+    ) -> Result<Snapshot> {
         let task = Rc::new(task);
         let mut id = first;
         let mut place = Place::First { spent: None };

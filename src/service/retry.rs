@@ -70,6 +70,7 @@ impl<P: Port> Tasks<'_, P> {
         let new = NewTask {
             needs_admission: self.port.may_have_allowance(caller.owner).await,
             retry_of: Some(found.id),
+            repeat: None,
             webhooks,
             caller,
             agent: found.agent.clone(),

@@ -1,6 +1,6 @@
 //! Sends: a new task or an answer, recognised when it comes again.
 
-use super::{HELD_REQUEST_BYTES, Port, TaskCopy, Tasks};
+use super::{HELD_REQUEST_BYTES, Likeness, Port, TaskCopy, Tasks};
 use crate::agent::Agent;
 use crate::budget::{FREE_BYTES, Permit};
 use crate::error::{Error, Kind, Result};
@@ -27,6 +27,8 @@ pub struct SendRequest {
     pub submit: Submit,
     /// The caller's own name for this send.
     pub key: Option<RetryKey>,
+    /// For a new task with no such name.
+    pub likeness: Option<Likeness>,
     pub trace: Trace,
 }
 
@@ -164,6 +166,7 @@ impl<P: Port> Tasks<'_, P> {
         self.check_sendable(agent, &request.submit)?;
         let request = self.admit(request).await?;
         let identity = self.identify(&request, agent.id(), agent.dedupe)?;
+        let likeness = request.likeness.filter(|_| request.key.is_none());
         let SendRequest {
             mut submit, trace, ..
         } = request;
@@ -180,6 +183,7 @@ impl<P: Port> Tasks<'_, P> {
             skill: submit.skill.take(),
             submission: identity.submission(submit, trace),
             inheritance: None,
+            repeat: likeness.map(|likeness| likeness.repeat),
             retry_of: None,
             webhooks: Vec::new(),
             needs_admission: self
@@ -187,7 +191,11 @@ impl<P: Port> Tasks<'_, P> {
                 .may_have_allowance(self.principal.caller.owner)
                 .await,
         };
-        Ok(identity.hide_own_repeat(self.place(task, then).await?))
+        let Some(likeness) = likeness else {
+            return Ok(identity.hide_own_repeat(self.place(task, then).await?));
+        };
+        self.place_from(self.first_alike(agent.id(), likeness.digest), task, then)
+            .await
     }
 
     async fn answer(&self, asking: &TaskRef, request: SendRequest, then: Read) -> Result<Snapshot> {
@@ -252,16 +260,17 @@ impl<P: Port> Tasks<'_, P> {
 
     /// For an upload, which does not say which agent it is for.
     pub fn require_some_send(&self) -> Result<()> {
-        let scopes = &self.principal.scopes;
-        let may_send = |agent: &Agent| {
-            scopes
-                .require_send(agent.id(), agent.scope.as_deref())
-                .is_ok()
-        };
-        if self.agents.all().iter().any(may_send) {
+        if self.agents.all().iter().any(|agent| self.may_send(agent)) {
             return Ok(());
         }
-        scopes.require_manage(None)
+        self.principal.scopes.require_manage(None)
+    }
+
+    pub fn may_send(&self, agent: &Agent) -> bool {
+        let scopes = &self.principal.scopes;
+        scopes
+            .require_send(agent.id(), agent.scope.as_deref())
+            .is_ok()
     }
 
     fn identify(&self, request: &SendRequest, agent: &str, dedupes: bool) -> Result<Identity> {

@@ -60,6 +60,7 @@ fn tell_in(world: Rc<World>) {
 pub fn send_request(text: &str) -> SendRequest {
     let message = Message::new(Role::User, vec![Part::text(text)]);
     SendRequest {
+        likeness: None,
         submit: Submit::new(message),
         key: Some(retry_key(text)),
         trace: Trace::default(),

@@ -162,8 +162,10 @@ impl<'a> Draft<'a> {
 
     fn next_entry(&self, mut event: Event) -> Entry {
         self.fill_in_ids(&mut event);
-        if let Event::Chunk(chunk) = &mut event {
-            chunk.artifact.cut_long_parts();
+        match &mut event {
+            Event::Chunk(chunk) => chunk.artifact.cut_long_parts(),
+            Event::Status(status) if status.state.is_at_rest() => status.tokens = self.head.tokens,
+            _ => {}
         }
         Entry {
             receipt: self.receipt,

@@ -65,6 +65,19 @@ pub struct NewTask {
     /// Its owner may have an allowance, so their index must admit it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub needs_admission: bool,
+    /// For a send that is placed by its content. `service/placing.rs` has the argument.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repeat: Option<Repeat>,
+}
+
+/// Whether a send with no key repeats the latest that was like it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Repeat {
+    No,
+    Yes,
+    /// Its client does not say. It does if a restart has cut that one's sender off.
+    IfCutOff,
 }
 
 #[derive(Clone, Debug)]

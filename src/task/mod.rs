@@ -32,7 +32,7 @@ mod withheld;
 pub mod tests;
 
 pub use change::{Change, Failure, Verdict};
-pub use command::{Command, NewTask, Submission};
+pub use command::{Command, NewTask, Repeat, Submission};
 pub use live::Live;
 pub use mark::Mark;
 pub use outline::Outline;

@@ -24,11 +24,8 @@ function isErased(server) {
   return until(() => !storedText(server).includes(MARK), { timeout: 60_000, interval: 500 });
 }
 
-function isUnlisted(server, owner) {
-  return until(
-    () => server.logEntries().some((line) => line.event === "owner_erased" && line.owner === owner),
-    REPORTED,
-  );
+function isUnlisted(operator, owner) {
+  return until(async () => (await operator.all("owners", { owner })).length === 0, REPORTED);
 }
 
 describe("an erasure", { concurrency: true }, () => {
@@ -46,7 +43,7 @@ describe("an erasure", { concurrency: true }, () => {
 
     await operator.erase(acme.owner);
     restError(await acme.api.get("/a2a/tasks"), 401);
-    await Promise.all([isErased(server), isUnlisted(server, acme.owner)]);
+    await Promise.all([isErased(server), isUnlisted(operator, acme.owner)]);
     const colleague = await server.client({ org: "acme" });
     for (const id of ids) restError(await colleague.get(`/a2a/tasks/${id}`), 404);
     assert.deepEqual((await operator.get("/a2a/tasks", as(acme.owner))).json.tasks, []);
@@ -81,6 +78,21 @@ describe("an erasure", { concurrency: true }, () => {
     for (const name of ["owners", "failures"]) assert.deepEqual(await operator.all(name), []);
   });
 
+  test("is logged as done only once a revoked key's last task is on the bill", async (t) => {
+    const { server, operator, faults } = await serveOffice({ edges: 2 }, t);
+    const { key, owner } = await operator.makeKey("acme");
+    const far = new Client(server.urls[1], key);
+    await far.submit(LONG_SLEEP);
+    await operator.erase(owner);
+    await isUnlisted(operator, owner);
+    const isLogged = () => server.logEntries().some(({ event }) => event === "owner_erased");
+    await faults({ clockShift: 45_000 });
+    await far.submit(LONG_SLEEP);
+    assert.equal(isLogged(), false);
+    await until(isLogged, REPORTED);
+    assert.equal((await operator.totals({ owner })).cancelled, 2);
+  });
+
   test("that is cut by a kill finishes by itself", async (t) => {
     const { server, operator, faults } = await serveOffice({}, t);
     const api = await server.client({ sub: "ann@example.com" });
@@ -94,7 +106,7 @@ describe("an erasure", { concurrency: true }, () => {
     await until(async () => (await operator.all("owners"))[0].erasing, REPORTED);
     assert.ok(storedText(server).includes(MARK));
     await server.restart();
-    await Promise.all([isErased(server), isUnlisted(server, owner)]);
+    await Promise.all([isErased(server), isUnlisted(operator, owner)]);
     for (const className of ["IndexObject", "DirectoryObject"])
       assert.ok(!storedText(server, className).includes("ann@"));
     await operator.reachesTotals({}, { completed: 15, cancelled: 15 });

@@ -14,6 +14,12 @@ function requests(api, id) {
   const all = {
     ...taskRequests(api, id),
     retry: () => api.post(`/a2a/tasks/${id}/retry`),
+    response: () => api.get(`/v1/responses/resp_${id}`),
+    "response's stream": () => api.get(`/v1/responses/${id}?stream=true`),
+    "response's cancel": () => api.post(`/v1/responses/${id}/cancel`),
+    "response's delete": () => api.delete(`/v1/responses/${id}`),
+    "previous response": () => api.post("/v1/responses", { model: "echo", input: "An answer", previous_response_id: id }),
+    reference: () => api.post("/v1/responses", { model: "echo", input: [{ type: "item_reference", id: `msg_${id}` }, { role: "user", content: "Again" }] }),
     timeline: () => api.get(`/a2a/tasks/${id}?view=timeline`),
     "held poll": () => api.get(`/a2a/tasks/${id}`, { headers: { prefer: "wait=5", "if-none-match": "*" } }),
   };

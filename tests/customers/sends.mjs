@@ -12,6 +12,9 @@ export const SENDS = {
     const params = { message: agentOsMessage(text), configuration: { blocking: false } };
     return withId(api.agentOs("message:send", params, { headers: keyed(key) }), ({ result }) => result.id);
   },
+  OpenAI(api, input, key) {
+    return withId(api.post("/v1/responses", { model: "echo", input, background: true }, { headers: keyed(key) }), ({ id }) => id.replace("resp_", ""));
+  },
   MCP(api, text, key) {
     const { body, headers } = mcpRequest("tools/call", { name: "echo", arguments: { message: text } }, { capabilities: TASKS });
     const options = { headers: { ...headers, ...keyed(key), prefer: "wait=0" } };

@@ -4,6 +4,7 @@
 
 use super::encode::{self, Envelope};
 use crate::a2a::{Encoder, View};
+use crate::dialect::told::{Rewritten, Told};
 use crate::error::Error;
 use crate::exchange::Narrator;
 use crate::http::sse;
@@ -20,23 +21,11 @@ pub struct Transcript {
     envelope: Envelope,
     task: Task,
     weight: usize,
-    /// For each artifact.
-    told: HashMap<String, Told>,
+    /// For each artifact, with whether any of it has been sent.
+    told: HashMap<String, (Told, bool)>,
     /// Of all their text, which stays when an artifact is replaced.
     told_bytes: usize,
 }
-
-/// The text of one artifact that has been sent.
-#[derive(Default)]
-struct Told {
-    text: String,
-    /// How much of it the artifact has now. After a retry it starts again from zero.
-    reached: usize,
-    has_begun: bool,
-}
-
-/// An artifact no longer starts with what was sent of it.
-struct Rewritten;
 
 impl Narrator for Transcript {
     fn tell(&mut self, news: News, out: &mut Rope) -> ControlFlow<()> {
@@ -128,9 +117,19 @@ impl Transcript {
 
     /// Sends what is new in a chunk.
     fn relay(&mut self, chunk: &Chunk, out: &mut Rope) -> Result<(), Rewritten> {
-        let told = self.told.entry(chunk.artifact.id.clone()).or_default();
+        let (told, has_begun) = self.told.entry(chunk.artifact.id.clone()).or_default();
         let mut parts = Vec::new();
-        let text = told.advance(chunk)?;
+        if !chunk.append {
+            told.start_over();
+        }
+        let text = told.advance(
+            chunk
+                .artifact
+                .parts
+                .iter()
+                .filter_map(Part::as_text)
+                .collect(),
+        )?;
         self.told_bytes += text.len();
         if !text.is_empty() {
             parts.push(Part::text(text));
@@ -149,25 +148,22 @@ impl Transcript {
         };
         let relayed = Chunk {
             artifact,
-            append: told.has_begun,
+            append: *has_begun,
             last: chunk.last,
             metadata: None,
         };
-        told.has_begun = true;
+        *has_begun = true;
         self.send(self.encoder().chunk_event(&relayed), out);
         Ok(())
     }
 
     fn close(&mut self, out: &mut Rope) -> Result<(), Rewritten> {
-        let has_shrunk = self
-            .told
-            .values()
-            .any(|told| told.reached < told.text.len());
+        let has_shrunk = self.told.values().any(|(told, _)| told.has_shrunk());
         if self.task.status.state == State::Completed && has_shrunk {
             return Err(Rewritten);
         }
-        let is_sent_as_output =
-            !self.task.status.sources.is_empty() && self.told.values().any(|told| told.has_begun);
+        let is_sent_as_output = !self.task.status.sources.is_empty()
+            && self.told.values().any(|(_, has_begun)| *has_begun);
         if let Some(message) = self.task.status.spoken()
             && self.task.status.failure.is_none()
             && !is_sent_as_output
@@ -210,30 +206,5 @@ impl Transcript {
 
     fn send<'a>(&'a self, event: Out<'a>, out: &mut Rope) {
         sse::write_event(None, self.envelope.around(event), out);
-    }
-}
-
-impl Told {
-    /// The chunk's text, less what has been sent.
-    fn advance(&mut self, chunk: &Chunk) -> Result<String, Rewritten> {
-        if !chunk.append {
-            self.reached = 0;
-        }
-        let mut text: String = chunk
-            .artifact
-            .parts
-            .iter()
-            .filter_map(Part::as_text)
-            .collect();
-        let sent_ahead = self.text.get(self.reached..).ok_or(Rewritten)?;
-        let new = match text.strip_prefix(sent_ahead) {
-            Some(new) => new,
-            None if sent_ahead.starts_with(&text) => "",
-            None => return Err(Rewritten),
-        };
-        self.text.push_str(new);
-        self.reached += text.len();
-        text.drain(..text.len() - new.len());
-        Ok(text)
     }
 }

@@ -74,6 +74,7 @@ pub fn new_task(text: &str) -> NewTask {
     let caller = Caller::new("", None, "tester".into());
     NewTask {
         retry_of: None,
+        repeat: None,
         webhooks: Vec::new(),
         needs_admission: false,
         inheritance: None,
