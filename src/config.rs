@@ -1,5 +1,5 @@
-//! The settings, read once for each isolate. One bad setting makes all of them an error, so that
-//! nothing runs on a guess.
+//! The settings, read once for each isolate. A bad one of an agent's stops that agent, and any other
+//! makes all of them an error, so that nothing runs on a guess.
 
 use crate::agent::{Agent, Agents};
 use crate::auth::Authority;
@@ -60,14 +60,9 @@ impl Settings {
 
     fn read(env: &Env) -> Result<Self> {
         let agents = Agents::from_settings(env)?;
-        let own_scopes = agents
-            .all()
-            .iter()
-            .filter_map(|agent| agent.scope.clone())
-            .collect();
         LocationHint::of_directory(env)?;
         Ok(Self {
-            authority: Authority::from_settings(env, own_scopes)?,
+            authority: Authority::from_settings(env, agents.own_scopes())?,
             agents: Rc::new(agents),
             public_url: env.setting("PUBLIC_URL", public_url)?,
             retention: env.structured("RETENTION_SECONDS", Span::from_setting)?,
@@ -76,10 +71,11 @@ impl Settings {
     }
 }
 
-/// For `a2a-edge check`: the [`Error`] that these settings would stop the server with, as JSON.
+/// For `a2a-edge check`: the [`Error`] that these settings would stop the server or an agent with, as JSON.
 #[wasm_bindgen(js_name = firstBadSetting)]
 pub fn first_bad_setting(env: &Env) -> Option<String> {
-    let error = Settings::read(env).err()?;
+    let of_agents = Agents::from_settings(env).and_then(|agents| agents.check());
+    let error = of_agents.and_then(|()| Settings::read(env)).err()?;
     Some(serde_json::to_string(&error).unwrap_or(error.into_message()))
 }
 

@@ -18,7 +18,7 @@ pub struct Figures {
     pub failed: u64,
     pub cancelled: u64,
     pub failed_calls: u64,
-    /// When the directory last heard of one.
+    /// When its latest task completed.
     completed_at: Instant,
     trouble: Option<Trouble>,
     /// Those who have waited longest.

@@ -32,6 +32,13 @@ const COMMON: [&str; 16] = [
 
 const RUNNERS_HEARTBEAT: Span = Span::seconds(30);
 
+impl Agent {
+    /// The `scope` alone, of settings that are otherwise bad.
+    pub(super) fn scope_in(settings: &Raw) -> Result<Option<String>> {
+        read::object(settings)?.get("scope", one_scope)
+    }
+}
+
 fn one_scope(raw: &Raw) -> Result<String> {
     match read::words(raw)?.as_slice() {
         [scope] => Ok(scope.clone()),

@@ -6,9 +6,11 @@ use crate::error::{Error, Kind, Result, excerpt};
 pub const OPERATE: &str = "edge:operate";
 /// Reads the tasks that its holder has sent, and hides all others, whatever else the token has.
 pub const OWN: &str = "tasks:own";
+/// What is left of [`OWN`] in a token whose key no longer reads: it hides as much, and grants nothing.
+const WALL: &str = "tasks:own (without reading)";
 const SERVE: &str = ":serve";
-const READ: [&str; 4] = ["discovery", "agents:read", "agents:*:read", OWN];
-const RUN: [&str; 3] = ["purchase", "agents:run", "agents:*:run"];
+const READ: [&str; 4] = ["agents:read", "discovery", "agents:*:read", OWN];
+const RUN: [&str; 3] = ["agents:run", "purchase", "agents:*:run"];
 
 #[derive(Debug)]
 pub struct Scopes {
@@ -22,7 +24,7 @@ impl Scopes {
     /// `own_scopes` are the agents' `scope` settings.
     pub fn new(granted: Vec<String>, own_scopes: &[String]) -> Self {
         let mut scopes = Self {
-            is_own_only: granted.iter().any(|scope| scope == OWN),
+            is_own_only: granted.iter().any(|scope| scope == OWN || scope == WALL),
             granted,
             is_narrow: false,
         };
@@ -135,7 +137,13 @@ impl Scopes {
 
 /// What is left of a token's scopes, given those that its key has now. It cannot shed the key's wall.
 pub fn narrowed(mut scopes: Vec<String>, of_key: &[String]) -> Vec<String> {
-    scopes.retain(|scope| scope == OWN || of_key.contains(scope));
+    let key_reads = of_key.iter().any(|scope| READ.contains(&scope.as_str()));
+    for scope in &mut scopes {
+        if scope == OWN && !key_reads {
+            WALL.clone_into(scope);
+        }
+    }
+    scopes.retain(|scope| scope == OWN || scope == WALL || of_key.contains(scope));
     let own = OWN.to_owned();
     if of_key.contains(&own) && !scopes.contains(&own) {
         scopes.push(own);

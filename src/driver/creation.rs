@@ -88,12 +88,14 @@ impl<H: Host> Driver<H> {
     fn is_repeated(&self, head: &Head, repeat: Option<Repeat>) -> bool {
         let is_open_at = |at| !head.state.is_at_rest() || head.status_at >= at;
         let is_recent = is_open_at(self.host.now().earlier_by(LAST_RETRY));
-        if !is_recent || head.successor.is_some() || head.turn.number > 1 {
+        if !is_recent || head.successor.is_some() {
             return false;
         }
         match repeat {
             Some(Repeat::Yes) => true,
-            Some(Repeat::IfCutOff) => is_open_at(self.started_at) && !self.has_sender.get(),
+            Some(Repeat::IfCutOff) => {
+                head.turn.number <= 1 && is_open_at(self.started_at) && !self.has_sender.get()
+            }
             Some(Repeat::No) | None => false,
         }
     }

@@ -90,7 +90,7 @@ impl Dialect for Site {
 
 /// Healthy means that the settings are valid. By `release`, a smoke check tells one deploy from the last.
 fn health(exchange: &Exchange) -> Result<Response> {
-    exchange.settings()?;
+    exchange.settings()?.agents.check()?;
     let release = exchange.env.text("RELEASE");
     let body = object! { "status": "ok", "version": VERSION, "release": release };
     Ok(Response::json(200, body).header("cache-control", "no-store"))
@@ -110,12 +110,11 @@ async fn agents(exchange: &Rc<Exchange>) -> Result<Response> {
             "description": &*profile.description,
             "url": card::agent_url(exchange.base_url(&settings), &profile.id),
             "can_run": tasks.may_send(agent),
+            "can_manage": tasks.may_manage(agent),
             "can_read": scopes.require_read(Some(agent.id())).is_ok(),
         }
     });
-    let default = agents
-        .default()
-        .map_or(Out::NULL, |agent| agent.id().into());
+    let default = agents.default_id().map_or(Out::NULL, Out::from);
     let caller = &tasks.principal.caller;
     let body = object! {
         "agents": Out::list(listed),
@@ -124,6 +123,7 @@ async fn agents(exchange: &Rc<Exchange>) -> Result<Response> {
             "owner": caller.owner.to_string(),
             "org": caller.org.as_ref(),
             "sub": &caller.sub,
+            "sender": tasks.principal.key.shown(),
             "sees_only_own": Out::from(true).when(scopes.is_own_only),
             "can_operate": scopes.has(&[OPERATE]),
         },

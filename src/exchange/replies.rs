@@ -57,8 +57,13 @@ impl Exchange {
 
     /// A fault of the server's own is told in full to the log, and only in outline to the caller.
     pub(super) fn disclose(&self, error: Error) -> Error {
-        let outline = match (error.kind, error.path.first()) {
-            (Kind::BadSetting, Some(Step::Key(name))) => {
+        let outline = match (error.kind, error.path.as_slice()) {
+            (Kind::BadSetting, [Step::Key(name), Step::Key(agent), ..]) if name == "AGENTS" => {
+                format!(
+                    "The server's AGENTS setting is not valid for the agent \"{agent}\". Its log says why."
+                )
+            }
+            (Kind::BadSetting, [Step::Key(name), ..]) => {
                 format!("The server's {name} setting is not valid. Its log says why.")
             }
             (Kind::BadSetting | Kind::Internal, _) => {

@@ -201,7 +201,7 @@ fn log(events: Vec<Event>, view: View) {
     super::mcp::result(&task);
     stream(Transcript::new(Envelope { id: None }), &entries);
     json_line(openai::encode::completion(TurnView::latest(&task)).render());
-    stream(Narration::of_chat(true), &entries);
+    stream(Narration::of_chat(1, true), &entries);
     for binding in bindings() {
         let encoder = Encoder::new(binding.protocol(), &task);
         json_line(binding.reply(encoder.task(&task, view)).body);

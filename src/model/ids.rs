@@ -143,6 +143,13 @@ impl Credential {
     }
 }
 
+impl CallerKey {
+    /// Tells colleagues apart. The key itself stays unseen, since tasks' ids are made from it.
+    pub fn shown(self) -> String {
+        self.0.derive("sender", 0).to_string()
+    }
+}
+
 impl Caller {
     /// `realm` is the issuer whose namespace the org or subject lives in.
     pub fn new(realm: &str, org: Option<String>, sub: String) -> Self {

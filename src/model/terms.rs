@@ -14,6 +14,8 @@ pub struct Terms {
     /// The most of each that a month may have.
     pub monthly: Meters,
     pub webhook: Option<Webhook>,
+    /// What happened before there was a webhook is no news for it.
+    pub webhook_since: Instant,
 }
 
 /// Whatever it does not name stays.
@@ -37,7 +39,7 @@ pub struct Account {
 }
 
 impl Terms {
-    pub fn apply(&mut self, change: &TermsChange) {
+    pub fn apply(&mut self, change: &TermsChange, now: Instant) {
         if change.drops_caps {
             self.monthly.clear();
         }
@@ -46,6 +48,9 @@ impl Terms {
                 Some(cap) => self.monthly.insert(name.clone(), *cap),
                 None => self.monthly.remove(name),
             };
+        }
+        if self.webhook.is_none() {
+            self.webhook_since = now;
         }
         if change.drops_webhook || change.webhook.is_some() {
             self.webhook.clone_from(&change.webhook);

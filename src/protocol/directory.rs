@@ -124,7 +124,7 @@ pub struct OwnerReport {
     /// When it was made, and later than any before it. A report counts once, however often it comes.
     pub serial: Instant,
     pub standing: OwnerStanding,
-    /// To be added: `{day, agent, completed, failed, cancelled, input_tokens, output_tokens, meters}`.
+    /// To be added: `{day, agent, completed, failed, cancelled, input_tokens, output_tokens, meters, completed_at}`.
     pub usage: Json,
     /// To be added: `{at, task_id, agent, code, cause}`. A line with `retried_as` has only the first two besides.
     pub failures: Json,

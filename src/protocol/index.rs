@@ -181,9 +181,9 @@ pub struct Found {
     pub logs: Vec<(Nonce, String)>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub missing_files: Vec<FileKey>,
-    /// The owner's, in the reply to a `Put`.
+    /// The owner's, and since when they have had one, in the reply to a `Put`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub webhook: Option<Webhook>,
+    pub webhook: Option<(Webhook, Instant)>,
     #[serde(skip_serializing_if = "is_default")]
     pub at: Instant,
     #[serde(skip_serializing_if = "is_default")]

@@ -5,6 +5,7 @@
 //! scope wakes nothing, and then for the agent that the task turns out to have.
 
 use super::{Port, Tasks};
+use crate::agent::Agent;
 use crate::error::{Error, Result};
 use crate::model::TaskRef;
 use crate::protocol::{Read, Summary};
@@ -55,6 +56,10 @@ impl<P: Port> Tasks<'_, P> {
             return Err(Error::task_not_found());
         }
         Ok(())
+    }
+
+    pub fn may_manage(&self, agent: &Agent) -> bool {
+        self.check_manages(Some(agent.id())).is_ok()
     }
 
     /// With no agent, whether the token manages any.

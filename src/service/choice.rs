@@ -12,11 +12,9 @@ impl<P: Port> Tasks<'_, P> {
         if let Some(agent) = self.named_agent()? {
             return Ok(agent);
         }
-        let obvious = match skill {
-            Some(id) => self.agents.get(id),
-            None => self.agents.default(),
-        };
-        if let Some(agent) = obvious {
+        if let Some(id) = skill.or(self.agents.default_id())
+            && let Some(agent) = self.agents.find(id)?
+        {
             return Ok(agent);
         }
         // What follows may call upstream agents, and lists what the server has.

@@ -214,7 +214,7 @@ impl<P: Port> Tasks<'_, P> {
                 "X-Seen-Event-ID is not the id of an event of this task.",
             ));
         }
-        let agent = self.agents.get(&found.agent);
+        let agent = self.agents.find(&found.agent)?;
         match agent {
             Some(agent) => self.check_sendable(agent, &request.submit)?,
             None if self.has_sent(&found) => {}

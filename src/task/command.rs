@@ -94,7 +94,7 @@ pub enum Command {
     SetWebhook(Webhook),
     DeleteWebhook(String),
     /// The owner's index has said that this is their webhook.
-    TellOwner(Option<Webhook>),
+    TellOwner(Option<(Webhook, Instant)>),
     NoteRetry(TaskId),
     /// Fires the timers that have run out. Like each command that callers could notice, it stores live text.
     Tick,

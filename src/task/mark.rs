@@ -1,6 +1,6 @@
 //! One entry of the log, less its content.
 
-use crate::model::{Artifact, Chunk, Entry, Event, Receipt, Seq, State};
+use crate::model::{Artifact, Chunk, Entry, Event, Instant, Receipt, Seq, State};
 use std::ops::{Add, Sub};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -13,6 +13,8 @@ pub struct Mark {
     pub milestone: bool,
     /// A question or the ending.
     pub ends_turn: bool,
+    /// Of a status.
+    pub(super) at: Instant,
     /// Webhooks are not woken for it.
     pub is_quiet: bool,
     /// What it adds to, if a later entry may supersede it.
@@ -53,6 +55,7 @@ impl Mark {
             },
             milestone: true,
             ends_turn: false,
+            at: Instant::EPOCH,
             is_quiet: false,
             adds_to: None,
             renews: None,
@@ -69,6 +72,7 @@ impl Mark {
             Event::Answered { .. } => mark.begins_turn = true,
             Event::Retried(_) => (mark.is_quiet, mark.milestone) = (true, false),
             Event::Status(status) => {
+                mark.at = status.at;
                 mark.is_quiet = status.repeats;
                 mark.milestone = !status.repeats;
                 mark.ends_turn = mark.milestone && status.state.is_at_rest();

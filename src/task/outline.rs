@@ -3,7 +3,7 @@
 use super::RETRY_WINDOW;
 use super::mark::{Mark, Size, Slot};
 use crate::error::{Kind, Result};
-use crate::model::{Receipt, RetryKey, Seq};
+use crate::model::{Instant, Receipt, RetryKey, Seq};
 use std::collections::HashMap;
 use std::ops::Range;
 
@@ -29,7 +29,7 @@ pub struct Outline {
     pub spent_keys: Vec<SpentKey>,
     pub(super) places: Vec<Place>,
     pub(super) milestones: Vec<Seq>,
-    turn_ends: Vec<Seq>,
+    turn_ends: Vec<(Seq, Instant)>,
     pub(super) slots: HashMap<Slot, Filling>,
     /// Of the artifacts' ids among them.
     id_bytes: usize,
@@ -103,7 +103,7 @@ impl Outline {
             self.milestones.push(mark.seq);
         }
         if mark.ends_turn {
-            self.turn_ends.push(mark.seq);
+            self.turn_ends.push((mark.seq, mark.at));
         }
         if let Some(receipt) = mark.receipt {
             self.receipts.insert(receipt.key, (mark.seq, receipt));
@@ -220,8 +220,13 @@ impl Outline {
 
     /// The first question or ending from this entry on.
     pub fn turn_end_from(&self, seq: Seq) -> Option<Seq> {
-        let place = self.turn_ends.partition_point(|end| *end < seq);
-        self.turn_ends.get(place).copied()
+        self.turn_end_since(seq, Instant::EPOCH)
+    }
+
+    pub fn turn_end_since(&self, seq: Seq, since: Instant) -> Option<Seq> {
+        let ends = &self.turn_ends;
+        let place = ends.partition_point(|(end, at)| *end < seq || *at < since);
+        ends.get(place).map(|(end, _)| *end)
     }
 
     /// Whether this request has been applied already. Its key with other content is a refusal.

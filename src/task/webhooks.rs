@@ -193,18 +193,21 @@ impl Draft<'_> {
         hooks.retain(|hook| hook.is_owners() || hook.config.id != id);
     }
 
-    /// It is owed each question and the ending that it has not had.
-    pub fn tell_owner(&mut self, config: Option<Webhook>) {
+    /// It is owed each question and the ending that it has not had, since the time that comes with it.
+    pub fn tell_owner(&mut self, webhook: Option<(Webhook, Instant)>) {
         let head = &mut self.head;
         if !head.is_visible() {
             return;
         }
         let before = head.hooks.extract_if(.., |hook| hook.is_owners()).next();
         let told = before.as_ref().map_or(0, |hook| hook.told);
-        let unsent = self.outline.turn_end_from(told + 1);
-        let Some(config) = config.filter(|_| told > 0 || unsent.is_some()) else {
+        let Some((config, since)) = webhook else {
             return;
         };
+        let unsent = self.outline.turn_end_since(told + 1, since);
+        if told == 0 && unsent.is_none() {
+            return;
+        }
         let mut hook = before.unwrap_or_else(|| {
             head.hooks_made += 1;
             Hook {

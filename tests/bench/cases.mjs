@@ -29,6 +29,7 @@ const POLLS = {
     body: rpc("tasks/get", { id }),
     expected: '"state":"completed"',
   }),
+  responses: (id) => ({ paths: [`/v1/responses/${id}`], expected: '"status":"completed"' }),
   mcp: (taskId) => ({
     paths: ["/mcp"],
     ...mcpRequest("tasks/get", { taskId }, { capabilities: TASKS }),
@@ -100,6 +101,7 @@ export const CASES = {
   floor: floor("Floor: fixed bytes from JavaScript", "floor.mjs", POLLS.rest(crypto.randomUUID())),
   twin: floor("Twin: the same headers from JavaScript", TWIN, POLLS.rest(crypto.randomUUID())),
   rest: finished("a2a-edge, finished: REST GET", startEdge, POLLS.rest),
+  responses: finished("a2a-edge, finished: OpenAI response GET", startEdge, POLLS.responses),
   "http-json": finished("a2a-edge, finished: 1.0 HTTP+JSON GET", startEdge, POLLS.httpJson),
   hot: poll("a2a-edge, one running task: REST GET", startEdge, (server) => runningTasks(server, 1)),
   "floor-post": floor("Floor that reads the body", "reading-floor.mjs", POLLS.rpc1(crypto.randomUUID())),

@@ -26,7 +26,9 @@ test("Prometheus reads the figures, names stay text, and the rules raise the ala
   cpSync(join(root, "docs/examples/alerts.yml"), join(server.dir, "alerts.yml"));
   execFileSync("promtool", ["check", "config", "prometheus.yml"], { cwd: server.dir });
   const address = `127.0.0.1:${await freePort()}`;
-  startProcess(t, ["prometheus", `--web.listen-address=${address}`], { cwd: server.dir });
+  // Debian's build has its own defaults for both paths.
+  const paths = ["--config.file=prometheus.yml", "--storage.tsdb.path=series"];
+  startProcess(t, ["prometheus", ...paths, `--web.listen-address=${address}`], { cwd: server.dir });
   const query = async (expression) => {
     const reply = await new Client(`http://${address}`).get(`/api/v1/query?${new URLSearchParams({ query: expression })}`).catch(() => {});
     return reply?.json?.data.result ?? [];

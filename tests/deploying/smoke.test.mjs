@@ -91,7 +91,7 @@ test("an agent that has the built-in one's id is not called in its place", async
 test("calls the agent that it is told to, even one with a scope of its own", async () => {
   const { code, output } = await smoke([server.url, "--agent", "works"], { JWT_SECRET: server.secret });
   assert.equal(code, 0, output);
-  assert.equal(handler.requests.length, 6);
+  assert.equal(handler.requests.length, 7);
 });
 
 test("fails when tasks do not complete", async () => {

@@ -186,8 +186,8 @@ describe("a REST error", { concurrency: true }, () => {
   test("is 403 SCOPE_REQUIRED, naming the scope", async () => {
     const stranger = await server.client({ scope: "account" });
     for (const [scope, reply] of [
-      ["discovery", await stranger.get(path)],
-      ["purchase", await stranger.post("/a2a/tasks", restSend("Hello"))],
+      ["agents:read", await stranger.get(path)],
+      ["agents:run", await stranger.post("/a2a/tasks", restSend("Hello"))],
     ]) {
       const { error, message } = restError(reply, 403);
       assert.deepEqual([error, message], ["SCOPE_REQUIRED", `This endpoint requires the ${scope} scope.`]);

@@ -36,6 +36,8 @@ before(async () => {
   server = await startServer({ build: dir });
   rmSync(dir, { recursive: true });
   api = await server.client();
+  // An owner's first send also asks whether they have an allowance.
+  await REQUESTS["REST send"](api);
 });
 after(() => server.stop());
 

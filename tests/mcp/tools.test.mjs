@@ -34,7 +34,7 @@ describe("a tool", { concurrency: true }, () => {
     const { title, description, inputSchema } = tools.studio;
     assert.equal(title, "The studio");
     assert.match(description, /^Makes things\.\n\n.*get_task.*task_id.*Poems\. Writes verse\..*"A sonnet"/s);
-    assert.deepEqual(Object.keys(inputSchema.properties), ["message", "context_id", "task_id"]);
+    assert.deepEqual(Object.keys(inputSchema.properties), ["message", "files", "context_id", "task_id"]);
     assert.deepEqual(inputSchema.required, ["message"]);
   });
 

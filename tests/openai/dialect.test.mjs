@@ -132,3 +132,56 @@ test("a stream resumes after any of its events, with nothing lost or doubled", a
     assert.ok(all.every((event, index) => index === 0 || event.sequence_number > all[index - 1].sequence_number));
   }
 });
+
+const askingTwice = ({ json: { task } }, response) => {
+  const turn = task.history.filter(({ role }) => role === "ROLE_USER").length;
+  response.end(JSON.stringify(turn < 3 ? { state: "input-required", text: `Q${turn}` } : { text: "Done" }));
+};
+
+test("a retry is shown its own turn, however far the task has gone, and an answer sent afresh is a new task", async (t) => {
+  replying(t, askingTwice);
+  const all = [user("Go on"), assistant("Q1"), user("A"), assistant("Q2"), user("B")];
+  const chats = [1, 3, 5].map((length) => all.slice(0, length));
+  const first = [];
+  for (const messages of chats) first.push(await chat(messages));
+  for (const [place, messages] of chats.entries()) {
+    const again = await chat(messages, { "x-stainless-retry-count": "1" });
+    assert.deepEqual([said(again), taskOf(again)], [["Q1", "Q2", "Done"][place], taskOf(first[0])]);
+  }
+  const retry = { headers: { "x-stainless-retry-count": "1" } };
+  const streamed = await client.chat.completions.create({ model: "scripted", messages: chats[1], stream: true }, retry);
+  assert.equal(textOfChunks(await Array.fromAsync(streamed)), "Q2");
+
+  const afresh = taskOf(await chat(chats[1]));
+  assert.notEqual(afresh, taskOf(first[0]));
+  assert.equal(taskOf(await chat(chats[1], retry.headers)), afresh);
+});
+
+test("requests that differ after the user's message are not each other's retries", async () => {
+  const inLanguage = (content, count) => chat([user("Translate"), { role: "system", content }], { "x-stainless-retry-count": count });
+  assert.notEqual(taskOf(await inLanguage("French", "0")), taskOf(await inLanguage("German", "1")));
+});
+
+test("an answer keeps all its messages, and an answered response cannot be cancelled", async (t) => {
+  replying(t, askingTwice);
+  const asked = await client.responses.create({ model: "scripted", input: "In halves" });
+  const input = [{ type: "reasoning", id: "rs_1", summary: [] }, assistant([]), user("First"), user("Second")];
+  const second = await client.responses.create({ model: "scripted", input, previous_response_id: asked.id });
+  assert.deepEqual(agent.requests.at(-1).json.message.parts, [{ text: "First" }, { text: "Second" }]);
+  await assert.rejects(client.responses.cancel(asked.id), { status: 409 });
+  assert.equal((await client.responses.cancel(second.id)).status, "cancelled");
+});
+
+test("the last turn has what it adds to an earlier turn's artifact, blocking and streamed", async (t) => {
+  const piece = (artifactId, text) => ({ artifactId, parts: [{ text }], append: true });
+  replying(t, ({ json: { task } }, response) => {
+    const first = { state: "input-required", text: "More?", artifacts: [piece("doc", "One")] };
+    const last = { state: "completed", artifacts: [piece("doc", " two"), piece("note", "Note")] };
+    response.end(JSON.stringify(task.history.length === 1 ? first : last));
+  });
+  for (const stream of [false, true]) {
+    const asked = await client.responses.create({ model: "scripted", input: "Write" });
+    const reply = await client.responses.create({ model: "scripted", input: "Yes", previous_response_id: asked.id, stream });
+    assert.equal(stream ? textOfEvents(await Array.fromAsync(reply)) : reply.output_text, "Note\n\nOne two");
+  }
+});

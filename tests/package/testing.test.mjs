@@ -37,7 +37,7 @@ function project(name, entry) {
   const config = join(home, name, "wrangler.toml");
   mkdirSync(join(home, name, "src"), { recursive: true });
   const template = readFileSync(`${root}/package/template/wrangler.toml`, "utf8");
-  writeFileSync(config, template.replace("%name%", name).replaceAll("%counters%", "1"));
+  writeFileSync(config, template.replaceAll("%name%", name).replaceAll("%counters%", "1"));
   writeFileSync(join(home, name, ".dev.vars"), "GREETING=Hello\nKEPT=again\n");
   writeFileSync(join(home, name, "src/index.js"), entry);
   return config;

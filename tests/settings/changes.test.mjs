@@ -13,6 +13,7 @@ import {
   startServer,
   textOf,
   until,
+  userMessage,
 } from "../harness/index.mjs";
 
 const mocks = await startMocks();
@@ -72,6 +73,28 @@ describe("agent settings", { concurrency: true }, () => {
 
     await server.restart({ vars: { AGENTS, AGENT_KEY: "key" } });
     assertCompleted(await agent.settled(id));
+  });
+
+  test("one agent's bad setting stops its sends, and nothing of the others", async (t) => {
+    const vip = { kind: "echo", scope: "vip" };
+    const server = await serve({ vars: { AGENTS: { echo: { kind: "echo" }, vip } } }, t);
+    const api = await server.client();
+    const narrow = await server.client({ scope: "vip agents:read" });
+    const send = (client, agent) =>
+      client.post(`/a2a/agents/${agent}`, { jsonrpc: "2.0", id: 1, method: "SendMessage", params: { message: userMessage("hi") } }, { headers: { "a2a-version": "1.0" } });
+    const { id } = (await send(narrow, "vip")).json.result.task;
+    const before = (await send(narrow, "echo")).json.error.message;
+
+    await server.restart({ vars: { AGENTS: { echo: { kind: "echo" }, vip: { ...vip, atempts: 2 } } } });
+    assert.equal((await send(api, "echo")).json.result.task.status.state, "TASK_STATE_COMPLETED");
+    assert.equal((await narrow.get(`/a2a/tasks/${id}`)).json.status, "completed");
+    assert.equal((await send(narrow, "echo")).json.error.message, before);
+    // The default agent stays the broken one: its messages must not go to `echo`.
+    for (const refused of [await send(narrow, "vip"), await api.get("/healthz"), await api.get("/.well-known/agent-card.json")]) {
+      assert.equal(refused.status, 500);
+      assert.match(refused.text, /AGENTS setting is not valid for the agent \\"vip/);
+    }
+    await until(() => /"bad_setting".*AGENTS\.vip\.atempts/.test(server.logs()));
   });
 
   for (const bad of [{ AGENTS: "{" }, { ISSUERS: "{" }]) {

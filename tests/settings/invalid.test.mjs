@@ -26,7 +26,7 @@ describe("a bad setting", { concurrency: 4 }, () => {
     ["AGENTS", "not JSON", "{echo:"],
     ["AGENTS", "a list", [echo]],
     ["AGENTS", "of an unknown kind", { echo: { kind: "oracle" } }],
-    ["AGENTS", "missing an address", { mine: { kind: "http" } }],
+    ["AGENTS", "missing an address", { echo: { kind: "http" } }],
     ["AGENTS", "misspelt", { echo: { ...echo, deadline_second: 5 } }],
     ["AGENTS", "negative", { echo: { ...echo, attempts: -1 } }],
     ["DEFAULT_AGENT", "unknown", "nobody"],

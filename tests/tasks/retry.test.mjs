@@ -51,7 +51,8 @@ describe("a retry", { concurrency: true }, () => {
     const again = await api.finished(json.id);
     assert.deepEqual([again.messages.map(textOf), again.attempts], [[job.prompt, "Yes."], { count: 1 }]);
     assert.notEqual(job.calls[1].key, job.calls[0].key);
-    assert.deepEqual(await api.finished(id), task);
+    await api.reaches(id, ({ retried_as }) => retried_as);
+    assert.deepEqual(await api.finished(id), { ...task, retried_as: json.id });
     await until(async () => (await api.get(`/a2a/tasks?context_id=${task.context_id}`)).json.tasks.length === 2);
   });
 

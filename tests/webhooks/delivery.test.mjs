@@ -93,8 +93,10 @@ describe("webhook delivery", { concurrency: true, timeout: 150_000 }, () => {
     const task = await echo.send("blue", { taskId: id });
     await Promise.all([modern.receives("completed"), legacy.receives("completed")]);
     const [, ...streamed] = await Array.fromAsync(events);
+    const [question, ...later] = modern.requests;
+    assert.equal(question.json.statusUpdate.status.state, "TASK_STATE_INPUT_REQUIRED");
     assert.deepEqual(
-      modern.requests.map(({ json }, index) => ({ id: streamed[index]?.id, ...json })),
+      later.map(({ json }, index) => ({ id: streamed[index]?.id, ...json })),
       streamed,
     );
     assert.deepEqual(payloadOf(legacy.requests.at(-1)), { task });

@@ -37,12 +37,12 @@ pub(super) async fn render(
     edition: Edition,
 ) -> Result<Rope> {
     let settings = exchange.settings()?;
-    let agent = match agent {
-        Some(id) => settings.agents.require(id)?,
-        None => settings.agents.default().ok_or_else(|| {
-            Kind::UnknownAgent.because("This server has no default agent. Each agent's card is below /a2a/agents/{agent}/.")
-        })?,
-    };
+    let id = agent.or(settings.agents.default_id()).ok_or_else(|| {
+        Kind::UnknownAgent.because(
+            "This server has no default agent. Each agent's card is below /a2a/agents/{agent}/.",
+        )
+    })?;
+    let agent = settings.agents.require(id)?;
     let profile = agent.profile().await;
     Ok(card::card(&profile, exchange.base_url(&settings), edition).render())
 }

@@ -32,6 +32,7 @@ impl Request<'_> {
 
     async fn send(&self, tool: &str, arguments: Result<Box<Arguments>>) -> Result<Outgoing> {
         let Some(agent) = catalog::agent_of(self.tasks, tool) else {
+            self.tasks.agents.find(tool)?;
             let message = format!("Unknown tool: {}", excerpt(tool, 64));
             return Err(Kind::UnknownAgent.because(message));
         };

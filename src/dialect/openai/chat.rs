@@ -38,6 +38,10 @@ pub fn users_messages(messages: &[Message], seed: Digest, is_named: bool) -> Res
             sent.push(Sent { digest, place });
         }
     }
+    if let Some(last) = sent.last_mut() {
+        // What follows it reaches the agent too.
+        last.digest = digest;
+    }
     Ok(sent)
 }
 

@@ -126,21 +126,37 @@ fn input(raw: &Raw) -> Result<Vec<Item>> {
 
 fn list_of_items(raw: &Raw) -> Result<Vec<Item>> {
     let mut parts = Quota::new(MAX_PARTS, "parts in one send");
-    read::filled(
-        Quota::new(MAX_MESSAGES, "messages in one send").list(raw, |raw| item(raw, &mut parts))?,
-    )
+    let items = Quota::new(MAX_MESSAGES, "messages in one send").list(raw, |raw| item(raw, &mut parts))?;
+    read::filled(items.into_iter().flatten().collect())
 }
 
-fn item(raw: &Raw, quota: &mut Quota) -> Result<Item> {
-    let fields = read::object(raw)?;
-    let is_reference = fields.get("type", |raw| {
-        read::choice(raw, &[("message", false), ("item_reference", true)])
-    })?;
-    if is_reference == Some(true) {
-        return Ok(Item::Reference(ResponseId::parse(
-            &fields.need_text("id")?,
-        )?));
+/// Another model's reasoning, which a chat keeps when its model is changed, is left out.
+fn item(raw: &Raw, quota: &mut Quota) -> Result<Option<Item>> {
+    #[derive(Clone, Copy)]
+    enum Type {
+        Message,
+        Reference,
+        Reasoning,
     }
+    let types = [
+        ("message", Type::Message),
+        ("item_reference", Type::Reference),
+        ("reasoning", Type::Reasoning),
+    ];
+    let fields = read::object(raw)?;
+    // The specification lets both a message and a reference go without their type.
+    let usual = match (fields.text("role")?, fields.text("id")?) {
+        (None, Some(_)) => Type::Reference,
+        _ => Type::Message,
+    };
+    match fields.get("type", |raw| read::choice(raw, &types))?.unwrap_or(usual) {
+        Type::Message => spoken(&fields, quota).map(Some),
+        Type::Reference => Ok(Some(Item::Reference(ResponseId::parse(&fields.need_text("id")?)?))),
+        Type::Reasoning => Ok(None),
+    }
+}
+
+fn spoken(fields: &Object<'_>, quota: &mut Quota) -> Result<Item> {
     let speakers = [
         ("user", Speaker::User),
         ("assistant", Speaker::Assistant),
@@ -156,9 +172,9 @@ fn item(raw: &Raw, quota: &mut Quota) -> Result<Item> {
         if read::is_string(raw) {
             return Ok(vec![Part::text(read::string(raw)?)]);
         }
-        read::filled(quota.list(raw, part)?)
+        quota.list(raw, part)
     })?;
-    match content {
+    match content.filter(|parts| !parts.is_empty()) {
         Some(parts) => message(speaker, parts),
         None if speaker == Speaker::Assistant => message(speaker, vec![Part::text("")]),
         None => Err(read::missing("content")),

@@ -141,6 +141,11 @@ async fn follow(
 
 /// One that is cancelled already is given as it is.
 async fn cancel(tasks: &Tasks<'_>, id: ResponseId) -> Result<Response> {
+    let turns = tasks.copy_to_manage(&id.task.into()).await?.task.turns();
+    if id.turn_among(turns)? < turns {
+        return Err(Kind::NotCancelable
+            .because("This response is complete: its question has been answered."));
+    }
     let task = match tasks.cancel(&id.task.into()).await {
         Err(error) if error.kind == Kind::NotCancelable => {
             let copy = tasks.copy_to_manage(&id.task.into()).await?;

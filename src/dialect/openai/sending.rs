@@ -8,7 +8,7 @@ use crate::error::{Error, Kind, Result};
 use crate::exchange::{Exchange, Tasks};
 use crate::http::Response;
 use crate::json::Json;
-use crate::model::{Digest, Instant, Message, RetryKey, Seq, Submit, TaskId};
+use crate::model::{Digest, Instant, Message, Part, RetryKey, Role, Seq, Submit, TaskId};
 use crate::platform::Outgoing;
 use crate::service::{Likeness, SendRequest, Show};
 use crate::task::Repeat;
@@ -53,7 +53,10 @@ pub async fn send(exchange: &Rc<Exchange>, tasks: Tasks<'_>, api: Api) -> Result
     tasks
         .agents
         .require(&model)
-        .map_err(|_| no_such_model(&model))?;
+        .map_err(|error| match error.kind {
+            Kind::UnknownAgent => no_such_model(&model),
+            _ => error,
+        })?;
     let mut messages = resolve(exchange, &tasks, items).await?;
     let (mut context_id, mut question) = (None, None);
     let mut after = String::new();
@@ -88,14 +91,19 @@ pub async fn send(exchange: &Rc<Exchange>, tasks: Tasks<'_>, api: Api) -> Result
     let last = sent
         .last()
         .ok_or_else(|| Error::invalid("needs a message whose role is user").at(api.list_name()))?;
+    let repeat = repeat(exchange, manner);
     if previous.is_none()
         && let Some((task, turn)) = chat::question_before(&tasks, &messages, &sent).await?
     {
         let copy = tasks.copy_to_manage(&task.into()).await?;
-        question = Some(Question::of(TurnView {
+        let asked = Question::of(TurnView {
             task: &copy.task,
             turn,
-        }));
+        });
+        // A question that has its answer takes only a retry of that. Sent afresh, the chat is a new task.
+        let is_new_task = asked.seen.is_none()
+            && (repeat == Repeat::No || tasks.latest_alike(last.digest).await?.is_some());
+        question = (!is_new_task).then_some(asked);
     }
 
     let mut later = messages.split_off(last.place + 1);
@@ -109,14 +117,10 @@ pub async fn send(exchange: &Rc<Exchange>, tasks: Tasks<'_>, api: Api) -> Result
         ..Submit::new(message)
     };
     if let Some(question) = question {
-        match deliver(
-            exchange,
-            &tasks,
-            question.answer(exchange, submit.clone(), last.digest)?,
-            manner,
-        )
-        .await
-        {
+        let mut answer = submit.clone();
+        answer.message.parts.splice(..0, said_since_question(&messages));
+        let request = question.answer(exchange, answer, last.digest)?;
+        match deliver(exchange, &tasks, request, question.turn + 1, manner).await {
             // The chat has gone back, and goes on another way.
             Err(error)
                 if previous.is_none()
@@ -132,9 +136,16 @@ pub async fn send(exchange: &Rc<Exchange>, tasks: Tasks<'_>, api: Api) -> Result
     })?;
     request.likeness = Some(Likeness {
         digest: last.digest,
-        repeat: repeat(exchange, manner),
+        repeat,
     });
-    deliver(exchange, &tasks, request, manner).await
+    deliver(exchange, &tasks, request, 1, manner).await
+}
+
+/// An answer is one message, so the user's earlier ones are put into it.
+fn said_since_question(messages: &[Message]) -> Vec<Part> {
+    let since = messages.rsplit(|said| said.role == Role::Agent).next();
+    let users = since.unwrap_or_default().iter().filter(|said| decode::is_from_user(said));
+    users.flat_map(|said| said.parts.clone()).collect()
 }
 
 impl Api {
@@ -219,10 +230,12 @@ async fn said_in(
     Ok(Message::from_agent(turn.to_text()))
 }
 
+/// `turn` is the one that the request begins. A repeat is shown that one, however far the task has gone since.
 async fn deliver(
     exchange: &Rc<Exchange>,
     tasks: &Tasks<'_>,
     request: SendRequest,
+    turn: u32,
     manner: Manner,
 ) -> Result<Outgoing> {
     let Manner {
@@ -232,8 +245,8 @@ async fn deliver(
         let (feed, is_replay) = tasks.send_and_follow(request, None).await?;
         let task = feed.task();
         let narration = match api {
-            Api::Chat => Narration::of_chat(manner.includes_usage),
-            Api::Responses => Narration::of_response(is_background),
+            Api::Chat => Narration::of_chat(turn, manner.includes_usage),
+            Api::Responses => Narration::of_response(turn, is_background),
         };
         let stream = exchange.stream(feed, Box::new(narration));
         return Ok(stream.map(|response| encode::about(task, response).replayed(is_replay)));
@@ -244,7 +257,8 @@ async fn deliver(
         Show::AtRest(Instant::NEVER)
     };
     let sent = tasks.send(request, show).await?;
-    let turn = TurnView::latest(sent.shown_task()?);
+    let task = sent.shown_task()?;
+    let turn = TurnView { task, turn };
     let response = match api {
         _ if !is_background && !turn.has_text() => encode::failure(turn.task),
         Api::Chat => Response::json(200, encode::completion(turn)),

@@ -26,8 +26,7 @@ pub struct Narration {
     form: Form,
     task: Task,
     weight: usize,
-    /// Absent until it opens, if it is the latest.
-    turn: Option<u32>,
+    turn: u32,
     /// The lead's artifact, and how many of its parts have been told.
     lead: Option<(String, usize)>,
     told: Told,
@@ -96,17 +95,17 @@ impl Narrator for Narration {
 }
 
 impl Narration {
-    pub fn of_chat(includes_usage: bool) -> Self {
-        Self::new(Form::Chat { includes_usage }, None)
+    pub fn of_chat(turn: u32, includes_usage: bool) -> Self {
+        Self::new(Form::Chat { includes_usage }, turn)
     }
 
-    pub fn of_response(is_background: bool) -> Self {
+    pub fn of_response(turn: u32, is_background: bool) -> Self {
         let events = Events {
             is_background,
             after: None,
             replays_until: None,
         };
-        Self::new(Form::Response(events), None)
+        Self::new(Form::Response(events), turn)
     }
 
     pub fn resumed(turn: u32, after: Option<u64>) -> Self {
@@ -115,10 +114,10 @@ impl Narration {
             after,
             replays_until: after.is_none().then_some(0),
         };
-        Self::new(Form::Response(events), Some(turn))
+        Self::new(Form::Response(events), turn)
     }
 
-    fn new(form: Form, turn: Option<u32>) -> Self {
+    fn new(form: Form, turn: u32) -> Self {
         Self {
             form,
             task: Task::default(),
@@ -132,7 +131,7 @@ impl Narration {
     fn view(&self) -> TurnView<'_> {
         TurnView {
             task: &self.task,
-            turn: self.turn.unwrap_or(1),
+            turn: self.turn,
         }
     }
 
@@ -143,7 +142,6 @@ impl Narration {
     fn open(&mut self, opening: &Opening, out: &mut Rope) -> Result<ControlFlow<()>, Stop> {
         self.task = opening.copy.task.clone();
         self.weight = opening.copy.summary.weight;
-        self.turn.get_or_insert(self.task.turns());
         if let Form::Response(events) = &mut self.form {
             if events.after.is_some() && Events::entry_of(events.after) != u64::from(self.task.seq)
             {
@@ -188,7 +186,7 @@ impl Narration {
         });
         self.task.fold(entry);
         if let Some(id) = written {
-            if self.lead.is_none() && self.task.artifact(&id).is_some_and(can_lead) {
+            if self.lead.is_none() && self.task.artifact(&id).is_some_and(can_lead) && self.view().has_begun_artifact(&id) {
                 self.lead = Some((id, 0));
             }
             self.relay(out)?;

@@ -97,6 +97,10 @@ impl<'a> TurnView<'a> {
             .map(|(artifact, _)| artifact)
     }
 
+    pub fn has_begun_artifact(self, id: &str) -> bool {
+        self.artifacts().any(|artifact| artifact.id == id)
+    }
+
     /// The artifact that the lead is the first part of.
     pub fn lead(self) -> Option<&'a Artifact> {
         self.artifacts().find(|artifact| can_lead(artifact))
@@ -104,8 +108,13 @@ impl<'a> TurnView<'a> {
 
     fn parts(self) -> Vec<Whole<'a>> {
         let lead = self.lead();
-        let others = self
-            .artifacts()
+        // The last turn has the whole answer, as in every dialect, with what earlier turns began.
+        let shown: Vec<_> = match self.state() {
+            State::Completed => self.task.artifacts.iter().collect(),
+            _ => self.artifacts().collect(),
+        };
+        let others = shown
+            .into_iter()
             .filter(|artifact| lead.is_none_or(|lead| lead.id != artifact.id));
         let mut parts: Vec<_> = lead
             .into_iter()

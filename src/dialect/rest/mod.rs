@@ -98,7 +98,7 @@ async fn get(exchange: &Exchange, tasks: &Tasks<'_>, id: &str) -> Result<Outgoin
         .poll(&exchange.poll_request(TaskRef::parse(id)?))
         .await?;
     Ok(exchange.polled(&polled, |copy| {
-        Response::json(200, copy.show(view.form, view.render))
+        Response::json(200, view.show(copy))
     }))
 }
 
@@ -169,7 +169,7 @@ async fn list(exchange: &Exchange, tasks: &Tasks<'_>) -> Result<Response> {
         view.ok_or_else(|| Error::invalid("timeline is for one task, not for a list").at("view"))?;
     let page = tasks
         .list(decode::list_query(exchange.query())?, &|copy| {
-            copy.show(view.form, view.render).render()
+            view.show(copy).render()
         })
         .await?;
     let body = object! {

@@ -6,14 +6,14 @@ use crate::error::{Result, excerpt};
 use crate::http;
 use crate::json::{Out, object, read};
 use crate::model::{Part, Protocol, Role, Task};
-use crate::service::Form;
+use crate::service::{Form, TaskCopy};
 
 const TITLE_CHARS: usize = 200;
 
 #[derive(Clone, Copy)]
 pub struct View {
-    pub form: Form,
-    pub render: fn(&Task) -> Out<'_>,
+    form: Form,
+    render: fn(&TaskCopy) -> Out<'_>,
 }
 
 struct Summary;
@@ -21,18 +21,22 @@ struct Transcript;
 
 const DEFAULT: View = View {
     form: Form::of::<super::Api>(None),
-    render: encode::task,
+    render: |copy| encode::task(&copy.task),
 };
 const SUMMARY: View = View {
     form: Form::of::<Summary>(None),
-    render: summary,
+    render: |copy| summary(&copy.task),
 };
 const TRANSCRIPT: View = View {
     form: Form::of::<Transcript>(None),
-    render: transcript,
+    render: |copy| transcript(&copy.task).and(object! { "sender": copy.summary.caller.shown() }),
 };
 
 impl View {
+    pub fn show(self, copy: &TaskCopy) -> Out<'_> {
+        copy.show(self.form, |_| (self.render)(copy))
+    }
+
     /// `None` for the timeline, which is not made of the task's log.
     pub fn of_query(query: &str) -> Result<Option<Self>> {
         // Nearly every poll has none.

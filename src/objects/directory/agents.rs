@@ -27,7 +27,7 @@ const ADD: &str = "
     SELECT value ->> 'agent', total(sign * (value ->> 'running')), total(sign * (value ->> 'waiting')),
         total(sign * (value ->> 'stalled')), total(sign * (value ->> 'asking')), total(sign * (value ->> 'failed_calls')),
         total(value ->> 'completed'), total(value ->> 'failed'), total(value ->> 'cancelled'),
-        iif(total(value ->> 'completed') > 0, ?4, 0)
+        coalesce(max(value ->> 'completed_at'), 0)
     FROM (
         SELECT -1 AS sign, value FROM json_each(?1) WHERE ?1 <> ?2
         UNION ALL SELECT 1, value FROM json_each(?2) WHERE ?1 <> ?2
@@ -68,22 +68,12 @@ pub const AGENT: &str = "json_object(
     ))
 )";
 
-pub fn take(
-    database: &Database,
-    report: &OwnerReport,
-    earlier_loads: &str,
-    now: Instant,
-) -> Result<()> {
+pub fn take(database: &Database, report: &OwnerReport, earlier_loads: &str) -> Result<()> {
     let owner = report.standing.owner.to_string();
     let loads = report.standing.loads.text();
     database.run(
         ADD,
-        &[
-            Text(earlier_loads),
-            Text(loads),
-            Text(report.usage.text()),
-            Time(now),
-        ],
+        &[Text(earlier_loads), Text(loads), Text(report.usage.text())],
     )?;
     if loads != earlier_loads {
         database.run(DROP_WAITS, &[Text(&owner), Text(earlier_loads)])?;

@@ -84,10 +84,10 @@ const NOTE_RETRIES: &str = "
     WHERE value ->> 'retried_as' IS NOT NULL AND at = value ->> 'at' AND task_id = value ->> 'task_id'";
 
 const DROP_SURPLUS_FAILURES: &str = "
-    DELETE FROM failures WHERE owner = ?1
+    DELETE FROM failures WHERE owner = ?1 AND retry_due IS NULL
         AND at < (SELECT at FROM failures WHERE owner = ?1 ORDER BY at DESC LIMIT 1 OFFSET ?2 - 1)";
 
-pub fn take(database: &Database, report: &OwnerReport, now: Instant) -> Result<()> {
+pub fn take(database: &Database, report: &OwnerReport) -> Result<()> {
     let standing = &report.standing;
     let owner = standing.owner.to_string();
     let mut earlier_loads = "[]".to_owned();
@@ -115,7 +115,7 @@ pub fn take(database: &Database, report: &OwnerReport, now: Instant) -> Result<(
     ];
     database.run(SEE_OWNER, &seen)?;
     name_owner(database, standing)?;
-    agents::take(database, report, &earlier_loads, now)?;
+    agents::take(database, report, &earlier_loads)?;
 
     let org = Value::text_or_null(standing.org.as_deref());
     let usage = [Text(&owner), org, Text(report.usage.text())];

@@ -108,7 +108,7 @@ impl Directory {
             DirectoryCall::RevokeKeysOf(owner) => keys::revoke_all(database, owner)?,
             DirectoryCall::Report(report) => {
                 database.transaction(|| {
-                    figures::take(database, &report, now)?;
+                    figures::take(database, &report)?;
                     self.set_alarm()
                 })?;
             }

@@ -57,8 +57,14 @@ impl Index {
     }
 
     pub(super) fn change_terms(&self, owner: Owner, change: &TermsChange) -> Result<()> {
+        let now = platform::now();
+        if self.ledger().is_being_erased(now)? {
+            return Err(Kind::WrongState.because(
+                "This owner is being erased, which takes at least a minute. Try again once the log has owner_erased.",
+            ));
+        }
         let mut terms = self.terms()?;
-        terms.apply(change);
+        terms.apply(change, now);
         if terms.monthly.len() > MAX_CAPS {
             return Err(Error::invalid(format!("may have at most {MAX_CAPS} names")).at("monthly"));
         }

@@ -28,7 +28,8 @@ impl Index {
         match call {
             IndexCall::Put(row) => {
                 self.change(&|| self.put(&row))?;
-                found.webhook = self.terms()?.webhook;
+                let terms = self.terms()?;
+                found.webhook = terms.webhook.map(|webhook| (webhook, terms.webhook_since));
             }
             IndexCall::Admit { task, nonce } => {
                 found.at = Box::pin(self.admit_task(task, nonce)).await?

@@ -51,6 +51,7 @@ pub const SCHEMA: &str = "
 /// `spent` is what the counted tasks add to the `month` that began then. `troubles` has each agent's failed calls.
 pub const TO_FORMAT_3: &str = "
     ALTER TABLE usage ADD meters TEXT;
+    ALTER TABLE usage ADD completed_at INTEGER DEFAULT 0;
     ALTER TABLE ledger ADD month INTEGER DEFAULT 0;
     ALTER TABLE ledger ADD spent TEXT;
     ALTER TABLE failures ADD retried_as TEXT;
@@ -102,7 +103,8 @@ const LINES: &str = "
     SELECT (
         SELECT json_group_array(json_object(
             'day', day, 'agent', agent, 'completed', completed, 'failed', failed, 'cancelled', cancelled,
-            'input_tokens', input_tokens, 'output_tokens', output_tokens, 'meters', json(meters)
+            'input_tokens', input_tokens, 'output_tokens', output_tokens, 'meters', json(meters),
+            'completed_at', completed_at
         )) FROM (SELECT * FROM usage ORDER BY day, agent LIMIT ?1)
     ), (
         SELECT json_group_array(json_object('at', at, 'task_id', task_id, 'agent', agent, 'code', code, 'cause', cause,
@@ -160,6 +162,13 @@ impl Ledger<'_> {
             .0
             .row("SELECT erased_at FROM ledger WHERE is_gone", &[])?;
         erased.map(|[at]| Ok(at.time()? + LAST_SENDS)).transpose()
+    }
+
+    pub fn is_being_erased(&self, now: Instant) -> Result<bool> {
+        let has_tasks_left = self.holds("SELECT EXISTS (SELECT 1 FROM doomed)", &[])?;
+        Ok(self
+            .closes_at()?
+            .is_some_and(|at| now < at || has_tasks_left))
     }
 
     pub fn has_ever_reported(&self) -> Result<bool> {
@@ -393,9 +402,10 @@ impl Ledger<'_> {
         let statement = format!(
             "INSERT INTO usage
             SELECT {DAY} AS day, agent, sum(state = 'completed'),
-                sum(state IN ('failed', 'rejected')), sum(state = 'canceled'), sum(input_tokens), sum(output_tokens), NULL
+                sum(state IN ('failed', 'rejected')), sum(state = 'canceled'), sum(input_tokens), sum(output_tokens), NULL,
+                max(iif(state = 'completed', status_at, 0))
             FROM {tasks} AND {ENDED} GROUP BY day, agent
-            {ADD_USAGE}"
+            {ADD_USAGE}, completed_at = max(completed_at, excluded.completed_at)"
         );
         self.0.run(&statement, values)
     }

@@ -115,7 +115,7 @@ impl Host for Workerd {
     fn rules(&self, agent: &str) -> Result<Rules> {
         let settings = Settings::of(&self.env)?;
         Ok(Rules {
-            policy: settings.agents.get(agent).map(|agent| agent.policy),
+            policy: settings.agents.find(agent)?.map(|agent| agent.policy),
             retention: settings.retention,
             up_since: platform::up_since(),
         })

@@ -3,7 +3,7 @@
 
 import { HTTP, JSONRPC, LEGACY } from "../../harness/index.mjs";
 import { startEdge, startRelay, withEntry } from "../servers.mjs";
-import { a2aReader, agentOsReader, scriptedReader } from "./readers.mjs";
+import { a2aReader, agentOsReader, chatReader, responsesReader, scriptedReader } from "./readers.mjs";
 
 function agent(kind, format, settings) {
   const start = (model, options) =>
@@ -27,6 +27,8 @@ export const STREAMS = {
   "rpc-0.3": { ...openai, title: "`openai` agent, 0.3 JSON-RPC", reader: a2aReader(LEGACY) },
   "http-json": { ...openai, title: "`openai` agent, 1.0 HTTP+JSON", reader: a2aReader(HTTP) },
   agentos: { ...openai, title: "`openai` agent, AgentOS", reader: agentOsReader },
+  chat: { ...openai, title: "`openai` agent, Chat Completions", reader: chatReader },
+  responses: { ...openai, title: "`openai` agent, Responses", reader: responsesReader },
 };
 
 export function yardstick(format) {

@@ -33,6 +33,19 @@ export async function* agentOsReader({ api }, prompt) {
   yield* a2aPieces(await api.agentOsStream(agentOsMessage(prompt), { agent: "model" }));
 }
 
+export async function* chatReader({ api }, prompt) {
+  const messages = [{ role: "user", content: prompt }];
+  const { events } = await api.stream("/v1/chat/completions", { model: "model", messages, stream: true });
+  for await (const { json } of events) yield json && SCRIPTED.openai(json);
+}
+
+export async function* responsesReader({ api }, prompt) {
+  const { events } = await api.stream("/v1/responses", { model: "model", input: prompt, stream: true });
+  for await (const { json } of events) {
+    if (json.type === "response.output_text.delta") yield { text: json.delta, append: true };
+  }
+}
+
 const SCRIPTED = {
   openai: (json) => ({ text: json.choices[0].delta.content ?? "", append: true }),
   native: (json) => ({ text: json.text ?? "", append: true }),
