@@ -23,7 +23,8 @@ export async function serve(options, run) {
   if (!/^[!-~]+$/.test(key.trim())) throw new TypeError("`key` has white space or another character that no key has.");
   if (!Number.isInteger(slots) || slots < 1) throw new TypeError("`slots` must be a whole number from 1.");
   if (typeof run !== "function") throw new TypeError("serve takes its options, and then the agent's function.");
-  if (types.isGeneratorFunction(run)) throw new TypeError("The function is a generator. To stream, have it call `write`.");
+  if (types.isGeneratorFunction(run))
+    throw new TypeError("The function is a generator. To stream, have it call `write`.");
 
   const [draining, overdue] = [new AbortController(), new AbortController()];
   /** @type {Runner} */

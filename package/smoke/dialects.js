@@ -108,7 +108,8 @@ export function dialects(server, agent) {
       read: async (id) => (await server.json("GET", `${base}/tasks/${id}`)).status.state,
     },
     "OpenAI's API": {
-      send: async () => (await server.json("POST", "/v1/responses", { body: { model: agent, input: TEXT } })).id.replace("resp_", ""),
+      send: async () =>
+        (await server.json("POST", "/v1/responses", { body: { model: agent, input: TEXT } })).id.replace("resp_", ""),
       read: async (id) => (await server.json("GET", `/v1/responses/${id}`)).status,
     },
     MCP: {

@@ -161,6 +161,10 @@ need_chromium() {
     need_debian "Chromium, on PATH as 'chromium-headless-shell' or 'chromium'" chromium-headless-shell
 }
 
+need_firefox() {
+  has firefox-esr || has firefox || need_debian "Firefox, on PATH as 'firefox-esr' or 'firefox'" firefox-esr
+}
+
 # need_debian WHAT PACKAGES...: installs them where this is root on Debian, and else says what to install.
 need_debian() {
   { has apt-get && ((EUID == 0)); } || fail "Install $1. On Debian: sudo apt-get install ${*:2}"

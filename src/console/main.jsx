@@ -2,7 +2,8 @@
 // `views/` and `operator/` draw that state. Strings only ever become text, so nothing that a caller or an
 // agent wrote is parsed as markup.
 
-/*! Includes Preact and Preact Signals. Copyright (c) Jason Miller and the Preact team. MIT License. */
+/*! Includes Preact and Preact Signals. Copyright (c) Jason Miller and the Preact team. MIT License.
+    Includes Marked. Copyright (c) MarkedJS and Christopher Jeffrey. MIT License. */
 import { computed, effect, untracked } from "@preact/signals";
 import { render } from "preact";
 import { restoreDrafts } from "./state/drafts.js";

@@ -55,6 +55,8 @@ export interface Summary {
   waiting_for?: string;
   attempts?: { count: number; last_error?: string };
   error?: { code: string; message: string };
+  retry_of?: string;
+  retried_as?: string;
   created_at: string;
   updated_at: string;
 }
@@ -64,6 +66,22 @@ export interface Transcript extends Summary {
   transcript: { message?: Message; artifact?: Artifact }[];
   metadata?: object;
   last_event_id: string;
+  sender: string;
+}
+
+/** One entry of a task's timeline. */
+export interface Stretch {
+  kind: "wait" | "attempt" | "step" | "question" | "ending" | "omitted";
+  at: string;
+  seconds: number;
+  open?: boolean;
+  for?: string;
+  cause?: string;
+  name?: string;
+  status?: string;
+  code?: string;
+  count?: number;
+  omitted_before?: number;
 }
 
 /** One thing in a task's thread. Its key stays the same from one reading to the next. */
@@ -80,6 +98,7 @@ export interface Content {
   asOf: string;
   /** The id of the last event when it was read whole, as it is for each question. */
   readUpTo: string;
+  sender: string;
 }
 
 export interface Agent {
@@ -88,12 +107,13 @@ export interface Agent {
   description: string;
   can_run: boolean;
   can_read: boolean;
+  can_manage: boolean;
 }
 
 export interface Account {
   agents: Agent[];
   default: string | null;
-  caller: { owner: string; org?: string; sub: string; can_operate: boolean };
+  caller: { owner: string; org?: string; sub: string; sender: string; can_operate: boolean };
 }
 
 export interface Attachment {
@@ -101,6 +121,8 @@ export interface Attachment {
   name: string;
   type: string;
   size: number;
+  /** If it was uploaded. Otherwise the tab keeps its content. */
+  url?: string;
 }
 
 /** What someone has put in the composer. `data` is JSON as typed. */

@@ -35,7 +35,8 @@ test("the manual's commands take a customer from their first key through an inci
   }
 
   let { id, key, owner } = await curl(/admin\/keys -H.*-d/);
-  const send = () => new Client(server.url, key).post("/a2a/tasks", restSend("A private matter", { context_id: "talk" }), WAIT);
+  const send = () =>
+    new Client(server.url, key).post("/a2a/tasks", restSend("A private matter", { context_id: "talk" }), WAIT);
   Object.assign(env, { KEY_ID: id, OWNER: owner, TASKS: 1, WEBHOOK: receiver.url });
   await curl(/PATCH.*owners/);
   assert.deepEqual([(await send()).status, (await send()).status], [200, 402]);
@@ -48,7 +49,10 @@ test("the manual's commands take a customer from their first key through an inci
   isBroken = true;
   const failed = await repeat(3, async () => (await send()).json.id);
   assert.equal(new Set(agent.requests.map(({ json }) => json.task.contextId)).size, 1);
-  await until(async () => /ended_tasks_total{agent="assistant",state="failed"} 3/.test(await curl(/metrics/, String)), REPORTED);
+  await until(
+    async () => /ended_tasks_total{agent="assistant",state="failed"} 3/.test(await curl(/metrics/, String)),
+    REPORTED,
+  );
   const [{ trouble }] = (await curl(/admin\/agents/)).agents;
   assert.deepEqual([/The licence has run out/.test(trouble.cause), trouble.org], [true, "acme"]);
   assert.equal((await curl(/admin\/failures\?/)).failures.length, 3);
@@ -58,11 +62,19 @@ test("the manual's commands take a customer from their first key through an inci
   assert.equal((await curl(/failures:retry/)).matched, 3);
   const results = () => receiver.requests.map(({ json }) => json).filter(({ retry_of }) => retry_of);
   await until(() => results().length === 3);
-  assert.deepEqual(results().map(({ retry_of, status }) => [retry_of, status]).sort(), failed.sort().map((old) => [old, "completed"]));
+  assert.deepEqual(
+    results()
+      .map(({ retry_of, status }) => [retry_of, status])
+      .sort(),
+    failed.sort().map((old) => [old, "completed"]),
+  );
   assert.equal((await curl(/TASK\/retry/)).id, results().find(({ retry_of }) => retry_of === env.TASK).id);
 
   Object.assign(env, { FROM: trouble.at.slice(0, 10), TO: "2999-12-31" });
-  await until(async () => (await curl(/admin\/usage/)).usage.some(({ completed, failed }) => completed === 4 && failed === 3), REPORTED);
+  await until(
+    async () => (await curl(/admin\/usage/)).usage.some(({ completed, failed }) => completed === 4 && failed === 3),
+    REPORTED,
+  );
 
   assert.equal((await curl(/admin\/keys\?/)).keys[0].id, id);
   await curl(/DELETE.*keys/);

@@ -85,6 +85,10 @@ export default {
     Object.assign(faults, changes);
     if (replays) await replay(env);
     if (failures) await reportAgain(env, failures);
-    return Response.json({ directoryCalls: calls.DIRECTORY.length, indexCalls: calls.INDEX.length, hints: Object.fromEntries(Object.entries(hints).map(([binding, seen]) => [binding, [...seen]])) });
+    return Response.json({
+      directoryCalls: calls.DIRECTORY.length,
+      indexCalls: calls.INDEX.length,
+      hints: Object.fromEntries(Object.entries(hints).map(([binding, seen]) => [binding, [...seen]])),
+    });
   },
 };

@@ -14,7 +14,12 @@ const PATIENCE = { timeout: 120_000, interval: 250 };
 export async function runCustomers({ seed, allowance, kills }) {
   const cleanUps = [];
   try {
-    return await play(await serveOffice({}, { after: (cleanUp) => cleanUps.push(cleanUp) }), seeded(seed), allowance, kills);
+    return await play(
+      await serveOffice({}, { after: (cleanUp) => cleanUps.push(cleanUp) }),
+      seeded(seed),
+      allowance,
+      kills,
+    );
   } finally {
     await Promise.all(cleanUps.map((cleanUp) => cleanUp()));
   }
@@ -40,21 +45,28 @@ async function play({ server, operator }, random, allowance, kills) {
 
   let [sends, refusals, isOver] = [0, 0, false];
   const accepted = new Set();
-  const sending = repeat(SENDERS, async () => {
-    while (!isOver) {
-      // One in three gives up when its reply is lost, which must not use the allowance up.
-      const number = sends++;
-      const send = () => sendNumber(number, api, "/fail");
-      const reply = number % 3 ? await insist(send) : await send().catch(() => sleep(50));
-      if (reply?.id) accepted.add(reply.id);
-      if (reply?.status === 402) await sleep(50, refusals++);
-    }
-  }, SENDERS);
+  const sending = repeat(
+    SENDERS,
+    async () => {
+      while (!isOver) {
+        // One in three gives up when its reply is lost, which must not use the allowance up.
+        const number = sends++;
+        const send = () => sendNumber(number, api, "/fail");
+        const reply = number % 3 ? await insist(send) : await send().catch(() => sleep(50));
+        if (reply?.id) accepted.add(reply.id);
+        if (reply?.status === 402) await sleep(50, refusals++);
+      }
+    },
+    SENDERS,
+  );
   for (let kill = 0; kill < kills; kill++) await restart();
   await until(() => refusals > 3 * SENDERS, PATIENCE);
   await restart(beforeTurn(1500));
   const shownMonth = async () => (await insist(() => api.get("/a2a/allowance"))).json.month;
-  await until(async () => (await shownMonth()) === new Date(turn).toISOString().slice(0, 7), { ...PATIENCE, interval: 20 });
+  await until(async () => (await shownMonth()) === new Date(turn).toISOString().slice(0, 7), {
+    ...PATIENCE,
+    interval: 20,
+  });
   for (let kill = 0; kill < kills; kill++) await restart();
   refusals = 0;
   await until(() => refusals > 3 * SENDERS, PATIENCE);
@@ -65,7 +77,9 @@ async function play({ server, operator }, random, allowance, kills) {
   const firsts = await endedTasks(api, 2 * allowance);
   const inOldMonth = firsts.filter(({ created_at }) => new Date(created_at) < turn).length;
   if (inOldMonth !== allowance || firsts.length !== 2 * allowance) {
-    violations.push(`an allowance of ${allowance} let in ${inOldMonth}, and in the next month ${firsts.length - inOldMonth}`);
+    violations.push(
+      `an allowance of ${allowance} let in ${inOldMonth}, and in the next month ${firsts.length - inOldMonth}`,
+    );
   }
   for (const id of accepted) if (!firsts.some((task) => task.id === id)) violations.push(`task ${id} is lost`);
 
@@ -73,10 +87,15 @@ async function play({ server, operator }, random, allowance, kills) {
   await operator.post("/admin/failures:retry", { agent: "echo" });
   const retried = async () => (await operator.all("failures")).filter(({ retried_as }) => retried_as).length;
   for (let kill = 0; kill < kills; kill++) {
-    await until(async () => (await retried()) >= Math.floor((kill * firsts.length) / (2 * kills)) + 1, { ...PATIENCE, interval: 10 });
+    await until(async () => (await retried()) >= Math.floor((kill * firsts.length) / (2 * kills)) + 1, {
+      ...PATIENCE,
+      interval: 10,
+    });
     await server.restart();
   }
-  await until(async () => (await retried()) === firsts.length, PATIENCE).catch(() => violations.push("a retry is stuck"));
+  await until(async () => (await retried()) === firsts.length, PATIENCE).catch(() =>
+    violations.push("a retry is stuck"),
+  );
   const retries = Map.groupBy(await endedTasks(api, 2 * firsts.length), ({ retry_of }) => retry_of);
   for (const { id } of firsts) {
     if (retries.get(id)?.length !== 1) violations.push(`task ${id} was retried ${retries.get(id)?.length ?? 0} times`);
@@ -90,7 +109,7 @@ async function endedTasks(api, count) {
   let tasks;
   async function read() {
     tasks = [];
-    for (let cursor = ""; cursor !== null; ) {
+    for (let cursor = ""; cursor !== null;) {
       const { json } = await api.get(`/a2a/tasks?view=summary&limit=100&cursor=${cursor}`);
       tasks.push(...json.tasks);
       cursor = json.next_cursor;

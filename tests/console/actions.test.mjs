@@ -123,7 +123,7 @@ describe("a caller", { concurrency: 3 }, () => {
     await ui.pane.getByText("Nothing to run").waitFor();
     await ui.go({ task });
     await ui.pane.getByText("This token may not run echo.").waitFor();
-    assert.equal(await ui.button("Retry").count(), 0);
+    assert.deepEqual([await ui.pane.locator(".actions button").count(), await ui.message.count()], [0, 0]);
   });
 
   test("sends files and JSON, which outlast a reload and arrive exactly", async (t) => {
@@ -134,14 +134,14 @@ describe("a caller", { concurrency: 3 }, () => {
     const spare = { name: "spare.txt", mimeType: "text/plain", buffer: Buffer.from("spare") };
     const [chooser] = await Promise.all([page.waitForEvent("filechooser"), ui.button("Attach").click()]);
     await chooser.setFiles([scan, huge, spare]);
-    await ui.problem("huge.bin is too large");
+    await ui.problem("huge.bin was not uploaded");
     await ui.button("Remove spare.txt").click();
     const dataTransfer = await page.evaluateHandle(() => {
       const dropped = new DataTransfer();
       dropped.items.add(new File(["a,b"], "dropped"));
       return dropped;
     });
-    await ui.message.dispatchEvent("drop", { dataTransfer });
+    await ui.pane.locator(".stage").dispatchEvent("drop", { dataTransfer });
     await ui.button("Remove dropped").waitFor();
 
     const data = `{"n":[9007199254740993,1.0,0.10000000000000000001]}`;
@@ -228,7 +228,7 @@ describe("a caller", { concurrency: 3 }, () => {
 
     await ui.tabTo(ui.button("Skip to the pane"), "Shift+Tab");
     await ui.tabTo(ui.row("/ask"));
-    assert.equal(await ui.tabTo(ui.button("Delete")), 3);
+    assert.equal(await ui.tabTo(ui.button("Delete")), 4);
     await ui.tabTo(ui.button("Skip to the pane"), "Shift+Tab");
     await ui.enter();
     await ui.hasFocus(ui.message);

@@ -95,6 +95,14 @@ class ConsolePage {
     await this.button(label).click();
   }
 
+  /** Picks a customer on an operator's screen, by part of their name. */
+  async pick(name, part = name) {
+    await this.page.getByLabel("Find a customer").fill(part);
+    await this.page.keyboard.press("Enter");
+    await this.page.getByRole("table", { name: "Customers" }).getByRole("link", { name, exact: true }).click();
+    await this.link("All customers").waitFor();
+  }
+
   /** Waits for the open task to be in a state. */
   state(label) {
     return this.pane.getByRole("status").getByText(label, { exact: true }).waitFor();
@@ -128,7 +136,7 @@ class ConsolePage {
 
   /** Presses a key until a control has the focus, and gives the number of presses. */
   async tabTo(locator, key = "Tab") {
-    for (let presses = 1; presses <= 30; presses += 1) {
+    for (let presses = 1; presses <= 60; presses += 1) {
       await this.page.keyboard.press(key);
       if (await locator.evaluate((node) => node === document.activeElement)) return presses;
     }

@@ -168,7 +168,7 @@ describe("content", { concurrency: 3 }, () => {
     await ui.reads(["Work", `Select these words. ${more}`, "Done"]);
     assert.deepEqual(await kept(), ["Select", true]);
 
-    await ui.thread.locator(".artifact .text").selectText();
+    await ui.thread.locator(".artifact .text p").selectText();
     assert.equal((await kept())[0], `Select these words. ${more}`);
 
     await ui.thread.locator(".progress").waitFor({ state: "detached" });
@@ -270,5 +270,5 @@ test("every file is served without a token, under a strict policy, and they stay
     assert.equal(reply.headers.get("x-content-type-options"), "nosniff");
     gzipped += gzipSync(reply.text).length;
   }
-  assert.ok(gzipped < 45_000, `${gzipped} bytes`);
+  assert.ok(gzipped < 70_000, `${gzipped} bytes`);
 });

@@ -283,7 +283,14 @@ describe("on a bad day", { concurrency: 6 }, () => {
     await ui.problem(/expired/);
     mend();
     await ui.signIn(second.token);
-    await page.getByText(/^second/).waitFor();
+    await ui.button("Keep").click();
+    await ui.holds("Private");
+    await ui.signIn(second.token);
+    await ui.button("Change caller").click();
+    await page
+      .locator(".who")
+      .getByText(/^second/)
+      .waitFor();
     await ui.holds("");
     assert.doesNotMatch(await page.content(), /private/i);
   });

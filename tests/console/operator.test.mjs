@@ -41,8 +41,11 @@ describe("an operator", { concurrency: 6 }, () => {
     await ui.tabTo(ui.link("Failures"), "Shift+Tab");
     await ui.enter();
     await becomes(async () => (await cells(ui)).filter(([, org]) => ["acme", "globex"].includes(org)).length, 2);
-    await ui.tabTo(page.getByLabel("Filter by customer"));
-    await ui.enter("acme");
+    await ui.tabTo(page.getByLabel("Find a customer"));
+    await ui.enter("acm");
+    await page.getByRole("table", { name: "Customers" }).waitFor();
+    await ui.tabTo(ui.link("acme"));
+    await ui.enter();
     await becomes(async () => (await cells(ui)).map(([, org, agent]) => [org, agent]), [["acme", "echo"]]);
 
     const failure = page.locator(`[data-task="${failed}"]`);
@@ -50,6 +53,7 @@ describe("an operator", { concurrency: 6 }, () => {
     await ui.enter();
     await ui.state("Failed");
     await ui.shows("/fail for acme");
+    await ui.pane.getByText(/^acme · echo/).waitFor();
     assert.equal(await ui.message.count(), 0);
     await page.goBack();
     await ui.hasFocus(failure);
@@ -60,6 +64,12 @@ describe("an operator", { concurrency: 6 }, () => {
     await until(async () => (await ui.field("task")) !== failed);
     assert.equal((await acme.get(`/a2a/tasks/${await ui.field("task")}`)).status, 200);
     await ui.state("Failed");
+    const retry = await ui.field("task");
+    await ui.button("Delete").click();
+    await ui.dialog.getByText("It belongs to acme.").waitFor();
+    await ui.button("Delete task").click();
+    const sequel = (id) => page.locator(`tr:has([data-task="${id}"]) td`).last().textContent();
+    await becomes(async () => [await sequel(failed), await sequel(retry)], ["Retried", "Deleted"]);
   });
 
   test("reads usage as a chart and a table, and exports it with a customer's text as text", async (t) => {
@@ -67,6 +77,7 @@ describe("an operator", { concurrency: 6 }, () => {
     const api = await server.client({ org });
     await Promise.all(["One", "Two", "/fail"].map((text) => rested(api, text)));
     const { ui, page } = await open(t, operator, { at: { view: "usage", org } });
+    await ui.link(org).click();
     const sums = ["2", "1", "0", "0", "0"];
     await becomes(() => ui.pane.locator(".totals dd").allTextContents(), sums);
     const { usage } = (await operator.get(`/admin/usage?${new URLSearchParams({ org })}`)).json;
@@ -88,27 +99,34 @@ describe("an operator", { concurrency: 6 }, () => {
   });
 
   test("makes a key that is shown once, and revokes it, by keyboard", async (t) => {
-    const { ui, page } = await open(t, operator, { at: { view: "keys", org: "initech" } });
+    const first = (await operator.post("/admin/keys", { org: "initech", name: "Billing", scopes: ["agents:run"] }))
+      .json;
+    const { ui, page } = await open(t, operator, { at: { view: "keys", customer: first.owner } });
+    await ui.button("Revoke Billing").click();
+    await ui.dialog.getByText(first.id).waitFor();
+    await ui.button("Revoke key").click();
     await ui.pane.getByText("This customer has no keys").waitFor();
     await ui.tabTo(page.getByRole("textbox", { name: "Customer's org" }));
-    for (const text of ["initech", "Billing"]) {
-      await page.keyboard.type(text);
-      await page.keyboard.press("Tab");
-    }
-    await ui.enter("edge:operate");
-    await ui.problem(/edge:operate/);
-    await page.keyboard.press("ControlOrMeta+A");
-    await ui.enter("agents:read, agents:run");
+    await page.keyboard.type("initech");
+    await page.keyboard.press("Tab");
+    await page.keyboard.type("Billing");
+    await ui.tabTo(page.getByRole("checkbox", { name: "tasks:own" }));
+    await page.keyboard.press("Space");
+    await ui.tabTo(ui.button("Make key"));
+    await ui.enter();
     await ui.hasFocus(page.getByLabel("New key"));
     const key = await page.getByLabel("New key").inputValue();
+    const warnsOfReload = () => page.evaluate(() => !dispatchEvent(new Event("beforeunload", { cancelable: true })));
+    assert.ok(await warnsOfReload());
     const holder = new Client(server.url, key);
     await holder.submit("Hello");
     await ui.tabTo(ui.button("Done"));
     await ui.enter();
     await becomes(
       async () => (await cells(ui)).map(([, org, scopes]) => [org, scopes]),
-      [["initech", "agents:read agents:run"]],
+      [["initech", "agents:read agents:run tasks:own"]],
     );
+    assert.ok(!(await warnsOfReload()));
     assert.ok(!(await page.evaluate(() => document.body.innerHTML + JSON.stringify(sessionStorage))).includes(key));
 
     await ui.tabTo(ui.button("Revoke Billing"));
@@ -124,6 +142,7 @@ describe("an operator", { concurrency: 6 }, () => {
     const [leaving, staying] = [await server.client({ org: "hooli" }), await server.client({ org: "hooli-eu" })];
     const [gone, kept] = [await rested(leaving, "Mine"), await rested(staying, "Mine")];
     const { ui, page, network } = await open(t, operator, { at: { view: "customers", org: "hooli" } });
+    await ui.link("hooli").click();
     await ui.button("Erase hooli").waitFor();
     await ui.tabTo(ui.button("Erase hooli"));
     await ui.enter();
@@ -138,8 +157,8 @@ describe("an operator", { concurrency: 6 }, () => {
 
   test("reads on past a page, and no screen opens for a token without the scope", async (t) => {
     const order = { org: "many", scopes: ["agents:run"] };
-    await Promise.all(Array.from({ length: 101 }, () => operator.post("/admin/keys", order)));
-    const { ui, page, network } = await open(t, operator, { at: { view: "keys", org: "many" } });
+    const [{ json }] = await Promise.all(Array.from({ length: 101 }, () => operator.post("/admin/keys", order)));
+    const { ui, page, network } = await open(t, operator, { at: { view: "keys", customer: json.owner } });
     await page.locator(".more").click();
     await becomes(() => page.locator("tbody tr").count(), 101);
 

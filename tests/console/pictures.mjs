@@ -12,7 +12,7 @@ const [folder] = process.argv.slice(2);
 const MANUAL = new Map([
   ["task-completed", "console.png"],
   ["task-error", "console-offline.png"],
-  ["usage", "console-usage.png"],
+  ["agents", "console-agents.png"],
 ]);
 
 async function takeAll(name, page) {

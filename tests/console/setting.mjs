@@ -7,11 +7,11 @@ import { Client, restParts, startPuppet, startServer, until } from "../harness/i
 import { launch, openConsole } from "./browser.mjs";
 import { startNetwork } from "./network.mjs";
 
-export async function startSetting({ agents, vars } = {}) {
+export async function startSetting({ agents, vars, bucket } = {}) {
   const puppet = await startPuppet();
   const AGENTS = { ...puppet.agents, ...agents };
   const [server, browser] = await Promise.all([
-    startServer({ vars: { AGENTS, DEFAULT_AGENT: "echo", ...vars } }),
+    startServer({ vars: { AGENTS, DEFAULT_AGENT: "echo", ...vars }, bucket }),
     launch(),
   ]);
   after(() => Promise.all([browser.close(), server.stop(), puppet.close()]));

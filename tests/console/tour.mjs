@@ -9,6 +9,13 @@ import { answer, rested, startSetting } from "./setting.mjs";
 
 const OPERATOR_SCREENS = ["agents", "failures", "usage", "keys", "customers"];
 
+const SUMMARY = `Late shipments in Europe fell by **a third**. Most that remain pass through one depot.
+
+| Depot | Shipments | Late |
+|---|--:|--:|
+| Rotterdam | 11,204 | 367 |
+| Lyon | 7,138 | 45 |`;
+
 /** An `http` agent whose behaviour is in the words of each message. */
 function analyse({ json }, response) {
   const [{ text }] = json.message.parts;
@@ -19,8 +26,8 @@ function analyse({ json }, response) {
   if (text.startsWith("Reconcile")) return response.writeHead(503).end();
   if (!text.startsWith("Europe")) return reply({ text: "Rotterdam and Lyon." });
   const parts = [
-    { text: "Late shipments in Europe fell by a third. Most of those that remain pass through one depot." },
-    { data: { shipments: 18342, late: 412, depot: "Rotterdam" } },
+    { text: SUMMARY },
+    { data: { late: 412 } },
     { raw: btoa("id,days_late\n".repeat(900)), filename: "late-shipments.csv", mediaType: "text/csv" },
   ];
   return reply({ state: "completed", artifacts: [{ artifactId: "summary", name: "Q3 summary", parts }] });
@@ -145,6 +152,9 @@ async function callerScreens({ api, ui, page, network, stop }) {
     await until(async () => (await ui.rows.count()) === 7);
     await stop(name);
   }
+  await ui.thread.getByText("Timeline").click();
+  await page.getByRole("list", { name: "Timeline" }).waitFor();
+  await stop("timeline");
   await ui.button("Delete").click();
   await stop("delete");
 
@@ -192,6 +202,10 @@ async function operatorScreens({ api, ui, page, stop }) {
     await page.getByRole("region", { name: view }).locator("table, .load").first().waitFor();
     await stop(view);
   }
+  await ui.link("globex").click();
+  for (const name of ["Tasks", "Failures", "Keys"]) await page.getByRole("table", { name }).waitFor();
+  await stop("customer");
+  const customer = await ui.field("customer");
   await ui.button("Erase globex").click();
   await stop("erase");
   await ui.go({ view: "keys" });
@@ -199,7 +213,7 @@ async function operatorScreens({ api, ui, page, stop }) {
   await ui.button("Make key").click();
   await page.getByLabel("New key").waitFor();
   await stop("key-made");
-  await ui.go({ view: "failures", org: "globex" });
+  await ui.go({ view: "failures", customer });
   await ui.pane.getByRole("link", { name: /AGENT_ERROR/ }).click();
   await ui.state("Failed");
   await stop("customer-task");

@@ -28,7 +28,8 @@ describe("allowances", { concurrency: 4 }, () => {
     const accepted = replies.filter(({ id }) => id);
     assert.equal(new Set(accepted.map(({ id }) => id)).size, 25);
     assert.deepEqual(new Set(replies.filter(({ id }) => !id).map(({ status }) => status)), new Set([402]));
-    for (const [name, sendIn] of Object.entries(SENDS)) assert.match((await sendIn(api, "Hello", name)).text, /allowance of 25 tasks/, name);
+    for (const [name, sendIn] of Object.entries(SENDS))
+      assert.match((await sendIn(api, "Hello", name)).text, /allowance of 25 tasks/, name);
     for (const reply of accepted) assert.equal((await sendNumber(replies.indexOf(reply), api)).id, reply.id);
     await until(async () => (await api.get("/a2a/tasks")).json.tasks.length === 25);
     assert.equal((await allowanceOf(api)).used.tasks, 25);

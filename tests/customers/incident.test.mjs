@@ -7,7 +7,9 @@ import { atOnce, collect, listen, repeat, restError, stateOf, until } from "../h
 
 /** Its agent answers with `agent.status`, and holds a call open on 0. */
 async function stage(t, settings, vars) {
-  const agent = await listen((_request, response) => agent.status && response.writeHead(agent.status).end('{"text": "Done"}'));
+  const agent = await listen(
+    (_request, response) => agent.status && response.writeHead(agent.status).end('{"text": "Done"}'),
+  );
   const receiver = await listen();
   t.after(() => Promise.all([agent.close(), receiver.close()]));
   const AGENTS = { work: { kind: "http", url: agent.url, ...settings } };
@@ -23,8 +25,14 @@ describe("an incident", { concurrency: 5 }, () => {
     agent.status = 503;
     const ids = await repeat(3, (place) => [acme, acme, mill][place].api.submit("Hello"), 1);
     const ill = await until(async () => (await look()).stalled === 3 && look(), REPORTED);
-    assert.deepEqual(ill.owners.map(({ org, stalled }) => [org, stalled]).sort(), [["acme", 2], ["mill", 1]]);
-    assert.deepEqual([ill.failing, ill.trouble.cause.includes("503"), ids.includes(ill.trouble.task_id)], [true, true, true]);
+    assert.deepEqual(ill.owners.map(({ org, stalled }) => [org, stalled]).sort(), [
+      ["acme", 2],
+      ["mill", 1],
+    ]);
+    assert.deepEqual(
+      [ill.failing, ill.trouble.cause.includes("503"), ids.includes(ill.trouble.task_id)],
+      [true, true, true],
+    );
     agent.status = 200;
     const well = await until(async () => (await look()).stalled === 0 && look(), REPORTED);
     assert.deepEqual([well.failing, well.owners], [undefined, undefined]);
@@ -34,7 +42,9 @@ describe("an incident", { concurrency: 5 }, () => {
     const { operator, agent, receiver, acme } = await stage(t);
     agent.status = 400;
     const id = await run(acme.api, "Hello", { webhook: { url: `${receiver.url}/rest` } });
-    await acme.api.a2a("work").call("CreateTaskPushNotificationConfig", { taskId: id, url: `${receiver.url}/standard` });
+    await acme.api
+      .a2a("work")
+      .call("CreateTaskPushNotificationConfig", { taskId: id, url: `${receiver.url}/standard` });
     await until(() => receiver.requests.length === 2);
     const before = await acme.api.get(`/a2a/tasks/${id}`);
     agent.status = 200;
@@ -59,14 +69,22 @@ describe("an incident", { concurrency: 5 }, () => {
     await operator.setTerms(acme.owner, { monthly: { tasks: 22 } });
     agent.status = 200;
     const retryAll = (filter) => operator.post("/admin/failures:retry", { agent: "work", ...filter });
-    for (const filter of [{ org: "" }, { orgs: "acme" }, { code: "BROKEN" }, { from: "soon" }]) restError(await retryAll(filter), 400);
+    for (const filter of [{ org: "" }, { orgs: "acme" }, { code: "BROKEN" }, { from: "soon" }])
+      restError(await retryAll(filter), 400);
     restError(await retryAll({ agent: "wrok" }), 404);
     assert.equal((await retryAll({ org: "acme", code: "AGENT_ERROR" })).status, 202);
     const settled = async (count) => {
       const failures = await operator.all("failures", { owner: acme.owner });
-      return failures.filter(({ retried_as }) => retried_as).length === count && failures.every(({ retrying }) => !retrying) && failures.length === 12 && failures;
+      return (
+        failures.filter(({ retried_as }) => retried_as).length === count &&
+        failures.every(({ retrying }) => !retrying) &&
+        failures.length === 12 &&
+        failures
+      );
     };
-    const refused = (await until(() => settled(10), REPORTED)).filter(({ retry_refused }) => retry_refused === "ALLOWANCE_USED");
+    const refused = (await until(() => settled(10), REPORTED)).filter(
+      ({ retry_refused }) => retry_refused === "ALLOWANCE_USED",
+    );
     assert.equal(refused.length, 2);
 
     await operator.setTerms(acme.owner, { monthly: null });
@@ -76,7 +94,10 @@ describe("an incident", { concurrency: 5 }, () => {
       assert.deepEqual([task.status, task.retry_of, ids.includes(task_id)], ["completed", task_id, true]);
     }
     assert.equal(agent.requests.length, 13 + 12);
-    const [untouched] = await until(async () => (await operator.all("failures", { org: "mill" })).length && operator.all("failures", { org: "mill" }), REPORTED);
+    const [untouched] = await until(
+      async () => (await operator.all("failures", { org: "mill" })).length && operator.all("failures", { org: "mill" }),
+      REPORTED,
+    );
     assert.deepEqual([untouched.task_id, untouched.retried_as], [other, undefined]);
     assert.deepEqual(await operator.all("failures", { from: untouched.at, to: untouched.at }), [untouched]);
     assert.ok(server.logEntries().some(({ action }) => action === "retry_failures"));
@@ -100,11 +121,18 @@ describe("an incident", { concurrency: 5 }, () => {
   });
 
   test("location hints are passed for an agent's new tasks, its queue and the directory", async (t) => {
-    const { server, agent, acme, faults } = await stage(t, { max_concurrency: 1, location_hint: "weur" }, { LOCATION_HINT: "ENAM" });
+    const { server, agent, acme, faults } = await stage(
+      t,
+      { max_concurrency: 1, location_hint: "weur" },
+      { LOCATION_HINT: "ENAM" },
+    );
     agent.status = 200;
     await run(acme.api, "Hello");
     const { hints } = await faults();
-    assert.deepEqual([hints.TASKS[0], hints.QUEUES, hints.DIRECTORY, hints.INDEX], ["weur", ["weur"], ["enam"], ["none"]]);
+    assert.deepEqual(
+      [hints.TASKS[0], hints.QUEUES, hints.DIRECTORY, hints.INDEX],
+      ["weur", ["weur"], ["enam"], ["none"]],
+    );
     await server.restart({ vars: { LOCATION_HINT: "europe" } });
     assert.match((await acme.api.get("/healthz")).json.message, /LOCATION_HINT/);
   });

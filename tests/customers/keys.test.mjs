@@ -17,7 +17,8 @@ async function stage(t) {
 
 test("a rotated key is the same caller at once, and its old text and tokens stop after the grace", async (t) => {
   const { server, operator, statuses, later, made } = await stage(t);
-  const send = (key) => new Client(server.url, key).post("/a2a/tasks", restSend("Hello"), { headers: { "idempotency-key": "one" } });
+  const send = (key) =>
+    new Client(server.url, key).post("/a2a/tasks", restSend("Hello"), { headers: { "idempotency-key": "one" } });
   const [first, oldToken] = [await send(made.key), await tokenFrom(server.url, made.key)];
   assert.deepEqual(await statuses(made.key, oldToken), [200, 200]);
 
@@ -46,7 +47,10 @@ test("a change reaches every edge within a minute, and ends a stream that has lo
 
   const expires_at = "2099-01-01T00:00:00.000Z";
   const changed = await operator.patch(`/admin/keys/${made.id}`, { scopes: ["purchase"], expires_at, name: null });
-  assert.deepEqual([changed.json.scopes, changed.json.expires_at, changed.json.name], [["purchase"], expires_at, undefined]);
+  assert.deepEqual(
+    [changed.json.scopes, changed.json.expires_at, changed.json.name],
+    [["purchase"], expires_at, undefined],
+  );
   assert.deepEqual(await operator.all("keys", { owner: made.owner }), [changed.json]);
   await stream.ended;
   assert.match(stream.events.at(-1).data, /lost a scope/);
@@ -57,7 +61,10 @@ test("a change reaches every edge within a minute, and ends a stream that has lo
 test("a scope that the server does not know is refused, and an owner exists from their first key", async (t) => {
   const { operator, made } = await stage(t);
   for (const scope of ["agent:run", "agents:ecko:run", "agents:echo:write", "edge:operate"]) {
-    const replies = [await operator.post("/admin/keys", { org: "acme", scopes: [scope] }), await operator.patch(`/admin/keys/${made.id}`, { scopes: [scope] })];
+    const replies = [
+      await operator.post("/admin/keys", { org: "acme", scopes: [scope] }),
+      await operator.patch(`/admin/keys/${made.id}`, { scopes: [scope] }),
+    ];
     for (const { status, json } of replies) assert.deepEqual([status, json.message.includes(scope)], [400, true]);
   }
   await operator.makeKey("other", { scopes: ["tasks:own", "agents:echo:run", "agents:*:read"] });

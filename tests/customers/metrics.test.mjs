@@ -30,14 +30,19 @@ test("Prometheus reads the figures, names stay text, and the rules raise the ala
   const paths = ["--config.file=prometheus.yml", "--storage.tsdb.path=series"];
   startProcess(t, ["prometheus", ...paths, `--web.listen-address=${address}`], { cwd: server.dir });
   const query = async (expression) => {
-    const reply = await new Client(`http://${address}`).get(`/api/v1/query?${new URLSearchParams({ query: expression })}`).catch(() => {});
+    const reply = await new Client(`http://${address}`)
+      .get(`/api/v1/query?${new URLSearchParams({ query: expression })}`)
+      .catch(() => {});
     return reply?.json?.data.result ?? [];
   };
   await until(async () => (await query("a2a_edge_runners == 0")).length === 1, REPORTED);
 
   await Promise.all([api.submit("Hello", { skill: "laptop" }), run(api, "Hello", { skill: "gpt-4.x" })]);
   const alerts = async () => (await query("ALERTS")).map(({ metric }) => `${metric.alertname} ${metric.agent}`).sort();
-  await until(async () => (assert.deepEqual(await alerts(), ["AgentFailing gpt-4.x", "NoRunner laptop"]), true), REPORTED);
+  await until(
+    async () => (assert.deepEqual(await alerts(), ["AgentFailing gpt-4.x", "NoRunner laptop"]), true),
+    REPORTED,
+  );
   const [waiter] = await query('a2a_edge_owner_tasks{state="waiting"} == 1');
   assert.equal(waiter.metric.org, ORG);
   assert.equal((await query('a2a_edge_failed_attempts_total{agent="gpt-4.x"}'))[0].value[1], "2");

@@ -3,7 +3,18 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { run, serveOffice } from "../admin/office.mjs";
-import { BINDINGS, Client, LEGACY, LONG_SLEEP, OPERATIONS, repeat, restError, taskRequests, until, userMessage } from "../harness/index.mjs";
+import {
+  BINDINGS,
+  Client,
+  LEGACY,
+  LONG_SLEEP,
+  OPERATIONS,
+  repeat,
+  restError,
+  taskRequests,
+  until,
+  userMessage,
+} from "../harness/index.mjs";
 import { mcpRequest, TASKS } from "../mcp/caller.mjs";
 
 const { server, operator } = await serveOffice({ cache: true, edges: 2 });
@@ -18,8 +29,16 @@ function requests(api, id) {
     "response's stream": () => api.get(`/v1/responses/${id}?stream=true`),
     "response's cancel": () => api.post(`/v1/responses/${id}/cancel`),
     "response's delete": () => api.delete(`/v1/responses/${id}`),
-    "previous response": () => api.post("/v1/responses", { model: "echo", input: "An answer", previous_response_id: id }),
-    reference: () => api.post("/v1/responses", { model: "echo", input: [{ type: "item_reference", id: `msg_${id}` }, { role: "user", content: "Again" }] }),
+    "previous response": () =>
+      api.post("/v1/responses", { model: "echo", input: "An answer", previous_response_id: id }),
+    reference: () =>
+      api.post("/v1/responses", {
+        model: "echo",
+        input: [
+          { type: "item_reference", id: `msg_${id}` },
+          { role: "user", content: "Again" },
+        ],
+      }),
     timeline: () => api.get(`/a2a/tasks/${id}?view=timeline`),
     "held poll": () => api.get(`/a2a/tasks/${id}`, { headers: { prefer: "wait=5", "if-none-match": "*" } }),
   };
@@ -27,7 +46,8 @@ function requests(api, id) {
   const params = { id, taskId: id, message, url: "https://example.com/hook" };
   for (const binding of BINDINGS) {
     for (const operation of Object.keys(OPERATIONS).filter((name) => !/^ListTasks|Card/.test(name))) {
-      all[`${binding} ${operation}`] = () => api.a2a("echo", binding).request(operation, params, { "last-event-id": "1" });
+      all[`${binding} ${operation}`] = () =>
+        api.a2a("echo", binding).request(operation, params, { "last-event-id": "1" });
     }
   }
   for (const [name, method, mcpParams] of [
@@ -64,14 +84,18 @@ test("a colleague's task is as an invented one on every route, also where the ed
 });
 
 test("lists and totals have the user's own tasks alone, whichever token sent them", async () => {
-  const [ann, bob, backend] = [await user("shop", "ann"), await user("shop", "bob"), await user("shop", "ann", "discovery purchase")];
+  const [ann, bob, backend] = [
+    await user("shop", "ann"),
+    await user("shop", "bob"),
+    await user("shop", "ann", "discovery purchase"),
+  ];
   const talk = { context_id: "shared" };
   const anns = await repeat(20, (place) => run([ann, backend][place % 2], "Hello", place < 18 ? talk : {}));
   await repeat(25, () => run(bob, "Hello", talk));
   await until(async () => (await backend.a2a().call("ListTasks", {})).totalSize === 45);
 
   const seen = [];
-  for (let cursor = ""; cursor !== null; ) {
+  for (let cursor = ""; cursor !== null;) {
     const { json } = await ann.get(`/a2a/tasks?limit=7&cursor=${cursor}`);
     seen.push(json.tasks.map(({ id }) => id));
     cursor = json.next_cursor;

@@ -3,20 +3,31 @@
 import { agentOsMessage, BINDINGS, restSend, userMessage } from "../harness/index.mjs";
 import { mcpRequest, TASKS } from "../mcp/caller.mjs";
 
-const withId = async (asked, idIn) => ({ ...(await asked), id: (await asked).status < 300 ? idIn((await asked).json) : undefined });
+const withId = async (asked, idIn) => ({
+  ...(await asked),
+  id: (await asked).status < 300 ? idIn((await asked).json) : undefined,
+});
 const keyed = (key) => ({ "idempotency-key": key });
 
 export const SENDS = {
-  REST: (api, text, key) => withId(api.post("/a2a/tasks", restSend(text, { skill: "echo" }), { headers: keyed(key) }), ({ id }) => id),
+  REST: (api, text, key) =>
+    withId(api.post("/a2a/tasks", restSend(text, { skill: "echo" }), { headers: keyed(key) }), ({ id }) => id),
   AgentOS(api, text, key) {
     const params = { message: agentOsMessage(text), configuration: { blocking: false } };
     return withId(api.agentOs("message:send", params, { headers: keyed(key) }), ({ result }) => result.id);
   },
   OpenAI(api, input, key) {
-    return withId(api.post("/v1/responses", { model: "echo", input, background: true }, { headers: keyed(key) }), ({ id }) => id.replace("resp_", ""));
+    return withId(
+      api.post("/v1/responses", { model: "echo", input, background: true }, { headers: keyed(key) }),
+      ({ id }) => id.replace("resp_", ""),
+    );
   },
   MCP(api, text, key) {
-    const { body, headers } = mcpRequest("tools/call", { name: "echo", arguments: { message: text } }, { capabilities: TASKS });
+    const { body, headers } = mcpRequest(
+      "tools/call",
+      { name: "echo", arguments: { message: text } },
+      { capabilities: TASKS },
+    );
     const options = { headers: { ...headers, ...keyed(key), prefer: "wait=0" } };
     return withId(api.post("/mcp", body, options), ({ result }) => result.taskId ?? result.structuredContent.task_id);
   },

@@ -11,11 +11,17 @@ const { server, operator } = await serveOffice({ vars: { AGENTS } });
 const [{ api, owner }, fleet] = [await operator.customer("acme"), await server.client(serveScope("work"))];
 
 async function take() {
-  const { callback } = (await fleet.post("/a2a/agents/work/jobs:take", { runner: "one" }, { headers: { prefer: "wait=30" } })).json;
-  return async (update) => assert.equal((await new Client(callback.url, callback.token).post(callback.url, update)).status, 200);
+  const { callback } = (
+    await fleet.post("/a2a/agents/work/jobs:take", { runner: "one" }, { headers: { prefer: "wait=30" } })
+  ).json;
+  return async (update) =>
+    assert.equal((await new Client(callback.url, callback.token).post(callback.url, update)).status, 200);
 }
 const timelineOf = async (id) => (await api.get(`/a2a/tasks/${id}?view=timeline`)).json.timeline;
-const told = (timeline) => timeline.filter((entry) => entry.for !== "server").map((entry) => [entry.kind, entry.for ?? entry.name ?? entry.cause ?? entry.status].join(" ").trim());
+const told = (timeline) =>
+  timeline
+    .filter((entry) => entry.for !== "server")
+    .map((entry) => [entry.kind, entry.for ?? entry.name ?? entry.cause ?? entry.status].join(" ").trim());
 
 test("it has each wait, attempt, step, question and ending, which add up to the task's time", async () => {
   const id = await api.submit("Hello", { skill: "work" });
@@ -25,7 +31,9 @@ test("it has each wait, attempt, step, question and ending, which add up to the 
   await until(async () => (await timelineOf(id)).at(-1).seconds > 0.3);
   await post({ journal: { finished: "look up", result: "A private result", seconds: 0.25 } });
   await post({ fault: { message: "It broke.", exception: "A private cause" } });
-  await (await take())({ journal: { asking: "(ask)" }, text: "Which?" });
+  await (
+    await take()
+  )({ journal: { asking: "(ask)" }, text: "Which?" });
   await api.post(`/a2a/tasks/${id}/messages`, { parts: [{ text: "That" }] });
   post = await take();
   await post({ journal: { finished: "book" } });
@@ -53,7 +61,10 @@ test("it stays short however many attempts and steps there were", async () => {
   }
   const timeline = await timelineOf(id);
   const steps = timeline.filter(({ kind }) => kind === "step");
-  assert.deepEqual([timeline.length, steps.length, steps[20].omitted_before, steps.at(-1).name], [101, 80, 20, "step 99"]);
+  assert.deepEqual(
+    [timeline.length, steps.length, steps[20].omitted_before, steps.at(-1).name],
+    [101, 80, 20, "step 99"],
+  );
   assert.equal(timeline.find(({ kind }) => kind === "omitted").count, 201 - 20);
   assert.deepEqual([timeline.at(-1).code, timeline.at(-1).cause], ["AGENT_ERROR", "No."]);
 });

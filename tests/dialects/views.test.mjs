@@ -81,6 +81,12 @@ for (const [scope, runs, reads, operates] of [
     const having = (field) => agents.flatMap((agent) => (agent[field] ? [agent.id] : [])).sort();
     assert.deepEqual([having("can_run"), having("can_read")], [runs, reads]);
     assert.match(caller.owner, /^[\da-f-]{36}$/);
-    assert.deepEqual(caller, { owner: caller.owner, org: "acme", sub: "ada", sender: caller.sender, can_operate: operates });
+    assert.deepEqual(caller, {
+      owner: caller.owner,
+      org: "acme",
+      sub: "ada",
+      sender: caller.sender,
+      can_operate: operates,
+    });
   });
 }

@@ -72,5 +72,9 @@ test("an index of the second format keeps its rows and its totals", async (t) =>
 
   assert.deepEqual((await stage.api.get("/a2a/tasks?agent=none")).json.tasks, []);
   assert.deepEqual(await stage.sql(index.object, "SELECT version FROM format"), [[3]]);
-  assert.deepEqual(await read(), [tasks.map((row) => [...row, null, "", 0]), usage.map((row) => [...row, null, 0]), totals]);
+  assert.deepEqual(await read(), [
+    tasks.map((row) => [...row, null, "", 0]),
+    usage.map((row) => [...row, null, 0]),
+    totals,
+  ]);
 });

@@ -11,7 +11,8 @@ const chat = (messages, { model = "scripted", ...headers } = {}) =>
 const said = ({ json }) => json.choices[0].message.content;
 const taskOf = ({ headers }) => headers.get("x-task-id");
 const replying = (t, reply) => ((agent.reply = reply), t.after(() => delete agent.reply));
-const chunksOf = async (messages) => Array.fromAsync(await client.chat.completions.create({ model: "scripted", messages, stream: true }));
+const chunksOf = async (messages) =>
+  Array.fromAsync(await client.chat.completions.create({ model: "scripted", messages, stream: true }));
 
 test("images and files go in, and data and files come out as Markdown, the same in a stream", async (t) => {
   const parts = [
@@ -21,7 +22,12 @@ test("images and files go in, and data and files come out as Markdown, the same 
   ];
   replying(t, (_request, response) => {
     const send = streamOn(response);
-    [{ artifacts: [{ artifactId: "more", parts }] }, { text: "Here " }, { text: "it is." }, { state: "completed" }].forEach(send);
+    [
+      { artifacts: [{ artifactId: "more", parts }] },
+      { text: "Here " },
+      { text: "it is." },
+      { state: "completed" },
+    ].forEach(send);
     response.end();
   });
   const content = [
@@ -30,7 +36,8 @@ test("images and files go in, and data and files come out as Markdown, the same 
     { type: "image_url", image_url: { url: "https://example.com/b" } },
     { type: "file", file: { filename: "c.pdf", file_data: "data:application/pdf;base64,BBBB" } },
   ];
-  const expected = 'Here it is.\n\n```json\n{"total":3}\n```\n\n![a\\](b).png](data:image/png;base64,AAAA)\n\n[report](https://example.com/a%20%281%29.pdf)';
+  const expected =
+    'Here it is.\n\n```json\n{"total":3}\n```\n\n![a\\](b).png](data:image/png;base64,AAAA)\n\n[report](https://example.com/a%20%281%29.pdf)';
   assert.equal(said(await chat([user(content)])), expected);
   assert.deepEqual(agent.requests.at(-1).json.message.parts.slice(1), [
     { raw: "AAAA", mediaType: "image/png" },
@@ -53,7 +60,10 @@ test("what cannot be honoured is refused by name, and sampling is ignored", asyn
     [{ model: null }, "model"],
   ]) {
     const { status, json, headers } = await api.post("/v1/chat/completions", { ...base, ...fields });
-    assert.deepEqual([status, json.error.param, json.error.type, headers.get("x-should-retry")], [400, param, "invalid_request_error", "false"]);
+    assert.deepEqual(
+      [status, json.error.param, json.error.type, headers.get("x-should-retry")],
+      [400, param, "invalid_request_error", "false"],
+    );
   }
   const harmless = { temperature: 0, tools: [], n: 1, response_format: { type: "text" }, stream: null };
   assert.equal(said(await api.post("/v1/chat/completions/", { ...base, ...harmless })), "Hi");
@@ -64,7 +74,9 @@ test("what cannot be honoured is refused by name, and sampling is ignored", asyn
 test("a chat answers one question after another, and neither a title's prompt nor an edit is taken for an answer", async (t) => {
   replying(t, ({ json: { task } }, response) => {
     const turn = task.history.filter(({ role, metadata }) => role === "ROLE_USER" && !metadata).length;
-    response.end(JSON.stringify(turn < 3 ? { state: "input-required", text: `Question ${turn}? ` } : { text: "Booked" }));
+    response.end(
+      JSON.stringify(turn < 3 ? { state: "input-required", text: `Question ${turn}? ` } : { text: "Booked" }),
+    );
   });
   const named = { "x-openwebui-chat-id": "one" };
   const at = (time) => ({ role: "system", content: `It is ${time}.` });
@@ -74,7 +86,13 @@ test("a chat answers one question after another, and neither a title's prompt no
   const messages = [user("Book"), assistant("Question 1?"), user("A")];
   const second = await chat([at(2), ...messages], named);
   const third = await chat([at(3), ...messages, assistant(said(second)), user("B")], named);
-  assert.deepEqual([second, third].map((reply) => [said(reply), taskOf(reply)]), [["Question 2? ", taskOf(first)], ["Booked", taskOf(first)]]);
+  assert.deepEqual(
+    [second, third].map((reply) => [said(reply), taskOf(reply)]),
+    [
+      ["Question 2? ", taskOf(first)],
+      ["Booked", taskOf(first)],
+    ],
+  );
   assert.equal((await api.get(`/a2a/tasks/${taskOf(elsewhere)}`)).json.status_message, "Question 1? ");
   assert.notEqual(taskOf(await chat([at(4), ...messages.with(2, user("C"))], named)), taskOf(first));
 });
@@ -97,7 +115,10 @@ test("its tasks are the other dialects' too, and theirs are responses", async ()
   const theirs = await api.submit(LONG_SLEEP, { skill: "echo", metadata: { deep: { er: 1 } } });
   assert.equal((await client.responses.cancel(theirs)).status, "cancelled");
   const asking = (await api.a2a().send("/ask")).id;
-  assert.equal((await client.responses.create({ model: "echo", input: "Red", previous_response_id: asking })).output_text, "Red");
+  assert.equal(
+    (await client.responses.create({ model: "echo", input: "Red", previous_response_id: asking })).output_text,
+    "Red",
+  );
   await api.get(`/v1/responses/${asking}`);
   assert.equal((await api.get(`/v1/responses/${asking}`)).headers.get("x-task-source"), "memory");
 });
@@ -123,10 +144,14 @@ test("a retry of the agent sends no text twice, and one that writes other words 
 });
 
 test("a stream resumes after any of its events, with nothing lost or doubled", async () => {
-  const events = await Array.fromAsync(await client.responses.create({ model: "echo", input: "/count 5 60", background: true, stream: true }));
+  const events = await Array.fromAsync(
+    await client.responses.create({ model: "echo", input: "/count 5 60", background: true, stream: true }),
+  );
   const { id } = events[0].response;
   for (const [place, { sequence_number }] of events.entries()) {
-    const rest = await Array.fromAsync(await client.responses.retrieve(id, { stream: true, starting_after: sequence_number }));
+    const rest = await Array.fromAsync(
+      await client.responses.retrieve(id, { stream: true, starting_after: sequence_number }),
+    );
     const all = [...events.slice(0, place + 1), ...rest];
     assert.deepEqual([textOfEvents(all), all.at(-1).type], ["1 2 3 4 5 ", "response.completed"]);
     assert.ok(all.every((event, index) => index === 0 || event.sequence_number > all[index - 1].sequence_number));
@@ -158,7 +183,8 @@ test("a retry is shown its own turn, however far the task has gone, and an answe
 });
 
 test("requests that differ after the user's message are not each other's retries", async () => {
-  const inLanguage = (content, count) => chat([user("Translate"), { role: "system", content }], { "x-stainless-retry-count": count });
+  const inLanguage = (content, count) =>
+    chat([user("Translate"), { role: "system", content }], { "x-stainless-retry-count": count });
   assert.notEqual(taskOf(await inLanguage("French", "0")), taskOf(await inLanguage("German", "1")));
 });
 
@@ -181,7 +207,12 @@ test("the last turn has what it adds to an earlier turn's artifact, blocking and
   });
   for (const stream of [false, true]) {
     const asked = await client.responses.create({ model: "scripted", input: "Write" });
-    const reply = await client.responses.create({ model: "scripted", input: "Yes", previous_response_id: asked.id, stream });
+    const reply = await client.responses.create({
+      model: "scripted",
+      input: "Yes",
+      previous_response_id: asked.id,
+      stream,
+    });
     assert.equal(stream ? textOfEvents(await Array.fromAsync(reply)) : reply.output_text, "Note\n\nOne two");
   }
 });

@@ -13,11 +13,14 @@ import OpenAI from "openai";
 import { python, until } from "../harness/index.mjs";
 import { stage, streamOn, textOfEvents, user } from "./stage.mjs";
 
-const PYTHON = "import openai; print(openai.OpenAI().responses.create(model='scripted', input='Work').output_text, end='')";
+const PYTHON =
+  "import openai; print(openai.OpenAI().responses.create(model='scripted', input='Work').output_text, end='')";
 const CALLS = {
-  Node: async ({ client }) => (await client.chat.completions.create({ model: "scripted", messages: [user("Work")] })).choices[0].message.content,
+  Node: async ({ client }) =>
+    (await client.chat.completions.create({ model: "scripted", messages: [user("Work")] })).choices[0].message.content,
   Python: async ({ env }) => (await promisify(execFile)(python("mcp"), ["-c", PYTHON], { env })).stdout,
-  "the AI SDK": async ({ settings }) => (await generateText({ model: createOpenAI(settings)("scripted"), prompt: "Work" })).text,
+  "the AI SDK": async ({ settings }) =>
+    (await generateText({ model: createOpenAI(settings)("scripted"), prompt: "Work" })).text,
 };
 
 describe("a kill", { concurrency: 2 }, () => {
@@ -49,7 +52,8 @@ describe("a kill", { concurrency: 2 }, () => {
     };
     const events = [];
     const reading = (async () => {
-      for await (const event of await client.responses.create({ model, input, background: true, stream: true })) events.push(event);
+      for await (const event of await client.responses.create({ model, input, background: true, stream: true }))
+        events.push(event);
     })();
     const cut = assert.rejects(reading);
     await until(() => textOfEvents(events).includes("2 "));
@@ -61,13 +65,19 @@ describe("a kill", { concurrency: 2 }, () => {
   test("lets a background response resume with nothing lost or doubled", async (t) => {
     const { client, events, id, starting_after } = await cutStream(t, "/count 8 150", "echo");
     const rest = await Array.fromAsync(await client.responses.retrieve(id, { stream: true, starting_after }));
-    assert.deepEqual([textOfEvents([...events, ...rest]), rest.at(-1).type], ["1 2 3 4 5 6 7 8 ", "response.completed"]);
+    assert.deepEqual(
+      [textOfEvents([...events, ...rest]), rest.at(-1).type],
+      ["1 2 3 4 5 6 7 8 ", "response.completed"],
+    );
   });
 
   test("that loses text which the reader had ends its stream with the reason, and a poll has the answer", async (t) => {
     const { client, id, starting_after } = await cutStream(t, "Work", "scripted");
     const broken = { code: "STREAM_BROKEN", message: /restarted/ };
-    await assert.rejects(Array.fromAsync(await client.responses.retrieve(id, { stream: true, starting_after })), broken);
+    await assert.rejects(
+      Array.fromAsync(await client.responses.retrieve(id, { stream: true, starting_after })),
+      broken,
+    );
     // This helper reads from the start, and drops events by their numbers.
     await assert.rejects(client.responses.stream({ response_id: id, starting_after }).finalResponse(), broken);
     await until(async () => (await client.responses.retrieve(id)).output_text === "1 2 ", { timeout: 60_000 });

@@ -15,7 +15,11 @@ export async function stage(context = { after }, options) {
     response.end(JSON.stringify({ text, usage: { input_tokens: 7, output_tokens: 3 } }));
   });
   context.after(agent.close);
-  const AGENTS = { echo: { kind: "echo" }, scripted: { kind: "http", url: agent.url }, closed: { kind: "echo", scope: "vip" } };
+  const AGENTS = {
+    echo: { kind: "echo" },
+    scripted: { kind: "http", url: agent.url },
+    closed: { kind: "echo", scope: "vip" },
+  };
   const server = await serve({ vars: { AGENTS }, ...options }, context);
   const api = await server.client();
   const settings = { baseURL: `${server.url}/v1`, apiKey: api.token };
@@ -29,5 +33,6 @@ export function streamOn(response) {
   return (update) => response.write(`data: ${JSON.stringify(update)}\n\n`);
 }
 
-export const textOfEvents = (events) => events.map(({ type, delta }) => (type === "response.output_text.delta" ? delta : "")).join("");
+export const textOfEvents = (events) =>
+  events.map(({ type, delta }) => (type === "response.output_text.delta" ? delta : "")).join("");
 export const textOfChunks = (chunks) => chunks.map(({ choices }) => choices[0]?.delta.content ?? "").join("");

@@ -81,7 +81,11 @@ describe("agent settings", { concurrency: true }, () => {
     const api = await server.client();
     const narrow = await server.client({ scope: "vip agents:read" });
     const send = (client, agent) =>
-      client.post(`/a2a/agents/${agent}`, { jsonrpc: "2.0", id: 1, method: "SendMessage", params: { message: userMessage("hi") } }, { headers: { "a2a-version": "1.0" } });
+      client.post(
+        `/a2a/agents/${agent}`,
+        { jsonrpc: "2.0", id: 1, method: "SendMessage", params: { message: userMessage("hi") } },
+        { headers: { "a2a-version": "1.0" } },
+      );
     const { id } = (await send(narrow, "vip")).json.result.task;
     const before = (await send(narrow, "echo")).json.error.message;
 
@@ -90,7 +94,11 @@ describe("agent settings", { concurrency: true }, () => {
     assert.equal((await narrow.get(`/a2a/tasks/${id}`)).json.status, "completed");
     assert.equal((await send(narrow, "echo")).json.error.message, before);
     // The default agent stays the broken one: its messages must not go to `echo`.
-    for (const refused of [await send(narrow, "vip"), await api.get("/healthz"), await api.get("/.well-known/agent-card.json")]) {
+    for (const refused of [
+      await send(narrow, "vip"),
+      await api.get("/healthz"),
+      await api.get("/.well-known/agent-card.json"),
+    ]) {
       assert.equal(refused.status, 500);
       assert.match(refused.text, /AGENTS setting is not valid for the agent \\"vip/);
     }

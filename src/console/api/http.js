@@ -18,6 +18,7 @@ const MAX_RESPITE_MS = 60_000;
  * @property {Record<string, string>} [headers]
  * @property {string} [bearer] In place of the session's token.
  * @property {AbortSignal} [signal]
+ * @property {(headers: Headers) => void} [onHeaders]
  */
 
 /** The server's own no, as opposed to a reply that never came. */
@@ -70,7 +71,8 @@ function urlOf(path, query = {}) {
  * Gives a reply's text as it arrives.
  * @param {string} path @param {Options} options
  */
-export async function* receive(path, { method = "GET", body, query, headers, bearer = token.peek(), signal }) {
+export async function* receive(path, options) {
+  const { method = "GET", body, query, headers, bearer = token.peek(), signal, onHeaders } = options;
   const text = JSON.stringify(body);
   const hangUp = new AbortController();
   let timer = setTimeout(() => hangUp.abort(), SILENCE_MS + (text?.length ?? 0) / SLOW_UPLOAD_BYTES_PER_MS);
@@ -88,6 +90,7 @@ export async function* receive(path, { method = "GET", body, query, headers, bea
       if (method === "GET") noteRetryAfter(response);
       throw await refusalOf(response);
     }
+    onHeaders?.(response.headers);
     if (!response.body) return;
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
     for (let read = await reader.read(); !read.done; read = await reader.read()) {

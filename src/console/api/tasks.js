@@ -1,6 +1,6 @@
 // The calls about agents and tasks: REST, and A2A 1.0 for sends and streams.
 
-/** @import { A2aStatus, Account, Aim, Part, StreamEvent, Summary, Transcript } from "../types.js" */
+/** @import { A2aStatus, Account, Aim, Part, Stretch, StreamEvent, Summary, Transcript } from "../types.js" */
 import { receive, request } from "./http.js";
 import { parse } from "./json.js";
 
@@ -11,9 +11,12 @@ const A2A = { "A2A-Version": "1.0" };
 /** @param {string} agent */
 const agentPath = (agent) => `/a2a/agents/${encodeURIComponent(agent)}`;
 
+/** @param {string} [owner] @returns {Record<string, string>} */
+const asOwner = (owner) => (owner ? { "X-Owner": owner } : {});
+
 /** @param {Address} address @param {string} action @param {import("./http.js").Options} options */
 function callTask({ id, owner }, action, options) {
-  return request(`/a2a/tasks/${id}${action}`, { ...options, headers: owner ? { "X-Owner": owner } : {} });
+  return request(`/a2a/tasks/${id}${action}`, { ...options, headers: asOwner(owner) });
 }
 
 /** @param {string} apiKey @returns {Promise<string>} */
@@ -29,10 +32,11 @@ export const getAccount = (bearer) => request("/a2a/agents", { bearer });
 export const getCard = (agent) => request(`${agentPath(agent)}/.well-known/agent-card.json`);
 
 /**
- * @param {Record<string, string | undefined>} query @param {AbortSignal} signal
+ * @param {Record<string, string | undefined>} query @param {AbortSignal} signal @param {string} [owner]
  * @returns {Promise<{tasks: Summary[], next_cursor: string | null}>}
  */
-export const listTasks = (query, signal) => request("/a2a/tasks", { query: { ...query, view: "summary" }, signal });
+export const listTasks = (query, signal, owner) =>
+  request("/a2a/tasks", { query: { ...query, view: "summary" }, headers: asOwner(owner), signal });
 
 /** @param {Address} address @param {AbortSignal} signal @returns {Promise<Summary>} */
 export const getSummary = (address, signal) => callTask(address, "", { query: { view: "summary" }, signal });
@@ -43,8 +47,24 @@ export const getTranscript = (address, signal) => callTask(address, "", { query:
 /** @param {Address} address */
 export const cancelTask = (address) => callTask(address, "/cancel", { method: "POST" });
 
-/** @param {Address} address @returns {Promise<{id: string, created_at: string}>} */
-export const retryTask = (address) => callTask(address, "/retry", { method: "POST" });
+/** @param {Address} address @param {AbortSignal} signal @returns {Promise<Stretch[]>} */
+export async function getTimeline(address, signal) {
+  const { timeline } = await callTask(address, "", { query: { view: "timeline" }, signal });
+  // These numbers are to calculate with, so their digits need no keeping.
+  return JSON.parse(JSON.stringify(timeline));
+}
+
+/** @param {string} owner @param {string} agent */
+export const cancelAll = (owner, agent) =>
+  request("/a2a/tasks:cancel", { method: "POST", body: { agent }, headers: asOwner(owner) });
+
+/** @param {Address} address @returns {Promise<{id: string, created_at: string, isRepeat: boolean}>} */
+export async function retryTask(address) {
+  let isRepeat = false;
+  const onHeaders = (/** @type {Headers} */ headers) => void (isRepeat = headers.has("Idempotent-Replayed"));
+  const receipt = await callTask(address, "/retry", { method: "POST", onHeaders });
+  return { ...receipt, isRepeat };
+}
 
 /** @param {Address} address */
 export const deleteTask = (address) => callTask(address, "", { method: "DELETE" });

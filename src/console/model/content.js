@@ -48,7 +48,7 @@ export function contentOf(task) {
     if (closesTurn && isRepetition(task, message)) continue;
     entries.push({ key: `message ${messages}`, message: { ...message, parts: message.parts.map(held) } });
   }
-  return { entries, metadata: task.metadata, asOf: task.updated_at, readUpTo: task.last_event_id };
+  return { entries, metadata: task.metadata, asOf: task.updated_at, readUpTo: task.last_event_id, sender: task.sender };
 }
 
 /** @param {Entry} entry */

@@ -26,3 +26,14 @@ export function size(bytes) {
   if (bytes < 1_000_000) return `${Math.round(bytes / 1000)} kB`;
   return `${(bytes / 1_000_000).toFixed(1)} MB`;
 }
+
+/** @param {number} seconds */
+export function duration(seconds) {
+  if (seconds < 1) return `${Math.round(seconds * 1000)} ms`;
+  if (seconds < 100) return `${seconds.toFixed(1)} s`;
+  if (seconds < 6000) return `${Math.round(seconds / 60)} min`;
+  return `${count(Math.round(seconds / 3600))} h`;
+}
+
+/** What people call an owner. @param {{owner: string, org?: string, sub?: string}} row */
+export const customerOf = ({ owner, org, sub }) => org ?? sub ?? owner;

@@ -1,18 +1,72 @@
 // How each agent is doing just now.
 
 /** @import { Load } from "../api/admin.js" */
-import { count } from "../model/format.js";
+import { count, customerOf, moment } from "../model/format.js";
 import { hrefOf } from "../state/route.js";
 import { agents } from "../state/session.js";
 import { Empty } from "../views/notices.jsx";
-import { Reported, useReport } from "./table.jsx";
+import { Reported } from "../views/reported.jsx";
+import { RetryAll } from "./bulk.jsx";
+import { drawCause } from "./failures.jsx";
+import { drawCustomer, useReport } from "./table.jsx";
 
 /** @param {Load} load */
-function healthOf({ running, waiting, stalled, removed }) {
+function healthOf({ running, waiting, stalled, removed, failing, runners }) {
   if (removed) return { tone: "failed", label: "Not in the settings" };
   if (stalled > 0) return { tone: "failed", label: "Away" };
+  if (runners?.length === 0 && waiting > 0) return { tone: "failed", label: "No runner" };
+  if (failing) return { tone: "failed", label: "Failing" };
   if (running + waiting > 0) return { tone: "working", label: "Busy" };
   return { tone: "cancelled", label: "Idle" };
+}
+
+/** Each leads to that customer's tasks for this agent. @param {{load: Load}} props */
+function Waiters({ load: { id, owners } }) {
+  if (!owners) return null;
+  return (
+    <ul aria-label="Customers who wait">
+      {owners.map((waiter) => (
+        <li key={waiter.owner}>
+          <a href={hrefOf({ view: "customers", customer: waiter.owner, agent: id })}>{customerOf(waiter)}</a>
+          <small>
+            {count(waiter.waiting)} waiting, {count(waiter.stalled)} stalled
+          </small>
+        </li>
+      ))}
+    </ul>
+  );
+}
+
+/** @param {{load: Load}} props */
+function Runners({ load: { runners } }) {
+  if (!runners) return null;
+  if (runners.length === 0) return <small>No runner has been heard from.</small>;
+  return (
+    <ul aria-label="Runners">
+      {runners.map(({ name, open_jobs, last_seen }) => (
+        <li>
+          <code>{name}</code>
+          <small>
+            {count(open_jobs)} open · {moment(last_seen)}
+          </small>
+        </li>
+      ))}
+    </ul>
+  );
+}
+
+/** @param {{load: Load}} props */
+function LatestTrouble({ load: { id, trouble, removed } }) {
+  if (!trouble) return null;
+  return (
+    <div class="trouble">
+      <small>
+        Latest trouble: {moment(trouble.at)}, for {drawCustomer(trouble)}
+      </small>
+      {drawCause(trouble)}
+      <div class="toolbar">{!removed && <RetryAll agent={id} />}</div>
+    </div>
+  );
 }
 
 /** @param {{load: Load}} props */
@@ -42,6 +96,9 @@ function AgentCard({ load }) {
           <dd>{count(load.stalled)}</dd>
         </div>
       </dl>
+      <LatestTrouble load={load} />
+      <Waiters load={load} />
+      <Runners load={load} />
       <footer>
         <span>
           <code>{load.id}</code>

@@ -6,6 +6,7 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import { dayOf } from "../model/usage.js";
 import { isMakingKey, keyForm, keyProblem, madeKey, submitKeyForm } from "../state/keys.js";
 import { now } from "../state/pace.js";
+import { agents } from "../state/session.js";
 import { focusTitle } from "../views/focus.js";
 import { Problem } from "../views/notices.jsx";
 
@@ -46,7 +47,7 @@ function MadeKey({ made }) {
   );
 }
 
-/** @param {{name: keyof typeof keyForm.value, label: string, isOptional?: boolean, isDay?: boolean}} props */
+/** @param {{name: "org" | "name" | "lastDay", label: string, isOptional?: boolean, isDay?: boolean}} props */
 function Field({ name, label, isOptional, isDay }) {
   /** @type {{type: "date", min: string} | {type: "text"}} */
   const kind = isDay ? { type: "date", min: dayOf(now.value) } : { type: "text" };
@@ -67,6 +68,44 @@ function Field({ name, label, isOptional, isDay }) {
   );
 }
 
+/** @param {{scope: string, meaning?: string}} props */
+function Scope({ scope, meaning }) {
+  const { scopes } = keyForm.value;
+  const isPicked = scopes.includes(scope);
+  const toggled = isPicked ? scopes.filter((other) => other !== scope) : [...scopes, scope];
+  return (
+    <label>
+      <input
+        type="checkbox"
+        checked={isPicked}
+        onChange={() => (keyForm.value = { ...keyForm.value, scopes: toggled })}
+      />
+      <code>{scope}</code> <small>{meaning}</small>
+    </label>
+  );
+}
+
+function Scopes() {
+  return (
+    <fieldset class="scopes">
+      <legend>Scopes</legend>
+      <Scope scope="agents:read" meaning="read the org's tasks" />
+      <Scope scope="agents:run" meaning="send, cancel and delete" />
+      <Scope scope="tasks:own" meaning="see only this key's tasks" />
+      <details>
+        <summary>For one agent</summary>
+        {agents.value.map(({ id }) => (
+          <div key={id}>
+            <Scope scope={`agents:${id}:read`} />
+            <Scope scope={`agents:${id}:run`} />
+            <Scope scope={`agents:${id}:serve`} meaning="a runner, which gets every customer's jobs" />
+          </div>
+        ))}
+      </details>
+    </fieldset>
+  );
+}
+
 /** @param {{onSent: () => void}} props */
 export function KeyForm({ onSent }) {
   if (madeKey.value) return <MadeKey made={madeKey.value} />;
@@ -83,8 +122,10 @@ export function KeyForm({ onSent }) {
       <div class="fields">
         <Field name="org" label="Customer's org" />
         <Field name="name" label="Name" isOptional />
-        <Field name="scopes" label="Scopes" />
         <Field name="lastDay" label="Last day" isDay isOptional />
+      </div>
+      <Scopes />
+      <div class="toolbar">
         <button class="primary" aria-disabled={isMakingKey.value}>
           Make key
         </button>

@@ -6,12 +6,14 @@ import { revokeKey } from "../api/admin.js";
 import { statusOf } from "../api/http.js";
 import { moment } from "../model/format.js";
 import { madeKey } from "../state/keys.js";
-import { now } from "../state/pace.js";
+import { now, wake } from "../state/pace.js";
 import { question } from "../state/question.js";
 import { route } from "../state/route.js";
 import { Empty } from "../views/notices.jsx";
+import { Reported } from "../views/reported.jsx";
 import { KeyForm } from "./key-form.jsx";
-import { OrgFilter, Reported, Table, useReport } from "./table.jsx";
+import { CustomerFilter, OncePicked } from "./picker.jsx";
+import { drawCustomer, Table, useReport } from "./table.jsx";
 
 /** @param {Key} key @param {() => void} onRevoked */
 function askToRevoke(key, onRevoked) {
@@ -28,7 +30,7 @@ function askToRevoke(key, onRevoked) {
   question.value = {
     title: "Revoke this key?",
     subject: `${key.name ?? key.id} · ${key.org}`,
-    consequence: "It and the tokens made from it stop working within a minute. The customer's tasks stay.",
+    consequence: `Its id is ${key.id}, and it was made on ${moment(key.created_at)}. It and the tokens made from it stop working within a minute. The customer's tasks stay.`,
     verb: "Revoke key",
     act: revoke,
   };
@@ -51,9 +53,9 @@ function drawName({ id, name }) {
   );
 }
 
-export function Keys() {
-  const { org } = route.value;
-  const report = useReport("keys", { org });
+export function KeyList() {
+  const { customer } = route.value;
+  const report = useReport("keys", { owner: customer });
   const readAgain = () => report.readAgain();
   /** @param {Key} key */
   const drawRevoke = (key) => (
@@ -64,26 +66,34 @@ export function Keys() {
   /** @type {Column<Key>[]} */
   const columns = [
     { name: "Key", kind: "wide", draw: drawName },
-    { name: "Customer", draw: (key) => key.org },
+    { name: "Customer", draw: drawCustomer },
     { name: "Scopes", draw: (key) => <code>{key.scopes.join(" ")}</code> },
     { name: "Made", draw: (key) => <time>{moment(key.created_at)}</time> },
     { name: "Expires", draw: drawExpiry },
     { name: "Actions", kind: "action", draw: drawRevoke },
   ];
   const empty = (
-    <Empty title={org ? "This customer has no keys" : "No keys yet"}>
+    <Empty title={customer ? "This customer has no keys" : "No keys yet"}>
       Those in the <code>API_KEYS</code> setting are not listed here.
     </Empty>
   );
   return (
+    <Reported report={report} what="keys" empty={empty}>
+      {(rows) => <Table label="Keys" columns={columns} rows={rows} keyOf={(key) => key.id} />}
+    </Reported>
+  );
+}
+
+export function Keys() {
+  return (
     <>
-      <KeyForm onSent={readAgain} />
+      <KeyForm onSent={wake} />
       <div class="toolbar">
-        <OrgFilter />
+        <CustomerFilter />
       </div>
-      <Reported report={report} what="keys" empty={empty}>
-        {(rows) => <Table label="Keys" columns={columns} rows={rows} keyOf={(key) => key.id} />}
-      </Reported>
+      <OncePicked>
+        <KeyList />
+      </OncePicked>
     </>
   );
 }

@@ -18,7 +18,7 @@ const SCREENS = [
   { view: "failures", title: "Failures", about: "The last 7 days, newest first", icon: "alert", Body: Failures },
   { view: "usage", title: "Usage", about: "Tasks that ended, by day in UTC", icon: "usage", Body: UsageScreen },
   { view: "keys", title: "Keys", about: "API keys that work with no deploy", icon: "keys", Body: Keys },
-  { view: "customers", title: "Customers", about: "Everyone who has had a task", icon: "customers", Body: Customers },
+  { view: "customers", title: "Customers", about: "Everyone with a key or a task", icon: "customers", Body: Customers },
 ];
 
 /** @param {string} name */

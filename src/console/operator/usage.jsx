@@ -3,14 +3,16 @@
 /** @import { Counts, Usage } from "../api/admin.js" */
 /** @import { Column } from "./table.jsx" */
 import { useMemo, useState } from "preact/hooks";
-import { count } from "../model/format.js";
+import { count, customerOf } from "../model/format.js";
 import { barsOf, COUNTS, dayAfter, dayOf, isDay, totalOf, usageCsv } from "../model/usage.js";
 import { now } from "../state/pace.js";
 import { go, route } from "../state/route.js";
 import { Empty, Problem } from "../views/notices.jsx";
+import { Reported } from "../views/reported.jsx";
 import { save } from "../views/save.js";
 import { Chart } from "./chart.jsx";
-import { customerOf, OrgFilter, Reported, Table, useReport } from "./table.jsx";
+import { CustomerFilter, OncePicked } from "./picker.jsx";
+import { drawCustomer, Table, useReport } from "./table.jsx";
 
 const DEFAULT_DAYS = 30;
 const ROWS_AT_ONCE = 100;
@@ -30,7 +32,7 @@ const TASK_SERIES = SERIES.filter((series) => !TOKEN_SERIES.includes(series));
 /** @type {Column<Usage>[]} */
 const COLUMNS = [
   { name: "Day", draw: (row) => <time>{row.day}</time> },
-  { name: "Customer", draw: customerOf },
+  { name: "Customer", draw: drawCustomer },
   { name: "Agent", draw: (row) => row.agent },
   ...SERIES.map(
     /** @returns {Column<Usage>} */
@@ -91,21 +93,21 @@ function Figures({ rows, from, to }) {
 }
 
 export function UsageScreen() {
-  const { org, ...asked } = route.value;
+  const { org, customer, ...asked } = route.value;
   const to = isDay(asked.to) ? asked.to : dayOf(now.value);
   const from = isDay(asked.from) ? asked.from : dayAfter(to, 1 - DEFAULT_DAYS);
   // Every page, since a bill from some of them would be wrong.
-  const report = useReport("usage", { from, to, org, limit: "1000" }, Infinity);
+  const report = useReport("usage", { from, to, owner: customer, limit: "1000" }, Infinity);
   const rows = report.rows.value ?? [];
   return (
     <>
       <div class="toolbar">
-        <OrgFilter />
+        <CustomerFilter />
         <DayField label="From" field="from" day={from} />
         <DayField label="To" field="to" day={to} />
         <button
           class="last"
-          disabled={rows.length === 0}
+          disabled={rows.length === 0 || org !== ""}
           onClick={() => save(`usage-${from}-to-${to}.csv`, usageCsv(rows))}
         >
           Export CSV
@@ -114,9 +116,11 @@ export function UsageScreen() {
       {from > to ? (
         <Problem text="The first day is after the last." />
       ) : (
-        <Reported report={report} what="usage" empty={<Empty title="No usage">No task ended on these days.</Empty>}>
-          {(rows) => <Figures rows={rows} from={from} to={to} />}
-        </Reported>
+        <OncePicked>
+          <Reported report={report} what="usage" empty={<Empty title="No usage">No task ended on these days.</Empty>}>
+            {(rows) => <Figures rows={rows} from={from} to={to} />}
+          </Reported>
+        </OncePicked>
       )}
     </>
   );

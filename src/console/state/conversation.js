@@ -17,6 +17,8 @@ export class Conversation {
   #pages = 1;
 
   ids = signal(/** @type {Set<string>} */ (new Set()));
+  /** Those that the server has listed. The open task may be earlier than all of them. */
+  listed = signal(/** @type {Set<string>} */ (new Set()));
   hasEarlier = signal(false);
   problem = signal("");
 
@@ -66,6 +68,7 @@ export class Conversation {
     batch(() => {
       tasks.forEach(learn);
       this.ids.value = new Set([...tooNew, ...tasks.map((task) => task.id)]);
+      this.listed.value = new Set(tasks.map((task) => task.id));
       this.hasEarlier.value = cursor !== "";
     });
   }

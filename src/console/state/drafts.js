@@ -4,10 +4,10 @@
 /** @import { Attachment, Draft, Writing } from "../types.js" */
 import { batch, signal } from "@preact/signals";
 import { explain } from "../api/http.js";
-import { size } from "../model/format.js";
 import { dropFile, hasUnkeptFiles, MAX_FILE_BYTES, takeFile } from "./files.js";
 import { isLeaving } from "./session.js";
 import { discard, keep, namesAfter, recall } from "./storage.js";
+import { uploadFile, uploads } from "./uploads.js";
 
 /** In place of a task's id. */
 export const NEW = "new";
@@ -38,7 +38,7 @@ export function restoreDrafts() {
   addEventListener("beforeunload", (event) => {
     // To stay would be to show one caller's drafts to the next.
     if (isLeaving.peek()) return;
-    if (unkept.size > 0 || hasUnkeptFiles()) event.preventDefault();
+    if (unkept.size > 0 || hasUnkeptFiles() || uploads.peek().length > 0) event.preventDefault();
   });
 }
 
@@ -84,20 +84,18 @@ export function dropDraft(id) {
 /** @param {Draft} draft */
 const filesOf = ({ files, outgoing }) => [...files, ...(outgoing?.files ?? [])];
 
-/** @param {Attachment[]} files */
-const bytesOf = (files) => files.reduce((sum, file) => sum + file.size, 0);
+/** Of those that travel in the message. @param {Attachment[]} files */
+const bytesOf = (files) => files.reduce((sum, file) => sum + (file.url ? 0 : file.size), 0);
 
-/** @param {string} id @param {File[]} files */
+/** What does not fit in the message is uploaded. @param {string} id @param {File[]} files */
 export async function attach(id, files) {
   const problems = [];
   for (const file of files) {
-    if (bytesOf(draftOf(id).peek().files) + file.size > MAX_FILE_BYTES) {
-      problems.push(`${file.name} is too large: one message holds ${size(MAX_FILE_BYTES)} of files.`);
-      continue;
-    }
+    const fits = bytesOf(draftOf(id).peek().files) + file.size <= MAX_FILE_BYTES;
+    const keptBytes = bytesOf([...drafts.values()].flatMap((draft) => filesOf(draft.peek())));
     try {
-      const taken = await takeFile(file, bytesOf([...drafts.values()].flatMap((draft) => filesOf(draft.peek()))));
-      revise(id, { files: [...draftOf(id).peek().files, taken] });
+      const taken = await (fits ? takeFile(file, keptBytes) : uploadFile(id, file));
+      if (taken) revise(id, { files: [...draftOf(id).peek().files, taken] });
     } catch (error) {
       problems.push(explain(error));
     }

@@ -10,6 +10,9 @@ export const MAX_FILE_BYTES = 3_000_000;
 /** Those that the tab's storage had no room for. @type {Map<string, string>} */
 const unkept = new Map();
 
+/** @param {File} file */
+export const typeOf = (file) => file.type || "application/octet-stream";
+
 /** @param {File} file @returns {Promise<string>} */
 function readBase64(file) {
   return new Promise((resolve, reject) => {
@@ -26,7 +29,7 @@ export async function takeFile(file, keptBytes) {
   const base64 = await readBase64(file);
   const isKept = keptBytes + file.size <= MAX_FILE_BYTES && keep(`file ${id}`, base64);
   if (!isKept) unkept.set(id, base64);
-  return { id, name: file.name, type: file.type || "application/octet-stream", size: file.size };
+  return { id, name: file.name, type: typeOf(file), size: file.size };
 }
 
 /** Its base64, unless a reload has lost it. @param {Attachment} file */

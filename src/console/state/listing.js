@@ -115,6 +115,8 @@ export class Listing {
       }
     }
     this.#trim();
+    // Under "Working", whole pages may be of tasks that wait.
+    if (this.older.peek() && this.rows.peek().length < this.onScreen.last) await this.showOlder();
   }
 
   /** Makes the list agree with one of the server's pages, and gives the next. @param {Page} page */
@@ -139,7 +141,10 @@ export class Listing {
     for (const task of tasks) members.set(task.id, page);
 
     const older = this.older.peek();
-    const reachesFurther = !this.isLoaded.peek() || !next || older === page || (older && next.before < older.before);
+    // With no row beyond this page, nothing else would lead to the next.
+    const endsList = !older && members.size === tasks.length;
+    const reachesFurther =
+      !this.isLoaded.peek() || !next || older === page || endsList || (older && next.before < older.before);
     batch(() => {
       tasks.forEach(learn);
       this.#members.value = members;

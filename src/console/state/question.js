@@ -10,6 +10,7 @@ import { place } from "./route.js";
  * @property {string} consequence
  * @property {string} verb
  * @property {boolean} [asksForSubject] The subject must be typed out.
+ * @property {string} [problem] Why the last try failed.
  * @property {() => unknown} act Bound to that subject when the question is asked.
  */
 

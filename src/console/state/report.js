@@ -1,29 +1,27 @@
-// One of the operator's lists, kept current as far as it has been read.
+// A list that the server gives in pages, kept current as far as it has been read.
 
-/** @import { Rows } from "../api/admin.js" */
 import { batch, signal } from "@preact/signals";
-import { getPage } from "../api/admin.js";
 import { explain } from "../api/http.js";
 import { pause, wake } from "./pace.js";
 
+/** @template Row @typedef {(cursor: string, stop: AbortSignal) => Promise<{rows: Row[], cursor: string}>} ReadPage */
+
 const REFRESH_MS = 5000;
 
-/** @template {keyof Rows} Name */
+/** @template Row */
 export class Report {
-  #name;
-  #query;
+  #readPage;
   #pages;
   /** Raised when a reading that is under way is already out of date. */
   #changes = 0;
 
-  rows = signal(/** @type {Rows[Name][] | undefined} */ (undefined));
+  rows = signal(/** @type {Row[] | undefined} */ (undefined));
   hasMore = signal(false);
   problem = signal("");
 
-  /** @param {Name} name @param {Record<string, string>} query @param {number} pages How many to read at first. */
-  constructor(name, query, pages) {
-    this.#name = name;
-    this.#query = query;
+  /** @param {ReadPage<Row>} readPage @param {number} pages How many to read at first. */
+  constructor(readPage, pages) {
+    this.#readPage = readPage;
     this.#pages = pages;
   }
 
@@ -54,12 +52,12 @@ export class Report {
 
   /** Gives the number of pages. @param {AbortSignal} stop */
   async #read(stop) {
-    /** @type {Rows[Name][]} */
+    /** @type {Row[]} */
     const rows = [];
     let cursor = "";
     let pages = 0;
     do {
-      const page = await getPage(this.#name, { ...this.#query, cursor }, stop);
+      const page = await this.#readPage(cursor, stop);
       rows.push(...page.rows);
       cursor = page.cursor;
       pages += 1;

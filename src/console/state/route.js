@@ -10,7 +10,8 @@ import { uuidIn } from "../model/ids.js";
  * @property {string} owner Whose task it is, if an operator has opened a customer's.
  * @property {string} status
  * @property {string} agent
- * @property {string} org
+ * @property {string} customer The one that an operator's screen is about.
+ * @property {string} org Part of the name of a customer who is yet to be picked.
  * @property {string} from
  * @property {string} to
  */
@@ -26,6 +27,7 @@ function readAddress() {
     owner: uuidIn(field("owner")) ?? "",
     status: field("status"),
     agent: field("agent"),
+    customer: uuidIn(field("customer")) ?? "",
     org: field("org"),
     from: field("from"),
     to: field("to"),
@@ -35,13 +37,20 @@ function readAddress() {
 export const route = signal(readAddress());
 addEventListener("hashchange", () => (route.value = readAddress()));
 
+/** The address names a task or a customer by less than a whole id. */
+export const isLinkCut = computed(() => {
+  const { task, customer } = route.value;
+  const fields = new URLSearchParams(location.hash.slice(1));
+  return Boolean((fields.get("task") && !task) || (fields.get("customer") && !customer));
+});
+
 export const openId = computed(() => route.value.task);
 export const openOwner = computed(() => route.value.owner);
 export const statusFilter = computed(() => route.value.status);
 export const agentFilter = computed(() => route.value.agent);
 
 /** Changes when the screen does, and not with a filter. */
-export const place = computed(() => `${route.value.view} ${route.value.task}`);
+export const place = computed(() => `${route.value.view} ${route.value.task} ${route.value.customer}`);
 
 /** @param {Partial<Route>} target */
 export function hrefOf(target) {

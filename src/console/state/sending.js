@@ -33,6 +33,10 @@ function partsOf({ text, data, files }) {
     }
   }
   for (const file of files) {
+    if (file.url) {
+      parts.push({ url: file.url, filename: file.name, mediaType: file.type });
+      continue;
+    }
     const raw = contentOfFile(file);
     if (raw === undefined) throw new Error(`${file.name} did not outlast the reload. Remove it, and attach it again.`);
     parts.push({ raw, filename: file.name, mediaType: file.type });

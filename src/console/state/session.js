@@ -21,6 +21,12 @@ export const identityOf = ({ caller }) => `${caller.owner} ${encodeURIComponent(
 /** An agent that is gone from the settings is left for the server to judge. @param {string} id */
 export const canRun = (id) => agents.value.find((agent) => agent.id === id)?.can_run ?? true;
 
+/** To cancel and delete its tasks. @param {string} id */
+export const canManage = (id) => agents.value.find((agent) => agent.id === id)?.can_manage ?? true;
+
+/** The form for another token has been asked for. */
+export const isChangingToken = signal(false);
+
 /** Goes on with the token that this tab has kept. */
 export async function resume() {
   const kept = token.peek();
@@ -37,14 +43,19 @@ function leave() {
 }
 
 /** Takes a JWT as it is, and trades anything else as an API key, which is not kept. @param {string} pasted */
-export async function signIn(pasted) {
+export async function identify(pasted) {
   const credential = pasted.trim().replace(/^bearer\s+/i, "");
   const bearer = /^eyJ[\w-]*\.[\w-]*\.[\w-]*$/.test(credential) ? credential : await tradeKey(credential);
-  const arriving = await getAccount(bearer);
+  return { bearer, arriving: await getAccount(bearer) };
+}
+
+/** @param {string} bearer @param {Account} arriving */
+export function signIn(bearer, arriving) {
   const leaving = account.peek();
   keepToken(bearer);
   if (leaving && identityOf(leaving) !== identityOf(arriving)) return leave();
   account.value = arriving;
+  isChangingToken.value = false;
   wake();
 }
 

@@ -18,7 +18,9 @@ class Task {
   /** The cancel or retry that is under way. */
   action = signal("");
   /** Why the last of those failed. */
-  actionProblem = signal("");
+  actionProblem = signal(/** @type {{verb: string, text: string} | undefined} */ (undefined));
+  /** A press of Retry has led here, to a retry that was there already. */
+  isOldRetry = signal(false);
   /** Raised to have it read afresh. */
   reading = signal(0);
   heardAt = 0;
@@ -55,7 +57,13 @@ export function learn(heard) {
 /** @param {Transcript} heard */
 export function learnWhole(heard) {
   if (erased.has(heard.id)) return;
-  const { transcript: _transcript, metadata: _metadata, last_event_id: _lastEventId, ...summary } = heard;
+  const {
+    transcript: _transcript,
+    metadata: _metadata,
+    last_event_id: _lastEventId,
+    sender: _sender,
+    ...summary
+  } = heard;
   batch(() => {
     learn(summary);
     taskOf(heard.id).content.value = contentOf(heard);

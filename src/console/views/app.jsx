@@ -4,14 +4,16 @@ import { OperatorMenu, OperatorScreen } from "../operator/screens.jsx";
 import { draftIds } from "../state/drafts.js";
 import { operatorScreen } from "../state/live.js";
 import { question } from "../state/question.js";
-import { filteredHref, hrefOf, openId, openOwner, route } from "../state/route.js";
-import { account, canOperate, signOut } from "../state/session.js";
+import { filteredHref, hrefOf, isLinkCut, openId, openOwner, route } from "../state/route.js";
+import { account, canOperate, isChangingToken, signOut } from "../state/session.js";
 import { Confirmation } from "./confirmation.jsx";
 import { Lapse } from "./door.jsx";
 import { Filters } from "./filters.jsx";
 import { focusMain, useFocusOnArrival } from "./focus.js";
 import { TaskList } from "./list.jsx";
 import { NewTask } from "./new-task.jsx";
+import { Empty } from "./notices.jsx";
+import { PaneHeader } from "./pane-header.jsx";
 import { TaskPane } from "./task-pane.jsx";
 
 function askToSignOut() {
@@ -61,6 +63,13 @@ function SideBar() {
       <div class="who">
         <span>{org ? `${sub} · ${org}` : sub}</span>
         <a href="/openapi.json">API</a>
+        <button
+          class="plain"
+          aria-expanded={isChangingToken.value}
+          onClick={() => (isChangingToken.value = !isChangingToken.value)}
+        >
+          Token
+        </button>
         <button class="plain" onClick={askToSignOut}>
           Sign out
         </button>
@@ -69,12 +78,35 @@ function SideBar() {
   );
 }
 
+function CutLink() {
+  return (
+    <main class="pane">
+      <PaneHeader title="This link is cut off" hasBack />
+      <div class="stage">
+        <Empty title="Its id is not whole">An id has 36 characters. Copy the link again, to its end.</Empty>
+      </div>
+    </main>
+  );
+}
+
+/** @param {{id: string, screen: string}} props */
+function Panes({ id, screen }) {
+  if (isLinkCut.value) return <CutLink />;
+  return (
+    <>
+      {screen && <OperatorScreen name={screen} isCovered={id !== ""} />}
+      {id && <TaskPane id={id} owner={openOwner.value} />}
+      {!id && !screen && <NewTask />}
+    </>
+  );
+}
+
 export function App() {
   useFocusOnArrival();
   const id = openId.value;
   const screen = operatorScreen.value;
   let shows = "list";
-  if (id || route.value.view === "new") shows = "pane";
+  if (id || isLinkCut.value || route.value.view === "new") shows = "pane";
   else if (screen) shows = "both";
 
   return (
@@ -84,9 +116,7 @@ export function App() {
       </button>
       <Lapse />
       <SideBar />
-      {screen && <OperatorScreen name={screen} isCovered={id !== ""} />}
-      {id && <TaskPane id={id} owner={openOwner.value} />}
-      {!id && !screen && <NewTask />}
+      <Panes id={id} screen={screen} />
       {question.value && <Confirmation key={question.value} asked={question.value} />}
     </div>
   );

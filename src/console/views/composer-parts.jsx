@@ -5,6 +5,7 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import { size } from "../model/format.js";
 import { detach } from "../state/drafts.js";
 import { takeBack } from "../state/sending.js";
+import { uploadsFor } from "../state/uploads.js";
 import { focusMessage } from "./focus.js";
 import { Icon } from "./icon.jsx";
 import { Problem } from "./notices.jsx";
@@ -55,6 +56,23 @@ export function Attachments({ id, files }) {
           <span>{file.name}</span>
           <small>{size(file.size)}</small>
           <Remove label={`Remove ${file.name}`} onRemove={() => detach(id, file)} />
+        </li>
+      ))}
+    </ul>
+  );
+}
+
+/** @param {{id: string}} props */
+export function Uploads({ id }) {
+  const underWay = uploadsFor(id);
+  if (underWay.length === 0) return null;
+  return (
+    <ul class="attachments" aria-label="Uploads">
+      {underWay.map(({ id, file, sent, cancel }) => (
+        <li key={id}>
+          <span>{file.name}</span>
+          <progress aria-label={`Uploading ${file.name}`} max={file.size} value={sent.value} />
+          <Remove label={`Cancel the upload of ${file.name}`} onRemove={cancel} />
         </li>
       ))}
     </ul>

@@ -2,11 +2,11 @@
 
 /** @import { Writing } from "../types.js" */
 import { useSignal } from "@preact/signals";
-import { useRef } from "preact/hooks";
+import { useEffect, useRef } from "preact/hooks";
 import { attach, draftOf, isBlank, revise } from "../state/drafts.js";
 import { planOf } from "../state/plan.js";
 import { send, underWay } from "../state/sending.js";
-import { Attachments, DataEditor, Unconfirmed } from "./composer-parts.jsx";
+import { Attachments, DataEditor, Unconfirmed, Uploads } from "./composer-parts.jsx";
 import { focusMessage } from "./focus.js";
 import { Icon } from "./icon.jsx";
 import { Problem } from "./notices.jsx";
@@ -23,7 +23,8 @@ export function Composer({ id }) {
   const isSending = draft.outgoing !== undefined && underWay.value.has(draft.outgoing.key);
   const canSend = plan.aim !== undefined && !isSending && (plan.again !== undefined || !isBlank(draft));
   // What is written behind an answer that is on its way is not for the same question.
-  const answering = draft.outgoing ? undefined : (draft.answering ?? plan.aim?.turn);
+  const openQuestion = draft.outgoing ? undefined : plan.aim?.turn;
+  const answering = isBlank(draft) ? openQuestion : draft.answering;
 
   /** @param {Partial<Writing>} changes */
   function write(changes) {
@@ -59,13 +60,20 @@ export function Composer({ id }) {
     if (event.type === "drop") addFiles(event.dataTransfer.files);
   }
 
+  // Anywhere on the page, or the browser would leave it to open the file.
+  useEffect(() => {
+    const types = /** @type {const} */ (["dragover", "dragleave", "drop"]);
+    types.forEach((type) => addEventListener(type, drag));
+    return () => types.forEach((type) => removeEventListener(type, drag));
+  });
+
   /** A spreadsheet's cells come as text and as a picture, and the text is what is meant. @param {ClipboardEvent} event */
   function paste({ clipboardData }) {
     if (!clipboardData?.types.includes("text/plain")) addFiles(clipboardData?.files);
   }
 
   return (
-    <form class="composer" onSubmit={submit} onDragOver={drag} onDragLeave={drag} onDrop={drag}>
+    <form class="composer" onSubmit={submit}>
       {draft.outgoing && <Unconfirmed id={id} outgoing={draft.outgoing} isSending={isSending} />}
       <Problem text={draft.problem} />
       <div class={isDraggedOver.value ? "box target" : "box"}>
@@ -82,6 +90,7 @@ export function Composer({ id }) {
         />
         {draft.data !== undefined && <DataEditor data={draft.data} onChange={(data) => write({ data })} />}
         <Attachments id={id} files={draft.files} />
+        <Uploads id={id} />
         <div class="tools">
           <button type="button" class="quiet" onClick={() => picker.current?.click()}>
             <Icon name="clip" /> Attach

@@ -8,14 +8,17 @@ import { question } from "../state/question.js";
 import { focusTitle } from "./focus.js";
 import { Problem } from "./notices.jsx";
 
+/** Nobody can see how many spaces a name has. @param {string} name */
+const spaced = (name) => name.trim().replace(/\s+/g, " ");
+
 /** @param {{asked: Question}} props */
 export function Confirmation({ asked }) {
   const dialog = useRef(/** @type {HTMLDialogElement | null} */ (null));
   const typed = useSignal("");
-  const problem = useSignal("");
+  const problem = useSignal(asked.problem ?? "");
   const isBusy = useSignal(false);
   useLayoutEffect(() => dialog.current?.showModal(), []);
-  const isReady = !isBusy.value && (!asked.asksForSubject || typed.value.trim() === asked.subject.trim());
+  const isReady = !isBusy.value && (!asked.asksForSubject || spaced(typed.value) === spaced(asked.subject));
 
   function dismiss() {
     if (question.peek() === asked) question.value = undefined;
@@ -32,6 +35,8 @@ export function Confirmation({ asked }) {
     } catch (error) {
       problem.value = explain(error);
       isBusy.value = false;
+      // A browser lets the Back button, or a second Escape, close any dialog.
+      if (!question.peek()) question.value = { ...asked, problem: problem.value };
       return;
     }
     if (question.peek() !== asked) return;
@@ -41,7 +46,14 @@ export function Confirmation({ asked }) {
   }
 
   return (
-    <dialog ref={dialog} class="card" aria-labelledby="question" aria-describedby="consequence" onClose={dismiss}>
+    <dialog
+      ref={dialog}
+      class="card"
+      aria-labelledby="question"
+      aria-describedby="consequence"
+      onCancel={(event) => isBusy.value && event.preventDefault()}
+      onClose={dismiss}
+    >
       <form onSubmit={submit}>
         <h2 id="question">{asked.title}</h2>
         <div id="consequence">
@@ -61,7 +73,8 @@ export function Confirmation({ asked }) {
         )}
         <Problem text={problem.value} />
         <div class="buttons">
-          <button type="button" onClick={() => dialog.current?.close()}>
+          <small role="status">{isBusy.value && "Under way. It cannot be stopped now."}</small>
+          <button type="button" aria-disabled={isBusy.value} onClick={() => isBusy.value || dialog.current?.close()}>
             Keep
           </button>
           <button class="danger" aria-disabled={!isReady}>

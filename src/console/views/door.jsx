@@ -4,12 +4,32 @@ import { useSignal } from "@preact/signals";
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
 import { lapse, token } from "../api/credential.js";
 import { explain, statusOf } from "../api/http.js";
+import { draftIds } from "../state/drafts.js";
 import { pause, start } from "../state/pace.js";
-import { resume, signIn } from "../state/session.js";
+import { question } from "../state/question.js";
+import { account, identify, identityOf, isChangingToken, resume, signIn } from "../state/session.js";
 import { focusMain } from "./focus.js";
 import { Problem } from "./notices.jsx";
 
 const RECONNECT_MS = 2000;
+
+/** Says whether it has signed in. It asks first if that would put drafts out of sight. @param {string} pasted */
+async function offer(pasted) {
+  const { bearer, arriving } = await identify(pasted);
+  const leaving = account.peek();
+  if (!leaving || identityOf(leaving) === identityOf(arriving) || draftIds.peek().size === 0) {
+    signIn(bearer, arriving);
+    return true;
+  }
+  question.value = {
+    title: "This token is another caller's",
+    subject: arriving.caller.sub,
+    consequence: `Your drafts stay with ${leaving.caller.sub}. They are hidden until that caller gives a token in this tab.`,
+    verb: "Change caller",
+    act: () => signIn(bearer, arriving),
+  };
+  return false;
+}
 
 /** @param {{takesFocus?: boolean, onSignedIn?: () => void}} props */
 function SignInForm({ takesFocus, onSignedIn }) {
@@ -27,8 +47,7 @@ function SignInForm({ takesFocus, onSignedIn }) {
     isBusy.value = true;
     problem.value = "";
     try {
-      await signIn(field.current?.value ?? "");
-      onSignedIn?.();
+      if (await offer(field.current?.value ?? "")) onSignedIn?.();
     } catch (error) {
       problem.value = explain(error);
     }
@@ -87,13 +106,13 @@ export function Door() {
 
 /** It leaves the focus alone, or the rest of a sentence would be typed into it. */
 export function Lapse() {
-  if (!lapse.value) return null;
+  if (!lapse.value && !isChangingToken.value) return null;
   return (
     <section class="lapse" aria-label="Sign in again">
       <p role="alert">
         <b>{lapse.value}</b> What you have written is kept.
       </p>
-      <SignInForm onSignedIn={focusMain} />
+      <SignInForm takesFocus={!lapse.value} onSignedIn={focusMain} />
     </section>
   );
 }

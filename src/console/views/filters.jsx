@@ -69,20 +69,26 @@ export function AgentFilter({ offered }) {
   );
 }
 
+export function StatusFilter() {
+  return (
+    <select
+      aria-label="Filter by status"
+      value={statusNamed(statusFilter.value)?.name ?? ""}
+      onChange={(event) => go({ status: event.currentTarget.value })}
+    >
+      <option value="">Any status</option>
+      {STATUSES.map(({ name, label }) => (
+        <option value={name}>{label}</option>
+      ))}
+    </select>
+  );
+}
+
 export function Filters() {
   return (
     <div class="filters">
       <OpenById />
-      <select
-        aria-label="Filter by status"
-        value={statusNamed(statusFilter.value)?.name ?? ""}
-        onChange={(event) => go({ status: event.currentTarget.value })}
-      >
-        <option value="">Any status</option>
-        {STATUSES.map(({ name, label }) => (
-          <option value={name}>{label}</option>
-        ))}
-      </select>
+      <StatusFilter />
       <AgentFilter offered={agents.value.filter((agent) => agent.can_read)} />
     </div>
   );

@@ -3,7 +3,7 @@
 import { useComputed } from "@preact/signals";
 import { useEffect, useState } from "preact/hooks";
 import { getCard } from "../api/tasks.js";
-import { draftOf, NEW, revise } from "../state/drafts.js";
+import { draftIds, draftOf, NEW, revise } from "../state/drafts.js";
 import { chosenAgent } from "../state/plan.js";
 import { runnableAgents } from "../state/session.js";
 import { Composer } from "./composer.jsx";
@@ -41,6 +41,8 @@ function Examples({ agent }) {
 
 function AgentChoice() {
   const chosen = useComputed(chosenAgent).value;
+  // A message that may have arrived can only go again to where it went. Edit frees it.
+  const isBound = useComputed(() => draftOf(NEW).value.outgoing !== undefined).value;
   if (!chosen) {
     return (
       <Empty title="Nothing to run">
@@ -51,7 +53,7 @@ function AgentChoice() {
   return (
     <section class="welcome">
       <h2>What should it do?</h2>
-      <fieldset aria-label="Agent">
+      <fieldset aria-label="Agent" disabled={isBound}>
         {runnableAgents.value.map(({ id, name, description }) => (
           <label key={id}>
             <input type="radio" name="agent" checked={id === chosen.id} onChange={() => revise(NEW, { agent: id })} />
@@ -72,7 +74,7 @@ export function NewTask() {
       <div class="stage">
         <AgentChoice />
       </div>
-      {runnableAgents.value.length > 0 && <Composer id={NEW} />}
+      {(runnableAgents.value.length > 0 || draftIds.value.has(NEW)) && <Composer id={NEW} />}
     </main>
   );
 }

@@ -1,26 +1,16 @@
 // The parts of a message or an artifact: text, data and files.
 
 /** @import { Part } from "../types.js" */
-import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
-import { size } from "../model/format.js";
+import { useMemo, useState } from "preact/hooks";
 import { Abridged } from "./abridged.jsx";
-import { Icon } from "./icon.jsx";
+import { Copy } from "./copy.jsx";
+import { FileCard } from "./file-card.jsx";
+import { Markdown } from "./markdown.jsx";
+import { PlainText } from "./plain-text.jsx";
 import { save } from "./save.js";
 
-const PICTURE_TYPES = /^image\/(png|jpeg|gif|webp)$/i;
-const LONG_PIECES = 8;
-const HUGE_PIECES = 100;
-
-/** Setting a text node anew would drop a selection in it, so text that has grown is appended. @param {{text: string}} props */
-function Piece({ text }) {
-  const span = useRef(/** @type {HTMLSpanElement | null} */ (null));
-  useLayoutEffect(() => {
-    const node = span.current?.firstChild;
-    if (node instanceof Text && text.startsWith(node.data)) node.appendData(text.slice(node.length));
-    else span.current?.replaceChildren(text);
-  }, [text]);
-  return <span ref={span} />;
-}
+/** About a million characters. A page with more elements than those make would crawl. */
+const MAX_MARKDOWN_PIECES = 500;
 
 /** @param {{value: unknown}} props */
 function Json({ value }) {
@@ -38,69 +28,48 @@ export function FoldedJson({ label, value }) {
   );
 }
 
-/** @param {string} base64 In either alphabet. */
-function decoded(base64) {
-  return Uint8Array.from(atob(base64.replaceAll("-", "+").replaceAll("_", "/")), (char) => char.charCodeAt(0));
-}
+/** An agent's text is Markdown, unless it is a file or has another type. @param {Part} part */
+const isMarkdown = ({ mediaType, filename }) => (mediaType ? /^text\/markdown\b/i.test(mediaType) : !filename);
 
-/** @param {{part: Part}} props */
-function FileName({ part: { filename = "Unnamed file", raw, url = "" } }) {
-  if (raw !== undefined) {
-    return (
-      <button class="plain" onClick={() => save(filename, decoded(raw))}>
-        {filename}
-      </button>
-    );
-  }
-  if (!/^https?:\/\//i.test(url)) return <span>{filename}</span>;
+/** @param {{part: Part, pieces: string[], isAgents: boolean}} props */
+function TextView({ part, pieces, isAgents }) {
+  const [isPlain, setPlain] = useState(false);
+  const { filename } = part;
+  const canFormat = isAgents && isMarkdown(part) && pieces.length <= MAX_MARKDOWN_PIECES;
   return (
-    <a href={url} target="_blank" rel="noopener noreferrer">
-      {filename}
-    </a>
-  );
-}
-
-/** @param {{part: Part}} props */
-function FileCard({ part }) {
-  const { filename, mediaType = "", raw, url } = part;
-  const bytes = raw === undefined ? undefined : size(Math.floor((raw.replace(/=+$/, "").length * 3) / 4));
-  return (
-    <div class="file">
-      {raw && PICTURE_TYPES.test(mediaType) && (
-        <img src={`data:${mediaType};base64,${raw}`} alt={filename ?? "A picture"} />
+    <>
+      <div class="text">{canFormat && !isPlain ? <Markdown pieces={pieces} /> : <PlainText pieces={pieces} />}</div>
+      {(isAgents || filename) && (
+        <div class="text-tools">
+          {canFormat && (
+            <button class="quiet" aria-pressed={isPlain} onClick={() => setPlain(!isPlain)}>
+              Plain text
+            </button>
+          )}
+          {filename && (
+            <button class="quiet" onClick={() => save(filename, pieces.join(""))}>
+              Save {filename}
+            </button>
+          )}
+          <Copy label="Copy" read={() => pieces.join("")} />
+        </div>
       )}
-      <Icon name="file" />
-      <FileName part={part} />
-      <small>{[mediaType, bytes, url].filter(Boolean).join(" · ")}</small>
-    </div>
+    </>
   );
 }
 
-/** How much it costs to lay a text out whole. @param {string[]} pieces */
-function lengthOf(pieces) {
-  if (pieces.length > HUGE_PIECES) return "huge";
-  return pieces.length > LONG_PIECES ? "long" : "";
-}
-
-/** @param {Part} part */
-function payloadOf(part) {
+/** @param {Part} part @param {boolean} isAgents */
+function payloadOf(part, isAgents) {
   if ("data" in part) return <Json value={part.data} />;
-  if (!part.pieces) return <FileCard part={part} />;
-  return (
-    <p class={`text ${lengthOf(part.pieces)}`}>
-      {part.pieces.map((text) => (
-        <Piece text={text} />
-      ))}
-    </p>
-  );
+  return part.pieces ? <TextView part={part} pieces={part.pieces} isAgents={isAgents} /> : <FileCard part={part} />;
 }
 
-/** @param {{part: Part}} props */
-function PartView({ part }) {
+/** @param {{part: Part, isAgents: boolean}} props */
+function PartView({ part, isAgents }) {
   return useMemo(
     () => (
       <>
-        {payloadOf(part)}
+        {payloadOf(part, isAgents)}
         <FoldedJson label="Part metadata" value={part.metadata} />
       </>
     ),
@@ -108,7 +77,7 @@ function PartView({ part }) {
   );
 }
 
-/** @param {{parts: Part[]}} props */
-export function Parts({ parts }) {
-  return <Abridged items={parts} draw={(part, place) => <PartView key={place} part={part} />} />;
+/** @param {{parts: Part[], isAgents: boolean}} props */
+export function Parts({ parts, isAgents }) {
+  return <Abridged items={parts} draw={(part, place) => <PartView key={place} part={part} isAgents={isAgents} />} />;
 }

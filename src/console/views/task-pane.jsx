@@ -6,10 +6,11 @@ import { batch } from "@preact/signals";
 import { moment } from "../model/format.js";
 import { statusOfTask, titleOf } from "../model/status.js";
 import { askToDelete, cancel, retry } from "../state/actions.js";
+import { nameOf } from "../state/customers.js";
 import { draftIds, moveDraft, NEW } from "../state/drafts.js";
 import { go } from "../state/route.js";
 import { takeBack } from "../state/sending.js";
-import { canRun } from "../state/session.js";
+import { canManage, canRun } from "../state/session.js";
 import { taskOf } from "../state/tasks.js";
 import { Composer } from "./composer.jsx";
 import { focusTitle } from "./focus.js";
@@ -23,6 +24,7 @@ function Actions({ address, task }) {
   const { name, phase } = statusOfTask(task);
   const action = taskOf(task.id).action.value;
   const canRetry = (name === "failed" || name === "cancelled") && (address.owner || canRun(task.agent));
+  const manages = address.owner || canManage(task.agent);
 
   function cancelTask() {
     // The button goes when the task ends.
@@ -34,7 +36,7 @@ function Actions({ address, task }) {
       <span role="status">
         <StatusName task={task} />
       </span>
-      {phase !== "ended" && (
+      {manages && phase !== "ended" && (
         <button aria-disabled={action !== ""} onClick={cancelTask}>
           {action ? "Cancelling…" : "Cancel task"}
         </button>
@@ -44,7 +46,7 @@ function Actions({ address, task }) {
           Retry
         </button>
       )}
-      {phase === "ended" && <button onClick={() => askToDelete(address, task)}>Delete</button>}
+      {manages && phase === "ended" && <button onClick={() => askToDelete(address, task)}>Delete</button>}
     </>
   );
 }
@@ -76,7 +78,12 @@ export function TaskPane({ id, owner }) {
   const trouble = taskOf(id).trouble.value;
   const isLost = trouble?.isFinal && !task;
   const subtitle =
-    task && [owner && "A customer's task", task.agent, moment(task.updated_at)].filter(Boolean).join(" · ");
+    task && [owner && nameOf(owner).value, task.agent, moment(task.updated_at)].filter(Boolean).join(" · ");
+  const problem = taskOf(id).actionProblem.value;
+  // Only the reply was lost.
+  const isOvertaken = problem?.verb === "cancel" && task?.status === "cancelled";
+  const isReadOnly = task && !canRun(task.agent);
+  const takesWriting = !owner && ((!isLost && !isReadOnly) || draftIds.value.has(id));
   return (
     <main class="pane">
       <PaneHeader title={task ? titleOf(task) : "Task"} subtitle={subtitle} hasBack>
@@ -84,12 +91,16 @@ export function TaskPane({ id, owner }) {
       </PaneHeader>
       <div class="banners">
         {trouble && !trouble.isFinal && <Interruption text={`${trouble.message} Reconnecting…`} />}
-        <Problem text={taskOf(id).actionProblem.value} />
+        {!isOvertaken && <Problem text={problem?.text} />}
+        {taskOf(id).isOldRetry.value && (
+          <Problem text="That task had been retried already, so nothing new was started. This is its retry: if it has failed too, retry it from here." />
+        )}
       </div>
       {task && <Thread />}
       {isLost && <Missing id={id} why={trouble.message} />}
       {!task && !isLost && <div class="stage">{!trouble && <Loading what="the task" />}</div>}
-      {!owner && (!isLost || draftIds.value.has(id)) && <Composer key={id} id={id} />}
+      {takesWriting && <Composer key={id} id={id} />}
+      {!owner && !takesWriting && isReadOnly && <p class="composer hint">This token may not run {task.agent}.</p>}
     </main>
   );
 }

@@ -1,10 +1,12 @@
 // A conversation: each of its tasks in turn, with their messages and artifacts.
 
-/** @import { Artifact, Entry, Message, Summary } from "../types.js" */
+/** @import { Artifact, Content, Entry, Message, Summary } from "../types.js" */
+import { Fragment } from "preact";
 import { useMemo, useRef } from "preact/hooks";
 import { moment } from "../model/format.js";
 import { conversation, thread } from "../state/live.js";
-import { filteredHref, openId } from "../state/route.js";
+import { filteredHref, hrefOf, openId, openOwner, route } from "../state/route.js";
+import { account } from "../state/session.js";
 import { taskOf } from "../state/tasks.js";
 import { Abridged } from "./abridged.jsx";
 import { Empty, Loading } from "./notices.jsx";
@@ -12,14 +14,21 @@ import { Outcome } from "./outcome.jsx";
 import { FoldedJson, Parts } from "./parts.jsx";
 import { usePinning } from "./pinning.js";
 import { StatusName } from "./status.jsx";
+import { Timeline } from "./timeline.jsx";
 
-/** @param {{message: Message}} props */
-function Bubble({ message }) {
+/** @param {Content} content */
+function senderOf({ sender }) {
+  if (openOwner.value) return "Caller";
+  return sender === account.value?.caller.sender ? "Your task" : "A colleague's task";
+}
+
+/** @param {{message: Message, sender: string}} props */
+function Bubble({ message, sender }) {
   const isCallers = message.role === "ROLE_USER";
   return (
     <article class={isCallers ? "user" : "agent"}>
-      <h2>{isCallers ? "Caller" : "Agent"}</h2>
-      <Parts parts={message.parts} />
+      <h2>{isCallers ? sender : "Agent"}</h2>
+      <Parts parts={message.parts} isAgents={!isCallers} />
       <FoldedJson label="Metadata" value={message.metadata} />
     </article>
   );
@@ -33,16 +42,16 @@ function ArtifactCard({ artifact }) {
         Artifact <span>{artifact.name}</span>
       </h2>
       {artifact.description && <small>{artifact.description}</small>}
-      <Parts parts={artifact.parts} />
+      <Parts parts={artifact.parts} isAgents />
       <FoldedJson label="Metadata" value={artifact.metadata} />
     </article>
   );
 }
 
-/** @param {{entry: Entry}} props */
-function EntryView({ entry: { message, artifact } }) {
+/** @param {{entry: Entry, sender: string}} props */
+function EntryView({ entry: { message, artifact }, sender }) {
   return useMemo(() => {
-    if (message) return <Bubble message={message} />;
+    if (message) return <Bubble message={message} sender={sender} />;
     return artifact ? <ArtifactCard artifact={artifact} /> : null;
   }, [message, artifact]);
 }
@@ -57,6 +66,18 @@ function Divider({ task, isOpen }) {
       <StatusName task={task} />
       {isOpen ? <b>This task</b> : <a href={filteredHref({ task: task.id })}>Open</a>}
     </div>
+  );
+}
+
+/** @param {{task: Summary}} props */
+function Kin({ task: { retry_of, retried_as } }) {
+  if (!retry_of && !retried_as) return null;
+  const hrefTo = (/** @type {string} */ task) => hrefOf({ ...route.value, task });
+  return (
+    <small class="links">
+      {retry_of && <a href={hrefTo(retry_of)}>The task that this retries</a>}
+      {retried_as && <a href={hrefTo(retried_as)}>Its retry</a>}
+    </small>
   );
 }
 
@@ -78,16 +99,22 @@ function TaskView({ task, isOpen, isAlone }) {
       )}
       {content && (
         <>
-          <Abridged items={content.entries} draw={(entry) => <EntryView key={entry.key} entry={entry} />} />
+          <Abridged
+            items={content.entries}
+            draw={(entry) => <EntryView key={entry.key} entry={entry} sender={senderOf(content)} />}
+          />
           <Outcome task={task} isBehind={content.asOf < task.updated_at} />
+          {isOpen && <Kin task={task} />}
           {isOpen && <FoldedJson label="Task details" value={details} />}
+          {isOpen && <Timeline task={task} />}
         </>
       )}
     </div>
   );
 }
 
-function Earlier() {
+/** @param {{label: string}} props */
+function Earlier({ label }) {
   const shown = conversation.value;
   if (shown?.problem.value && !taskOf(openId.value).trouble.value) {
     return <small class="earlier">Other tasks of this conversation may be missing. {shown.problem.value}</small>;
@@ -95,7 +122,7 @@ function Earlier() {
   if (!shown?.hasEarlier.value) return null;
   return (
     <button class="earlier" onClick={() => shown.showEarlier()}>
-      Show earlier tasks
+      {label}
     </button>
   );
 }
@@ -104,12 +131,18 @@ export function Thread() {
   const stage = useRef(/** @type {HTMLElement | null} */ (null));
   usePinning(stage, openId.value);
   const tasks = thread.value;
+  // A task that was opened by its id can lie before all that have been listed.
+  const isApart =
+    tasks.length > 1 && tasks[0].id === openId.value && !conversation.value?.listed.value.has(openId.value);
   return (
     <section class="stage" ref={stage} aria-label="Conversation" tabindex={0}>
       <div class="thread">
-        <Earlier />
-        {tasks.map((task) => (
-          <TaskView key={task.id} task={task} isOpen={task.id === openId.value} isAlone={tasks.length === 1} />
+        {!isApart && <Earlier label="Show earlier tasks" />}
+        {tasks.map((task, place) => (
+          <Fragment key={task.id}>
+            <TaskView task={task} isOpen={task.id === openId.value} isAlone={tasks.length === 1} />
+            {isApart && place === 0 && <Earlier label="Show the tasks between" />}
+          </Fragment>
         ))}
       </div>
     </section>
