@@ -110,8 +110,10 @@ impl<H: Host> Driver<H> {
         let Some(head) = self.stored()? else {
             return Ok(None);
         };
-        // No deadline passes while a setting is bad.
-        self.host.rules(&head.agent)?;
+        if !head.state.has_ended() {
+            // No deadline passes while a setting is bad.
+            self.host.rules(&head.agent)?;
+        }
         if head.timer_is_due(self.host.now()) || self.live.borrow().is_lost(&head) {
             Box::pin(self.apply(Command::Tick)).await?;
             return self.stored();

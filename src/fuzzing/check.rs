@@ -48,6 +48,9 @@ fn event_stream(output: Rope) {
     let text = String::from_utf8(output.into_vec()).expect("output is UTF-8");
     // Some clients end a line at any of these.
     for line in text.split(['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}']) {
+        if line == "data: [DONE]" {
+            continue;
+        }
         if let Some(data) = line.strip_prefix("data: ") {
             json_line(data.into());
         } else {

@@ -66,8 +66,11 @@ impl History {
         let task = self.of(head.id);
         if let Some(before) = &task.head {
             assert_eq!(before.nonce, head.nonce, "the task was replaced");
+            // An ended task's log gains only the name of its retry.
+            let retries = Seq::from(before.retried_as != head.retried_as && head.is_visible());
+            let is_as_it_ended = before.state == head.state && head.seq <= before.seq + retries;
             assert!(
-                !before.state.has_ended() || before.seq == head.seq,
+                !before.state.has_ended() || (is_as_it_ended && head.seq >= before.seq),
                 "an ending changed"
             );
             // A missed heartbeat, or a job that a runner has given up.

@@ -34,7 +34,9 @@ test("the manual's commands take a customer from their first key through an inci
     return stdout && read(stdout);
   }
 
-  let { id, key, owner } = await curl(/admin\/keys -H.*-d/);
+  const made = await curl(/admin\/keys -H.*-d/);
+  const { id, owner } = made;
+  let { key } = made;
   const send = () =>
     new Client(server.url, key).post("/a2a/tasks", restSend("A private matter", { context_id: "talk" }), WAIT);
   Object.assign(env, { KEY_ID: id, OWNER: owner, TASKS: 1, WEBHOOK: receiver.url });

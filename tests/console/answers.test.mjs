@@ -161,3 +161,11 @@ test("Markdown reads the same however it is cut into chunks, and loses no charac
     );
   }
 });
+
+test("what Markdown would drop or blow up stays text", () => {
+  const padded = `${"|a".repeat(1000)}|\n${"|-".repeat(1000)}|\n${"x\n".repeat(3000)}`;
+  for (const text of ["[Note]: important", "|a|b|\n|-|-|\n|`x|y`|lost|", padded]) {
+    const { settled, open } = read(UNREAD, text);
+    assert.deepEqual([...new Set([...settled, ...open].map(({ token }) => token.type))], ["paragraph"]);
+  }
+});

@@ -1,36 +1,38 @@
-// The main path in Firefox, which is driven by WebDriver BiDi.
+// The main path in Debian's Firefox. Playwright drives only a build of its own, so this is Puppeteer.
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { test } from "node:test";
-import { firefox } from "playwright-core";
+import { launch } from "puppeteer-core";
 import { serve } from "../harness/index.mjs";
-import { openConsole } from "./browser.mjs";
-
-/** Firefox has no command to set these. */
-const UNEMULATED = { colorScheme: null, contrast: null, forcedColors: null, reducedMotion: null };
+import { becomes, DESKTOP } from "./browser.mjs";
 
 test("in Firefox a caller signs in, answers a question, and reads Markdown and the timeline", async (t) => {
   const server = await serve({}, t);
-  const executablePath = execFileSync("sh", ["-c", "command -v firefox-esr || command -v firefox"], {
-    encoding: "utf8",
-  }).trim();
-  const browser = await firefox.launch({ channel: "moz-firefox", executablePath });
-  try {
-    await t.test("the main path", async (t) => {
-      const ui = await openConsole(t, browser, server.url, UNEMULATED);
-      await ui.signIn(await server.token());
-      await ui.send("/ask");
-      await ui.send("| Depot |\n|---|\n| Lyon |", "Send answer");
-      await ui.state("Completed");
-      assert.equal(await ui.thread.getByRole("cell").textContent(), "Lyon");
-      await ui.message.fill("Kept");
-      await ui.page.reload();
-      await ui.holds("Kept");
-      await ui.thread.getByText("Timeline").click();
-      await ui.shows("Question to the caller");
-    });
-  } finally {
-    await browser.close();
+  const lookUp = "command -v firefox-esr || command -v firefox";
+  const executablePath = execFileSync("sh", ["-c", lookUp], { encoding: "utf8" }).trim();
+  const browser = await launch({ browser: "firefox", executablePath, defaultViewport: DESKTOP, timeout: 90_000 });
+  t.after(() => browser.close());
+  const page = await browser.newPage();
+  const faults = [];
+  page.on("pageerror", (error) => faults.push(error.message));
+  const shows = (text) =>
+    page.waitForFunction((text) => document.body.textContent.includes(text), { polling: 100 }, text);
+  async function enter(field, text) {
+    await page.locator(field).fill(text);
+    await page.keyboard.press("Enter");
   }
+
+  await page.goto(`${server.url}/console`);
+  await enter("#credential", await server.token());
+  await enter("#message", "/ask");
+  await shows("Answers the agent's question.");
+  await enter("#message", "In **bold**");
+  await becomes(() => page.$eval(".artifact strong", (found) => found.textContent), "bold");
+  await page.type("#message", "Kept");
+  await page.reload();
+  await becomes(() => page.$eval("#message", (field) => field.value), "Kept");
+  await page.locator("summary::-p-text(Timeline)").click();
+  await shows("Question to the caller");
+  assert.deepEqual(faults, []);
 });

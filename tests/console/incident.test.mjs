@@ -43,8 +43,8 @@ describe("an operator", { concurrency: 6 }, () => {
     const card = ui.pane.getByRole("article", { name: "Broken" });
     await card.getByText("Failing").waitFor();
     statuses["/broken"] = 200;
-    await card.getByRole("button", { name: "Retry all failures…" }).click();
-    await ui.button("Retry all failures").click();
+    await card.getByRole("button", { name: "Retry for all customers…" }).click();
+    await ui.button("Retry for all customers").click();
     await becomes(() => statusesOf(api), ["completed", "completed", "failed", "failed"]);
     await card.getByRole("link", { name: "Failures of Broken" }).click();
     await becomes(() => ui.link("Retried").count(), 2);

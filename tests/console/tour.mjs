@@ -213,6 +213,7 @@ async function operatorScreens({ api, ui, page, stop }) {
   await ui.button("Make key").click();
   await page.getByLabel("New key").waitFor();
   await stop("key-made");
+  await ui.button("Done").click();
   await ui.go({ view: "failures", customer });
   await ui.pane.getByRole("link", { name: /AGENT_ERROR/ }).click();
   await ui.state("Failed");

@@ -3,13 +3,13 @@
 import { request } from "./http.js";
 
 /**
- * @typedef {{owner: string, org?: string, sub?: string}} Named
+ * @typedef {{owner: string, org?: string, sub?: string, issuer?: string}} Named
  * @typedef {Named & {task_id: string, code: string, cause: string, at: string}} Trouble
  * @typedef {{id: string, running: number, waiting: number, stalled: number, asking: number,
  *   max_concurrency?: number, removed?: boolean, failing?: boolean, trouble?: Trouble,
  *   owners?: (Named & {waiting: number, stalled: number})[],
  *   runners?: {name: string, open_jobs: number, last_seen: string}[]}} Load
- * @typedef {Named & {issuer?: string, last_seen?: string, erasing?: boolean}} Owner
+ * @typedef {Named & {last_seen?: string, erasing?: boolean}} Owner
  * @typedef {Owner & {month: string, monthly?: Record<string, number>, used: Record<string, number>,
  *   webhook?: {url: string}}} Terms
  * @typedef {Trouble & {agent: string, retrying?: boolean, retried_as?: string, retry_refused?: string}} Failure

@@ -37,3 +37,6 @@ export function duration(seconds) {
 
 /** What people call an owner. @param {{owner: string, org?: string, sub?: string}} row */
 export const customerOf = ({ owner, org, sub }) => org ?? sub ?? owner;
+
+/** Two issuers can each have a customer of one name. @param {Parameters<typeof customerOf>[0] & {issuer?: string}} row */
+export const fullNameOf = (row) => (row.issuer ? `${customerOf(row)} (${row.issuer})` : customerOf(row));

@@ -22,7 +22,7 @@ function Bulk({ verb, subject, consequence, order }) {
 export function RetryAll({ agent, owner }) {
   return (
     <Bulk
-      verb="Retry all failures"
+      verb={owner ? "Retry all failures" : "Retry for all customers"}
       subject={`${agent} · ${owner ? nameOf(owner).value : "all customers"}`}
       consequence="Each failure of the last 7 days that has no retry yet runs again, and counts in its customer's usage."
       order={() => retryFailures(agent, owner || undefined)}

@@ -3,7 +3,7 @@
 /** @import { ComponentChild } from "preact" */
 /** @import { Named, Rows } from "../api/admin.js" */
 import { getPage } from "../api/admin.js";
-import { customerOf } from "../model/format.js";
+import { fullNameOf } from "../model/format.js";
 import { hrefOf } from "../state/route.js";
 import { useLiveList } from "../views/reported.jsx";
 
@@ -21,7 +21,7 @@ export function useReport(name, query, pages) {
 }
 
 /** @param {Named} row */
-export const drawCustomer = (row) => <a href={hrefOf({ view: "customers", customer: row.owner })}>{customerOf(row)}</a>;
+export const drawCustomer = (row) => <a href={hrefOf({ view: "customers", customer: row.owner })}>{fullNameOf(row)}</a>;
 
 /**
  * On a narrow screen each row becomes a card, whose cells carry their column's name.

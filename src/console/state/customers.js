@@ -3,7 +3,7 @@
 /** @import { Signal } from "@preact/signals" */
 import { signal } from "@preact/signals";
 import { getTerms } from "../api/admin.js";
-import { customerOf } from "../model/format.js";
+import { fullNameOf } from "../model/format.js";
 
 /** @type {Map<string, Signal<string>>} */
 const names = new Map();
@@ -15,7 +15,7 @@ export function nameOf(owner) {
   const name = signal(owner);
   names.set(owner, name);
   getTerms(owner).then(
-    (terms) => (name.value = customerOf(terms)),
+    (terms) => (name.value = fullNameOf(terms)),
     () => names.delete(owner),
   );
   return name;

@@ -14,6 +14,7 @@ import { conversation, listing, operatorScreen } from "./live.js";
 import { planOf } from "./plan.js";
 import { openId, openTask } from "./route.js";
 import { expect, learn, readAgain, taskOf } from "./tasks.js";
+import { uploadsFor } from "./uploads.js";
 
 /** These refuse one try, and say nothing of an earlier one. */
 const PASSING_REFUSALS = [401, 403, 408, 429];
@@ -95,7 +96,8 @@ function accept(id, outgoing, task) {
   expect({ id: task.id, agent, context_id: task.contextId, title, created_at: task.status.timestamp });
   listing.peek().add(task.id);
   const isStillHere = !operatorScreen.peek() && (openId.peek() || NEW) === id;
-  if (!isStillHere) return;
+  // A file on its way belongs with what has been typed beside it.
+  if (!isStillHere || uploadsFor(id).length > 0) return;
   conversation.peek()?.add(task.id);
   // Someone who has typed on is in the middle of a sentence, which goes where they go.
   moveDraft(id, task.id);

@@ -36,7 +36,7 @@ export function Confirmation({ asked }) {
       problem.value = explain(error);
       isBusy.value = false;
       // A browser lets the Back button, or a second Escape, close any dialog.
-      if (!question.peek()) question.value = { ...asked, problem: problem.value };
+      if (question.peek() !== asked) question.value = { ...asked, problem: problem.value };
       return;
     }
     if (question.peek() !== asked) return;

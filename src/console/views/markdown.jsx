@@ -38,6 +38,9 @@ function Grid({ token, draw }) {
   );
 }
 
+/** An address that stands bare in the text has no entities. @param {Tokens.Link | Tokens.Image} token */
+const addressOf = ({ raw, href }) => (/^!?\[/.test(raw) ? unescaped(href) : href);
+
 /** @param {{code: string}} props */
 function Code({ code }) {
   return (
@@ -59,7 +62,6 @@ function drawToken(given, depth) {
   const draw = (/** @type {Token[]} */ tokens) => tokens.map((inner) => drawToken(inner, depth + 1));
   switch (token.type) {
     case "space":
-    case "def":
       return null;
     case "text":
       return token.tokens ? draw(token.tokens) : <Piece text={unescaped(token.raw)} />;
@@ -93,9 +95,13 @@ function drawToken(given, depth) {
       return <li>{draw(token.tokens)}</li>;
     case "image":
       if (isInlinePicture(token.href)) return <img src={token.href} alt={token.text} />;
-      return isWebUrl(token.href) ? <OutwardLink url={token.href}>{token.text || token.href}</OutwardLink> : token.raw;
+      return isWebUrl(token.href) ? (
+        <OutwardLink url={addressOf(token)}>{token.text || token.href}</OutwardLink>
+      ) : (
+        token.raw
+      );
     case "link":
-      return isWebUrl(token.href) ? <OutwardLink url={token.href}>{draw(token.tokens)}</OutwardLink> : token.raw;
+      return isWebUrl(token.href) ? <OutwardLink url={addressOf(token)}>{draw(token.tokens)}</OutwardLink> : token.raw;
     default:
       return token.raw;
   }
