@@ -6,7 +6,7 @@
 //!
 //! | Pool | MiB | Has the permits |
 //! |---|--:|---|
-//! | Open | 28 | For what stays open: a held request, a stream, an upload, a run or a delivery |
+//! | Open | 24 | For what stays open: a held request, a stream, an upload, a run or a delivery |
 //! | Small | 9 | Of over 16 KiB and up to 2 MiB, which larger work therefore never takes |
 //! | Large | 20 | Of more. The largest is 16 MiB, whatever it covers |
 //! | Calls | 6 | For a call that an object reads. Its sender may be in this isolate, and hold all the rest |
@@ -14,7 +14,7 @@
 //! - **Who holds must leave.** An owner who has over 256 KiB of a pool gets more only if that leaves its
 //!   reserve free, and a third as much as they hold. So a quiet owner finds room beside busy ones,
 //!   and where other quiet ones have used up the small pool, in the large.
-//! - **In a crowd,** when the open pool is half full, large work has 8 MiB, or else goes alone.
+//! - **In a crowd,** when the open pool has over 14 MiB, large work has 8 MiB, or else goes alone.
 //! - **A request** waits a few seconds for its permit, and is then refused.
 //! - **A task's own work** waits as long as it takes. The one that has waited longest goes first for
 //!   a large permit. If that does not come, it may overdraw, as one task at a time can. So neither a
@@ -265,7 +265,7 @@ impl Permit {
             holder: self.holder,
             size,
             since,
-            is_crowded: budget.pool(Kind::Open).is_half_full(),
+            is_crowded: budget.pool(Kind::Open).has_crowd(),
         };
         // The pool is not borrowed while a spare is dropped, since that gives its permit back.
         loop {

@@ -13,6 +13,8 @@ pub const MAX_SMALL_BYTES: usize = 2 * MIB;
 const LITTLE: usize = 256 * 1024;
 /// Of the open pool, for each of an owner's kinds of holder.
 const OPEN_SHARE: usize = 12 * MIB;
+/// More than one share, so that no one kind of holder makes a crowd.
+const CROWD: usize = 14 * MIB;
 const LARGE_IN_CROWD: usize = 8 * MIB;
 /// No call to an agent and no reply lasts this long.
 const LIFETIME: Span = Span::minutes(16);
@@ -72,7 +74,7 @@ pub struct Ask {
     pub size: usize,
     /// When it began to wait, if it waits.
     pub since: Option<Instant>,
-    /// The open pool is half full, so a large permit takes the isolate near its limit.
+    /// The open pool has a crowd, so a large permit takes the isolate near its limit.
     pub is_crowded: bool,
 }
 
@@ -129,7 +131,7 @@ impl Pool {
     /// Its capacity, and how much of that is only for owners who hold little of it.
     fn limits(&self) -> (usize, usize) {
         match self.kind {
-            Kind::Open => (28 * MIB, 0),
+            Kind::Open => (24 * MIB, 0),
             Kind::Small => (9 * MIB, 3 * MIB),
             Kind::Large => (20 * MIB, 4 * MIB),
             Kind::Calls => (6 * MIB, 0),
@@ -192,9 +194,8 @@ impl Pool {
         self.total <= capacity
     }
 
-    pub fn is_half_full(&self) -> bool {
-        let (capacity, _) = self.limits();
-        self.total > capacity / 2
+    pub fn has_crowd(&self) -> bool {
+        self.total > CROWD
     }
 
     pub fn is_overdrawn_by(&self, holder: Holder) -> bool {
