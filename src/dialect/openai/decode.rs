@@ -126,7 +126,8 @@ fn input(raw: &Raw) -> Result<Vec<Item>> {
 
 fn list_of_items(raw: &Raw) -> Result<Vec<Item>> {
     let mut parts = Quota::new(MAX_PARTS, "parts in one send");
-    let items = Quota::new(MAX_MESSAGES, "messages in one send").list(raw, |raw| item(raw, &mut parts))?;
+    let items =
+        Quota::new(MAX_MESSAGES, "messages in one send").list(raw, |raw| item(raw, &mut parts))?;
     read::filled(items.into_iter().flatten().collect())
 }
 
@@ -149,9 +150,14 @@ fn item(raw: &Raw, quota: &mut Quota) -> Result<Option<Item>> {
         (None, Some(_)) => Type::Reference,
         _ => Type::Message,
     };
-    match fields.get("type", |raw| read::choice(raw, &types))?.unwrap_or(usual) {
+    match fields
+        .get("type", |raw| read::choice(raw, &types))?
+        .unwrap_or(usual)
+    {
         Type::Message => spoken(&fields, quota).map(Some),
-        Type::Reference => Ok(Some(Item::Reference(ResponseId::parse(&fields.need_text("id")?)?))),
+        Type::Reference => Ok(Some(Item::Reference(ResponseId::parse(
+            &fields.need_text("id")?,
+        )?))),
         Type::Reasoning => Ok(None),
     }
 }

@@ -118,7 +118,10 @@ pub async fn send(exchange: &Rc<Exchange>, tasks: Tasks<'_>, api: Api) -> Result
     };
     if let Some(question) = question {
         let mut answer = submit.clone();
-        answer.message.parts.splice(..0, said_since_question(&messages));
+        answer
+            .message
+            .parts
+            .splice(..0, said_since_question(&messages));
         let request = question.answer(exchange, answer, last.digest)?;
         match deliver(exchange, &tasks, request, question.turn + 1, manner).await {
             // The chat has gone back, and goes on another way.
@@ -144,7 +147,10 @@ pub async fn send(exchange: &Rc<Exchange>, tasks: Tasks<'_>, api: Api) -> Result
 /// An answer is one message, so the user's earlier ones are put into it.
 fn said_since_question(messages: &[Message]) -> Vec<Part> {
     let since = messages.rsplit(|said| said.role == Role::Agent).next();
-    let users = since.unwrap_or_default().iter().filter(|said| decode::is_from_user(said));
+    let users = since
+        .unwrap_or_default()
+        .iter()
+        .filter(|said| decode::is_from_user(said));
     users.flat_map(|said| said.parts.clone()).collect()
 }
 

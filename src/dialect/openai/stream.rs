@@ -186,7 +186,10 @@ impl Narration {
         });
         self.task.fold(entry);
         if let Some(id) = written {
-            if self.lead.is_none() && self.task.artifact(&id).is_some_and(can_lead) && self.view().has_begun_artifact(&id) {
+            if self.lead.is_none()
+                && self.task.artifact(&id).is_some_and(can_lead)
+                && self.view().has_begun_artifact(&id)
+            {
                 self.lead = Some((id, 0));
             }
             self.relay(out)?;

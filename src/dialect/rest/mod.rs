@@ -97,9 +97,7 @@ async fn get(exchange: &Exchange, tasks: &Tasks<'_>, id: &str) -> Result<Outgoin
     let polled = tasks
         .poll(&exchange.poll_request(TaskRef::parse(id)?))
         .await?;
-    Ok(exchange.polled(&polled, |copy| {
-        Response::json(200, view.show(copy))
-    }))
+    Ok(exchange.polled(&polled, |copy| Response::json(200, view.show(copy))))
 }
 
 /// It changes with no entry in the log, so it has no ETag, and no edge keeps it.
