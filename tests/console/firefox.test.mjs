@@ -28,10 +28,11 @@ test("in Firefox a caller signs in, answers a question, and reads Markdown and t
   await enter("#message", "/ask");
   await shows("Answers the agent's question.");
   await enter("#message", "In **bold**");
-  await becomes(() => page.$eval(".artifact strong", (found) => found.textContent), "bold");
+  await becomes(() => page.$$eval(".artifact strong", (found) => found.map((each) => each.textContent)), ["bold"]);
   await page.type("#message", "Kept");
   await page.reload();
-  await becomes(() => page.$eval("#message", (field) => field.value), "Kept");
+  await becomes(() => page.$$eval("#message", (found) => found.map((field) => field.value)), ["Kept"]);
+  await shows("Timeline");
   await page.locator("summary::-p-text(Timeline)").click();
   await shows("Question to the caller");
   assert.deepEqual(faults, []);
