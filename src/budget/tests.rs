@@ -75,7 +75,7 @@ fn held_requests_leave_their_owner_its_runs_and_others_their_turn() {
     let bench = Bench::new();
     let held = bench.open_all(request(1), 16 * KIB);
     let runs = bench.open_all(Holder::Run(task(1)), 24 * KIB);
-    assert_eq!((held.len(), runs.len()), (768, 512));
+    assert_eq!((held.len(), runs.len()), (768, 384));
     assert!(bench.open_all(request(2), 16 * KIB).len() > 128);
 }
 

@@ -54,7 +54,11 @@ async function useProject(t, name) {
   ]);
   assert.equal(deploy.code, 0, deploy.output);
   assert.match(deploy.output, /env\.TASKS \(TaskObject\)/);
-  assert.doesNotMatch(deploy.output, /echo|WARNING/);
+  assert.doesNotMatch(deploy.output, /echo/);
+  // A bucket needs R2 to be turned on, so a new project has one only locally. wrangler warns of that alone.
+  const warnings = deploy.output.match(/WARNING|^ {6}- .*/gm);
+  assert.equal(warnings.length, 2, deploy.output);
+  assert.match(warnings[1], /r2_buckets binding with name "FILES"/);
   assert.doesNotMatch(readFileSync(`${outdir}/index.js`, "utf8"), /A2A_EDGE_TEST|beforeStepIsStored\s*=/);
   return { api, task };
 }
