@@ -131,12 +131,7 @@ async fn call_back(world: &Rc<World>, head: &Head, ending: Outcome) {
             forget();
             world.pause(5000..12_000).await;
         }
-        let call = TaskCall::Callback {
-            key_is_drawn: false,
-            token: head.callback_token(head.runs),
-            key: retry_key(&place.to_string()),
-            report,
-        };
+        let call = callback(head, place, report);
         loop {
             world.pause(0..1000).await;
             if is_answered(world, head, &call).await && !world.misbehaves(20) {
@@ -154,5 +149,15 @@ async fn is_answered(world: &Rc<World>, head: &Head, call: &TaskCall) -> bool {
         Ok(_) => true,
         Err(Failure::Refused(error)) => error.kind.status() < 500,
         Err(Failure::Unreachable(_)) => false,
+    }
+}
+
+/// `place` tells a job's reports apart, and so is their retry key.
+pub fn callback(head: &Head, place: usize, report: Report) -> TaskCall {
+    TaskCall::Callback {
+        key_is_drawn: false,
+        token: head.callback_token(head.runs),
+        key: retry_key(&place.to_string()),
+        report,
     }
 }

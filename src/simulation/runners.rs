@@ -1,7 +1,7 @@
 //! The story of an agent whose runners die, freeze, lose replies, hand jobs back and come back. Several
 //! owners send it tasks, and cancel some. `queue.rs` checks that owners take turns.
 
-use super::agent::{artifact, output};
+use super::agent::{artifact, callback, output};
 use super::edge::Edge;
 use super::life::send_request;
 use super::world::World;
@@ -10,9 +10,9 @@ use crate::error::Kind;
 use crate::json;
 use crate::model::time::{DAY, MINUTE, SECOND};
 use crate::model::{Caller, Fault, Outcome, Report, Span, State, TaskRef, TicketState};
-use crate::protocol::{Objects, TaskCall};
+use crate::protocol::Objects;
 use crate::service::Show;
-use crate::task::tests::{chunk, retry_key};
+use crate::task::tests::chunk;
 use crate::task::{Head, Policy};
 use std::cell::Cell;
 use std::rc::Rc;
@@ -201,12 +201,7 @@ async fn work(edge: &Edge, fleet: &Fleet, head: &Head) {
 
 /// Sends it until it is answered. Returns whether it was taken.
 async fn report(edge: &Edge, head: &Head, place: usize, report: Report) -> bool {
-    let call = TaskCall::Callback {
-        key_is_drawn: false,
-        token: head.callback_token(head.runs),
-        key: retry_key(&place.to_string()),
-        report,
-    };
+    let call = callback(head, place, report);
     loop {
         let runs_before = edge
             .world

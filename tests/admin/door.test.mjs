@@ -1,23 +1,15 @@
 // /admin and X-Owner are the one door between owners: who opens it, who does not, and what the log says.
 
 import assert from "node:assert/strict";
-import { after, describe, test } from "node:test";
+import { describe, test } from "node:test";
 import { Client, LONG_SLEEP, restError, restParts, restSend, restTask, until, userMessage } from "../harness/index.mjs";
-import { makeKey, startProvider } from "../tokens/provider.mjs";
+import { startEachKindOfProvider } from "../tokens/provider.mjs";
 import { as, listedKey, run, SCOPES, serveOffice } from "./office.mjs";
 
 const EVERY_SCOPE = "discovery purchase agents:read agents:run agents:*:read agents:*:run billing";
 const WITH_OPERATE = `${EVERY_SCOPE} edge:operate`;
 
-const providers = {
-  plain: await startProvider("https://plain.example", [makeKey("EdDSA")]),
-  sharing: await startProvider("https://sharing.example", [makeKey("EdDSA")], { shares_local_orgs: true }),
-  machine: await startProvider("https://machine.example", [makeKey("EdDSA")], {
-    scope_claim: "roles",
-    scope_prefix: "api/",
-  }),
-};
-after(() => Promise.all(Object.values(providers).map(({ close }) => close())));
+const providers = await startEachKindOfProvider();
 
 const plainKey = listedKey("plain", EVERY_SCOPE.split(" "), "hq");
 const secondBoss = listedKey("deputy", ["discovery", "edge:operate"]);

@@ -1,24 +1,16 @@
 // `agents:<id>:serve` is a door between owners: who opens it, and what it does not open.
 
 import assert from "node:assert/strict";
-import { after, test } from "node:test";
+import { test } from "node:test";
 import { listedKey, serveOffice } from "../admin/office.mjs";
 import { Client, restSend, until } from "../harness/index.mjs";
-import { makeKey, startProvider } from "../tokens/provider.mjs";
+import { startEachKindOfProvider } from "../tokens/provider.mjs";
 
 const SERVE = "agents:work:serve";
 const ALL_OTHERS =
   "discovery purchase agents:read agents:run agents:*:read agents:*:run agents:work:read agents:work:run";
 
-const providers = {
-  plain: await startProvider("https://plain.example", [makeKey("EdDSA")]),
-  sharing: await startProvider("https://sharing.example", [makeKey("EdDSA")], { shares_local_orgs: true }),
-  machine: await startProvider("https://machine.example", [makeKey("EdDSA")], {
-    scope_claim: "roles",
-    scope_prefix: "api/",
-  }),
-};
-after(() => Promise.all(Object.values(providers).map(({ close }) => close())));
+const providers = await startEachKindOfProvider();
 
 const listed = listedKey("fleet", [SERVE, "discovery"]);
 const { server, operator } = await serveOffice({

@@ -1,6 +1,7 @@
 // A stand-in identity provider: it publishes a JWKS on loopback and signs tokens with jose.
 
 import { generateKeyPairSync, randomUUID } from "node:crypto";
+import { after } from "node:test";
 import { SignJWT } from "jose";
 import { listen } from "../harness/index.mjs";
 
@@ -61,4 +62,18 @@ export async function startProvider(issuer, keys, settings = {}) {
 export function assemble(header, claims, sign) {
   const signed = [header, claims].map((part) => Buffer.from(JSON.stringify(part)).toString("base64url")).join(".");
   return `${signed}.${sign(Buffer.from(signed)).toString("base64url")}`;
+}
+
+/** One for each way that a provider's token gets its org and scopes. They last as long as the file of tests. */
+export async function startEachKindOfProvider() {
+  const providers = {
+    plain: await startProvider("https://plain.example", [makeKey("EdDSA")]),
+    sharing: await startProvider("https://sharing.example", [makeKey("EdDSA")], { shares_local_orgs: true }),
+    machine: await startProvider("https://machine.example", [makeKey("EdDSA")], {
+      scope_claim: "roles",
+      scope_prefix: "api/",
+    }),
+  };
+  after(() => Promise.all(Object.values(providers).map(({ close }) => close())));
+  return providers;
 }
