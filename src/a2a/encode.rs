@@ -116,7 +116,7 @@ impl<'a> Encoder<'a> {
             "name": artifact.name.as_ref(),
             "description": artifact.description.as_ref(),
             "parts": Out::list(artifact.wholes().map(move |each| part(self.protocol, each)).chain(blank)),
-            "metadata": artifact.merged_metadata(),
+            "metadata": Out::merged(artifact.all_metadata()),
             "extensions": Out::list(artifact.distinct_extensions()).when(!artifact.extensions.is_empty()),
         }
     }
@@ -132,13 +132,16 @@ impl<'a> Encoder<'a> {
     }
 
     pub fn chunk_event(self, chunk: &'a Chunk) -> Out<'a> {
-        let own = object! {
+        self.artifact_event(object! {
             "artifact": self.artifact(&chunk.artifact),
             "append": chunk.append,
             "lastChunk": chunk.last,
             "metadata": chunk.metadata.as_ref(),
-        };
-        self.update("artifactUpdate", "artifact-update", own)
+        })
+    }
+
+    pub fn artifact_event(self, fields: Out<'a>) -> Out<'a> {
+        self.update("artifactUpdate", "artifact-update", fields)
     }
 
     fn update(self, v1_field: &'a str, v03_kind: &'a str, own: Out<'a>) -> Out<'a> {
@@ -196,14 +199,11 @@ fn state(protocol: Protocol, state: State) -> &'static str {
     state.name()
 }
 
-fn with_code<'a>(metadata: Option<&Json>, code: &'a str) -> Out<'a> {
-    if let Some(metadata) = metadata
-        && let Ok(own) = Json::build(object! { "code": code })
-        && let Ok(merged) = Json::merge(&[metadata, &own])
-    {
-        return merged.into();
+fn with_code<'a>(metadata: Option<&'a Json>, code: &'a str) -> Out<'a> {
+    match metadata {
+        Some(metadata) => Out::with_member(metadata, "code", code.into()),
+        None => object! { "code": code },
     }
-    object! { "code": code }
 }
 
 /// A message with no task or context.
@@ -246,7 +246,7 @@ pub fn part(protocol: Protocol, whole: Whole<'_>) -> Out<'_> {
             object! { "kind": "file", "file": file(whole) }
         }
     };
-    content.and(object! { "metadata": whole.metadata() })
+    content.and(object! { "metadata": Out::merged(whole.metadata()) })
 }
 
 /// Only 1.0 allows data that is not an object. Elsewhere it is shown as `{"value": …}`.

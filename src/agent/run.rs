@@ -79,6 +79,12 @@ impl<'a> Run<'a> {
         self.records.put_away(request)
     }
 
+    /// The same, for a run that keeps so much that it has made of its content.
+    pub fn keep_only(&mut self, bytes: usize) -> Kept {
+        self.content = Task::default();
+        self.records.keep_only(bytes)
+    }
+
     /// Reads the content again if it was put away, with all that the run has reported since.
     pub async fn fetch_content(&mut self) -> Result<(), Fault> {
         if self.content.history.is_empty() {

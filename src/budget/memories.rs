@@ -23,14 +23,23 @@ impl Memories {
     /// Notes a memory's new size. Only others are made to forget.
     pub fn on_change(&mut self, memory: Rc<dyn Memory>, bytes: usize) {
         self.remove(&*memory);
-        while self.bytes > MAX_REMEMBERED_BYTES
+        self.forget(self.bytes.saturating_sub(MAX_REMEMBERED_BYTES));
+        self.kept.insert(address(&*memory), (memory, bytes));
+        self.bytes += bytes;
+    }
+
+    /// Frees so much, and says so. If it has less, it frees nothing.
+    pub(super) fn forget(&mut self, bytes: usize) -> bool {
+        let Some(left) = self.bytes.checked_sub(bytes) else {
+            return false;
+        };
+        while self.bytes > left
             && let Some((_, (oldest, its_bytes))) = self.kept.pop_front()
         {
             oldest.forget();
             self.bytes -= its_bytes;
         }
-        self.kept.insert(address(&*memory), (memory, bytes));
-        self.bytes += bytes;
+        true
     }
 
     pub fn remove(&mut self, memory: &dyn Memory) {

@@ -41,7 +41,7 @@ use crate::model::time::SECOND;
 use crate::model::{Clock, Instant, Span, TaskAddress};
 use hashlink::LinkedHashMap;
 use memories::Memories;
-use pool::{Ask, Kind, Pool};
+use pool::{Ask, Kind, LARGEST_PERMIT, Pool};
 use std::any::Any;
 use std::cell::{Cell, RefCell, RefMut};
 use std::collections::HashMap;
@@ -57,6 +57,8 @@ const NOTABLE_WAIT: Span = Span::millis(500);
 /// The most that may be allocated once a permit has been filled, for an owner who holds little, and for any other.
 const CEILING: usize = 60 * 1024 * 1024;
 const CEILING_IF_BUSY: usize = 52 * 1024 * 1024;
+/// The same in the middle of a step.
+const WORKING_CEILING: usize = 72 * 1024 * 1024;
 
 /// How long to sleep before the next look, for one who has waited this long.
 pub fn glance(waited: Span) -> Span {
@@ -177,10 +179,30 @@ impl Budget {
         }
     }
 
-    /// Whether the isolate could take so much more. Spares are dropped until it can.
-    pub fn has_room_for(&self, bytes: usize) -> bool {
-        while (self.allocated)() + bytes > CEILING {
-            if !self.drop_oldest_spare(|_| true) {
+    pub fn allocated(&self) -> usize {
+        (self.allocated)()
+    }
+
+    /// Whether nothing more may come in.
+    pub fn is_full(&self) -> bool {
+        !self.make_room(0, CEILING)
+    }
+
+    /// For the middle of a step, in which nothing may be dropped. Whether it can take so much more.
+    pub fn can_go_on(&self, bytes: usize) -> bool {
+        self.allocated() + bytes <= WORKING_CEILING
+    }
+
+    /// Whether a step could be taken now that decodes, stores or writes out so many bytes.
+    fn can_work_on(&self, bytes: usize) -> bool {
+        bytes <= MAX_SMALL_BYTES || self.make_room(2 * bytes.min(LARGEST_PERMIT), WORKING_CEILING)
+    }
+
+    /// Drops what can be read again, until so much more stays under the ceiling.
+    fn make_room(&self, bytes: usize, ceiling: usize) -> bool {
+        let excess = || (self.allocated() + bytes).saturating_sub(ceiling);
+        while excess() > 0 {
+            if !self.drop_oldest_spare(|_| true) && !self.memories().forget(excess()) {
                 return false;
             }
         }
@@ -208,6 +230,10 @@ impl Permit {
         self.budget.permit(self.holder)
     }
 
+    pub fn budget(&self) -> &Budget {
+        &self.budget
+    }
+
     /// Zero if it covers nothing that counts.
     pub fn size(&self) -> usize {
         self.held.get().map_or(0, |(_, size)| size)
@@ -223,19 +249,6 @@ impl Permit {
         self.ask_for(bytes, Some(since))
     }
 
-    /// The same, for a reply that has been made or an agent's update. One at a time may pass the large
-    /// pool, or a task that nearly fills it could never be shown, nor grow while it is streamed.
-    pub fn try_cover_or_pass(&self, bytes: usize) -> bool {
-        let is_large = matches!(self.holder.permit_for(bytes), Some((Kind::Large, _)));
-        if is_large && self.budget.pool(Kind::Large).is_within_capacity() {
-            if !self.try_cover(bytes) {
-                self.force(bytes);
-            }
-            return true;
-        }
-        self.try_cover(bytes)
-    }
-
     /// The same, for bytes that cannot be refused any more.
     pub fn force(&self, bytes: usize) {
         self.hold(self.holder.permit_for(bytes));
@@ -248,14 +261,47 @@ impl Permit {
         deadline: Instant,
         clock: &impl Clock,
     ) -> Result<()> {
+        self.wait(deadline, clock, |since| self.try_cover_since(bytes, since))
+            .await
+    }
+
+    /// Waits until there is room for a step on so many bytes, which must then be taken at once.
+    pub async fn wait_to_work(&self, bytes: usize, clock: &impl Clock) {
+        let can_work = |_| self.budget.can_work_on(bytes);
+        let waited = self.wait(Instant::NEVER, clock, can_work).await;
+        debug_assert!(waited.is_ok());
+    }
+
+    /// As a request does.
+    pub async fn wait_briefly_to_work(&self, bytes: usize, clock: &impl Clock) -> Result<()> {
+        let can_work = |_| self.budget.can_work_on(bytes);
+        self.wait(clock.now() + BRIEF_WAIT, clock, can_work).await
+    }
+
+    async fn wait(
+        &self,
+        deadline: Instant,
+        clock: &impl Clock,
+        is_over: impl Fn(Instant) -> bool,
+    ) -> Result<()> {
         let since = (self.budget.now)();
-        while !self.try_cover_since(bytes, since) {
+        while !is_over(since) {
             if clock.now() >= deadline {
                 return Err(Error::no_room());
             }
+            self.note_wait(since);
             clock.sleep(glance((self.budget.now)() - since)).await;
         }
         Ok(())
+    }
+
+    fn note_wait(&self, since: Instant) {
+        let now = (self.budget.now)();
+        if let Holder::Run(task) = self.holder
+            && now - since >= NOTABLE_WAIT
+        {
+            self.budget.waiting_runs.borrow_mut().insert(task, now);
+        }
     }
 
     /// As a request does.
@@ -265,8 +311,11 @@ impl Permit {
 
     /// As a task's own work does.
     pub async fn cover(&self, bytes: usize, clock: &impl Clock) {
-        let is_full = !self.budget.has_room_for(0);
-        let least = if is_full { FREE_BYTES + 1 } else { 0 };
+        let least = if self.budget.is_full() {
+            FREE_BYTES + 1
+        } else {
+            0
+        };
         let covered = self.cover_by(bytes.max(least), Instant::NEVER, clock).await;
         debug_assert!(covered.is_ok());
     }
@@ -299,6 +348,18 @@ impl Permit {
     }
 
     fn take(&self, (kind, size): (Kind, usize), since: Option<Instant>) -> bool {
+        let can_work = kind != Kind::Large || self.budget.can_work_on(size - self.size());
+        if can_work && self.is_admitted(kind, size, since) {
+            self.hold(Some((kind, size)));
+            return true;
+        }
+        if let Some(since) = since {
+            self.note_wait(since);
+        }
+        false
+    }
+
+    fn is_admitted(&self, kind: Kind, size: usize, since: Option<Instant>) -> bool {
         let (budget, now) = (&self.budget, (self.budget.now)());
         let ask = Ask {
             id: self.id,
@@ -308,38 +369,24 @@ impl Permit {
             is_crowded: budget.pool(Kind::Open).has_crowd(),
         };
         let is_quiet = budget.pool(kind).has_little_of(self.id, self.holder);
-        let reserve = if is_quiet {
-            0
-        } else {
-            CEILING - CEILING_IF_BUSY
-        };
+        let ceiling = if is_quiet { CEILING } else { CEILING_IF_BUSY };
         // However full it is, a quiet owner can poll and cancel.
-        let has_room = (is_quiet && kind == Kind::Requests)
-            || budget.has_room_for(size - self.size() + reserve);
+        let has_room =
+            (is_quiet && kind == Kind::Requests) || budget.make_room(size - self.size(), ceiling);
         // The pool is not borrowed while a spare is dropped, since that gives its permit back.
         loop {
             if budget.pool(kind).admits(ask, has_room, now) {
+                return true;
+            }
+            if !budget.drop_oldest_spare(|its_kind| its_kind == kind) {
                 break;
             }
-            if budget.drop_oldest_spare(|its_kind| its_kind == kind) {
-                continue;
-            }
-            // The tasks that overdraw the two pools must not wait for each other.
-            let passes = kind == Kind::Small
-                && budget.pool(Kind::Large).is_overdrawn_by(self.holder)
-                && budget.pool(kind).is_within_twice_capacity();
-            if passes || budget.pool(kind).wait_for_overdraft(ask, now) {
-                break;
-            }
-            if let Holder::Run(task) = self.holder
-                && since.is_some_and(|since| now - since >= NOTABLE_WAIT)
-            {
-                budget.waiting_runs.borrow_mut().insert(task, now);
-            }
-            return false;
         }
-        self.hold(Some((kind, size)));
-        true
+        // The tasks that overdraw the two pools must not wait for each other.
+        let passes = kind == Kind::Small
+            && budget.pool(Kind::Large).is_overdrawn_by(self.holder)
+            && budget.pool(kind).is_within_twice_capacity();
+        passes || budget.pool(kind).wait_for_overdraft(ask, now)
     }
 
     fn hold(&self, wanted: Option<(Kind, usize)>) {

@@ -9,6 +9,8 @@ const MIB: usize = 1024 * 1024;
 pub const FREE_BYTES: usize = 16 * 1024;
 /// A send of 1 MiB is in memory twice, and so is its echo.
 pub const MAX_SMALL_BYTES: usize = 2 * MIB;
+/// It covers anything larger too.
+pub const LARGEST_PERMIT: usize = 16 * MIB;
 /// An owner who holds no more than this may have some of a pool's reserve.
 const LITTLE: usize = 256 * 1024;
 /// Of the open pool, for each of an owner's kinds of holder.
@@ -16,6 +18,8 @@ const OPEN_SHARE: usize = 12 * MIB;
 /// More than one share, so that no one kind of holder makes a crowd.
 const CROWD: usize = 14 * MIB;
 const LARGE_IN_CROWD: usize = 8 * MIB;
+/// Less than a request waits. The room may be held by a stream that waits for this very update.
+const CALLBACK_PATIENCE: Span = Span::seconds(4);
 /// No call to an agent and no reply lasts this long.
 const LIFETIME: Span = Span::minutes(16);
 /// As in `entry/progress.js`. A request that lasts longer is in the open pool.
@@ -54,7 +58,7 @@ impl Holder {
         if bytes <= FREE_BYTES {
             return None;
         }
-        let size = (bytes - bytes / 8).min(16 * MIB).next_power_of_two();
+        let size = (bytes - bytes / 8).min(LARGEST_PERMIT).next_power_of_two();
         Some(match self {
             Self::Object => (Kind::Calls, size.min(4 * MIB)),
             _ if size <= MAX_SMALL_BYTES => (Kind::Small, size),
@@ -63,7 +67,7 @@ impl Holder {
     }
 
     fn is_task(self) -> bool {
-        matches!(self, Self::Run(_) | Self::Delivery(_))
+        matches!(self, Self::Run(_) | Self::Delivery(_) | Self::Callback(_))
     }
 }
 
@@ -207,11 +211,6 @@ impl Pool {
         self.besides(id, holder) <= LITTLE
     }
 
-    pub fn is_within_capacity(&self) -> bool {
-        let (capacity, _) = self.limits();
-        self.total <= capacity
-    }
-
     pub fn is_within_twice_capacity(&self) -> bool {
         let (capacity, _) = self.limits();
         self.total <= 2 * capacity
@@ -277,8 +276,10 @@ impl Pool {
             looked_at: now,
             stuck_since,
         });
+        let is_callback = matches!(ask.holder, Holder::Callback(_));
         let patience = match self.kind {
             Kind::Large if ask.is_crowded => Span::minutes(3),
+            Kind::Large | Kind::Small if is_callback => CALLBACK_PATIENCE,
             Kind::Large => 20 * SECOND,
             Kind::Requests | Kind::Open | Kind::Small | Kind::Calls => Span::ZERO,
         };

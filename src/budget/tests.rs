@@ -156,12 +156,42 @@ fn a_quiet_owner_may_do_several_things_at_once() {
 }
 
 #[test]
-fn one_reply_at_a_time_passes_the_large_pool() {
+fn a_callback_overdraws_before_its_request_would_be_refused() {
     let bench = Bench::new();
-    let _copy = bench.take(request(1), 16 * MIB);
-    let [first, second] = [1, 2].map(|owner| bench.budget.permit(request(owner)));
-    assert!(first.try_cover_or_pass(8 * MIB));
-    assert!(!second.try_cover_or_pass(8 * MIB));
+    let _stream = bench.take(request(1), 16 * MIB);
+    let [first, second] =
+        [1, 2].map(|owner| bench.budget.permit(Holder::Callback(task(owner).owner)));
+    assert!(bench.wait_for(&first, 8 * MIB).unwrap() < BRIEF_WAIT);
+    assert_eq!(bench.wait_for(&second, 8 * MIB), None);
+}
+
+#[test]
+fn not_even_an_overdraft_is_given_with_no_room_to_work_on_it() {
+    let bench = Bench::new();
+    let permit = bench.budget.permit(Holder::Run(task(1)));
+    bench.allocated.set(WORKING_CEILING - 32 * MIB + 1);
+    assert_eq!(bench.wait_for(&permit, 16 * MIB), None);
+    bench.allocated.update(|bytes| bytes - 1);
+    assert_eq!(bench.wait_for(&permit, 16 * MIB), Some(Span::ZERO));
+}
+
+struct Outline(Rc<Cell<usize>>);
+
+impl Memory for Outline {
+    fn forget(&self) {
+        self.0.update(|allocated| allocated - 4 * MIB);
+    }
+}
+
+#[test]
+fn objects_forget_for_a_step_but_only_if_that_makes_room_for_it() {
+    let bench = Bench::new();
+    let outline = Rc::new(Outline(bench.allocated.clone()));
+    bench.budget.memories().on_change(outline, 4 * MIB);
+    bench.allocated.set(WORKING_CEILING - 20 * MIB);
+    assert!(!bench.budget.can_work_on(13 * MIB));
+    assert_eq!(bench.allocated.get(), WORKING_CEILING - 20 * MIB);
+    assert!(bench.budget.can_work_on(12 * MIB));
 }
 
 #[test]
@@ -216,7 +246,7 @@ fn quiet_owners_find_room_when_other_quiet_ones_have_used_up_the_reserve() {
     assert_eq!(quiet.len(), 11);
     // One that is made smaller stays in the pool that lent it.
     assert!(quiet.iter().all(|permit| permit.try_cover(MIB)));
-    assert!(bench.budget.pool(Kind::Small).is_within_capacity());
+    assert!(bench.take(request(99), 2 * MIB).is_some());
 }
 
 #[test]

@@ -11,6 +11,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hmac::{Hmac, Mac};
 use sha2::Sha256;
+use std::rc::Rc;
 
 impl<H: Host> Driver<H> {
     pub(super) fn webhook_post(&self, head: &Head, serial: u32) -> Result<Post> {
@@ -44,6 +45,16 @@ impl<H: Host> Driver<H> {
     fn body(&self, head: &Head, config: &Webhook, delivery: &Delivery) -> Result<Rope> {
         let protocol = config.protocol;
         let outline = self.store.outline(&self.host)?;
+        if is_whole_task(protocol, delivery) {
+            let lines = 0..outline.end_of(delivery.seq);
+            let task = Rc::new(self.store.task(&self.host, lines)?);
+            if config.is_rest {
+                return Ok(self.host.rest_task(&task));
+            }
+            return Ok(Rope::showing(&task, move |task| {
+                Encoder::new(protocol, task).task_event(task, View::default())
+            }));
+        }
         let context_id = Text::from(&outline.context_id);
         let encoder = Encoder {
             protocol,
@@ -51,15 +62,6 @@ impl<H: Host> Driver<H> {
             context_id: &context_id,
             has_waits_as_data: false,
         };
-        if is_whole_task(protocol, delivery) {
-            let task = self
-                .store
-                .task(&self.host, 0..outline.end_of(delivery.seq))?;
-            if config.is_rest {
-                return Ok(self.host.rest_task(&task));
-            }
-            return Ok(encoder.task_event(&task, View::default()).render());
-        }
         let entry = self.store.entry(&self.host, delivery.seq)?;
         Ok(encoder.event(&entry.event, false).render())
     }

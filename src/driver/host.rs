@@ -129,7 +129,7 @@ pub trait Host: Storage + Clock + 'static {
     fn public_url(&self) -> Option<String>;
     fn log(&self, line: Out<'_>);
     /// The task in the REST dialect, which the driver does not know.
-    fn rest_task(&self, task: &Task) -> Rope;
+    fn rest_task(&self, task: &Rc<Task>) -> Rope;
 
     async fn ask_queue(&self, request: QueueRequest) -> Result<TicketState>;
     async fn run_agent(&self, assignment: Assignment<'_>) -> Outcome;

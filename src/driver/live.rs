@@ -78,6 +78,8 @@ impl<H: Host> Driver<H> {
         // This may be dropped while it waits, so the updates are taken only once the wait is over.
         let mut held = BTreeSet::new();
         let quiet = loop {
+            let revisited = self.existing()?.weight_revisited(run, outcome.as_ref());
+            reporter.wait_to_store(revisited, &self.host).await;
             let quiet = self.quiet().await?;
             let owner = self.existing()?.caller.owner;
             let mut files = reporter.files(owner);

@@ -3,7 +3,7 @@
 use crate::budget::Permit;
 use crate::error::Result;
 use crate::json::{Json, Text};
-use crate::model::{Artifact, Chunk, Content, FileKey, Owner, Part, Update, files_in};
+use crate::model::{Artifact, Chunk, Clock, Content, FileKey, Owner, Part, Update, files_in};
 use event_listener::Event;
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeSet, VecDeque};
@@ -125,6 +125,12 @@ impl Reporter {
             self.is_full.set(true);
             self.moved.listen().await;
         }
+    }
+
+    /// For room to commit what is pending, with so much of the task.
+    pub(super) async fn wait_to_store(&self, revisited: usize, clock: &impl Clock) {
+        let bytes = revisited + self.bytes.get() / 2;
+        self.permit.wait_to_work(bytes, clock).await;
     }
 
     /// The agent is held up, others may be waiting for the permit, or a crash now would cost the agent its place.

@@ -2,8 +2,9 @@
 
 use super::tickets::Applicant;
 use super::{Driver, Host};
+use crate::budget::Holder;
 use crate::error::{Error, Result};
-use crate::model::{Nonce, Report, RetryKey};
+use crate::model::{Nonce, Report, RetryKey, Update};
 use crate::protocol::{Action, Read, Summary, TaskCall, TaskReply, framing};
 use crate::task::{Command, Head, Phase, Submission, Verdict};
 use std::rc::Rc;
@@ -155,11 +156,17 @@ impl<H: Host> Driver<H> {
         report: Report,
     ) -> Result<Summary> {
         // Checked before any wait, so that a stranger cannot keep leases from being granted.
-        let head = match self.stored()? {
-            Some(head) if head.run_of(&token).is_some() => head,
-            _ => return Err(Error::callback_token()),
-        };
+        let head = self.stored()?.ok_or_else(Error::callback_token)?;
+        let run = head.run_of(&token).ok_or_else(Error::callback_token)?;
         self.require_settings(&head)?;
+        if report != Report::default() {
+            let revisited = head.weight_revisited(run, report.outcome.as_ref());
+            let added: usize = report.updates.iter().map(Update::weight).sum();
+            let permit = self.host.budget().permit(Holder::Object);
+            permit
+                .wait_briefly_to_work(revisited + added * 2 / 3, &self.host)
+                .await?;
+        }
         if let Some(head) = self.current().await? {
             self.arm_if_overdue(&head)?;
         }

@@ -31,7 +31,14 @@ pub async fn serve(exchange: &Exchange, owner: &str, task: &str) -> Result<Respo
             .await?;
         return Err(Error::update_too_large());
     };
-    match callback.decode(body).await? {
+    let mut decoded = update::of_job(&body);
+    if let Some(more) = callback.uncovered(&decoded, body.len())? {
+        drop(decoded);
+        exchange.cover_more(more).await?;
+        decoded = update::of_job(&body);
+    }
+    drop(body);
+    match decoded {
         Ok(report) => {
             let stored = callback.deliver(report).await?;
             jobs::note_contact(exchange, &stored);
@@ -110,20 +117,18 @@ impl<'a> Callback<'a> {
         self.exchange.admit_callback(owner, more_bytes)
     }
 
-    /// Decoded, a body can take twenty times its size. The outer error is for want of room for that.
-    async fn decode(&self, body: Vec<u8>) -> Result<Result<Report>> {
-        let decoded = update::of_job(&body);
+    /// Decoded, a body can take twenty times its length. Gives how much longer it must count as, if
+    /// there is no room for that at once.
+    fn uncovered(&self, decoded: &Result<Report>, length: usize) -> Result<Option<usize>> {
         let updates = decoded.iter().flat_map(|report| &report.updates);
         let weight = updates.map(Update::weight).sum();
         let permit = self.exchange.permit();
         if permit.size() == 0 {
             self.admit(weight)?;
-        } else if weight > 2 * body.len() && !permit.try_cover(weight) {
-            drop(decoded);
-            self.exchange.cover_more(weight / 2 - body.len()).await?;
-            return Ok(update::of_job(&body));
+        } else if weight > 2 * length && !permit.try_cover(weight) {
+            return Ok(Some(weight / 2 - length));
         }
-        Ok(decoded)
+        Ok(None)
     }
 
     /// Whether the body may be read before the token is checked, which saves a call to the object.
@@ -155,7 +160,7 @@ impl<'a> Callback<'a> {
             key_is_drawn: given.is_none(),
             report,
         };
-        let delivery = self.exchange.env.call_task(self.address, &call);
-        Ok(gate::pass(&self.visitor, delivery).await?.summary)
+        let delivery = platform::hand_over(&self.exchange.env, self.address, call);
+        gate::pass(&self.visitor, delivery).await
     }
 }

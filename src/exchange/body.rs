@@ -113,7 +113,7 @@ impl Exchange {
             whole.extend_from_slice(&piece);
         }
         whole.shrink_to_fit();
-        self.on_body_read(whole.len());
+        self.on_body_read(whole.len()).await?;
         Ok(Some(whole))
     }
 

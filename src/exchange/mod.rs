@@ -192,7 +192,6 @@ impl Exchange {
             takes_unchanged: known.is_some() && self.request.method() != "POST",
             known,
             wait: self.preferred_wait(),
-            form: None,
         }
     }
 

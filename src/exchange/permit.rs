@@ -7,6 +7,7 @@ use crate::budget::{BRIEF_WAIT, FREE_BYTES, Holder, LONGEST_GLANCE, Permit};
 use crate::error::{Error, Result};
 use crate::model::Owner;
 use crate::platform::{self, Outgoing};
+use crate::service::reply_bytes;
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
 use std::pin::pin;
@@ -80,7 +81,7 @@ impl Exchange {
         self.permits.owner.set(Some(owner));
     }
 
-    /// For an agent's update of this owner's task. The room that it needs may be held by a stream that waits for it.
+    /// For an agent's update of this owner's task, which is that task's own work.
     pub fn charge_update_to(&self, owner: Owner) {
         self.charge_to(owner);
         self.permits.is_update.set(true);
@@ -91,30 +92,28 @@ impl Exchange {
     }
 
     pub fn permit(&self) -> Rc<Permit> {
+        let holder = if self.permits.is_update.get() {
+            Holder::Callback(self.owner())
+        } else {
+            Holder::Request(self.owner())
+        };
         let mut own = self.permits.own.borrow_mut();
-        let new = || Rc::new(platform::budget().permit(Holder::Request(self.owner())));
+        let new = || Rc::new(platform::budget().permit(holder));
         own.get_or_insert_with(new).clone()
     }
 
     /// A body is decoded, and then written out again for its object.
     pub(super) async fn cover_body(&self, length: usize) -> Result<()> {
         self.permits.input_bytes.set(length);
-        let (permit, bytes) = (self.permit(), 2 * length);
-        let covered = permit.cover_briefly(bytes, &self.env).await;
-        if covered.is_err()
-            && self.permits.is_update.get()
-            && platform::budget().has_room_for(bytes)
-            && permit.try_cover_or_pass(bytes)
-        {
-            return Ok(());
-        }
-        covered
+        self.permit().cover_briefly(2 * length, &self.env).await
     }
 
-    /// It may be shorter than what was allowed for.
-    pub(super) fn on_body_read(&self, length: usize) {
+    /// It may be shorter than what was allowed for, and may have taken minutes to come.
+    pub(super) async fn on_body_read(&self, length: usize) -> Result<()> {
         self.permits.input_bytes.set(length);
-        self.permit().force(2 * length);
+        let permit = self.permit();
+        permit.force(2 * length);
+        permit.wait_briefly_to_work(length, &self.env).await
     }
 
     /// For what a request adds to its body.
@@ -157,13 +156,14 @@ impl Exchange {
             return Ok(outgoing);
         }
         let own = self.permit();
-        let bytes = outgoing.body().own_bytes().max(own.size());
+        let bytes = reply_bytes(outgoing.body()).max(own.size());
         if self.permits.is_stored.get() {
             own.force(bytes);
-        } else if !own.try_cover_or_pass(bytes) {
+        } else if !own.try_cover(bytes) {
             return Err(Error::no_room());
         }
         permits.extend(self.permits.own.take());
+        permits.extend(self.permits.entry.take().map(Rc::new));
         Ok(outgoing.map(|mut response| {
             for permit in permits {
                 response.body = response.body.keeping(permit);

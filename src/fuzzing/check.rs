@@ -203,7 +203,8 @@ fn log(events: Vec<Event>, view: View) {
     json_line(agentos::encode::task(&task, view).render());
     super::mcp::result(&task);
     stream(Transcript::new(Envelope { id: None }), &entries);
-    json_line(openai::encode::completion(TurnView::latest(&task)).render());
+    let turn = task.turns();
+    json_line(openai::encode::completion(TurnView { task: &task, turn }).render());
     stream(Narration::of_chat(1, true), &entries);
     for binding in bindings() {
         let encoder = Encoder::new(binding.protocol(), &task);

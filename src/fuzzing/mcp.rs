@@ -72,7 +72,7 @@ fn mistake(error: &Error) {
 
 /// Any task is a valid result for a client of any version.
 pub fn result(task: &Task) {
-    if task.answer().into_iter().any(needs_the_runtime) {
+    if task.answer().any(needs_the_runtime) {
         return;
     }
     for is_early in [false, true] {
@@ -86,8 +86,6 @@ pub fn result(task: &Task) {
 
 /// Only the runtime decodes a charset other than UTF-8.
 fn needs_the_runtime(part: Whole<'_>) -> bool {
-    let bytes = STANDARD
-        .decode(part.payloads().concat())
-        .unwrap_or_default();
+    let bytes = STANDARD.decode(part.joined_payload()).unwrap_or_default();
     part.first.is_file() && http::charset(&bytes, part.first.media_type.as_deref()) != "utf-8"
 }

@@ -8,7 +8,10 @@ pub fn write_event(id: Option<Seq>, data: Out<'_>, out: &mut Rope) {
     if let Some(id) = id {
         out.push(format!("id: {id}\n").as_bytes());
     }
-    out.push(b"data: ");
-    data.write(out);
-    out.push(b"\n\n");
+    event(data).write(out);
+}
+
+/// The same with no id, as a part of longer output.
+pub fn event(data: Out<'_>) -> Out<'_> {
+    Out::sequence([Out::Raw("data: "), data, Out::Raw("\n\n")])
 }

@@ -1,8 +1,10 @@
 //! Makes one object of the metadata of several chunks.
 
-use super::{Json, Out, read};
-use crate::error::{Error, Result};
+use super::read::{self, Raw};
+use super::{Json, Out};
+use crate::error::Result;
 use hashlink::LinkedHashMap;
+use std::borrow::Cow;
 
 /// Taken apart, a short member is twenty times its size.
 const MAX_MERGED_KEYS: usize = 20_000;
@@ -10,53 +12,75 @@ const MAX_MERGED_KEYS: usize = 20_000;
 impl Json {
     /// The members of all these objects. On a shared key, the last one's.
     pub fn merge(objects: &[&Self]) -> Result<Self> {
-        with_each_key_once(objects).or_else(|_| strung_together(objects))
+        Self::build(Out::merged(objects.iter().copied()))
     }
 
     /// The same for any number of objects. One alone is kept exactly as it is.
     pub fn merge_all<'a>(objects: impl IntoIterator<Item = &'a Self>) -> Option<Self> {
-        let objects: Vec<&Self> = objects.into_iter().collect();
-        match objects.as_slice() {
-            [] => None,
-            [one] => Some((*one).clone()),
-            several => Self::merge(several).ok(),
+        match Out::merged(objects) {
+            Out::Absent => None,
+            Out::Json(one) => Some(one),
+            several => Self::build(several).ok(),
         }
     }
 }
 
-/// Fails if there are too many keys, or if one is not valid Unicode.
-fn with_each_key_once(objects: &[&Json]) -> Result<Json> {
+impl<'a> Out<'a> {
+    /// As [`Json::merge_all`], with no copy made.
+    pub fn merged(objects: impl IntoIterator<Item = &'a Json>) -> Self {
+        let objects: Vec<&Json> = objects.into_iter().collect();
+        match objects.as_slice() {
+            [] => Self::Absent,
+            [one] => Self::from(*one),
+            several => match by_key(several) {
+                Some(members) => in_braces(members.into_iter().map(member)),
+                None => in_braces(insides(objects)),
+            },
+        }
+    }
+
+    /// The object with this member at its end, in place of any other of that key.
+    pub fn with_member(object: &'a Json, key: &'a str, value: Self) -> Self {
+        let last = [Self::sequence([key.into(), Self::Raw(":"), value])];
+        match by_key(&[object]) {
+            Some(mut members) => {
+                members.remove(key);
+                in_braces(members.into_iter().map(member).chain(last))
+            }
+            None => in_braces(insides(vec![object]).chain(last)),
+        }
+    }
+}
+
+/// `None` if there are too many keys, or if one is not valid Unicode.
+fn by_key<'a>(objects: &[&'a Json]) -> Option<LinkedHashMap<Cow<'a, str>, &'a Raw>> {
     let mut members = LinkedHashMap::new();
     for object in objects {
-        for (key, value) in read::object(object.raw())?.into_members() {
+        for (key, value) in read::object(object.raw()).ok()?.into_members() {
             members.insert(key, value);
             if members.len() > MAX_MERGED_KEYS {
-                return Err(Error::internal("too many keys to merge"));
+                return None;
             }
         }
     }
-    let members = members
-        .iter()
-        .map(|(key, value)| (key.as_ref(), Out::Raw(value.get())));
-    Json::build(Out::Object(members.collect()))
+    Some(members)
 }
 
-/// A key may stand twice in this, and parsers then take the later one.
-fn strung_together(objects: &[&Json]) -> Result<Json> {
-    let mut whole = Vec::with_capacity(objects.iter().map(|object| object.text().len()).sum());
-    whole.push(b'{');
-    for object in objects {
-        if let [b'{', members @ .., b'}'] = object.text().as_bytes()
-            && !members.is_empty()
-        {
-            if whole.len() > 1 {
-                whole.push(b',');
-            }
-            whole.extend_from_slice(members);
-        }
-    }
-    whole.push(b'}');
-    Json::from_bytes(whole)
+fn member<'a>((key, value): (Cow<'a, str>, &'a Raw)) -> Out<'a> {
+    Out::sequence([Out::Text(key), Out::Raw(":"), Out::Raw(value.get())])
+}
+
+/// A key may stand twice in these, and parsers then take the later one.
+fn insides(objects: Vec<&Json>) -> impl Iterator<Item = Out<'_>> {
+    let insides = objects
+        .into_iter()
+        .filter_map(|object| object.text().strip_prefix('{')?.strip_suffix('}'));
+    insides.filter(|inside| !inside.is_empty()).map(Out::Raw)
+}
+
+fn in_braces<'a>(members: impl Iterator<Item = Out<'a>> + 'a) -> Out<'a> {
+    let separated = members.flat_map(|member| [Out::Raw(","), member]).skip(1);
+    Out::sequence([Out::Raw("{"), Out::sequence(separated), Out::Raw("}")])
 }
 
 #[cfg(test)]

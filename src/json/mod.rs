@@ -1,14 +1,17 @@
 //! JSON that keeps users' data as it was sent: no number passes through a float.
 
 mod canonical;
+mod deferred;
 mod long;
 mod merge;
 pub mod read;
 mod rope;
 mod text;
 mod write;
+mod writer;
 
 pub use canonical::canonical;
+pub use deferred::MAX_WRITTEN_BYTES;
 pub use long::LongestString;
 pub use rope::{Rope, steps};
 pub use text::{Text, escaped_length};
@@ -64,10 +67,6 @@ impl Json {
 
     pub fn raw(&self) -> &RawValue {
         &self.0
-    }
-
-    fn is_shared(&self) -> bool {
-        Rc::strong_count(&self.0) > 1
     }
 
     pub fn is_object(&self) -> bool {

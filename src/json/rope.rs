@@ -1,6 +1,8 @@
 //! Bytes in pieces. Wasm memory never shrinks, so large output must not grow by doubling. Nor is a
 //! long text copied into it: the rope refers to the text, which is escaped as it is sent.
 
+use super::deferred::Deferred;
+use super::writer::Writer;
 use super::{Json, Text, text};
 use std::any::Any;
 use std::borrow::Cow;
@@ -21,6 +23,8 @@ pub struct Rope {
     sealed: Vec<Piece>,
     sealed_bytes: usize,
     last: Vec<u8>,
+    /// What each reader takes, for a part that is written as it is read.
+    writing_bytes: usize,
     /// What is to live for as long as the rope does.
     kept: Vec<Rc<dyn Any>>,
 }
@@ -37,12 +41,22 @@ enum Piece {
     /// Its text, escaped to stand in a string.
     Quoted(Json),
     Shared(Rc<Rope>),
+    Deferred(Rc<dyn Deferred>),
 }
 
 impl Rope {
     pub fn with_capacity(bytes: usize) -> Self {
         Self {
             last: Vec::with_capacity(bytes),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn of_deferred(json: Rc<dyn Deferred>, length: usize, writing_bytes: usize) -> Self {
+        Self {
+            sealed: vec![Piece::Deferred(json)],
+            sealed_bytes: length,
+            writing_bytes,
             ..Self::default()
         }
     }
@@ -116,6 +130,7 @@ impl Rope {
 
     fn refer_to_shared(&mut self, other: &Rc<Self>) {
         self.refer(Piece::Shared(other.clone()), other.len());
+        self.writing_bytes = self.writing_bytes.max(other.writing_bytes);
         self.kept.extend_from_slice(&other.kept);
     }
 
@@ -145,6 +160,7 @@ impl Rope {
         }
         self.sealed_bytes += referred_bytes;
         self.push(&other.last);
+        self.writing_bytes = self.writing_bytes.max(other.writing_bytes);
         self.kept.extend(other.kept);
     }
 
@@ -177,16 +193,16 @@ impl Rope {
     pub fn own_bytes(&self) -> usize {
         let mut bytes = self.last.capacity() + self.sealed.capacity() * size_of::<Piece>();
         for piece in &self.sealed {
-            match piece {
-                Piece::Bytes(own) => bytes += own.capacity(),
-                // Such as metadata that was merged for it.
-                Piece::Json(json) | Piece::OnOneLine(json) if !json.is_shared() => {
-                    bytes += json.text().len()
-                }
-                _ => {}
+            if let Piece::Bytes(own) = piece {
+                bytes += own.capacity();
             }
         }
         bytes
+    }
+
+    /// The same, while it is being read.
+    pub fn bytes_to_send(&self) -> usize {
+        self.own_bytes() + self.writing_bytes
     }
 
     /// The bytes, if they lie in one piece.
@@ -202,10 +218,7 @@ impl Rope {
 
     /// Frees each piece as it is taken.
     pub fn into_pieces(self) -> impl Iterator<Item = Vec<u8>> {
-        let sealed = self.sealed.into_iter().map(|piece| match piece {
-            Piece::Bytes(bytes) => bytes,
-            referred => referred.pieces().collect::<Vec<_>>().concat(),
-        });
+        let sealed = self.sealed.into_iter().flat_map(Piece::into_steps);
         sealed.chain(once(self.last))
     }
 
@@ -251,28 +264,58 @@ impl Piece {
             Self::Bytes(bytes) => bytes,
             Self::Plain(text) => text.as_bytes(),
             Self::Json(json) => json.text().as_bytes(),
-            Self::OnOneLine(json) => return on_one_line_in_steps(json.text()),
-            Self::Escaped(text) => return escaped_in_steps(text),
-            Self::Quoted(json) => return escaped_in_steps(json.text()),
+            Self::OnOneLine(_) | Self::Escaped(_) | Self::Quoted(_) => {
+                return Box::new(self.clone().into_steps().map(Cow::Owned));
+            }
             Self::Shared(rope) => return rope.pieces(),
+            Self::Deferred(json) => {
+                let steps = Writer::new(json.out()).steps();
+                return Box::new(steps.flat_map(Rope::into_pieces).map(Cow::Owned));
+            }
         };
         Box::new(once(Cow::Borrowed(bytes)))
     }
+
+    /// A text comes a little at a time.
+    fn into_steps(self) -> impl Iterator<Item = Vec<u8>> {
+        let (mut unread, mut offset) = (Some(self), 0);
+        std::iter::from_fn(move || {
+            let (text, write): (&str, fn(&str) -> Vec<u8>) = match unread.as_ref()? {
+                Self::Plain(text) => (text, copied),
+                Self::Escaped(text) => (text, escaped),
+                Self::Json(json) => (json.text(), copied),
+                Self::OnOneLine(json) => (json.text(), on_one_line),
+                Self::Quoted(json) => (json.text(), escaped),
+                Self::Bytes(_) | Self::Shared(_) | Self::Deferred(_) => {
+                    return unread.take().map(Self::into_vec);
+                }
+            };
+            let step = steps(text.get(offset..)?, ESCAPING_STEP).next()?;
+            offset += step.len();
+            Some(write(step))
+        })
+    }
+
+    fn into_vec(self) -> Vec<u8> {
+        match self {
+            Self::Bytes(bytes) => bytes,
+            referred => referred.pieces().collect::<Vec<_>>().concat(),
+        }
+    }
 }
 
-fn escaped_in_steps(text: &str) -> Pieces<'_> {
-    Box::new(steps(text, ESCAPING_STEP).map(|step| {
-        let mut escaped = Vec::with_capacity(step.len() + step.len() / 8);
-        text::escape(step, &mut escaped);
-        Cow::Owned(escaped)
-    }))
+fn copied(text: &str) -> Vec<u8> {
+    text.into()
 }
 
-fn on_one_line_in_steps(json: &str) -> Pieces<'_> {
-    Box::new(
-        steps(json, ESCAPING_STEP)
-            .map(|step| text::on_one_line(step).into_owned().into_bytes().into()),
-    )
+fn escaped(text: &str) -> Vec<u8> {
+    let mut escaped = Vec::with_capacity(text.len() + text.len() / 8);
+    text::escape(text, &mut escaped);
+    escaped
+}
+
+fn on_one_line(json: &str) -> Vec<u8> {
+    text::on_one_line(json).into_owned().into_bytes()
 }
 
 /// A text in pieces of about this many bytes.

@@ -1,7 +1,8 @@
 //! JSON output that borrows its content. Unlike `serde_json::Value` it copies nothing, keeps raw
 //! numbers, leaves out absent members and builds list items only as they are written.
 
-use super::{Json, Rope, Text, text};
+use super::writer::Writer;
+use super::{Json, Rope, Text};
 use std::borrow::Cow;
 use std::rc::Rc;
 
@@ -12,20 +13,23 @@ pub enum Out<'a> {
     Number(u64),
     Text(Cow<'a, str>),
     /// Several texts, written as one string.
-    Joined(Vec<&'a str>),
-    /// The same, of texts that the output can refer to in place of copying them.
-    Texts(Vec<Fragment<'a>>),
+    Texts(Items<'a, Fragment<'a>>),
     Json(Json),
     /// JSON text.
     Raw(&'a str),
     Rendered(Rope),
     Shared(Rc<Rope>),
     Object(Vec<(&'a str, Out<'a>)>),
-    /// Gives the next item. A boxed iterator would bring every iterator method into the wasm.
-    List(Box<dyn FnMut() -> Option<Out<'a>> + 'a>),
+    List(Items<'a, Out<'a>>),
+    /// One after another, with nothing between them.
+    Sequence(Items<'a, Out<'a>>),
 }
 
+/// Gives the next. A boxed iterator would bring every iterator method into the wasm.
+pub type Items<'a, T> = Box<dyn FnMut() -> Option<T> + 'a>;
+
 /// A stretch of a string.
+#[derive(Clone, Copy)]
 pub enum Fragment<'a> {
     /// It is copied.
     Short(&'a str),
@@ -60,6 +64,16 @@ impl<'a> Out<'a> {
         Self::List(Box::new(move || items.next().map(Into::into)))
     }
 
+    pub fn texts(fragments: impl IntoIterator<Item = Fragment<'a>, IntoIter: 'a>) -> Self {
+        let mut fragments = fragments.into_iter();
+        Self::Texts(Box::new(move || fragments.next()))
+    }
+
+    pub fn sequence(values: impl IntoIterator<Item = Self, IntoIter: 'a>) -> Self {
+        let mut values = values.into_iter();
+        Self::Sequence(Box::new(move || values.next()))
+    }
+
     /// A list of strings that is left out when empty.
     pub fn strings(items: &'a [String]) -> Self {
         Self::list(items).when(!items.is_empty())
@@ -89,58 +103,8 @@ impl<'a> Out<'a> {
     }
 
     pub fn write(self, to: &mut Rope) {
-        match self {
-            Self::Absent => to.push(b"null"),
-            Self::Bool(value) => to.push(if value { b"true" } else { b"false" }),
-            Self::Number(value) => to.push(value.to_string().as_bytes()),
-            Self::Text(text) => write_string(&[&text], to),
-            Self::Joined(texts) => write_string(&texts, to),
-            Self::Texts(fragments) => {
-                to.push(b"\"");
-                for fragment in fragments {
-                    match fragment {
-                        Fragment::Short(short) => text::escape(short, &mut *to),
-                        Fragment::Text(text) => to.push_text(text),
-                        Fragment::Json(json) => to.push_quoted(json),
-                    }
-                }
-                to.push(b"\"");
-            }
-            Self::Json(json) => to.push_json(&json),
-            Self::Raw(json) => to.push(text::on_one_line(json).as_bytes()),
-            Self::Rendered(json) => to.append(json),
-            Self::Shared(json) => to.share(&json),
-            Self::Object(members) => {
-                to.push(b"{");
-                let present = members
-                    .into_iter()
-                    .filter(|(_, value)| !matches!(value, Self::Absent));
-                for (index, (key, value)) in present.enumerate() {
-                    to.push(if index == 0 { b"" } else { b"," });
-                    write_string(&[key], to);
-                    to.push(b":");
-                    value.write(to);
-                }
-                to.push(b"}");
-            }
-            Self::List(items) => {
-                to.push(b"[");
-                for (index, item) in std::iter::from_fn(items).enumerate() {
-                    to.push(if index == 0 { b"" } else { b"," });
-                    item.write(to);
-                }
-                to.push(b"]");
-            }
-        }
+        Writer::new(self).write_until(usize::MAX, to);
     }
-}
-
-fn write_string(texts: &[&str], to: &mut Rope) {
-    to.push(b"\"");
-    for text in texts {
-        text::escape(text, &mut *to);
-    }
-    to.push(b"\"");
 }
 
 macro_rules! conversions {
@@ -161,7 +125,7 @@ conversions! {
     &'a str => |text| Self::Text(Cow::Borrowed(text));
     &'a String => |text: &'a String| Self::Text(Cow::Borrowed(text));
     String => |text| Self::Text(Cow::Owned(text));
-    &'a Text => |text| Self::Texts(vec![Fragment::Text(text)]);
+    &'a Text => |text| Self::texts([Fragment::Text(text)]);
     Json => Self::Json;
     &'a Json => |json: &'a Json| Self::Json(json.clone());
 }

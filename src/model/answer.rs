@@ -50,10 +50,9 @@ impl Task {
     }
 
     /// The pieces of the answer's text parts.
-    pub fn answer_texts(&self) -> Vec<&str> {
-        let parts = self.answer().into_iter();
-        let texts = parts.filter(|part| part.first.as_text().is_some());
-        texts.flat_map(Whole::payloads).collect()
+    pub fn answer_texts(&self) -> impl Iterator<Item = &str> {
+        let texts = self.answer().filter(|part| part.first.as_text().is_some());
+        texts.flat_map(Whole::payloads)
     }
 
     /// The history less a completed task's closing message, which [`Self::answer`] covers.
@@ -66,10 +65,10 @@ impl Task {
     }
 
     /// The whole answer: the artifacts' parts, then the closing message unless that repeats them.
-    pub fn answer(&self) -> Vec<Whole<'_>> {
-        let mut answer: Vec<_> = self.artifacts.iter().flat_map(Artifact::wholes).collect();
-        answer.extend(self.unrepeated_message_parts().into_iter().map(Whole::of));
-        answer
+    pub fn answer(&self) -> impl Iterator<Item = Whole<'_>> + Clone {
+        let closing = self.unrepeated_message_parts().into_iter().map(Whole::of);
+        let output = self.artifacts.iter().flat_map(Artifact::wholes);
+        output.chain(closing)
     }
 
     /// The parts of the closing message or question that say something the artifacts do not.
@@ -98,7 +97,7 @@ impl Task {
     fn has_in_chunks(&self, payload: &str) -> bool {
         let mut produced = self.artifacts.iter().flat_map(Artifact::wholes);
         produced.any(|whole| {
-            let mut chunks = whole.payloads().into_iter();
+            let mut chunks = whole.payloads();
             chunks.try_fold(payload, str::strip_prefix) == Some("")
         })
     }
@@ -165,11 +164,7 @@ mod tests {
         }
         document.status.state = State::Completed;
         document.status.message = closing.map(|text| Rc::new(Message::from_agent(text)));
-        document
-            .answer()
-            .into_iter()
-            .map(|whole| whole.payloads().concat())
-            .collect()
+        document.answer().map(Whole::joined_payload).collect()
     }
 
     #[test]
@@ -215,6 +210,6 @@ mod tests {
             "a",
             vec![Part::text("Total: 12"), Part::text("34 skipped")],
         )));
-        assert_eq!(document.answer().len(), 2);
+        assert_eq!(document.answer().count(), 2);
     }
 }

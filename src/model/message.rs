@@ -1,9 +1,12 @@
 //! What users and agents say: messages and artifacts, in no dialect.
 
-use super::{Content, Part, Whole};
+use super::{Part, Whole};
 use crate::json::{Fragment, Json, Out};
 use serde::{Deserialize, Serialize};
 use std::iter::once;
+
+/// Each reader of a task keeps these while it is sent them.
+const MAX_DISTINCT_EXTENSIONS: usize = 20_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -61,16 +64,9 @@ impl Message {
 
     /// [`Self::text`] as a JSON string that copies none of it. `None` if it is empty.
     pub fn shown_text(&self) -> Option<Out<'_>> {
-        let mut fragments = Vec::new();
-        for part in &self.parts {
-            if let Content::Text(text) = &part.content {
-                if !fragments.is_empty() {
-                    fragments.push(Fragment::Short("\n"));
-                }
-                fragments.push(Fragment::Text(text));
-            }
-        }
-        (!self.text_start(1).is_empty()).then_some(Out::Texts(fragments))
+        let texts = self.parts.iter().filter_map(Part::as_shared_text);
+        let lines = texts.flat_map(|text| [Fragment::Short("\n"), Fragment::Text(text)]);
+        (!self.text_start(1).is_empty()).then(|| Out::texts(lines.skip(1)))
     }
 }
 
@@ -144,7 +140,7 @@ impl Artifact {
         }
     }
 
-    pub fn wholes(&self) -> impl Iterator<Item = Whole<'_>> {
+    pub fn wholes(&self) -> impl Iterator<Item = Whole<'_>> + Clone {
         Whole::all_in(&self.parts)
     }
 
@@ -159,14 +155,23 @@ impl Artifact {
         }
     }
 
+    /// Of each chunk that had any.
+    pub fn all_metadata(&self) -> impl Iterator<Item = &Json> {
+        self.metadata.iter().chain(&self.later_metadata)
+    }
+
     pub fn merged_metadata(&self) -> Option<Json> {
-        Json::merge_all(self.metadata.iter().chain(&self.later_metadata))
+        Json::merge_all(self.all_metadata())
     }
 
     pub fn distinct_extensions(&self) -> impl Iterator<Item = &String> {
         let mut seen = std::collections::HashSet::new();
-        self.extensions
-            .iter()
-            .filter(move |extension| seen.insert(*extension))
+        self.extensions.iter().filter(move |extension| {
+            if seen.len() < MAX_DISTINCT_EXTENSIONS {
+                seen.insert(*extension)
+            } else {
+                !seen.contains(extension)
+            }
+        })
     }
 }

@@ -201,7 +201,7 @@ impl<'a> Whole<'a> {
         }
     }
 
-    pub fn all_in(parts: &'a [Part]) -> impl Iterator<Item = Self> {
+    pub fn all_in(parts: &'a [Part]) -> impl Iterator<Item = Self> + Clone {
         let runs = parts.chunk_by(|_, next| next.continues);
         runs.filter_map(<[Part]>::split_first)
             .map(|(first, later)| Self { first, later })
@@ -211,13 +211,17 @@ impl<'a> Whole<'a> {
         std::iter::once(self.first).chain(self.later)
     }
 
-    pub fn payloads(self) -> Vec<&'a str> {
-        self.chunks().map(Part::payload).collect()
+    pub fn payloads(self) -> impl Iterator<Item = &'a str> {
+        self.chunks().map(Part::payload)
+    }
+
+    pub fn joined_payload(self) -> String {
+        self.payloads().collect::<Vec<_>>().concat()
     }
 
     /// The text, the base64, the URL or the data's JSON, as one JSON string.
     pub fn string(self) -> Out<'a> {
-        Out::Texts(self.fragments().collect())
+        Out::texts(self.fragments())
     }
 
     pub fn fragments(self) -> impl Iterator<Item = Fragment<'a>> {
@@ -227,21 +231,22 @@ impl<'a> Whole<'a> {
         })
     }
 
-    pub fn metadata(self) -> Option<Json> {
-        Json::merge_all(self.chunks().filter_map(|chunk| chunk.metadata.as_ref()))
+    /// Of each chunk that has any.
+    pub fn metadata(self) -> impl Iterator<Item = &'a Json> {
+        self.chunks().filter_map(|chunk| chunk.metadata.as_ref())
     }
 
     pub fn to_part(self) -> Part {
         let content = match &self.first.content {
             whole if self.later.is_empty() => whole.clone(),
-            Content::Text(_) => Content::Text(self.payloads().concat().into()),
-            Content::Bytes(_) => Content::Bytes(self.payloads().concat().into()),
+            Content::Text(_) => Content::Text(self.joined_payload().into()),
+            Content::Bytes(_) => Content::Bytes(self.joined_payload().into()),
             Content::Data(_) | Content::Url(_) => self.first.content.clone(),
         };
         Part {
             media_type: self.first.media_type.clone(),
             filename: self.first.filename.clone(),
-            metadata: self.metadata(),
+            metadata: Json::merge_all(self.metadata()),
             ..Part::new(content)
         }
     }

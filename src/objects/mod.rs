@@ -8,9 +8,9 @@ mod queue;
 mod task;
 
 use crate::budget::Permit;
-use crate::error::Result;
+use crate::error::{Kind, Result};
 use crate::http::Response;
-use crate::json::Rope;
+use crate::json::{self, Rope};
 use crate::platform::{Context, Outgoing, Request, Runtime};
 use serde::de::DeserializeOwned;
 use wasm_bindgen::JsValue;
@@ -26,9 +26,12 @@ fn plain_reply(json: Rope, context: &Context) -> Result<JsValue> {
     Outgoing::recurring(Response::new(200, "", json)).into_response(context)
 }
 
+/// One that cannot be decoded comes from a newer release, and will be understood once the deploy is through.
 async fn read_call<T: DeserializeOwned>(request: &Request, permit: &Permit) -> Result<T> {
     if let Some(length) = request.declared_length() {
         permit.cover_briefly(length as usize, &Runtime).await?;
     }
-    request.call().await
+    let call = request.call().await?;
+    permit.wait_briefly_to_work(call.len(), &Runtime).await?;
+    json::load(&call).map_err(|error| Kind::Unavailable.because(error.into_message()))
 }

@@ -35,6 +35,8 @@ pub struct AgentReply<'a> {
     permit: Rc<Permit>,
     /// What its reader has kept lies under the permit too.
     pub(super) kept_bytes: usize,
+    /// What it has read and not yet decoded.
+    gathered_bytes: usize,
     pub(super) timer: Timer,
 }
 
@@ -74,6 +76,7 @@ impl<'a> AgentReply<'a> {
             timer: Timer::default(),
             permit: Rc::new(permit),
             kept_bytes: 0,
+            gathered_bytes: 0,
         }
     }
 
@@ -167,6 +170,7 @@ impl<'a> AgentReply<'a> {
             step => step.unwrap_or(most).min(most),
         };
         self.permit.cover(self.kept_bytes + needed, &Runtime).await;
+        self.gathered_bytes = bytes;
         self.body.prepare_for(self.permit.size());
     }
 
@@ -175,6 +179,10 @@ impl<'a> AgentReply<'a> {
             .endpoint
             .patiently(&mut self.timer, self.body.next())
             .await?;
+        // This piece may be the last of all that is then decoded.
+        self.permit
+            .wait_to_work(self.gathered_bytes, &Runtime)
+            .await;
         piece.map_err(|_| Fault::passing("The agent's reply broke off."))
     }
 

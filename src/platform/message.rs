@@ -3,9 +3,7 @@
 use super::fetch::Abort;
 use super::{Body, Stream, js};
 use crate::error::{Kind, Result};
-use crate::json;
 use crate::protocol::framing::{CALL_HEADER, Incoming};
-use serde::de::DeserializeOwned;
 use std::cell::OnceCell;
 use wasm_bindgen::{JsCast, JsValue};
 
@@ -86,20 +84,15 @@ impl Request {
         self.raw.body().map(|body| Stream(body.into()))
     }
 
-    /// Reads a call, in an object. One that cannot be read comes from a newer release, and will be
-    /// understood once the deploy is through.
-    pub async fn call<T: DeserializeOwned>(&self) -> Result<T> {
-        let bytes = match self.header(CALL_HEADER) {
-            Some(call) => call.into_bytes(),
-            None => {
-                let length = self.declared_length();
-                let mut body = Body::new(self.raw.clone(), is_small(length), None);
-                body.all(length.unwrap_or(0) as usize)
-                    .await
-                    .map_err(|trouble| Kind::Unavailable.because(trouble.cause))?
-            }
-        };
-        json::load(&bytes).map_err(|error| Kind::Unavailable.because(error.into_message()))
+    /// Reads a call, in an object.
+    pub async fn call(&self) -> Result<Vec<u8>> {
+        if let Some(call) = self.header(CALL_HEADER) {
+            return Ok(call.into_bytes());
+        }
+        let length = self.declared_length();
+        let mut body = Body::new(self.raw.clone(), is_small(length), None);
+        let read = body.all(length.unwrap_or(0) as usize).await;
+        read.map_err(|trouble| Kind::Unavailable.because(trouble.cause))
     }
 
     /// Whether the request came through one of Cloudflare's data centres. A caller cannot set this.

@@ -31,7 +31,7 @@ pub use function::{Execution, Function, Said};
 pub use js::console_file;
 pub use location::LocationHint;
 pub use message::{Request, Response};
-pub use objects::{DIRECTORY_TIMEOUT, ask_directory, ask_queue, has_directory};
+pub use objects::{DIRECTORY_TIMEOUT, ask_directory, ask_queue, hand_over, has_directory};
 pub use outgoing::Outgoing;
 pub use pipe::Pipe;
 pub use sql::{Database, Value};

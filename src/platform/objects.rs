@@ -2,15 +2,16 @@
 
 use super::{Bindings, Env, LocationHint, Response};
 use crate::error::{Error, Kind};
-use crate::json::{self, Json};
+use crate::json::{self, Json, Rope};
 use crate::model::{Clock, Instant, Owner, QueueId, QueueRequest, Span, TaskAddress, TicketState};
-use crate::protocol::framing::{self, FramedCall, Incoming};
+use crate::protocol::framing::{self, FramedCall, Incoming, ReplyReader};
 use crate::protocol::{
     DirectoryCall, DirectoryReply, Failure, IndexCall, IndexReply, Objects, QueueCall, QueueReply,
-    TaskCall, retrying,
+    Summary, TaskCall, retrying,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use std::rc::Rc;
 
 pub const DIRECTORY_TIMEOUT: Span = Span::seconds(5);
 const DIRECTORY_NAME: &str = "directory";
@@ -44,6 +45,18 @@ impl Objects for Env {
     async fn try_queue(&self, agent: &str, call: &QueueCall) -> Result<QueueReply, Failure> {
         try_plainly(self, "QUEUES", agent, call).await
     }
+}
+
+/// For a call that is far larger decoded. Only its JSON is kept for another try.
+pub async fn hand_over(env: &Env, task: TaskAddress, call: TaskCall) -> Result<Summary, Error> {
+    let json = Rc::new(json::save(&call)?);
+    drop(call);
+    retrying(env, async || {
+        let stub = env.stub("TASKS", &task.to_string(), None)?;
+        let reply = stub.call(FramedCall::Body(Rope::of_shared(&json))).await?;
+        ReplyReader::new(reply).summary().await
+    })
+    .await
 }
 
 pub async fn ask_queue(env: &Env, request: QueueRequest) -> Result<TicketState, Error> {

@@ -1,7 +1,7 @@
 //! One revision of a task as the edge holds it, with the renderings that its readers share.
 
-use crate::budget::Permit;
-use crate::json::{Out, Rope};
+use crate::budget::{MAX_SMALL_BYTES, Permit};
+use crate::json::{MAX_WRITTEN_BYTES, Out, Rope};
 use crate::model::Task;
 use crate::protocol::{Bookmark, Summary};
 use std::any::TypeId;
@@ -10,15 +10,11 @@ use std::rc::Rc;
 
 /// Pollers of one task nearly always use one form.
 const MAX_RENDERINGS: usize = 4;
-/// A task of many short parts has such renderings, since those are copied and not referred to.
-const LARGE_RENDERING_BYTES: usize = 2 * 1024 * 1024;
-/// The most that a short part adds to a rendering that shows it twice.
-const RENDERED_PART_BYTES: usize = 320;
-const MAX_BYTES_FOR_RENDERINGS: usize = 12 * 1024 * 1024;
+const MAX_BYTES_FOR_RENDERINGS: usize = 2 * MAX_WRITTEN_BYTES;
 
 pub struct TaskCopy {
     pub summary: Summary,
-    pub task: Task,
+    pub task: Rc<Task>,
     /// Absent for a task that is too small to count.
     pub(super) permit: Option<Rc<Permit>>,
     renderings: RefCell<Vec<(Form, Rc<Rope>)>>,
@@ -30,7 +26,6 @@ pub struct Form {
     writer: TypeId,
     history_length: Option<u64>,
     variant: u8,
-    is_brief: bool,
 }
 
 impl Form {
@@ -40,18 +35,12 @@ impl Form {
             writer: TypeId::of::<Writer>(),
             history_length,
             variant: 0,
-            is_brief: false,
         }
     }
 
     /// For a writer that has a further choice.
     pub const fn variant(self, variant: u8) -> Self {
         Self { variant, ..self }
-    }
-
-    /// For a form that is short whatever the agent has made.
-    pub const fn brief(self, is_brief: bool) -> Self {
-        Self { is_brief, ..self }
     }
 }
 
@@ -61,7 +50,7 @@ impl TaskCopy {
         permit.force(summary.weight);
         Rc::new(Self {
             summary,
-            task,
+            task: Rc::new(task),
             permit: (permit.size() > 0).then(|| Rc::new(permit)),
             renderings: RefCell::default(),
         })
@@ -71,40 +60,23 @@ impl TaskCopy {
     pub fn of_task(task: Task) -> Rc<Self> {
         Rc::new(Self {
             summary: Summary::default(),
-            task,
+            task: Rc::new(task),
             permit: None,
             renderings: RefCell::default(),
         })
     }
 
-    /// With no copy made, if no one else has it.
-    pub fn into_task(copy: Rc<Self>) -> Task {
-        match Rc::try_unwrap(copy) {
-            Ok(own) => own.task,
-            Err(shared) => shared.task.clone(),
-        }
-    }
-
-    pub fn show<'a>(&'a self, form: Form, render: impl Fn(&'a Task) -> Out<'a>) -> Out<'a> {
+    /// Every dialect shows a task by this, so no reader is given more than a short rendering to hold.
+    pub fn show<'o>(&self, form: Form, render: impl Fn(&Task) -> Out<'_> + 'static) -> Out<'o> {
         if let Some(json) = self.rendering(form) {
             return Out::Shared(json);
         }
-        self.make_way();
-        self.keep(form, render(&self.task).render())
-    }
-
-    /// Drops the large renderings, and one more if there are too many. One that is still being sent stays.
-    fn make_way(&self) {
-        let mut renderings = self.renderings.borrow_mut();
-        let mut count = renderings.len();
-        renderings.retain(|(_, json)| {
-            let is_in_the_way = count >= MAX_RENDERINGS || json.own_bytes() > LARGE_RENDERING_BYTES;
-            if !is_in_the_way || Rc::strong_count(json) > 1 {
-                return true;
-            }
-            count -= 1;
-            false
-        });
+        let allocated = || {
+            self.permit
+                .as_ref()
+                .map_or(0, |permit| permit.budget().allocated())
+        };
+        self.keep(form, Rope::showing_to_many(&self.task, render, &allocated))
     }
 
     fn rendering(&self, form: Form) -> Option<Rc<Rope>> {
@@ -113,21 +85,21 @@ impl TaskCopy {
         Some(json.clone())
     }
 
-    /// A counted copy always keeps one large rendering, so that no crowd is refused for want of a second.
-    /// Its permit grows to cover that.
-    fn keep(&self, form: Form, json: Rope) -> Out<'_> {
+    /// Older renderings make way for it, unless they are still being sent.
+    fn keep<'o>(&self, form: Form, json: Rope) -> Out<'o> {
         let json = json.for_sharing();
         let mut renderings = self.renderings.borrow_mut();
-        let kept_bytes: usize = renderings.iter().map(|(_, kept)| kept.own_bytes()).sum();
-        let fits = renderings.len() < MAX_RENDERINGS
-            && kept_bytes + json.own_bytes() <= self.bytes_for_renderings();
-        let is_the_largest =
-            self.permit.is_some() && kept_bytes <= json.own_bytes().min(LARGE_RENDERING_BYTES);
-        if !fits && !is_the_largest {
-            return Out::Rendered(json);
-        }
-        if let (false, Some(permit)) = (fits, &self.permit) {
-            permit.force(self.summary.weight.max(json.own_bytes() / 2));
+        loop {
+            let kept_bytes: usize = renderings.iter().map(|(_, kept)| kept.own_bytes()).sum();
+            let fits = kept_bytes + json.own_bytes() <= self.bytes_for_renderings();
+            if fits && renderings.len() < MAX_RENDERINGS {
+                break;
+            }
+            let is_idle = |(_, kept): &(Form, Rc<Rope>)| Rc::strong_count(kept) == 1;
+            match renderings.iter().position(is_idle) {
+                Some(oldest) => renderings.remove(oldest),
+                None => return Out::Rendered(json),
+            };
         }
         let json = Rc::new(json);
         renderings.push((form, json.clone()));
@@ -140,27 +112,11 @@ impl TaskCopy {
         (times * self.summary.weight).min(MAX_BYTES_FOR_RENDERINGS)
     }
 
-    /// About what it could take to show the task, if that is much. The form may not be known yet.
-    pub(super) fn large_rendering_bytes(&self, form: Option<Form>) -> Option<usize> {
-        if form.is_some_and(|form| form.is_brief || self.rendering(form).is_some()) {
-            return None;
-        }
-        let said = self.task.history.iter().map(|said| said.parts.len());
-        let made = self.task.artifacts.iter().map(|made| made.parts.len());
-        let bytes = said.chain(made).sum::<usize>() * RENDERED_PART_BYTES;
-        Some(bytes.min(2 * self.summary.weight)).filter(|bytes| *bytes > LARGE_RENDERING_BYTES)
-    }
-
-    pub(super) fn is_being_sent(&self) -> bool {
-        let permit = self.permit.as_ref();
-        permit.is_some_and(|permit| Rc::strong_count(permit) > 1)
-    }
-
     /// For a copy that a newer one is about to be made from, which will share its texts. Its permit
     /// stays only if a reply is still being sent from it.
     pub(super) fn give_permit_back(&self) {
         if let Some(permit) = &self.permit
-            && !self.is_being_sent()
+            && Rc::strong_count(permit) == 1
         {
             permit.force(0);
         }
@@ -172,4 +128,9 @@ impl TaskCopy {
             offset: self.summary.log_end(),
         }
     }
+}
+
+/// What a reply takes besides what it was read from. That is never much more than this most.
+pub fn reply_bytes(reply: &Rope) -> usize {
+    reply.bytes_to_send().min(MAX_SMALL_BYTES)
 }

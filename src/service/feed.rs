@@ -2,7 +2,7 @@
 //! it asks again from there, and its reader notices nothing.
 
 use super::sources::Reader;
-use super::{Port, SendRequest, Sent, Show, TaskCopy, Tasks};
+use super::{Port, SendRequest, Sent, Show, TaskCopy, Tasks, reply_bytes};
 use crate::budget::{FREE_BYTES, Permit};
 use crate::error::{Error, Kind, Result};
 use crate::json::Rope;
@@ -228,7 +228,6 @@ impl<P: Port> Feed<P> {
                 }));
             }
             Start::Shared(copy) => {
-                tasks.wait_to_show(&copy, None, deadline).await?;
                 feed.ownership = Ownership::Shared;
                 feed.ready = Some(feed.begin(copy, HashSet::new()));
             }
@@ -342,7 +341,7 @@ impl<P: Port> Feed<P> {
             return Ok(told);
         };
         // A shared copy's permit does not cover what each of its readers makes of it.
-        if self.ownership == Ownership::Shared && !self.permit.try_cover_or_pass(told.own_bytes()) {
+        if self.ownership == Ownership::Shared && !self.permit.try_cover(reply_bytes(&told)) {
             return Err(Error::no_room());
         }
         Ok(told.keeping(opening_permit))

@@ -1,7 +1,7 @@
 //! Lists. The index says which tasks and in what order; each task then comes from memory or
 //! from its object, so a list is no more stale than a poll.
 
-use super::{Form, Port, TaskCopy, Tasks, cursor};
+use super::{Port, TaskCopy, Tasks, cursor};
 use crate::budget::{BRIEF_WAIT, Permit};
 use crate::error::{Error, Kind, Result};
 use crate::json::Rope;
@@ -59,7 +59,7 @@ impl Gathered {
             None => kept += copy.summary.weight,
         }
         if self.tasks.is_empty() {
-            if !permit.try_cover_or_pass(kept) {
+            if !permit.try_cover(kept) {
                 return Err(Error::no_room());
             }
         } else if self.bytes_shown + shown.len() > MAX_PAGE_BYTES || !permit.try_cover(kept) {
@@ -83,12 +83,7 @@ impl Gathered {
 }
 
 impl<P: Port> Tasks<'_, P> {
-    pub async fn list(
-        &self,
-        query: ListQuery,
-        form: Form,
-        render: &dyn Fn(&TaskCopy) -> Rope,
-    ) -> Result<Page> {
+    pub async fn list(&self, query: ListQuery, render: &dyn Fn(&TaskCopy) -> Rope) -> Result<Page> {
         let owner = self.principal.caller.owner;
         let filter = self.within_scope(query.filter)?;
         let after = match &query.cursor {
@@ -109,7 +104,7 @@ impl<P: Port> Tasks<'_, P> {
         let mut rows = found.tasks;
         let has_row_beyond = rows.len() > query.size as usize;
         rows.truncate(query.size as usize);
-        let mut page = self.gather(&rows, &filter, form, render).await?;
+        let mut page = self.gather(&rows, &filter, render).await?;
 
         let has_more = has_row_beyond || page.rows < rows.len();
         let next_cursor = match page.last_row {
@@ -153,15 +148,11 @@ impl<P: Port> Tasks<'_, P> {
         &self,
         rows: &[Listed],
         filter: &Filter,
-        form: Form,
         render: &dyn Fn(&TaskCopy) -> Rope,
     ) -> Result<Gathered> {
         let mut page = Gathered::default();
         for batch in rows.chunks(BATCH) {
-            match self
-                .gather_batch(batch, filter, form, render, &mut page)
-                .await
-            {
+            match self.gather_batch(batch, filter, render, &mut page).await {
                 Ok(ControlFlow::Continue(())) => {}
                 Ok(ControlFlow::Break(())) => break,
                 Err(error) if error.kind == Kind::NoRoom && page.rows > 0 => break,
@@ -176,7 +167,6 @@ impl<P: Port> Tasks<'_, P> {
         &self,
         batch: &[Listed],
         filter: &Filter,
-        form: Form,
         render: &dyn Fn(&TaskCopy) -> Rope,
         page: &mut Gathered,
     ) -> Result<ControlFlow<()>> {
@@ -210,12 +200,9 @@ impl<P: Port> Tasks<'_, P> {
                 && copy.summary.revision.nonce == listed.nonce
                 && !self.is_hidden(&copy.summary)
                 && filter.states.contains(&copy.summary.state)
+                && !page.add(&copy, render(&copy), &self.port.permit())?
             {
-                self.wait_to_show(&copy, Some(form), page.deadline(self.port.now()))
-                    .await?;
-                if !page.add(&copy, render(&copy), &self.port.permit())? {
-                    return Ok(ControlFlow::Break(()));
-                }
+                return Ok(ControlFlow::Break(()));
             }
             page.rows += 1;
             page.last_row = Some(listed.position);

@@ -3,7 +3,7 @@
 
 use super::copies::{Promise, Share};
 use super::sources::Reader;
-use super::{Form, Port, TaskCopy, Tasks};
+use super::{Port, TaskCopy, Tasks};
 use crate::budget::{self, MAX_SMALL_BYTES, Permit};
 use crate::error::{Error, Result};
 use crate::model::{Instant, Span};
@@ -33,44 +33,15 @@ impl<P: Port> Tasks<'_, P> {
         if copy.summary.revision.nonce != nonce {
             return Err(Error::task_not_found());
         }
-        self.hold_for_reply(&copy, None, deadline).await?;
+        self.hold_for_reply(&copy);
         Ok(copy)
     }
 
     /// For a reply that is about to show the copy. It refers to the copy's texts, and may outlive it.
-    pub(super) async fn hold_for_reply(
-        &self,
-        copy: &TaskCopy,
-        form: Option<Form>,
-        deadline: Instant,
-    ) -> Result<()> {
-        self.wait_to_show(copy, form, deadline).await?;
+    pub(super) fn hold_for_reply(&self, copy: &TaskCopy) {
         if let Some(permit) = &copy.permit {
             self.port.hold_for_reply(permit.clone());
         }
-        Ok(())
-    }
-
-    /// Where the isolate has no room for one more rendering of a copy, its readers take turns.
-    pub(super) async fn wait_to_show(
-        &self,
-        copy: &TaskCopy,
-        form: Option<Form>,
-        deadline: Instant,
-    ) -> Result<()> {
-        let since = self.port.now();
-        while copy.is_being_sent()
-            && let Some(bytes) = copy.large_rendering_bytes(form)
-            && !self.port.budget().has_room_for(bytes)
-        {
-            if self.port.now() >= deadline {
-                return Err(Error::no_room());
-            }
-            self.port
-                .sleep(budget::glance(self.port.now() - since))
-                .await;
-        }
-        Ok(())
     }
 
     /// The task as of this summary, or later. It waits for a permit until `deadline`.
@@ -152,7 +123,7 @@ impl<P: Port> Tasks<'_, P> {
             return Ok(Reading::Outgrown(needed));
         }
         let (summary, task) = reader
-            .with_log(summary, known.map(|copy| &copy.task))
+            .with_log(summary, known.map(|copy| &*copy.task))
             .await?
             .into_parts()?;
         permit.force(0);

@@ -21,7 +21,7 @@ mod sources;
 mod webhooks;
 
 pub use copies::Copies;
-pub use copy::{Form, TaskCopy};
+pub use copy::{Form, TaskCopy, reply_bytes};
 pub use feed::{Feed, News, Opening};
 pub use placing::Likeness;
 pub use poll::{Poll, Polled};
@@ -33,7 +33,7 @@ use crate::agent::{Agent, Agents};
 use crate::auth::Principal;
 use crate::budget::{BRIEF_WAIT, FREE_BYTES, Holder, Permit};
 use crate::error::{Error, Kind, Result};
-use crate::model::{Instant, RetryKey, State, Task, TaskAddress, TaskId, TaskRef, Timeline};
+use crate::model::{Instant, RetryKey, State, TaskAddress, TaskId, TaskRef, Timeline};
 use crate::protocol::{Action, Log, Read, SHORT_LOG_BYTES, Snapshot, Summary, TaskCall};
 use futures_util::future::{Either, select};
 use std::pin::pin;
@@ -55,7 +55,7 @@ pub struct Tasks<'a, P> {
 }
 
 impl<P: Port> Tasks<'_, P> {
-    pub async fn cancel(&self, task: &TaskRef) -> Result<Task> {
+    pub async fn cancel(&self, task: &TaskRef) -> Result<Rc<TaskCopy>> {
         let found = self.find_to_manage(task, Read::default()).await?;
         let action = Action::Cancel {
             key: RetryKey(self.port.random()?),
@@ -64,7 +64,7 @@ impl<P: Port> Tasks<'_, P> {
             .act(&found, action, Read::with(Log::UpTo(SHORT_LOG_BYTES)))
             .await?;
         self.port.on_stored(false);
-        Ok(self.copy_of(cancelled, Instant::NEVER).await?.task.clone())
+        self.copy_of(cancelled, Instant::NEVER).await
     }
 
     /// For a caller who is about to go on from it. No reply may refer to its texts.
@@ -78,11 +78,10 @@ impl<P: Port> Tasks<'_, P> {
     }
 
     /// The same, for a reply that shows it.
-    pub async fn task_to_show(&self, task: &TaskRef) -> Result<Task> {
+    pub async fn copy_to_show(&self, task: &TaskRef) -> Result<Rc<TaskCopy>> {
         let copy = self.copy_to_manage(task).await?;
-        self.hold_for_reply(&copy, None, self.port.now() + BRIEF_WAIT)
-            .await?;
-        Ok(copy.task.clone())
+        self.hold_for_reply(&copy);
+        Ok(copy)
     }
 
     pub async fn turns_of(&self, task: &TaskRef) -> Result<u32> {

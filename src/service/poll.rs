@@ -1,7 +1,7 @@
 //! Polls, which may wait for a change.
 
 use super::sources::Sighting;
-use super::{Form, HELD_REQUEST_BYTES, Port, Source, TaskCopy, Tasks};
+use super::{HELD_REQUEST_BYTES, Port, Source, TaskCopy, Tasks};
 use crate::budget::{BRIEF_WAIT, Permit};
 use crate::error::Result;
 use crate::model::{Instant, Known, Revision, Span, TaskId, TaskRef};
@@ -18,8 +18,6 @@ pub struct Poll {
     pub takes_unchanged: bool,
     /// With `known`, how long to wait for any change. Without, for the task to end or need input.
     pub wait: Option<Span>,
-    /// How it will be shown, if that is known.
-    pub form: Option<Form>,
 }
 
 pub struct Polled {
@@ -59,9 +57,7 @@ impl<P: Port> Tasks<'_, P> {
             // The id has been used again since the caller's rights were checked.
             self.check_readable(&poll.task, &copy.summary)?;
         }
-        if copy.permit.is_some() {
-            Box::pin(self.hold_for_reply(&copy, poll.form, self.port.now() + BRIEF_WAIT)).await?;
-        }
+        self.hold_for_reply(&copy);
         Ok(Polled {
             revision: copy.summary.revision,
             source,
@@ -122,13 +118,6 @@ impl<P: Port> Tasks<'_, P> {
 }
 
 impl Poll {
-    pub fn in_form(self, form: Form) -> Self {
-        Self {
-            form: Some(form),
-            ..self
-        }
-    }
-
     /// What there is to wait for, if anything.
     fn awaited(&self, task: &Summary) -> Option<Until> {
         match &self.known {

@@ -5,9 +5,7 @@ use crate::agent::Agent;
 use crate::budget::{BRIEF_WAIT, FREE_BYTES, Permit};
 use crate::error::{Error, Kind, Result};
 use crate::json;
-use crate::model::{
-    ContentHash, Digest, Instant, Message, RetryKey, Span, Submit, Task, TaskRef, Trace,
-};
+use crate::model::{ContentHash, Digest, Instant, Message, RetryKey, Span, Submit, TaskRef, Trace};
 use crate::protocol::{Action, Hold, Log, Read, SHORT_LOG_BYTES, Snapshot, Summary, Until};
 use crate::task::{NewTask, Submission};
 use std::rc::Rc;
@@ -55,11 +53,9 @@ pub struct Sent {
 
 impl Sent {
     /// For a send that was to show the task at once or by some time, or to wait with no limit.
-    pub fn shown_task(&self) -> Result<&Task> {
-        match &self.copy {
-            Some(copy) => Ok(&copy.task),
-            None => Err(Error::internal("the send returned no task")),
-        }
+    pub fn shown(&self) -> Result<&TaskCopy> {
+        let copy = self.copy.as_deref();
+        copy.ok_or_else(|| Error::internal("the send returned no task"))
     }
 }
 
@@ -97,7 +93,7 @@ impl<P: Port> Tasks<'_, P> {
 
     pub(super) fn plan(&self, submit: &Submit, show: Show) -> Result<Plan> {
         // A short send has needed no permit.
-        if !self.port.budget().has_room_for(0) {
+        if self.port.budget().is_full() {
             return Err(Error::no_room());
         }
         let mut first_read = Read::with(Log::UpTo(SHORT_LOG_BYTES));

@@ -250,7 +250,7 @@ impl<P: Port> Tasks<'_, P> {
             return Sighting::Summary(Box::new(summary));
         }
         let mut task = match known {
-            Some(known) if summary.log_start > 0 => known.task.clone(),
+            Some(known) if summary.log_start > 0 => Task::clone(&known.task),
             _ => Task::of_agent(&summary.agent),
         };
         for entry in entries {

@@ -185,7 +185,6 @@ impl Sender {
             known: None,
             takes_unchanged: false,
             wait: Some(5 * SECOND),
-            form: None,
         };
         loop {
             let polled = self

@@ -181,7 +181,7 @@ impl TaskHistory {
                 "an outage cost a task"
             );
         }
-        let answer = task.answer().into_iter().flat_map(|part| part.payloads());
+        let answer = task.answer().flat_map(|part| part.payloads());
         let answer: String = answer.filter(|text| !text.starts_with('x')).collect();
         if let Some(work) = &self.work {
             work.check(head, task, &answer);

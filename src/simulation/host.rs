@@ -197,8 +197,8 @@ impl Host for SimulatedHost {
         self.world.trace(|| line.into_string());
     }
 
-    fn rest_task(&self, task: &Task) -> Rope {
-        rest::encode::task(task).render()
+    fn rest_task(&self, task: &Rc<Task>) -> Rope {
+        Rope::showing(task, rest::encode::task)
     }
 
     async fn ask_queue(&self, request: QueueRequest) -> Result<TicketState> {

@@ -186,7 +186,6 @@ impl Story {
             known: None,
             takes_unchanged: false,
             wait: Some(5 * SECOND),
-            form: None,
         };
         loop {
             let copy = edge
@@ -236,8 +235,8 @@ impl Story {
             .insist(&self.caller, async |tasks| tasks.cancel(&task).await)
             .await?
             .ok()?;
-        assert_eq!(cancelled.status.state, State::Canceled);
-        self.learn(task.id, cancelled.seq);
+        assert_eq!(cancelled.task.status.state, State::Canceled);
+        self.learn(task.id, cancelled.task.seq);
         Some(())
     }
 
@@ -342,7 +341,7 @@ impl Story {
                     let task = &opening.copy.task;
                     history.on_content(task);
                     history.someone_learns(task.seq);
-                    let told = told.get_or_insert_with(|| task.clone());
+                    let told = told.get_or_insert_with(|| Task::clone(task));
                     assert!(told.seq <= task.seq, "a stream resumed further back");
                 }
                 News::Change { entry, .. } => {
@@ -367,7 +366,6 @@ impl Story {
             known: Some(Known::These(Vec::new())),
             takes_unchanged: false,
             wait: None,
-            form: None,
         };
         let id = poll.task.id;
         for count in 0..150 {

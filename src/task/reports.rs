@@ -18,6 +18,16 @@ const MAX_METERS: usize = 32;
 const MAX_COUNT: u64 = (1 << 53) - 1;
 
 impl Head {
+    /// About how much of the task a commit has to go through, besides these new updates. An ending
+    /// looks at the answer, and a later call may take back that of an earlier one.
+    pub fn weight_revisited(&self, run: u32, outcome: Option<&Outcome>) -> usize {
+        let may_take_back = self.runs > 1 && self.turn.author.run != run;
+        if may_take_back || matches!(outcome, Some(Outcome::Rest(..))) {
+            return self.weight();
+        }
+        0
+    }
+
     /// Why a run's updates must fail the task, such as that the head has no room for them.
     pub fn fault_in(&self, updates: &[Update], run: u32) -> Option<Fault> {
         let mut meters: Vec<&String> = self.meters.keys().collect();

@@ -55,7 +55,8 @@ ${listed(STREAMS)}
   --crowd N       How many answers the streams part reads at once. Default: 100. 1 leaves that table out.
   --rounds N      How often each case is measured. Default: 3. A stream of 10 s is measured once.
   --seconds N     The length of one measurement by wrk. Default: 3.
-  --build FOLDER  Measures the index.js and index_bg.wasm there, and builds nothing.`;
+  --build FOLDER  Measures the index.js and index_bg.wasm there, and builds nothing.
+  --before FOLDER Also measures the build there in the throughput part, in turns with this one.`;
 
 function names(list, known) {
   const chosen = list?.split(",") ?? Object.keys(known);
@@ -81,7 +82,17 @@ function readOptions() {
   const help = { type: "boolean", short: "h" };
   try {
     const { values } = parseArgs({
-      options: { parts: text, cases: text, streams: text, crowd: text, rounds: text, seconds: text, build: text, help },
+      options: {
+        parts: text,
+        cases: text,
+        streams: text,
+        crowd: text,
+        rounds: text,
+        seconds: text,
+        build: text,
+        before: text,
+        help,
+      },
     });
     if (values.help) {
       console.log(USAGE);
@@ -96,6 +107,7 @@ function readOptions() {
       rounds: count(values.rounds ?? "3"),
       seconds: count(values.seconds ?? "3"),
       build: snapshot(values.build ?? join(root, "build")),
+      before: values.before && snapshot(values.before),
     };
   } catch (error) {
     console.error(`${error.message}\n${USAGE}`);

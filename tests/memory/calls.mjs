@@ -1,6 +1,7 @@
 // Requests whose replies are counted and not kept, since a crowd of them comes to gigabytes.
 
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { request as httpRequest } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 
@@ -41,6 +42,16 @@ export async function call(api, method, path, options = {}) {
     options.onProgress?.(reply.length);
   }
   return reply;
+}
+
+/** Takes only the reply's headers, and hangs up when the test ends. Gives `{status, hangUp}`. */
+export async function leaveUnread(t, api, method, path, options = {}) {
+  const request = open(api, method, path, options).on("error", () => {});
+  const hangUp = () => request.destroy();
+  t.after(hangUp);
+  for (const piece of options.body ?? []) request.write(piece);
+  const [response] = await once(request.end(), "response");
+  return { status: response.on("error", () => {}).statusCode, hangUp };
 }
 
 /**

@@ -1,11 +1,10 @@
 // What the dialects make of a request or a task, and keep while they wait.
 
 import assert from "node:assert/strict";
-import { once } from "node:events";
 import { describe, test } from "node:test";
 import { atOnce, many, restSend, until } from "../harness/index.mjs";
 import { mcpRequest } from "../mcp/caller.mjs";
-import { call, idOf, insist, open } from "./calls.mjs";
+import { call, idOf, insist, leaveUnread } from "./calls.mjs";
 import { measured } from "./stage.mjs";
 
 const LIMIT_MB = 60;
@@ -20,18 +19,15 @@ async function turnWithShortTexts(puppet, api) {
   return turn;
 }
 
-async function leaveUnread(t, api, path, body, headers) {
-  const text = JSON.stringify(body);
-  const request = open(api, "POST", path, { body: [text], headers }).on("error", () => {});
-  t.after(() => request.destroy());
-  const [response] = await once(request.end(text), "response");
-  assert.ok([200, 503].includes(response.on("error", () => {}).statusCode));
+async function postUnread(t, api, path, body, headers) {
+  const { status } = await leaveUnread(t, api, "POST", path, { body: [JSON.stringify(body)], headers });
+  assert.ok([200, 503].includes(status));
 }
 
 const CASES = {
   async "unread subscriptions in two versions"({ puppet }, api, t) {
     const params = { id: (await turnWithShortTexts(puppet, api)).taskId };
-    const subscribe = (method) => leaveUnread(t, api, "/a2a/agents/puppet", { jsonrpc: "2.0", id: 1, method, params });
+    const subscribe = (method) => postUnread(t, api, "/a2a/agents/puppet", { jsonrpc: "2.0", id: 1, method, params });
     await subscribe("SubscribeToTask");
     await atOnce(12, () => subscribe("tasks/resubscribe"));
   },
@@ -41,7 +37,7 @@ const CASES = {
     await api.post("/v1/responses", body, { headers });
     const turn = await puppet.turnFor("Work");
     for (let piece = 0; piece < 15; piece++) await turn.append("t".repeat(2 ** 20));
-    await leaveUnread(t, api, "/v1/responses", { ...body, stream: true }, headers);
+    await postUnread(t, api, "/v1/responses", { ...body, stream: true }, headers);
   },
 
   async "unread replies to cancels of tasks with 4 MB of metadata"(_stage, api, t) {
@@ -51,7 +47,7 @@ const CASES = {
       ids.push(idOf(await insist(() => call(api, "POST", "/a2a/tasks", { body }))));
       await insist(() => call(api, "POST", `/a2a/tasks/${ids.at(-1)}/cancel`));
     }
-    await atOnce(ids.length, (index) => leaveUnread(t, api, `/v1/responses/${ids[index]}/cancel`, {}));
+    await atOnce(ids.length, (index) => postUnread(t, api, `/v1/responses/${ids[index]}/cancel`, {}));
   },
 
   async "polls of short texts that are six times as long with their escapes"({ puppet }, api) {
@@ -149,15 +145,14 @@ const CASES = {
     assert.ok((await stream()).length > 2000 * 60_000);
   },
 
-  async "an MCP call for 100,000 files, which is told where they are"({ puppet }, api) {
+  async "an MCP call for 100,000 files"({ puppet }, api) {
     const turn = await puppet.turn(await api.submit("Work", { skill: "puppet" }));
     const artifacts = [{ parts: Array(10_000).fill({ raw: "AAAA", filename: "文".repeat(35) }) }];
     for (let tenth = 0; tenth < 10; tenth++) await turn.update({ artifacts });
     await turn.complete("Done.");
     const { headers, body } = mcpRequest("tools/call", { name: "get_task", arguments: { task_id: turn.taskId } });
     const { result } = (await api.post("/mcp", body, { headers })).json;
-    assert.ok(result.isError);
-    assert.match(result.structuredContent.next_step, new RegExp(`has 100000 files.*/a2a/tasks/${turn.taskId}`));
+    assert.deepEqual([result.isError, result.structuredContent.files.length], [false, 100_000]);
   },
 
   async "a previous_response_id of four million underscores"(_, api) {

@@ -1,15 +1,15 @@
 // Short requests and replies, of which the server makes much more than came.
 
 import assert from "node:assert/strict";
-import { once } from "node:events";
 import { json } from "node:stream/consumers";
 import { describe, test } from "node:test";
 import { VERSION_1 } from "../costs/workloads.mjs";
 import { atOnce, many, repeat, restSend, until } from "../harness/index.mjs";
 import { mcpRequest, TASKS } from "../mcp/caller.mjs";
 import { MIB, serve } from "./agents.mjs";
-import { call, inWaves, open, sendOf } from "./calls.mjs";
+import { call, inWaves, leaveUnread, sendOf } from "./calls.mjs";
 import { measured } from "./stage.mjs";
+import { addLargestWebhooks, newTurn, rows, withManyRows, withManyTexts } from "./tasks.mjs";
 
 const LIMIT_MB = 72;
 const JSON_TYPE = { "content-type": "application/json" };
@@ -25,22 +25,6 @@ async function burst(api, count, status, request) {
   return replies.find((reply) => reply.status === status);
 }
 
-async function newTurn({ api, puppet }) {
-  return puppet.turn(await api.submit("Work", { skill: "puppet" }));
-}
-
-function rows(from, count) {
-  return many(count, (row) => ({ artifactId: `r${from + row}`, parts: [{ text: "r" }] }));
-}
-
-async function withManyTexts(stage) {
-  const turn = await newTurn(stage);
-  const parts = Array(38_000).fill({ text: "t".repeat(120) });
-  for (let third = 0; third < 3; third++) await turn.update({ artifacts: [{ parts }] });
-  await turn.complete("Done.");
-  return turn.taskId;
-}
-
 function card(url, skills = []) {
   const supportedInterfaces = [{ url, protocolBinding: "JSONRPC", protocolVersion: "1.0" }];
   return JSON.stringify({ name: "Upstream", supportedInterfaces, skills });
@@ -48,11 +32,7 @@ function card(url, skills = []) {
 
 const CASES = {
   async "retries of a task with ten of the largest webhooks"({ api, receiver }) {
-    const id = await api.submit("Work", { skill: "slow" });
-    const long = "w".repeat(8000);
-    const authentication = { scheme: "Bearer", credentials: long };
-    const config = { url: `${receiver.url}/${long}`, token: long, authentication };
-    for (let hook = 0; hook < 10; hook++) await api.a2a("slow").addWebhook(id, { ...config, id: hook + long });
+    const id = await addLargestWebhooks({ api, receiver }, await api.submit("Work", { skill: "slow" }));
     await api.post(`/a2a/tasks/${id}/cancel`);
     await burst(api, 250, 202, () => post(api, `/a2a/tasks/${id}/retry`));
   },
@@ -75,14 +55,12 @@ const CASES = {
       () => post(stage.api, "/a2a/agents/puppet/v1/tasks:get", { id: 1, params: { id } }),
       () => post(stage.api, "/mcp", mcp.body, mcp.headers),
     ];
-    await burst(stage.api, readers.length, 200, (index) => readers[index]());
+    for (const reply of await atOnce(readers.length, (index) => readers[index]())) assert.equal(reply.status, 200);
   },
 
   async "a reader of those who stalls, and holds up neither the same read nor a summary"(stage, t) {
     const path = `/a2a/tasks/${await withManyTexts(stage)}`;
-    const stalled = open(stage.api, "GET", path).on("error", () => {});
-    t.after(() => stalled.destroy());
-    (await once(stalled.end(), "response"))[0].on("error", () => {});
+    await leaveUnread(t, stage.api, "GET", path);
     for (const other of [path, `${path}?view=summary`, "/a2a/tasks?view=summary"]) {
       assert.equal((await call(stage.api, "GET", other)).status, 200, other);
     }
@@ -116,7 +94,8 @@ const CASES = {
     const turn = await puppet.turnFor("Work");
     for (let from = 0; from < 66_000; from += 6000) await turn.update({ artifacts: rows(from, 6000) });
     await turn.complete("Done.");
-    assert.match((await send("stream")).end, /too many artifacts/);
+    const { length, end } = await send("stream");
+    assert.ok(length > 66_000 * 500 && end.includes('"kind":"text","text":"Done."'), end);
   },
 
   async "a poll of an upstream's 30,000 artifacts, which does not wait for its own permit"({ server, api, upstream }) {
@@ -137,8 +116,7 @@ const CASES = {
   },
 
   async "a question after 60,000 artifacts, which stay artifacts"(stage) {
-    const turn = await newTurn(stage);
-    for (let from = 0; from < 60_000; from += 5000) await turn.update({ artifacts: rows(from, 5000) });
+    const turn = await withManyRows(stage);
     await turn.update({ state: "input-required" });
     const task = (await stage.api.get(`/a2a/tasks/${turn.taskId}?view=summary`)).json;
     assert.deepEqual([task.waiting_for, task.status_message], ["input", undefined]);

@@ -1,13 +1,13 @@
 // What requests, objects and runs keep beside a task's content. Each is small, until there are many.
 
 import assert from "node:assert/strict";
-import { once } from "node:events";
 import { describe, test } from "node:test";
 import { VERSION_1 } from "../costs/workloads.mjs";
 import { atOnce, Client, many, repeat, restSend, until } from "../harness/index.mjs";
 import { MIB, startScripted } from "./agents.mjs";
-import { call, idOf, open } from "./calls.mjs";
+import { call, idOf, leaveUnread, open } from "./calls.mjs";
 import { measured } from "./stage.mjs";
+import { addLargestWebhooks } from "./tasks.mjs";
 
 const LIMIT_MB = 72;
 const PATIENCE = { timeout: 60_000, interval: 200 };
@@ -17,23 +17,8 @@ async function completed(api, id) {
 }
 
 /** Gives the reply's status. */
-async function leaveUnread(api, path, t) {
-  const request = open(api, "GET", path, { headers: VERSION_1 }).on("error", () => {});
-  t.after(() => request.destroy());
-  const [response] = await once(request.end(), "response");
-  return response.on("error", () => {}).statusCode;
-}
-
-/** To a task of the agent `slow`. Gives its id again. */
-async function addLargestWebhooks({ api, receiver }, id) {
-  const long = "w".repeat(8000);
-  const config = {
-    url: `${receiver.url}/${long}`,
-    token: long,
-    authentication: { scheme: "Bearer", credentials: long },
-  };
-  for (let hook = 0; hook < 10; hook++) await api.a2a("slow").addWebhook(id, { ...config, id: hook + long });
-  return id;
+async function statusOfUnread(api, path, t) {
+  return (await leaveUnread(t, api, "GET", path, { headers: VERSION_1 })).status;
 }
 
 async function withLargestWebhooks(stage) {
@@ -114,7 +99,7 @@ const CASES = {
     await repeat(100, start, 4);
     const path = "/a2a/agents/puppet/tasks?includeArtifacts=true&pageSize=100";
     for (let count = 0; count < 25; count++) {
-      if ((await leaveUnread(api, path, t)) === 503) break;
+      if ((await statusOfUnread(api, path, t)) === 503) break;
     }
   },
 
@@ -125,7 +110,7 @@ const CASES = {
     await turn.complete("Done.");
     for (let form = 0; form < 100; form++) {
       const path = `/a2a/agents/puppet/tasks?includeArtifacts=true&pageSize=1&historyLength=${form}`;
-      if ((await leaveUnread(api, path, t)) === 503) break;
+      if ((await statusOfUnread(api, path, t)) === 503) break;
     }
   },
 
@@ -148,7 +133,10 @@ const CASES = {
       const params = { taskId: turn.taskId, pushNotificationConfig: { id: `${hook}`, url: receiver.url } };
       assert.ok((await api.rpc("puppet", "tasks/pushNotificationConfig/set", params)).json.result);
     }
-    await until(async () => (await leaveUnread(api, `/a2a/agents/puppet/tasks/${turn.taskId}`, t)) === 200, PATIENCE);
+    await until(
+      async () => (await statusOfUnread(api, `/a2a/agents/puppet/tasks/${turn.taskId}`, t)) === 200,
+      PATIENCE,
+    );
     await turn.complete("Done.");
     await until(() => receiver.completed.size > 0, PATIENCE);
   },

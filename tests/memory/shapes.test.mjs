@@ -88,7 +88,7 @@ describe(`an isolate stays under ${LIMIT_MB} MB, and every dialect shows, a task
   }
 });
 
-test("a crowd that polls a task of many short parts in two dialects shares both renderings", async (t) => {
+test("a crowd that polls a task of many short parts in two dialects is all served", async (t) => {
   const { api, puppet } = await serveCounted(t);
   const turn = await puppet.turn(await api.submit("Work", { skill: "puppet" }));
   await turn.update({ state: "completed", artifacts: [{ parts: Array(24_000).fill({ text: "t".repeat(100) }) }] });

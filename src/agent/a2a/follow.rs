@@ -8,7 +8,7 @@ use crate::a2a::{Method, errors};
 use crate::agent::Run;
 use crate::json::{Json, object, read};
 use crate::model::time::SECOND;
-use crate::model::{Digest, FailureCode, Fault, Message, Outcome, Span, Task};
+use crate::model::{Digest, FailureCode, Fault, Message, Outcome, Span};
 use crate::outbound::{Events, FollowUp};
 use crate::platform::now;
 
@@ -40,9 +40,8 @@ pub async fn run<'a>(client: &'a Client, run: Run<'a>) -> Result<Outcome, Fault>
 impl<'a> Follower<'a> {
     async fn attempt(&mut self) -> Result<Outcome, Fault> {
         if self.mirror.is_sent() {
-            self.run.content = Task::default();
             let follow_up = FollowUp {
-                kept: &self.run.records.keep_only(self.mirror.weight()),
+                kept: &self.run.keep_only(self.mirror.weight()),
                 time_limit: None,
             };
             let polled = self.poll(Some(follow_up)).await?;

@@ -3,7 +3,7 @@
 use crate::a2a::Encoder;
 use crate::error::{Error, Result};
 use crate::json::read::{self, Object, Raw};
-use crate::json::{Fragment, Json, Out, Rope, object};
+use crate::json::{Json, Out, Rope, object};
 use crate::model::{Span, Step, Update};
 
 const FIELDS: [&str; 7] = [
@@ -84,7 +84,7 @@ pub fn encode(step: &Step, encoder: Encoder<'_>) -> Rope {
         Some(answer) => encoder.message(answer),
         None => step.result.as_ref().into(),
     };
-    let text = Out::Texts(vec![Fragment::Text(&step.text)]);
+    let text = Out::from(&step.text);
     object! { "name": &step.name, "result": result, "text": text.when(!step.text.is_empty()) }
         .render()
 }

@@ -27,10 +27,14 @@ pub fn headers_as_json<'a>(turn: &'a Turn, key: &'a str) -> Out<'a> {
 }
 
 pub fn body_with_steps<'a>(run: &'a Run<'_>) -> Result<Out<'a>, Fault> {
-    let mut steps = Vec::new();
-    visit_steps(run, |step| steps.push(Out::Rendered(step)))?;
-    let has_steps = !steps.is_empty();
-    Ok(body(run)?.and(object! { "steps": Out::list(steps).when(has_steps) }))
+    let mut steps = Rope::default();
+    visit_steps(run, |step| {
+        steps.push(if steps.len() == 0 { b"[" } else { b"," });
+        steps.append(step);
+    })?;
+    let has_steps = steps.len() > 0;
+    steps.push(b"]");
+    Ok(body(run)?.and(object! { "steps": Out::Rendered(steps).when(has_steps) }))
 }
 
 /// Each as JSON.

@@ -110,7 +110,7 @@ async fn read(
 /// who sends history sends it each time.
 fn exchange_of(task: &Task) -> Option<(&Message, String)> {
     let question = task.last_user_message()?;
-    let answer = task.answer_texts().concat();
+    let answer = task.answer_texts().collect::<Vec<_>>().concat();
     if prompt::is_empty(question) || answer.trim().is_empty() {
         return None;
     }

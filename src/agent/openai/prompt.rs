@@ -16,7 +16,7 @@ pub fn message(message: &Message) -> Out<'_> {
             .iter()
             .flat_map(|part| ["\n", part.payload()])
             .skip(1);
-        return turn(message.role, Out::Joined(lines.collect()));
+        return turn(message.role, Out::texts(lines.map(Fragment::Short)));
     }
     turn(
         message.role,
@@ -57,7 +57,7 @@ fn block(part: Whole<'_>) -> Out<'_> {
         Content::Bytes(_) => {
             let media_type = part.first.media_type.as_deref().unwrap_or("image/*");
             let start = ["data:", media_type, ";base64,"].map(Fragment::Short);
-            Out::Texts(start.into_iter().chain(part.fragments()).collect())
+            Out::texts(start.into_iter().chain(part.fragments()))
         }
     };
     object! { "type": "image_url", "image_url": object! { "url": url } }

@@ -5,12 +5,12 @@ use super::cards;
 use super::params::{Call, Paging};
 use super::stream::Events;
 use crate::a2a::card::Edition;
-use crate::a2a::{Artifacts, Encoder, SendParams, View, encode};
+use crate::a2a::{Encoder, SendParams, View, encode};
 use crate::error::Result;
 use crate::exchange::{Exchange, Tasks};
 use crate::http;
 use crate::json::{Out, object};
-use crate::model::{Digest, Instant, ListQuery, Protocol, Submit, Task, TaskRef, Webhook};
+use crate::model::{Digest, Instant, ListQuery, Protocol, Submit, TaskRef, Webhook};
 use crate::platform::{self, Outgoing};
 use crate::service::{Form, SendRequest, Show, TaskCopy};
 use std::rc::Rc;
@@ -48,22 +48,15 @@ impl Operations<'_> {
         self.binding.protocol()
     }
 
-    fn task<'t>(&self, task: &'t Task, view: View) -> Out<'t> {
-        Encoder::new(self.protocol(), task).task(task, view)
-    }
-
-    /// The same, in bytes that all the copy's readers share.
-    fn shared<'t>(&self, copy: &'t TaskCopy, view: View) -> Out<'t> {
-        copy.show(self.form(view), |task| self.task(task, view))
-    }
-
-    fn form(&self, view: View) -> Form {
-        let form = match self.protocol() {
+    fn task<'o>(&self, copy: &TaskCopy, view: View) -> Out<'o> {
+        let protocol = self.protocol();
+        let form = match protocol {
             Protocol::V1 => Form::of::<V1Task>(view.history_length),
             Protocol::V03 => Form::of::<V03Task>(view.history_length),
         };
-        form.variant(view.artifacts as u8)
-            .brief(view.artifacts == Artifacts::Never)
+        copy.show(form.variant(view.artifacts as u8), move |task| {
+            Encoder::new(protocol, task).task(task, view)
+        })
     }
 
     fn reply<'r>(&'r self, result: Out<'r>) -> Outgoing {
@@ -86,11 +79,11 @@ impl Operations<'_> {
     }
 
     async fn get(&self, task: TaskRef, view: View) -> Result<Outgoing> {
-        let poll = self.exchange.poll_request(task).in_form(self.form(view));
+        let poll = self.exchange.poll_request(task);
         let polled = self.tasks.poll(&poll).await?;
         Ok(self
             .exchange
-            .polled(&polled, |copy| self.binding.reply(self.shared(copy, view))))
+            .polled(&polled, |copy| self.binding.reply(self.task(copy, view))))
     }
 
     async fn send(&self, params: SendParams) -> Result<Outgoing> {
@@ -103,7 +96,7 @@ impl Operations<'_> {
             .tasks
             .send(self.send_request(params.submit)?, show)
             .await?;
-        let task = self.task(sent.shown_task()?, params.view);
+        let task = self.task(sent.shown()?, params.view);
         let result = match self.protocol() {
             Protocol::V1 => object! { "task": task },
             Protocol::V03 => task,
@@ -143,9 +136,7 @@ impl Operations<'_> {
         let size = query.size;
         let page = self
             .tasks
-            .list(query, self.form(view), &|copy| {
-                self.shared(copy, view).render()
-            })
+            .list(query, &|copy| self.task(copy, view).render())
             .await?;
         Ok(self.reply(object! {
             "tasks": Out::list(page.tasks.into_iter().map(Out::Rendered)),

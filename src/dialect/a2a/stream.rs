@@ -45,13 +45,14 @@ impl Events {
         let task = &opening.copy.task;
         self.task_id = task.id;
         self.context_id.clone_from(&task.context_id);
-        let encoder = self.encoder(&self.context_id);
+        let encoder = self.encoder();
         let form = match self.binding.protocol() {
             Protocol::V1 => Form::of::<V1Opening>(self.view.history_length),
             Protocol::V03 => Form::of::<V03Opening>(self.view.history_length),
         };
-        let shown = opening.copy.show(form, |task| {
-            self.encoder(&task.context_id).task_event(task, self.view)
+        let (protocol, view) = (self.binding.protocol(), self.view);
+        let shown = opening.copy.show(form, move |task| {
+            encoder_of(protocol, task.id, &task.context_id).task_event(task, view)
         });
         sse::write_event(Some(task.seq), self.binding.around(shown), out);
         if opening.is_last && self.is_of_send {
@@ -65,13 +66,17 @@ impl Events {
         }
     }
 
-    fn encoder<'a>(&self, context_id: &'a Text) -> Encoder<'a> {
-        Encoder {
-            protocol: self.binding.protocol(),
-            task_id: self.task_id,
-            context_id,
-            has_waits_as_data: self.binding.protocol() == Protocol::V03,
-        }
+    fn encoder(&self) -> Encoder<'_> {
+        encoder_of(self.binding.protocol(), self.task_id, &self.context_id)
+    }
+}
+
+fn encoder_of(protocol: Protocol, task_id: TaskId, context_id: &Text) -> Encoder<'_> {
+    Encoder {
+        protocol,
+        task_id,
+        context_id,
+        has_waits_as_data: protocol == Protocol::V03,
     }
 }
 
@@ -80,7 +85,7 @@ impl Narrator for Events {
         match news {
             News::Opening(opening) => self.open(*opening, out),
             News::Change { entry, is_last } => {
-                let encoder = self.encoder(&self.context_id);
+                let encoder = self.encoder();
                 sse::write_event(
                     Some(entry.seq),
                     self.binding.around(encoder.event(&entry.event, is_last)),

@@ -6,6 +6,7 @@ use crate::http::Response;
 use crate::json::{Json, Out, object};
 use crate::model::{Digest, Protocol, State, Task};
 
+#[derive(Clone)]
 pub struct Envelope {
     pub id: Option<Json>,
 }
@@ -35,13 +36,10 @@ pub fn task(task: &Task, view: View) -> Out<'_> {
 }
 
 fn answer<'a>(task: &'a Task, encoder: Encoder<'a>) -> Out<'a> {
-    let answer = task.answer();
-    let blank = answer
-        .is_empty()
-        .then(|| encode::text_part(Protocol::V03, "".into()));
-    let parts = answer
-        .into_iter()
-        .map(|part| encode::part(Protocol::V03, part));
+    let mut answer = task.answer().peekable();
+    let is_empty = answer.peek().is_none();
+    let blank = is_empty.then(|| encode::text_part(Protocol::V03, "".into()));
+    let parts = answer.map(|part| encode::part(Protocol::V03, part));
     let (id, metadata) = match task.status.spoken() {
         Some(closing) => (closing.id.clone(), closing.metadata.as_ref()),
         None => (Digest::of("answer", &[task.id.0.bytes()]).to_string(), None),

@@ -9,9 +9,10 @@ use crate::a2a::{SendParams, View};
 use crate::error::{Error, Result};
 use crate::exchange::{Exchange, Tasks};
 use crate::http::{self, Response};
+use crate::json::Out;
 use crate::model::{Instant, Submit, TaskRef};
 use crate::platform::Outgoing;
-use crate::service::{Form, Show};
+use crate::service::{Form, Show, TaskCopy};
 use decode::{Action, Call};
 use encode::Envelope;
 use std::rc::Rc;
@@ -72,23 +73,21 @@ async fn get(
     task: TaskRef,
     view: View,
 ) -> Result<Outgoing> {
-    let form = Form::of::<Api>(view.history_length);
-    let poll = exchange.poll_request(task).in_form(form);
-    let polled = tasks.poll(&poll).await?;
+    let polled = tasks.poll(&exchange.poll_request(task)).await?;
     Ok(exchange.polled(&polled, |copy| {
-        let shown = copy.show(form, |task| encode::task(task, view));
-        Response::json(200, envelope.around(shown))
+        Response::json(200, envelope.around(show(copy, view)))
     }))
+}
+
+fn show<'o>(copy: &TaskCopy, view: View) -> Out<'o> {
+    let form = Form::of::<Api>(view.history_length);
+    copy.show(form, move |task| encode::task(task, view))
 }
 
 async fn cancel(tasks: &Tasks<'_>, envelope: &Envelope, task: &TaskRef) -> Result<Outgoing> {
     let cancelled = tasks.cancel(task).await?;
-    Ok(Response::json(
-        200,
-        envelope.around(encode::task(&cancelled, View::default())),
-    )
-    .private()
-    .into())
+    let body = envelope.around(show(&cancelled, View::default()));
+    Ok(Response::json(200, body).private().into())
 }
 
 async fn send(
@@ -97,18 +96,15 @@ async fn send(
     envelope: &Envelope,
     params: SendParams,
 ) -> Result<Outgoing> {
-    let (show, status) = if params.blocks {
+    let (when, status) = if params.blocks {
         (Show::AtRest(Instant::NEVER), 200)
     } else {
         (Show::AtOnce, 202)
     };
     let sent = tasks
-        .send(exchange.send_request(params.submit)?, show)
+        .send(exchange.send_request(params.submit)?, when)
         .await?;
-    let response = Response::json(
-        status,
-        envelope.around(encode::task(sent.shown_task()?, params.view)),
-    );
+    let response = Response::json(status, envelope.around(show(sent.shown()?, params.view)));
     Ok(response
         .header("etag", http::etag(sent.summary.revision))
         .replayed(sent.is_replay)

@@ -3,28 +3,24 @@
 //! event of its own, and the Task comes last.
 
 use super::encode::{self, Envelope};
+use crate::a2a::encode::{part, text_part};
 use crate::a2a::{Encoder, View};
 use crate::dialect::told::{Rewritten, Told};
 use crate::error::Error;
 use crate::exchange::Narrator;
 use crate::http::sse;
-use crate::json::{Out, Rope};
-use crate::model::{
-    Artifact, Chunk, Content, Entry, Event, Message, Part, Protocol, State, Status, Task,
-};
-use crate::service::{News, Opening, TaskCopy};
-use std::collections::HashMap;
+use crate::json::{Fragment, Out, Rope, Text, object};
+use crate::model::{Artifact, Chunk, Entry, Event, Message, Part, Protocol, State, Status, Task};
+use crate::service::{News, Opening};
+use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow;
 use std::rc::Rc;
 
 const REWRITTEN: &str = "The agent replaced output that this stream had already sent.";
-/// A repeated send is told of all that has been written at once, with an event for each artifact.
-const MAX_REPEATED_ARTIFACTS: usize = 10_000;
-const TOO_MANY: &str = "The answer has too many artifacts to be streamed again.";
 
 pub struct Transcript {
     envelope: Envelope,
-    task: Task,
+    task: Rc<Task>,
     weight: usize,
     /// For each artifact, with whether any of it has been sent.
     told: HashMap<String, (Told, bool)>,
@@ -35,13 +31,6 @@ pub struct Transcript {
 impl Narrator for Transcript {
     fn tell(&mut self, news: News, out: &mut Rope) -> ControlFlow<()> {
         let told = match news {
-            News::Opening(opening) if opening.written.len() > MAX_REPEATED_ARTIFACTS => {
-                self.task.id = opening.copy.task.id;
-                self.task.context_id = opening.copy.task.context_id.clone();
-                self.task.status.at = opening.copy.task.status.at;
-                self.give_up(TOO_MANY, out);
-                return ControlFlow::Break(());
-            }
             News::Opening(opening) => self.open(*opening, out),
             News::Change { entry, is_last } => self.change(*entry, is_last, out),
             News::Heartbeat => {
@@ -71,7 +60,7 @@ impl Transcript {
     pub fn new(envelope: Envelope) -> Self {
         Self {
             envelope,
-            task: Task::default(),
+            task: Rc::default(),
             weight: 0,
             told: HashMap::new(),
             replaced_bytes: 0,
@@ -80,32 +69,42 @@ impl Transcript {
 
     fn open(&mut self, opening: Opening, out: &mut Rope) -> Result<(), Rewritten> {
         self.weight = opening.copy.summary.weight;
-        self.task = TaskCopy::into_task(opening.copy);
+        self.task = opening.copy.task.clone();
         let working = match self.task.status.state {
             State::Working => self.task.status.clone(),
             _ => Status::new(State::Working, self.task.status.at),
         };
         self.send(self.encoder().status_event(&working, false), out);
-        // Earlier turns' output is not this stream's to send.
-        for place in 0..self.task.artifacts.len() {
-            let artifact = self.task.artifacts.get(place);
-            let this_turns = artifact.filter(|artifact| opening.written.contains(&artifact.id));
-            let Some(artifact) = this_turns.cloned() else {
-                continue;
-            };
-            self.relay(
-                &Chunk {
-                    last: false,
-                    ..Chunk::whole(artifact)
-                },
-                out,
-            )?;
-        }
+        self.repeat(opening.written, out)?;
         if opening.is_last {
             self.close(out)
         } else {
             Ok(())
         }
+    }
+
+    /// Sends what the turn has written so far. Earlier turns' output is not this stream's to send.
+    fn repeat(&mut self, written: HashSet<String>, out: &mut Rope) -> Result<(), Rewritten> {
+        let (mut places, task) = (Vec::new(), self.task.clone());
+        for (place, artifact) in task.artifacts.iter().enumerate() {
+            if !written.contains(&artifact.id) {
+                continue;
+            }
+            let (told, has_begun) = self.told.entry(artifact.id.clone()).or_default();
+            told.advance(texts_of(artifact))?;
+            *has_begun = parts_of(artifact, texts_of(artifact)).next().is_some();
+            places.extend(has_begun.then_some(place));
+        }
+        let so_far = Rc::new((self.envelope.clone(), task, places));
+        out.append(Rope::showing(&so_far, |(envelope, task, places)| {
+            let artifacts = places.iter().filter_map(|place| task.artifacts.get(*place));
+            Out::sequence(artifacts.map(|artifact| {
+                let fields = relayed(artifact, texts_of(artifact), false, false);
+                let event = Encoder::new(Protocol::V03, task).artifact_event(fields);
+                sse::event(envelope.around(event))
+            }))
+        }));
+        Ok(())
     }
 
     fn change(&mut self, entry: Entry, is_last: bool, out: &mut Rope) -> Result<(), Rewritten> {
@@ -123,7 +122,7 @@ impl Transcript {
             }
             Event::Status(_) | Event::Opened(_) | Event::Answered { .. } | Event::Retried(_) => {}
         }
-        self.task.fold(entry);
+        Rc::make_mut(&mut self.task).fold(entry);
         if is_last { self.close(out) } else { Ok(()) }
     }
 
@@ -133,28 +132,13 @@ impl Transcript {
         if !chunk.append {
             self.replaced_bytes += told.start_over();
         }
-        let texts = told.advance(chunk.artifact.parts.iter().filter_map(Part::as_shared_text))?;
-        let mut parts = Part::text("").in_chunks(texts.into_iter().map(Content::Text));
-        for whole in chunk.artifact.wholes() {
-            if whole.first.as_text().is_none() {
-                parts.push(whole.to_part());
-            }
-        }
-        if parts.is_empty() {
+        let texts = told.advance(texts_of(&chunk.artifact))?;
+        if parts_of(&chunk.artifact, texts.iter()).next().is_none() {
             return Ok(());
         }
-        let artifact = Artifact {
-            name: chunk.artifact.name.clone(),
-            ..Artifact::new(&chunk.artifact.id, parts)
-        };
-        let relayed = Chunk {
-            artifact,
-            append: *has_begun,
-            last: chunk.last,
-            metadata: None,
-        };
-        *has_begun = true;
-        self.send(self.encoder().chunk_event(&relayed), out);
+        let append = std::mem::replace(has_begun, true);
+        let fields = relayed(&chunk.artifact, texts.iter(), append, chunk.last);
+        self.send(self.encoder().artifact_event(fields), out);
         Ok(())
     }
 
@@ -181,7 +165,8 @@ impl Transcript {
             }
         }
         self.send(self.encoder().status_event(&self.task.status, true), out);
-        self.send(encode::task(&self.task, View::default()), out);
+        let task = Rope::showing(&self.task, |task| encode::task(task, View::default()));
+        self.send(Out::Rendered(task), out);
         Ok(())
     }
 
@@ -208,4 +193,37 @@ impl Transcript {
     fn send<'a>(&'a self, event: Out<'a>, out: &mut Rope) {
         sse::write_event(None, self.envelope.around(event), out);
     }
+}
+
+fn texts_of(artifact: &Artifact) -> impl Iterator<Item = &Text> {
+    artifact.parts.iter().filter_map(Part::as_shared_text)
+}
+
+/// The fields of an event that has these texts of the artifact, and all its other parts.
+fn relayed<'a>(
+    artifact: &'a Artifact,
+    texts: impl Iterator<Item = &'a Text> + 'a,
+    append: bool,
+    last: bool,
+) -> Out<'a> {
+    let shown = object! {
+        "artifactId": &artifact.id,
+        "name": artifact.name.as_ref(),
+        "parts": Out::list(parts_of(artifact, texts)),
+    };
+    object! { "artifact": shown, "append": append, "lastChunk": last }
+}
+
+fn parts_of<'a>(
+    artifact: &'a Artifact,
+    texts: impl Iterator<Item = &'a Text> + 'a,
+) -> impl Iterator<Item = Out<'a>> {
+    let mut texts = texts.filter(|text| !text.is_empty()).peekable();
+    let has_text = texts.peek().is_some();
+    let text = has_text.then(|| text_part(Protocol::V03, Out::texts(texts.map(Fragment::Text))));
+    let others = artifact
+        .wholes()
+        .filter(|whole| whole.first.as_text().is_none());
+    text.into_iter()
+        .chain(others.map(|whole| part(Protocol::V03, whole)))
 }

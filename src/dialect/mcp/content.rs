@@ -5,6 +5,7 @@ use crate::http::ESCAPED_IN_NAMES;
 use crate::json::{Fragment, Out, object};
 use crate::model::{Content, Part, TaskId, Whole};
 use percent_encoding::utf8_percent_encode;
+use std::iter::once;
 
 /// Hosts pass an `image` on to their model, whose API refuses the whole conversation over any other.
 const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
@@ -67,31 +68,21 @@ pub fn mention(file: &Part, text: Option<String>) -> Out<'_> {
 }
 
 /// The pieces of one string that has the text parts, one to a line.
-pub fn texts<'a>(parts: &[Whole<'a>]) -> Vec<Fragment<'a>> {
-    joined(parts, "\n", |content| matches!(content, Content::Text(_)))
+pub fn texts<'a>(parts: impl Iterator<Item = Whole<'a>>) -> impl Iterator<Item = Fragment<'a>> {
+    joined(parts.filter(|part| part.first.as_text().is_some()), "\n")
 }
 
 /// The same with all that a person can read, a paragraph each.
-pub fn readable<'a>(parts: &[Whole<'a>]) -> Vec<Fragment<'a>> {
-    joined(parts, "\n\n", |content| {
-        !matches!(content, Content::Bytes(_))
-    })
+pub fn readable<'a>(parts: impl Iterator<Item = Whole<'a>>) -> impl Iterator<Item = Fragment<'a>> {
+    let readable = parts.filter(|part| !matches!(part.first.content, Content::Bytes(_)));
+    joined(readable, "\n\n")
 }
 
 fn joined<'a>(
-    parts: &[Whole<'a>],
+    parts: impl Iterator<Item = Whole<'a>>,
     separator: &'a str,
-    is_wanted: fn(&Content) -> bool,
-) -> Vec<Fragment<'a>> {
-    let mut pieces = Vec::new();
-    for part in parts {
-        if !is_wanted(&part.first.content) {
-            continue;
-        }
-        if !pieces.is_empty() {
-            pieces.push(Fragment::Short(separator));
-        }
-        pieces.extend(part.fragments());
-    }
-    pieces
+) -> impl Iterator<Item = Fragment<'a>> {
+    let pieces =
+        parts.flat_map(move |part| once(Fragment::Short(separator)).chain(part.fragments()));
+    pieces.skip(1)
 }

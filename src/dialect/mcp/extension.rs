@@ -7,7 +7,7 @@ use super::{Request, catalog, content, outcome};
 use crate::error::{Error, Kind, Result};
 use crate::http::Response;
 use crate::json::{Fragment, Json, Out, object};
-use crate::model::{State, Submit, Task};
+use crate::model::{Instant, Span, State, Submit, Task};
 use crate::platform::Outgoing;
 use crate::service::{Form, Polled, Show, TaskCopy};
 
@@ -15,9 +15,28 @@ const ANSWER_FORM: &str = r#"{"type":"object","properties":{"answer":{"type":"st
 /// The specification forbids asking for secrets in a form.
 const AUTHORISATION_FORM: &str = r#"{"type":"object","properties":{"answer":{"type":"string","title":"Reply","description":"Say when you have given the authorisation. Enter no password or key here."}},"required":["answer"]}"#;
 
-/// The forms of a completed MCP task, which differ in their ids.
+/// Those of a completed MCP task differ in their ids.
 struct WholeTask;
 struct LastTurn;
+struct Elicitation;
+
+/// What `tasks/get` says of any MCP task.
+#[derive(Clone, Copy)]
+struct Description {
+    handle: Handle,
+    stage: Stage,
+    retention: Option<Span>,
+    now: Instant,
+}
+
+impl Description {
+    fn of<'o>(self, task: &Task) -> Out<'o> {
+        let fields = self
+            .handle
+            .describe(task, self.stage, self.retention, self.now);
+        catalog::result("complete").and(fields)
+    }
+}
 
 impl Request<'_> {
     /// The reply to a call that has left its task open.
@@ -34,28 +53,38 @@ impl Request<'_> {
         let task = &copy.task;
         let stage = handle.stage(task)?;
         let retention = self.exchange.settings()?.retention;
-        let key;
-        let with = |details| {
-            let fields = handle.describe(task, stage, retention, self.tasks.arrived);
-            catalog::result("complete").and(fields).and(details)
+        let client = self.client;
+        let description = Description {
+            handle,
+            stage,
+            retention,
+            now: self.tasks.arrived,
         };
+        let key;
         let result = match stage {
-            Stage::Working | Stage::Cancelled => with(object! {}),
+            Stage::Working | Stage::Cancelled => description.of(task),
             Stage::Completed => {
                 let form = if handle.is_confined() {
                     Form::of::<LastTurn>(None)
                 } else {
                     Form::of::<WholeTask>(None)
                 };
-                copy.show(form, |task| {
-                    with(object! { "result": outcome::of(task, self.client) })
+                copy.show(form, move |task| {
+                    description
+                        .of(task)
+                        .and(object! { "result": outcome::of(task, client) })
                 })
             }
             // The old question would draw an answer, and that would go to whichever one is open now.
-            Stage::Outlived(_) => with(object! { "result": outcome::shared(copy, self.client) }),
+            Stage::Outlived(_) => description
+                .of(task)
+                .and(object! { "result": outcome::shared(copy, client) }),
             Stage::Asking if self.client.has_forms => {
                 key = handle::question_key(task);
-                with(object! { "inputRequests": Out::Object(vec![(&key, elicitation(task))]) })
+                let form = copy.show(Form::of::<Elicitation>(None), elicitation);
+                description
+                    .of(task)
+                    .and(object! { "inputRequests": Out::Object(vec![(&key, form)]) })
             }
             Stage::Asking => {
                 return Err(Rule::NeedsForms.broken(Error::invalid(
@@ -135,10 +164,9 @@ fn unanswered(task: &Task, reaction: &str) -> Error {
 
 /// A form has only a message, so that holds what the agent has written, and then what it asks.
 fn elicitation(task: &Task) -> Out<'_> {
-    let mut message = content::readable(&task.answer());
-    if message.is_empty() {
-        message.push(Fragment::Short("The agent needs your input to go on."));
-    }
+    let mut message = content::readable(task.answer()).peekable();
+    let is_empty = message.peek().is_none();
+    let if_empty = is_empty.then_some(Fragment::Short("The agent needs your input to go on."));
     let form = if task.status.state == State::AuthRequired {
         AUTHORISATION_FORM
     } else {
@@ -146,7 +174,7 @@ fn elicitation(task: &Task) -> Out<'_> {
     };
     let params = object! {
         "mode": "form",
-        "message": Out::Texts(message),
+        "message": Out::texts(message.chain(if_empty)),
         "requestedSchema": Out::Raw(form),
     };
     object! { "method": "elicitation/create", "params": params }

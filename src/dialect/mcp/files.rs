@@ -21,16 +21,16 @@ const TEXT_SYNTAXES: [&str; 8] = [
     "sh",
 ];
 
-/// For each part, its text if it is a file that can be shown as such.
-pub fn texts(parts: &[Whole<'_>]) -> Vec<Option<String>> {
+/// Each part, with its text if it is a file that can be shown as such.
+pub fn with_texts<'a>(
+    parts: impl Iterator<Item = Whole<'a>>,
+) -> impl Iterator<Item = (Whole<'a>, Option<String>)> {
     let mut room = MAX_TEXT_BYTES;
-    let mut texts = Vec::new();
-    for part in parts {
-        let text = text_of(*part, room).filter(|text| escaped_length(text) <= room);
+    parts.map(move |part| {
+        let text = text_of(part, room).filter(|text| escaped_length(text) <= room);
         room -= text.as_deref().map_or(0, escaped_length);
-        texts.push(text);
-    }
-    texts
+        (part, text)
+    })
 }
 
 fn text_of(part: Whole<'_>, room: usize) -> Option<String> {

@@ -11,44 +11,34 @@ use crate::model::{Content, Part, State, Status, Task, Whole};
 use crate::service::{Form, TaskCopy};
 
 const MAX_NOTE_CHARS: usize = 1000;
-/// A file's block can be several times the size of its part.
-const MAX_FILES: usize = 10_000;
 
 struct WithLinks;
 struct Early;
 
 /// The same as [`of`], in bytes that all the copy's readers share.
-pub fn shared(copy: &TaskCopy, client: Client) -> Out<'_> {
+pub fn shared<'o>(copy: &TaskCopy, client: Client) -> Out<'o> {
     let form = if client.is_early {
         Form::of::<Early>(None)
     } else {
         Form::of::<WithLinks>(None)
     };
-    copy.show(form, |task| of(task, client))
+    copy.show(form, move |task| of(task, client))
 }
 
 /// Of the client it uses only `is_early`.
 pub fn of(task: &Task, client: Client) -> Out<'_> {
     // Half an answer would be taken for the whole, and would fill the model's context at each look.
     let parts = match task.status.state {
-        State::Submitted | State::Working | State::Canceled => Vec::new(),
-        _ => task.answer(),
+        State::Submitted | State::Working | State::Canceled => None,
+        _ => Some(task.answer()),
     };
-    let files = parts.iter().filter(|part| part.first.is_file()).count();
-    if files > MAX_FILES {
-        let next_step = format!(
-            "The answer has {files} files, and a tool's result can carry {MAX_FILES}. Tell the user that all of it is at this server's /a2a/tasks/{}.",
-            task.id
-        );
-        return result(task, Vec::new(), client, true, next_step);
-    }
     let has_failed = matches!(task.status.state, State::Failed | State::Rejected);
-    result(task, parts, client, has_failed, next_step(task))
+    result(task, parts.into_iter().flatten(), client, has_failed)
 }
 
 /// The call asked for an answer, and someone else cancelled its task.
 pub fn of_interrupted_call(task: &Task) -> Out<'_> {
-    result(task, Vec::new(), Client::default(), true, next_step(task))
+    result(task, std::iter::empty(), Client::default(), true)
 }
 
 /// A call that started nothing and changed nothing.
@@ -75,49 +65,41 @@ pub fn note(status: &Status) -> Option<String> {
 
 fn result<'a>(
     task: &'a Task,
-    parts: Vec<Whole<'a>>,
+    parts: impl Iterator<Item = Whole<'a>> + Clone + 'a,
     client: Client,
     is_error: bool,
-    next_step: String,
 ) -> Out<'a> {
     let status = &task.status;
-    let texts = content::texts(&parts);
-    let mut data = Vec::new();
-    let mut files = Vec::new();
-    let file_texts = files::texts(&parts);
-    for (part, file_text) in parts.iter().zip(&file_texts) {
-        match &part.first.content {
-            Content::Text(_) => {}
-            Content::Data(json) => data.push(json),
-            Content::Bytes(_) | Content::Url(_) => files.push((part.first, file_text.clone())),
-        }
-    }
+    let next_step = next_step(task);
+    let mut texts = content::texts(parts.clone()).peekable();
+    let data = parts.clone().filter_map(|part| match &part.first.content {
+        Content::Data(json) => Some(json),
+        _ => None,
+    });
+    let file_parts = parts.clone().filter(|part| part.first.is_file());
     let progress = if status.state.is_at_rest() {
         None
     } else {
         note(status)
     };
     let closing = closing(task, progress.as_deref(), &next_step);
-    let has_text = !texts.is_empty();
-    let has_data = !data.is_empty();
-    let has_files = !files.is_empty();
-    let mentions = files
-        .into_iter()
-        .map(|(file, text)| content::mention(file, text));
+    let has_text = texts.peek().is_some();
+    let has_data = data.clone().next().is_some();
+    let has_files = file_parts.clone().next().is_some();
+    let mentions =
+        files::with_texts(file_parts).map(|(file, text)| content::mention(file.first, text));
     let structured = object! {
         "task_id": task.id,
         "context_id": &task.context_id,
         "status": status_name(status.state),
         "status_message": progress,
         "error_code": status.failure.map(|code| code.name()),
-        "text": Out::Texts(texts).when(has_text),
+        "text": Out::texts(texts).when(has_text),
         "data": Out::list(data).when(has_data),
         "files": Out::list(mentions).when(has_files),
         "next_step": next_step,
     };
-    let blocks = parts
-        .into_iter()
-        .zip(file_texts)
+    let blocks = files::with_texts(parts)
         .enumerate()
         .map(move |(place, (part, file_text))| match file_text {
             Some(text) => content::text(text.into()),

@@ -63,7 +63,8 @@ impl Request<'_> {
             .send(request, Show::By(self.tasks.arrived + hold))
             .await
             .map_err(in_own_terms)?;
-        let task = sent.shown_task()?;
+        let copy = sent.shown()?;
+        let task = &copy.task;
         let state = task.status.state;
         let is_done = state.has_ended() || (state.is_at_rest() && !self.client.has_forms);
         let response = if gives_task && !is_done {
@@ -71,7 +72,7 @@ impl Request<'_> {
         } else if state == State::Canceled {
             self.reply(outcome::of_interrupted_call(task))
         } else {
-            self.reply(outcome::of(task, self.client))
+            self.reply(outcome::shared(copy, self.client))
         };
         Ok(response.private().replayed(sent.is_replay).into())
     }
@@ -100,7 +101,10 @@ impl Request<'_> {
     async fn cancel(&self, task: TaskRef) -> Result<Outgoing> {
         let may_poll = self.tasks.principal.scopes.require_read(None).is_ok();
         match self.tasks.cancel(&task).await {
-            Ok(task) => Ok(self.reply(outcome::of(&task, self.client)).private().into()),
+            Ok(copy) => Ok(self
+                .reply(outcome::shared(&copy, self.client))
+                .private()
+                .into()),
             Err(error) if error.kind == Kind::NotCancelable && may_poll => {
                 self.show(task, None).await
             }
@@ -114,7 +118,6 @@ impl Request<'_> {
             known: None,
             takes_unchanged: false,
             wait,
-            form: None,
         };
         self.tasks.poll(&poll).await
     }

@@ -30,7 +30,7 @@ pub fn chat_head<'a>(task: &'a Task, kind: &'a str) -> Out<'a> {
 
 pub fn completion(turn: TurnView<'_>) -> Out<'_> {
     let message =
-        object! { "role": "assistant", "content": Out::Texts(turn.text()), "refusal": Out::NULL };
+        object! { "role": "assistant", "content": Out::texts(turn.text()), "refusal": Out::NULL };
     let choice = object! { "index": 0_u32, "message": message, "logprobs": Out::NULL, "finish_reason": "stop" };
     chat_head(turn.task, "chat.completion")
         .and(object! { "choices": Out::list([choice]), "usage": chat_usage(turn.task) })
@@ -42,7 +42,7 @@ pub fn chat_usage<'a>(task: &Task) -> Out<'a> {
 }
 
 pub fn response(turn: TurnView<'_>, is_background: bool) -> Out<'_> {
-    let text = turn.has_text().then(|| Out::Texts(turn.text()));
+    let text = turn.has_text().then(|| Out::texts(turn.text()));
     response_in(turn.state(), turn, text, is_background)
 }
 

@@ -14,7 +14,7 @@ use crate::http::Response;
 use crate::json::{Out, object};
 use crate::model::{Cursor, State};
 use crate::platform::Outgoing;
-use crate::service::Form;
+use crate::service::{Form, TaskCopy};
 use decode::Api as Endpoint;
 use std::rc::Rc;
 use stream::{Events, Narration};
@@ -112,12 +112,23 @@ async fn get(exchange: &Rc<Exchange>, tasks: &Tasks<'_>, id: ResponseId) -> Resu
         .map(|copy| id.turn_in(&copy.task))
         .transpose()?;
     Ok(exchange.polled(&polled, |copy| {
-        let turn = turn.unwrap_or(1);
-        let shown = copy.show(Form::of::<Api>(Some(turn.into())), |task| {
-            encode::response(TurnView { task, turn }, true)
-        });
+        let shown = show_response(copy, turn.unwrap_or(1), true);
         encode::about(id.task, Response::json(200, shown))
     }))
+}
+
+fn show_response<'o>(copy: &TaskCopy, turn: u32, is_background: bool) -> Out<'o> {
+    let form = Form::of::<Api>(Some(turn.into())).variant(is_background.into());
+    copy.show(form, move |task| {
+        encode::response(TurnView { task, turn }, is_background)
+    })
+}
+
+fn show_completion<'o>(copy: &TaskCopy, turn: u32) -> Out<'o> {
+    let form = Form::of::<Endpoint>(Some(turn.into()));
+    copy.show(form, move |task| {
+        encode::completion(TurnView { task, turn })
+    })
 }
 
 /// `after` is the last event that the reader has, if it has any.
@@ -146,20 +157,18 @@ async fn cancel(tasks: &Tasks<'_>, id: ResponseId) -> Result<Response> {
         return Err(Kind::NotCancelable
             .because("This response is complete: its question has been answered."));
     }
-    let task = match tasks.cancel(&id.task.into()).await {
+    let copy = match tasks.cancel(&id.task.into()).await {
         Err(error) if error.kind == Kind::NotCancelable => {
-            let task = tasks.task_to_show(&id.task.into()).await?;
-            if task.status.state != State::Canceled {
+            let copy = tasks.copy_to_show(&id.task.into()).await?;
+            if copy.task.status.state != State::Canceled {
                 return Err(error);
             }
-            task
+            copy
         }
         cancelled => cancelled?,
     };
-    Ok(encode::about(
-        id.task,
-        Response::json(200, encode::response(TurnView::latest(&task), true)),
-    ))
+    let shown = show_response(&copy, copy.task.turns(), true);
+    Ok(encode::about(id.task, Response::json(200, shown)))
 }
 
 async fn delete(tasks: &Tasks<'_>, id: &str) -> Result<Response> {

@@ -231,7 +231,6 @@ async fn said_in(
     };
     let length: usize = turn
         .text()
-        .iter()
         .map(|fragment| escaped_length(fragment.as_str()))
         .sum();
     *bytes += length;
@@ -276,15 +275,16 @@ async fn deliver(
         Show::AtRest(Instant::NEVER)
     };
     let sent = tasks.send(request, show).await?;
-    let task = sent.shown_task()?;
+    let copy = sent.shown()?;
+    let task = &copy.task;
     let turn = TurnView {
         task,
         turn: turn_in(task.id),
     };
     let response = match api {
         _ if !is_background && !turn.has_text() => encode::failure(turn.task),
-        Api::Chat => Response::json(200, encode::completion(turn)),
-        Api::Responses => Response::json(200, encode::response(turn, is_background)),
+        Api::Chat => Response::json(200, super::show_completion(copy, turn.turn)),
+        Api::Responses => Response::json(200, super::show_response(copy, turn.turn, is_background)),
     };
     Ok(encode::about(turn.task.id, response)
         .replayed(sent.is_replay)

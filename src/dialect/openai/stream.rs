@@ -25,7 +25,7 @@ const LOST: &str =
 
 pub struct Narration {
     form: Form,
-    task: Task,
+    task: Rc<Task>,
     weight: usize,
     turn: u32,
     /// The lead's artifact, and how many of its parts have been told.
@@ -123,7 +123,7 @@ impl Narration {
     fn new(form: Form, turn: u32) -> Self {
         Self {
             form,
-            task: Task::default(),
+            task: Rc::default(),
             weight: 0,
             turn,
             lead: None,
@@ -188,7 +188,7 @@ impl Narration {
             Event::Status(status) if !status.state.is_at_rest() => entry.event.weight(),
             _ => 0,
         });
-        self.task.fold(entry);
+        Rc::make_mut(&mut self.task).fold(entry);
         if let Some(id) = written {
             if self.lead.is_none()
                 && self.task.artifact(&id).is_some_and(can_lead)
@@ -219,7 +219,10 @@ impl Narration {
         let new = self
             .told
             .advance(pieces.into_iter().filter_map(Part::as_shared_text))?;
-        self.send_text(new.iter().map(Fragment::Text).collect(), out);
+        let text = Rope::showing(&Rc::new(new), |new| {
+            Out::texts(new.iter().map(Fragment::Text))
+        });
+        self.send_text(text, out);
         Ok(())
     }
 
@@ -229,7 +232,7 @@ impl Narration {
             return Ok(ControlFlow::Continue(()));
         }
         if turn.has_text() {
-            self.send_text(untold(turn.text(), &self.told)?, out);
+            self.send_text(self.text_from(told_length(turn, &self.told)?), out);
             self.finish(out);
         } else if let (Form::Response(events), Some(_)) = (&self.form, self.task.status.failure) {
             let response = encode::response(turn, events.is_background);
@@ -273,18 +276,27 @@ impl Narration {
         );
     }
 
-    fn send_text(&self, text: Vec<Fragment<'_>>, out: &mut Rope) {
-        if text.iter().all(|fragment| fragment.as_str().is_empty()) {
+    /// The turn's text as a JSON string, less so many bytes at its start.
+    fn text_from(&self, start: usize) -> Rope {
+        let turn = self.turn;
+        Rope::showing(&self.task, move |task| {
+            Out::texts(skipping(TurnView { task, turn }.text(), start))
+        })
+    }
+
+    /// `text` is a JSON string.
+    fn send_text(&self, text: Rope, out: &mut Rope) {
+        if text.contiguous() == Some(b"\"\"") {
             return;
         }
         match self.form {
             Form::Chat { .. } => {
-                self.send_chunk(object! { "content": Out::Texts(text) }, Out::NULL, out)
+                self.send_chunk(object! { "content": Out::Rendered(text) }, Out::NULL, out)
             }
             Form::Response(_) => {
                 let delta = self
                     .address()
-                    .and(object! { "delta": Out::Texts(text), "logprobs": Out::EMPTY_LIST });
+                    .and(object! { "delta": Out::Rendered(text), "logprobs": Out::EMPTY_LIST });
                 self.send("response.output_text.delta", self.number(0), delta, out);
             }
         }
@@ -303,7 +315,7 @@ impl Narration {
             }
             Form::Response(events) => {
                 // Each of these four events has all of it.
-                let rendered = Rc::new(Out::Texts(turn.text()).render().for_sharing());
+                let rendered = Rc::new(self.text_from(0).for_sharing());
                 let whole = || Out::Shared(rendered.clone());
                 let text = object! { "text": whole(), "logprobs": Out::EMPTY_LIST };
                 self.send(
@@ -397,16 +409,27 @@ impl Narration {
     }
 }
 
-/// What of the whole text has not been sent.
-fn untold<'a>(text: Vec<Fragment<'a>>, told: &Told) -> Result<Vec<Fragment<'a>>, Rewritten> {
-    let (mut place, mut rest) = (Place::default(), Vec::new());
-    for fragment in text {
-        if told.ends_at(place) {
-            rest.push(fragment);
-            continue;
-        }
-        let new = told.pass(&mut place, fragment.as_str())?;
-        rest.extend((!new.is_empty()).then_some(Fragment::Short(new)));
+/// How many bytes of the turn's text have been sent.
+fn told_length(turn: TurnView<'_>, told: &Told) -> Result<usize, Rewritten> {
+    let (mut place, mut length) = (Place::default(), 0);
+    let mut fragments = turn.text();
+    while !told.ends_at(place) {
+        let text = fragments.next().ok_or(Rewritten)?.as_str();
+        length += text.len() - told.pass(&mut place, text)?.len();
     }
-    told.ends_at(place).then_some(rest).ok_or(Rewritten)
+    Ok(length)
+}
+
+fn skipping<'a>(
+    text: impl Iterator<Item = Fragment<'a>>,
+    mut bytes: usize,
+) -> impl Iterator<Item = Fragment<'a>> {
+    text.filter_map(move |fragment| {
+        if bytes == 0 {
+            return Some(fragment);
+        }
+        let rest = fragment.as_str().get(bytes..);
+        bytes = bytes.saturating_sub(fragment.as_str().len());
+        rest.map(Fragment::Short)
+    })
 }

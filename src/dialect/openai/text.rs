@@ -5,7 +5,9 @@
 
 use crate::error::{Error, Result};
 use crate::json::Fragment;
-use crate::model::{Artifact, Content, Digest, Role, State, Task, TaskId, Whole};
+use crate::model::{Artifact, Content, Digest, Part, Role, State, Task, TaskId, Whole};
+use std::iter::once;
+use std::ops::RangeInclusive;
 
 /// `resp_<task>` is a task's first turn, `resp_<task>_2` its second, and the task's own id its latest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,13 +51,6 @@ pub struct TurnView<'a> {
 }
 
 impl<'a> TurnView<'a> {
-    pub fn latest(task: &'a Task) -> Self {
-        Self {
-            task,
-            turn: task.turns(),
-        }
-    }
-
     pub fn id(self, prefix: &str) -> String {
         match self.turn {
             1 => format!("{prefix}_{}", self.task.id),
@@ -85,12 +80,22 @@ impl<'a> TurnView<'a> {
         self.task.answer_places.get(self.turn as usize - 1).copied()
     }
 
-    fn artifacts(self) -> impl Iterator<Item = &'a Artifact> {
+    /// The lengths that the history has had in it.
+    fn places(self) -> RangeInclusive<usize> {
         let own_message = (self.turn as usize)
             .checked_sub(2)
             .and_then(|turn| self.task.answer_places.get(turn));
-        let places =
-            own_message.map_or(0, |place| place + 1)..=self.answer_place().unwrap_or(usize::MAX);
+        own_message.map_or(0, |place| place + 1)..=self.answer_place().unwrap_or(usize::MAX)
+    }
+
+    fn artifacts(self) -> impl Iterator<Item = &'a Artifact> {
+        self.artifacts_begun_at(self.places())
+    }
+
+    fn artifacts_begun_at(
+        self,
+        places: RangeInclusive<usize>,
+    ) -> impl Iterator<Item = &'a Artifact> {
         let artifacts = self.task.artifacts.iter().zip(&self.task.messages_before);
         artifacts
             .filter(move |(_, before)| places.contains(before))
@@ -106,21 +111,18 @@ impl<'a> TurnView<'a> {
         self.artifacts().find(|artifact| can_lead(artifact))
     }
 
-    fn parts(self) -> Vec<Whole<'a>> {
+    fn parts(self) -> impl Iterator<Item = Whole<'a>> {
         let lead = self.lead();
         // The last turn has the whole answer, as in every dialect, with what earlier turns began.
-        let shown: Vec<_> = match self.state() {
-            State::Completed => self.task.artifacts.iter().collect(),
-            _ => self.artifacts().collect(),
-        };
-        let others = shown
-            .into_iter()
-            .filter(|artifact| lead.is_none_or(|lead| lead.id != artifact.id));
-        let mut parts: Vec<_> = lead
-            .into_iter()
-            .chain(others)
-            .flat_map(Artifact::wholes)
-            .collect();
+        let is_last = self.state() == State::Completed;
+        let shown = self.artifacts_begun_at(if is_last {
+            0..=usize::MAX
+        } else {
+            self.places()
+        });
+        let others = shown.filter(move |artifact| lead.is_none_or(|lead| lead.id != artifact.id));
+        let artifacts = lead.into_iter().chain(others);
+        let mut output = artifacts.flat_map(Artifact::wholes).peekable();
         let last_words = match self.answer_place() {
             Some(place) => self
                 .task
@@ -129,38 +131,22 @@ impl<'a> TurnView<'a> {
                 .filter(|said| said.role == Role::Agent),
             None => self.task.status.spoken(),
         };
-        if let Some(message) = last_words {
-            let said = if parts.is_empty() {
-                message.parts.iter().collect()
-            } else {
-                self.task.unrepeated_parts(message)
-            };
-            parts.extend(said.into_iter().map(Whole::of));
-        }
-        if parts.is_empty() && self.state() == State::Completed {
-            // An earlier turn has written it.
-            return self.task.answer();
-        }
-        parts
+        let said = match last_words {
+            Some(message) if output.peek().is_none() => message.parts.iter().collect(),
+            Some(message) => self.task.unrepeated_parts(message),
+            None => Vec::new(),
+        };
+        output.chain(said.into_iter().map(Whole::of))
     }
 
-    pub fn text(self) -> Vec<Fragment<'a>> {
-        let mut text = Vec::new();
-        for part in self
-            .parts()
-            .into_iter()
-            .filter(|part| !part.first.is_thought())
-        {
-            if !text.is_empty() {
-                text.push(Fragment::Short("\n\n"));
-            }
-            write_part(part, &mut text);
-        }
-        text
+    pub fn text(self) -> impl Iterator<Item = Fragment<'a>> {
+        let parts = self.parts().filter(|part| !part.first.is_thought());
+        let paragraphs = parts.flat_map(|part| once(Fragment::Short("\n\n")).chain(markdown(part)));
+        paragraphs.skip(1)
     }
 
     pub fn to_text(self) -> String {
-        self.text().iter().map(Fragment::as_str).collect()
+        self.text().map(|fragment| fragment.as_str()).collect()
     }
 }
 
@@ -172,31 +158,44 @@ pub fn can_lead(artifact: &Artifact) -> bool {
 }
 
 /// A part's JSON has no line break, so nothing in it can end the fence.
-fn write_part<'a>(part: Whole<'a>, text: &mut Vec<Fragment<'a>>) {
-    match part.first.content {
-        Content::Text(_) => text.extend(part.fragments()),
-        Content::Data(_) => {
-            text.push(Fragment::Short("```json\n"));
-            text.extend(part.fragments());
-            text.push(Fragment::Short("\n```"));
-        }
-        Content::Bytes(_) | Content::Url(_) => write_file(part, text),
-    }
+fn markdown(part: Whole<'_>) -> impl Iterator<Item = Fragment<'_>> {
+    let (start, has_content, end) = match part.first.content {
+        Content::Text(_) => (Vec::new(), true, ""),
+        Content::Data(_) => (vec![Fragment::Short("```json\n")], true, "\n```"),
+        Content::Bytes(_) | Content::Url(_) => link(part.first),
+    };
+    let content = has_content.then(|| part.fragments()).into_iter().flatten();
+    let end = (!end.is_empty()).then_some(Fragment::Short(end));
+    start.into_iter().chain(content).chain(end)
 }
 
+/// What stands before a file's URL or bytes, whether those are shown, and what stands after them.
 /// Nothing is escaped, so the text is no longer than the task.
-fn write_file<'a>(file: Whole<'a>, text: &mut Vec<Fragment<'a>>) {
-    let label = label(file.first.filename.as_deref().unwrap_or("file"));
-    let Some(destination) = destination(file) else {
-        text.extend(label);
-        return text.push(Fragment::Short(" (its URL is not valid)"));
+fn link(file: &Part) -> (Vec<Fragment<'_>>, bool, &'static str) {
+    let ends_link = |character: char| "<>\\".contains(character) || character.is_ascii_control();
+    let needs_brackets = |character| " ()".contains(character);
+    let label = label(file.filename.as_deref().unwrap_or("file"));
+    let (opening, end) = match &file.content {
+        Content::Url(url) if url.contains(ends_link) => {
+            return (label, false, " (its URL is not valid)");
+        }
+        Content::Url(url) if url.contains(needs_brackets) => (vec!["](<"], ">)"),
+        Content::Url(_) => (vec!["]("], ")"),
+        _ => {
+            let given = file.media_type.as_deref();
+            let media_type = given
+                .and_then(|given| given.split(';').next())
+                .map(str::trim)
+                .filter(|given| !given.contains(ends_link) && !given.contains(needs_brackets))
+                .unwrap_or("application/octet-stream");
+            (vec!["](data:", media_type, ";base64,"], ")")
+        }
     };
-    let is_image = file.first.mode().starts_with("image/");
-    text.push(Fragment::Short(if is_image { "![" } else { "[" }));
-    text.extend(label);
-    text.push(Fragment::Short("]("));
-    text.extend(destination);
-    text.push(Fragment::Short(")"));
+    let is_image = file.mode().starts_with("image/");
+    let mut start = vec![Fragment::Short(if is_image { "![" } else { "[" })];
+    start.extend(label);
+    start.extend(opening.into_iter().map(Fragment::Short));
+    (start, true, end)
 }
 
 /// A name that Markdown would read is put in a code span, which only a backtick or a line break could end.
@@ -206,28 +205,4 @@ fn label(name: &str) -> Vec<Fragment<'_>> {
         return ["`", name, "`"].map(Fragment::Short).into();
     }
     vec![Fragment::Short(name)]
-}
-
-fn destination(file: Whole<'_>) -> Option<Vec<Fragment<'_>>> {
-    let ends_link = |character: char| "<>\\".contains(character) || character.is_ascii_control();
-    let needs_brackets = |character| " ()".contains(character);
-    match &file.first.content {
-        Content::Url(url) if url.contains(ends_link) => None,
-        Content::Url(url) if url.contains(needs_brackets) => Some(vec![
-            Fragment::Short("<"),
-            Fragment::Text(url),
-            Fragment::Short(">"),
-        ]),
-        Content::Url(url) => Some(vec![Fragment::Text(url)]),
-        _ => {
-            let given = file.first.media_type.as_deref();
-            let media_type = given
-                .and_then(|given| given.split(';').next())
-                .map(str::trim)
-                .filter(|given| !given.contains(ends_link) && !given.contains(needs_brackets))
-                .unwrap_or("application/octet-stream");
-            let start = ["data:", media_type, ";base64,"].map(Fragment::Short);
-            Some(start.into_iter().chain(file.fragments()).collect())
-        }
-    }
 }

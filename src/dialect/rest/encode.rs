@@ -98,7 +98,7 @@ fn messages(task: &Task) -> Out<'_> {
     let is_cut_short =
         task.status.failure == Some(FailureCode::AnswerCutShort) && task.turn_has_words;
     if is_cut_short && let Some((reason, earlier)) = conversation.split_last() {
-        let beginning = from_agent(task.artifacts.iter().flat_map(Artifact::wholes).collect());
+        let beginning = from_agent(task.artifacts.iter().flat_map(Artifact::wholes));
         return Out::list(
             earlier
                 .iter()
@@ -124,11 +124,11 @@ fn message(message: &Message) -> Out<'_> {
 }
 
 /// A message needs a part, so one with nothing to say has an empty text.
-fn from_agent(parts: Vec<Whole<'_>>) -> Out<'_> {
-    let blank = parts
-        .is_empty()
-        .then(|| object! { "type": "text", "text": "" });
-    object! { "role": "agent", "parts": Out::list(parts.into_iter().map(part).chain(blank)) }
+fn from_agent<'a>(parts: impl Iterator<Item = Whole<'a>> + 'a) -> Out<'a> {
+    let mut parts = parts.peekable();
+    let is_empty = parts.peek().is_none();
+    let blank = is_empty.then(|| object! { "type": "text", "text": "" });
+    object! { "role": "agent", "parts": Out::list(parts.map(part).chain(blank)) }
 }
 
 fn part(part: Whole<'_>) -> Out<'_> {

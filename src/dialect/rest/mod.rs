@@ -94,13 +94,8 @@ async fn get(exchange: &Exchange, tasks: &Tasks<'_>, id: &str) -> Result<Outgoin
     let Some(view) = View::of_query(exchange.query())? else {
         return Box::pin(get_timeline(tasks, id)).await;
     };
-    let polled = tasks
-        .poll(
-            &exchange
-                .poll_request(TaskRef::parse(id)?)
-                .in_form(view.form),
-        )
-        .await?;
+    let poll = exchange.poll_request(TaskRef::parse(id)?);
+    let polled = tasks.poll(&poll).await?;
     Ok(exchange.polled(&polled, |copy| Response::json(200, view.show(copy))))
 }
 
@@ -113,7 +108,6 @@ async fn get_timeline(tasks: &Tasks<'_>, id: &str) -> Result<Outgoing> {
         known: None,
         takes_unchanged: false,
         wait: None,
-        form: Some(views::SUMMARY.form),
     };
     let copy = tasks
         .poll(&poll)
@@ -157,7 +151,7 @@ fn show(exchange: &Exchange, tasks: &Tasks<'_>) -> Show {
 
 async fn sent_response(tasks: &Tasks<'_>, sent: &Sent) -> Result<Response> {
     let response = match &sent.copy {
-        Some(copy) => Response::json(200, encode::task(&copy.task))
+        Some(copy) => Response::json(200, View::Default.show(copy))
             .header("etag", http::etag(sent.summary.revision)),
         None => Response::json(202, encode::receipt(sent, tasks.context_id_of(sent).await?)),
     };
@@ -171,7 +165,7 @@ async fn list(exchange: &Exchange, tasks: &Tasks<'_>) -> Result<Response> {
     let view =
         view.ok_or_else(|| Error::invalid("timeline is for one task, not for a list").at("view"))?;
     let page = tasks
-        .list(decode::list_query(exchange.query())?, view.form, &|copy| {
+        .list(decode::list_query(exchange.query())?, &|copy| {
             view.show(copy).render()
         })
         .await?;
@@ -183,7 +177,7 @@ async fn list(exchange: &Exchange, tasks: &Tasks<'_>) -> Result<Response> {
 }
 
 async fn cancel(tasks: &Tasks<'_>, id: &str) -> Result<Response> {
-    let task = tasks.cancel(&TaskRef::parse(id)?).await?;
+    let task = &tasks.cancel(&TaskRef::parse(id)?).await?.task;
     Ok(Response::json(
         200,
         object! { "id": task.id, "status": encode::status(task.status.state) },

@@ -11,46 +11,41 @@ use crate::service::{Form, TaskCopy};
 const TITLE_CHARS: usize = 200;
 
 #[derive(Clone, Copy)]
-pub struct View {
-    pub form: Form,
-    render: fn(&TaskCopy) -> Out<'_>,
+pub enum View {
+    Default,
+    Summary,
+    Transcript,
 }
 
-struct Summary;
-struct Transcript;
-
-const DEFAULT: View = View {
-    form: Form::of::<super::Api>(None),
-    render: |copy| encode::task(&copy.task),
-};
-pub const SUMMARY: View = View {
-    form: Form::of::<Summary>(None).brief(true),
-    render: |copy| summary(&copy.task),
-};
-const TRANSCRIPT: View = View {
-    form: Form::of::<Transcript>(None),
-    render: |copy| transcript(&copy.task).and(object! { "sender": copy.summary.caller.shown() }),
-};
-
 impl View {
-    pub fn show(self, copy: &TaskCopy) -> Out<'_> {
-        copy.show(self.form, |_| (self.render)(copy))
+    pub fn show<'o>(self, copy: &TaskCopy) -> Out<'o> {
+        let form = Form::of::<Self>(None).variant(self as u8);
+        match self {
+            Self::Default => copy.show(form, encode::task),
+            Self::Summary => copy.show(form, summary),
+            Self::Transcript => {
+                let sender = copy.summary.caller.shown();
+                copy.show(form, move |task| {
+                    transcript(task).and(object! { "sender": sender.clone() })
+                })
+            }
+        }
     }
 
     /// `None` for the timeline, which is not made of the task's log.
     pub fn of_query(query: &str) -> Result<Option<Self>> {
         // Nearly every poll has none.
         if query.is_empty() {
-            return Ok(Some(DEFAULT));
+            return Ok(Some(Self::Default));
         }
         let query = http::query(query)?;
         let choices = [
-            ("summary", Some(SUMMARY)),
-            ("transcript", Some(TRANSCRIPT)),
+            ("summary", Some(Self::Summary)),
+            ("transcript", Some(Self::Transcript)),
             ("timeline", None),
         ];
         let chosen = read::object(query.raw())?.get("view", |raw| read::choice(raw, &choices))?;
-        Ok(chosen.unwrap_or(Some(DEFAULT)))
+        Ok(chosen.unwrap_or(Some(Self::Default)))
     }
 }
 
@@ -73,23 +68,22 @@ fn title(task: &Task) -> Option<String> {
 /// Messages and artifacts in the order in which they came, which an A2A Task does not keep.
 fn transcript(task: &Task) -> Out<'_> {
     let encoder = Encoder::new(Protocol::V1, task);
-    let mut artifacts = vec![Vec::new(); task.history.len() + 1];
-    for (artifact, messages_before) in task.artifacts.iter().zip(&task.messages_before) {
-        if let Some(place) = artifacts.get_mut(*messages_before)
-            && !artifact.is_withdrawn
-        {
-            place.push(artifact);
+    let mut places: Vec<usize> = (0..task.artifacts.len()).collect();
+    places.sort_by_key(|place| task.messages_before.get(*place));
+    let mut places = places.into_iter().peekable();
+    let mut messages_shown = 0;
+    let entries = std::iter::from_fn(move || {
+        let is_due = |place: &usize| task.messages_before.get(*place) == Some(&messages_shown);
+        while let Some(place) = places.next_if(is_due) {
+            let artifact = task.artifacts.get(place)?;
+            if !artifact.is_withdrawn {
+                return Some(object! { "artifact": encoder.artifact(artifact) });
+            }
         }
-    }
-    let mut entries = Vec::new();
-    for (place, artifacts) in artifacts.into_iter().enumerate() {
-        for artifact in artifacts {
-            entries.push(object! { "artifact": encoder.artifact(artifact) });
-        }
-        if let Some(message) = task.history.get(place) {
-            entries.push(object! { "message": encoder.message(message) });
-        }
-    }
+        let message = task.history.get(messages_shown)?;
+        messages_shown += 1;
+        Some(object! { "message": encoder.message(message) })
+    });
     // The summary of a waiting task has it already.
     let is_waiting = encode::waiting_for(task.status.state).is_some();
     summary(task).and(object! {

@@ -4,7 +4,8 @@ mod host;
 mod store;
 
 use super::alarm::SharedAlarm;
-use super::plain_reply;
+use super::{plain_reply, read_call};
+use crate::budget::Holder;
 use crate::dispatcher::Dispatcher;
 use crate::error::Result;
 use crate::json;
@@ -33,7 +34,8 @@ impl QueueObject {
     pub fn fetch(&self, request: JsValue) -> JsValue {
         let queue = self.clone();
         platform::run(async move {
-            match Request::new(request).call().await {
+            let permit = platform::budget().permit(Holder::Object);
+            match read_call(&Request::new(request), &permit).await {
                 Ok(call) => queue.serve(call).await,
                 Err(error) => plain_reply(json::save(&QueueReply::Refused(error))?, &queue.context),
             }

@@ -136,8 +136,8 @@ impl Host for Workerd {
         platform::log(line);
     }
 
-    fn rest_task(&self, task: &Task) -> Rope {
-        rest::encode::task(task).render()
+    fn rest_task(&self, task: &Rc<Task>) -> Rope {
+        Rope::showing(task, rest::encode::task)
     }
 
     async fn ask_queue(&self, request: QueueRequest) -> Result<TicketState> {

@@ -243,10 +243,7 @@ impl Bench {
 
     fn answer(&self) -> String {
         let task = fold(&self.log);
-        task.answer()
-            .into_iter()
-            .flat_map(|part| part.payloads())
-            .collect()
+        task.answer().flat_map(|part| part.payloads()).collect()
     }
 
     fn report(&mut self, updates: Vec<Update>, outcome: Option<Outcome>) -> Verdict {

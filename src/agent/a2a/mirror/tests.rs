@@ -39,11 +39,7 @@ fn run(task: &mut Task, events: &[Value]) -> Option<Vec<String>> {
     let Some(Outcome::Rest(State::Completed, closing)) = report.outcome else {
         return None;
     };
-    let mut answer: Vec<_> = task
-        .answer()
-        .into_iter()
-        .map(|part| part.payloads().concat())
-        .collect();
+    let mut answer: Vec<_> = task.answer().map(|part| part.joined_payload()).collect();
     answer.extend(
         closing
             .iter()
