@@ -1,9 +1,18 @@
 //! The isolate's memory, which all owners' requests and objects share.
 //!
-//! **Memory comes only from input.** So a [`Permit`] is taken at the door by which bytes come in: a
-//! request's body, a task's log, an agent's reply, or a call to an object. It is for the next power of
-//! two, and all that is made of those bytes lies under it until it is dropped. A read stops at its
-//! permit's size, whatever waits has a permit to stay, and every cache is bounded in bytes.
+//! **The bound is measured,** by the allocator's count. Memory grows in two ways, and each looks at it:
+//!
+//! - **Input comes in by a door:** a request's body, a task's log, an agent's reply, or a call to an
+//!   object. There it takes a [`Permit`], for the next power of two, and all that is kept of it lies
+//!   under that. The doors shut at 60 MiB, and at 52 for owners who hold much.
+//! - **A step** decodes, commits or writes out what is in hand. It does not wait, so there is one at a
+//!   time. One on more than 2 MiB begins only if twice that stays under 72 MiB.
+//!
+//! Output adds little, since what is large is written as it is read. What can be read again makes way.
+//!
+//! **The pools share the room out.** An owner who has over 256 KiB of one gets more only if that leaves
+//! its reserve free, and a third as much as they hold. So a quiet owner finds room beside busy ones,
+//! and where other quiet ones have used up the small pool, in the large.
 //!
 //! | Pool | MiB | Has the permits |
 //! |---|--:|---|
@@ -13,17 +22,9 @@
 //! | Large | 20 | Of more. The largest is 16 MiB, whatever it covers |
 //! | Calls | 9 | For a call that an object reads. Its sender may be in this isolate, and hold all the rest |
 //!
-//! - **Who holds must leave.** An owner who has over 256 KiB of a pool gets more only if that leaves its
-//!   reserve free, and a third as much as they hold. So a quiet owner finds room beside busy ones,
-//!   and where other quiet ones have used up the small pool, in the large.
-//! - **In a crowd,** when the open pool has over 14 MiB, large work has 8 MiB, or else goes alone.
-//! - **A request** waits a few seconds for its permit, and is then refused.
-//! - **A task's own work** waits as long as it takes. The one that has waited longest goes first for
-//!   a large permit. If that does not come, it may overdraw, as one run or delivery at a time can, by
-//!   up to twice the pool. So neither a slow reader nor tasks that wait for each other can stop it.
-//! - **What no permit foresaw is measured.** With 52 MiB allocated, only owners who hold little get a
-//!   permit. With 60, nothing comes in but by the overdraft: no send, and no more of an agent's reply.
-//! - **What can be read again** is kept only while there is room: copies, and what objects remember.
+//! **Nobody waits for ever.** A request waits a few seconds, and is then refused. A task's own work
+//! waits on, oldest first, and in the end may overdraw its pool, as one holder at a time can. So neither
+//! a slow reader nor tasks that wait for each other stop it, and two of 16 MiB leave room for a step.
 //!
 //! This is plain data. A request cannot wake another, so those that wait look again and again. Work
 //! that the runtime cuts off drops nothing, so a permit lapses unless it is used.
@@ -366,7 +367,6 @@ impl Permit {
             holder: self.holder,
             size,
             since,
-            is_crowded: budget.pool(Kind::Open).has_crowd(),
         };
         let is_quiet = budget.pool(kind).has_little_of(self.id, self.holder);
         let ceiling = if is_quiet { CEILING } else { CEILING_IF_BUSY };

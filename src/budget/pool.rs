@@ -15,9 +15,6 @@ pub const LARGEST_PERMIT: usize = 16 * MIB;
 const LITTLE: usize = 256 * 1024;
 /// Of the open pool, for each of an owner's kinds of holder.
 const OPEN_SHARE: usize = 12 * MIB;
-/// More than one share, so that no one kind of holder makes a crowd.
-const CROWD: usize = 14 * MIB;
-const LARGE_IN_CROWD: usize = 8 * MIB;
 /// Less than a request waits. The room may be held by a stream that waits for this very update.
 const CALLBACK_PATIENCE: Span = Span::seconds(4);
 /// No call to an agent and no reply lasts this long.
@@ -78,8 +75,6 @@ pub struct Ask {
     pub size: usize,
     /// When it began to wait, if it waits.
     pub since: Option<Instant>,
-    /// The open pool has a crowd, so a large permit takes the isolate near its limit.
-    pub is_crowded: bool,
 }
 
 /// An owner, and in the first two pools which of their kinds of holder. A held request may wait for a run.
@@ -189,15 +184,7 @@ impl Pool {
             _ => reserve.max(own / 3),
         };
         let is_past_share = self.kind == Kind::Open && own + ask.size > OPEN_SHARE;
-        let others = self.total - had;
-        let must_be_alone = self.kind == Kind::Large
-            && ask.is_crowded
-            && others + ask.size > LARGE_IN_CROWD
-            && is_large;
-        if is_past_share || (must_be_alone && others > 0) {
-            return false;
-        }
-        others + ask.size + to_leave <= capacity
+        !is_past_share && self.total - had + ask.size + to_leave <= capacity
     }
 
     /// How much the holder's owner has, besides this permit.
@@ -214,10 +201,6 @@ impl Pool {
     pub fn is_within_twice_capacity(&self) -> bool {
         let (capacity, _) = self.limits();
         self.total <= 2 * capacity
-    }
-
-    pub fn has_crowd(&self) -> bool {
-        self.total > CROWD
     }
 
     /// A task's deliveries need nothing of each other, so each overdraws by itself.
@@ -278,7 +261,6 @@ impl Pool {
         });
         let is_callback = matches!(ask.holder, Holder::Callback(_));
         let patience = match self.kind {
-            Kind::Large if ask.is_crowded => Span::minutes(3),
             Kind::Large | Kind::Small if is_callback => CALLBACK_PATIENCE,
             Kind::Large => 20 * SECOND,
             Kind::Requests | Kind::Open | Kind::Small | Kind::Calls => Span::ZERO,

@@ -101,28 +101,6 @@ fn a_task_goes_first_for_a_large_permit_and_overdraws_if_none_comes() {
 }
 
 #[test]
-fn in_a_crowd_large_work_has_less_or_goes_alone() {
-    let bench = Bench::new();
-    let _crowd = [2, 3].map(|owner| bench.open_all(request(owner), 16 * KIB));
-    assert_eq!(bench.take_all(request(1), 4 * MIB).len(), 2);
-    let unread = bench.take(request(1), 8 * MIB).unwrap();
-    assert!(bench.take(request(4), 4 * MIB).is_none());
-    drop(unread);
-    assert!(bench.take(request(1), 16 * MIB).is_some());
-}
-
-#[test]
-fn a_large_overdraft_lets_a_crowd_go_by() {
-    let bench = Bench::new();
-    let _slow_reader = bench.take(request(1), 16 * MIB);
-    let crowd = [2, 3].map(|owner| bench.open_all(request(owner), 16 * KIB));
-    let permit = bench.budget.permit(Holder::Run(task(4)));
-    assert_eq!(bench.wait_for(&permit, 16 * MIB), None);
-    drop(crowd);
-    assert_eq!(bench.wait_for(&permit, 16 * MIB), Some(Span::ZERO));
-}
-
-#[test]
 fn tasks_that_each_need_more_do_not_block_each_other() {
     let bench = Bench::new();
     for permit in bench.take_all(Holder::Run(task(1)), 256 * KIB) {
