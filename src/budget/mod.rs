@@ -1,18 +1,19 @@
 //! The isolate's memory, which all owners' requests and objects share.
 //!
-//! **The bound is measured,** by the allocator's count. Memory grows in two ways, and each looks at it:
+//! **The bound is measured,** by the allocator's count. Memory grows in two ways:
 //!
 //! - **Input comes in by a door:** a request's body, a task's log, an agent's reply, or a call to an
-//!   object. There it takes a [`Permit`], for the next power of two, and all that is kept of it lies
-//!   under that. The doors shut at 60 MiB, and at 52 for owners who hold much.
-//! - **A step** decodes, commits or writes out what is in hand. It does not wait, so there is one at a
-//!   time. One on more than 2 MiB begins only if twice that stays under 72 MiB.
+//!   object. There it takes a [`Permit`], for the next power of two. The doors shut at 46 MiB, and
+//!   for a quiet owner's small work at 60.
+//! - **A step** decodes or commits what is in hand. It never pauses, so there is one at a time, and a
+//!   task's limits keep it to about 32 MiB. One on over 2 MiB first waits until twice that stays under
+//!   72, but only while a permit covers all that waits with it.
 //!
 //! Output adds little, since what is large is written as it is read. What can be read again makes way.
 //!
-//! **The pools share the room out.** An owner who has over 256 KiB of one gets more only if that leaves
-//! its reserve free, and a third as much as they hold. So a quiet owner finds room beside busy ones,
-//! and where other quiet ones have used up the small pool, in the large.
+//! **The pools share the room out.** An owner who has over 256 KiB of one, besides what this very
+//! request has, gets more only if that leaves its reserve free, and a third as much as they hold. So a
+//! quiet owner finds room beside busy ones, and where other quiet ones have used up the small pool, in the large.
 //!
 //! | Pool | MiB | Has the permits |
 //! |---|--:|---|
@@ -23,8 +24,8 @@
 //! | Calls | 9 | For a call that an object reads. Its sender may be in this isolate, and hold all the rest |
 //!
 //! **Nobody waits for ever.** A request waits a few seconds, and is then refused. A task's own work
-//! waits on, oldest first, and in the end may overdraw its pool, as one holder at a time can. So neither
-//! a slow reader nor tasks that wait for each other stop it, and two of 16 MiB leave room for a step.
+//! waits on, oldest first. In the end it may overdraw its pool and pass a shut door, as one holder at a
+//! time can. So tasks that wait for each other go on, and two of 16 MiB still leave room for a step.
 //!
 //! This is plain data. A request cannot wake another, so those that wait look again and again. Work
 //! that the runtime cuts off drops nothing, so a permit lapses unless it is used.
@@ -42,7 +43,7 @@ use crate::model::time::SECOND;
 use crate::model::{Clock, Instant, Span, TaskAddress};
 use hashlink::LinkedHashMap;
 use memories::Memories;
-use pool::{Ask, Kind, LARGEST_PERMIT, Pool};
+use pool::{Ask, Kind, LARGEST_PERMIT, LITTLE, Pool};
 use std::any::Any;
 use std::cell::{Cell, RefCell, RefMut};
 use std::collections::HashMap;
@@ -50,14 +51,16 @@ use std::rc::{Rc, Weak};
 
 /// How long a request waits for its permit.
 pub const BRIEF_WAIT: Span = Span::seconds(5);
+const LONGEST_COMMIT_WAIT: Span = Span::minutes(2);
 pub const LONGEST_GLANCE: Span = Span::millis(100);
 const SHORTEST_GLANCE: Span = Span::millis(10);
 /// A shorter wait is not worth the row that would move its task's deadline.
 const NOTABLE_WAIT: Span = Span::millis(500);
 
-/// The most that may be allocated once a permit has been filled, for an owner who holds little, and for any other.
-const CEILING: usize = 60 * 1024 * 1024;
-const CEILING_IF_BUSY: usize = 52 * 1024 * 1024;
+/// The most that may be allocated once a permit has been filled.
+const CEILING: usize = 46 * 1024 * 1024;
+/// The same for a small one, of an owner who holds little.
+const CEILING_IF_QUIET: usize = 60 * 1024 * 1024;
 /// The same in the middle of a step.
 const WORKING_CEILING: usize = 72 * 1024 * 1024;
 
@@ -92,6 +95,7 @@ pub struct Permit {
     holder: Holder,
     /// Its pool and its size, unless it covers nothing.
     held: Cell<Option<(Kind, usize)>>,
+    partner: RefCell<Weak<Permit>>,
 }
 
 impl Budget {
@@ -122,6 +126,7 @@ impl Budget {
             id: self.last_id.get(),
             holder,
             held: Cell::new(None),
+            partner: RefCell::default(),
         }
     }
 
@@ -186,12 +191,7 @@ impl Budget {
 
     /// Whether nothing more may come in.
     pub fn is_full(&self) -> bool {
-        !self.make_room(0, CEILING)
-    }
-
-    /// For the middle of a step, in which nothing may be dropped. Whether it can take so much more.
-    pub fn can_go_on(&self, bytes: usize) -> bool {
-        self.allocated() + bytes <= WORKING_CEILING
+        !self.make_room(0, CEILING_IF_QUIET)
     }
 
     /// Whether a step could be taken now that decodes, stores or writes out so many bytes.
@@ -214,8 +214,10 @@ impl Budget {
     fn drop_oldest_spare(&self, is_in_the_way: impl Fn(Kind) -> bool) -> bool {
         let mut spares = self.spares.borrow_mut();
         let oldest = spares.iter().find(|(_, (permit, _))| {
+            // One that a reply is still being sent from would free nothing.
+            let is_idle = permit.strong_count() == 1;
             let held = permit.upgrade().and_then(|permit| permit.held.get());
-            held.is_some_and(|(kind, _)| is_in_the_way(kind))
+            is_idle && held.is_some_and(|(kind, _)| is_in_the_way(kind))
         });
         let Some((&task, _)) = oldest else {
             return false;
@@ -229,6 +231,11 @@ impl Permit {
     /// Another for the same holder, which covers nothing yet.
     pub fn another(&self) -> Self {
         self.budget.permit(self.holder)
+    }
+
+    /// Names another that the same request holds, and that is therefore not held against this one.
+    pub fn pair_with(&self, partner: &Rc<Self>) {
+        self.partner.replace(Rc::downgrade(partner));
     }
 
     pub fn budget(&self) -> &Budget {
@@ -273,7 +280,16 @@ impl Permit {
         debug_assert!(waited.is_ok());
     }
 
-    /// As a request does.
+    /// The same before a commit of so much that is `held`, with so much that it reads again. It does not
+    /// wait with more than it can cover, and in the end it goes ahead: a commit is what frees memory.
+    pub async fn wait_to_commit(&self, held: impl Fn() -> usize, read: usize, clock: &impl Clock) {
+        let is_over = |_| self.budget.can_work_on(held() / 2 + read) || !self.try_cover(held());
+        let _ = self
+            .wait(clock.now() + LONGEST_COMMIT_WAIT, clock, is_over)
+            .await;
+    }
+
+    /// Waits for a step as a request does.
     pub async fn wait_briefly_to_work(&self, bytes: usize, clock: &impl Clock) -> Result<()> {
         let can_work = |_| self.budget.can_work_on(bytes);
         self.wait(clock.now() + BRIEF_WAIT, clock, can_work).await
@@ -344,8 +360,23 @@ impl Permit {
     }
 
     fn borrow_large(&self, size: usize) -> bool {
-        let has_little = |kind| self.budget.pool(kind).has_little_of(self.id, self.holder);
-        has_little(Kind::Small) && has_little(Kind::Large) && self.take((Kind::Large, size), None)
+        self.has_little_of(Kind::Small)
+            && self.has_little_of(Kind::Large)
+            && self.take((Kind::Large, size), None)
+    }
+
+    /// Whether its owner has, besides it and its partner.
+    fn has_little_of(&self, kind: Kind) -> bool {
+        let besides = self.budget.pool(kind).besides(self.id, self.holder);
+        besides <= LITTLE + self.partner_size(kind)
+    }
+
+    fn partner_size(&self, kind: Kind) -> usize {
+        let partner = self.partner.borrow().upgrade();
+        match partner.and_then(|partner| partner.held.get()) {
+            Some((its_kind, size)) if its_kind == kind => size,
+            Some(_) | None => 0,
+        }
     }
 
     fn take(&self, (kind, size): (Kind, usize), since: Option<Instant>) -> bool {
@@ -367,9 +398,10 @@ impl Permit {
             holder: self.holder,
             size,
             since,
+            partner_size: self.partner_size(kind),
         };
-        let is_quiet = budget.pool(kind).has_little_of(self.id, self.holder);
-        let ceiling = if is_quiet { CEILING } else { CEILING_IF_BUSY };
+        let is_quiet = size <= MAX_SMALL_BYTES && self.has_little_of(kind);
+        let ceiling = if is_quiet { CEILING_IF_QUIET } else { CEILING };
         // However full it is, a quiet owner can poll and cancel.
         let has_room =
             (is_quiet && kind == Kind::Requests) || budget.make_room(size - self.size(), ceiling);

@@ -2,6 +2,7 @@
 
 use crate::model::time::SECOND;
 use crate::model::{Instant, Owner, Span, TaskAddress};
+use hashlink::DefaultHashBuilder;
 use std::collections::HashMap;
 
 const MIB: usize = 1024 * 1024;
@@ -12,7 +13,7 @@ pub const MAX_SMALL_BYTES: usize = 2 * MIB;
 /// It covers anything larger too.
 pub const LARGEST_PERMIT: usize = 16 * MIB;
 /// An owner who holds no more than this may have some of a pool's reserve.
-const LITTLE: usize = 256 * 1024;
+pub const LITTLE: usize = 256 * 1024;
 /// Of the open pool, for each of an owner's kinds of holder.
 const OPEN_SHARE: usize = 12 * MIB;
 /// Less than a request waits. The room may be held by a stream that waits for this very update.
@@ -75,6 +76,8 @@ pub struct Ask {
     pub size: usize,
     /// When it began to wait, if it waits.
     pub since: Option<Instant>,
+    /// What the same request holds of this pool already.
+    pub partner_size: usize,
 }
 
 /// An owner, and in the first two pools which of their kinds of holder. A held request may wait for a run.
@@ -82,8 +85,8 @@ type Account = (Owner, u8);
 
 pub struct Pool {
     kind: Kind,
-    held: HashMap<u64, Held>,
-    by_account: HashMap<Account, usize>,
+    held: HashMap<u64, Held, DefaultHashBuilder>,
+    by_account: HashMap<Account, usize, DefaultHashBuilder>,
     total: usize,
     /// The task that has waited longest.
     first: Option<Waiter>,
@@ -119,8 +122,8 @@ impl Pool {
     pub fn new(kind: Kind) -> Self {
         Self {
             kind,
-            held: HashMap::new(),
-            by_account: HashMap::new(),
+            held: HashMap::default(),
+            by_account: HashMap::default(),
             total: 0,
             first: None,
             overdraft: None,
@@ -172,7 +175,9 @@ impl Pool {
             return false;
         }
         let had = self.held.get(&ask.id).map_or(0, |held| held.size);
-        let own = self.besides(ask.id, ask.holder);
+        let own = self
+            .besides(ask.id, ask.holder)
+            .saturating_sub(ask.partner_size);
         let (capacity, reserve) = self.limits();
         let to_leave = match self.kind {
             // An object learns whose call it is only by reading it.
@@ -184,18 +189,17 @@ impl Pool {
             _ => reserve.max(own / 3),
         };
         let is_past_share = self.kind == Kind::Open && own + ask.size > OPEN_SHARE;
-        !is_past_share && self.total - had + ask.size + to_leave <= capacity
+        let others = self.total - had;
+        // Or else a request that needs two large permits could never be served.
+        let is_alone = others == ask.partner_size;
+        is_alone || (!is_past_share && others + ask.size + to_leave <= capacity)
     }
 
     /// How much the holder's owner has, besides this permit.
-    fn besides(&self, id: u64, holder: Holder) -> usize {
+    pub fn besides(&self, id: u64, holder: Holder) -> usize {
         let had = self.held.get(&id).map_or(0, |held| held.size);
         let own = self.by_account.get(&self.account(holder));
         own.map_or(0, |own| own - had)
-    }
-
-    pub fn has_little_of(&self, id: u64, holder: Holder) -> bool {
-        self.besides(id, holder) <= LITTLE
     }
 
     pub fn is_within_twice_capacity(&self) -> bool {

@@ -251,11 +251,11 @@ fn a_large_call_leaves_room_for_small_ones() {
 fn what_no_permit_foresaw_stops_busy_owners_first_and_then_all_but_one_task() {
     let bench = Bench::new();
     let _busy = bench.take(request(1), MIB).unwrap();
-    bench.allocated.set(CEILING_IF_BUSY);
+    bench.allocated.set(CEILING);
     assert!(bench.take(request(1), 20 * KIB).is_none());
     assert!(bench.take(request(2), 2 * MIB).is_some());
 
-    bench.allocated.set(CEILING);
+    bench.allocated.set(CEILING_IF_QUIET);
     assert!(bench.take(request(2), 20 * KIB).is_none());
     assert!(bench.budget.open(request(2), 16 * KIB).is_err());
     let [first, second] = [3, 4].map(|owner| bench.budget.permit(Holder::Run(task(owner))));
@@ -292,5 +292,53 @@ fn one_task_cannot_overdraw_without_end() {
             .iter()
             .filter_map(|permit| bench.wait_for(permit, 16 * MIB));
         assert_eq!(waits.count(), expected);
+    }
+}
+
+#[test]
+fn the_two_permits_of_one_request_are_not_held_against_each_other() {
+    let bench = Bench::new();
+    let _busy = bench.take_all(request(1), 2 * MIB);
+    for (copy_bytes, own_bytes) in [(MIB, 2 * MIB), (16 * MIB, 8 * MIB)] {
+        let copy = Rc::new(bench.take(request(2), copy_bytes).unwrap());
+        let own = copy.another();
+        assert!(!own.try_cover(own_bytes));
+        own.pair_with(&copy);
+        assert!(own.try_cover(own_bytes));
+    }
+}
+
+#[test]
+fn a_spare_that_a_reply_is_sent_from_stays() {
+    let bench = Bench::new();
+    let permit = Rc::new(bench.take(request(1), 16 * MIB).unwrap());
+    let copy = Rc::new(permit.clone());
+    bench.budget.keep_spare(task(1), copy.clone(), &permit);
+    assert!(bench.take(request(2), 16 * MIB).is_none());
+    assert_eq!(Rc::strong_count(&copy), 2);
+}
+
+impl Clock for Bench {
+    fn now(&self) -> Instant {
+        self.now.get()
+    }
+
+    async fn sleep(&self, span: Span) {
+        self.now.update(|now| now + span);
+    }
+}
+
+#[test]
+fn a_commit_waits_for_room_only_with_what_it_can_cover_and_not_for_ever() {
+    for (held, expected) in [(MIB, LONGEST_COMMIT_WAIT), (8 * MIB, Span::ZERO)] {
+        let bench = Bench::new();
+        bench.allocated.set(CEILING);
+        let permit = bench.budget.permit(Holder::Run(task(1)));
+        let wait = permit.wait_to_commit(|| held, 16 * MIB, &bench);
+        futures_util::FutureExt::now_or_never(wait).unwrap();
+        assert_eq!(
+            bench.now.get().as_seconds_rounded_down(),
+            (START + expected).as_seconds_rounded_down()
+        );
     }
 }

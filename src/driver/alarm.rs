@@ -234,8 +234,11 @@ impl<H: Host> Driver<H> {
     }
 
     /// An agent that has left itself a note, or has finished a step, can be carried on by the next handler.
+    /// One that is waiting for memory has not taken too long.
     async fn on_time_up(&self, head: &Head) -> Result<()> {
-        let outcome = if head.checkpoint.is_some() || head.has_advanced_in_this_run() {
+        let is_held_up = self.host.budget().holds_up(head.address());
+        let outcome = if is_held_up || head.checkpoint.is_some() || head.has_advanced_in_this_run()
+        {
             Outcome::Sleep(0)
         } else {
             Outcome::Fault(Fault::call_too_long())

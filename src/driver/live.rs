@@ -79,7 +79,9 @@ impl<H: Host> Driver<H> {
         let mut held = BTreeSet::new();
         let quiet = loop {
             let revisited = self.existing()?.weight_revisited(run, outcome.as_ref());
-            reporter.wait_to_store(revisited, &self.host).await;
+            reporter
+                .wait_to_store(outcome.as_ref(), revisited, &self.host)
+                .await;
             let quiet = self.quiet().await?;
             let owner = self.existing()?.caller.owner;
             let mut files = reporter.files(owner);

@@ -3,7 +3,9 @@
 use crate::budget::Permit;
 use crate::error::Result;
 use crate::json::{Json, Text};
-use crate::model::{Artifact, Chunk, Clock, Content, FileKey, Owner, Part, Update, files_in};
+use crate::model::{
+    Artifact, Chunk, Clock, Content, FileKey, Outcome, Owner, Part, Update, files_in,
+};
 use event_listener::Event;
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeSet, VecDeque};
@@ -80,7 +82,6 @@ impl Reporter {
     /// Sends updates that are stored in one commit with the outcome, which the run must return next.
     pub fn send_with_outcome(&self, updates: impl IntoIterator<Item = Update>) {
         self.add(updates);
-        self.permit.force(self.bytes.get());
     }
 
     /// Sends more text for an artifact, joined to any that has not been taken yet.
@@ -127,10 +128,15 @@ impl Reporter {
         }
     }
 
-    /// For room to commit what is pending, with so much of the task.
-    pub(super) async fn wait_to_store(&self, revisited: usize, clock: &impl Clock) {
-        let bytes = revisited + self.bytes.get() / 2;
-        self.permit.wait_to_work(bytes, clock).await;
+    /// For room to commit what is pending and the outcome, with so much of the task.
+    pub(super) async fn wait_to_store(
+        &self,
+        outcome: Option<&Outcome>,
+        revisited: usize,
+        clock: &impl Clock,
+    ) {
+        let held = || self.bytes.get() + outcome.map_or(0, Outcome::weight);
+        self.permit.wait_to_commit(held, revisited, clock).await;
     }
 
     /// The agent is held up, others may be waiting for the permit, or a crash now would cost the agent its place.

@@ -7,7 +7,7 @@
 //! its own, so the head that counts is the one of the two whose journal is longer.
 
 use super::{HeadRow, StepRow, Storage, Write};
-use crate::budget::{Budget, MAX_SMALL_BYTES, Memory};
+use crate::budget::{Budget, Memory};
 use crate::error::{Error, Kind, Result};
 use crate::json::{self, Rope};
 use crate::model::{Entries, Entry, Instant, Lines, Seq, Task};
@@ -188,8 +188,7 @@ impl Store {
         Ok(log)
     }
 
-    /// Visits the entries in `range`, each with the offsets of its line. All that an object makes of its
-    /// log comes by this, so it stops where the isolate has no room to go on.
+    /// Visits the entries in `range`, each with the offsets of its line.
     pub fn entries(
         &self,
         storage: &impl Storage,
@@ -198,14 +197,9 @@ impl Store {
     ) -> Result<()> {
         let (mut lines, mut entries) = (Lines::default(), Entries::default());
         let mut entry_bytes = 0;
-        let is_long = range.end - range.start > MAX_SMALL_BYTES as u64;
         while let Some((start, piece)) = self.piece(storage, range.clone(), WHOLE_PAGE)? {
             range.start = start + piece.len() as u64;
             lines.feed(piece);
-            // A line is joined before it is decoded.
-            if is_long && !self.budget.can_go_on(lines.unended()) {
-                return Err(Error::no_room());
-            }
             while let Some((entry, length)) =
                 lines.next(|line| Ok((entries.read(line)?, line.len())))?
             {

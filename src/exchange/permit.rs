@@ -7,7 +7,6 @@ use crate::budget::{BRIEF_WAIT, FREE_BYTES, Holder, LONGEST_GLANCE, Permit};
 use crate::error::{Error, Result};
 use crate::model::Owner;
 use crate::platform::{self, Outgoing};
-use crate::service::reply_bytes;
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
 use std::pin::pin;
@@ -145,6 +144,7 @@ impl Exchange {
     }
 
     pub(super) fn hold_for_reply(&self, permit: Rc<Permit>) {
+        self.permit().pair_with(&permit);
         self.permits.shared.borrow_mut().push(permit);
     }
 
@@ -156,7 +156,7 @@ impl Exchange {
             return Ok(outgoing);
         }
         let own = self.permit();
-        let bytes = reply_bytes(outgoing.body()).max(own.size());
+        let bytes = outgoing.body().bytes_to_send().max(own.size());
         if self.permits.is_stored.get() {
             own.force(bytes);
         } else if !own.try_cover(bytes) {

@@ -8,6 +8,8 @@ use std::borrow::Cow;
 
 /// Taken apart, a short member is twenty times its size.
 const MAX_MERGED_KEYS: usize = 20_000;
+/// A key with an escape in it is copied.
+const MAX_KEY_BYTES: usize = 1024 * 1024;
 
 impl Json {
     /// The members of all these objects. On a shared key, the last one's.
@@ -54,11 +56,14 @@ impl<'a> Out<'a> {
 
 /// `None` if there are too many keys, or if one is not valid Unicode.
 fn by_key<'a>(objects: &[&'a Json]) -> Option<LinkedHashMap<Cow<'a, str>, &'a Raw>> {
-    let mut members = LinkedHashMap::new();
+    let (mut members, mut key_bytes) = (LinkedHashMap::new(), 0);
     for object in objects {
         for (key, value) in read::object(object.raw()).ok()?.into_members() {
+            if !members.contains_key(&key) {
+                key_bytes += key.len();
+            }
             members.insert(key, value);
-            if members.len() > MAX_MERGED_KEYS {
+            if members.len() > MAX_MERGED_KEYS || key_bytes > MAX_KEY_BYTES {
                 return None;
             }
         }

@@ -1,6 +1,7 @@
 //! What in a task is its answer. `task/closing.rs` has the rule that puts it there.
 
 use super::{Artifact, Message, Part, State, Status, Task, Whole};
+use crate::json::Fragment;
 use std::collections::HashSet;
 use std::rc::Rc;
 
@@ -50,9 +51,9 @@ impl Task {
     }
 
     /// The pieces of the answer's text parts.
-    pub fn answer_texts(&self) -> impl Iterator<Item = &str> {
+    pub fn answer_texts(&self) -> impl Iterator<Item = Fragment<'_>> {
         let texts = self.answer().filter(|part| part.first.as_text().is_some());
-        texts.flat_map(Whole::payloads)
+        texts.flat_map(Whole::fragments)
     }
 
     /// The history less a completed task's closing message, which [`Self::answer`] covers.
@@ -114,7 +115,11 @@ impl Task {
         // All are compared in one pass, so that each costs only its own length, and nothing is copied.
         let together = produced().flat_map(|artifact| artifact.chain([" "]));
         let mut alike = vec![single_spaced(Box::new(together))];
-        alike.extend(produced().map(|artifact| single_spaced(Box::new(artifact))));
+        let first = single_spaced(Box::new(said())).next();
+        for artifact in &self.artifacts {
+            let words = || single_spaced(Box::new(texts(&artifact.parts)));
+            alike.extend((words().next() == first).then(words));
+        }
         for character in single_spaced(Box::new(said())) {
             alike.retain_mut(|rest| rest.next() == Some(character));
             if alike.is_empty() {

@@ -121,6 +121,8 @@ impl Artifact {
                 self.push(part);
             }
         }
+        // A list that was read from the log has room for four, and most have one.
+        self.parts.shrink_to_fit();
         self
     }
 

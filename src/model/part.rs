@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 pub const LONG_BYTES: usize = 2 * 1024 * 1024;
 /// A whole number of base64's groups.
 const CHUNK_BYTES: usize = 256 * 1024;
+/// No registered media type is longer (RFC 6838, section 4.2).
+const MAX_MODE_BYTES: usize = 255;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -122,6 +124,7 @@ impl Part {
         let given = self
             .media_type
             .as_deref()
+            .and_then(|given| given.get(..given.floor_char_boundary(MAX_MODE_BYTES)))
             .and_then(|given| given.split(';').next());
         let default = match self.content {
             Content::Text(_) => "text/plain",

@@ -1,7 +1,7 @@
 //! About how much memory a task's content takes once it has been read and written out for a caller.
 //! Many tiny parts take several times their length in the log.
 
-use super::{Artifact, Chunk, Event, Message, Part, Submit, Task, Update};
+use super::{Artifact, Chunk, Event, Message, Outcome, Part, Submit, Task, Update};
 use crate::json::{Json, escaped_length};
 
 /// The most that a task may weigh, besides its limit in bytes.
@@ -44,6 +44,15 @@ impl Update {
             Self::Step(step) => step.weight(),
             Self::Once(name) | Self::Wait(name) => name.len(),
             Self::Progress(None) | Self::Checkpoint(_) | Self::Spent(_) | Self::Metered(_) => 0,
+        }
+    }
+}
+
+impl Outcome {
+    pub fn weight(&self) -> usize {
+        match self {
+            Self::Rest(_, Some(message)) => message.weight(),
+            _ => 0,
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The way to this Worker's Durable Objects.
 
 use super::{Bindings, Env, LocationHint, Response};
+use crate::budget::MAX_SMALL_BYTES;
 use crate::error::{Error, Kind};
 use crate::json::{self, Json, Rope};
 use crate::model::{Clock, Instant, Owner, QueueId, QueueRequest, Span, TaskAddress, TicketState};
@@ -47,16 +48,21 @@ impl Objects for Env {
     }
 }
 
-/// For a call that is far larger decoded. Only its JSON is kept for another try.
+/// For a call that is far larger decoded. Only its JSON is kept for another try, and only if that is
+/// small: the object may be in this isolate. The sender of a large one is told to send it again.
 pub async fn hand_over(env: &Env, task: TaskAddress, call: TaskCall) -> Result<Summary, Error> {
-    let json = Rc::new(json::save(&call)?);
+    let json = json::save(&call)?;
     drop(call);
-    retrying(env, async || {
+    let send = async |json| -> Result<Summary, Failure> {
         let stub = env.stub("TASKS", &task.to_string(), None)?;
-        let reply = stub.call(FramedCall::Body(Rope::of_shared(&json))).await?;
+        let reply = stub.call(FramedCall::Body(json)).await?;
         ReplyReader::new(reply).summary().await
-    })
-    .await
+    };
+    if json.len() > MAX_SMALL_BYTES {
+        return send(json).await.map_err(Failure::into_error);
+    }
+    let json = Rc::new(json);
+    retrying(env, async || send(Rope::of_shared(&json)).await).await
 }
 
 pub async fn ask_queue(env: &Env, request: QueueRequest) -> Result<TicketState, Error> {

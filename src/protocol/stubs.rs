@@ -86,6 +86,15 @@ pub enum Failure {
     Unreachable(Unreachable),
 }
 
+impl Failure {
+    pub fn into_error(self) -> Error {
+        match self {
+            Self::Refused(error) => error,
+            Self::Unreachable(trouble) => Kind::Unavailable.because(trouble.cause),
+        }
+    }
+}
+
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         Self::Refused(error)

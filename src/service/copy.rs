@@ -1,6 +1,6 @@
 //! One revision of a task as the edge holds it, with the renderings that its readers share.
 
-use crate::budget::{MAX_SMALL_BYTES, Permit};
+use crate::budget::Permit;
 use crate::json::{MAX_WRITTEN_BYTES, Out, Rope};
 use crate::model::Task;
 use crate::protocol::{Bookmark, Summary};
@@ -128,9 +128,4 @@ impl TaskCopy {
             offset: self.summary.log_end(),
         }
     }
-}
-
-/// What a reply takes besides what it was read from. That is never much more than this most.
-pub fn reply_bytes(reply: &Rope) -> usize {
-    reply.bytes_to_send().min(MAX_SMALL_BYTES)
 }

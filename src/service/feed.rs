@@ -2,7 +2,7 @@
 //! it asks again from there, and its reader notices nothing.
 
 use super::sources::Reader;
-use super::{Port, SendRequest, Sent, Show, TaskCopy, Tasks, reply_bytes};
+use super::{Port, SendRequest, Sent, Show, TaskCopy, Tasks};
 use crate::budget::{FREE_BYTES, Permit};
 use crate::error::{Error, Kind, Result};
 use crate::json::Rope;
@@ -340,8 +340,9 @@ impl<P: Port> Feed<P> {
         let Some(opening_permit) = self.opening_permit.take() else {
             return Ok(told);
         };
+        self.permit.pair_with(&opening_permit);
         // A shared copy's permit does not cover what each of its readers makes of it.
-        if self.ownership == Ownership::Shared && !self.permit.try_cover(reply_bytes(&told)) {
+        if self.ownership == Ownership::Shared && !self.permit.try_cover(told.bytes_to_send()) {
             return Err(Error::no_room());
         }
         Ok(told.keeping(opening_permit))

@@ -51,7 +51,7 @@ impl Gathered {
     /// Returns whether the task fitted. The first does, or the list is refused.
     fn add(&mut self, copy: &TaskCopy, shown: Rope, permit: &Permit) -> Result<bool> {
         let mut shown = shown.for_sharing();
-        let mut kept = self.bytes_kept + shown.own_bytes();
+        let mut kept = self.bytes_kept + shown.bytes_to_send();
         // A short rendering is a copy. A longer one keeps what it refers to in memory.
         match &copy.permit {
             _ if shown.contiguous().is_some() => {}
@@ -59,6 +59,9 @@ impl Gathered {
             None => kept += copy.summary.weight,
         }
         if self.tasks.is_empty() {
+            if let Some(its_permit) = &copy.permit {
+                permit.pair_with(its_permit);
+            }
             if !permit.try_cover(kept) {
                 return Err(Error::no_room());
             }

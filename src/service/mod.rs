@@ -21,7 +21,7 @@ mod sources;
 mod webhooks;
 
 pub use copies::Copies;
-pub use copy::{Form, TaskCopy, reply_bytes};
+pub use copy::{Form, TaskCopy};
 pub use feed::{Feed, News, Opening};
 pub use placing::Likeness;
 pub use poll::{Poll, Polled};
@@ -133,9 +133,10 @@ impl<P: Port> Tasks<'_, P> {
 
     /// For a copy or a stream, which outlives the request. It covers nothing yet.
     fn new_permit(&self) -> Permit {
-        self.port
-            .budget()
-            .permit(Holder::Request(self.principal.caller.owner))
+        let owner = self.principal.caller.owner;
+        let permit = self.port.budget().permit(Holder::Request(owner));
+        permit.pair_with(&self.port.permit());
+        permit
     }
 
     /// Counts this request among those that stay open.

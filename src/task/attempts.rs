@@ -156,6 +156,7 @@ impl Draft<'_> {
         }
         // The receipt marks where the callback's own output starts, for a call that does it again.
         let receipt = self.receipt.take();
+        self.expect_entries(written.len());
         for artifact in written {
             let chunk = match before.artifact(artifact.id) {
                 Some(earlier) if !earlier.is_withdrawn => Chunk::whole(earlier.joined()),

@@ -15,6 +15,8 @@ const TASK_LIMIT: Size = Size {
     bytes: MAX_TASK_BYTES,
     weight: MAX_TASK_WEIGHT,
 };
+/// For those that end a turn.
+const SPARE_ENTRIES: usize = 4;
 const NO_LIMIT: Size = Size {
     bytes: u64::MAX,
     weight: u64::MAX,
@@ -138,6 +140,13 @@ impl<'a> Draft<'a> {
             failure: self.failure,
             fault: self.fault,
         }
+    }
+
+    /// Of tens of thousands, lists that grew by doubling would take up to three times the room.
+    pub fn expect_entries(&mut self, count: usize) {
+        self.marks.reserve_exact(count + SPARE_ENTRIES);
+        self.chunks.reserve_exact(count + SPARE_ENTRIES);
+        self.slots.reserve(count);
     }
 
     pub fn has_recorded_status(&self) -> bool {

@@ -24,7 +24,7 @@ pub struct Mark {
     pub(super) begins_turn: bool,
     pub(super) sets_status: bool,
     pub(super) context_id: Option<String>,
-    pub(super) receipt: Option<Receipt>,
+    pub(super) receipt: Option<Box<Receipt>>,
 }
 
 /// Something of which a task shows only the latest.
@@ -62,7 +62,7 @@ impl Mark {
             begins_turn: false,
             sets_status: !matches!(entry.event, Event::Chunk(_) | Event::Retried(_)),
             context_id: None,
-            receipt: entry.receipt,
+            receipt: entry.receipt.map(Box::new),
         };
         match &entry.event {
             Event::Opened(opening) => {

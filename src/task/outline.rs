@@ -106,7 +106,7 @@ impl Outline {
             self.turn_ends.push((mark.seq, mark.at));
         }
         if let Some(receipt) = mark.receipt {
-            self.receipts.insert(receipt.key, (mark.seq, receipt));
+            self.receipts.insert(receipt.key, (mark.seq, *receipt));
         }
         if let Some(context_id) = mark.context_id {
             self.context_id = context_id;

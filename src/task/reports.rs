@@ -180,6 +180,7 @@ impl Draft<'_> {
     }
 
     fn take_if_it_fits(&mut self, report: Report, author: Author, secrets: &Secrets) -> Result<()> {
+        self.expect_entries(report.updates.len());
         for update in report.updates {
             self.update(update, author, secrets)?;
         }

@@ -155,6 +155,46 @@ const CASES = {
     assert.deepEqual([result.isError, result.structuredContent.files.length], [false, 100_000]);
   },
 
+  async "unread replies with a media type and a key of megabytes"({ puppet }, api, t) {
+    const turn = await puppet.turn(await api.submit("Work", { skill: "puppet" }));
+    const parts = [{ raw: "AAAA", mediaType: "a/".padEnd(7e6, "b") }];
+    await turn.update({ artifacts: [{ artifactId: "a", parts, metadata: { short: 1 } }] });
+    const more = { artifactId: "a", append: true, parts: [{ text: "t" }], metadata: { ["\n".padEnd(7e6, "k")]: 1 } };
+    await turn.update({ state: "completed", artifacts: [more] });
+    const { headers, body } = mcpRequest("tools/call", { name: "get_task", arguments: { task_id: turn.taskId } });
+    const requests = [
+      ["/mcp", { headers, body: [JSON.stringify(body)] }],
+      ["/a2a/agents/puppet/v1/tasks:get", { body: [JSON.stringify({ id: 1, params: { id: turn.taskId } })] }],
+    ];
+    for (const { status } of await atOnce(16, (index) => leaveUnread(t, api, "POST", ...requests[index % 2]))) {
+      assert.equal(status, 200);
+    }
+  },
+
+  async "a short chat that goes on from a question of 15 MB"({ puppet }, api) {
+    const chat = (...messages) => {
+      const body = [JSON.stringify({ model: "puppet", messages })];
+      return call(api, "POST", "/v1/chat/completions", { body });
+    };
+    const asked = chat(user("Work"));
+    const turn = await puppet.turnFor("Work");
+    for (let piece = 0; piece < 14; piece++) await turn.append("t".repeat(1e6));
+    await turn.update({ artifacts: [{ parts: Array(45_000).fill({ raw: "AAAA" }) }] });
+    await turn.update({ state: "input-required", text: "Which?" });
+    assert.equal((await asked).status, 200);
+    const next = chat(user("Work"), { role: "assistant", content: "Something else" }, user("That"));
+    await (await puppet.turnFor("That")).complete("Done.");
+    assert.equal((await next).status, 200);
+  },
+
+  async "a response of 3 MB that goes on from one of 10 MB"({ puppet }, api) {
+    const turn = await puppet.turn(await api.submit("Work", { skill: "puppet" }));
+    for (let piece = 0; piece < 10; piece++) await turn.append("t".repeat(1e6));
+    await turn.complete();
+    const body = { model: "slow", background: true, previous_response_id: turn.taskId, input: "i".repeat(3e6) };
+    assert.equal((await api.post("/v1/responses", body)).status, 200);
+  },
+
   async "a previous_response_id of four million underscores"(_, api) {
     const body = { model: "echo", input: "Hi", previous_response_id: "_".repeat(4e6) };
     assert.match((await api.post("/v1/responses", body)).text, /not.found/i);

@@ -110,7 +110,8 @@ async fn read(
 /// who sends history sends it each time.
 fn exchange_of(task: &Task) -> Option<(&Message, String)> {
     let question = task.last_user_message()?;
-    let answer = task.answer_texts().collect::<Vec<_>>().concat();
+    let pieces = task.answer_texts().map(|piece| piece.as_str());
+    let answer = pieces.collect::<Vec<_>>().concat();
     if prompt::is_empty(question) || answer.trim().is_empty() {
         return None;
     }
@@ -144,7 +145,9 @@ impl History {
     /// Takes the next older exchange. Returns whether to go on.
     fn add(&mut self, question: &Message, answer: &str, images: Images) -> bool {
         let words = prompt::words(question);
-        let mut exchange = Exchange::new(&words, answer);
+        // No more of it is written out than shows that it is too long.
+        let (start, _) = answer.split_at(answer.ceil_char_boundary(self.limit));
+        let mut exchange = Exchange::new(&words, start);
         if exchange.len() > self.limit {
             // Half of the room stays for what was said before.
             let Some(shortened) = shortened(&words, answer, self.room / 2) else {

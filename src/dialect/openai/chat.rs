@@ -80,7 +80,7 @@ pub async fn question_before(
                 task: &copy.task,
                 turn,
             };
-            return Ok((asked.to_text().trim() == words(said).trim()).then_some((task.id, turn)));
+            return Ok(asked.says(&words(said)).then_some((task.id, turn)));
         }
     }
     Ok(None)

@@ -240,7 +240,9 @@ async fn said_in(
         );
     }
     exchange.cover_more(length).await?;
-    Ok(Message::from_agent(turn.to_text()))
+    let mut text = String::with_capacity(length);
+    text.extend(turn.text().map(|fragment| fragment.as_str()));
+    Ok(Message::from_agent(text))
 }
 
 /// A repeat is shown the turn that it began, however far the task has gone since.

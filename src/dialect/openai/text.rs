@@ -145,8 +145,12 @@ impl<'a> TurnView<'a> {
         paragraphs.skip(1)
     }
 
-    pub fn to_text(self) -> String {
-        self.text().map(|fragment| fragment.as_str()).collect()
+    /// Whether this is its text, but for white space at the ends.
+    pub fn says(self, words: &str) -> bool {
+        let characters = self.text().flat_map(|fragment| fragment.as_str().chars());
+        let mut own = characters.skip_while(|character| character.is_whitespace());
+        let mut words = words.trim().chars();
+        words.all(|character| own.next() == Some(character)) && own.all(char::is_whitespace)
     }
 }
 

@@ -16,6 +16,7 @@ fn decode_each<'a, T>(
     for (index, item) in items.into_iter().enumerate() {
         decoded.push(decode(item).map_err(|error| error.at_index(index))?);
     }
+    decoded.shrink_to_fit();
     Ok(decoded)
 }
 

@@ -2,7 +2,7 @@
 
 use crate::agent::Records;
 use crate::budget::Permit;
-use crate::json::{Fragment, Out, Rope, object};
+use crate::json::{Out, Rope, object};
 use crate::model::{Fault, Role, Task};
 use crate::platform::Runtime;
 use std::rc::Rc;
@@ -38,6 +38,6 @@ fn exchange_of(task: &Task) -> Out<'_> {
     let question = opening.filter(|said| said.role == Role::User).last();
     object! {
         "question": question.map(|said| said.text()).unwrap_or_default(),
-        "answer": Out::texts(task.answer_texts().map(Fragment::Short)),
+        "answer": Out::texts(task.answer_texts()),
     }
 }
