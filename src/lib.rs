@@ -74,6 +74,7 @@ pub fn serve(
     env: Env,
     context: worker_sys::Context,
     body: Option<Vec<u8>>,
+    is_get: bool,
 ) -> JsValue {
     let exchange = Exchange::new(
         Request::new(request),
@@ -82,7 +83,7 @@ pub fn serve(
         Context::Worker(worker::Context::new(context)),
     );
     platform::run(async move {
-        edge::serve(&exchange)
+        edge::serve(&exchange, is_get)
             .await
             .into_response(&exchange.context)
     })

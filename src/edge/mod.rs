@@ -15,13 +15,21 @@ use crate::http::{self, Response};
 use crate::platform::Outgoing;
 use admin::Admin;
 use site::Site;
+use std::borrow::Cow;
 use std::rc::Rc;
 
 const EXPOSED_HEADERS: &str = "ETag, Location, Retry-After, WWW-Authenticate, X-Task-Source, X-Task-Id, X-Should-Retry, X-Request-Id, Idempotent-Replayed, Content-Disposition, Content-Range";
 
-pub async fn serve(exchange: &Rc<Exchange>) -> Outgoing {
-    let method = exchange.request.method();
-    let outgoing = match method.as_str() {
+/// A poll's method is known without a copy into the wasm: the entry reads a body only for a `POST`.
+pub async fn serve(exchange: &Rc<Exchange>, is_get: bool) -> Outgoing {
+    let method = if is_get {
+        Cow::Borrowed("GET")
+    } else if exchange.has_body_in_hand() {
+        Cow::Borrowed("POST")
+    } else {
+        Cow::Owned(exchange.request.method())
+    };
+    let outgoing = match &*method {
         "OPTIONS" => preflight(exchange).into(),
         "HEAD" => dispatch(exchange, "GET").await,
         verb => dispatch(exchange, verb).await,

@@ -55,7 +55,7 @@ function serve(request, env, context, body) {
   revive();
   let reply;
   try {
-    reply = wasm.serve(request, hooks.withAgents(env), context, body);
+    reply = wasm.serve(request, hooks.withAgents(env), context, body, request.method === "GET");
   } catch (error) {
     return failed(error);
   }

@@ -11,7 +11,13 @@ declare module "a2a-edge/wasm" {
   function firstBadSetting(env: object): string | undefined;
   function isLocalUrl(url: string): boolean;
 
-  function serve(request: Request, env: object, context: object, body?: Uint8Array): Response | Promise<Response>;
+  function serve(
+    request: Request,
+    env: object,
+    context: object,
+    body: Uint8Array | undefined,
+    isGet: boolean,
+  ): Response | Promise<Response>;
 
   class WasmObject {
     constructor(state: ObjectState, env: object);

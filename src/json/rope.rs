@@ -62,6 +62,12 @@ impl Rope {
     }
 
     pub fn push(&mut self, mut bytes: &[u8]) {
+        // Most of JSON is written a byte at a time, and in wasm each copy is a call to the runtime.
+        if let [byte] = *bytes
+            && self.last.len() + 1 < PIECE
+        {
+            return self.last.push(byte);
+        }
         while let Some((fits, rest)) = bytes.split_at_checked(PIECE - self.last.len()) {
             self.last.reserve_exact(fits.len());
             self.last.extend_from_slice(fits);

@@ -37,7 +37,11 @@ fn file(part: Whole<'_>, task: TaskId, place: usize, client: Client) -> Out<'_> 
     if IMAGE_TYPES.contains(&mode.as_str()) {
         return object! { "type": "image", "data": part.string(), "mimeType": mode };
     }
-    let media_type = part.first.media_type.as_ref().map_or(mode.clone().into(), Out::from);
+    let media_type = part
+        .first
+        .media_type
+        .as_ref()
+        .map_or(mode.clone().into(), Out::from);
     if mode.starts_with("audio/") && !client.is_early {
         return object! { "type": "audio", "data": part.string(), "mimeType": media_type };
     }

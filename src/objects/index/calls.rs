@@ -142,13 +142,19 @@ impl Index {
             ledger.name_owner(&row.sender)?;
         }
         let is_listed = self.has_directory && !is_doomed;
-        if !ledger.has_ending_of(row)? {
+        let past = ledger.past_of(row)?;
+        if !past.has_ending {
             if is_listed {
                 ledger.note_trouble(row)?;
             }
+            if past.has_other_life {
+                self.table.remove_earlier_life(row)?;
+            }
             self.table.put(row)?;
             if row.state.has_ended() {
-                ledger.on_ending(row)?;
+                if past.is_late {
+                    ledger.on_late_ending(row)?;
+                }
                 if is_listed {
                     ledger.note_failure(row)?;
                 }

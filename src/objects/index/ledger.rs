@@ -117,6 +117,16 @@ const DROP_LINES: [&str; 2] = [
     "DELETE FROM failures WHERE rowid IN (SELECT rowid FROM failures ORDER BY rowid LIMIT ?)",
 ];
 
+/// What the index has that bears on a row. One query for all of it spares a short task two more.
+pub struct Past {
+    /// This task's ending has entered the index, after which no call of its has news.
+    pub has_ending: bool,
+    /// An id can come back after a purge.
+    pub has_other_life: bool,
+    /// Its time is behind the last sweep.
+    pub is_late: bool,
+}
+
 /// Whatever writes here is called inside a transaction.
 pub struct Ledger<'a>(pub &'a Database);
 
@@ -175,22 +185,29 @@ impl Ledger<'_> {
         self.holds("SELECT serial > 0 FROM ledger", &[])
     }
 
-    /// Whether this task's ending has entered the index, after which no call of its has news.
-    pub fn has_ending_of(&self, row: &Row) -> Result<bool> {
+    pub fn past_of(&self, row: &Row) -> Result<Past> {
         let query = format!(
             "SELECT EXISTS (SELECT 1 FROM tasks WHERE id = ?1 AND nonce = ?2 AND {ENDED})
-                OR EXISTS (SELECT 1 FROM counted WHERE created_at = ?3 AND nonce = ?2)"
+                    OR EXISTS (SELECT 1 FROM counted WHERE created_at = ?3 AND nonce = ?2),
+                EXISTS (SELECT 1 FROM tasks WHERE id = ?1 AND nonce <> ?2), ?4 <= swept_until
+            FROM ledger"
         );
         let values = [
             Text(&row.id.to_string()),
             Text(&row.nonce.to_string()),
             Time(row.created_at),
+            Time(row.status_at),
         ];
-        self.holds(&query, &values)
+        let [has_ending, has_other_life, is_late] = self.0.one(&query, &values)?;
+        Ok(Past {
+            has_ending: has_ending.is_true(),
+            has_other_life: has_other_life.is_true(),
+            is_late: is_late.is_true(),
+        })
     }
 
-    /// The row has just been put, with an ending that is new.
-    pub fn on_ending(&self, row: &Row) -> Result<()> {
+    /// The row has just been put, with an ending that is new and behind the last sweep.
+    pub fn on_late_ending(&self, row: &Row) -> Result<()> {
         let if_late =
             "tasks WHERE id = ? AND nonce = ? AND status_at <= (SELECT swept_until FROM ledger)";
         let values = [Text(&row.id.to_string()), Text(&row.nonce.to_string())];

@@ -182,15 +182,19 @@ impl Table {
             .run("DELETE FROM tasks WHERE id = ? AND nonce = ?", &values)
     }
 
+    pub fn remove_earlier_life(&self, row: &Row) -> Result<()> {
+        let values = [
+            Text(&row.id.to_string()),
+            Text(&row.nonce.to_string()),
+            Time(row.created_at),
+        ];
+        let query = "DELETE FROM tasks WHERE id = ? AND nonce <> ? AND created_at < ?";
+        self.database.run(query, &values)
+    }
+
     pub fn put(&self, row: &Row) -> Result<()> {
         let id = row.id.to_string();
         let nonce = row.nonce.to_string();
-        // An id can come back after a purge. The row of its earlier life gives way.
-        let earlier_life = "DELETE FROM tasks WHERE id = ? AND nonce <> ? AND created_at < ?";
-        self.database.run(
-            earlier_life,
-            &[Text(&id), Text(&nonce), Time(row.created_at)],
-        )?;
         let meters = meters::save(&row.meters)?;
         let values = [
             Text(&id),
