@@ -5,10 +5,10 @@
 //! - **Input comes in by a door:** a request's body, a task's log, an agent's reply, or a call to an
 //!   object. There it takes a [`Permit`], for the next power of two. The doors shut at 46 MiB, and
 //!   for a quiet owner's small work at 60.
-//! - **A step** decodes or commits what is in hand. It never pauses, so there is one at a time, and a
-//!   task's limits keep it to about 32 MiB. One on over 2 MiB first waits until twice that stays under
-//!   72, but only while a permit covers all that waits with it.
+//! - **A step** decodes or commits what is in hand. It is synchronous, so there is one at a time, and a
+//!   task's limits keep it to about 32 MiB. It first waits until what it may take stays under 72.
 //!
+//! A stream that keeps its task is given an event only once its permit covers that too.
 //! Output adds little, since what is large is written as it is read. What can be read again makes way.
 //!
 //! **The pools share the room out.** An owner who has over 256 KiB of one, besides what this very
@@ -23,9 +23,9 @@
 //! | Large | 20 | Of more. The largest is 16 MiB, whatever it covers |
 //! | Calls | 9 | For a call that an object reads. Its sender may be in this isolate, and hold all the rest |
 //!
-//! **Nobody waits for ever.** A request waits a few seconds, and is then refused. A task's own work
-//! waits on, oldest first. In the end it may overdraw its pool and pass a shut door, as one holder at a
-//! time can. So tasks that wait for each other go on, and two of 16 MiB still leave room for a step.
+//! **Waits end.** A request waits a few seconds, and is then refused. A task's own work waits for a permit,
+//! oldest first, and in the end may overdraw its pool and pass a shut door, as one holder at a time can.
+//! It waits 30 s for a step, and then takes it: the room may be held by others who wait.
 //!
 //! This is plain data. A request cannot wake another, so those that wait look again and again. Work
 //! that the runtime cuts off drops nothing, so a permit lapses unless it is used.
@@ -51,7 +51,8 @@ use std::rc::{Rc, Weak};
 
 /// How long a request waits for its permit.
 pub const BRIEF_WAIT: Span = Span::seconds(5);
-const LONGEST_COMMIT_WAIT: Span = Span::minutes(2);
+/// How long a task's own work waits for room for a step.
+pub const STEP_WAIT: Span = Span::seconds(30);
 pub const LONGEST_GLANCE: Span = Span::millis(100);
 const SHORTEST_GLANCE: Span = Span::millis(10);
 /// A shorter wait is not worth the row that would move its task's deadline.
@@ -196,7 +197,7 @@ impl Budget {
 
     /// Whether a step could be taken now that decodes, stores or writes out so many bytes.
     fn can_work_on(&self, bytes: usize) -> bool {
-        bytes <= MAX_SMALL_BYTES || self.make_room(2 * bytes.min(LARGEST_PERMIT), WORKING_CEILING)
+        bytes <= FREE_BYTES || self.make_room(2 * bytes.min(LARGEST_PERMIT), WORKING_CEILING)
     }
 
     /// Drops what can be read again, until so much more stays under the ceiling.
@@ -273,20 +274,23 @@ impl Permit {
             .await
     }
 
-    /// Waits until there is room for a step on so many bytes, which must then be taken at once.
-    pub async fn wait_to_work(&self, bytes: usize, clock: &impl Clock) {
+    /// Waits until there is room for a step on so many bytes, which must then be taken at once. Gives
+    /// what is left of its patience.
+    pub async fn wait_to_work(&self, bytes: usize, patience: Span, clock: &impl Clock) -> Span {
+        if self.budget.can_work_on(bytes) {
+            return patience;
+        }
+        let deadline = clock.now() + patience;
         let can_work = |_| self.budget.can_work_on(bytes);
-        let waited = self.wait(Instant::NEVER, clock, can_work).await;
-        debug_assert!(waited.is_ok());
+        let _ = self.wait(deadline, clock, can_work).await;
+        deadline - clock.now()
     }
 
     /// The same before a commit of so much that is `held`, with so much that it reads again. It does not
-    /// wait with more than it can cover, and in the end it goes ahead: a commit is what frees memory.
+    /// wait with more than it can cover: a commit is what frees memory.
     pub async fn wait_to_commit(&self, held: impl Fn() -> usize, read: usize, clock: &impl Clock) {
         let is_over = |_| self.budget.can_work_on(held() / 2 + read) || !self.try_cover(held());
-        let _ = self
-            .wait(clock.now() + LONGEST_COMMIT_WAIT, clock, is_over)
-            .await;
+        let _ = self.wait(clock.now() + STEP_WAIT, clock, is_over).await;
     }
 
     /// Waits for a step as a request does.

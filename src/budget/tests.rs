@@ -330,7 +330,7 @@ impl Clock for Bench {
 
 #[test]
 fn a_commit_waits_for_room_only_with_what_it_can_cover_and_not_for_ever() {
-    for (held, expected) in [(MIB, LONGEST_COMMIT_WAIT), (8 * MIB, Span::ZERO)] {
+    for (held, expected) in [(MIB, STEP_WAIT), (8 * MIB, Span::ZERO)] {
         let bench = Bench::new();
         bench.allocated.set(CEILING);
         let permit = bench.budget.permit(Holder::Run(task(1)));
@@ -341,4 +341,15 @@ fn a_commit_waits_for_room_only_with_what_it_can_cover_and_not_for_ever() {
             (START + expected).as_seconds_rounded_down()
         );
     }
+}
+
+#[test]
+fn a_wait_for_a_step_uses_up_its_patience_and_ends() {
+    let bench = Bench::new();
+    let permit = bench.budget.permit(Holder::Run(task(1)));
+    let wait =
+        || futures_util::FutureExt::now_or_never(permit.wait_to_work(16 * MIB, STEP_WAIT, &bench));
+    assert_eq!(wait(), Some(STEP_WAIT));
+    bench.allocated.set(CEILING);
+    assert_eq!(wait(), Some(Span::ZERO));
 }

@@ -79,6 +79,10 @@ impl Narrator for Joining {
         self.narrator.kept_bytes() + self.held_bytes()
     }
 
+    fn keeps_task(&self) -> bool {
+        self.narrator.keeps_task()
+    }
+
     fn tell_failure(&self, error: &Error, out: &mut Rope) {
         self.narrator.tell_failure(error, out);
     }

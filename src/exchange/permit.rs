@@ -157,7 +157,8 @@ impl Exchange {
         }
         let own = self.permit();
         let bytes = outgoing.body().bytes_to_send().max(own.size());
-        if self.permits.is_stored.get() {
+        // One that was covered while it was made may come out a little larger.
+        if self.permits.is_stored.get() || bytes <= 2 * own.size() {
             own.force(bytes);
         } else if !own.try_cover(bytes) {
             return Err(Error::no_room());

@@ -21,6 +21,10 @@ pub trait Narrator {
     fn kept_bytes(&self) -> usize {
         0
     }
+    /// Whether that is all of it.
+    fn keeps_task(&self) -> bool {
+        false
+    }
     /// Says why the stream cannot go on.
     fn tell_failure(&self, error: &Error, out: &mut Rope);
 }
@@ -83,7 +87,7 @@ fn tell_what_has_come(
     narrator: &mut dyn Narrator,
     out: &mut Rope,
 ) -> Result<NextStep> {
-    while let Some(news) = feed.next()? {
+    while let Some(news) = feed.next(narrator.keeps_task().then(|| narrator.kept_bytes()))? {
         if narrator.tell(news, out).is_break() || feed.has_ended() {
             return Ok(NextStep::Stop);
         }

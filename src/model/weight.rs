@@ -43,7 +43,11 @@ impl Update {
             Self::Progress(Some(note)) => note.weight(),
             Self::Step(step) => step.weight(),
             Self::Once(name) | Self::Wait(name) => name.len(),
-            Self::Progress(None) | Self::Checkpoint(_) | Self::Spent(_) | Self::Metered(_) => 0,
+            Self::Metered(counts) => counts
+                .keys()
+                .map(|name| 2 * STRING_BYTES + name.len())
+                .sum(),
+            Self::Progress(None) | Self::Checkpoint(_) | Self::Spent(_) => 0,
         }
     }
 }

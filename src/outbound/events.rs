@@ -14,6 +14,9 @@ use std::rc::Rc;
 use std::task::Poll;
 
 const QUOTED_BYTES: usize = 1024;
+/// A long line goes to the parser in pieces of this length. Its buffer doubles from that of the first,
+/// and so ends just above the longest event, not at up to twice that.
+const FEED_BYTES: usize = MAX_REPLY_BYTES / 2048 + 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Framing {
@@ -119,6 +122,8 @@ pub struct Parser {
     server_sent: ServerSent,
     /// That parser is given a line at a time, so that one which it refuses can be quoted.
     next_line: NextLine,
+    /// Of a line that goes on.
+    unfed: Vec<u8>,
     line_start: String,
 }
 
@@ -145,6 +150,7 @@ impl Parser {
             lines: Lines::default(),
             server_sent: server_sent(next_line.clone()),
             next_line,
+            unfed: Vec::new(),
             line_start: String::new(),
         }
     }
@@ -241,6 +247,8 @@ impl Parser {
     /// Returns false if none is left.
     fn pass_line_on(&mut self) -> bool {
         let unread = self.piece.get(self.taken..).unwrap_or_default();
+        let room = FEED_BYTES - self.unfed.len();
+        let (unread, _) = unread.split_at(unread.ceil_char_boundary(room));
         let end = memchr::memchr2(b'\n', b'\r', unread.as_bytes());
         let line = end.and_then(|end| unread.get(..=end)).unwrap_or(unread);
         if line.is_empty() {
@@ -256,7 +264,11 @@ impl Parser {
             self.line_start.push('\n');
         }
         self.taken += line.len();
-        self.next_line.set(Some(line.as_bytes().to_vec().into()));
+        self.unfed.extend_from_slice(line.as_bytes());
+        if end.is_some() || self.unfed.len() >= FEED_BYTES {
+            let fed = std::mem::take(&mut self.unfed);
+            self.next_line.set(Some(fed.into()));
+        }
         true
     }
 }

@@ -1,7 +1,7 @@
 //! An agent's reply: its body within limits, and what its status means for the task.
 
 use super::{Endpoint, Events, Framing, Reason};
-use crate::budget::{FREE_BYTES, MAX_SMALL_BYTES, Permit};
+use crate::budget::{FREE_BYTES, MAX_SMALL_BYTES, Permit, STEP_WAIT};
 use crate::error::excerpt;
 use crate::http;
 use crate::json::Rope;
@@ -16,6 +16,9 @@ pub(super) const MAX_REPLY_BYTES: usize = MAX_TASK_BYTES as usize;
 const STEPS: [usize; 3] = [FREE_BYTES, 256 * 1024, MAX_SMALL_BYTES];
 /// A file is seldom short, and a larger permit has it read in larger pieces.
 const FILE_PERMIT_BYTES: usize = 256 * 1024;
+/// Very short parts take about so many times their length once decoded, until an update has all that it may.
+const EXPANSION: usize = 10;
+const MAX_EXPANDED_BYTES: usize = 12 * 1024 * 1024;
 const MAX_ERROR_BYTES: usize = 64 * 1024;
 const ERROR_PATIENCE: Span = Span::seconds(5);
 
@@ -37,6 +40,8 @@ pub struct AgentReply<'a> {
     pub(super) kept_bytes: usize,
     /// What it has read and not yet decoded.
     gathered_bytes: usize,
+    /// How much longer it may wait for room to decode that.
+    patience: Span,
     pub(super) timer: Timer,
 }
 
@@ -77,6 +82,7 @@ impl<'a> AgentReply<'a> {
             permit: Rc::new(permit),
             kept_bytes: 0,
             gathered_bytes: 0,
+            patience: STEP_WAIT,
         }
     }
 
@@ -170,6 +176,9 @@ impl<'a> AgentReply<'a> {
             step => step.unwrap_or(most).min(most),
         };
         self.permit.cover(self.kept_bytes + needed, &Runtime).await;
+        if bytes < self.gathered_bytes {
+            self.patience = STEP_WAIT;
+        }
         self.gathered_bytes = bytes;
         self.body.prepare_for(self.permit.size());
     }
@@ -180,9 +189,12 @@ impl<'a> AgentReply<'a> {
             .patiently(&mut self.timer, self.body.next())
             .await?;
         // This piece may be the last of all that is then decoded.
-        self.permit
-            .wait_to_work(self.gathered_bytes, &Runtime)
-            .await;
+        let bytes = self.gathered_bytes;
+        let decoded_bytes = bytes.max((EXPANSION * bytes).min(MAX_EXPANDED_BYTES));
+        let wait = self
+            .permit
+            .wait_to_work(decoded_bytes, self.patience, &Runtime);
+        self.patience = wait.await;
         piece.map_err(|_| Fault::passing("The agent's reply broke off."))
     }
 

@@ -3,11 +3,12 @@
 
 use super::sources::Reader;
 use super::{Port, SendRequest, Sent, Show, TaskCopy, Tasks};
-use crate::budget::{FREE_BYTES, Permit};
+use crate::budget::{FREE_BYTES, MAX_SMALL_BYTES, Permit};
 use crate::error::{Error, Kind, Result};
 use crate::json::Rope;
 use crate::model::{
-    Cursor, Entry, Event, Instant, Nonce, Seq, Span, Task, TaskAddress, TaskId, TaskRef,
+    Cursor, Entry, Event, Instant, MAX_TASK_WEIGHT, Nonce, Seq, Span, Task, TaskAddress, TaskId,
+    TaskRef,
 };
 use crate::protocol::framing::{Line, ReplyReader};
 use crate::protocol::{Failure, Objects, Read, Retries, Summary, TaskCall, retrying};
@@ -18,6 +19,8 @@ use std::rc::Rc;
 const STREAM_BYTES: usize = 24 * 1024;
 /// A stream that waits for a permit falls behind, which costs nothing. So it waits longer than a request.
 const LONGEST_WAIT: Span = Span::seconds(25);
+/// The largest permit is for one task. A dialect that cannot take text back also keeps what was replaced.
+const MAX_KEPT_BYTES: usize = MAX_TASK_WEIGHT as usize + MAX_SMALL_BYTES;
 
 impl<P: Port> Tasks<'_, P> {
     /// A subscription to a task that waits for input stays open through the next turn.
@@ -156,11 +159,12 @@ pub struct Feed<P: Objects> {
     open: Permit,
     /// For a long event, and for what the stream's dialect keeps.
     permit: Rc<Permit>,
-    /// That of the opening, until it has been sent.
+    /// That of a shared opening, until it has been sent.
     opening_permit: Option<Rc<Permit>>,
-    ownership: Ownership,
-    /// The length of the long line that comes next, until there is a permit for it.
+    /// The size of the long line that comes next, until there is a permit for it.
     awaited_line: Option<usize>,
+    /// That line has been read and dropped, so it has to be asked for again.
+    has_dropped_line: bool,
     /// The same, from then until it has been read.
     admitted_line: usize,
 }
@@ -213,8 +217,8 @@ impl<P: Port> Feed<P> {
             open,
             permit: Rc::new(tasks.new_permit()),
             opening_permit: None,
-            ownership: Ownership::Own,
             awaited_line: None,
+            has_dropped_line: false,
             admitted_line: 0,
         };
         match start {
@@ -228,7 +232,7 @@ impl<P: Port> Feed<P> {
                 }));
             }
             Start::Shared(copy) => {
-                feed.ownership = Ownership::Shared;
+                feed.opening_permit.clone_from(&copy.permit);
                 feed.ready = Some(feed.begin(copy, HashSet::new()));
             }
         }
@@ -244,8 +248,9 @@ impl<P: Port> Feed<P> {
         self.has_ended && self.ready.is_none()
     }
 
-    /// The next news that has arrived. When there is none, call [`Self::receive`].
-    pub fn next(&mut self) -> Result<Option<News>> {
+    /// The next news that has arrived. When there is none, call [`Self::receive`]. A reader who
+    /// keeps all news says how much it has, and is given only what its permit covers too.
+    pub fn next(&mut self, kept_bytes: Option<usize>) -> Result<Option<News>> {
         if let Some(news) = self.ready.take() {
             return Ok(Some(news));
         }
@@ -269,11 +274,25 @@ impl<P: Port> Feed<P> {
                         // Live text that comes again has put off the object's heartbeat.
                         return Ok(Some(News::Heartbeat));
                     }
-                    self.untold = Some(entry);
+                    if self.has_room_for(&entry, kept_bytes) {
+                        self.untold = Some(entry);
+                    } else {
+                        self.awaited_line = Some(entry.event.weight());
+                        self.has_dropped_line = true;
+                    }
                 }
             }
         }
         Ok(None)
+    }
+
+    /// Decoded, a line can take ten times its length.
+    fn has_room_for(&self, entry: &Entry, kept_bytes: Option<usize>) -> bool {
+        let Some(kept_bytes) = kept_bytes.filter(|_| self.gathering.is_none()) else {
+            return true;
+        };
+        let needed = kept_bytes + entry.event.weight();
+        self.permit.try_cover(needed.max(self.permit.size()))
     }
 
     /// The next piece, or all of them that belong in the opening. Live text comes again once it is stored.
@@ -316,7 +335,11 @@ impl<P: Port> Feed<P> {
             permit,
         } = *gathering;
         task.seq = start;
-        let opening = self.begin(TaskCopy::new(summary, task, permit), written);
+        let copy = TaskCopy::new(summary, task, permit);
+        if let Some(permit) = &copy.permit {
+            self.permit = permit.clone();
+        }
+        let opening = self.begin(copy, written);
         self.ready = following.map(|entry| self.change(entry));
         Some(opening)
     }
@@ -326,7 +349,6 @@ impl<P: Port> Feed<P> {
         let is_waiting_now = state.is_at_rest() && copy.task.seq == self.latest;
         self.has_ended =
             state.has_ended() || (is_waiting_now && self.stay == Stay::ThroughThisTurn);
-        self.opening_permit.clone_from(&copy.permit);
         News::Opening(Box::new(Opening {
             copy,
             written,
@@ -342,7 +364,7 @@ impl<P: Port> Feed<P> {
         };
         self.permit.pair_with(&opening_permit);
         // A shared copy's permit does not cover what each of its readers makes of it.
-        if self.ownership == Ownership::Shared && !self.permit.try_cover(told.bytes_to_send()) {
+        if !self.permit.try_cover(told.bytes_to_send()) {
             return Err(Error::no_room());
         }
         Ok(told.keeping(opening_permit))
@@ -364,6 +386,10 @@ impl<P: Port> Feed<P> {
     /// is left of it.
     pub async fn receive(&mut self, kept_bytes: usize) -> Result<()> {
         self.open.renew();
+        if kept_bytes > MAX_KEPT_BYTES {
+            let message = "The agent has replaced more output than this stream can keep track of.";
+            return Err(Kind::TaskTooLarge.because(message));
+        }
         let awaited = self.awaited_line.take();
         if let Some(length) = awaited {
             self.admitted_line = length;
@@ -374,27 +400,35 @@ impl<P: Port> Feed<P> {
             .cover_by(needed, self.port.now() + LONGEST_WAIT, &self.port)
             .await?;
         self.reader.prepare_for(self.admitted_line);
-        if awaited.is_some() {
+        let mut failure: Failure = if std::mem::take(&mut self.has_dropped_line) {
+            match self.attach_again().await {
+                Ok(()) => return Ok(()),
+                Err(failure) => failure,
+            }
+        } else if awaited.is_some() {
             // The line may be in hand already.
             return Ok(());
-        }
-        let mut failure: Failure = match self.reader.receive().await {
-            Ok(()) => return Ok(()),
-            Err(trouble) => trouble.into(),
+        } else {
+            match self.reader.receive().await {
+                Ok(()) => return Ok(()),
+                Err(trouble) => trouble.into(),
+            }
         };
         loop {
             self.retries
                 .pause_after(failure, self.attached_at, &self.port)
                 .await?;
-            self.attached_at = self.port.now();
-            match attach(&self.port, self.address, self.place).await {
-                Ok(reader) => {
-                    self.reader = reader;
-                    return Ok(());
-                }
+            match self.attach_again().await {
+                Ok(()) => return Ok(()),
                 Err(next) => failure = next,
             }
         }
+    }
+
+    async fn attach_again(&mut self) -> Result<(), Failure> {
+        self.attached_at = self.port.now();
+        self.reader = attach(&self.port, self.address, self.place).await?;
+        Ok(())
     }
 }
 

@@ -74,6 +74,9 @@ impl<P: Port> Tasks<'_, P> {
         if copy.summary.revision.nonce != found.revision.nonce {
             return Err(Error::task_not_found());
         }
+        if let Some(permit) = &copy.permit {
+            self.port.permit().pair_with(permit);
+        }
         Ok(copy)
     }
 

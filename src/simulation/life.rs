@@ -327,7 +327,7 @@ impl Story {
     /// The reader takes only its first opening, and puts all else together from events.
     async fn read_feed(&self, id: TaskId, mut feed: Feed<Edge>, told: &mut Option<Task>) {
         while !feed.has_ended() && !self.world.is_calm.get() && !self.world.chance(5) {
-            let Some(news) = feed.next().unwrap() else {
+            let Some(news) = feed.next(None).unwrap() else {
                 match feed.receive(0).await {
                     Ok(()) => continue,
                     Err(_) => return,

@@ -195,6 +195,34 @@ const CASES = {
     assert.equal((await api.post("/v1/responses", body)).status, 200);
   },
 
+  async "an AgentOS stream of output that is replaced again and again, which ends"({ puppet }, api) {
+    const message = { messageId: "m", role: "user", parts: [{ kind: "text", text: "Work" }] };
+    let [received, isOver] = [0, false];
+    const options = { body: [JSON.stringify({ id: 1, params: { message } })], onProgress: (all) => (received = all) };
+    const stream = call(api, "POST", "/a2a/agents/puppet/v1/message:stream", options).finally(() => (isOver = true));
+    const turn = await puppet.turnFor("Work");
+    for (let count = 1; count <= 40 && !isOver; count++) {
+      const write = (text) => turn.update({ artifacts: [{ artifactId: `${count}`, parts: [{ text }] }] });
+      await write("x".repeat(1e6));
+      await until(() => isOver || received > count * 1e6);
+      await write("x");
+    }
+    assert.ok(isOver);
+    assert.match((await stream).end, /replaced more output/);
+  },
+
+  async "200 streams that keep their task, of an event ten times its length"({ puppet }, api) {
+    const turn = await puppet.turn(await api.submit("Work", { skill: "puppet" }));
+    const opened = new Set();
+    const follow = (index) =>
+      call(api, "GET", `/v1/responses/${turn.taskId}?stream=true`, { onProgress: () => opened.add(index) });
+    const streams = atOnce(200, follow);
+    await until(() => opened.size === 200);
+    await turn.update({ artifacts: [{ extensions: Array(4200).fill(""), parts: [{ text: "Once." }] }] });
+    await turn.complete();
+    for (const { end } of await streams) assert.match(end, /response\.completed.*"text":"Once\."/);
+  },
+
   async "a previous_response_id of four million underscores"(_, api) {
     const body = { model: "echo", input: "Hi", previous_response_id: "_".repeat(4e6) };
     assert.match((await api.post("/v1/responses", body)).text, /not.found/i);

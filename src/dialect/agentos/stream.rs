@@ -51,6 +51,10 @@ impl Narrator for Transcript {
         self.weight + note.map_or(0, Message::weight) + self.replaced_bytes
     }
 
+    fn keeps_task(&self) -> bool {
+        true
+    }
+
     fn tell_failure(&self, error: &Error, out: &mut Rope) {
         self.give_up(&error.message, out);
     }

@@ -92,6 +92,10 @@ impl Narrator for Narration {
             + self.replaced_bytes
     }
 
+    fn keeps_task(&self) -> bool {
+        true
+    }
+
     fn tell_failure(&self, error: &Error, out: &mut Rope) {
         self.give_up(error.kind.code(), &error.message, out);
     }
