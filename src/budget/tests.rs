@@ -1,6 +1,6 @@
 use super::*;
 use crate::model::time::MINUTE;
-use crate::model::{Digest, Owner, TaskId};
+use crate::model::{Clock, Digest, Owner, Span, TaskId};
 use crate::task::tests::START;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -150,7 +150,7 @@ fn not_even_an_overdraft_is_given_with_no_room_to_work_on_it() {
     bench.allocated.set(WORKING_CEILING - 32 * MIB + 1);
     assert_eq!(bench.wait_for(&permit, 16 * MIB), None);
     bench.allocated.update(|bytes| bytes - 1);
-    assert_eq!(bench.wait_for(&permit, 16 * MIB), Some(Span::ZERO));
+    assert_eq!(bench.wait_for(&permit, 16 * MIB), Some(20 * SECOND));
 }
 
 struct Outline(Rc<Cell<usize>>);

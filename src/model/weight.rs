@@ -83,6 +83,13 @@ impl Chunk {
 }
 
 impl Task {
+    /// Of all but a progress note.
+    pub fn weight(&self) -> usize {
+        let said: usize = self.history.iter().map(|message| message.weight()).sum();
+        let made: usize = self.artifacts.iter().map(Artifact::weight).sum();
+        said + made + of_json(&self.metadata) + self.context_id.len()
+    }
+
     /// Of the artifact that this chunk would take the place of.
     pub fn weight_replaced_by(&self, chunk: &Chunk) -> usize {
         match self.artifact(&chunk.artifact.id) {
@@ -113,7 +120,11 @@ impl Message {
 
 impl Artifact {
     pub fn weight(&self) -> usize {
-        ARTIFACT_BYTES + 2 * self.id.len() + self.added_weight()
+        let later = self
+            .later_metadata
+            .iter()
+            .map(|json| STRING_BYTES + json.text().len());
+        ARTIFACT_BYTES + 2 * self.id.len() + self.added_weight() + later.sum::<usize>()
     }
 
     /// As a later chunk of an artifact.

@@ -267,7 +267,10 @@ impl<P: Port> Feed<P> {
                 Some(Line::Heartbeat) => return Ok(Some(News::Heartbeat)),
                 // The opening has its permit.
                 Some(Line::Warning(_)) if self.gathering.is_some() => {}
-                Some(Line::Warning(length)) => self.awaited_line = Some(length),
+                Some(Line::Warning(length)) => {
+                    // One that was dropped has been admitted by its weight.
+                    self.awaited_line = Some(length.max(self.admitted_line));
+                }
                 Some(Line::Entry(entry)) => {
                     self.admitted_line = 0;
                     if entry.seq <= self.place.seq && self.gathering.is_none() {

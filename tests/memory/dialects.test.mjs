@@ -211,6 +211,14 @@ const CASES = {
     assert.match((await stream).end, /replaced more output/);
   },
 
+  async "a response of 14 MB that is streamed again from its start"({ puppet }, api) {
+    const turn = await puppet.turn(await api.submit("Work", { skill: "puppet" }));
+    for (let piece = 0; piece < 14; piece++) await turn.append("t".repeat(1e6));
+    await turn.complete();
+    const { length, end } = await call(api, "GET", `/v1/responses/${turn.taskId}?stream=true`);
+    assert.ok(length > 5 * 14e6 && end.includes('"error":null'), end);
+  },
+
   async "200 streams that keep their task, of an event ten times its length"({ puppet }, api) {
     const turn = await puppet.turn(await api.submit("Work", { skill: "puppet" }));
     const opened = new Set();

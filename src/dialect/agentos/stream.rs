@@ -72,7 +72,7 @@ impl Transcript {
     }
 
     fn open(&mut self, opening: Opening, out: &mut Rope) -> Result<(), Rewritten> {
-        self.weight = opening.copy.summary.weight;
+        self.weight = opening.copy.task.weight();
         self.task = opening.copy.task.clone();
         let working = match self.task.status.state {
             State::Working => self.task.status.clone(),

@@ -149,7 +149,7 @@ impl Narration {
 
     fn open(&mut self, opening: &Opening, out: &mut Rope) -> Result<ControlFlow<()>, Stop> {
         self.task = opening.copy.task.clone();
-        self.weight = opening.copy.summary.weight;
+        self.weight = opening.copy.task.weight();
         if let Form::Response(events) = &mut self.form {
             if events.after.is_some() && Events::entry_of(events.after) != u64::from(self.task.seq)
             {
