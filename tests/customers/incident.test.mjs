@@ -107,6 +107,9 @@ describe("an incident", { concurrency: 5 }, () => {
     const { server, agent, acme, mill } = await stage(t, { max_concurrency: 2 });
     const ids = await atOnce(80, () => acme.api.submit("Old"));
     await until(() => agent.requests.length === 2);
+    // One that the index has not heard of yet is cancelled late, and may start meanwhile.
+    const listed = async () => (await acme.api.get("/a2a/tasks?view=summary&limit=100")).json.tasks.length;
+    await until(async () => (await listed()) === ids.length, REPORTED);
     const others = await mill.api.submit("Other");
     assert.equal((await acme.api.post("/a2a/tasks:cancel", { agent: "work" })).status, 202);
     const later = await acme.api.submit("New");
